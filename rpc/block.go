@@ -1,0 +1,241 @@
+package rpc
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"io"
+	"net"
+	"slices"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/proto"
+)
+
+// The block protocol. A connection carries one exchange after another:
+//
+//	read:  request ->                     <- packet ... last packet
+//	write: request, packet ... last ->    <- an ack for each packet that asks for one
+//
+// The datanode may send an ack with an error in place of anything. If the error
+// is its own, it then closes the connection. A read gets exactly the range that
+// it asks for.
+//
+// A frame starts with twelve bytes: the protocol's version, the kind, flags, a
+// zero, then the offset and the length as little-endian uint32s. A request or an
+// ack goes on with that many bytes of protobuf; a packet, with its checksums and
+// then that many bytes of data.
+const (
+	headerLength = 12
+
+	kindRequest = 1
+	kindPacket  = 2
+	kindAck     = 3
+
+	flagSync = 1
+	flagLast = 2
+
+	maxControl = 256 << 10 // a request with the longest chain
+)
+
+// BlockConn frames the block protocol. One goroutine may send while another receives.
+type BlockConn struct {
+	net.Conn
+	in       *bufio.Reader
+	received []byte // the last frame's protobuf or checksums
+	queued   []byte // goes out with the next send
+}
+
+// NewBlockConn wraps a connection from Dial or Admit.
+func NewBlockConn(conn net.Conn) *BlockConn {
+	// The buffer takes in a small exchange with one system call. Large data bypasses it.
+	return &BlockConn{Conn: conn, in: bufio.NewReaderSize(conn, 20<<10)}
+}
+
+type header struct {
+	kind, flags    byte
+	offset, length uint32
+}
+
+func (c *BlockConn) queueHeader(h header) {
+	c.queued = append(c.queued, Protocol, h.kind, h.flags, 0)
+	c.queued = binary.LittleEndian.AppendUint32(c.queued, h.offset)
+	c.queued = binary.LittleEndian.AppendUint32(c.queued, h.length)
+}
+
+func (c *BlockConn) queueMessage(kind byte, message proto.Message) (err error) {
+	c.queueHeader(header{kind: kind, length: uint32(proto.Size(message))})
+	c.queued, err = proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(c.queued, message)
+	return err
+}
+
+func (c *BlockConn) queuePacketHead(p *Packet, length int) {
+	h := header{kind: kindPacket, offset: uint32(p.Offset), length: uint32(length)}
+	if p.Sync {
+		h.flags |= flagSync
+	}
+	if p.Last {
+		h.flags |= flagLast
+	}
+	c.queueHeader(h)
+	c.queued = append(c.queued, p.Sums...)
+}
+
+// QueueRequest puts a request before the next packet, or the next Flush.
+func (c *BlockConn) QueueRequest(request *BlockRequest) error {
+	return c.queueMessage(kindRequest, request)
+}
+
+// Flush sends what is queued.
+func (c *BlockConn) Flush() error {
+	_, err := c.Write(c.queued)
+	c.queued = c.queued[:0]
+	return err
+}
+
+// SendAck sends an ack.
+func (c *BlockConn) SendAck(ack *BlockAck) error {
+	if err := c.queueMessage(kindAck, ack); err != nil {
+		return err
+	}
+	return c.Flush()
+}
+
+// SendPacket sends a packet.
+func (c *BlockConn) SendPacket(p *Packet) error {
+	c.queuePacketHead(p, len(p.Data))
+	if len(p.Data) <= 4*ChunkSize { // one record under TLS, which has no writev
+		c.queued = append(c.queued, p.Data...)
+		return c.Flush()
+	}
+	buffers := net.Buffers{c.queued, p.Data}
+	_, err := buffers.WriteTo(c.Conn)
+	c.queued = c.queued[:0]
+	return err
+}
+
+// CanSendFile says whether SendFile works, which it does not under TLS.
+func (c *BlockConn) CanSendFile() bool {
+	_, plain := c.Conn.(syscall.Conn)
+	return plain
+}
+
+// SendFile sends a packet whose data is not in p.Data, but in a file.
+func (c *BlockConn) SendFile(p *Packet, file syscall.Conn, fileOffset int64, length int) error {
+	socket, err := c.Conn.(syscall.Conn).SyscallConn()
+	if err != nil {
+		return err
+	}
+	source, err := file.SyscallConn()
+	if err != nil {
+		return err
+	}
+	c.queuePacketHead(p, length)
+	if err := c.Flush(); err != nil {
+		return err
+	}
+	var failed, broken error
+	closed := source.Control(func(in uintptr) {
+		broken = socket.Write(func(out uintptr) bool {
+			for length > 0 && failed == nil {
+				n, err := unix.Sendfile(int(out), int(in), &fileOffset, length)
+				switch {
+				case errors.Is(err, unix.EAGAIN):
+					return false
+				case errors.Is(err, unix.EINTR):
+				case err != nil:
+					failed = err
+				case n == 0:
+					failed = io.ErrUnexpectedEOF
+				default:
+					length -= n
+				}
+			}
+			return true
+		})
+	})
+	return errors.Join(failed, broken, closed)
+}
+
+func (c *BlockConn) receiveHeader() (header, error) {
+	raw, err := c.in.Peek(headerLength)
+	if err != nil {
+		return header{}, err
+	}
+	if err := CheckProtocol("the peer", uint32(raw[0])); err != nil {
+		return header{}, err
+	}
+	h := header{raw[1], raw[2], binary.LittleEndian.Uint32(raw[4:]), binary.LittleEndian.Uint32(raw[8:])}
+	_, err = c.in.Discard(headerLength)
+	return h, err
+}
+
+func (c *BlockConn) receiveBytes(n int) ([]byte, error) {
+	c.received = slices.Grow(c.received[:0], n)[:n]
+	_, err := io.ReadFull(c.in, c.received)
+	return c.received, err
+}
+
+func (c *BlockConn) receiveMessage(h header, kind byte, message proto.Message) error {
+	if h.kind != kind || h.length > maxControl {
+		return unexpected(h)
+	}
+	body, err := c.receiveBytes(int(h.length))
+	if err != nil {
+		return err
+	}
+	return proto.Unmarshal(body, message)
+}
+
+func unexpected(h header) error {
+	return Errorf(Code_INVALID, "unexpected frame of kind %d and %d bytes", h.kind, h.length)
+}
+
+// ReceiveRequest waits for the next exchange. It returns io.EOF if the peer hung up.
+func (c *BlockConn) ReceiveRequest() (*BlockRequest, error) {
+	h, err := c.receiveHeader()
+	if err != nil {
+		return nil, err
+	}
+	request := new(BlockRequest)
+	return request, c.receiveMessage(h, kindRequest, request)
+}
+
+// ReceiveAck waits for an ack.
+func (c *BlockConn) ReceiveAck() (*BlockAck, error) {
+	h, err := c.receiveHeader()
+	if err != nil {
+		return nil, err
+	}
+	ack := new(BlockAck)
+	return ack, c.receiveMessage(h, kindAck, ack)
+}
+
+// ReceivePacket reads a packet, with its data at the start of buffer. It does
+// not verify it. The packet's Sums last until the next receive.
+func (c *BlockConn) ReceivePacket(buffer []byte) (Packet, error) {
+	h, err := c.receiveHeader()
+	if err != nil {
+		return Packet{}, err
+	}
+	if h.kind != kindPacket {
+		var ack BlockAck
+		if err := c.receiveMessage(h, kindAck, &ack); err != nil {
+			return Packet{}, err
+		}
+		if ack.Error != nil {
+			return Packet{}, ack.Error
+		}
+		return Packet{}, unexpected(h)
+	}
+	if uint64(h.length) > uint64(min(len(buffer), MaxPacket)) {
+		return Packet{}, unexpected(h)
+	}
+	p := Packet{Offset: uint64(h.offset), Data: buffer[:h.length], Sync: h.flags&flagSync != 0, Last: h.flags&flagLast != 0}
+	if p.Sums, err = c.receiveBytes(SumSize * PieceCount(p.Offset, len(p.Data))); err != nil {
+		return Packet{}, err
+	}
+	_, err = io.ReadFull(c.in, p.Data)
+	return p, err
+}

@@ -1,0 +1,170 @@
+package rpc
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"os/user"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Unix sockets are abstract: they have no path that could be too long, stale or
+// inside a private folder. They have no permissions either, so each end asks the
+// kernel who the other is.
+const socketPrefix = "@dfs/"
+
+const handshakeTimeout = 10 * time.Second
+
+// Machine names the reach of this process's abstract sockets: one network
+// namespace of one running kernel.
+var Machine = sync.OnceValue(func() string {
+	boot, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	network, _ := os.Readlink("/proc/self/ns/net")
+	return strings.TrimSpace(string(boot)) + "/" + network
+})
+
+// Describe returns the endpoint for a message.
+func (e *Endpoint) Describe() string {
+	if e.GetAddress() != "" {
+		return e.Address
+	}
+	return socketPrefix + e.GetSocket()
+}
+
+// Dial connects to a server that has the role.
+func Dial(ctx context.Context, keys Keys, to *Endpoint, server Role) (net.Conn, error) {
+	ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+	defer cancel()
+	local := to.GetSocket() != "" && (to.Machine == "" || to.Machine == Machine())
+	if local && (to.Address == "" || admits(to.Owner, uint32(os.Geteuid()))) {
+		return dialSocket(ctx, to)
+	}
+	if keys == nil {
+		return nil, Errorf(Code_UNAUTHENTICATED, "%s is on another machine, and there is no certificate to show it: run dfs join", to.Describe())
+	}
+	conn, err := new(net.Dialer).DialContext(ctx, "tcp", to.GetAddress())
+	if err != nil {
+		return nil, err
+	}
+	secured, err := keys.Client(ctx, conn, server)
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return secured, nil
+}
+
+func dialSocket(ctx context.Context, to *Endpoint) (net.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, "unix", socketPrefix+to.Socket)
+	if err != nil {
+		return nil, err
+	}
+	peer, err := prepareSocket(conn.(*net.UnixConn))
+	if err == nil && peer.Uid != to.Owner && peer.Uid != 0 {
+		err = Errorf(Code_UNAUTHENTICATED, "uid %d listens on %s, where uid %d should", peer.Uid, to.Describe(), to.Owner)
+	}
+	if err != nil {
+		_ = conn.Close()
+		return nil, err
+	}
+	return conn, nil
+}
+
+// admits says who may use a server's socket. As with mounts, root's serves every
+// user, and anyone else's is private.
+func admits(server, caller uint32) bool { return server == 0 || caller == 0 || caller == server }
+
+// socketBuffer holds a whole packet, so that a sender seldom sleeps within one.
+const socketBuffer = 2 * MaxPacket
+
+// prepareSocket sizes a socket's buffer, and returns who is at its other end.
+func prepareSocket(conn *net.UnixConn) (peer *unix.Ucred, err error) {
+	raw, err := conn.SyscallConn()
+	if err != nil {
+		return nil, err
+	}
+	closed := raw.Control(func(fd uintptr) {
+		if unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, socketBuffer) != nil {
+			_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_SNDBUF, socketBuffer)
+		}
+		peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+	})
+	return peer, errors.Join(closed, err)
+}
+
+// Listen listens on the socket and the address, each if it is not empty. It
+// returns the endpoint by which others reach them. Pass what they accept to Admit.
+func Listen(socket, address string) ([]net.Listener, *Endpoint, error) {
+	endpoint := &Endpoint{Socket: socket, Owner: uint32(os.Geteuid()), Machine: Machine()}
+	var listeners []net.Listener
+	if socket != "" {
+		listener, err := net.Listen("unix", socketPrefix+socket)
+		if err != nil {
+			return nil, nil, fmt.Errorf("%w: is this node running already?", err)
+		}
+		listeners = append(listeners, listener)
+	}
+	if address != "" {
+		listener, err := net.Listen("tcp", address)
+		if err != nil {
+			for _, other := range listeners {
+				_ = other.Close()
+			}
+			return nil, nil, err
+		}
+		listeners = append(listeners, listener)
+		endpoint.Address = listener.Addr().String()
+	}
+	return listeners, endpoint, nil
+}
+
+// Admit finds out who made a connection. The caller closes it on an error.
+func Admit(ctx context.Context, keys Keys, conn net.Conn) (net.Conn, Identity, error) {
+	socket, local := conn.(*net.UnixConn)
+	if !local {
+		if keys == nil {
+			return nil, Identity{}, Errorf(Code_UNAUTHENTICATED, "this node has no certificate, so it serves only its own machine")
+		}
+		ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
+		defer cancel()
+		return keys.Server(ctx, conn)
+	}
+	peer, err := prepareSocket(socket)
+	if err != nil {
+		return nil, Identity{}, err
+	}
+	self := uint32(os.Geteuid())
+	if !admits(self, peer.Uid) {
+		return nil, Identity{}, Errorf(Code_ACCESS_DENIED, "this cluster is private to uid %d", self)
+	}
+	identity := LocalUser(peer.Uid, peer.Gid)
+	if peer.Uid == 0 || peer.Uid == self {
+		identity.Role = RoleOwner
+	}
+	return conn, identity, nil
+}
+
+// LocalUser returns a user of this machine, with the name and groups that the
+// machine's user database gives the uid.
+func LocalUser(uid, gid uint32) Identity {
+	identity := Identity{Role: RoleUser, Name: strconv.FormatUint(uint64(uid), 10), UID: uid, GID: gid}
+	account, err := user.LookupId(identity.Name)
+	if err != nil {
+		return identity
+	}
+	identity.Name = account.Username
+	groups, _ := account.GroupIds()
+	for _, group := range groups {
+		if id, err := strconv.ParseUint(group, 10, 32); err == nil {
+			identity.Groups = append(identity.Groups, uint32(id))
+		}
+	}
+	return identity
+}

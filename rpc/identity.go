@@ -1,0 +1,57 @@
+package rpc
+
+import (
+	"context"
+	"net"
+	"slices"
+)
+
+// Role is what a credential entitles its holder to.
+type Role string
+
+// The roles.
+const (
+	RoleNamenode Role = "namenode"
+	RoleDatanode Role = "datanode"
+	RoleAdmin    Role = "admin"
+	RoleMount    Role = "mount" // trusted to say which user is calling
+	RoleUser     Role = "user"
+	// RoleOwner is root, or the server's own user, on the server's machine. It
+	// could read the server's keys, so it has every role.
+	RoleOwner Role = "owner"
+)
+
+// Identity is who is at the other end of a connection.
+type Identity struct {
+	Role Role
+	Name string
+	// The ids of a user, an admin or the owner.
+	UID, GID uint32
+	Groups   []uint32
+	// SquashRoot makes root on a mount nobody.
+	SquashRoot bool
+	// Serial is the certificate's, for revoking it. It is empty on a Unix socket.
+	Serial string
+}
+
+// Has says whether the identity has one of the roles.
+func (i Identity) Has(roles ...Role) bool {
+	return i.Role == RoleOwner || slices.Contains(roles, i.Role)
+}
+
+// Require refuses an identity that lacks the role.
+func (i Identity) Require(role Role) error {
+	if i.Has(role) {
+		return nil
+	}
+	return Errorf(Code_ACCESS_DENIED, "this needs the %s role, and %q has the %s role", role, i.Name, i.Role)
+}
+
+// Keys secures connections between machines with a party's certificate. A party
+// of a one-machine cluster has none, and uses nil.
+type Keys interface {
+	// Client shakes hands with a server, which must have the role.
+	Client(ctx context.Context, conn net.Conn, server Role) (net.Conn, error)
+	// Server shakes hands with a caller, and says who it is.
+	Server(ctx context.Context, conn net.Conn) (net.Conn, Identity, error)
+}

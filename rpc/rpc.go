@@ -1,0 +1,93 @@
+// Package rpc is the wire: the only thing that clients, namenodes and datanodes
+// know of each other.
+//
+// Metadata, heartbeats and Raft use gRPC. Block bytes use the framed protocol of
+// block.go. Both run over the connections of dial.go: a Unix socket within a
+// machine, where the kernel says who is calling, and mutual TLS between machines.
+//
+// `make generate` rebuilds the .pb.go files.
+package rpc
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+)
+
+// Protocol is the version of the wire. Parties with different ones refuse each
+// other; an added field or request needs no new version.
+const Protocol = 1
+
+// CheckProtocol refuses a peer that speaks another version.
+func CheckProtocol(peer string, version uint32) error {
+	if version == Protocol {
+		return nil
+	}
+	return Errorf(Code_UNSUPPORTED, "%s speaks protocol %d and this node speaks %d: upgrade the older one", peer, version, Protocol)
+}
+
+// Fixed names and limits of the namespace.
+const (
+	RootInode = 1
+	// SnapshotDirectory, as a Ref's or an Attr's snapshot, means the inode's
+	// .snapshot directory, whose entries are its snapshots.
+	SnapshotDirectory = math.MaxUint32
+	SnapshotName      = ".snapshot"
+	TrashName         = ".trash"
+
+	MaxNameLength = 255
+	MaxFileSize   = 1 << 50
+)
+
+// IsChange tells a request that is logged from a query.
+func (r *Request) IsChange() bool {
+	switch r.GetOp().(type) {
+	case nil, *Request_Stat, *Request_Open, *Request_List, *Request_GetXattr, *Request_ListXattrs,
+		*Request_TestLock, *Request_Summarize, *Request_StatFs, *Request_ListSnapshots,
+		*Request_ReportCorrupt, *Request_Checksum:
+		return false
+	}
+	return true
+}
+
+// End returns the offset in the file that follows the extent.
+func (e *Extent) End() uint64 { return e.Offset + e.Length }
+
+// Compare orders positions by lineage, term and index. Nil comes first.
+func (p *Position) Compare(other *Position) int {
+	key := func(p *Position) []uint64 { return []uint64{p.GetLineage(), p.GetTerm(), p.GetIndex()} }
+	return slices.Compare(key(p), key(other))
+}
+
+var codings = []*Coding{{Data: 3, Parity: 2}, {Data: 6, Parity: 3}, {Data: 10, Parity: 4}}
+
+// ParseCoding reads a policy's name. "none" is nil.
+func ParseCoding(name string) (*Coding, error) {
+	var names []string
+	for _, coding := range append(slices.Clone(codings), nil) {
+		if coding.Name() == name {
+			return coding, nil
+		}
+		names = append(names, coding.Name())
+	}
+	return nil, Errorf(Code_INVALID, "%q is not one of %s", name, strings.Join(names, ", "))
+}
+
+// Name returns the policy as people type it.
+func (c *Coding) Name() string {
+	if c.GetData() == 0 {
+		return "none"
+	}
+	return fmt.Sprintf("rs-%d-%d", c.Data, c.Parity)
+}
+
+// Shards returns how many shards a coded block has.
+func (c *Coding) Shards() int { return int(c.GetData() + c.GetParity()) }
+
+// ShardLength returns the length of each shard of a block: a whole number of
+// chunks, with zeros past the block's end.
+func (c *Coding) ShardLength(blockLength uint64) uint64 {
+	stripe := uint64(c.Data) * ChunkSize
+	return (blockLength + stripe - 1) / stripe * ChunkSize
+}

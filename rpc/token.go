@@ -1,0 +1,73 @@
+package rpc
+
+import (
+	"crypto/hmac"
+	"crypto/sha256"
+	"encoding/binary"
+	"time"
+)
+
+// TokenLifetime is how long a block token works. It is long enough that clocks
+// need agree only roughly. A client that gets BAD_TOKEN asks the namenode again.
+const TokenLifetime = 15 * time.Minute
+
+// Permit is what a block token allows: reading a range of a block and, if Write
+// is set, appending within it.
+type Permit struct {
+	Block      uint64
+	Start, End uint64
+	Write      bool
+}
+
+// A token is the block (8 bytes), the start and the end (4 each), the expiry in
+// seconds (8), 1 for write or 0, and the first 16 bytes of their HMAC-SHA256.
+const (
+	permitLength    = 25
+	signatureLength = 16
+)
+
+// Secret signs block tokens. Namenodes and datanodes share it.
+type Secret []byte
+
+// Sign returns a token for the permit.
+func (s Secret) Sign(permit Permit, now time.Time) []byte {
+	token := make([]byte, permitLength, permitLength+signatureLength)
+	binary.LittleEndian.PutUint64(token, permit.Block)
+	binary.LittleEndian.PutUint32(token[8:], uint32(permit.Start))
+	binary.LittleEndian.PutUint32(token[12:], uint32(permit.End))
+	binary.LittleEndian.PutUint64(token[16:], uint64(now.Add(TokenLifetime).Unix()))
+	if permit.Write {
+		token[24] = 1
+	}
+	return append(token, s.signature(token)...)
+}
+
+// Verify returns what a token allows.
+func (s Secret) Verify(token []byte, now time.Time) (Permit, error) {
+	if len(s) == 0 {
+		return Permit{}, Errorf(Code_UNAVAILABLE, "the datanode has not yet heard from a namenode")
+	}
+	if len(token) != permitLength+signatureLength || !hmac.Equal(token[permitLength:], s.signature(token[:permitLength])) {
+		return Permit{}, Errorf(Code_BAD_TOKEN, "the block token was not signed by this cluster")
+	}
+	if now.Unix() > int64(binary.LittleEndian.Uint64(token[16:])) {
+		return Permit{}, Errorf(Code_BAD_TOKEN, "the block token has expired: if this goes on, check the machines' clocks")
+	}
+	return Permit{
+		Block: binary.LittleEndian.Uint64(token),
+		Start: uint64(binary.LittleEndian.Uint32(token[8:])),
+		End:   uint64(binary.LittleEndian.Uint32(token[12:])),
+		Write: token[24] == 1,
+	}, nil
+}
+
+func (s Secret) signature(permit []byte) []byte {
+	mac := hmac.New(sha256.New, s)
+	mac.Write(permit)
+	return mac.Sum(nil)[:signatureLength]
+}
+
+// Covers says whether the permit includes the given bytes of a block.
+func (p Permit) Covers(block, offset, length uint64) bool {
+	return block == p.Block && offset >= p.Start && offset <= p.End && length <= p.End-offset
+}
