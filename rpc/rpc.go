@@ -40,6 +40,15 @@ const (
 	MaxFileSize   = 1 << 50
 )
 
+// Limits of a session's stream.
+const (
+	// MaxRequest bounds one request, in bytes.
+	MaxRequest = 1 << 20
+	// MaxChanges bounds how far a client's changes run ahead of its floor, and so
+	// how many replies the namenode keeps for it.
+	MaxChanges = 512
+)
+
 // IsChange tells a request that is logged from a query.
 func (r *Request) IsChange() bool {
 	switch r.GetOp().(type) {

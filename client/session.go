@@ -1,0 +1,314 @@
+package client
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"dfs/rpc"
+)
+
+// postDelay is how long a posted change waits for company.
+const postDelay = 3 * time.Millisecond
+
+// call is a request on its way.
+type call struct {
+	request *rpc.Request
+	size    int
+	started time.Time
+	done    chan struct{} // closed once reply is set
+	reply   *rpc.Reply
+
+	// Guarded by the session's lock.
+	sends   int
+	session uint64 // under which a change was sent; it may be sent under no other
+}
+
+// wait returns the reply. It may be called again after ctx has ended.
+func (c *call) wait(ctx context.Context) (*rpc.Reply, error) {
+	select {
+	case <-c.done:
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
+	if c.reply.Error != nil {
+		return nil, c.reply.Error
+	}
+	return c.reply, nil
+}
+
+// session keeps every request until it has a reply, and sends it again on each
+// new stream. stream.go finds the leader and keeps a stream to it.
+type session struct {
+	config    Config
+	onExpired func()
+	cluster   atomic.Pointer[rpc.ClusterInfo]
+	stop      context.CancelFunc
+	stopped   chan struct{}
+	busy      chan struct{} // wakes the watchdog when the first call starts
+
+	mu      sync.Mutex
+	id      uint64 // 0 until a change needs one, and again after it expires
+	opening *call  // the StartSession that changes are waiting for
+	lastID  uint64
+	calls   map[uint64]*call // every call that has no reply
+	queries []*call          // not yet sent on this stream
+	// changes runs, in order, from the oldest one that has no reply. The first
+	// `sent` have gone out on this stream, and the first `urgent` should.
+	changes      []*call
+	sent, urgent int
+	postTimer    *time.Timer
+	stream       *stream       // nil while there is no leader
+	linked       chan struct{} // closed while there is one
+	trouble      *rpc.Error    // why there is none
+	sending      bool          // some goroutine is in flush
+	ping         bool          // flush must send, even if it has nothing to say
+	closed       bool
+}
+
+func newSession(config Config, onExpired func()) *session {
+	ctx, stop := context.WithCancel(context.Background())
+	s := &session{
+		config:    config,
+		onExpired: onExpired,
+		stop:      stop,
+		stopped:   make(chan struct{}),
+		busy:      make(chan struct{}, 1),
+		calls:     map[uint64]*call{},
+		linked:    make(chan struct{}),
+	}
+	s.postTimer = time.AfterFunc(postDelay, func() {
+		s.mu.Lock()
+		s.urgent = len(s.changes)
+		s.flushAndUnlock()
+	})
+	go s.run(ctx)
+	return s
+}
+
+func newCall(request *rpc.Request) *call {
+	return &call{request: request, size: proto.Size(request), started: time.Now(), done: make(chan struct{})}
+}
+
+func (s *session) start(request *rpc.Request, lazy bool) *call {
+	call := newCall(request)
+	s.mu.Lock()
+	switch {
+	case s.closed:
+		s.fail(call, errClosed)
+	case call.size > rpc.MaxRequest:
+		s.fail(call, rpc.Errorf(rpc.Code_TOO_BIG, "a request of %d bytes is over the limit of %d", call.size, rpc.MaxRequest))
+	case !request.IsChange():
+		s.number(call)
+		s.queries = append(s.queries, call)
+	case lazy:
+		if s.urgent == len(s.changes) {
+			s.postTimer.Reset(postDelay)
+		}
+		s.number(call)
+		s.changes = append(s.changes, call)
+	default:
+		s.queueChange(call)
+	}
+	s.flushAndUnlock()
+	return call
+}
+
+var errClosed = rpc.Errorf(rpc.Code_BAD_DESCRIPTOR, "the client is closed")
+
+func (s *session) number(call *call) {
+	if len(s.calls) == 0 {
+		select {
+		case s.busy <- struct{}{}:
+		default:
+		}
+	}
+	s.lastID++
+	call.request.Id = s.lastID
+	s.calls[s.lastID] = call
+}
+
+func (s *session) queueChange(call *call) {
+	if s.urgent < len(s.changes) {
+		s.postTimer.Stop()
+	}
+	s.number(call)
+	s.changes = append(s.changes, call)
+	s.urgent = len(s.changes)
+}
+
+func (s *session) finish(call *call, reply *rpc.Reply) {
+	delete(s.calls, call.request.Id)
+	if call == s.opening {
+		s.opening = nil
+	}
+	call.reply = reply
+	close(call.done)
+}
+
+func (s *session) fail(call *call, err *rpc.Error) { s.finish(call, &rpc.Reply{Error: err}) }
+
+// abandon drops a call that nobody waits for, unless it is a change that may have applied.
+func (s *session) abandon(call *call) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if call.reply == nil && call.session == 0 {
+		s.fail(call, rpc.Errorf(rpc.Code_INTERRUPTED, "interrupted"))
+	}
+}
+
+// flushAndUnlock sends what is due. Callers send for themselves, which saves a
+// hand-off; those who come meanwhile leave their requests to the one who is sending.
+func (s *session) flushAndUnlock() {
+	defer s.mu.Unlock()
+	if s.sending {
+		return
+	}
+	s.sending = true
+	for s.stream != nil {
+		stream, batch := s.stream, s.nextBatch()
+		if len(batch.Requests) == 0 && !s.ping {
+			break
+		}
+		s.ping = false
+		s.mu.Unlock()
+		_ = stream.Send(batch) // a failure shows when receiving
+		s.mu.Lock()
+	}
+	s.sending = false
+}
+
+func (s *session) nextBatch() *rpc.Requests {
+	for len(s.changes) > 0 && s.changes[0].reply != nil {
+		s.changes[0] = nil
+		s.changes, s.sent, s.urgent = s.changes[1:], max(s.sent-1, 0), max(s.urgent-1, 0)
+	}
+	batch := &rpc.Requests{Session: s.id, Floor: s.lastID + 1}
+	if len(s.changes) > 0 {
+		batch.Floor = s.changes[0].request.Id
+		if s.id == 0 && s.opening == nil {
+			s.opening = newCall(&rpc.Request{Op: &rpc.Request_StartSession{StartSession: &rpc.StartSession{}}})
+			s.number(s.opening)
+			s.queries = append(s.queries, s.opening)
+		}
+	}
+
+	size := 0
+	add := func(call *call) {
+		if call.reply == nil {
+			call.sends++
+			size += call.size
+			batch.Requests = append(batch.Requests, call.request)
+		}
+	}
+	taken := 0
+	for ; taken < len(s.queries) && size < rpc.MaxRequest; taken++ {
+		add(s.queries[taken])
+	}
+	s.queries = slices.Delete(s.queries, 0, taken)
+	for ; s.id != 0 && s.sent < min(s.urgent, rpc.MaxChanges) && size < rpc.MaxRequest; s.sent++ {
+		call := s.changes[s.sent]
+		if call.reply == nil && call.session != 0 && call.session != s.id {
+			s.fail(call, errUnknownOutcome)
+		}
+		call.session = s.id
+		add(call)
+	}
+	return batch
+}
+
+var errUnknownOutcome = rpc.Errorf(rpc.Code_SESSION_EXPIRED,
+	"the client was out of touch for longer than lease_timeout, and cannot tell whether this change was made")
+
+// receive takes in a message from the leader.
+func (s *session) receive(replies *rpc.Replies) {
+	if replies.Cluster != nil {
+		s.cluster.Store(replies.Cluster)
+	}
+	if replies.Expired != 0 {
+		s.expire(replies.Expired)
+	}
+	s.mu.Lock()
+	for _, reply := range replies.Replies {
+		if call := s.calls[reply.Id]; call != nil {
+			s.deliver(call, reply)
+		}
+	}
+	if s.sent < s.urgent {
+		s.flushAndUnlock()
+		return
+	}
+	s.mu.Unlock()
+}
+
+func (s *session) deliver(call *call, reply *rpc.Reply) {
+	switch {
+	case call == s.opening && reply.Error == nil:
+		s.id = reply.Session
+	case call == s.opening:
+		for _, waiting := range s.changes {
+			if waiting.reply == nil {
+				s.fail(waiting, reply.Error)
+			}
+		}
+	case reply.Error.GetCode() == rpc.Code_SESSION_EXPIRED && call.sends == 1 && call.session != s.id && outlivesSession(call.request):
+		// Its only copy was refused, so it can go again under the next session.
+		// The gap that it leaves in the queue counts as answered.
+		s.changes[slices.Index(s.changes, call)] = answered(call)
+		delete(s.calls, call.request.Id)
+		call.request, call.sends, call.session = proto.CloneOf(call.request), 0, 0
+		s.queueChange(call)
+		return
+	}
+	s.finish(call, reply)
+}
+
+func answered(like *call) *call { return &call{request: like.request, reply: &rpc.Reply{}} }
+
+// outlivesSession says whether a change means the same under a new session.
+func outlivesSession(request *rpc.Request) bool {
+	switch request.Op.(type) {
+	case *rpc.Request_Lease, *rpc.Request_Commit, *rpc.Request_LetGo, *rpc.Request_EndSession:
+		return false
+	}
+	return true
+}
+
+// expire forgets a session that the namenode has ended, or soon will.
+func (s *session) expire(id uint64) {
+	s.mu.Lock()
+	current := s.id == id
+	if current {
+		s.id = 0
+	}
+	s.mu.Unlock()
+	if current {
+		s.onExpired()
+	}
+}
+
+// close ends the session, if the leader can be reached in time.
+func (s *session) close() {
+	s.mu.Lock()
+	open := s.id != 0 && s.stream != nil && !s.closed
+	s.mu.Unlock()
+	if open {
+		ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
+		_, _ = s.start(&rpc.Request{Op: &rpc.Request_EndSession{EndSession: &rpc.EndSession{}}}, false).wait(ctx)
+		cancel()
+	}
+	s.stop()
+	<-s.stopped
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.closed = true
+	s.postTimer.Stop()
+	for _, call := range s.calls {
+		s.fail(call, errClosed)
+	}
+}

@@ -1,0 +1,300 @@
+package client
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"dfs/internal/settings"
+	"dfs/rpc"
+)
+
+const (
+	// watchInterval is how often the leader is checked on while calls wait.
+	watchInterval = 200 * time.Millisecond
+	// silentPings unanswered in a row make the client look for another leader.
+	// Counting pings, not time, spares a leader when it is the client that was paused.
+	silentPings = 5
+	retryPause  = 25 * time.Millisecond
+)
+
+// stream is a session stream that the leader has accepted.
+type stream struct {
+	grpc.BidiStreamingClient[rpc.Requests, rpc.Replies]
+	conn   *grpc.ClientConn
+	cancel context.CancelFunc
+	first  *rpc.Replies
+	silent atomic.Int32 // checks since the leader last spoke
+}
+
+// run keeps a stream to the leader until ctx ends.
+func (s *session) run(ctx context.Context) {
+	conns := map[string]*grpc.ClientConn{}
+	var watchdog sync.WaitGroup
+	watchdog.Go(func() { s.watch(ctx, &watchdog) })
+	for ctx.Err() == nil {
+		s.dialNamenodes(conns)
+		if stream := s.findLeader(ctx, conns); stream != nil {
+			s.serve(stream)
+		}
+	}
+	watchdog.Wait()
+	for _, conn := range conns {
+		_ = conn.Close()
+	}
+	close(s.stopped)
+}
+
+// dialNamenodes adds the namenodes that the cluster has named to those configured.
+func (s *session) dialNamenodes(conns map[string]*grpc.ClientConn) {
+	for _, endpoint := range slices.Concat(s.config.Namenodes, s.cluster.Load().GetNamenodes()) {
+		if conns[endpoint.Describe()] != nil {
+			continue
+		}
+		conn, err := rpc.ConnectNamenode(s.config.Keys, endpoint)
+		if err != nil {
+			s.note(endpoint.Describe(), err)
+			continue
+		}
+		conns[endpoint.Describe()] = conn
+	}
+}
+
+// findLeader asks every namenode at once, so that a silent one delays nothing.
+func (s *session) findLeader(ctx context.Context, conns map[string]*grpc.ClientConn) *stream {
+	found := make(chan *stream, len(conns))
+	cancels := map[*grpc.ClientConn]context.CancelFunc{}
+	var seekers sync.WaitGroup
+	for name, conn := range conns {
+		ctx, cancel := context.WithCancel(ctx)
+		cancels[conn] = cancel
+		seekers.Go(func() {
+			if stream := s.seek(ctx, name, conn); stream != nil {
+				stream.cancel = cancel
+				found <- stream
+			}
+		})
+	}
+	var leader *stream
+	select {
+	case leader = <-found:
+		delete(cancels, leader.conn)
+	case <-ctx.Done():
+	}
+	for _, cancel := range cancels {
+		cancel()
+	}
+	seekers.Wait()
+	return leader
+}
+
+// seek greets one namenode until it leads.
+func (s *session) seek(ctx context.Context, name string, conn *grpc.ClientConn) *stream {
+	for pause := retryPause; ; pause = min(pause+retryPause, watchInterval) {
+		stream, err := s.greet(ctx, conn)
+		if err == nil {
+			return stream
+		}
+		if ctx.Err() == nil {
+			s.note(name, err)
+		}
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+func (s *session) greet(ctx context.Context, conn *grpc.ClientConn) (*stream, error) {
+	opened, err := rpc.NewNamenodeClient(conn).Session(ctx)
+	if err != nil {
+		return nil, err
+	}
+	hello := &rpc.Hello{Protocol: rpc.Protocol, Cluster: s.config.Cluster, Place: s.config.Place, Name: s.config.Name}
+	if known := s.cluster.Load(); known != nil {
+		hello.Cluster = known.Id
+	}
+	s.mu.Lock()
+	greeting := &rpc.Requests{Hello: hello, Session: s.id}
+	s.mu.Unlock()
+	_ = opened.Send(greeting) // a failure shows when receiving
+	first, err := opened.Recv()
+	return &stream{BidiStreamingClient: opened, conn: conn, first: first}, err
+}
+
+// note remembers the most telling reason for having no leader.
+func (s *session) note(namenode string, err error) {
+	cause := rpc.AsError(err)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.trouble == nil || transient(s.trouble) {
+		s.trouble = rpc.Errorf(cause.Code, "namenode %s: %v", namenode, cause)
+	}
+}
+
+func transient(err error) bool {
+	code := rpc.CodeOf(err)
+	return code == rpc.Code_UNAVAILABLE || code == rpc.Code_NOT_LEADER
+}
+
+// unreachable says why calls get no reply. The session's lock is held.
+func (s *session) unreachable() *rpc.Error {
+	switch {
+	case s.stream != nil:
+		return rpc.Errorf(rpc.Code_UNAVAILABLE, "the cluster is still starting: see dfs status")
+	case s.trouble == nil:
+		return rpc.Errorf(rpc.Code_UNAVAILABLE, "no namenode answers: is the cluster running?")
+	case transient(s.trouble):
+		return rpc.Errorf(rpc.Code_UNAVAILABLE, "no namenode leads: is the cluster running? (%v)", s.trouble)
+	}
+	return s.trouble
+}
+
+// serve sends every unanswered call on a new stream, and receives until it breaks.
+func (s *session) serve(stream *stream) {
+	defer stream.cancel()
+	s.receive(stream.first)
+
+	s.mu.Lock()
+	s.queries, s.sent = s.queries[:0], 0
+	for _, id := range slices.Sorted(maps.Keys(s.calls)) {
+		if call := s.calls[id]; call == s.opening || !call.request.IsChange() {
+			s.queries = append(s.queries, call)
+		}
+	}
+	s.stream, s.trouble = stream, nil
+	close(s.linked)
+	s.flushAndUnlock()
+
+	for {
+		replies, err := stream.Recv()
+		if err != nil {
+			s.config.Logger.Debug("lost the namenode", "error", err)
+			break
+		}
+		stream.silent.Store(0)
+		s.receive(replies)
+	}
+
+	s.mu.Lock()
+	s.stream, s.linked = nil, make(chan struct{})
+	s.mu.Unlock()
+}
+
+// watch renews the session, gives up on a silent leader, and ends the calls that
+// have waited for io_timeout. An idle client wakes only to renew.
+func (s *session) watch(ctx context.Context, senders *sync.WaitGroup) {
+	for {
+		s.mu.Lock()
+		idle := len(s.calls) == 0 && (s.stream == nil || s.stream.silent.Load() < 2)
+		s.mu.Unlock()
+		if idle {
+			select {
+			case <-s.busy:
+			case <-time.After(min(settings.LeaseTimeout.Get(s.cluster.Load().GetSettings())/10, 3*time.Second)):
+			case <-ctx.Done():
+			}
+		}
+		select {
+		case <-time.After(watchInterval):
+		case <-ctx.Done():
+			return
+		}
+		s.timeOut()
+		s.check(senders)
+	}
+}
+
+func (s *session) check(senders *sync.WaitGroup) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.stream == nil {
+		return
+	}
+	if s.stream.silent.Add(1) > silentPings && len(s.cluster.Load().GetNamenodes()) > 1 {
+		s.stream.cancel()
+		return
+	}
+	s.ping = true
+	senders.Go(func() { // sending to a silent leader can block
+		s.mu.Lock()
+		s.flushAndUnlock()
+	})
+}
+
+func (s *session) timeOut() {
+	limit := settings.IOTimeout.Get(s.cluster.Load().GetSettings())
+	var lost uint64
+	s.mu.Lock()
+	for _, call := range s.calls {
+		if limit > 0 && time.Since(call.started) > limit {
+			s.fail(call, s.unreachable())
+			if call.session == s.id {
+				lost = s.id
+			}
+		}
+	}
+	s.mu.Unlock()
+	if lost != 0 {
+		// Nobody knows what that change did to the session's leases, so let it lapse.
+		s.expire(lost)
+	}
+}
+
+// leader waits for a connection to the leading namenode.
+func (s *session) leader(ctx context.Context) (*grpc.ClientConn, error) {
+	for {
+		s.mu.Lock()
+		stream, linked, why := s.stream, s.linked, s.unreachable()
+		s.mu.Unlock()
+		if stream != nil {
+			return stream.conn, nil
+		}
+		if ctx.Err() != nil || !transient(why) {
+			return nil, why
+		}
+		select {
+		case <-linked:
+		case <-time.After(watchInterval):
+		case <-ctx.Done():
+		case <-s.stopped:
+			return nil, errClosed
+		}
+	}
+}
+
+// leaderConn sends other gRPC calls to whichever namenode leads.
+type leaderConn struct{ session *session }
+
+func (l leaderConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
+	for start := time.Now(); ; time.Sleep(retryPause) {
+		conn, err := l.conn(ctx)
+		if err != nil {
+			return err
+		}
+		err = rpc.AsError(conn.Invoke(ctx, method, request, reply, options...)).Err()
+		if !transient(err) || time.Since(start) > connectTimeout {
+			return err
+		}
+	}
+}
+
+func (l leaderConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	conn, err := l.conn(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return conn.NewStream(ctx, desc, method, options...)
+}
+
+func (l leaderConn) conn(ctx context.Context) (*grpc.ClientConn, error) {
+	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+	defer cancel()
+	return l.session.leader(ctx)
+}
