@@ -1,0 +1,143 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"dfs/rpc"
+)
+
+// Where client files are.
+const (
+	ClusterName     = "cluster.toml"
+	ClusterVariable = "DFS_CLUSTER"
+	// MachineCluster is the machine's default.
+	MachineCluster = "/etc/dfs/" + ClusterName
+	// RunningCluster is a copy that root's plain `dfs up` keeps while it runs,
+	// for the users who cannot look into root's home.
+	RunningCluster = "/run/dfs/" + ClusterName
+)
+
+// Cluster is the client file: how to reach a cluster. It holds no secret.
+type Cluster struct {
+	Version   uint       `toml:"version"`
+	ID        string     `toml:"cluster,omitempty"` // if set, any other cluster is refused
+	Rack      string     `toml:"rack,omitempty"`    // the client's own
+	Keys      string     `toml:"keys,omitempty"`    // the folder with the client's certificate
+	Namenodes []Namenode `toml:"namenodes"`
+
+	// Path is the file that this was read from.
+	Path string `toml:"-"`
+}
+
+// Namenode is where one namenode listens. See rpc.Endpoint.
+type Namenode struct {
+	Address string `toml:"address,omitempty"`
+	Socket  string `toml:"socket,omitempty"`
+	Owner   uint32 `toml:"owner,omitempty"`
+}
+
+// LoadCluster reads a client file. An empty path means that of FindCluster, and a
+// folder means the cluster.toml in it.
+func LoadCluster(path string) (*Cluster, error) {
+	var err error
+	if path == "" {
+		if path, err = FindCluster(); err != nil {
+			return nil, err
+		}
+	}
+	if path, err = filepath.Abs(path); err != nil {
+		return nil, err
+	}
+	if info, err := os.Stat(path); err == nil && info.IsDir() {
+		path = filepath.Join(path, ClusterName)
+	}
+	cluster := &Cluster{Path: path}
+	if err := load(path, cluster); errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
+		return nil, fmt.Errorf("%w: name the cluster's client file with --cluster or $%s", err, ClusterVariable)
+	} else if err != nil {
+		return nil, err
+	}
+	return cluster, nil
+}
+
+// FindCluster returns the client file to use when no flag names one: that of
+// $DFS_CLUSTER, else the user's, else that of the user's plain `dfs up`, else the
+// machine's, else that of root's plain `dfs up`.
+func FindCluster() (string, error) {
+	if path := os.Getenv(ClusterVariable); path != "" {
+		return path, nil
+	}
+	var places []string
+	if dir, err := os.UserConfigDir(); err == nil {
+		places = append(places, filepath.Join(dir, "dfs", ClusterName))
+	}
+	if dir, err := DataFolder(); err == nil {
+		places = append(places, filepath.Join(dir, ClusterName))
+	}
+	for _, path := range append(places, MachineCluster, RunningCluster) {
+		if _, err := os.Stat(path); err == nil {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("no cluster is set up here: start one with dfs up, or name its client file with --cluster or $%s", ClusterVariable)
+}
+
+// DataFolder returns where `dfs up` keeps the user's cluster by default.
+func DataFolder() (string, error) {
+	if dir := os.Getenv("XDG_DATA_HOME"); filepath.IsAbs(dir) {
+		return filepath.Join(dir, "dfs"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil {
+		return "", fmt.Errorf("%w: name a data folder with --data", err)
+	}
+	return filepath.Join(home, ".local", "share", "dfs"), nil
+}
+
+// Save writes the file, for anyone to read.
+func (c *Cluster) Save(path string) error {
+	c.Version = Version
+	return save(path, "How to reach a dfs cluster. Name this file with --cluster or $"+ClusterVariable+".", 0o644, c)
+}
+
+// Endpoints returns the namenodes, for dialling.
+func (c *Cluster) Endpoints() []*rpc.Endpoint {
+	var endpoints []*rpc.Endpoint
+	for _, node := range c.Namenodes {
+		endpoints = append(endpoints, &rpc.Endpoint{Address: node.Address, Socket: node.Socket, Owner: node.Owner})
+	}
+	return endpoints
+}
+
+// Place returns where a client that uses this file is.
+func (c *Cluster) Place() *rpc.Place { return here(c.Rack, "") }
+
+// KeysFolder returns the folder with the client's certificate, or "" if it has none.
+func (c *Cluster) KeysFolder() string { return within(filepath.Dir(c.Path), c.Keys) }
+
+func (c *Cluster) check() *badValue {
+	if len(c.Namenodes) == 0 {
+		return &badValue{key: "namenodes", why: errors.New(`there are none: add a [[namenodes]] table with address = "host:port"`)}
+	}
+	values := []badValue{{key: "rack", why: checkRack(c.Rack)}}
+	for i, node := range c.Namenodes {
+		if node.Address == "" && node.Socket == "" {
+			return &badValue{key: "namenodes", why: fmt.Errorf("number %d needs an address or a socket", i+1)}
+		}
+		values = append(values,
+			badValue{key: "namenodes.address", table: i + 1, why: checkAddress(node.Address)},
+			badValue{key: "namenodes.socket", table: i + 1, why: checkSocket(node.Socket)})
+	}
+	return firstBad(values...)
+}
+
+func here(rack, host string) *rpc.Place {
+	if host == "" {
+		host, _ = os.Hostname() // only a hint for schedulers
+	}
+	return &rpc.Place{Rack: rack, Host: host, Machine: rpc.Machine()}
+}

@@ -1,0 +1,143 @@
+// Package config reads and writes the two files that people edit, the client
+// file and a node's own, and locks the folders that processes run from.
+//
+// Both files are TOML and carry a version. An unknown key or a bad value is
+// refused by name and line, and a newer version is refused whole. A relative path
+// in a file starts from the folder that holds the file, so folders can be moved.
+package config
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/pelletier/go-toml/v2"
+	"github.com/pelletier/go-toml/v2/unstable"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"dfs/internal/disk"
+)
+
+// Version is the format of both files. A file that names none has version 1.
+const Version = 1
+
+const maxFileSize = 1 << 20
+
+// document is a file's contents, which can check their own values.
+type document interface{ check() *badValue }
+
+// badValue names a key whose value cannot be used.
+type badValue struct {
+	key   string // after its table's name and a dot, if it is in one
+	table int    // which table of that name, from 1
+	why   error
+}
+
+func (b *badValue) Error() string { return fmt.Sprintf("%s: %v", b.key, b.why) }
+
+func load(path string, into document) error {
+	file, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
+	data, err := io.ReadAll(io.LimitReader(text, maxFileSize+1))
+	if err != nil {
+		return err
+	}
+	if len(data) > maxFileSize {
+		return fmt.Errorf("%s is too large to be a file of settings", path)
+	}
+	return decode(path, data, into)
+}
+
+func decode(path string, data []byte, into document) error {
+	// The version comes first, as a newer file may well have keys that are unknown here.
+	var header struct{ Version int64 }
+	if toml.Unmarshal(data, &header) == nil && header.Version > Version {
+		return fmt.Errorf("%s has format %d, and this dfs reads up to %d: upgrade dfs", path, header.Version, Version)
+	}
+	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(into)
+	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
+		line, _ := at.Position()
+		key := strings.Join(at.Key(), ".")
+		if _, unknown := errors.AsType[*toml.StrictMissingError](err); unknown {
+			return fmt.Errorf("%s:%d: unknown key %q: correct or remove it", path, line, key)
+		}
+		return fmt.Errorf("%s:%d: %s", path, line, explain(key, at))
+	}
+	if err != nil {
+		return fmt.Errorf("%s: %w", path, err)
+	}
+	if bad := into.check(); bad != nil {
+		if line := bad.line(data); line > 0 {
+			return fmt.Errorf("%s:%d: %w", path, line, bad)
+		}
+		return fmt.Errorf("%s: %w", path, bad)
+	}
+	return nil
+}
+
+// explain words a TOML error for someone who has never seen our Go types.
+func explain(key string, err *toml.DecodeError) string {
+	message := strings.TrimPrefix(err.Error(), "toml: ")
+	if rest, ok := strings.CutPrefix(message, "cannot decode TOML "); ok {
+		found, _, _ := strings.Cut(rest, " into ")
+		message = fmt.Sprintf(`this key takes no %s: text is written "like this", and a list ["like", "this"]`, found)
+	}
+	if key == "" {
+		return message
+	}
+	return key + ": " + message
+}
+
+// line returns where the key is set, or 0.
+func (b *badValue) line(data []byte) int {
+	var parser unstable.Parser
+	parser.Reset(data)
+	prefix, tables := "", 0
+	for parser.NextExpression() {
+		expression := parser.Expression()
+		keys := expression.Key()
+		keys.Next()
+		name := string(keys.Node().Data)
+		if expression.Kind != unstable.KeyValue {
+			prefix = name + "."
+			tables++
+		} else if tables == b.table && strings.EqualFold(prefix+name, b.key) {
+			return parser.Shape(keys.Node().Raw).Start.Line
+		}
+	}
+	return 0
+}
+
+// save durably replaces a file.
+func save(path, heading string, mode os.FileMode, from document) error {
+	if bad := from.check(); bad != nil {
+		return fmt.Errorf("%s: %w", path, bad)
+	}
+	data, err := toml.Marshal(from)
+	if err != nil {
+		return err
+	}
+	return disk.Replace(disk.OS, path, func(w io.Writer) error {
+		if _, err := fmt.Fprintf(w, "# %s\n%s", heading, data); err != nil {
+			return err
+		}
+		return os.Chmod(path+disk.TemporarySuffix, mode)
+	})
+}
+
+// within resolves a path that a file in dir names. An empty one stays empty.
+func within(dir, path string) string {
+	if path == "" || filepath.IsAbs(path) {
+		return path
+	}
+	return filepath.Join(dir, path)
+}

@@ -1,0 +1,107 @@
+package config
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// PidName is the file that names the process which runs from a folder. It is for
+// people and scripts. What keeps a second process out is a flock on the folder
+// itself, which no crash can leave behind.
+const PidName = "pid"
+
+// A process that was just killed keeps its locks until the kernel has torn it down.
+const lockPatience = time.Second
+
+// InUseError says that another process runs from a folder.
+type InUseError struct {
+	Dir string
+	Pid int // 0 if it is not known
+}
+
+func (e *InUseError) Error() string {
+	if e.Pid == 0 {
+		return fmt.Sprintf("%s is in use by another dfs process: stop that one first, or use another folder", e.Dir)
+	}
+	return fmt.Sprintf("%s is in use by another dfs process (pid %d): stop that one first, or use another folder", e.Dir, e.Pid)
+}
+
+// Lock is the sole use of a folder.
+type Lock struct {
+	// Folder holds the flock. A child that inherits it keeps the folder locked.
+	Folder *os.File
+}
+
+// LockFolder takes a folder and writes its pid file, or fails with an
+// InUseError and changes nothing.
+func LockFolder(dir string) (*Lock, error) {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return nil, err
+	}
+	for deadline := time.Now().Add(lockPatience); ; time.Sleep(10 * time.Millisecond) {
+		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
+		if !errors.Is(err, unix.EWOULDBLOCK) || time.Now().After(deadline) {
+			break
+		}
+	}
+	switch {
+	case errors.Is(err, unix.EWOULDBLOCK):
+		err = &InUseError{Dir: dir, Pid: Pid(dir)}
+	case err != nil:
+		err = &os.PathError{Op: "lock", Path: dir, Err: err}
+	default:
+		err = writePid(dir)
+	}
+	if err != nil {
+		_ = folder.Close()
+		return nil, err
+	}
+	return &Lock{Folder: folder}, nil
+}
+
+// writePid never lets a reader see half a number. It does without the file on a
+// full disk, where a node must still start so that space can be freed.
+func writePid(dir string) error {
+	path := filepath.Join(dir, PidName)
+	err := os.WriteFile(path+".new", fmt.Appendf(nil, "%d\n", os.Getpid()), 0o644)
+	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
+		_ = os.Remove(path + ".new")
+		_ = os.Remove(path)
+		return nil
+	}
+	if err != nil {
+		return err
+	}
+	return os.Rename(path+".new", path)
+}
+
+// Release removes the pid file and gives the folder up.
+func (l *Lock) Release() {
+	_ = os.Remove(filepath.Join(l.Folder.Name(), PidName)) // one that stays does no harm
+	_ = l.Folder.Close()
+}
+
+// InUse says whether a process has locked the folder.
+func InUse(dir string) bool {
+	folder, err := os.Open(dir)
+	if err != nil {
+		return false
+	}
+	defer folder.Close()
+	return errors.Is(unix.Flock(int(folder.Fd()), unix.LOCK_SH|unix.LOCK_NB), unix.EWOULDBLOCK)
+}
+
+// Pid returns what a folder's pid file says, or 0. It is stale unless the folder is InUse.
+func Pid(dir string) int {
+	text, _ := os.ReadFile(filepath.Join(dir, PidName))
+	pid, _ := strconv.Atoi(strings.TrimSpace(string(text)))
+	return max(pid, 0)
+}

@@ -1,0 +1,81 @@
+package config
+
+import (
+	"fmt"
+	"net"
+	"regexp"
+	"strconv"
+
+	"dfs/internal/settings"
+)
+
+var (
+	namePattern   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
+	rackPattern   = regexp.MustCompile(`^(/[\pL\pN][\pL\pN._-]{0,62}){0,8}$`)
+	socketPattern = regexp.MustCompile(`^[A-Za-z0-9._/-]{0,100}$`)
+)
+
+func checkName(name string) error {
+	if !namePattern.MatchString(name) {
+		return fmt.Errorf("%q is not a name such as \"dn1\": use up to 63 letters, digits, dots and dashes", name)
+	}
+	return nil
+}
+
+func checkRack(rack string) error {
+	if !rackPattern.MatchString(rack) {
+		return fmt.Errorf("%q is not a rack such as \"/rack2\" or \"/dc1/rack2\"", rack)
+	}
+	return nil
+}
+
+func checkSocket(socket string) error {
+	if !socketPattern.MatchString(socket) {
+		return fmt.Errorf("%q is not the name of a socket: copy the one in the namenode's own client file", socket)
+	}
+	return nil
+}
+
+func checkAddress(address string) error {
+	if address == "" {
+		return nil
+	}
+	_, port, err := net.SplitHostPort(address)
+	if err == nil {
+		_, err = strconv.ParseUint(port, 10, 16)
+	}
+	if err != nil {
+		return fmt.Errorf("%q is not an address such as \"host:8020\"", address)
+	}
+	return nil
+}
+
+// Size is a number of bytes, written as a number or as text such as "10GiB".
+type Size int64
+
+// UnmarshalText reads a size as people type it.
+func (s *Size) UnmarshalText(text []byte) error {
+	bytes, err := settings.ParseSize(string(text))
+	if err != nil {
+		return fmt.Errorf("%q is not a size such as \"10GiB\", \"10g\" or 1048576", text)
+	}
+	*s = Size(bytes)
+	return nil
+}
+
+func checkSize(size Size) error {
+	if size < 0 {
+		return fmt.Errorf("%d is not a size: it is below zero", size)
+	}
+	return nil
+}
+
+// firstBad returns the first value that has a fault.
+func firstBad(values ...badValue) *badValue {
+	for _, value := range values {
+		if value.why != nil {
+			return &value
+		}
+	}
+	return nil
+}
