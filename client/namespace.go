@@ -1,0 +1,243 @@
+package client
+
+import (
+	"context"
+	"io/fs"
+	"iter"
+	"os"
+	"syscall"
+	"time"
+
+	"dfs/rpc"
+)
+
+// Paths start at the cluster's root, with or without a leading slash.
+
+// PathRef names a path, following a symbolic link in its last name.
+func PathRef(name string) *rpc.Ref { return &rpc.Ref{Path: []byte(name), Follow: true} }
+
+// LinkRef names a path, without following a symbolic link in its last name.
+func LinkRef(name string) *rpc.Ref { return &rpc.Ref{Path: []byte(name)} }
+
+func (c *Client) onPath(ctx context.Context, op, name string, request *rpc.Request) (*rpc.Reply, error) {
+	if name == "" {
+		return nil, &fs.PathError{Op: op, Path: name, Err: &rpc.Error{Code: rpc.Code_NOT_FOUND}}
+	}
+	reply, err := c.Do(ctx, request)
+	if err != nil {
+		return nil, &fs.PathError{Op: op, Path: name, Err: err}
+	}
+	return reply, nil
+}
+
+func (c *Client) onPaths(ctx context.Context, op, from, to string, request *rpc.Request) error {
+	if _, err := c.Do(ctx, request); err != nil {
+		return &os.LinkError{Op: op, Old: from, New: to, Err: err}
+	}
+	return nil
+}
+
+// Stat describes a file, following symbolic links.
+func (c *Client) Stat(ctx context.Context, name string) (*FileInfo, error) {
+	return c.stat(ctx, "stat", PathRef(name))
+}
+
+// Lstat describes a file or a symbolic link.
+func (c *Client) Lstat(ctx context.Context, name string) (*FileInfo, error) {
+	return c.stat(ctx, "lstat", LinkRef(name))
+}
+
+func (c *Client) stat(ctx context.Context, op string, ref *rpc.Ref) (*FileInfo, error) {
+	reply, err := c.onPath(ctx, op, string(ref.Path), &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: ref}}})
+	if err != nil {
+		return nil, err
+	}
+	return NewFileInfo(string(ref.Path), reply.Attr), nil
+}
+
+// Entries lists a directory in name order, a page at a time, so that its size
+// does not matter. It starts after the given name, or at the start for "".
+func (c *Client) Entries(ctx context.Context, name, after string) iter.Seq2[*FileInfo, error] {
+	return func(yield func(*FileInfo, error) bool) {
+		list := &rpc.List{Ref: PathRef(name), After: []byte(after)}
+		for {
+			reply, err := c.onPath(ctx, "readdir", name, &rpc.Request{Op: &rpc.Request_List{List: list}})
+			if err != nil {
+				yield(nil, err)
+				return
+			}
+			// Later pages come from the same directory, even if it is renamed.
+			list = &rpc.List{Ref: &rpc.Ref{Inode: reply.Attr.Inode, Snapshot: reply.Attr.Snapshot}}
+			for _, entry := range reply.Entries {
+				if !yield(NewFileInfo(string(entry.Name), entry.Attr), nil) {
+					return
+				}
+				list.After = entry.Name
+			}
+			if !reply.More {
+				return
+			}
+		}
+	}
+}
+
+// ReadDir returns all of a directory's entries, in name order.
+func (c *Client) ReadDir(ctx context.Context, name string) ([]fs.DirEntry, error) {
+	var entries []fs.DirEntry
+	for info, err := range c.Entries(ctx, name, "") {
+		if err != nil {
+			return entries, err
+		}
+		entries = append(entries, fs.FileInfoToDirEntry(info))
+	}
+	return entries, nil
+}
+
+// Mkdir makes a directory. No umask applies.
+func (c *Client) Mkdir(ctx context.Context, name string, perm fs.FileMode) error {
+	return c.mkdir(ctx, name, perm, false)
+}
+
+// MkdirAll makes a directory and any missing parents. It may already exist.
+func (c *Client) MkdirAll(ctx context.Context, name string, perm fs.FileMode) error {
+	return c.mkdir(ctx, name, perm, true)
+}
+
+func (c *Client) mkdir(ctx context.Context, name string, perm fs.FileMode, parents bool) error {
+	ref := &rpc.Ref{Path: []byte(name), Follow: parents}
+	create := &rpc.Create{Ref: ref, Mode: syscall.S_IFDIR | UnixMode(perm), Exclusive: !parents, Parents: parents}
+	_, err := c.onPath(ctx, "mkdir", name, &rpc.Request{Op: &rpc.Request_Create{Create: create}})
+	return err
+}
+
+// Remove moves a file or an empty directory to the trash.
+func (c *Client) Remove(ctx context.Context, name string) error {
+	return c.RemoveWith(ctx, name, RemoveOptions{})
+}
+
+// RemoveAll moves a whole tree to the trash at once. It need not exist.
+func (c *Client) RemoveAll(ctx context.Context, name string) error {
+	err := c.RemoveWith(ctx, name, RemoveOptions{Tree: true})
+	if rpc.CodeOf(err) == rpc.Code_NOT_FOUND {
+		return nil
+	}
+	return err
+}
+
+// RemoveOptions widens what RemoveWith does.
+type RemoveOptions struct {
+	Tree      bool // remove a directory with all that it holds
+	SkipTrash bool // for good
+}
+
+// RemoveWith removes a name.
+func (c *Client) RemoveWith(ctx context.Context, name string, options RemoveOptions) error {
+	remove := &rpc.Remove{Ref: LinkRef(name), SkipTrash: options.SkipTrash}
+	if options.Tree {
+		remove.Kind = rpc.Remove_TREE
+	}
+	_, err := c.onPath(ctx, "remove", name, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}})
+	return err
+}
+
+// Rename moves a file or a directory atomically. What it replaces goes to the trash.
+func (c *Client) Rename(ctx context.Context, from, to string) error {
+	return c.rename(ctx, from, to, false)
+}
+
+// RenameNoReplace is Rename, but fails if the new name is taken.
+func (c *Client) RenameNoReplace(ctx context.Context, from, to string) error {
+	return c.rename(ctx, from, to, true)
+}
+
+func (c *Client) rename(ctx context.Context, from, to string, noReplace bool) error {
+	rename := &rpc.Rename{From: LinkRef(from), To: LinkRef(to), NoReplace: noReplace}
+	return c.onPaths(ctx, "rename", from, to, &rpc.Request{Op: &rpc.Request_Rename{Rename: rename}})
+}
+
+// Link makes a hard link.
+func (c *Client) Link(ctx context.Context, from, to string) error {
+	link := &rpc.Link{From: LinkRef(from), To: LinkRef(to)}
+	return c.onPaths(ctx, "link", from, to, &rpc.Request{Op: &rpc.Request_Link{Link: link}})
+}
+
+// Symlink makes a symbolic link.
+func (c *Client) Symlink(ctx context.Context, target, name string) error {
+	create := &rpc.Create{Ref: LinkRef(name), Mode: syscall.S_IFLNK | 0o777, Target: []byte(target), Exclusive: true}
+	return c.onPaths(ctx, "symlink", target, name, &rpc.Request{Op: &rpc.Request_Create{Create: create}})
+}
+
+// Readlink returns the target of a symbolic link.
+func (c *Client) Readlink(ctx context.Context, name string) (string, error) {
+	info, err := c.stat(ctx, "readlink", LinkRef(name))
+	if err != nil {
+		return "", err
+	}
+	if info.Mode().Type() != fs.ModeSymlink {
+		return "", &fs.PathError{Op: "readlink", Path: name, Err: rpc.Errorf(rpc.Code_INVALID, "not a symbolic link")}
+	}
+	return string(info.Attr.Target), nil
+}
+
+// Chmod sets a file's permissions, with the setuid, setgid and sticky bits.
+func (c *Client) Chmod(ctx context.Context, name string, mode fs.FileMode) error {
+	return c.setAttr(ctx, "chmod", name, &rpc.AttrChange{Mode: new(UnixMode(mode))})
+}
+
+// Chown sets a file's owner and group. -1 leaves one as it is.
+func (c *Client) Chown(ctx context.Context, name string, uid, gid int) error {
+	change := new(rpc.AttrChange)
+	if uid != -1 {
+		change.Uid = new(uint32(uid))
+	}
+	if gid != -1 {
+		change.Gid = new(uint32(gid))
+	}
+	return c.setAttr(ctx, "chown", name, change)
+}
+
+// Chtimes sets a file's times. The zero time leaves one as it is.
+func (c *Client) Chtimes(ctx context.Context, name string, atime, mtime time.Time) error {
+	change := new(rpc.AttrChange)
+	if !atime.IsZero() {
+		change.Atime = new(atime.UnixNano())
+	}
+	if !mtime.IsZero() {
+		change.Mtime = new(mtime.UnixNano())
+	}
+	return c.setAttr(ctx, "chtimes", name, change)
+}
+
+func (c *Client) setAttr(ctx context.Context, op, name string, change *rpc.AttrChange) error {
+	_, err := c.onPath(ctx, op, name, &rpc.Request{Op: &rpc.Request_SetAttr{SetAttr: &rpc.SetAttr{Ref: PathRef(name), Change: change}}})
+	return err
+}
+
+// Usage returns the size of a tree, without walking it.
+func (c *Client) Usage(ctx context.Context, name string) (*rpc.Usage, error) {
+	reply, err := c.onPath(ctx, "usage", name, &rpc.Request{Op: &rpc.Request_Summarize{Summarize: &rpc.Summarize{Ref: PathRef(name)}}})
+	return reply.GetUsage(), err
+}
+
+// Space returns the room for files: that of the tightest quota over name, or the cluster's.
+func (c *Client) Space(ctx context.Context, name string) (*rpc.Space, error) {
+	reply, err := c.onPath(ctx, "statfs", name, &rpc.Request{Op: &rpc.Request_StatFs{StatFs: &rpc.StatFS{Ref: PathRef(name)}}})
+	return reply.GetSpace(), err
+}
+
+// Checksum returns the CRC32C of a whole file, without reading it.
+func (c *Client) Checksum(ctx context.Context, name string) (uint32, error) {
+	reply, err := c.onPath(ctx, "checksum", name, &rpc.Request{Op: &rpc.Request_Checksum{Checksum: &rpc.Checksum{Ref: PathRef(name)}}})
+	return reply.GetCrc(), err
+}
+
+// Concat moves the contents of the sources to the end of the target without
+// copying them, and removes the sources.
+func (c *Client) Concat(ctx context.Context, target string, sources ...string) error {
+	concat := &rpc.Concat{Target: PathRef(target)}
+	for _, source := range sources {
+		concat.Sources = append(concat.Sources, LinkRef(source))
+	}
+	_, err := c.onPath(ctx, "concat", target, &rpc.Request{Op: &rpc.Request_Concat{Concat: concat}})
+	return err
+}

@@ -1,0 +1,39 @@
+package nn
+
+import (
+	"log/slog"
+
+	"dfs/internal/disk"
+	"dfs/internal/settings"
+	"dfs/rpc"
+)
+
+// Config describes one namenode.
+type Config struct {
+	// Dir is the node's folder. The edit log goes in a folder of its own below it.
+	Dir  string
+	Name string
+	// Socket and Listen are where it serves its own machine and others. Either may be empty.
+	Socket, Listen string
+	// Advertise is the address by which others reach Listen, if it is not the same.
+	Advertise string
+	// HTTP is the base URL of the web pages, for status to show.
+	HTTP string
+	Keys rpc.Keys
+
+	// Create starts a new cluster, and Join a new member of one, unless the folder
+	// has a log. With neither, a missing log is an error.
+	Create, Join bool
+	// Cluster is the id to give a new cluster. It defaults to a random one.
+	Cluster string
+	// Peers, if set, names all the namenodes that there should be, this one too,
+	// and where they are now. The leader adds those that are missing.
+	Peers map[string]*rpc.Endpoint
+	// Settings are logged when this node first leads, before it serves anyone.
+	Settings settings.Values
+
+	FS     disk.FS      // defaults to the real one
+	Logger *slog.Logger // defaults to slog's default
+	// Ready is called once the node listens and has loaded its log.
+	Ready func()
+}
