@@ -87,7 +87,7 @@ func (c *Client) FS(ctx context.Context) fs.FS { return nil }
 // it only if the file is open, and lets go at its last close. With no Hold, Call
 // looks the name up first if any file is open.
 func (c *Client) Call(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
-	return nil, errNotBuilt
+	return c.Do(ctx, request)
 }
 
 // Attr returns the file's attributes as this client last knew them, with its

@@ -23,7 +23,7 @@ func (c *Client) onPath(ctx context.Context, op, name string, request *rpc.Reque
 	if name == "" {
 		return nil, &fs.PathError{Op: op, Path: name, Err: &rpc.Error{Code: rpc.Code_NOT_FOUND}}
 	}
-	reply, err := c.Do(ctx, request)
+	reply, err := c.Call(ctx, request)
 	if err != nil {
 		return nil, &fs.PathError{Op: op, Path: name, Err: err}
 	}
@@ -31,7 +31,7 @@ func (c *Client) onPath(ctx context.Context, op, name string, request *rpc.Reque
 }
 
 func (c *Client) onPaths(ctx context.Context, op, from, to string, request *rpc.Request) error {
-	if _, err := c.Do(ctx, request); err != nil {
+	if _, err := c.Call(ctx, request); err != nil {
 		return &os.LinkError{Op: op, Old: from, New: to, Err: err}
 	}
 	return nil
