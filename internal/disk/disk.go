@@ -71,11 +71,11 @@ func Replace(fs FS, path string, write func(io.Writer) error) error {
 	if err = write(&streamWriter{file: file}); err == nil {
 		err = file.Sync()
 	}
-	if err = errors.Join(err, file.Close()); err != nil {
-		return errors.Join(err, fs.Remove(temporary))
+	if err = errors.Join(err, file.Close()); err == nil {
+		err = fs.Rename(temporary, path)
 	}
-	if err := fs.Rename(temporary, path); err != nil {
-		return err
+	if err != nil {
+		return errors.Join(err, fs.Remove(temporary))
 	}
 	return fs.SyncDir(filepath.Dir(path))
 }
