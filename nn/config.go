@@ -4,7 +4,6 @@ import (
 	"log/slog"
 
 	"dfs/internal/disk"
-	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
@@ -29,8 +28,6 @@ type Config struct {
 	// Peers, if set, names all the namenodes that there should be, this one too,
 	// and where they are now. The leader adds those that are missing.
 	Peers map[string]*rpc.Endpoint
-	// Settings are logged when this node first leads, before it serves anyone.
-	Settings settings.Values
 
 	FS     disk.FS      // defaults to the real one
 	Logger *slog.Logger // defaults to slog's default

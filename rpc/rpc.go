@@ -100,3 +100,8 @@ func (c *Coding) ShardLength(blockLength uint64) uint64 {
 	stripe := uint64(c.Data) * ChunkSize
 	return (blockLength + stripe - 1) / stripe * ChunkSize
 }
+
+// Path returns the datanode as RACK/NODE.
+func (d *Datanode) Path() string {
+	return strings.TrimSuffix(d.GetPlace().GetRack(), "/") + "/" + d.GetName()
+}

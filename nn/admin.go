@@ -1,0 +1,110 @@
+package nn
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"time"
+
+	"dfs/internal/settings"
+	"dfs/nn/namespace"
+	"dfs/rpc"
+)
+
+type adminService struct {
+	rpc.UnimplementedAdminServer
+	*server
+}
+
+// confirmLead returns the term, once its state is known to be the newest.
+func (s *server) confirmLead(ctx context.Context) (*term, error) {
+	t := s.leading()
+	if t == nil {
+		return nil, errNotLeader
+	}
+	return t, t.log.Barrier(ctx)
+}
+
+// administer runs one admin's action at a time on the leader.
+func (a adminService) administer(ctx context.Context, action func(*term) error) (*rpc.Empty, error) {
+	if err := rpc.Peer(ctx).Require(rpc.RoleAdmin); err != nil {
+		return nil, err
+	}
+	t, err := a.confirmLead(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t.registry.Lock()
+	defer t.registry.Unlock()
+	return &rpc.Empty{}, action(t)
+}
+
+func (a adminService) Status(ctx context.Context, _ *rpc.Empty) (*rpc.ClusterStatus, error) {
+	t, err := a.confirmLead(ctx)
+	if err != nil {
+		return nil, err
+	}
+	t.checkStarted()
+	mode := t.safeMode()
+	status := &rpc.ClusterStatus{
+		Cluster:        t.state.cluster(),
+		Leader:         t.config.Name,
+		SafeMode:       mode,
+		SafeModeReason: t.explain(mode),
+		Http:           t.config.HTTP,
+		Health:         t.keeper.Health(),
+		Namenodes:      t.log.Members(),
+		Datanodes:      t.keeper.Nodes(),
+		Settings:       t.state.Settings(),
+		Sessions:       view(t.state, func(state *namespace.State) uint64 { return uint64(len(slices.Collect(state.Sessions()))) }),
+	}
+	status.Usage, status.Trash = t.state.usage()
+	return status, nil
+}
+
+func (a adminService) SetSettings(ctx context.Context, change *rpc.SettingsChange) (*rpc.Empty, error) {
+	return a.administer(ctx, func(t *term) error {
+		values := settings.Values{}
+		maps.Copy(values, t.state.Settings())
+		maps.Copy(values, change.Settings)
+		if err := values.Check(); err != nil {
+			return rpc.Errorf(rpc.Code_INVALID, "%v", err)
+		}
+		return t.commit(&rpc.Edit{Op: &rpc.Edit_Configure{Configure: &rpc.Configure{Settings: change.Settings}}})
+	})
+}
+
+func (a adminService) SetDuty(ctx context.Context, change *rpc.DutyChange) (*rpc.Empty, error) {
+	return a.administer(ctx, func(t *term) error {
+		record := t.datanode(change.Node)
+		switch {
+		case record == nil:
+			return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no datanode %q: dfs status lists them", change.Node)
+		case change.Forget:
+			return t.forgetDatanode(change.Node)
+		case change.Duty == rpc.Duty_DUTY_MAINTENANCE && change.Duration <= 0:
+			return rpc.Errorf(rpc.Code_INVALID, "maintenance needs a duration")
+		}
+		record.Duty, record.Until = change.Duty, 0
+		if change.Duty == rpc.Duty_DUTY_MAINTENANCE {
+			record.Until = time.Now().Add(time.Duration(change.Duration)).UnixNano()
+		}
+		return t.putDatanode(record)
+	})
+}
+
+func (t *term) forgetDatanode(name string) error {
+	for _, node := range t.keeper.Nodes() {
+		if node.Node.GetName() == name && !slices.Contains([]string{"stale", "dead", "decommissioned"}, node.State) {
+			return rpc.Errorf(rpc.Code_BUSY, "datanode %s is %s: decommission it first", name, node.State)
+		}
+	}
+	return t.putRecord(&rpc.PutRecord{Table: datanodeTable, Key: name, Remove: true})
+}
+
+func (a adminService) Checkpoint(ctx context.Context, _ *rpc.Empty) (*rpc.Empty, error) {
+	if err := rpc.Peer(ctx).Require(rpc.RoleAdmin); err != nil {
+		return nil, err
+	}
+	return &rpc.Empty{}, a.log.Checkpoint(ctx)
+}

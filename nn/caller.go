@@ -1,0 +1,70 @@
+package nn
+
+import (
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+
+	"dfs/rpc"
+)
+
+const (
+	nobody = 65534
+	// maxGroups is Linux's NGROUPS_MAX.
+	maxGroups = 65536
+)
+
+func principalOf(identity rpc.Identity) string { return string(identity.Role) + ":" + identity.Name }
+
+// vet returns who a request acts for: what it claims, as far as the credential
+// behind it is trusted to say.
+func vet(identity rpc.Identity, claim *rpc.Caller) *rpc.Caller {
+	admin := identity.Has(rpc.RoleAdmin)
+	if !identity.Has(rpc.RoleMount, rpc.RoleAdmin) || claim == nil && admin {
+		return &rpc.Caller{
+			Uid: identity.UID, Gid: identity.GID, Groups: identity.Groups, Name: identity.Name,
+			Process: claim.GetProcess(), Admin: admin,
+		}
+	}
+	if claim == nil {
+		claim = &rpc.Caller{Name: "root"}
+	}
+	claim.Groups = claim.Groups[:min(len(claim.Groups), maxGroups)]
+	claim.Admin = admin && (claim.Admin || identity.Role == rpc.RoleOwner && claim.Uid == identity.UID)
+	if identity.SquashRoot {
+		squashRoot(claim)
+	}
+	return claim
+}
+
+// squashRoot takes root's powers from a mount. Its kernel still grants them, so
+// its checks count for nothing.
+func squashRoot(caller *rpc.Caller) {
+	caller.Checked = false
+	if caller.Uid == 0 {
+		caller.Uid, caller.Name = nobody, "nobody"
+	}
+	if caller.Gid == 0 {
+		caller.Gid = nobody
+	}
+	for i, group := range caller.Groups {
+		if group == 0 {
+			caller.Groups[i] = nobody
+		}
+	}
+}
+
+// checkChange refuses what the namespace cannot judge, before it is logged.
+func (t *term) checkChange(mode rpc.SafeMode, request *rpc.Request) *rpc.Error {
+	if size := proto.Size(request); size > rpc.MaxRequest+rpc.MaxRequest/2 { // with room for the caller
+		return rpc.Errorf(rpc.Code_TOO_BIG, "a request of %d bytes is over the limit of %d", size, rpc.MaxRequest)
+	}
+	if set := request.GetSetXattr(); string(set.GetName()) == "user.dfs.ec" {
+		if coding, _ := rpc.ParseCoding(strings.TrimSpace(string(set.Value))); coding != nil {
+			if err := t.keeper.CheckCoding(coding); err != nil {
+				return rpc.AsError(err)
+			}
+		}
+	}
+	return t.refusal(mode, request)
+}

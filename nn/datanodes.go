@@ -1,0 +1,230 @@
+package nn
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"dfs/nn/repair"
+	"dfs/rpc"
+)
+
+// datanodeTable is the registry's table of DatanodeRecords, by name.
+const datanodeTable = "datanodes"
+
+func decodeDatanode(value []byte) *rpc.DatanodeRecord {
+	record := new(rpc.DatanodeRecord)
+	if err := proto.Unmarshal(value, record); err != nil {
+		panic(err) // putDatanode wrote it, and the log's checksums held
+	}
+	return record
+}
+
+func (s *server) datanode(name string) *rpc.DatanodeRecord {
+	if value, ok := s.state.record(datanodeTable, name); ok {
+		return decodeDatanode(value)
+	}
+	return nil
+}
+
+func (t *term) putDatanode(record *rpc.DatanodeRecord) error {
+	value, err := proto.Marshal(record)
+	if err != nil {
+		return err
+	}
+	return t.putRecord(&rpc.PutRecord{Table: datanodeTable, Key: record.Node.Name, Value: value})
+}
+
+type datanodeService struct {
+	rpc.UnimplementedDatanodesServer
+	*server
+}
+
+// datanodeStream serves one datanode. A follower only listens.
+type datanodeStream struct {
+	*server
+	stream       grpc.BidiStreamingServer[rpc.Report, rpc.Orders]
+	registration *rpc.Registration
+	link         *repair.Link
+	// heard brings the position that the datanode obeys, with each report.
+	heard chan *rpc.Position
+
+	seen *rpc.Position // the newest that the datanode is known to have seen
+	// enrolled is the term that has the datanode in its registry, and its history in its log.
+	enrolled *term
+}
+
+func (s datanodeService) Attach(stream grpc.BidiStreamingServer[rpc.Report, rpc.Orders]) error {
+	identity := rpc.Peer(stream.Context())
+	if err := identity.Require(rpc.RoleDatanode); err != nil {
+		return err
+	}
+	first, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	d := &datanodeStream{server: s.server, stream: stream, registration: first.Registration, heard: make(chan *rpc.Position, 1)}
+	if err := d.awaitCluster(stream.Context()); err != nil {
+		return err
+	}
+	if err := d.checkRegistration(identity); err != nil {
+		s.logger.Warn("refused a datanode", "error", err)
+		return err
+	}
+	d.seen = d.registration.Seen
+	// Its history comes before its replicas, which may be what ends the start-up.
+	if t := s.leading(); t != nil {
+		if err := d.enrol(t); err != nil {
+			return err
+		}
+	}
+	if d.link, err = s.keeper.Attach(d.registration, time.Now()); err != nil {
+		return err
+	}
+	defer s.keeper.Detach(d.link)
+
+	// Returning is the only way to end a Recv, so gRPC owns this goroutine's end.
+	broken := make(chan error, 1)
+	go func() { broken <- d.receive(first) }()
+	return d.command(broken)
+}
+
+// awaitCluster waits until this namenode knows which cluster it is, and who leads it.
+func (d *datanodeStream) awaitCluster(ctx context.Context) error {
+	for {
+		news := d.news.next()
+		leader := d.log.Leader()
+		if d.leading() != nil || leader != nil && leader.Name != d.config.Name && d.state.cluster() != "" {
+			return nil
+		}
+		select {
+		case <-news:
+		case <-time.After(repair.TickInterval):
+		case <-ctx.Done():
+			return ctx.Err()
+		}
+	}
+}
+
+func (d *datanodeStream) checkRegistration(identity rpc.Identity) error {
+	name := d.registration.GetNode().GetName()
+	if err := rpc.CheckProtocol("datanode "+name, d.registration.GetProtocol()); err != nil {
+		return err
+	}
+	if name == "" || identity.Role != rpc.RoleOwner && identity.Name != name {
+		return rpc.Errorf(rpc.Code_ACCESS_DENIED, "the certificate of datanode %q is for %q", name, identity.Name)
+	}
+	if own, its := d.state.cluster(), d.registration.Cluster; its != "" && its != own {
+		return rpc.Errorf(rpc.Code_INVALID,
+			"datanode %s holds blocks of cluster %s, and this namenode is of cluster %s: start the right namenode, or restore it from a backup", name, its, own)
+	}
+	if known := d.datanode(name); known != nil && known.Identity != d.registration.Identity {
+		return rpc.Errorf(rpc.Code_EXISTS,
+			"another folder has been datanode %s: give this one a new name or, if that one is lost, have an admin forget it", name)
+	}
+	return nil
+}
+
+func (d *datanodeStream) receive(report *rpc.Report) (err error) {
+	for ; err == nil; report, err = d.stream.Recv() {
+		if err := d.keeper.Report(d.link, report, time.Now()); err != nil {
+			return err
+		}
+		select {
+		case <-d.heard:
+		default:
+		}
+		d.heard <- report.Obeys
+	}
+	return err
+}
+
+// command sends orders as they arise, and an answer to each report, while this node leads.
+func (d *datanodeStream) command(broken <-chan error) error {
+	var greeted *term
+	for {
+		news := d.news.next()
+		t := d.leading()
+		if t != nil {
+			if err := d.enrol(t); err != nil {
+				return err
+			}
+		}
+		orders, err := d.keeper.TakeOrders(d.link)
+		if err != nil {
+			return err
+		}
+		if t != nil || orders != nil {
+			if err := d.stream.Send(d.address(t, orders, t != greeted)); err != nil {
+				return err
+			}
+			greeted = t
+		}
+		select {
+		case <-d.link.Wake():
+		case <-news:
+		case obeys := <-d.heard:
+			if obeys.Compare(d.seen) > 0 {
+				d.seen = obeys
+			}
+		case err := <-broken:
+			return err
+		}
+	}
+}
+
+// enrol checks the datanode's history against the term's log, and registers it.
+func (d *datanodeStream) enrol(t *term) error {
+	if d.enrolled == t {
+		return nil
+	}
+	// A deposed leader is behind too, and must not take that for a restore.
+	if err := t.log.Barrier(d.stream.Context()); err != nil {
+		return err
+	}
+	t.registry.Lock()
+	defer t.registry.Unlock()
+	node := d.registration.Node
+	if !t.knows(d.seen) {
+		if d.seen.Compare(t.ahead.Load()) > 0 {
+			t.ahead.Store(d.seen)
+			t.logger.Error("a datanode has seen a later log than this one, so the cluster is in safe mode", "datanode", node.Name)
+		}
+		return nil
+	}
+	record := t.datanode(node.Name)
+	if record == nil {
+		record = &rpc.DatanodeRecord{Identity: d.registration.Identity}
+	}
+	if !proto.Equal(record.Node, node) {
+		record.Node = node
+		if err := t.putDatanode(record); err != nil {
+			return err
+		}
+	}
+	d.enrolled = t
+	return nil
+}
+
+// address completes orders, which may be none. A leader that may be behind the
+// datanodes gives no position, so that they remember theirs.
+func (d *datanodeStream) address(t *term, orders *rpc.Orders, first bool) *rpc.Orders {
+	if orders == nil {
+		orders = new(rpc.Orders)
+	}
+	orders.Cluster, orders.Settings = d.state.cluster(), d.state.Settings()
+	if first {
+		orders.Secret = d.state.secret()
+	}
+	if t == nil || d.enrolled != t || t.ahead.Load() != nil {
+		orders.Position = nil
+		return orders
+	}
+	now := d.state.position(t.number)
+	if given := orders.Position; given == nil || given.Lineage == now.Lineage && given.Term == now.Term {
+		orders.Position = now
+	}
+	return orders
+}

@@ -1,0 +1,125 @@
+package nn
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"time"
+
+	"dfs/internal/settings"
+	"dfs/nn/namespace"
+	"dfs/nn/repair"
+	"dfs/rpc"
+)
+
+// sweepInterval is how often leases, chores, members and the disk are looked at.
+const sweepInterval = 250 * time.Millisecond
+
+// keepHouse does all that a namenode does unasked, until ctx ends.
+func (s *server) keepHouse(ctx context.Context) {
+	var sweeper sync.WaitGroup
+	defer sweeper.Wait()
+	sweeper.Go(func() { s.sweep(ctx) })
+
+	ticker := time.NewTicker(repair.TickInterval)
+	defer ticker.Stop()
+	var current *term
+	for ctx.Err() == nil {
+		news := s.news.next()
+		if elected := s.elected.Load(); elected != current {
+			s.keeper.Follow()
+			if current = elected; current != nil {
+				s.noteFailure("starting to lead", current.begin())
+			}
+		}
+		if s.tendBlocks(current) {
+			continue
+		}
+		select {
+		case <-ticker.C:
+		case <-s.keeper.Wake():
+		case <-news:
+		case <-ctx.Done():
+		}
+	}
+}
+
+// tendBlocks gives the keeper a turn, and says whether it wants another.
+func (s *server) tendBlocks(t *term) (busy bool) {
+	s.checkStarted()
+	held := t == nil || !t.mayTend()
+	edits, busy := s.keeper.Tick(time.Now(), held)
+	if len(edits) > 0 {
+		s.noteFailure("sealing or coding a block", t.commit(edits...))
+	}
+	return busy
+}
+
+func (s *server) checkStarted() {
+	if isClosed(s.started) || s.state.cluster() == "" || s.log.Leader() == nil {
+		return
+	}
+	if ready, _ := s.keeper.Reported(); ready {
+		s.markStarted()
+	}
+}
+
+func (s *server) sweep(ctx context.Context) {
+	ticker := time.NewTicker(sweepInterval)
+	defer ticker.Stop()
+	for {
+		s.checkDisk()
+		if t := s.leading(); t != nil {
+			s.noteFailure("expiring sessions", t.expireSessions())
+			s.noteFailure("adding namenodes", t.addPeers())
+			s.noteFailure("doing chores", t.doChores())
+		}
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+	}
+}
+
+func (s *server) noteFailure(doing string, err error) {
+	if code := rpc.CodeOf(err); code != rpc.Code_OK && code != rpc.Code_NOT_LEADER && code != rpc.Code_INTERRUPTED {
+		s.logger.Warn("failed at "+doing, "error", err)
+	}
+}
+
+func (t *term) expireSessions() error {
+	live := view(t.state, func(state *namespace.State) []uint64 { return slices.Collect(state.Sessions()) })
+	var edits []*rpc.Edit
+	for _, session := range t.leases.tick(time.Now(), live, settings.LeaseTimeout.Get(t.state.Settings())) {
+		t.logger.Info("a client has vanished; its files stay as last committed", "session", session)
+		edits = append(edits, &rpc.Edit{Op: &rpc.Edit_ExpireSession{ExpireSession: &rpc.ExpireSession{Session: session}}})
+	}
+	return t.commit(edits...)
+}
+
+// doChores logs one bounded chore after another, so clients' edits get in between.
+func (t *term) doChores() error {
+	if view(t.state, (*namespace.State).NeedsEpoch) {
+		return t.newEpoch()
+	}
+	due := func(state *namespace.State) bool { return state.ChoresDue(time.Now().UnixNano()) }
+	for start := time.Now(); time.Since(start) < sweepInterval && t.mayTend() && view(t.state, due); {
+		if err := t.commit(&rpc.Edit{Op: &rpc.Edit_Chores{Chores: &rpc.Chores{}}}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// addPeers makes members of the configured namenodes that are not yet.
+func (t *term) addPeers() error {
+	members := t.log.Members()
+	for name, endpoint := range t.config.Peers {
+		if !slices.ContainsFunc(members, func(member *rpc.NamenodeStatus) bool { return member.Name == name }) {
+			defer t.news.raise()
+			return t.log.AddMember(t.ctx, &rpc.Member{Name: name, Endpoint: endpoint})
+		}
+	}
+	return nil
+}

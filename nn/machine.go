@@ -1,0 +1,112 @@
+package nn
+
+import (
+	"fmt"
+	"io"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"dfs/nn/editlog"
+	"dfs/nn/namespace"
+	"dfs/rpc"
+)
+
+// proposal is an edit on its way through the log.
+type proposal struct {
+	edit *rpc.Edit
+	// done gets the reply, or nil if the term ended first. It must not wait.
+	done func(*rpc.Edit, *rpc.Reply)
+}
+
+// machine is the server as the edit log sees it.
+type machine struct{ *server }
+
+func (m machine) Apply(entry editlog.Entry[proposal]) {
+	proposals := entry.Local
+	if proposals == nil {
+		proposals = decode(entry)
+	}
+	replies := make([]*rpc.Reply, len(proposals))
+	m.state.mu.Lock()
+	for i, proposal := range proposals {
+		replies[i] = m.state.state.Apply(entry.Index, proposal.edit)
+	}
+	m.state.applied = entry.Index
+	changes := m.state.state.TakeChanges()
+	m.state.mu.Unlock()
+
+	if len(changes) > 0 {
+		m.keeper.Changed(changes)
+	}
+	for i, proposal := range proposals {
+		if proposal.edit.GetPutRecord().GetTable() == datanodeTable {
+			m.loadDatanodes()
+		}
+		if proposal.edit.GetConfigure() != nil {
+			m.news.raise()
+		}
+		if proposal.done != nil {
+			proposal.done(proposal.edit, replies[i])
+		}
+	}
+}
+
+func decode(entry editlog.Entry[proposal]) []proposal {
+	proposals := make([]proposal, len(entry.Edits))
+	for i, encoded := range entry.Edits {
+		edit := new(rpc.Edit)
+		err := proto.Unmarshal(encoded, edit)
+		if err != nil || edit.Op == nil || (edit.GetClient() != nil && edit.GetClient().GetRequest().GetOp() == nil) {
+			// Its checksum held. To skip it would be to differ from the other namenodes.
+			panic(fmt.Sprintf("entry %d of the edit log was written by a newer version of dfs: upgrade this namenode", entry.Index))
+		}
+		proposals[i].edit = edit
+	}
+	return proposals
+}
+
+func (m machine) Image() io.WriterTo {
+	m.state.mu.Lock()
+	defer m.state.mu.Unlock()
+	return m.state.state.Clone()
+}
+
+func (m machine) Restore(image io.Reader) error {
+	state, err := namespace.Read(image)
+	if err != nil {
+		return err
+	}
+	m.state.mu.Lock()
+	m.state.state = state
+	m.state.mu.Unlock()
+	m.keeper.Reset()
+	m.loadDatanodes()
+	return nil
+}
+
+func (m machine) Lead(number uint64) {
+	m.elected.Store(newTerm(m.server, number))
+	m.news.raise()
+}
+
+func (m machine) Follow(abandoned []proposal) {
+	if term := m.elected.Swap(nil); term != nil {
+		term.end()
+	}
+	for _, proposal := range abandoned {
+		proposal.done(proposal.edit, nil)
+	}
+	m.news.raise()
+}
+
+// loadDatanodes tells the keeper what the registry says of the datanodes.
+func (s *server) loadDatanodes() {
+	records := view(s.state, func(state *namespace.State) (records []*rpc.DatanodeRecord) {
+		for _, value := range state.Records(datanodeTable) {
+			records = append(records, decodeDatanode(value))
+		}
+		return records
+	})
+	s.keeper.SetNodes(records, time.Now())
+}

@@ -1,0 +1,256 @@
+package nn
+
+import (
+	"context"
+	"sync"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"dfs/rpc"
+)
+
+type sessionService struct {
+	rpc.UnimplementedNamenodeServer
+	*server
+}
+
+// clientStream serves one client. Its receiving goroutine answers queries and
+// proposes changes; the handler's own goroutine answers changes once they apply.
+type clientStream struct {
+	*term
+	stream    grpc.BidiStreamingServer[rpc.Requests, rpc.Replies]
+	identity  rpc.Identity
+	principal string
+	place     *rpc.Place
+
+	sendMu sync.Mutex
+
+	// proposeMu keeps changes in order. held waits for the cluster to start.
+	proposeMu sync.Mutex
+	held      []*rpc.Edit
+
+	mu       sync.Mutex
+	unsent   int       // changes that have come, and not been answered
+	outcomes []outcome // those of them that have applied
+	wake     chan struct{}
+}
+
+type outcome struct {
+	edit  *rpc.ClientEdit
+	reply *rpc.Reply
+}
+
+func (s sessionService) Session(stream grpc.BidiStreamingServer[rpc.Requests, rpc.Replies]) error {
+	greeting, err := stream.Recv()
+	if err != nil {
+		return err
+	}
+	c, err := s.greet(stream, greeting.GetHello())
+	if err != nil {
+		return err
+	}
+	news := c.news.next()
+	if err := c.send(&rpc.Replies{Cluster: c.clusterInfo(), Expired: c.renew(greeting.Session)}); err != nil {
+		return err
+	}
+	// Returning is the only way to end a Recv, so gRPC owns this goroutine's end.
+	broken := make(chan error, 1)
+	go func() { broken <- c.receive(stream.Context()) }()
+
+	for started := c.started; err == nil; {
+		select {
+		case <-c.wake:
+			err = c.answerChanges()
+		case <-news:
+			news = c.news.next()
+			err = c.send(&rpc.Replies{Cluster: c.clusterInfo()})
+		case <-started:
+			started = nil
+			err = c.proposeChanges(nil)
+		case <-c.ctx.Done():
+			err = errNotLeader
+		case err = <-broken:
+		}
+	}
+	return err
+}
+
+func (s *server) greet(stream grpc.BidiStreamingServer[rpc.Requests, rpc.Replies], hello *rpc.Hello) (*clientStream, error) {
+	identity := rpc.Peer(stream.Context())
+	if !identity.Has(rpc.RoleUser, rpc.RoleMount, rpc.RoleAdmin) {
+		return nil, identity.Require(rpc.RoleUser)
+	}
+	if err := rpc.CheckProtocol("the client", hello.GetProtocol()); err != nil {
+		return nil, err
+	}
+	t, err := s.awaitLead(stream.Context())
+	if err != nil {
+		return nil, err
+	}
+	if cluster := s.state.cluster(); hello.Cluster != "" && hello.Cluster != cluster {
+		return nil, rpc.Errorf(rpc.Code_INVALID, "it belongs to cluster %s, not to %s: check the client file", cluster, hello.Cluster)
+	}
+	c := &clientStream{term: t, stream: stream, identity: identity, principal: principalOf(identity), place: hello.Place, wake: make(chan struct{}, 1)}
+	return c, t.log.Barrier(stream.Context())
+}
+
+func (s *server) clusterInfo() *rpc.ClusterInfo {
+	info := &rpc.ClusterInfo{Id: s.state.cluster(), Settings: s.state.Settings()}
+	for _, member := range s.log.Members() {
+		info.Namenodes = append(info.Namenodes, member.Endpoint)
+	}
+	return info
+}
+
+// renew renews a session, and returns it if it has expired instead.
+func (c *clientStream) renew(session uint64) (expired uint64) {
+	if session == 0 || !c.state.owns(c.principal, session) {
+		return session
+	}
+	c.leases.renew(session)
+	return 0
+}
+
+func (c *clientStream) receive(ctx context.Context) error {
+	for {
+		batch, err := c.stream.Recv()
+		if err != nil {
+			return err
+		}
+		if err := c.serve(ctx, batch); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *clientStream) serve(ctx context.Context, batch *rpc.Requests) error {
+	if expired := c.renew(batch.Session); expired != 0 || len(batch.Requests) == 0 {
+		if err := c.send(&rpc.Replies{Expired: expired}); err != nil {
+			return err
+		}
+	}
+	var changes []*rpc.Edit
+	queries := batch.Requests[:0]
+	for _, request := range batch.Requests {
+		request.Caller = vet(c.identity, request.Caller)
+		if !request.IsChange() {
+			queries = append(queries, request)
+			continue
+		}
+		edit := &rpc.ClientEdit{Session: batch.Session, Floor: batch.Floor, Request: request, Principal: c.principal}
+		if request.GetStartSession() != nil {
+			edit.Session = randomID()
+		}
+		changes = append(changes, &rpc.Edit{Op: &rpc.Edit_Client{Client: edit}})
+	}
+	if len(changes) > 0 {
+		if err := c.admit(ctx, len(changes)); err != nil {
+			return err
+		}
+		if err := c.proposeChanges(changes); err != nil {
+			return err
+		}
+	}
+	return c.answerQueries(ctx, queries)
+}
+
+// admit bounds the changes that this stream, and all together, have under way.
+func (c *clientStream) admit(ctx context.Context, changes int) error {
+	c.mu.Lock()
+	c.unsent += changes
+	tooMany := c.unsent > 2*rpc.MaxChanges
+	c.mu.Unlock()
+	if tooMany {
+		return rpc.Errorf(rpc.Code_INVALID, "a client may have %d changes under way", rpc.MaxChanges)
+	}
+	return c.log.WaitForRoom(ctx)
+}
+
+func (c *clientStream) proposeChanges(changes []*rpc.Edit) error {
+	c.proposeMu.Lock()
+	defer c.proposeMu.Unlock()
+	mode := c.safeMode()
+	if c.held = append(c.held, changes...); mode == rpc.SafeMode_SAFE_MODE_STARTING {
+		return nil
+	}
+	changes, c.held = c.held, nil
+	for _, edit := range changes {
+		if refusal := c.checkChange(mode, edit.GetClient().Request); refusal != nil {
+			c.applied(edit, &rpc.Reply{Error: refusal})
+		} else if err := c.propose(edit, c.applied); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// applied takes a change's reply to the goroutine that sends it.
+func (c *clientStream) applied(edit *rpc.Edit, reply *rpc.Reply) {
+	if reply == nil {
+		return // the stream ends with the term, and the client sends the change again
+	}
+	c.mu.Lock()
+	c.outcomes = append(c.outcomes, outcome{edit.GetClient(), reply})
+	c.mu.Unlock()
+	select {
+	case c.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (c *clientStream) answerChanges() error {
+	c.mu.Lock()
+	outcomes := c.outcomes
+	c.outcomes, c.unsent = nil, c.unsent-len(outcomes)
+	c.mu.Unlock()
+	return c.answer(len(outcomes), func(i int, batch *rpc.Replies) (*rpc.Request, *rpc.Reply) {
+		edit, reply := outcomes[i].edit, outcomes[i].reply
+		if reply.Error.GetCode() == rpc.Code_SESSION_EXPIRED {
+			batch.Expired = c.renew(edit.Session)
+		}
+		return edit.Request, reply
+	})
+}
+
+func (c *clientStream) answerQueries(ctx context.Context, queries []*rpc.Request) error {
+	if len(queries) == 0 {
+		return nil
+	}
+	if err := c.log.Barrier(ctx); err != nil {
+		return err
+	}
+	return c.answer(len(queries), func(i int, _ *rpc.Replies) (*rpc.Request, *rpc.Reply) {
+		return queries[i], c.query(queries[i])
+	})
+}
+
+// replyBatch is the size at which a batch of replies goes out without waiting for the rest.
+const replyBatch = 256 << 10
+
+// answer completes n replies, and sends them in batches.
+func (c *clientStream) answer(n int, next func(int, *rpc.Replies) (*rpc.Request, *rpc.Reply)) error {
+	batch, size := new(rpc.Replies), 0
+	for i := range n {
+		request, reply := next(i, batch)
+		reply.Id = request.Id
+		c.locate(reply, c.place, request.GetLease().GetAvoid())
+		batch.Replies = append(batch.Replies, reply)
+		if i < n-1 {
+			if size += proto.Size(reply); size < replyBatch {
+				continue
+			}
+		}
+		if err := c.send(batch); err != nil {
+			return err
+		}
+		batch, size = new(rpc.Replies), 0
+	}
+	return nil
+}
+
+func (c *clientStream) send(replies *rpc.Replies) error {
+	c.sendMu.Lock()
+	defer c.sendMu.Unlock()
+	return c.stream.Send(replies)
+}
