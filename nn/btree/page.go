@@ -81,7 +81,7 @@ func (p page) search(key []byte) (index int, found bool) {
 	for low < high {
 		middle := (low + high) >> 1
 		length, at := p.keyLength(entries + p.uint16(slots+middle*offsetSize))
-		switch order := bytes.Compare(p[at:at+length-len(prefix)], key); {
+		switch order := compare(p[at:at+length-len(prefix)], key); {
 		case order < 0:
 			low = middle + 1
 		case order > 0:
@@ -91,6 +91,14 @@ func (p page) search(key []byte) (index int, found bool) {
 		}
 	}
 	return low, false
+}
+
+// compare is bytes.Compare, but inlined: suffixes are short, or differ early.
+func compare(a, b []byte) int {
+	if n := commonPrefix(a, b); n < len(a) && n < len(b) {
+		return int(a[n]) - int(b[n])
+	}
+	return len(a) - len(b)
 }
 
 // floor returns the index of the last key that is at most key.
