@@ -1,0 +1,93 @@
+package main
+
+import (
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"time"
+)
+
+func TestMain(m *testing.M) {
+	settle = func() {} // A sync would wait for every other test's writes.
+	m.Run()
+}
+
+func TestEveryRowRunsAndLeavesNothing(t *testing.T) {
+	dir := t.TempDir()
+	var output strings.Builder
+	args := []string{"-rows=core,tools", "-scale=0.005", "-rounds=1", "-pause=0", "a=" + dir, "b=" + dir}
+	if err := run(t.Context(), args, &output, io.Discard); err != nil {
+		t.Fatal(err)
+	}
+	for _, s := range scenarios {
+		for _, r := range s.rows {
+			if !strings.Contains(output.String(), "| "+r.title+" |") {
+				t.Errorf("the table lacks %s", r.name)
+			}
+		}
+	}
+	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
+		t.Errorf("left behind: %v, %v", left, err)
+	}
+}
+
+func TestDamageIsNoticed(t *testing.T) {
+	for name, damage := range map[string]func([]byte) []byte{
+		"changed": func(data []byte) []byte { return append(data[1:], data[0]) },
+		"short":   func(data []byte) []byte { return data[:len(data)-1] },
+		"long":    func(data []byte) []byte { return append(data, 0) },
+	} {
+		turn := &turn{inputs: newInputs(t.Context(), 0.01), ctx: t.Context(), dir: t.TempDir()}
+		if err := small.write(turn); err != nil {
+			t.Fatal(err)
+		}
+		all, _ := small.plan(turn)
+		data, err := os.ReadFile(all[3].path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := os.WriteFile(all[3].path, damage(data), 0o644); err != nil {
+			t.Fatal(err)
+		}
+		if err := small.read(turn); err == nil || !strings.Contains(err.Error(), all[3].path) {
+			t.Errorf("reading a %s file returned %v", name, err)
+		}
+	}
+}
+
+func TestReport(t *testing.T) {
+	took := func(amount int, seconds ...time.Duration) (samples []sample) {
+		for _, n := range seconds {
+			samples = append(samples, sample{amount, n * time.Second})
+		}
+		return samples
+	}
+	var output strings.Builder
+	report(&output, []target{{name: "a"}, {name: "b"}, {name: "c"}}, results{
+		"write":  {took(80*mib, 9, 1, 1), took(80*mib, 10), took(80*mib, 8)},
+		"tar":    {took(1, 3, 5), took(1, 2), took(1, 7)},
+		"append": {took(1, 1), nil, nil},
+	})
+	want := "| Workload | a | b | c | Times the fastest other |\n|---|--:|--:|--:|--:|\n" +
+		"| Large write, 128 KiB calls | 80 MiB/s | 8 MiB/s | 10 MiB/s | 8.00 |\n" +
+		"| `tar -x` of a source tree | 4.00 s | 2.00 s | 7.00 s | 0.50 |\n" +
+		"| Geometric mean |  |  |  | 2.00 |\n\n"
+	if output.String() != want {
+		t.Errorf("got\n%swant\n%s", &output, want)
+	}
+}
+
+func TestBadArguments(t *testing.T) {
+	for args, want := range map[string]string{
+		"":                "at least one",
+		"-scale=0 a=.":    "above zero",
+		"-rows=wirte a=.": `no row "wirte"`,
+		".":               "NAME=DIR",
+		"a=main.go":       "NAME=DIR",
+	} {
+		if _, err := parse(strings.Fields(args), io.Discard); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%q gave %v", args, err)
+		}
+	}
+}

@@ -1,0 +1,99 @@
+// Bench runs the same POSIX workloads in several directories by turns, checks the
+// bytes, and prints a Markdown table that compares the first with the rest.
+//
+// Only the workload is timed: data is made before the clock starts, and checked
+// after it stops. README.md says what each row does.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"path/filepath"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// target is a directory under test.
+type target struct{ name, dir string }
+
+type options struct {
+	targets []target
+	rows    []string // of rows or sets
+	rounds  int
+	scale   float64
+	pause   time.Duration
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx, os.Args[1:], os.Stdout, os.Stderr)
+	stop()
+	if err != nil && !errors.Is(err, flag.ErrHelp) {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
+	o, err := parse(args, stderr)
+	if err != nil {
+		return err
+	}
+	if err := touchMemory(o.scale); err != nil {
+		return err
+	}
+	fmt.Fprintln(stderr, "warming up")
+	warmUp := o
+	warmUp.scale, warmUp.rounds, warmUp.pause = o.scale/50, 1, 0
+	if _, err := measure(ctx, warmUp, io.Discard); err != nil {
+		return err
+	}
+	results, err := measure(ctx, o, stderr)
+	report(stdout, o.targets, results)
+	return err
+}
+
+func parse(args []string, stderr io.Writer) (o options, err error) {
+	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
+	flags.SetOutput(stderr)
+	rows := flags.String("rows", coreSet, "rows or sets to run, separated by commas")
+	flags.IntVar(&o.rounds, "rounds", 3, "how often to run each row; those on the source tree run a third as often")
+	flags.Float64Var(&o.scale, "scale", 1, "multiplies sizes and counts")
+	flags.DurationVar(&o.pause, "pause", time.Second, "the wait after dropping caches, for a client's own to expire")
+	flags.Usage = func() {
+		fmt.Fprintln(stderr, "usage: bench [flags] NAME=DIR...")
+		flags.PrintDefaults()
+		fmt.Fprintln(stderr, "rows and sets:", strings.Join(names(), " "))
+	}
+	if err := flags.Parse(args); err != nil {
+		return o, err
+	}
+	o.rows = strings.Split(*rows, ",")
+	for _, name := range o.rows {
+		if !slices.Contains(names(), name) {
+			return o, fmt.Errorf("there is no row %q: choose from %s", name, strings.Join(names(), ", "))
+		}
+	}
+	if flags.NArg() == 0 || o.rounds < 1 || !(o.scale > 0) {
+		flags.Usage()
+		return o, errors.New("give at least one NAME=DIR, and -rounds and -scale above zero")
+	}
+	for _, arg := range flags.Args() {
+		name, dir, _ := strings.Cut(arg, "=")
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			return o, fmt.Errorf("%q is not NAME=DIR with a directory that exists", arg)
+		}
+		if dir, err = filepath.Abs(dir); err != nil {
+			return o, err
+		}
+		o.targets = append(o.targets, target{name, dir})
+	}
+	return o, nil
+}
