@@ -1218,9 +1218,12 @@ type Reply struct {
 	Session   uint64                 `protobuf:"fixed64,14,opt,name=session,proto3" json:"session,omitempty"`
 	Created   bool                   `protobuf:"varint,15,opt,name=created,proto3" json:"created,omitempty"`
 	// How far quotas let the file grow past attr.size. Absent without a quota.
-	QuotaRoom     *uint64 `protobuf:"varint,16,opt,name=quota_room,json=quotaRoom,proto3,oneof" json:"quota_room,omitempty"`
-	Crc           uint32  `protobuf:"fixed32,17,opt,name=crc,proto3" json:"crc,omitempty"`
-	Count         uint64  `protobuf:"varint,18,opt,name=count,proto3" json:"count,omitempty"`
+	QuotaRoom *uint64 `protobuf:"varint,16,opt,name=quota_room,json=quotaRoom,proto3,oneof" json:"quota_room,omitempty"`
+	Crc       uint32  `protobuf:"fixed32,17,opt,name=crc,proto3" json:"crc,omitempty"`
+	Count     uint64  `protobuf:"varint,18,opt,name=count,proto3" json:"count,omitempty"`
+	// After a Create, Link, Remove or Rename: the directories whose entries it
+	// changed, as they are now. A mount would otherwise have to ask.
+	Directories   []*Attr `protobuf:"bytes,19,rep,name=directories,proto3" json:"directories,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1379,6 +1382,13 @@ func (x *Reply) GetCount() uint64 {
 		return x.Count
 	}
 	return 0
+}
+
+func (x *Reply) GetDirectories() []*Attr {
+	if x != nil {
+		return x.Directories
+	}
+	return nil
 }
 
 type Attr struct {
@@ -4384,7 +4394,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x0frename_snapshot\x181 \x01(\v2\x13.dfs.RenameSnapshotH\x00R\x0erenameSnapshot\x12\"\n" +
 	"\x05clone\x182 \x01(\v2\n" +
 	".dfs.CloneH\x00R\x05cloneB\x04\n" +
-	"\x02op\"\xa4\x04\n" +
+	"\x02op\"\xd1\x04\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\x05error\x18\x02 \x01(\v2\n" +
@@ -4410,7 +4420,8 @@ const file_namespace_proto_rawDesc = "" +
 	"\n" +
 	"quota_room\x18\x10 \x01(\x04H\x00R\tquotaRoom\x88\x01\x01\x12\x10\n" +
 	"\x03crc\x18\x11 \x01(\aR\x03crc\x12\x14\n" +
-	"\x05count\x18\x12 \x01(\x04R\x05countB\r\n" +
+	"\x05count\x18\x12 \x01(\x04R\x05count\x12+\n" +
+	"\vdirectories\x18\x13 \x03(\v2\t.dfs.AttrR\vdirectoriesB\r\n" +
 	"\v_quota_room\"\xdf\x03\n" +
 	"\x04Attr\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
@@ -4791,61 +4802,62 @@ var file_namespace_proto_depIdxs = []int32{
 	26, // 44: dfs.Reply.usage:type_name -> dfs.Usage
 	29, // 45: dfs.Reply.space:type_name -> dfs.Space
 	50, // 46: dfs.Reply.snapshots:type_name -> dfs.Snapshot
-	60, // 47: dfs.Attr.coding:type_name -> dfs.Coding
-	12, // 48: dfs.Entry.attr:type_name -> dfs.Attr
-	14, // 49: dfs.Layout.extents:type_name -> dfs.Extent
-	16, // 50: dfs.Layout.locations:type_name -> dfs.Location
-	17, // 51: dfs.Location.holders:type_name -> dfs.Holder
-	60, // 52: dfs.Location.coding:type_name -> dfs.Coding
-	61, // 53: dfs.Holder.node:type_name -> dfs.Datanode
-	61, // 54: dfs.Grant.chain:type_name -> dfs.Datanode
-	59, // 55: dfs.Grant.refusal:type_name -> dfs.Error
-	9,  // 56: dfs.Stat.ref:type_name -> dfs.Ref
-	9,  // 57: dfs.Open.ref:type_name -> dfs.Ref
-	9,  // 58: dfs.List.ref:type_name -> dfs.Ref
-	9,  // 59: dfs.GetXattr.ref:type_name -> dfs.Ref
-	9,  // 60: dfs.ListXattrs.ref:type_name -> dfs.Ref
-	9,  // 61: dfs.SetXattr.ref:type_name -> dfs.Ref
-	9,  // 62: dfs.Summarize.ref:type_name -> dfs.Ref
-	9,  // 63: dfs.Checksum.ref:type_name -> dfs.Ref
-	9,  // 64: dfs.StatFS.ref:type_name -> dfs.Ref
-	9,  // 65: dfs.Create.ref:type_name -> dfs.Ref
-	9,  // 66: dfs.Link.from:type_name -> dfs.Ref
-	9,  // 67: dfs.Link.to:type_name -> dfs.Ref
-	9,  // 68: dfs.Remove.ref:type_name -> dfs.Ref
-	0,  // 69: dfs.Remove.kind:type_name -> dfs.Remove.Kind
-	9,  // 70: dfs.Rename.from:type_name -> dfs.Ref
-	9,  // 71: dfs.Rename.to:type_name -> dfs.Ref
-	9,  // 72: dfs.SetAttr.ref:type_name -> dfs.Ref
-	38, // 73: dfs.SetAttr.change:type_name -> dfs.AttrChange
-	1,  // 74: dfs.Lease.block:type_name -> dfs.Lease.Block
-	42, // 75: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
-	43, // 76: dfs.Commit.splices:type_name -> dfs.Splice
-	38, // 77: dfs.Commit.change:type_name -> dfs.AttrChange
-	2,  // 78: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
-	14, // 79: dfs.Splice.extents:type_name -> dfs.Extent
-	9,  // 80: dfs.Clear.ref:type_name -> dfs.Ref
-	9,  // 81: dfs.Clear.name:type_name -> dfs.Ref
-	9,  // 82: dfs.Concat.target:type_name -> dfs.Ref
-	9,  // 83: dfs.Concat.sources:type_name -> dfs.Ref
-	3,  // 84: dfs.Lock.kind:type_name -> dfs.Lock.Kind
-	9,  // 85: dfs.SetLock.ref:type_name -> dfs.Ref
-	46, // 86: dfs.SetLock.lock:type_name -> dfs.Lock
-	9,  // 87: dfs.TestLock.ref:type_name -> dfs.Ref
-	46, // 88: dfs.TestLock.lock:type_name -> dfs.Lock
-	9,  // 89: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
-	9,  // 90: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
-	9,  // 91: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
-	9,  // 92: dfs.ListSnapshots.ref:type_name -> dfs.Ref
-	9,  // 93: dfs.Clone.from:type_name -> dfs.Ref
-	9,  // 94: dfs.Clone.to:type_name -> dfs.Ref
-	4,  // 95: dfs.Namenode.Session:input_type -> dfs.Requests
-	6,  // 96: dfs.Namenode.Session:output_type -> dfs.Replies
-	96, // [96:97] is the sub-list for method output_type
-	95, // [95:96] is the sub-list for method input_type
-	95, // [95:95] is the sub-list for extension type_name
-	95, // [95:95] is the sub-list for extension extendee
-	0,  // [0:95] is the sub-list for field type_name
+	12, // 47: dfs.Reply.directories:type_name -> dfs.Attr
+	60, // 48: dfs.Attr.coding:type_name -> dfs.Coding
+	12, // 49: dfs.Entry.attr:type_name -> dfs.Attr
+	14, // 50: dfs.Layout.extents:type_name -> dfs.Extent
+	16, // 51: dfs.Layout.locations:type_name -> dfs.Location
+	17, // 52: dfs.Location.holders:type_name -> dfs.Holder
+	60, // 53: dfs.Location.coding:type_name -> dfs.Coding
+	61, // 54: dfs.Holder.node:type_name -> dfs.Datanode
+	61, // 55: dfs.Grant.chain:type_name -> dfs.Datanode
+	59, // 56: dfs.Grant.refusal:type_name -> dfs.Error
+	9,  // 57: dfs.Stat.ref:type_name -> dfs.Ref
+	9,  // 58: dfs.Open.ref:type_name -> dfs.Ref
+	9,  // 59: dfs.List.ref:type_name -> dfs.Ref
+	9,  // 60: dfs.GetXattr.ref:type_name -> dfs.Ref
+	9,  // 61: dfs.ListXattrs.ref:type_name -> dfs.Ref
+	9,  // 62: dfs.SetXattr.ref:type_name -> dfs.Ref
+	9,  // 63: dfs.Summarize.ref:type_name -> dfs.Ref
+	9,  // 64: dfs.Checksum.ref:type_name -> dfs.Ref
+	9,  // 65: dfs.StatFS.ref:type_name -> dfs.Ref
+	9,  // 66: dfs.Create.ref:type_name -> dfs.Ref
+	9,  // 67: dfs.Link.from:type_name -> dfs.Ref
+	9,  // 68: dfs.Link.to:type_name -> dfs.Ref
+	9,  // 69: dfs.Remove.ref:type_name -> dfs.Ref
+	0,  // 70: dfs.Remove.kind:type_name -> dfs.Remove.Kind
+	9,  // 71: dfs.Rename.from:type_name -> dfs.Ref
+	9,  // 72: dfs.Rename.to:type_name -> dfs.Ref
+	9,  // 73: dfs.SetAttr.ref:type_name -> dfs.Ref
+	38, // 74: dfs.SetAttr.change:type_name -> dfs.AttrChange
+	1,  // 75: dfs.Lease.block:type_name -> dfs.Lease.Block
+	42, // 76: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
+	43, // 77: dfs.Commit.splices:type_name -> dfs.Splice
+	38, // 78: dfs.Commit.change:type_name -> dfs.AttrChange
+	2,  // 79: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
+	14, // 80: dfs.Splice.extents:type_name -> dfs.Extent
+	9,  // 81: dfs.Clear.ref:type_name -> dfs.Ref
+	9,  // 82: dfs.Clear.name:type_name -> dfs.Ref
+	9,  // 83: dfs.Concat.target:type_name -> dfs.Ref
+	9,  // 84: dfs.Concat.sources:type_name -> dfs.Ref
+	3,  // 85: dfs.Lock.kind:type_name -> dfs.Lock.Kind
+	9,  // 86: dfs.SetLock.ref:type_name -> dfs.Ref
+	46, // 87: dfs.SetLock.lock:type_name -> dfs.Lock
+	9,  // 88: dfs.TestLock.ref:type_name -> dfs.Ref
+	46, // 89: dfs.TestLock.lock:type_name -> dfs.Lock
+	9,  // 90: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
+	9,  // 91: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
+	9,  // 92: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
+	9,  // 93: dfs.ListSnapshots.ref:type_name -> dfs.Ref
+	9,  // 94: dfs.Clone.from:type_name -> dfs.Ref
+	9,  // 95: dfs.Clone.to:type_name -> dfs.Ref
+	4,  // 96: dfs.Namenode.Session:input_type -> dfs.Requests
+	6,  // 97: dfs.Namenode.Session:output_type -> dfs.Replies
+	97, // [97:98] is the sub-list for method output_type
+	96, // [96:97] is the sub-list for method input_type
+	96, // [96:96] is the sub-list for extension type_name
+	96, // [96:96] is the sub-list for extension extendee
+	0,  // [0:96] is the sub-list for field type_name
 }
 
 func init() { file_namespace_proto_init() }

@@ -1,0 +1,109 @@
+package fuseops
+
+import (
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"dfs/rpc"
+)
+
+// The kernel pads a file's last cached page with zeros. When it learns a larger
+// size it first stores the size and then drops its pages, and a reader in between
+// gets the zeros. So pages are dropped before any reply that could grow the file.
+//
+// Dropping waits for reads of those pages, and writes mapped ones back. It must
+// not be done while serving a read, a mapped write or a truncate. It also makes
+// the kernel discard the attributes of the reply that follows, and ask again.
+
+// pageCache is the part of the kernel that can be told to forget.
+type pageCache interface {
+	InodeNotify(node uint64, offset, length int64) fuse.Status
+}
+
+// toEnd, as a length, reaches the end of the file.
+const toEnd = 0
+
+// told is what the kernel has been told of a node.
+type told struct {
+	size    uint64
+	version uint64 // no cached page is older
+	expires instant
+	mode    uint32
+	owner   fuse.Owner
+	// pageReads counts the reads into the page cache since it was last empty.
+	pageReads uint32
+	// resized says that a reply has changed the size since the last open. The
+	// kernel may have discarded it, or taken an older one after it.
+	resized bool
+	// hasXattrs is never cleared, as replies can overtake each other.
+	hasXattrs bool
+}
+
+// tell must come before every reply that carries a node's attributes.
+func (fs *FS) tell(n *node, attr *rpc.Attr) {
+	before := fs.nodes.state(n).told
+	if before.pageReads > 0 && (before.version != attr.Version || before.size != attr.Size) {
+		fs.kernel.InodeNotify(n.id, 0, toEnd)
+		fs.nodes.emptied(n, before.pageReads)
+	}
+	fs.nodes.record(n, attr)
+}
+
+// dropPages makes the kernel forget a range of a file.
+func (fs *FS) dropPages(n *node, offset, length int64) {
+	if fs.nodes.state(n).pageReads > 0 {
+		fs.kernel.InodeNotify(n.id, offset, length)
+	}
+}
+
+// dropAttributes makes the kernel ask for a node's attributes before it uses them.
+func (fs *FS) dropAttributes(n *node) { fs.kernel.InodeNotify(n.id, -1, 0) }
+
+// record notes attributes that the kernel is about to get.
+func (t *nodeTable) record(n *node, attr *rpc.Attr) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.resized = n.resized || n.size != attr.Size
+	n.size, n.version, n.expires = attr.Size, attr.Version, after(cacheTime)
+	n.mode, n.owner = attr.Mode, fuse.Owner{Uid: attr.Uid, Gid: attr.Gid}
+	n.hasXattrs = n.hasXattrs || attr.HasXattrs
+}
+
+// matches says whether the kernel checked permissions against these attributes,
+// and knows this size.
+func (t told) matches(attr *rpc.Attr) bool {
+	return t.size == attr.Size && t.mode == attr.Mode && t.owner == fuse.Owner{Uid: attr.Uid, Gid: attr.Gid}
+}
+
+// readingPages must come before a read into the page cache is served.
+func (t *nodeTable) readingPages(n *node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.pageReads = max(n.pageReads+1, 1)
+}
+
+// emptied notes that all pages were dropped, unless some have been read since.
+func (t *nodeTable) emptied(n *node, pageReads uint32) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if n.pageReads == pageReads {
+		n.pageReads = 0
+	}
+}
+
+// wrote notes a write that ends at an offset, which the kernel takes as the size
+// if it is larger. It returns what the kernel knew before.
+func (t *nodeTable) wrote(n *node, end uint64) told {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	before := n.told
+	n.size = max(n.size, end)
+	return before
+}
+
+// takeResized clears resized, and returns it and whether the node is open.
+func (t *nodeTable) takeResized(n *node) (resized, open bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	resized, n.resized = n.resized, false
+	return resized, n.open != nil
+}

@@ -1,0 +1,76 @@
+package fuseops
+
+import (
+	"os/user"
+	"strconv"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"dfs/rpc"
+)
+
+// pidBits holds any process id of Linux.
+const pidBits = 22
+
+// callerCache says who is behind a request. The kernel gives only a uid, a gid and
+// a thread; the rest comes from /proc, at most once a second for each thread.
+// What it returns is shared, and must not be changed.
+type callerCache struct {
+	plain    *recent[fuse.Caller, *rpc.Caller]
+	deleters *recent[fuse.Caller, *rpc.Caller]
+	names    *recent[uint32, string]
+}
+
+func newCallerCache() *callerCache {
+	return &callerCache{
+		plain:    newRecent[fuse.Caller, *rpc.Caller](cacheTime),
+		deleters: newRecent[fuse.Caller, *rpc.Caller](cacheTime),
+		names:    newRecent[uint32, string](time.Minute),
+	}
+}
+
+// of returns the caller with its groups, which the namenode needs wherever it
+// does not take the kernel's word.
+func (c *callerCache) of(thread fuse.Caller) *rpc.Caller {
+	caller, left := c.plain.get(thread)
+	if left == 0 {
+		caller, _ = identify(thread)
+		c.plain.put(thread, caller)
+	}
+	return caller
+}
+
+// deleting returns the caller with what the trash needs too.
+func (c *callerCache) deleting(thread fuse.Caller) *rpc.Caller {
+	caller, left := c.deleters.get(thread)
+	if left > 0 {
+		return caller
+	}
+	caller, process := identify(thread)
+	started, _ := readStartTime(process) // tells apart two processes that got one id
+	caller.Process = started<<pidBits | uint64(process)
+	caller.Name = c.name(thread.Uid)
+	c.deleters.put(thread, caller)
+	return caller
+}
+
+func identify(thread fuse.Caller) (caller *rpc.Caller, process uint32) {
+	status, err := readThreadStatus(thread.Pid)
+	if err != nil {
+		status.process = thread.Pid // hidden from us, as in another pid namespace
+	}
+	return &rpc.Caller{Uid: thread.Uid, Gid: thread.Gid, Groups: status.groups, Checked: true}, status.process
+}
+
+// name returns a user's login name, or "" if it has none here.
+func (c *callerCache) name(uid uint32) string {
+	name, left := c.names.get(uid)
+	if left == 0 {
+		if account, err := user.LookupId(strconv.FormatUint(uint64(uid), 10)); err == nil {
+			name = account.Username
+		}
+		c.names.put(uid, name)
+	}
+	return name
+}

@@ -1,0 +1,69 @@
+package fuseops
+
+import (
+	"syscall"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"dfs/rpc"
+)
+
+// The fewest bytes that an entry takes in a reply, without and with its attributes.
+const (
+	minEntrySize     = 32
+	minPlusEntrySize = 160
+)
+
+// OpenDir starts a listing.
+func (fs *FS) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	out.Fh = fs.listings.add(new(listing))
+	return fuse.OK
+}
+
+// ReleaseDir ends a listing.
+func (fs *FS) ReleaseDir(in *fuse.ReleaseIn) { fs.listings.remove(in.Fh) }
+
+// ReadDir lists names.
+func (fs *FS) ReadDir(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return fs.readDir(interrupt, in, minEntrySize, func(entry fuse.DirEntry, _ *rpc.Attr) bool {
+		return out.AddDirEntry(entry)
+	})
+}
+
+// ReadDirPlus lists names, and saves the kernel a look-up of each.
+func (fs *FS) ReadDirPlus(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return fs.readDir(interrupt, in, minPlusEntrySize, func(entry fuse.DirEntry, attr *rpc.Attr) bool {
+		found := out.AddDirLookupEntry(entry)
+		if found != nil && attr != nil {
+			fs.enter(name{in.NodeId, entry.Name}, attr, found)
+		}
+		return found != nil
+	})
+}
+
+// readDir offers entries to add, which numbers them on from the request's offset.
+func (fs *FS) readDir(interrupt <-chan struct{}, in *fuse.ReadIn, entrySize int, add func(fuse.DirEntry, *rpc.Attr) bool) fuse.Status {
+	dir := fs.nodes.get(in.NodeId)
+	open, _ := fs.listings.get(in.Fh)
+	open.mu.Lock()
+	defer open.mu.Unlock()
+	if in.Offset == 0 {
+		open.rewind(0)
+	}
+	dots := []fuse.DirEntry{
+		{Name: ".", Mode: syscall.S_IFDIR, Ino: dir.id},
+		{Name: "..", Mode: syscall.S_IFDIR, Ino: max(fs.nodes.state(dir).name.parent, rpc.RootInode)},
+	}
+	from := int(in.Offset)
+	for ; from < len(dots); from++ {
+		add(dots[from], nil) // a reply has room for at least a page
+	}
+	ctx := fs.begin(interrupt, &in.InHeader)
+	defer ctx.end()
+	list := func(after string, limit int) ([]*rpc.Entry, bool, error) {
+		page := &rpc.List{Ref: dir.ref(), After: []byte(after), Limit: uint32(limit)}
+		reply, err := fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_List{List: page}})
+		return reply.GetEntries(), reply.GetMore(), err
+	}
+	return fs.status(dir.id, open.read(from-len(dots), int(in.Size)/entrySize, list, add))
+}

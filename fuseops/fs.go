@@ -1,0 +1,136 @@
+// Package fuseops turns the kernel's requests into calls of package client.
+//
+// The kernel checks permissions, and may cache attributes and names for under a
+// second. It caches no missing name and no write: every descriptor that can write
+// bypasses the page cache, where a refused write would stay for readers to see.
+// cache.go keeps the pages that readers do cache true.
+//
+// A close commits in FLUSH. RELEASE comes after close has returned, so no promise
+// depends on it. No lock is held while calling the client or the kernel.
+package fuseops
+
+import (
+	"context"
+	"errors"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/time/rate"
+
+	"dfs/client"
+	"dfs/rpc"
+)
+
+// cacheTime is how long names and attributes are trusted. With the time that a
+// reply takes, they lag another client's change by at most a second.
+const cacheTime = 900 * time.Millisecond
+
+// FS is a cluster as a FUSE file system.
+type FS struct {
+	fuse.RawFileSystem // answers ENOSYS, after which the kernel stops asking
+
+	client  *client.Client
+	cluster *rpc.ClusterInfo
+	kernel  pageCache
+	log     *slog.Logger
+	logRate *rate.Limiter
+
+	nodes    *nodeTable
+	files    handleTable[*file]
+	listings handleTable[*listing]
+	requests *requestTable
+	callers  *callerCache
+	// directories holds the attributes that this mount's changes left them with.
+	// The kernel asks for them after each one, to check the next one's permission.
+	directories *recent[uint64, *rpc.Attr]
+	retries     *retryTable
+
+	background sync.WaitGroup
+}
+
+// New returns a file system that must be closed. The cluster is what ClusterXattr tells.
+func New(c *client.Client, cluster *rpc.ClusterInfo, log *slog.Logger) *FS {
+	return &FS{
+		RawFileSystem: fuse.NewDefaultRawFileSystem(),
+		client:        c,
+		cluster:       cluster,
+		log:           log,
+		logRate:       rate.NewLimiter(10, 100),
+		nodes:         newNodeTable(),
+		requests:      newRequestTable(),
+		callers:       newCallerCache(),
+		directories:   newRecent[uint64, *rpc.Attr](cacheTime),
+		retries:       newRetryTable(),
+	}
+}
+
+// MountOptions returns the options on which the file system's promises rest.
+func (fs *FS) MountOptions() *fuse.MountOptions {
+	return &fuse.MountOptions{
+		Options:              []string{"default_permissions"},
+		MaxWrite:             1 << 20,
+		MaxBackground:        64,
+		EnableLocks:          true,
+		EnableSymlinkCaching: true,
+		DisableSplice:        true,
+		ExtraCapabilities:    fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
+		DisabledCapabilities: fuse.CAP_PASSTHROUGH,
+		Logger:               slog.NewLogLogger(fs.log.Handler(), slog.LevelDebug),
+		PanicHandler: func(cause any) fuse.Status {
+			fs.log.Error("a request failed on a bug in dfs: please report it", "panic", cause, "stack", string(debug.Stack()))
+			return fuse.EIO
+		},
+	}
+}
+
+// Init is called before the first request.
+func (fs *FS) Init(server *fuse.Server) { fs.kernel = server }
+
+// WriteBack has the kernel send what programs have stored through shared
+// mappings. Call it before unmounting. If ctx ends, waiting requests fail.
+func (fs *FS) WriteBack(ctx context.Context) {
+	defer context.AfterFunc(ctx, fs.requests.abort)()
+	for _, file := range fs.files.all() {
+		if file.writable {
+			fs.dropPages(file.node, 0, toEnd)
+		}
+	}
+}
+
+// Close fails the requests that are waiting, and commits and closes every file.
+func (fs *FS) Close(ctx context.Context) error {
+	fs.requests.close()
+	var failures []error
+	for _, file := range fs.files.removeAll() {
+		failures = append(failures, file.CloseContext(client.WithCaller(ctx, file.opener)))
+	}
+	fs.background.Wait()
+	return errors.Join(failures...)
+}
+
+// status turns an error into an errno. EIO says too little, so its cause is logged.
+func (fs *FS) status(id uint64, err error) fuse.Status {
+	status := fuse.Status(rpc.CodeOf(err).Errno())
+	if status == fuse.EIO {
+		fs.warn("a call failed with an I/O error", id, err)
+	}
+	return status
+}
+
+// writeStatus is status for a change to a file's contents. It logs every refusal.
+func (fs *FS) writeStatus(id uint64, err error) fuse.Status {
+	status := fuse.Status(rpc.CodeOf(err).Errno())
+	if status != fuse.OK && status != fuse.EINTR {
+		fs.warn("a write was refused", id, err)
+	}
+	return status
+}
+
+func (fs *FS) warn(message string, id uint64, err error) {
+	if fs.logRate.Allow() {
+		fs.log.Warn(message, "path", fs.nodes.path(id), "reason", err)
+	}
+}

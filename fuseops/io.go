@@ -1,0 +1,136 @@
+package fuseops
+
+import (
+	"context"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"dfs/client"
+)
+
+// maxSlices keeps a reply within the 1,024 pieces that writev takes.
+const maxSlices = 1000
+
+// lentBytes sends the client's own buffers to the kernel, without a copy.
+type lentBytes struct{ view *client.View }
+
+func (b lentBytes) Slices() ([][]byte, fuse.Status) { return b.view.Slices, fuse.OK }
+func (b lentBytes) Size() int                       { return b.view.Len() }
+func (b lentBytes) Done()                           { b.view.Release() }
+
+func (b lentBytes) Bytes(buffer []byte) ([]byte, fuse.Status) {
+	return fuse.ReadResultVector(b.view.Slices).Bytes(buffer)
+}
+
+// Read serves a direct read, or fills pages of the kernel's cache.
+func (fs *FS) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buffer []byte) (result fuse.ReadResult, status fuse.Status) {
+	status = fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
+		if in.ReadFlags&fuse.READ_LOCKOWNER == 0 { // only direct reads name an owner
+			fs.nodes.readingPages(f.node)
+		}
+		view, err := f.View(ctx, int64(in.Offset), int(in.Size))
+		if err != nil {
+			return fs.status(in.NodeId, err)
+		}
+		result = lentBytes{view}
+		if view.Len() == 0 || len(view.Slices) > maxSlices { // go-fuse never calls Done on an empty result
+			data, _ := result.Bytes(buffer)
+			result.Done()
+			result = fuse.ReadResultData(data)
+		}
+		return fuse.OK
+	})
+	return result, status
+}
+
+// Write serves a direct write, or takes back pages of a shared mapping.
+func (fs *FS) Write(interrupt <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+	write := fs.writeDirect
+	if in.WriteFlags&fuse.WRITE_CACHE != 0 {
+		write = fs.writeMapped
+	}
+	return uint32(len(data)), fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
+		return fs.writeStatus(in.NodeId, write(ctx, f, in, data))
+	})
+}
+
+func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) (err error) {
+	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
+		if err := fs.dropPrivileges(ctx, f.node); err != nil {
+			return err
+		}
+	}
+	// For O_APPEND the kernel offers the end that it knows, which may not be the true one.
+	offered, length := int64(in.Offset), int64(len(data))
+	offset := offered
+	if in.Flags&unix.O_APPEND != 0 {
+		offset, _, err = f.Append(ctx, data)
+	} else {
+		_, err = f.WriteAtContext(ctx, data, offset)
+	}
+	if err != nil {
+		return err
+	}
+	if known := fs.nodes.wrote(f.node, uint64(offered+length)); known.pageReads > 0 {
+		start := min(offset, offered, int64(known.size))
+		fs.dropPages(f.node, start, max(offset, offered)+length-start)
+	}
+	return nil
+}
+
+func (fs *FS) writeMapped(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) error {
+	offset, length := int64(in.Offset), int64(len(data))
+	_, err := f.WriteMapped(ctx, data, offset)
+	if err != nil {
+		// The pages hold what the file does not. They can go only after this reply.
+		fs.background.Go(func() { fs.kernel.InodeNotify(f.node.id, offset, length) })
+	}
+	return err
+}
+
+// Fsync commits.
+func (fs *FS) Fsync(interrupt <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	return fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
+		return fs.writeStatus(in.NodeId, f.Flush(ctx))
+	})
+}
+
+// Fallocate grows a file with a hole. No space is ever reserved.
+func (fs *FS) Fallocate(interrupt <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
+	if in.Mode == unix.FALLOC_FL_KEEP_SIZE {
+		return fuse.OK
+	}
+	if in.Mode != 0 {
+		return fuse.ENOTSUP
+	}
+	return fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
+		if in.Uid != 0 {
+			if err := fs.dropPrivileges(ctx, f.node); err != nil {
+				return fs.status(in.NodeId, err)
+			}
+		}
+		if err := f.Allocate(ctx, int64(in.Offset), int64(in.Length)); err != nil {
+			return fs.writeStatus(in.NodeId, err)
+		}
+		known := fs.nodes.wrote(f.node, in.Offset+in.Length)
+		fs.dropPages(f.node, int64(known.size), toEnd)
+		return fuse.OK
+	})
+}
+
+// Lseek serves SEEK_DATA and SEEK_HOLE.
+func (fs *FS) Lseek(interrupt <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
+	if int64(in.Offset) < 0 {
+		return fuse.Status(unix.ENXIO)
+	}
+	return fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
+		seek := f.SeekData
+		if in.Whence == unix.SEEK_HOLE {
+			seek = f.SeekHole
+		}
+		offset, err := seek(ctx, int64(in.Offset))
+		out.Offset = uint64(offset)
+		return fs.status(in.NodeId, err)
+	})
+}

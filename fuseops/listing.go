@@ -1,0 +1,89 @@
+package fuseops
+
+import (
+	"slices"
+	"sync"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"dfs/rpc"
+)
+
+const (
+	// rememberedEntries is the fewest of its latest entries that a listing keeps.
+	rememberedEntries = 8192
+	// markInterval is how many older entries share one remembered name.
+	markInterval = 1024
+)
+
+// listPage returns up to limit entries that follow a name, and whether more do.
+type listPage func(after string, limit int) (entries []*rpc.Entry, more bool, err error)
+
+// listing numbers the entries of an open directory in the order in which it first
+// sees them, so the numbers are small, and nobody's changes move them.
+//
+// It remembers the latest entries, and serves a seek among them from memory.
+// Further back it keeps one name in markInterval, and counts from there.
+type listing struct {
+	mu     sync.Mutex
+	first  int // the number of window[0]
+	window []fuse.DirEntry
+	last   string   // the name after which the next page starts
+	ended  bool     // no entry follows last
+	marks  []string // marks[i] precedes entry number i*markInterval
+}
+
+// read offers the entries from a number on to add, until it refuses one. Entries
+// that have just been fetched come with attributes. Those are never kept for a
+// later read, as this mount may change them in between.
+func (l *listing) read(from, limit int, list listPage, add func(fuse.DirEntry, *rpc.Attr) bool) error {
+	if from < l.first || l.marks == nil {
+		l.rewind(from)
+	}
+	if from < l.next() {
+		for _, entry := range l.window[from-l.first:] {
+			if !add(entry, nil) {
+				break
+			}
+		}
+		return nil
+	}
+	for !l.ended && l.next() <= from {
+		entries, more, err := list(l.last, min(from-l.next(), markInterval)+limit)
+		if err != nil {
+			return err
+		}
+		for _, listed := range entries {
+			entry := fuse.DirEntry{Name: string(listed.Name), Mode: listed.Attr.Mode, Ino: inodeNumber(listed.Attr)}
+			if l.next() >= from && !add(entry, listed.Attr) {
+				return nil
+			}
+			l.remember(entry)
+		}
+		l.ended = !more
+	}
+	return nil
+}
+
+func (l *listing) next() int { return l.first + len(l.window) }
+
+// rewind goes back to the last mark at or before an entry.
+func (l *listing) rewind(to int) {
+	if l.marks == nil {
+		l.marks = []string{""}
+	}
+	mark := min(to/markInterval, len(l.marks)-1)
+	l.first, l.window, l.last, l.ended = mark*markInterval, nil, l.marks[mark], false
+	l.marks = l.marks[:mark+1]
+}
+
+func (l *listing) remember(entry fuse.DirEntry) {
+	if len(l.window) == 2*rememberedEntries {
+		l.window = slices.Delete(l.window, 0, rememberedEntries)
+		l.first += rememberedEntries
+	}
+	l.window, l.last = append(l.window, entry), entry.Name
+	if l.next()%markInterval == 0 {
+		l.marks = append(l.marks, entry.Name)
+	}
+}

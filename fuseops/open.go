@@ -1,0 +1,252 @@
+package fuseops
+
+import (
+	"context"
+	"syscall"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+	"golang.org/x/sys/unix"
+
+	"dfs/client"
+	"dfs/rpc"
+)
+
+const (
+	// openForExec is the kernel's __FMODE_EXEC, among the flags of an execve's open.
+	openForExec = 0x20
+
+	statusStale = fuse.Status(syscall.ESTALE)
+)
+
+// file is an open file description.
+type file struct {
+	*client.File
+	node     *node
+	opener   *rpc.Caller
+	writable bool
+}
+
+// retryTable tells an open from its retry. An open that the kernel made on old
+// knowledge is answered ESTALE, and the kernel looks the whole path up again. It
+// does so only once, so the retry must never get ESTALE.
+type retryTable struct {
+	// expected has, for each refused thread, the node that its retry would name.
+	expected *recent[uint32, uint64]
+}
+
+func newRetryTable() *retryTable { return &retryTable{newRecent[uint32, uint64](time.Hour)} }
+
+func (t *retryTable) refuse(in *fuse.InHeader) fuse.Status {
+	t.expected.put(in.Pid, in.NodeId)
+	return statusStale
+}
+
+// lookedUp follows a thread along its path: to a file, or to the directory that lacks it.
+func (t *retryTable) lookedUp(thread uint32, id uint64) {
+	if _, left := t.expected.get(thread); left > 0 {
+		t.expected.put(thread, id)
+	}
+}
+
+// take says whether an open or a create is a retry.
+func (t *retryTable) take(in *fuse.InHeader) bool {
+	id, left := t.expected.get(in.Pid)
+	if left > 0 {
+		t.expected.remove(in.Pid)
+	}
+	return id == in.NodeId
+}
+
+// openOptions keeps the flags that say how a descriptor reads and writes.
+func openOptions(flags uint32) client.OpenOptions {
+	options := client.OpenOptions{Flag: int(flags & (unix.O_ACCMODE | unix.O_APPEND)), Execute: flags&openForExec != 0}
+	if flags&unix.O_DSYNC != 0 {
+		options.Flag |= unix.O_SYNC
+	}
+	return options
+}
+
+// Open opens a file as it is now, whatever the kernel has cached.
+func (fs *FS) Open(interrupt <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+	begin, truncating := fs.begin, in.Flags&unix.O_TRUNC != 0
+	if truncating {
+		begin = fs.beginDeleting
+	}
+	ctx := begin(interrupt, &in.InHeader)
+	defer ctx.end()
+	n, retry := fs.nodes.get(in.NodeId), fs.retries.take(&in.InHeader)
+	opened, err := fs.openNode(ctx, n, openOptions(in.Flags), retry)
+	if rpc.CodeOf(err) == rpc.Code_STALE {
+		if retry {
+			return fuse.ENOENT
+		}
+		return fs.retries.refuse(&in.InHeader)
+	}
+	if err != nil {
+		return fs.status(n.id, err)
+	}
+	f := newFile(ctx, opened, n, in.Flags)
+	if truncating {
+		// go-fuse calls the request's open_flags Mode.
+		if _, err := fs.resize(ctx, n, f, 0, in.Mode&fuse.OPEN_KILL_SUIDGID != 0); err != nil {
+			fs.closeFile(ctx, opened, n.id)
+			return fs.writeStatus(n.id, err)
+		}
+	} else if !fs.refresh(n, opened.Attr()) {
+		out.OpenFlags = fuse.FOPEN_DIRECT_IO
+	}
+	fs.addFile(f, out)
+	return fuse.OK
+}
+
+var errOutdated = rpc.Errorf(rpc.Code_STALE, "the file is not what the kernel takes it for")
+
+// openNode fails with STALE if the kernel's knowledge of the file is out of date.
+// That of a retry is as fresh as it can be.
+func (fs *FS) openNode(ctx context.Context, n *node, options client.OpenOptions, retry bool) (*client.File, error) {
+	known := fs.nodes.state(n)
+	options.Name = fs.nodes.ref(known.name)
+	if retry {
+		return fs.client.OpenAt(ctx, n.ref(), options)
+	}
+	if options.Name == nil || !known.aliased.passed() {
+		return nil, errOutdated // there is no telling which name was opened
+	}
+	opened, err := fs.client.OpenAt(ctx, options.Name, options)
+	switch rpc.CodeOf(err) {
+	case rpc.Code_OK:
+	case rpc.Code_NOT_FOUND, rpc.Code_IS_DIRECTORY, rpc.Code_SYMLINK_LOOP, rpc.Code_INVALID, rpc.Code_UNSUPPORTED:
+		return nil, errOutdated
+	default:
+		return nil, err
+	}
+	if attr := opened.Attr(); attr.Inode != n.inode || attr.Snapshot != n.snapshot || !known.matches(attr) {
+		fs.closeFile(ctx, opened, n.id)
+		return nil, errOutdated
+	}
+	return opened, nil
+}
+
+// refresh brings the kernel's cache up to an open's attributes. It reports false
+// if the size that the kernel has cannot be trusted, so that reads must bypass it.
+func (fs *FS) refresh(n *node, attr *rpc.Attr) bool {
+	current := fs.nodes.state(n).size == attr.Size
+	fs.tell(n, attr)
+	resized, open := fs.nodes.takeResized(n)
+	if resized {
+		fs.dropAttributes(n)
+	}
+	// Other readers of a growing file can make the kernel discard one size after another.
+	return current && (!resized || !open)
+}
+
+// Create makes a file and opens it.
+func (fs *FS) Create(interrupt <-chan struct{}, in *fuse.CreateIn, base string, out *fuse.CreateOut) fuse.Status {
+	created := name{in.NodeId, base}
+	retry := fs.retries.take(&in.InHeader)
+	ctx := fs.begin(interrupt, &in.InHeader)
+	defer ctx.end()
+	err := fs.create(ctx, in, fs.nodes.ref(created), created, unix.O_CREAT|unix.O_EXCL, out)
+	if rpc.CodeOf(err) != rpc.Code_EXISTS || in.Flags&unix.O_EXCL != 0 {
+		return fs.status(in.NodeId, err)
+	}
+	// Another client has made the name since the kernel looked, so the kernel has
+	// not checked this caller's access to it.
+	if !retry {
+		return fs.retries.refuse(&in.InHeader)
+	}
+	who := fs.callers.deleting(in.Caller)
+	unchecked := client.WithCaller(ctx, &rpc.Caller{Uid: who.Uid, Gid: who.Gid, Groups: who.Groups, Name: who.Name, Process: who.Process})
+	return fs.status(in.NodeId, fs.create(unchecked, in, fs.nodes.ref(created), created, unix.O_CREAT|int(in.Flags&unix.O_TRUNC), out))
+}
+
+// Tmpfile makes a file that has no name.
+func (fs *FS) Tmpfile(interrupt <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
+	ctx := fs.begin(interrupt, &in.InHeader)
+	defer ctx.end()
+	return fs.status(in.NodeId, fs.create(ctx, in, fs.nodes.get(in.NodeId).ref(), name{}, unix.O_TMPFILE, out))
+}
+
+func (fs *FS) create(ctx context.Context, in *fuse.CreateIn, ref *rpc.Ref, as name, how int, out *fuse.CreateOut) error {
+	options := openOptions(in.Flags)
+	options.Flag |= how
+	options.Mode = in.Mode &^ syscall.S_IFMT
+	opened, err := fs.client.OpenAt(ctx, ref, options)
+	if err != nil {
+		fs.changed(nil, in.NodeId)
+		return err
+	}
+	fs.changed(nil, in.NodeId)
+	n := fs.enter(as, opened.Attr(), &out.EntryOut)
+	fs.addFile(newFile(ctx, opened, n, in.Flags), &out.OpenOut)
+	return nil
+}
+
+func newFile(ctx context.Context, opened *client.File, n *node, flags uint32) *file {
+	return &file{File: opened, node: n, opener: client.CallerOf(ctx), writable: flags&unix.O_ACCMODE != unix.O_RDONLY}
+}
+
+func (fs *FS) addFile(f *file, out *fuse.OpenOut) {
+	locked := fs.nodes.addHandle(f.node)
+	out.Fh = fs.files.add(f)
+	out.OpenFlags |= fuse.FOPEN_KEEP_CACHE // tell has dropped what was out of date
+	if f.writable {
+		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
+	} else if !locked {
+		out.OpenFlags |= fuse.FOPEN_NOFLUSH
+	}
+}
+
+// Flush serves the close of one copy of a descriptor.
+func (fs *FS) Flush(interrupt <-chan struct{}, in *fuse.FlushIn) fuse.Status {
+	return fs.withFile(interrupt, &in.InHeader, in.Fh, onExit, func(ctx context.Context, f *file) (status fuse.Status) {
+		if f.writable {
+			status = fs.writeStatus(in.NodeId, f.Flush(ctx))
+		}
+		// The next holder of a lock must find the bytes committed.
+		if fs.nodes.removeLocker(f.node, in.LockOwner) {
+			fs.unlock(ctx, f, in.LockOwner)
+		}
+		return status
+	})
+}
+
+// Release serves the end of an open file description.
+func (fs *FS) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
+	f, ok := fs.files.get(in.Fh)
+	if !ok {
+		return
+	}
+	ctx := fs.requests.begin(nil, 0, f.opener, onFatalSignal)
+	defer ctx.end()
+	if f.writable && f.Flush(ctx) != nil && ctx.Err() != nil {
+		return // the mount is ending, and Close will commit
+	}
+	if _, ok := fs.files.remove(in.Fh); !ok {
+		return
+	}
+	for _, owner := range fs.nodes.removeLockersOf(f) {
+		fs.unlock(ctx, f, owner)
+	}
+	fs.closeFile(ctx, f.File, f.node.id)
+	fs.nodes.removeHandle(f.node)
+}
+
+// closeFile closes a file where no program can be told of a failure.
+func (fs *FS) closeFile(ctx context.Context, opened *client.File, id uint64) {
+	if err := opened.CloseContext(ctx); err != nil && ctx.Err() == nil {
+		fs.warn("a file was closed with an error", id, err)
+	}
+}
+
+// withFile serves a request on an open file, as the user who opened it.
+func (fs *FS) withFile(interrupt <-chan struct{}, in *fuse.InHeader, handle uint64, rule giveUp, serve func(context.Context, *file) fuse.Status) fuse.Status {
+	f, ok := fs.files.get(handle)
+	if !ok {
+		return fuse.Status(syscall.ENOTCONN)
+	}
+	ctx := fs.requests.begin(interrupt, in.Pid, f.opener, rule)
+	defer ctx.end()
+	return serve(ctx, f)
+}

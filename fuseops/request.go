@@ -1,0 +1,179 @@
+package fuseops
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"dfs/client"
+	"dfs/rpc"
+)
+
+const (
+	// watchInterval is how often waiting requests are checked for signals.
+	watchInterval = 50 * time.Millisecond
+	// patience is how many checks a request outlasts whatever the signals, so that
+	// a program that handles SIGTERM sees no EINTR from a healthy cluster.
+	patience = 10
+)
+
+// giveUp says when a waiting request is abandoned. The kernel reports an
+// interrupt for any signal. Ignoring them makes callers unkillable, and obeying
+// them all fails calls on SIGCHLD and on the SIGURG of Go's runtime.
+type giveUp int
+
+const (
+	// onFatalSignal needs an interrupt, and a pending signal that asks the caller to end.
+	onFatalSignal giveUp = iota
+	// onExit needs no interrupt. None comes for the closes of a dying process.
+	onExit
+	// onAnySignal is for a wait that POSIX lets any signal end.
+	onAnySignal
+)
+
+// request is the context of one request of the kernel.
+type request struct {
+	context.Context
+	cancel    context.CancelFunc
+	table     *requestTable
+	interrupt <-chan struct{}
+	thread    uint32
+	rule      giveUp
+	checks    int // belongs to the watcher
+}
+
+// requestTable has one goroutine watch all the requests that are being served,
+// as one for each would cost every request two hand-offs.
+type requestTable struct {
+	busy    chan struct{} // wakes the watcher
+	stop    context.CancelFunc
+	watcher sync.WaitGroup
+
+	mu       sync.Mutex
+	serving  map[*request]struct{}
+	watching bool
+	aborted  bool
+}
+
+func newRequestTable() *requestTable {
+	ctx, stop := context.WithCancel(context.Background())
+	t := &requestTable{busy: make(chan struct{}, 1), stop: stop, serving: map[*request]struct{}{}}
+	t.watcher.Go(func() { t.watch(ctx) })
+	return t
+}
+
+// begin starts a request that acts for the calling thread.
+func (fs *FS) begin(interrupt <-chan struct{}, header *fuse.InHeader) *request {
+	return fs.requests.begin(interrupt, header.Pid, fs.callers.of(header.Caller), onFatalSignal)
+}
+
+// beginDeleting starts a request that may put something in the trash.
+func (fs *FS) beginDeleting(interrupt <-chan struct{}, header *fuse.InHeader) *request {
+	return fs.requests.begin(interrupt, header.Pid, fs.callers.deleting(header.Caller), onFatalSignal)
+}
+
+func (t *requestTable) begin(interrupt <-chan struct{}, thread uint32, caller *rpc.Caller, rule giveUp) *request {
+	r := &request{table: t, interrupt: interrupt, thread: thread, rule: rule}
+	r.Context, r.cancel = context.WithCancel(client.WithCaller(context.Background(), caller))
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.aborted {
+		r.cancel()
+	}
+	t.serving[r] = struct{}{}
+	if !t.watching {
+		t.watching = true
+		t.busy <- struct{}{}
+	}
+	return r
+}
+
+// end does not cancel the context, which holds nothing: work that the client has
+// started for the request may outlive it.
+func (r *request) end() {
+	r.table.mu.Lock()
+	defer r.table.mu.Unlock()
+	delete(r.table.serving, r)
+}
+
+func (t *requestTable) watch(ctx context.Context) {
+	for {
+		select {
+		case <-t.busy:
+		case <-ctx.Done():
+			return
+		}
+		for watching := true; watching; watching = t.check() {
+			select {
+			case <-time.After(watchInterval):
+			case <-ctx.Done():
+				return
+			}
+		}
+	}
+}
+
+// check cancels the requests whose callers want out, and says whether any is being served.
+func (t *requestTable) check() bool {
+	var suspects []*request
+	t.mu.Lock()
+	for r := range t.serving {
+		r.checks++
+		if r.rule == onAnySignal || r.checks > patience {
+			if r.rule == onExit || r.interrupted() {
+				suspects = append(suspects, r)
+			}
+		}
+	}
+	watching := len(t.serving) > 0
+	t.watching = watching
+	t.mu.Unlock()
+
+	for _, r := range suspects {
+		if r.abandoned() {
+			r.cancel()
+		}
+	}
+	return watching
+}
+
+// interrupted may be called only while the request is being served: go-fuse
+// gives the channel to the next one.
+func (r *request) interrupted() bool {
+	select {
+	case <-r.interrupt:
+		return true
+	default:
+		return false
+	}
+}
+
+func (r *request) abandoned() bool {
+	if r.rule == onAnySignal {
+		return true
+	}
+	status, err := readThreadStatus(r.thread)
+	if err != nil {
+		// A caller that is hidden from us must stay killable.
+		return r.rule == onFatalSignal
+	}
+	return status.toldToEnd()
+}
+
+// abort fails every request, now and from now on.
+func (t *requestTable) abort() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.aborted = true
+	for r := range t.serving {
+		r.cancel()
+	}
+}
+
+func (t *requestTable) close() {
+	t.abort()
+	t.stop()
+	t.watcher.Wait()
+}
