@@ -20,6 +20,9 @@ type OpenOptions struct {
 	// Name is the name by which the caller knows the file, if the ref is a bare
 	// inode. O_TRUNC puts the old contents in the trash under it. It may be nil.
 	Name *rpc.Ref
+	// Inode, if not 0, is what the ref must mean. If it means another, the open
+	// fails with STALE and changes nothing. It is not for O_CREAT.
+	Inode uint64
 
 	// The rest is for a new file.
 	Mode        uint32 // permission bits as in st_mode, with the umask applied
