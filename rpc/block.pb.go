@@ -83,8 +83,11 @@ type BlockRequest struct {
 	Chain []*Datanode `protobuf:"bytes,7,rep,name=chain,proto3" json:"chain,omitempty"`
 	// How long a write waits for progress by the chain's last node. Each earlier
 	// node waits that much longer than the next, so the blame lands where it should.
-	PatienceMs    uint32 `protobuf:"varint,8,opt,name=patience_ms,json=patienceMs,proto3" json:"patience_ms,omitempty"`
-	Reader        uint64 `protobuf:"fixed64,9,opt,name=reader,proto3" json:"reader,omitempty"` // tells clients apart, to find hot blocks; 0 for a datanode
+	PatienceMs uint32 `protobuf:"varint,8,opt,name=patience_ms,json=patienceMs,proto3" json:"patience_ms,omitempty"`
+	Reader     uint64 `protobuf:"fixed64,9,opt,name=reader,proto3" json:"reader,omitempty"` // tells clients apart, to find hot blocks; 0 for a datanode
+	// The whole length of the shard, which tells one policy's shard from another's
+	// of the same number. A read of a shard of another length fails with NO_REPLICA.
+	ShardLength   uint64 `protobuf:"varint,10,opt,name=shard_length,json=shardLength,proto3" json:"shard_length,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -182,6 +185,13 @@ func (x *BlockRequest) GetReader() uint64 {
 	return 0
 }
 
+func (x *BlockRequest) GetShardLength() uint64 {
+	if x != nil {
+		return x.ShardLength
+	}
+	return 0
+}
+
 // BlockAck answers a packet that asked for a sync, or tells of a failure.
 type BlockAck struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -250,7 +260,7 @@ var File_block_proto protoreflect.FileDescriptor
 
 const file_block_proto_rawDesc = "" +
 	"\n" +
-	"\vblock.proto\x12\x03dfs\x1a\vtypes.proto\"\x9f\x02\n" +
+	"\vblock.proto\x12\x03dfs\x1a\vtypes.proto\"\xc2\x02\n" +
 	"\fBlockRequest\x12$\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x14.dfs.BlockRequest.OpR\x02op\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\x06R\x05block\x12\x14\n" +
@@ -261,7 +271,9 @@ const file_block_proto_rawDesc = "" +
 	"\x05chain\x18\a \x03(\v2\r.dfs.DatanodeR\x05chain\x12\x1f\n" +
 	"\vpatience_ms\x18\b \x01(\rR\n" +
 	"patienceMs\x12\x16\n" +
-	"\x06reader\x18\t \x01(\x06R\x06reader\"\x19\n" +
+	"\x06reader\x18\t \x01(\x06R\x06reader\x12!\n" +
+	"\fshard_length\x18\n" +
+	" \x01(\x04R\vshardLength\"\x19\n" +
 	"\x02Op\x12\b\n" +
 	"\x04READ\x10\x00\x12\t\n" +
 	"\x05WRITE\x10\x01\"\\\n" +
