@@ -113,6 +113,19 @@ func (c *Cluster) Endpoints() []*rpc.Endpoint {
 	return endpoints
 }
 
+// SameCluster says whether two lists of namenodes lead to one cluster. Its id
+// cannot say, as a copy of a data folder has that too.
+func SameCluster(these, those []*rpc.Endpoint) bool {
+	for _, a := range these {
+		for _, b := range those {
+			if a.Socket != "" && a.Socket == b.Socket || a.Address != "" && a.Address == b.Address {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 // Place returns where a client that uses this file is.
 func (c *Cluster) Place() *rpc.Place { return here(c.Rack, "") }
 

@@ -25,8 +25,8 @@ type Node struct {
 	Name        string   `toml:"name"`
 	ClusterFile string   `toml:"cluster_file,omitempty"` // by default, that of FindCluster
 	Listen      string   `toml:"listen,omitempty"`       // host:port, for other machines
-	HTTP        string   `toml:"http,omitempty"`
-	Keys        string   `toml:"keys,omitempty"` // the folder with the node's certificate
+	Advertise   string   `toml:"advertise,omitempty"`    // how they reach Listen, if that differs
+	Keys        string   `toml:"keys,omitempty"`         // the folder with the node's certificate
 
 	// For datanodes.
 	Rack    string   `toml:"rack,omitempty"`
@@ -110,7 +110,7 @@ func (n *Node) check() *badValue {
 	return firstBad(
 		badValue{key: "name", why: checkName(n.Name)},
 		badValue{key: "listen", why: checkAddress(n.Listen)},
-		badValue{key: "http", why: checkAddress(n.HTTP)},
+		badValue{key: "advertise", why: checkAddress(n.Advertise)},
 		badValue{key: "rack", why: checkRack(n.Rack)},
 		badValue{key: "disks", why: n.checkDisks()},
 		badValue{key: "reserve", why: checkSize(n.Reserve)},

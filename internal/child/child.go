@@ -1,0 +1,145 @@
+// Package child runs this program again as a server, and tells the parent when
+// that server is ready or why it never will be.
+//
+// A child reports once, on a pipe: an rpc.Error, whose code is OK if it is ready.
+// It may also have a lifeline, a pipe on which nothing is ever written. It stops
+// when the last holder of the other end is gone, however that one died.
+package child
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"syscall"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"dfs/rpc"
+)
+
+// variable tells a child how many descriptors it inherits, from reportFD on.
+const variable = "DFS_PARENT_FILES"
+
+const (
+	reportFD   = 3
+	lifelineFD = 4
+)
+
+// StopTimeout is how long a child gets to stop by itself.
+const StopTimeout = 20 * time.Second
+
+// Options describes a child.
+type Options struct {
+	Args   []string
+	Output io.Writer // nil discards
+	// Lifeline is the reading end of a pipe. A child without one outlives its parent.
+	Lifeline *os.File
+	// Hold is kept open for as long as a child with a lifeline lives.
+	Hold []*os.File
+}
+
+// Process is a running child.
+type Process struct {
+	command *exec.Cmd
+	started chan struct{}
+	refusal error // set before started is closed
+	done    chan struct{}
+}
+
+// Start starts a child. It has a session of its own, so that a Ctrl-C reaches
+// only the parent, which then stops its children in the order that it needs.
+func Start(options Options) (*Process, error) {
+	program, err := os.Executable()
+	if err != nil {
+		return nil, err
+	}
+	report, reporter, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer reporter.Close()
+
+	command := exec.Command(program, options.Args...)
+	command.Args[0] = "dfs"
+	command.Dir = "/"
+	command.Stdout, command.Stderr = options.Output, options.Output
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	command.ExtraFiles = []*os.File{reporter}
+	if options.Lifeline != nil {
+		command.ExtraFiles = append([]*os.File{reporter, options.Lifeline}, options.Hold...)
+	}
+	command.Env = append(os.Environ(), fmt.Sprintf("%s=%d", variable, len(command.ExtraFiles)))
+	if err := command.Start(); err != nil {
+		_ = report.Close()
+		return nil, err
+	}
+	process := &Process{command: command, started: make(chan struct{}), done: make(chan struct{})}
+	go process.watch(report)
+	return process, nil
+}
+
+func (p *Process) watch(report *os.File) {
+	message, _ := io.ReadAll(io.LimitReader(report, 1<<20))
+	_ = report.Close()
+	outcome := &rpc.Error{}
+	ready := len(message) > 0 && proto.Unmarshal(message, outcome) == nil && outcome.Code == rpc.Code_OK
+	if ready {
+		close(p.started)
+	}
+	_ = p.command.Wait() // Outcome tells
+	if !ready {
+		if outcome.Code == rpc.Code_OK {
+			outcome = rpc.Errorf(rpc.Code_IO, "it stopped while starting (%s)", p.Outcome())
+		}
+		p.refusal = outcome
+		close(p.started)
+	}
+	close(p.done)
+}
+
+// Ready waits until the child serves, or returns why it never will.
+func (p *Process) Ready(ctx context.Context) error {
+	select {
+	case <-p.started:
+		return p.refusal
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Done is closed when the child has exited.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Outcome says how the child ended, once it has.
+func (p *Process) Outcome() string { return p.command.ProcessState.String() }
+
+// Stop asks the child to stop and waits for it. It kills one that takes longer
+// than StopTimeout, or than ctx allows, and then returns false.
+func (p *Process) Stop(ctx context.Context) (clean bool) {
+	ctx, cancel := context.WithTimeout(ctx, StopTimeout)
+	defer cancel()
+	Terminate(p.command.Process)
+	select {
+	case <-p.done:
+		return true
+	case <-ctx.Done():
+		_ = p.command.Process.Kill()
+		<-p.done
+		return false
+	}
+}
+
+// Terminate asks a process to stop, even a paused one, if it is still there.
+func Terminate(process *os.Process) {
+	_ = process.Signal(syscall.SIGTERM)
+	_ = process.Signal(syscall.SIGCONT)
+}
+
+// Exited says whether a process is gone, or only waits to be reaped.
+func Exited(pid int) bool {
+	_, err := os.Readlink(fmt.Sprintf("/proc/%d/exe", pid))
+	return os.IsNotExist(err)
+}
