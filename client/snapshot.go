@@ -1,0 +1,62 @@
+package client
+
+import (
+	"context"
+	"path"
+	"strings"
+
+	"dfs/rpc"
+)
+
+// SnapshotPath returns where a directory's snapshot is read.
+func SnapshotPath(dir, name string) string { return path.Join(dir, rpc.SnapshotName, name) }
+
+// CreateSnapshot keeps a directory's tree as it is now, without copying anything.
+func (c *Client) CreateSnapshot(ctx context.Context, dir, name string) error {
+	create := &rpc.CreateSnapshot{Ref: PathRef(dir), Name: []byte(name)}
+	_, err := c.onPath(ctx, "snapshot", dir, &rpc.Request{Op: &rpc.Request_CreateSnapshot{CreateSnapshot: create}})
+	return err
+}
+
+// DeleteSnapshot deletes a snapshot for good, which frees what nothing else holds.
+func (c *Client) DeleteSnapshot(ctx context.Context, dir, name string) error {
+	remove := &rpc.DeleteSnapshot{Ref: PathRef(dir), Name: []byte(name)}
+	_, err := c.onPath(ctx, "remove", SnapshotPath(dir, name), &rpc.Request{Op: &rpc.Request_DeleteSnapshot{DeleteSnapshot: remove}})
+	return err
+}
+
+// RenameSnapshot gives a snapshot another name.
+func (c *Client) RenameSnapshot(ctx context.Context, dir, name, newName string) error {
+	rename := &rpc.RenameSnapshot{Ref: PathRef(dir), Name: []byte(name), NewName: []byte(newName)}
+	_, err := c.onPath(ctx, "rename", SnapshotPath(dir, name), &rpc.Request{Op: &rpc.Request_RenameSnapshot{RenameSnapshot: rename}})
+	return err
+}
+
+// Snapshots lists a directory's snapshots, oldest first, or for "" all that the caller can reach.
+func (c *Client) Snapshots(ctx context.Context, dir string) ([]*rpc.Snapshot, error) {
+	list, name := &rpc.ListSnapshots{}, "/"
+	if dir != "" {
+		list.Ref, name = PathRef(dir), dir
+	}
+	reply, err := c.onPath(ctx, "snapshots", name, &rpc.Request{Op: &rpc.Request_ListSnapshots{ListSnapshots: list}})
+	return reply.GetSnapshots(), err
+}
+
+// treeAt describes a directory as a snapshot has it or, for "", as it is now.
+func (c *Client) treeAt(ctx context.Context, dir, snapshot string) (*treeEntry, error) {
+	if snapshot == "." || snapshot == ".." || strings.Contains(snapshot, "/") {
+		return nil, rpc.Errorf(rpc.Code_INVALID, "%q cannot be the name of a snapshot", snapshot)
+	}
+	name := dir
+	if snapshot != "" {
+		name = SnapshotPath(dir, snapshot)
+	}
+	info, err := c.Stat(ctx, name)
+	if snapshot != "" && rpc.CodeOf(err) == rpc.Code_NOT_FOUND {
+		return nil, rpc.Errorf(rpc.Code_NOT_FOUND, "%s has no snapshot named %q: see dfs snapshot ls", dir, snapshot)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return &treeEntry{info, name}, nil
+}
