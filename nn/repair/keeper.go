@@ -1,12 +1,31 @@
-// Package repair is the namenode's knowledge of datanodes and replicas.
+// Package repair is the namenode's knowledge of datanodes and replicas. Its
+// Keeper takes in datanodes' reports and the namespace's changes, tells clients
+// where to read and write, and orders the copies, deletions and conversions that
+// bring every block to its target.
+//
+// A Keeper has no goroutine, clock or I/O, so a whole cluster can be simulated.
+// Every event ends in examine, which counts a block's condition and queues it by
+// risk. Only Tick acts, on a fresh look at the log, and it keeps these rules:
+//
+//   - A replica of a live block is deleted only on proof (see proven) that the
+//     block has its target without it. Any other needs the log's word that the
+//     block was freed, or the admin's that an unknown block is given up.
+//   - Nothing is done to a block until it is sealed.
+//   - An unreachable node is not an empty one: nothing is copied for its sake
+//     until it is dead, and nothing is deleted on the strength of it.
+//   - No call holds the lock for more than a bounded share of work.
 package repair
 
 import (
 	"log/slog"
+	"math/rand/v2"
+	"sync"
 	"time"
 
 	"dfs/internal/settings"
+	"dfs/nn/blockmap"
 	"dfs/nn/namespace"
+	"dfs/nn/placement"
 	"dfs/rpc"
 )
 
@@ -22,98 +41,198 @@ type Source interface {
 // TickInterval is the longest that the server should leave between Ticks.
 const TickInterval = 100 * time.Millisecond
 
+// share is the work done in one hold of the lock. Looking at a block costs one,
+// and one more for each of its replicas.
+const share = 2048
+
 // Keeper keeps every block at its target. It is safe for concurrent use.
-type Keeper struct{}
+type Keeper struct {
+	source Source
+	logger *slog.Logger
+	wake   signal
 
-// New returns a follower that knows no datanode. It does not call the source.
-func New(source Source, logger *slog.Logger, now time.Time) *Keeper { return &Keeper{} }
+	mu       sync.Mutex // guards all below, and every node and Link
+	random   *rand.Rand
+	started  time.Time
+	now      time.Time       // the latest that a caller gave
+	settings settings.Values // as of the latest Tick
+	safeMode bool            // likewise
+	roster
+	leadership
 
-// SetNodes takes the logged registry: the known datanodes and their duties.
-func (k *Keeper) SetNodes(records []*rpc.DatanodeRecord, now time.Time) {}
+	replicas blockmap.Map
+	claims   map[uint64]claim
+	audit    audit
+	queue    queue
+	alarms   alarms
 
-// Link is one stream of one datanode.
-type Link struct{}
-
-// Wake fires when TakeOrders has something, or the link has ended.
-func (l *Link) Wake() <-chan struct{} { return nil }
-
-// Attach starts a stream, and ends the node's older one. The caller has checked
-// the registration's protocol, cluster and identity. The report that carried it
-// goes to Report like any other.
-func (k *Keeper) Attach(registration *rpc.Registration, now time.Time) (*Link, error) {
-	return &Link{}, nil
+	// Scratch space. Whatever takes a new survey ends the use of the last.
+	current survey
+	set     placement.Set
 }
 
-// Report takes a link's next report. After an error the stream must end.
-func (k *Keeper) Report(link *Link, report *rpc.Report, now time.Time) error { return nil }
+// leadership is what a Keeper forgets when a term ends.
+type leadership struct {
+	position *rpc.Position // nil on a follower
 
-// Detach ends a stream, which makes its node stale.
-func (k *Keeper) Detach(link *Link) {}
+	promises map[uint64]promise // by block, as are the other maps
+	recent   map[uint64]bool    // see unheardCopies
+	hot      map[uint64]heat
+	encoded  map[uint64]encoding
+	backoffs map[uint64]backoff
+	working  map[uint64]int // how many tasks are under way
 
-// TakeOrders returns a link's waiting orders, or nil, with the position that
-// was given to Lead, which the server must not raise to a later term. After an
-// error the stream must end. Orders that were taken must be sent, or the stream ended.
-func (k *Keeper) TakeOrders(link *Link) (*rpc.Orders, error) { return nil, nil }
+	taskCount   int
+	copiedBytes uint64
+	discarding  bool
+	balancer    balancer
+	proposal    proposal
+}
+
+// New returns a follower that knows no datanode. It does not call the source.
+func New(source Source, logger *slog.Logger, now time.Time) *Keeper {
+	k := &Keeper{
+		source:   source,
+		logger:   logger,
+		wake:     newSignal(),
+		random:   rand.New(rand.NewPCG(uint64(now.UnixNano()), 0)),
+		started:  now,
+		now:      now,
+		safeMode: true,
+		roster:   newRoster(now),
+		claims:   map[uint64]claim{},
+	}
+	k.beginTerm(nil)
+	k.requestAudit(everyBlock)
+	return k
+}
+
+// Lead starts giving orders. Call it again when the lineage changes.
+func (k *Keeper) Lead(position *rpc.Position) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if !sameTerm(position, k.position) {
+		k.beginTerm(position)
+		k.requestAudit(unsettledBlocks)
+	}
+	k.position = position
+}
+
+// Follow stops giving orders.
+func (k *Keeper) Follow() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.beginTerm(nil)
+}
+
+// beginTerm forgets the orders of the last term. A datanode may yet carry them
+// out, but it is not trusted again until it has said that it no longer will.
+func (k *Keeper) beginTerm(position *rpc.Position) {
+	k.leadership = leadership{
+		position: position,
+		promises: map[uint64]promise{},
+		recent:   map[uint64]bool{},
+		hot:      map[uint64]heat{},
+		encoded:  map[uint64]encoding{},
+		backoffs: map[uint64]backoff{},
+		working:  map[uint64]int{},
+	}
+	for _, n := range k.nodes {
+		n.commitments = commitments{}
+		if n.link != nil {
+			n.link.orders = newOrders()
+		}
+	}
+}
+
+func sameTerm(a, b *rpc.Position) bool {
+	return a != nil && b != nil && a.Lineage == b.Lineage && a.Term == b.Term
+}
+
+// Reset tells that an image has replaced the state.
+func (k *Keeper) Reset() {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.requestAudit(everyBlock)
+}
 
 // Changed takes the namespace's changes, in order, on leaders and followers alike.
 // Call it before replying to the requests that made them.
-func (k *Keeper) Changed(changes []namespace.BlockChange) {}
+func (k *Keeper) Changed(changes []namespace.BlockChange) {
+	for len(changes) > 0 {
+		k.mu.Lock()
+		for work := 0; work < share && len(changes) > 0; changes = changes[1:] {
+			work += k.applyChange(&changes[0])
+		}
+		k.mu.Unlock()
+	}
+}
 
-// Lead starts giving orders. Call it again when the lineage changes.
-func (k *Keeper) Lead(position *rpc.Position) {}
-
-// Follow stops giving orders.
-func (k *Keeper) Follow() {}
-
-// Reset tells that an image has replaced the state.
-func (k *Keeper) Reset() {}
+func (k *Keeper) applyChange(change *namespace.BlockChange) (work int) {
+	fate := namespace.Live
+	if change.Freed {
+		fate = namespace.Freed
+	}
+	if change.Freed || change.Block.State != namespace.Open {
+		k.releasePromise(change.Block.ID)
+	}
+	s := k.load(change.Block, fate)
+	if !change.Freed {
+		k.addClaims(s, change.Holders)
+		k.noteRecent(change.Block.ID)
+	}
+	return k.examine(s)
+}
 
 // Wake fires when a Tick has work to do.
-func (k *Keeper) Wake() <-chan struct{} { return nil }
+func (k *Keeper) Wake() <-chan struct{} { return k.wake }
 
 // Tick does a bounded share of the work. The server calls it on leaders and
 // followers alike: again at once if busy, else on Wake or after TickInterval.
 // It must log the edits, and wait until each is applied or has failed, before
-// the next Tick. In safe mode there are no orders and no edits.
-func (k *Keeper) Tick(now time.Time, safeMode bool) (edits []*rpc.Edit, busy bool) { return nil, false }
-
-// Reported tells whether start-up is over and, if not, what it waits for.
-func (k *Keeper) Reported() (ready bool, progress string) { return true, "" }
-
-// Locate returns where a block can be read, best first.
-func (k *Keeper) Locate(block uint64, reader *rpc.Place) []*rpc.Holder { return nil }
-
-// Chain fills in a grant's chain and required, or its refusal.
-func (k *Keeper) Chain(grant *rpc.Grant, writer *rpc.Place, avoid []string) {}
-
-// Suspect has a holder check a replica that a reader found corrupt.
-func (k *Keeper) Suspect(report *rpc.ReportCorrupt) {}
-
-// Judgement is what fsck says of a block.
-type Judgement struct {
-	Verdict rpc.FileHealth_Verdict
-	// Live and Wanted count replicas or, for a coded block, distinct shards.
-	Live, Wanted int
-	// Problem may be set for a healthy block too, as a warning.
-	Problem string
-	// Holders are the good copies on nodes that are not dead.
-	Holders []*rpc.Holder
+// the next Tick. In safe mode nothing is copied, deleted or logged.
+func (k *Keeper) Tick(now time.Time, safeMode bool) (edits []*rpc.Edit, busy bool) {
+	values := k.source.Settings()
+	phases := []func() (more bool){
+		func() bool {
+			k.settings, k.safeMode = values, safeMode
+			k.advance(now)
+			k.watchNodes()
+			return k.ringAlarms()
+		},
+		k.stepAudit,
+		k.stepBalancer,
+		func() bool {
+			more := k.drainQueue()
+			edits = k.takeProposal()
+			return more
+		},
+	}
+	for _, phase := range phases {
+		k.mu.Lock()
+		busy = phase() || busy
+		k.mu.Unlock()
+	}
+	return edits, busy
 }
 
-// Judge tells how safe a block is.
-func (k *Keeper) Judge(block uint64) Judgement { return Judgement{} }
+func (k *Keeper) advance(now time.Time) {
+	if now.After(k.now) {
+		k.now = now
+	}
+}
 
-// CheckCoding refuses a policy that the cluster has too few datanodes for.
-func (k *Keeper) CheckCoding(coding *rpc.Coding) error { return nil }
+// mayAct says that orders may be given.
+func (k *Keeper) mayAct() bool { return k.position != nil && !k.safeMode }
 
-// Health counts the blocks by their condition.
-func (k *Keeper) Health() *rpc.BlockHealth { return &rpc.BlockHealth{} }
+// signal wakes one waiter, or the next to wait.
+type signal chan struct{}
 
-// Nodes describes the datanodes, in name order.
-func (k *Keeper) Nodes() []*rpc.DatanodeStatus { return nil }
+func newSignal() signal { return make(signal, 1) }
 
-// Space returns the total and free bytes for files at the default replication.
-func (k *Keeper) Space() *rpc.Space { return &rpc.Space{} }
-
-// DiscardUnknown gives up the replicas, known now, of blocks that the log never made.
-func (k *Keeper) DiscardUnknown() {}
+func (s signal) raise() {
+	select {
+	case s <- struct{}{}:
+	default:
+	}
+}
