@@ -105,8 +105,12 @@ func (s *salvager) rescue(ctx context.Context, extent *rpc.Extent, at *rpc.Locat
 // read fills a buffer from any one replica, or else from the shards.
 func (s *salvager) read(ctx context.Context, block uint64, at *rpc.Location, start uint64, buffer []byte) error {
 	fetch := func(ctx context.Context, shard uint32, offset uint64, buffer []byte) error {
+		request := &rpc.BlockRequest{Block: block, Shard: shard, Offset: offset, Token: at.Token}
+		if shard != 0 {
+			request.ShardLength = at.Coding.ShardLength(at.BlockLength)
+		}
 		for _, holder := range at.Holders {
-			if holder.Shard == shard && s.try(ctx, holder.Node, &rpc.BlockRequest{Block: block, Shard: shard, Offset: offset, Token: at.Token}, buffer) {
+			if holder.Shard == shard && s.try(ctx, holder.Node, request, buffer) {
 				return nil
 			}
 		}

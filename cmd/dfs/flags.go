@@ -1,0 +1,56 @@
+package main
+
+import (
+	"errors"
+	"time"
+
+	"dfs/internal/config"
+	"dfs/internal/settings"
+)
+
+// sizeFlag is a number of bytes, as people type it.
+type sizeFlag struct{ config.Size }
+
+func (f *sizeFlag) Set(text string) error { return f.UnmarshalText([]byte(text)) }
+func (f *sizeFlag) String() string        { return settings.FormatSize(int64(f.Size)) }
+func (f *sizeFlag) Type() string          { return "size" }
+
+// durationFlag is a length of time, which may count days.
+type durationFlag struct{ time.Duration }
+
+func (f *durationFlag) Set(text string) (err error) {
+	if f.Duration, err = settings.ParseDuration(text); err != nil || f.Duration <= 0 {
+		return errors.New("it is not a duration such as 90s, 10m or 7d")
+	}
+	return nil
+}
+
+func (f *durationFlag) Type() string { return "duration" }
+
+// momentFlag is a time in the past: how long ago, or a date and time.
+type momentFlag struct{ time.Time }
+
+func (f *momentFlag) Set(text string) (err error) {
+	var ago durationFlag
+	if ago.Set(text) == nil {
+		f.Time = time.Now().Add(-ago.Duration)
+		return nil
+	}
+	for _, layout := range []string{time.RFC3339, time.DateTime, "2006-01-02 15:04", "2006-01-02T15:04:05", time.DateOnly} {
+		if f.Time, err = time.ParseInLocation(layout, text, time.Local); err == nil {
+			if unix := time.Unix(0, f.UnixNano()); unix.Equal(f.Time) {
+				return nil
+			}
+		}
+	}
+	return errors.New(`it is neither a duration such as 10m or 2d, nor a time such as "2030-12-31 23:59"`)
+}
+
+func (f *momentFlag) String() string {
+	if f.IsZero() {
+		return ""
+	}
+	return f.Format(time.DateTime)
+}
+
+func (f *momentFlag) Type() string { return "time" }

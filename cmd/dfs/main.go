@@ -1,0 +1,110 @@
+// Command dfs runs, mounts and administers a dfs cluster. It holds only flags and
+// printing: one file for each command.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"dfs/internal/child"
+	"dfs/internal/printable"
+)
+
+// app is what every command can use.
+type app struct {
+	clusterFile string // --cluster
+	parent      *child.Parent
+	// hurry ends at the second signal to stop; a command's context ends at the first.
+	hurry context.Context
+}
+
+// exitError gives the exit status for an error. Without one it prints nothing.
+type exitError struct {
+	status int
+	error
+}
+
+func (e exitError) Unwrap() error { return e.error }
+
+func main() { os.Exit(run()) }
+
+func run() int {
+	ctx, parent := child.FindParent(context.Background())
+	ctx, hurry := onSignals(ctx)
+	a := &app{parent: parent, hurry: hurry}
+
+	root := a.rootCommand()
+	if name := filepath.Base(os.Args[0]); name == "mount.dfs" || name == "mount.fuse.dfs" {
+		root = a.mountHelperCommand()
+	}
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.SetFlagErrorFunc(usageError)
+
+	err := root.ExecuteContext(ctx)
+	if err == nil {
+		return 0
+	}
+	exit, ok := errors.AsType[exitError](err)
+	if !ok {
+		exit = exitError{1, err}
+	}
+	if exit.error != nil && !parent.Refuse(err) {
+		fmt.Fprintln(os.Stderr, "dfs:", printable.Text(exit.Error()))
+	}
+	return exit.status
+}
+
+func (a *app) rootCommand() *cobra.Command {
+	root := group("dfs", "A replicated, write-once file system",
+		"  dfs up /mnt/dfs     run a cluster on this machine, and mount it\n  dfs status          see whether the data is safe",
+		a.upCommand(), a.namenodeCommand(), a.datanodeCommand(), a.mountCommand(), a.statusCommand(),
+		a.fsckCommand(), a.trashCommand(), a.snapshotCommand(), a.adminCommand(), a.benchCommand(), versionCommand())
+	root.Version = version()
+	root.PersistentFlags().StringVar(&a.clusterFile, "cluster", "", "the cluster's client `file` (default $DFS_CLUSTER, else the user's or the machine's)")
+	return root
+}
+
+// group returns a command that only holds others.
+func group(name, short, example string, commands ...*cobra.Command) *cobra.Command {
+	command := &cobra.Command{
+		Use: name, Short: short, Example: example,
+		Args:                       cobra.ArbitraryArgs,
+		SuggestionsMinimumDistance: 2,
+		RunE: func(command *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return command.Help()
+			}
+			if near := command.SuggestionsFor(args[0]); len(near) > 0 {
+				return fmt.Errorf("unknown command %q: did you mean %s %s?", args[0], command.CommandPath(), near[0])
+			}
+			return usageError(command, fmt.Errorf("unknown command %q", args[0]))
+		},
+	}
+	command.AddCommand(commands...)
+	return command
+}
+
+func usageError(command *cobra.Command, err error) error {
+	return fmt.Errorf("%w: see %s --help", err, command.CommandPath())
+}
+
+// takes accepts from least to most arguments.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(command *cobra.Command, args []string) error {
+		if len(args) < least || len(args) > most {
+			return fmt.Errorf("usage: %s", strings.TrimSuffix(command.UseLine(), " [flags]"))
+		}
+		for _, arg := range args {
+			if arg == "" { // an unset shell variable must not mean the root, or here
+				return usageError(command, errors.New("an argument is empty"))
+			}
+		}
+		return nil
+	}
+}

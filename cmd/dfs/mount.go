@@ -1,0 +1,102 @@
+package main
+
+import (
+	"context"
+	"io"
+	"log/syslog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"dfs/client"
+	"dfs/internal/config"
+	"dfs/mount"
+	"dfs/rpc"
+)
+
+type mountFlags struct {
+	options, folder, source string
+	memory                  sizeFlag
+	wait, syslog            bool
+}
+
+func (a *app) mountCommand() *cobra.Command {
+	var flags mountFlags
+	command := &cobra.Command{
+		Use:   "mount MOUNTPOINT",
+		Short: "Mount the cluster, and stay in the foreground",
+		Long: `Mount the cluster, and stay in the foreground. Ctrl-C commits what open files hold,
+and unmounts. Under the name mount.dfs, this program serves mount -t dfs and fstab.`,
+		Example: "  dfs mount /mnt/dfs\n  dfs mount /mnt/archive -o ro --cluster archive.toml",
+		Args:    takes(1, 1),
+		RunE: func(command *cobra.Command, args []string) error {
+			ctx, stop := untilHangup(command.Context())
+			defer stop()
+			return a.runMount(ctx, args[0], flags)
+		},
+	}
+	set := command.Flags()
+	set.StringVarP(&flags.options, "options", "o", "", "a `list` of mount options, such as ro,noexec")
+	set.Var(&flags.memory, "memory", "the most that readers and writers buffer")
+	set.Lookup("memory").DefValue = ""
+	set.BoolVar(&flags.wait, "wait", false, "mount even if the cluster is down; programs then wait for it")
+	set.StringVar(&flags.folder, "folder", "", "a `folder` to keep a pid file in")
+	set.StringVar(&flags.source, "source", "", "the `name` that /proc/mounts shows (default the client file)")
+	set.BoolVar(&flags.syslog, "syslog", false, "log to syslog")
+	return command
+}
+
+func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags) error {
+	options, err := mount.ParseOptions(flags.options)
+	if err != nil {
+		return err
+	}
+	file, err := config.LoadCluster(a.clusterFile)
+	if err != nil {
+		return err
+	}
+	if flags.source == "" {
+		flags.source = file.Path
+	}
+	cluster, err := client.LoadConfig(file.Path)
+	if err != nil {
+		return err
+	}
+	if err := mount.Check(mountPoint); err != nil {
+		return err
+	}
+	if flags.folder != "" {
+		lock, err := config.LockFolder(flags.folder)
+		if err != nil {
+			return err
+		}
+		defer lock.Release()
+	}
+
+	logger := serverLog(flags.logOutput(), "mount")
+	cluster.Name, cluster.Logger, cluster.MemoryLimit = "mount on "+mountPoint, logger, int64(flags.memory.Size)
+	var dfs *client.Client
+	if flags.wait {
+		dfs, err = client.New(cluster)
+	} else {
+		dfs, err = client.Connect(ctx, cluster)
+	}
+	if err != nil {
+		return err
+	}
+	defer dfs.Close()
+	return mount.Run(ctx, mount.Config{
+		Client: dfs, MountPoint: mountPoint, Source: flags.source, Options: options,
+		Cluster: &rpc.ClusterInfo{Id: cluster.Cluster, Namenodes: cluster.Namenodes},
+		Logger:  logger, Ready: a.ready(logger),
+	})
+}
+
+func (f mountFlags) logOutput() io.Writer {
+	if f.syslog {
+		if daemon, err := syslog.New(syslog.LOG_DAEMON|syslog.LOG_NOTICE, "dfs"); err == nil {
+			return daemon
+		}
+	}
+	return os.Stderr
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"dfs/internal/child"
+	"dfs/internal/config"
+	"dfs/mount"
+)
+
+// mountFailed is mount(8)'s exit status for a mount that was not made.
+const mountFailed = 32
+
+// mountHelperCommand is the whole program when it is called mount.dfs. Its flags
+// are those that mount(8) passes to a helper.
+func (a *app) mountHelperCommand() *cobra.Command {
+	var options []string
+	var fake bool
+	command := &cobra.Command{
+		Use:   "mount.dfs SOURCE MOUNTPOINT",
+		Short: "Mount a dfs cluster, and return once it is mounted",
+		Long: `Mount a dfs cluster, and return once it is mounted. SOURCE is the path of a client
+file, or "dfs" for the default. The log goes to syslog.
+
+Besides the usual options there are cluster=FILE, memory=SIZE, and wait, which mounts
+even if the cluster is down.`,
+		Example: "  mount -t dfs /etc/dfs/cluster.toml /mnt/dfs\n  dfs  /mnt/dfs  dfs  _netdev,nofail,wait  0 0      (in /etc/fstab)",
+		Args:    takes(2, 2),
+		RunE: func(command *cobra.Command, args []string) error {
+			args, err := mountArguments(args[0], args[1], options)
+			if err == nil && !fake {
+				err = startDaemon(command.Context(), args)
+			}
+			if err != nil {
+				return exitError{mountFailed, err}
+			}
+			return nil
+		},
+	}
+	command.CompletionOptions.DisableDefaultCmd = true
+	flags := command.Flags()
+	flags.StringSliceVarP(&options, "options", "o", nil, "a `list` of mount options")
+	flags.BoolVarP(&fake, "fake", "f", false, "check the arguments, and mount nothing")
+	flags.BoolP("no-mtab", "n", false, "ignored")
+	flags.BoolP("sloppy", "s", false, "ignored")
+	flags.BoolP("verbose", "v", false, "ignored")
+	flags.StringP("type", "t", "", "ignored")
+	return command
+}
+
+// mountArguments turns the helper's arguments into those of dfs mount.
+func mountArguments(source, mountPoint string, options []string) ([]string, error) {
+	mountPoint, err := filepath.Abs(mountPoint)
+	if err != nil {
+		return nil, err
+	}
+	args, clusterFile := []string{"mount", mountPoint, "--syslog"}, source
+	if source == "dfs" || source == "none" {
+		// mount -a knows by the source that it has been here before.
+		args, clusterFile = append(args, "--source", source), ""
+	}
+	var others []string
+	for _, option := range options {
+		switch name, value, _ := strings.Cut(option, "="); name {
+		case "cluster":
+			clusterFile = value
+		case "memory", "wait":
+			args = append(args, "--"+option)
+		default:
+			others = append(others, option)
+		}
+	}
+	list := strings.Join(others, ",")
+	if _, err := mount.ParseOptions(list); err != nil {
+		return nil, err
+	}
+	cluster, err := config.LoadCluster(clusterFile)
+	if err != nil {
+		return nil, err
+	}
+	return append(args, "--cluster", cluster.Path, "--options", list), nil
+}
+
+func startDaemon(ctx context.Context, args []string) error {
+	daemon, err := child.Start(child.Options{Args: args})
+	if err != nil {
+		return err
+	}
+	if err = daemon.Ready(ctx); err != nil {
+		daemon.Stop(context.WithoutCancel(ctx))
+	}
+	return err
+}

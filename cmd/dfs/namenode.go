@@ -1,0 +1,29 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"dfs/internal/config"
+	"dfs/nn"
+	"dfs/rpc"
+)
+
+func (a *app) namenodeCommand() *cobra.Command {
+	var create bool
+	command := &cobra.Command{
+		Use:     "namenode DIR",
+		Short:   "Run a namenode from its folder, in the foreground",
+		Example: "  dfs namenode ~/.local/share/dfs/nn1",
+		Args:    takes(1, 1),
+		RunE: a.asNode(rpc.RoleNamenode, func(command *cobra.Command, node server) error {
+			return nn.Run(command.Context(), nn.Config{
+				Dir: node.Dir, Name: node.Name,
+				Socket: config.Socket(node.Dir), Listen: node.Listen, Advertise: node.Advertise,
+				Create: create, Join: !create && len(node.peers) > 1, Peers: node.peers,
+				Logger: node.logger, Ready: a.ready(node.logger),
+			})
+		}),
+	}
+	command.Flags().BoolVar(&create, "create", false, "start a new, empty cluster, unless the folder has an edit log")
+	return command
+}

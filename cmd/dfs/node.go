@@ -1,0 +1,52 @@
+package main
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"dfs/internal/config"
+	"dfs/internal/up"
+	"dfs/rpc"
+)
+
+// server is a node that may run: its folder is read and locked.
+type server struct {
+	*config.Node
+	peers  map[string]*rpc.Endpoint
+	logger *slog.Logger
+}
+
+// asNode makes a command out of a function that runs a node from the folder that it is given.
+func (a *app) asNode(role rpc.Role, run func(*cobra.Command, server) error) func(*cobra.Command, []string) error {
+	return func(command *cobra.Command, args []string) error {
+		if a.clusterFile != "" {
+			return fmt.Errorf("a node takes no --cluster: set cluster_file in its %s", config.NodeName)
+		}
+		node, err := config.LoadNode(args[0], role)
+		if err != nil {
+			return err
+		}
+		peers, err := up.Peers(node)
+		if err != nil {
+			return err
+		}
+		lock, err := config.LockFolder(node.Dir)
+		if err != nil {
+			return err
+		}
+		defer lock.Release()
+		return run(command, server{Node: node, peers: peers, logger: serverLog(os.Stderr, node.Name)})
+	}
+}
+
+// ready tells the parent that a server serves or, if there is none, the log.
+func (a *app) ready(logger *slog.Logger) func() {
+	return func() {
+		if !a.parent.Ready() {
+			logger.Info("serving")
+		}
+	}
+}

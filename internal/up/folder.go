@@ -1,0 +1,222 @@
+package up
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"dfs/internal/child"
+	"dfs/internal/config"
+	"dfs/internal/disk"
+	"dfs/rpc"
+)
+
+// MountFolder holds the mount's pid file, within the data folder.
+const MountFolder = "mount"
+
+// sharedClientFile is how the nodes of a data folder name its client file.
+const sharedClientFile = "../" + config.ClusterName
+
+var prefixes = map[rpc.Role]string{rpc.RoleNamenode: "nn", rpc.RoleDatanode: "dn"}
+
+// folder is what a data folder holds, and what has to be added to it.
+type folder struct {
+	dir                  string // a config.RealPath
+	client               *config.Cluster
+	namenodes, datanodes []*config.Node
+	missing              []*config.Node // those of the above that have no folder yet
+}
+
+// readFolder reads a data folder, which need not exist. It changes nothing.
+func readFolder(dir string) (f *folder, err error) {
+	f = &folder{dir: dir, client: &config.Cluster{}}
+	if f.namenodes, err = readNodes(dir, rpc.RoleNamenode); err != nil {
+		return nil, err
+	}
+	if f.datanodes, err = readNodes(dir, rpc.RoleDatanode); err != nil {
+		return nil, err
+	}
+	client, err := config.LoadCluster(f.clientFile())
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return f, nil
+	case err != nil:
+		return nil, err
+	case len(f.namenodes) == 0:
+		return nil, fmt.Errorf("%s has a %s but no namenode: put its nn1 folder back, or name another folder with --data", dir, config.ClusterName)
+	}
+	f.client = client
+	return f, nil
+}
+
+// readNodes returns the nodes of a role, in the order of their numbers.
+func readNodes(dir string, role rpc.Role) ([]*config.Node, error) {
+	entries, err := os.ReadDir(dir)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: name another data folder with --data", err)
+	}
+	var nodes []*config.Node
+	for _, entry := range entries {
+		if number(role, entry.Name()) == 0 {
+			continue
+		}
+		path := filepath.Join(dir, entry.Name())
+		node, err := config.LoadNode(path, role)
+		if errors.Is(err, fs.ErrNotExist) {
+			if unborn(path) {
+				continue
+			}
+			return nil, fmt.Errorf("%s has no %s: put it back, or move the folder away", path, config.NodeName)
+		}
+		if err != nil {
+			return nil, err
+		}
+		nodes = append(nodes, node)
+	}
+	slices.SortFunc(nodes, func(a, b *config.Node) int { return cmp.Compare(number(role, a.Name), number(role, b.Name)) })
+	return nodes, nil
+}
+
+// unborn recognises what a crash leaves while a node's folder is being made.
+func unborn(dir string) bool {
+	names, err := disk.OS.List(dir)
+	return err == nil && (len(names) == 0 || slices.Equal(names, []string{config.NodeName + disk.TemporarySuffix}))
+}
+
+// number returns the 3 of "dn3", and 0 for a name of another form.
+func number(role rpc.Role, name string) int {
+	digits, ok := strings.CutPrefix(name, prefixes[role])
+	n, err := strconv.ParseUint(digits, 10, 16)
+	if !ok || err != nil {
+		return 0
+	}
+	return int(n)
+}
+
+func (f *folder) clientFile() string { return filepath.Join(f.dir, config.ClusterName) }
+
+func (f *folder) nodes() []*config.Node { return slices.Concat(f.namenodes, f.datanodes) }
+
+// isNew says that the cluster has yet to be created, or its creation was cut short.
+func (f *folder) isNew() bool { return f.client.ID == "" }
+
+// plan adds the nodes that the options ask for. It never drops or moves one.
+func (f *folder) plan(options Options) error {
+	namenodes := cmp.Or(options.Namenodes, len(f.namenodes), 1)
+	if namenodes < len(f.namenodes) {
+		return fmt.Errorf("%s has %d namenodes: leave --namenodes out, or name another folder with --data", f.dir, len(f.namenodes))
+	}
+	datanodes := cmp.Or(options.Datanodes, len(f.datanodes), DefaultDatanodes)
+	if datanodes < len(f.datanodes) {
+		return fmt.Errorf("%s has %d datanodes, which may all hold data: leave --datanodes out, or decommission some and remove their folders", f.dir, len(f.datanodes))
+	}
+	for len(f.namenodes) < namenodes {
+		f.namenodes = append(f.namenodes, f.newNode(rpc.RoleNamenode, f.namenodes))
+	}
+
+	racks := options.Racks
+	if racks == 0 && len(f.datanodes) <= 1 {
+		racks = DefaultRacks
+	}
+	population := f.racks()
+	for i := range racks {
+		population[fmt.Sprintf("/rack%d", i+1)] += 0
+	}
+	for len(f.datanodes) < datanodes {
+		node := f.newNode(rpc.RoleDatanode, f.datanodes)
+		node.Rack, node.Disks = emptiest(population), []string{"data"}
+		population[node.Rack]++
+		f.datanodes = append(f.datanodes, node)
+	}
+	if have := len(f.racks()); options.Racks != 0 && have != min(options.Racks, datanodes) {
+		return fmt.Errorf("the datanodes in %s are on %d racks: leave --racks out, or change the rack in each %s", f.dir, have, config.NodeName)
+	}
+	return nil
+}
+
+// racks counts the datanodes of each rack.
+func (f *folder) racks() map[string]int {
+	racks := map[string]int{}
+	for _, node := range f.datanodes {
+		racks[node.Place().Rack]++
+	}
+	return racks
+}
+
+func emptiest(racks map[string]int) (best string) {
+	for rack, nodes := range racks {
+		if best == "" || cmp.Or(nodes-racks[best], len(rack)-len(best), cmp.Compare(rack, best)) < 0 {
+			best = rack
+		}
+	}
+	return best
+}
+
+func (f *folder) newNode(role rpc.Role, others []*config.Node) *config.Node {
+	highest := 0
+	for _, other := range others {
+		highest = max(highest, number(role, other.Name), number(role, filepath.Base(other.Dir)))
+	}
+	name := prefixes[role] + strconv.Itoa(highest+1)
+	node := &config.Node{Role: role, Name: name, Dir: filepath.Join(f.dir, name), ClusterFile: sharedClientFile}
+	f.missing = append(f.missing, node)
+	return node
+}
+
+// write makes the new nodes' folders, and points the client file at the
+// namenodes, whose sockets change when the data folder moves.
+func (f *folder) write() error {
+	for _, node := range f.missing {
+		if err := os.MkdirAll(node.Dir, 0o700); err != nil {
+			return err
+		}
+		if err := node.Save(node.Dir); err != nil {
+			return err
+		}
+	}
+	if err := os.MkdirAll(filepath.Join(f.dir, MountFolder), 0o700); err != nil {
+		return err
+	}
+	var namenodes []config.Namenode
+	for _, node := range f.namenodes {
+		namenodes = append(namenodes, listener(node))
+	}
+	if slices.Equal(namenodes, f.client.Namenodes) {
+		return disk.OS.SyncDir(f.dir)
+	}
+	f.client.Namenodes = namenodes
+	return f.client.Save(f.clientFile())
+}
+
+// awaitFolder refuses a data folder that another `dfs up` is using. It waits for
+// the children of one that was killed, which hold its lock until they have stopped.
+func awaitFolder(ctx context.Context, dir string) error {
+	for start := time.Now(); config.InUse(dir); {
+		pid, patience := config.Pid(dir), 200*time.Millisecond
+		if child.Exited(pid) {
+			patience = 3 * child.StopTimeout
+		}
+		if time.Since(start) > patience || !pause(ctx) {
+			return &config.InUseError{Dir: dir, Pid: pid}
+		}
+	}
+	return nil
+}
+
+// pause waits a moment between two looks, and returns false if ctx has ended.
+func pause(ctx context.Context) bool {
+	select {
+	case <-time.After(10 * time.Millisecond):
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
