@@ -32,7 +32,7 @@ type Config struct {
 	Place *rpc.Place
 	// Name is how admins see this client. It defaults to the program's name.
 	Name string
-	// MemoryLimit bounds the bytes that all readers and writers buffer.
+	// MemoryLimit bounds the bytes that all readers and writers buffer. It defaults to 256 MiB.
 	MemoryLimit int64
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
@@ -43,6 +43,7 @@ type Client struct {
 	config  Config
 	session *session
 	pool    *rpc.Pool
+	files   *table
 }
 
 // New returns a client at once. It connects in the background, and its calls
@@ -65,6 +66,7 @@ func New(config Config) (*Client, error) {
 	config.Place = place
 
 	c := &Client{config: config, pool: rpc.NewPool(config.Keys)}
+	c.files = newTable(c)
 	c.session = newSession(config, c.sessionExpired)
 	return c, nil
 }
@@ -86,16 +88,21 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	return c, nil
 }
 
-// Close gives up the client's leases and locks. Close its files first.
+// Close gives up the client's leases and locks. Close its files first: those that
+// are still open get only a few seconds to commit.
 func (c *Client) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
+	defer cancel()
+	err := c.files.close(ctx)
 	c.session.close()
 	c.pool.Close()
-	return nil
+	return err
 }
 
 // sessionExpired is told that the client has lost its leases, locks and held
 // files. It runs before any later reply is delivered, so it must not wait for one.
 func (c *Client) sessionExpired() {
+	c.files.newTenure()
 	c.config.Logger.Warn("the client was out of touch for too long, and has lost its leases and locks")
 }
 

@@ -1,0 +1,132 @@
+package client
+
+import (
+	"bytes"
+	"context"
+
+	"dfs/rpc"
+)
+
+// Call is Do, made coherent with this client's open files. The attrs of the reply
+// (its entries' too) show uncommitted sizes and attributes, and a SetAttr of a file
+// with uncommitted bytes may ride on its commit. Set the Hold of a Remove or a
+// Rename to the inode that the name is thought to mean, open or not: Call keeps
+// it only if the file is open, and lets go at its last close. With no Hold, Call
+// looks the name up first if any file is open.
+func (c *Client) Call(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
+	ctx = callerContext(ctx, request)
+	switch op := request.Op.(type) {
+	case *rpc.Request_SetAttr:
+		if n := c.findOpen(ctx, op.SetAttr.GetRef()); n != nil {
+			defer n.drop()
+			return n.changeAttr(ctx, request)
+		}
+	case *rpc.Request_Remove:
+		return c.doHolding(ctx, request, op.Remove.GetRef(), &op.Remove.Hold)
+	case *rpc.Request_Rename:
+		return c.doHolding(ctx, request, op.Rename.GetTo(), &op.Rename.Hold)
+	case *rpc.Request_GetXattr:
+		if isOwnXattr(op.GetXattr.GetName()) {
+			return c.doDrained(ctx, request, op.GetXattr.Ref)
+		}
+	case *rpc.Request_SetXattr:
+		if isOwnXattr(op.SetXattr.GetName()) {
+			return c.doDrained(ctx, request, op.SetXattr.Ref)
+		}
+	case *rpc.Request_Checksum:
+		return c.doDrained(ctx, request, op.Checksum.GetRef())
+	case *rpc.Request_Clone:
+		return c.doDrained(ctx, request, op.Clone.GetFrom())
+	case *rpc.Request_Clear:
+		return c.doDrained(ctx, request, op.Clear.GetRef())
+	case *rpc.Request_Concat:
+		return c.doDrained(ctx, request, op.Concat.GetTarget())
+	}
+	return c.doCurrent(ctx, request)
+}
+
+func callerContext(ctx context.Context, request *rpc.Request) context.Context {
+	if request.Caller == nil || request.Caller == CallerOf(ctx) {
+		return ctx
+	}
+	return WithCaller(ctx, request.Caller)
+}
+
+func isOwnXattr(name []byte) bool { return bytes.HasPrefix(name, []byte("user.dfs.")) }
+
+// findOpen returns the open file that a ref names, which the caller must drop,
+// or nil. If the ref is bad, the request that it is for will say so.
+func (c *Client) findOpen(ctx context.Context, ref *rpc.Ref) *inode {
+	if len(ref.GetPath()) == 0 {
+		return c.files.find(inodeKey{ref.GetInode(), ref.GetSnapshot()})
+	}
+	if c.files.isEmpty() {
+		return nil
+	}
+	reply, err := c.Do(ctx, statRequest(ref))
+	if err != nil {
+		return nil
+	}
+	return c.files.find(keyOf(reply.Attr))
+}
+
+func statRequest(ref *rpc.Ref) *rpc.Request {
+	return &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: ref}}}
+}
+
+// doCurrent is Do, with the attributes of open files brought up to date, both ways.
+func (c *Client) doCurrent(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
+	reply, err := c.Do(ctx, request)
+	if err != nil || c.files.isEmpty() {
+		return reply, err
+	}
+	reply.Attr = c.current(reply.Attr)
+	for _, entry := range reply.Entries {
+		entry.Attr = c.current(entry.Attr)
+	}
+	return reply, nil
+}
+
+func (c *Client) current(attr *rpc.Attr) *rpc.Attr {
+	if attr == nil {
+		return nil
+	}
+	n := c.files.find(keyOf(attr))
+	if n == nil {
+		return attr
+	}
+	defer n.drop()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.learn(attr, nil)
+	return n.currentAttr()
+}
+
+// doHolding makes a request that may take away the last name of an open file.
+func (c *Client) doHolding(ctx context.Context, request *rpc.Request, name *rpc.Ref, hold *uint64) (*rpc.Reply, error) {
+	if *hold != 0 {
+		name = &rpc.Ref{Inode: *hold}
+	}
+	*hold = 0
+	if n := c.findOpen(ctx, name); n != nil {
+		defer n.drop()
+		n.hold()
+		*hold = n.key.inode
+	}
+	return c.doCurrent(ctx, request)
+}
+
+// doDrained makes a request that is about a file's blocks, once it has none open.
+func (c *Client) doDrained(ctx context.Context, request *rpc.Request, ref *rpc.Ref) (*rpc.Reply, error) {
+	if n := c.findOpen(ctx, ref); n != nil {
+		defer n.drop()
+		if err := n.takeTurn(ctx); err != nil {
+			return nil, err
+		}
+		defer n.endTurn()
+		if err := n.drain(ctx); err != nil {
+			return nil, err
+		}
+	}
+	return c.doCurrent(ctx, request)
+}

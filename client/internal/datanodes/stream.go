@@ -1,0 +1,153 @@
+package datanodes
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"dfs/rpc"
+)
+
+// Fault is the failure of a datanode in a chain. The writing can go on in another block.
+type Fault struct {
+	Node string
+	Err  error
+}
+
+func (f *Fault) Error() string { return fmt.Sprintf("datanode %s: %v", f.Node, f.Err) }
+
+// Stream is one write exchange with a chain. One goroutine may Send while
+// another is in Await. Every error but the context's is a *Fault.
+type Stream struct {
+	set      *Set
+	ctx      context.Context
+	chain    []*rpc.Datanode
+	conn     *rpc.BlockConn
+	patience time.Duration
+	unwatch  func() bool
+	ended    atomic.Bool // the connection is closed, or back in the pool
+}
+
+// Write starts to append to a block at an offset. The request goes out with the
+// first packet. The stream is aborted when ctx ends.
+func (s *Set) Write(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode, offset uint64) (*Stream, error) {
+	stream := &Stream{set: s, ctx: ctx, chain: chain, patience: s.patience()}
+	dialing, cancel := context.WithDeadline(ctx, stream.deadline())
+	defer cancel()
+	conn, err := s.pool.Get(dialing, chain[0])
+	if err != nil {
+		return nil, stream.Blame(err)
+	}
+	stream.conn = conn
+	stream.unwatch = context.AfterFunc(ctx, stream.close)
+	err = conn.QueueRequest(&rpc.BlockRequest{
+		Op: rpc.BlockRequest_WRITE, Block: grant.Block, Offset: offset, Token: grant.Token,
+		Chain: chain[1:], PatienceMs: uint32(stream.patience.Milliseconds()),
+	})
+	if err != nil {
+		return nil, stream.Blame(err)
+	}
+	return stream, nil
+}
+
+// deadline gives the first node time to find out which of the others is slow.
+func (s *Stream) deadline() time.Time {
+	return time.Now().Add(s.patience * time.Duration(max(len(s.chain), 3)))
+}
+
+// Send sends a packet. Pass its error to Blame once nothing is in Await.
+func (s *Stream) Send(packet *rpc.Packet) error {
+	if err := s.conn.SetWriteDeadline(s.deadline()); err != nil {
+		return err
+	}
+	return s.conn.SendPacket(packet)
+}
+
+// Await waits for the answer to a packet that asked for a sync. It returns the
+// nodes that have synced the block up to length and, if that is not the whole
+// chain, why. The stream is over after an error, or if the packet was the last.
+func (s *Stream) Await(length uint64, last bool) (holders []string, err error) {
+	if err := s.conn.SetReadDeadline(s.deadline()); err != nil {
+		return nil, s.fault(0, err)
+	}
+	var fault error
+	for {
+		ack, err := s.conn.ReceiveAck()
+		if err != nil {
+			return nil, s.fault(0, err)
+		}
+		synced := min(int(ack.Synced), len(s.chain))
+		if synced < len(s.chain) && fault == nil {
+			fault = s.accuse(synced, reasonOf(ack.Error))
+		}
+		if synced > 0 && ack.Length < length {
+			continue // news of a failure, ahead of the answer
+		}
+		for _, node := range s.chain[:synced] {
+			holders = append(holders, node.Name)
+		}
+		if fault != nil {
+			s.Abort()
+		} else if last && s.unwatch() && !s.ended.Swap(true) {
+			s.set.pool.Put(s.chain[0], s.conn)
+		}
+		return holders, fault
+	}
+}
+
+func reasonOf(err *rpc.Error) error {
+	if err == nil {
+		return errors.New("it did not sync")
+	}
+	return err
+}
+
+// Blame ends a stream whose Send failed, and says whose fault that was.
+func (s *Stream) Blame(err error) error {
+	// A node that hangs up says why first.
+	if s.conn != nil && !s.ended.Load() && !isTimeout(err) && s.conn.SetReadDeadline(time.Now().Add(s.patience)) == nil {
+		if ack, _ := s.conn.ReceiveAck(); ack.GetError() != nil && ack.Synced == 0 {
+			err = ack.Error
+		}
+	}
+	return s.fault(0, err)
+}
+
+func (s *Stream) fault(position int, err error) error {
+	aborted := s.ended.Load()
+	s.Abort()
+	switch {
+	case s.ctx.Err() != nil:
+		return context.Cause(s.ctx)
+	case aborted:
+		return &Fault{s.chain[position].Name, err}
+	}
+	return s.accuse(position, err)
+}
+
+func (s *Stream) accuse(position int, err error) error {
+	name := s.chain[position].Name
+	if code := rpc.CodeOf(err); code != rpc.Code_BAD_TOKEN && code != rpc.Code_NO_REPLICA {
+		s.set.shun(culprit{node: name})
+	}
+	if isTimeout(err) {
+		s.set.lengthen(s.patience)
+	}
+	return &Fault{name, err}
+}
+
+// Abort ends the stream, if it has not ended.
+func (s *Stream) Abort() {
+	if s.conn != nil {
+		s.unwatch()
+		s.close()
+	}
+}
+
+func (s *Stream) close() {
+	if !s.ended.Swap(true) {
+		_ = s.conn.Close()
+	}
+}

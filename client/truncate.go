@@ -1,0 +1,116 @@
+package client
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"dfs/rpc"
+)
+
+// Truncate changes the size of a file.
+func (c *Client) Truncate(ctx context.Context, name string, size int64) error {
+	_, err := c.TruncateAt(ctx, PathRef(name), nil, size)
+	return pathError("truncate", name, err)
+}
+
+// TruncateAt changes the size of a file, open or not, and commits. The name is
+// as in OpenOptions.
+func (c *Client) TruncateAt(ctx context.Context, ref, name *rpc.Ref, size int64) (*rpc.Attr, error) {
+	f, err := c.OpenAt(ctx, ref, OpenOptions{Flag: os.O_WRONLY, Name: name})
+	if err != nil {
+		return nil, err
+	}
+	defer f.Close()
+	if err := f.TruncateContext(ctx, size); err != nil {
+		return nil, err
+	}
+	return f.Attr(), nil
+}
+
+// TruncateContext is Truncate with a context. What a file held before it was cut
+// to zero goes to the trash.
+func (f *File) TruncateContext(ctx context.Context, size int64) error {
+	if size == 0 {
+		return asError(f.clear(ctx, false))
+	}
+	if err := checkRange(0, size); err != nil {
+		return err
+	}
+	return asError(f.resize(ctx, func(uint64) uint64 { return uint64(size) }))
+}
+
+// Allocate is fallocate(2) with mode 0: it grows the file to offset+length, with
+// zeros that take no space, if it is shorter.
+func (f *File) Allocate(ctx context.Context, offset, length int64) error {
+	if err := checkRange(offset, length); err != nil {
+		return err
+	}
+	return asError(f.resize(ctx, func(old uint64) uint64 { return max(old, uint64(offset+length)) }))
+}
+
+// resize commits a new size. Unlike a write, it does not make the descriptor keep the lease.
+func (f *File) resize(ctx context.Context, newSize func(old uint64) uint64) error {
+	n, now := f.inode, time.Now()
+	if err := f.takeTurn(ctx); err != nil {
+		return err
+	}
+	defer n.endTurn()
+	w, err := n.claim(ctx, rpc.Lease_NONE, now)
+	if err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	size := newSize(n.size())
+	if err := w.admit(ctx, f, size); err != nil {
+		return err
+	}
+	n.queue.Truncate(size, now)
+	n.modify(nil, now)
+	f.batch = n.queue.Last()
+	for _, open := range n.files {
+		open.floor = min(open.floor, size)
+	}
+	w.hurry()
+	return w.await(ctx, f.batch)
+}
+
+// clear cuts the file to zero. An open does that whatever its access mode, and
+// takes the lease in the same request, as it is likely to write.
+func (f *File) clear(ctx context.Context, opening bool) error {
+	n, take := f.inode, f.takeTurn
+	if opening {
+		take = n.takeTurn
+	}
+	busy := backoff{limit: busyWait, longest: busyPoll, start: time.Now()}
+	if err := take(ctx); err != nil {
+		return err
+	}
+	defer n.endTurn()
+	if err := n.drain(ctx); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	leases := opening && f.options.writes() && n.lease == nil
+	n.mu.Unlock()
+	for {
+		lease := n.client.newLease(ctx)
+		reply, err := n.ask(ctx, &rpc.Request{Op: &rpc.Request_Clear{Clear: &rpc.Clear{Ref: n.ref(), Name: f.options.Name, Lease: leases}}})
+		switch {
+		case err == nil && reply.Grant != nil:
+			f.adopt(lease, reply)
+			return nil
+		case err == nil:
+			n.mu.Lock()
+			defer n.mu.Unlock()
+			n.learn(reply.Attr, nil)
+			return nil
+		case rpc.CodeOf(err) == rpc.Code_BUSY:
+			err = busy.wait(ctx, err)
+		}
+		if err != nil {
+			return err
+		}
+	}
+}

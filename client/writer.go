@@ -1,0 +1,351 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"dfs/client/internal/datanodes"
+	"dfs/client/internal/extents"
+	"dfs/client/internal/memory"
+	"dfs/client/internal/pending"
+	"dfs/rpc"
+)
+
+const (
+	// commitDelay leaves the commit itself half of the promised second.
+	commitDelay = 500 * time.Millisecond
+	// maxStride is the most batches between commits. A file may have three times as
+	// many: one lot being committed, one being sent and one being written.
+	maxStride = 16
+	// unusedTime is how long a lease that came with an open waits for a write.
+	unusedTime = 200 * time.Millisecond
+	// Repair waits while a block is open, so none stays open for long.
+	idleTime  = 3 * time.Second
+	blockTime = time.Minute
+)
+
+// writer sends a file's batches to blocks, and commits them. It is one goroutine,
+// which no caller's context can stop: a caller that gives up only stops waiting.
+// It ends when the file is idle, and the next write starts another.
+type writer struct {
+	inode  *inode
+	lease  *lease
+	stride int
+	wake   chan struct{}
+	done   chan struct{}
+
+	// Guarded by the inode's lock.
+	wanted      uint64        // the last batch that someone is waiting for
+	progress    chan struct{} // if not nil, closed by the next commit
+	active      time.Time     // of the last commit
+	provisional bool          // nothing has been written under a lease that came with an open
+	parked      bool          // it would end, but for the holder of the turn
+	retiring    bool          // it takes no more batches, and ends once it has committed its own
+	err         error         // why it ended with batches uncommitted
+	lost        uint64        // the first of those
+
+	// The goroutine's own.
+	sent, covered uint64 // the last batch sent, and the last that a checkpoint has taken
+	checkpointed  time.Time
+	writes        []extents.Extent // where the batches between them went
+	blocks        []*block         // open under the lease; only the last may have room
+	settling      *checkpoint      // the one that runs in the background
+	sums          []byte
+	retry         backoff
+}
+
+// startWriter needs the inode's lock.
+func (n *inode) startWriter(first *block) *writer {
+	t := n.client.files
+	w := &writer{
+		inode: n, lease: n.lease, wake: make(chan struct{}, 1), done: make(chan struct{}), active: time.Now(),
+		stride: min(maxStride, max(1, int(t.memory.Limit()/memory.MaxBuffer/8))),
+		sent:   n.queue.Last(), covered: n.queue.Last(), retry: n.client.ioBackoff(),
+	}
+	if first != nil {
+		w.blocks = append(w.blocks, first)
+	}
+	n.writer = w
+	t.find(n.key)
+	t.spawn(func() {
+		w.finish(w.run())
+		n.drop()
+		close(w.done)
+	})
+	return w
+}
+
+func (w *writer) poke() {
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}
+
+// accepts says whether more batches may be added. A writer that has overslept,
+// in a process that was stopped, may have lost its lease unawares. It needs mu.
+func (w *writer) accepts(now time.Time) bool {
+	overslept := w.inode.queue.Len() == 0 && now.Sub(w.active) >= idleTime
+	return !w.retiring && !overslept && w.lease.ctx.Err() == nil
+}
+
+// retire needs mu.
+func (w *writer) retire() {
+	w.retiring = true
+	w.hurry()
+}
+
+// hurry has all batches committed without delay. It needs mu.
+func (w *writer) hurry() {
+	w.wanted = w.inode.queue.Last()
+	w.poke()
+}
+
+// wait waits for the writer to end.
+func (w *writer) wait(ctx context.Context) error {
+	select {
+	case <-w.done:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// await waits for a batch to be committed. It needs mu, and lets go of it meanwhile.
+func (w *writer) await(ctx context.Context, batch uint64) error {
+	n := w.inode
+	for n.queue.Gone() < batch {
+		if w.progress == nil {
+			w.progress = make(chan struct{})
+		}
+		progress := w.progress
+		n.mu.Unlock()
+		select {
+		case <-progress:
+			n.mu.Lock()
+		case <-ctx.Done():
+			n.mu.Lock()
+			return ctx.Err()
+		}
+	}
+	if batch >= w.lost {
+		return w.err
+	}
+	return nil
+}
+
+// announce needs mu.
+func (w *writer) announce() {
+	if w.progress != nil {
+		close(w.progress)
+		w.progress = nil
+	}
+}
+
+// step is the writer's next piece of work.
+type step struct {
+	batch  *pending.Batch // to send, if any
+	commit commitKind     // what follows
+}
+
+type commitKind int
+
+const (
+	noCommit     commitKind = iota
+	inBackground            // while the stream goes on
+	inLine                  // ending the exchange with the datanodes
+	closing                 // and closing the block
+	releasing               // and ending the lease
+)
+
+func (w *writer) run() error {
+	timer := time.NewTimer(idleTime)
+	defer timer.Stop()
+	for {
+		w.inode.mu.Lock()
+		next, sleep := w.plan(time.Now())
+		w.inode.mu.Unlock()
+		var err error
+		switch {
+		case w.settling.ended():
+			err = w.join()
+		case w.lease.ctx.Err() != nil:
+			return context.Cause(w.lease.ctx)
+		case sleep > 0:
+			timer.Reset(sleep)
+			select {
+			case <-w.wake:
+			case <-timer.C:
+			case <-w.lease.ctx.Done():
+			}
+		case next == step{}:
+			w.endExchange()
+			return nil
+		default:
+			err = w.perform(next)
+		}
+		if err != nil {
+			if err = w.recover(err); err != nil {
+				return err
+			}
+		}
+	}
+}
+
+// plan returns the next step, or how long to sleep, or neither if the writer is
+// done. It needs mu.
+func (w *writer) plan(now time.Time) (next step, sleep time.Duration) {
+	queue := &w.inode.queue
+	w.parked = false
+	if w.covered == queue.Last() {
+		return step{}, w.planRest(now)
+	}
+	// The time since the last checkpoint counts too, or a writer that has fallen
+	// behind would commit every batch, and fall further.
+	due := commitDelay - min(now.Sub(queue.Get(w.covered+1).Born), now.Sub(w.checkpointed))
+	pressing := due <= 0 || w.wanted > w.covered
+	if w.sent < queue.Last() {
+		next.batch = queue.Get(w.sent + 1)
+	}
+	if !pressing && (next.batch == nil || !next.batch.Frozen) {
+		return step{}, due
+	}
+	last := w.sent+1 >= queue.Last()
+	if next.batch != nil {
+		next.batch.Freeze()
+	}
+	switch {
+	case last && pressing && !w.inode.needsLease():
+		w.retiring, next.commit = true, releasing
+	case w.blockIsOld(now):
+		next.commit = closing
+	case last && pressing, next.batch.Truncates:
+		next.commit = inLine
+	case due <= 0, w.sent+1 == w.wanted, w.sent+1-w.covered >= uint64(w.stride):
+		next.commit = inBackground
+	}
+	return next, 0
+}
+
+// planRest returns how long a writer with nothing to send should stay. It needs mu.
+func (w *writer) planRest(now time.Time) time.Duration {
+	n := w.inode
+	stay := idleTime
+	if w.provisional {
+		stay = unusedTime
+	}
+	stay -= now.Sub(w.active)
+	switch {
+	case w.settling != nil:
+		return idleTime
+	case stay > 0 && !w.retiring && len(w.blocks) > 0 && n.needsLease():
+		return stay
+	case n.writing && !w.retiring:
+		w.parked = true
+		return idleTime
+	}
+	w.retiring = true
+	return 0
+}
+
+// recover deals with a failure. If it was a datanode's, it seals the open blocks
+// and goes back to the first uncommitted batch. Any other it returns.
+func (w *writer) recover(failure error) error {
+	n := w.inode
+	if err := w.join(); err != nil && !isPassing(err) {
+		return err
+	}
+	if !isPassing(failure) {
+		return failure
+	}
+	if errors.As(failure, new(*datanodes.Fault)) {
+		n.client.config.Logger.Warn("a write goes on in a new block", "inode", n.key.inode, "cause", failure)
+	}
+	if updates := w.letGoOfBlocks(rpc.BlockUpdate_SEAL); len(updates) > 0 {
+		n.client.post(w.lease.ctx, commitRequest(&rpc.Commit{Inode: n.key.inode, Blocks: updates}))
+	}
+	n.mu.Lock()
+	w.sent, w.covered, w.writes = n.queue.Gone(), n.queue.Gone(), nil
+	idle := n.queue.Len() == 0
+	n.mu.Unlock()
+	if idle {
+		return nil
+	}
+	return w.retry.wait(w.lease.ctx, failure)
+}
+
+// isPassing says whether other datanodes, or the same ones later, may do better.
+func isPassing(err error) bool {
+	code := rpc.CodeOf(err)
+	return errors.As(err, new(*datanodes.Fault)) || code == rpc.Code_NO_DATANODES || errors.Is(err, errUnplaced)
+}
+
+// finish leaves the file without a writer. After a failure, it is as of its last
+// commit, and the descriptors that had written more stay failed.
+func (w *writer) finish(err error) {
+	n := w.inode
+	next := rpc.BlockUpdate_CLOSE
+	if err != nil {
+		next = rpc.BlockUpdate_SEAL
+		_ = w.join() // the first failure is the one to tell
+	}
+	updates := w.letGoOfBlocks(next)
+
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.writer, w.retiring = nil, true
+	if err != nil {
+		w.fail(err)
+	}
+	switch {
+	case n.lease == nil:
+	case err != nil || w.provisional || !n.needsLease():
+		n.release(updates...)
+	case len(updates) > 0:
+		n.client.post(w.lease.ctx, commitRequest(&rpc.Commit{Inode: n.key.inode, Blocks: updates}))
+	}
+}
+
+// fail needs mu.
+func (w *writer) fail(err error) {
+	n := w.inode
+	if n.queue.Len() > 0 && !w.lease.rewrite {
+		n.client.config.Logger.Error("uncommitted bytes are lost", "inode", n.key.inode, "cause", err)
+	}
+	w.err, w.lost = rpc.AsError(err), n.queue.Gone()+1
+	for _, f := range n.files {
+		if f.batch >= w.lost && f.err == nil {
+			f.err = w.err
+		}
+	}
+	n.queue.Drop(n.queue.Last())
+	n.checked = time.Time{} // a commit whose reply was lost may have been made
+	w.announce()
+}
+
+// flush waits until all that was written so far is committed.
+func (n *inode) flush(ctx context.Context) error {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.queue.Len() == 0 || n.writer.lease.rewrite {
+		return nil
+	}
+	n.writer.hurry()
+	return n.writer.await(ctx, n.queue.Last())
+}
+
+// drain commits everything, and waits for the writer to end. The caller has the
+// turn, so no other will start.
+func (n *inode) drain(ctx context.Context) error {
+	n.mu.Lock()
+	w := n.writer
+	if w != nil {
+		w.retire()
+	}
+	n.mu.Unlock()
+	if w == nil {
+		return nil
+	}
+	return w.wait(ctx)
+}
