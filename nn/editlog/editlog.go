@@ -1,15 +1,28 @@
 // Package editlog is the namenode's edit log: a Raft log of opaque edits, with
 // one voter or several, and the images that let old parts of it go.
+//
+// One goroutine, Run's, drives Raft, writes and syncs each batch, and applies
+// entries. So a proposal costs one hand-off and one sync, and what is proposed
+// during a sync shares the next. Other goroutines zero-fill segments, write
+// images and talk to peers.
+//
+// Invariants:
+//   - An entry is applied only after it is synced here and on a majority of voters.
+//   - What is committed of one leadership's proposals is a prefix of them.
+//   - A failed sync ends Run. A full disk does not: writing waits for room.
+//   - A member that may have forgotten what it told others does not vote as if it had not (doubt.go).
+//   - Only Create, Rebuild and Salvage make a log that can elect a leader by itself.
 package editlog
 
 import (
 	"context"
 	"io"
 	"log/slog"
-
-	"google.golang.org/grpc"
+	"path/filepath"
+	"time"
 
 	"dfs/internal/disk"
+	"dfs/nn/editlog/store"
 	"dfs/rpc"
 )
 
@@ -19,16 +32,63 @@ const MaxEdit = 6 << 20
 // Config describes one member.
 type Config struct {
 	FS disk.FS
-	// Dir is the log's own folder. Create, Join and Rebuild make it, but not its parent.
+	// Dir is the log's own folder. Create, Join and Rebuild make it, but not its
+	// parent. A log that is replaced is moved to Dir.old-N, so Dir holds nothing
+	// else and is not a mount point.
 	Dir  string
 	Name string
-	// Endpoint is where this member's gRPC server listens.
+	// Endpoint is where other members reach this one's gRPC server.
 	Endpoint *rpc.Endpoint
 	// Peers, if set, says by name where other members are now, whatever the log says.
 	Peers  map[string]*rpc.Endpoint
 	Keys   rpc.Keys
 	Logger *slog.Logger
+
+	// Tests replace these.
+	limits *limits
+	dial   dialFunc
 }
+
+type limits struct {
+	// segment is the size of a segment. The first has an eighth of it, to start quickly.
+	segment int64
+	// checkpoint is the least amount of log that is worth an image.
+	checkpoint int64
+	// memory is how many bytes of applied entries are kept for members that lag.
+	memory int
+}
+
+var defaultLimits = limits{segment: 8 << 20, checkpoint: 64 << 20, memory: 32 << 20}
+
+// Raft's clock. A voter campaigns after 0.6 to 1.2 s without a heartbeat.
+const (
+	tickInterval    = 50 * time.Millisecond
+	heartbeatTicks  = 2
+	electionTicks   = 12
+	electionTimeout = electionTicks * tickInterval
+	// idleInterval is the tick of a member that has no peers.
+	idleInterval = time.Second
+)
+
+func (c Config) withDefaults() Config {
+	c.Dir = filepath.Clean(c.Dir)
+	c.Endpoint = lasting(c.Endpoint)
+	if c.FS == nil {
+		c.FS = disk.OS
+	}
+	if c.Logger == nil {
+		c.Logger = slog.Default()
+	}
+	if c.limits == nil {
+		c.limits = &defaultLimits
+	}
+	if c.dial == nil {
+		c.dial = dialGRPC(c.Keys)
+	}
+	return c
+}
+
+func (c Config) folder() store.Folder { return store.Folder{FS: c.FS, Dir: c.Dir} }
 
 // Machine is the state that the log's edits change. T is what a proposer
 // attaches to an edit. The methods are called one at a time, by Open and then
@@ -59,76 +119,21 @@ type Entry[T any] struct {
 }
 
 // ErrNoLog is what Open's error wraps when the folder is missing or empty.
-var ErrNoLog = rpc.Errorf(rpc.Code_NOT_FOUND, "there is no edit log")
+var ErrNoLog = store.ErrNoLog
 
-var errUnbuilt = rpc.Errorf(rpc.Code_UNSUPPORTED, "the edit log is not built")
+var (
+	errNotLeader = rpc.Errorf(rpc.Code_NOT_LEADER, "this namenode is not the leader")
+	errStopped   = rpc.Errorf(rpc.Code_UNAVAILABLE, "this namenode is stopping")
+)
 
-// Create makes the log of a new cluster, with this member as its one voter. It
-// fails with EXISTS if the folder holds a log.
-func Create(config Config) error { return errUnbuilt }
-
-// Join makes the folder of a member that gets the log from a leader: one that
-// AddMember names, before or after, or one whose folder was lost. It fails with
-// EXISTS if the folder holds a log.
-func Join(config Config) error { return errUnbuilt }
-
-// Rebuild makes a one-voter log from what Backup wrote, or from one of a
-// checkpoint node's dated images. It fails with EXISTS if the folder holds a log.
-func Rebuild(config Config, backup io.Reader) error { return errUnbuilt }
-
-// Salvage makes a one-voter log from all that is in a stopped member's folder: a
-// checkpoint node's, or the survivor's of a lost quorum. From may be config.Dir.
-func Salvage(config Config, from string) error { return errUnbuilt }
-
-// Log is one member's view of the edit log. Its methods may be called concurrently.
-type Log[T any] struct{}
-
-// Open loads the newest image into an empty machine, and applies what is known
-// to be committed after it. Run must follow.
-func Open[T any](config Config, machine Machine[T]) (*Log[T], error) { return nil, errUnbuilt }
-
-// Register adds the service that other members call.
-func (l *Log[T]) Register(server grpc.ServiceRegistrar) {}
-
-// Run takes part in the log until ctx ends, when it hands over any leadership
-// and returns nil, or until the disk fails. Keep the gRPC server up until it returns.
-func (l *Log[T]) Run(ctx context.Context) error { return errUnbuilt }
-
-// Propose queues a copy of an edit for the leadership that Lead(term) began,
-// and never waits. After a nil error the payload comes back exactly once, to
-// Apply or to Follow. What is committed of a term's proposals is a prefix of
-// them. The errors are NOT_LEADER and TOO_BIG.
-func (l *Log[T]) Propose(term uint64, edit []byte, payload T) error { return errUnbuilt }
-
-// WaitForRoom waits while too many proposals are unapplied. Calling it before
-// each proposal made for a client is what bounds the queue.
-func (l *Log[T]) WaitForRoom(ctx context.Context) error { return errUnbuilt }
-
-// Barrier returns once the machine has every edit that any member had applied
-// before the call, or fails with NOT_LEADER. With one voter it is an atomic load.
-func (l *Log[T]) Barrier(ctx context.Context) error { return errUnbuilt }
-
-// Checkpoint returns once an image holds all that was applied before the call.
-func (l *Log[T]) Checkpoint(ctx context.Context) error { return errUnbuilt }
-
-// Backup writes all that was applied before the call, as one self-checking stream.
-func (l *Log[T]) Backup(ctx context.Context, w io.Writer) error { return errUnbuilt }
-
-// Full says that the disk has no room for more log. Proposals use up what was
-// set aside and then wait for room, so the caller should refuse new changes.
-func (l *Log[T]) Full() bool { return false }
-
-// Leader returns the member that is believed to lead, or nil. Do not change it.
-func (l *Log[T]) Leader() *rpc.Member { return nil }
-
-// Members describes the members. Only the leader knows their liveness and lag.
-func (l *Log[T]) Members() []*rpc.NamenodeStatus { return nil }
-
-// AddMember logs a member, given its name, its endpoint and whether it is a
-// checkpoint node. It need not be running yet: the leader makes it a voter once
-// it has caught up. Naming a member again changes its endpoint, which with Join
-// is how a machine is replaced.
-func (l *Log[T]) AddMember(ctx context.Context, member *rpc.Member) error { return errUnbuilt }
-
-// RemoveMember takes a member out, also the leader, unless too few live voters would remain.
-func (l *Log[T]) RemoveMember(ctx context.Context, name string) error { return errUnbuilt }
+// await returns the outcome of something that Run's goroutine is doing.
+func await(ctx context.Context, outcome <-chan error, stopped <-chan struct{}) error {
+	select {
+	case err := <-outcome:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	case <-stopped:
+		return errStopped
+	}
+}

@@ -5,7 +5,7 @@
 // versions:
 // 	protoc-gen-go v1.36.12
 // 	protoc        v3.21.12
-// source: raft.proto
+// source: editlog.proto
 
 package rpc
 
@@ -35,7 +35,7 @@ type RaftFrame struct {
 
 func (x *RaftFrame) Reset() {
 	*x = RaftFrame{}
-	mi := &file_raft_proto_msgTypes[0]
+	mi := &file_editlog_proto_msgTypes[0]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -47,7 +47,7 @@ func (x *RaftFrame) String() string {
 func (*RaftFrame) ProtoMessage() {}
 
 func (x *RaftFrame) ProtoReflect() protoreflect.Message {
-	mi := &file_raft_proto_msgTypes[0]
+	mi := &file_editlog_proto_msgTypes[0]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -60,7 +60,7 @@ func (x *RaftFrame) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaftFrame.ProtoReflect.Descriptor instead.
 func (*RaftFrame) Descriptor() ([]byte, []int) {
-	return file_raft_proto_rawDescGZIP(), []int{0}
+	return file_editlog_proto_rawDescGZIP(), []int{0}
 }
 
 func (x *RaftFrame) GetHello() *RaftHello {
@@ -96,7 +96,7 @@ type RaftHello struct {
 
 func (x *RaftHello) Reset() {
 	*x = RaftHello{}
-	mi := &file_raft_proto_msgTypes[1]
+	mi := &file_editlog_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -108,7 +108,7 @@ func (x *RaftHello) String() string {
 func (*RaftHello) ProtoMessage() {}
 
 func (x *RaftHello) ProtoReflect() protoreflect.Message {
-	mi := &file_raft_proto_msgTypes[1]
+	mi := &file_editlog_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -121,7 +121,7 @@ func (x *RaftHello) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RaftHello.ProtoReflect.Descriptor instead.
 func (*RaftHello) Descriptor() ([]byte, []int) {
-	return file_raft_proto_rawDescGZIP(), []int{1}
+	return file_editlog_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *RaftHello) GetProtocol() uint32 {
@@ -167,7 +167,7 @@ type Member struct {
 
 func (x *Member) Reset() {
 	*x = Member{}
-	mi := &file_raft_proto_msgTypes[2]
+	mi := &file_editlog_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -179,7 +179,7 @@ func (x *Member) String() string {
 func (*Member) ProtoMessage() {}
 
 func (x *Member) ProtoReflect() protoreflect.Message {
-	mi := &file_raft_proto_msgTypes[2]
+	mi := &file_editlog_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -192,7 +192,7 @@ func (x *Member) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Member.ProtoReflect.Descriptor instead.
 func (*Member) Descriptor() ([]byte, []int) {
-	return file_raft_proto_rawDescGZIP(), []int{2}
+	return file_editlog_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Member) GetId() uint64 {
@@ -239,7 +239,7 @@ type Membership struct {
 
 func (x *Membership) Reset() {
 	*x = Membership{}
-	mi := &file_raft_proto_msgTypes[3]
+	mi := &file_editlog_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -251,7 +251,7 @@ func (x *Membership) String() string {
 func (*Membership) ProtoMessage() {}
 
 func (x *Membership) ProtoReflect() protoreflect.Message {
-	mi := &file_raft_proto_msgTypes[3]
+	mi := &file_editlog_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -264,7 +264,7 @@ func (x *Membership) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Membership.ProtoReflect.Descriptor instead.
 func (*Membership) Descriptor() ([]byte, []int) {
-	return file_raft_proto_rawDescGZIP(), []int{3}
+	return file_editlog_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Membership) GetMembers() []*Member {
@@ -274,12 +274,11 @@ func (x *Membership) GetMembers() []*Member {
 	return nil
 }
 
-var File_raft_proto protoreflect.FileDescriptor
+var File_editlog_proto protoreflect.FileDescriptor
 
-const file_raft_proto_rawDesc = "" +
+const file_editlog_proto_rawDesc = "" +
 	"\n" +
-	"\n" +
-	"raft.proto\x12\x03dfs\x1a\vtypes.proto\"c\n" +
+	"\reditlog.proto\x12\x03dfs\x1a\vtypes.proto\"c\n" +
 	"\tRaftFrame\x12$\n" +
 	"\x05hello\x18\x01 \x01(\v2\x0e.dfs.RaftHelloR\x05hello\x12\x1a\n" +
 	"\bmessages\x18\x02 \x03(\fR\bmessages\x12\x14\n" +
@@ -305,19 +304,19 @@ const file_raft_proto_rawDesc = "" +
 	".dfs.Empty(\x01B\tZ\adfs/rpcb\x06proto3"
 
 var (
-	file_raft_proto_rawDescOnce sync.Once
-	file_raft_proto_rawDescData []byte
+	file_editlog_proto_rawDescOnce sync.Once
+	file_editlog_proto_rawDescData []byte
 )
 
-func file_raft_proto_rawDescGZIP() []byte {
-	file_raft_proto_rawDescOnce.Do(func() {
-		file_raft_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_raft_proto_rawDesc), len(file_raft_proto_rawDesc)))
+func file_editlog_proto_rawDescGZIP() []byte {
+	file_editlog_proto_rawDescOnce.Do(func() {
+		file_editlog_proto_rawDescData = protoimpl.X.CompressGZIP(unsafe.Slice(unsafe.StringData(file_editlog_proto_rawDesc), len(file_editlog_proto_rawDesc)))
 	})
-	return file_raft_proto_rawDescData
+	return file_editlog_proto_rawDescData
 }
 
-var file_raft_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
-var file_raft_proto_goTypes = []any{
+var file_editlog_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
+var file_editlog_proto_goTypes = []any{
 	(*RaftFrame)(nil),  // 0: dfs.RaftFrame
 	(*RaftHello)(nil),  // 1: dfs.RaftHello
 	(*Member)(nil),     // 2: dfs.Member
@@ -325,7 +324,7 @@ var file_raft_proto_goTypes = []any{
 	(*Endpoint)(nil),   // 4: dfs.Endpoint
 	(*Empty)(nil),      // 5: dfs.Empty
 }
-var file_raft_proto_depIdxs = []int32{
+var file_editlog_proto_depIdxs = []int32{
 	1, // 0: dfs.RaftFrame.hello:type_name -> dfs.RaftHello
 	2, // 1: dfs.RaftHello.from:type_name -> dfs.Member
 	2, // 2: dfs.RaftHello.to:type_name -> dfs.Member
@@ -342,9 +341,9 @@ var file_raft_proto_depIdxs = []int32{
 	0, // [0:5] is the sub-list for field type_name
 }
 
-func init() { file_raft_proto_init() }
-func file_raft_proto_init() {
-	if File_raft_proto != nil {
+func init() { file_editlog_proto_init() }
+func file_editlog_proto_init() {
+	if File_editlog_proto != nil {
 		return
 	}
 	file_types_proto_init()
@@ -352,17 +351,17 @@ func file_raft_proto_init() {
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
-			RawDescriptor: unsafe.Slice(unsafe.StringData(file_raft_proto_rawDesc), len(file_raft_proto_rawDesc)),
+			RawDescriptor: unsafe.Slice(unsafe.StringData(file_editlog_proto_rawDesc), len(file_editlog_proto_rawDesc)),
 			NumEnums:      0,
 			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
-		GoTypes:           file_raft_proto_goTypes,
-		DependencyIndexes: file_raft_proto_depIdxs,
-		MessageInfos:      file_raft_proto_msgTypes,
+		GoTypes:           file_editlog_proto_goTypes,
+		DependencyIndexes: file_editlog_proto_depIdxs,
+		MessageInfos:      file_editlog_proto_msgTypes,
 	}.Build()
-	File_raft_proto = out.File
-	file_raft_proto_goTypes = nil
-	file_raft_proto_depIdxs = nil
+	File_editlog_proto = out.File
+	file_editlog_proto_goTypes = nil
+	file_editlog_proto_depIdxs = nil
 }

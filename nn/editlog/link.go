@@ -1,0 +1,200 @@
+package editlog
+
+import (
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"sync/atomic"
+	"time"
+
+	"go.etcd.io/raft/v3/raftpb"
+	"google.golang.org/protobuf/proto"
+
+	"dfs/rpc"
+)
+
+const (
+	outboxLength = 1024
+	// frameSize is where a frame stops taking messages. One more always fits in rpc.MaxMessage.
+	frameSize = 512 << 10
+	// redialPause follows a call that failed.
+	redialPause = 2 * tickInterval
+	// maxStall is how long a member whose disk does not answer keeps its role.
+	maxStall = 5 * time.Second
+)
+
+// sender is the calling side of Deliver or Install.
+type sender interface {
+	Send(*rpc.RaftFrame) error
+	CloseAndRecv() (*rpc.Empty, error)
+}
+
+// dialFunc starts a call, which lasts until ctx ends.
+type dialFunc func(ctx context.Context, to *rpc.Endpoint, install bool) (sender, error)
+
+// dialGRPC gives each call its own connection, so that heartbeats never queue behind an image.
+func dialGRPC(keys rpc.Keys) dialFunc {
+	return func(ctx context.Context, to *rpc.Endpoint, install bool) (sender, error) {
+		conn, err := rpc.ConnectNamenode(keys, to)
+		if err != nil {
+			return nil, err
+		}
+		context.AfterFunc(ctx, func() { _ = conn.Close() })
+		if install {
+			return rpc.NewRaftClient(conn).Install(ctx)
+		}
+		return rpc.NewRaftClient(conn).Deliver(ctx)
+	}
+}
+
+// link carries messages to one member, in order, and drops what it cannot carry.
+type link struct {
+	hello   *rpc.RaftHello
+	dial    dialFunc
+	logger  *slog.Logger
+	outbox  chan *raftpb.Message
+	started time.Time
+	ctx     context.Context
+	stop    context.CancelFunc
+	lost    atomic.Bool // a message was dropped
+	pulse   atomic.Pointer[pulse]
+}
+
+// pulse is a heartbeat, or the answer to one, that promises nothing about the
+// log. A link repeats it while Run's goroutine misses its ticks, so that one slow
+// sync does not cost an election.
+type pulse struct {
+	message *raftpb.Message
+	set     time.Time
+}
+
+func (k *link) send(m *raftpb.Message) {
+	select {
+	case k.outbox <- m:
+	default:
+		k.lost.Store(true)
+	}
+}
+
+func (k *link) run() {
+	ticker := time.NewTicker(heartbeatTicks * tickInterval)
+	defer ticker.Stop()
+	var reported string
+	for frame := k.next(ticker.C); frame != nil; {
+		unsent, err := k.deliver(frame, ticker.C)
+		k.lost.Store(true)
+		if err != nil && err.Error() != reported && k.ctx.Err() == nil {
+			reported = err.Error()
+			k.report("cannot reach another namenode", err)
+		}
+		if frame = unsent; frame == nil {
+			k.pause()
+			for len(k.outbox) > 0 {
+				<-k.outbox
+			}
+			frame = k.next(ticker.C)
+		}
+	}
+}
+
+// report logs a refusal. That a member is down is for the cluster's status to show.
+func (k *link) report(what string, err error) {
+	level := slog.LevelWarn
+	if rpc.CodeOf(err) == rpc.Code_UNAVAILABLE {
+		level = slog.LevelDebug
+	}
+	k.logger.Log(k.ctx, level, what, "name", k.hello.To.Name, "error", rpc.AsError(err))
+}
+
+func (k *link) pause() {
+	select {
+	case <-time.After(redialPause):
+	case <-k.ctx.Done():
+	}
+}
+
+// deliver makes one call, and sends frames until it fails. If the call had lasted a
+// while, as when the peer has restarted, it returns the frame that is worth trying again at once.
+func (k *link) deliver(frame *rpc.RaftFrame, ticks <-chan time.Time) (unsent *rpc.RaftFrame, err error) {
+	ctx, cancel := context.WithCancel(k.ctx)
+	defer cancel()
+	call, err := k.dial(ctx, k.hello.To.Endpoint, false)
+	if err != nil {
+		return nil, err
+	}
+	started := time.Now()
+	for frame.Hello = k.hello; frame != nil; frame = k.next(ticks) {
+		if err := call.Send(frame); err != nil {
+			if err = verdict(call, err); rpc.CodeOf(err) == rpc.Code_UNAVAILABLE && time.Since(started) > redialPause {
+				return &rpc.RaftFrame{Messages: frame.Messages}, err
+			}
+			return nil, err
+		}
+	}
+	return nil, nil
+}
+
+// verdict ends a call whose sending ended with err, and returns what the other side said.
+func verdict(call sender, err error) error {
+	if err == nil || errors.Is(err, io.EOF) {
+		_, err = call.CloseAndRecv()
+	}
+	return err
+}
+
+// next waits for messages, and returns a frame of them, or nil when the link is stopped.
+func (k *link) next(ticks <-chan time.Time) *rpc.RaftFrame {
+	var m *raftpb.Message
+	for m == nil {
+		select {
+		case m = <-k.outbox:
+		case <-ticks:
+			if p := k.pulse.Load(); p != nil && time.Since(p.set) > 2*tickInterval && time.Since(p.set) < maxStall {
+				m = p.message
+			}
+		case <-k.ctx.Done():
+			return nil
+		}
+	}
+	frame := &rpc.RaftFrame{}
+	for size := addMessage(frame, m); size < frameSize && len(k.outbox) > 0; {
+		size += addMessage(frame, <-k.outbox)
+	}
+	return frame
+}
+
+func addMessage(frame *rpc.RaftFrame, m *raftpb.Message) (size int) {
+	data, _ := proto.Marshal(m) // it has no field that can be invalid
+	frame.Messages = append(frame.Messages, data)
+	return len(data)
+}
+
+// sendImage streams a MsgSnap and its image, and waits until the member has dealt with them.
+func (k *link) sendImage(m *raftpb.Message, image capture) error {
+	ctx, cancel := context.WithCancel(k.ctx)
+	defer cancel()
+	call, err := k.dial(ctx, k.hello.To.Endpoint, true)
+	if err == nil {
+		err = verdict(call, k.streamImage(call, m, image))
+	}
+	if err != nil && ctx.Err() == nil {
+		k.report("cannot send an image to another namenode", err)
+		select {
+		case <-time.After(idleInterval):
+		case <-ctx.Done():
+		}
+	}
+	return err
+}
+
+func (k *link) streamImage(call sender, m *raftpb.Message, image capture) error {
+	first := &rpc.RaftFrame{Hello: k.hello}
+	addMessage(first, m)
+	if err := call.Send(first); err != nil {
+		return err
+	}
+	return image.write(k.ctx, writerFunc(func(data []byte) (int, error) {
+		return len(data), call.Send(&rpc.RaftFrame{Image: data})
+	}))
+}
