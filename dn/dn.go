@@ -1,13 +1,174 @@
-// Package dn is the datanode.
+// Package dn is the datanode. It serves the block protocol from a store, tells
+// every namenode what it holds, and carries out the leader's orders.
+//
+//   - It acknowledges only bytes that it has verified and synced.
+//   - It serves a block only against a token.
+//   - It deletes only on the order of the newest leader that it has heard from, and
+//     has that leader's term on disk first.
+//   - It never waits for a peer while holding a lock.
+//
+// Its folder holds three files of package memo: "identity" (who it is, its cluster,
+// the newest position), "disks" (where it expects a disk) and "scrub".
 package dn
 
 import (
+	"cmp"
 	"context"
+	"log/slog"
+	"path/filepath"
+	"sync"
+	"sync/atomic"
+	"time"
 
+	"golang.org/x/sync/semaphore"
+
+	"dfs/dn/buffer"
+	"dfs/dn/store"
+	"dfs/internal/disk"
+	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
+// maxBuffers bounds the packets in memory.
+const maxBuffers = 512
+
+// node is a running datanode.
+type node struct {
+	config  Config
+	logger  *slog.Logger
+	self    *rpc.Datanode
+	store   *store.Store
+	buffers *buffer.Pool
+	peers   *rpc.Pool
+	cluster *cluster
+
+	sessions sessions
+	beatNow  chan struct{} // brings the next heartbeat forward
+	hot      hotBlocks
+
+	streams                 atomic.Int32
+	readBytes, writtenBytes atomic.Uint64
+
+	scrubber  scrubber
+	suspects  chan store.Key // wait to be verified
+	taskSlots *semaphore.Weighted
+	repairs   *throttle
+}
+
 // Run serves until ctx ends, and then returns nil once everything has stopped.
-func Run(_ context.Context, config Config) error {
-	return rpc.Errorf(rpc.Code_UNSUPPORTED, "datanode %s has no block store in this build", config.Name)
+func Run(ctx context.Context, config Config) error {
+	if config.Name == "" || config.Socket == "" && config.Listen == "" {
+		return rpc.Errorf(rpc.Code_INVALID, "a datanode needs a name, and a socket or an address to listen on")
+	}
+	// The listeners come first: they show a second start before it touches the disks.
+	listeners, endpoint, err := rpc.Listen(config.Socket, config.Listen)
+	if err != nil {
+		return err
+	}
+	closeListeners := func() {
+		for _, listener := range listeners {
+			_ = listener.Close()
+		}
+	}
+	defer closeListeners()
+	n, err := open(config, endpoint)
+	if err != nil {
+		return err
+	}
+	defer n.store.Close()
+	defer n.peers.Close()
+
+	var work sync.WaitGroup
+	connections := make(chan struct{}, maxConnections)
+	for _, listener := range listeners {
+		work.Go(func() { n.accept(ctx, listener, connections) })
+	}
+	work.Go(func() { n.beat(ctx) })
+	work.Go(func() { n.cluster.keepSaved(ctx) })
+	work.Go(func() { n.verifySuspects(ctx) })
+	work.Go(func() { n.scrubber.run(ctx) })
+	if config.Ready != nil {
+		config.Ready()
+	}
+	n.followReloads(ctx)
+	closeListeners()
+	work.Wait()
+	return nil
+}
+
+func open(config Config, endpoint *rpc.Endpoint) (*node, error) {
+	config.FS = cmp.Or(config.FS, disk.OS)
+	if endpoint.Address != "" {
+		endpoint.Address = cmp.Or(config.Advertise, endpoint.Address)
+	}
+	place := config.Place
+	n := &node{
+		config: config,
+		logger: cmp.Or(config.Logger, slog.Default()),
+		self: &rpc.Datanode{Name: config.Name, Endpoint: endpoint, Http: config.HTTP, Place: &rpc.Place{
+			Rack: place.GetRack(), Host: place.GetHost(), Machine: cmp.Or(place.GetMachine(), rpc.Machine()),
+		}},
+		buffers:   buffer.NewPool(maxBuffers),
+		peers:     rpc.NewPool(config.Keys),
+		beatNow:   make(chan struct{}, 1),
+		suspects:  make(chan store.Key, maxSuspects),
+		taskSlots: semaphore.NewWeighted(taskSlots),
+	}
+	var err error
+	if n.cluster, err = openCluster(config.FS, config.Dir, n.logger); err != nil {
+		return nil, err
+	}
+	n.repairs = newThrottle(func() int64 { return settings.RepairBandwidth.Get(n.cluster.terms().settings) })
+	n.store = store.New(store.Config{FS: config.FS, Dir: config.Dir, Node: n.cluster.identity, Logger: n.logger, Changed: n.sessions.changed})
+	n.scrubber.node = n
+	return n, n.setDisks(config.Disks, config.Reserve)
+}
+
+func (n *node) setDisks(paths []string, reserve int64) error {
+	if len(paths) == 0 {
+		paths = []string{filepath.Join(n.config.Dir, "data")}
+	}
+	return n.store.SetDisks(paths, max(0, reserve))
+}
+
+// followReloads keeps a link to each namenode, until ctx ends.
+func (n *node) followReloads(ctx context.Context) {
+	links := links{node: n}
+	defer links.set(ctx, nil)
+	links.set(ctx, n.config.Namenodes)
+	for reloads := n.config.Reload; ; {
+		select {
+		case <-ctx.Done():
+			return
+		case reload, ok := <-reloads:
+			if !ok {
+				reloads = nil
+				continue
+			}
+			links.set(ctx, reload.Namenodes)
+			if err := n.setDisks(reload.Disks, reload.Reserve); err != nil {
+				n.logger.Error("cannot change the disks", "error", err)
+			}
+			signal(n.beatNow)
+		}
+	}
+}
+
+func signal(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
+}
+
+// sleep waits for a time or a wake-up, and says whether ctx is still live.
+func sleep(ctx context.Context, duration time.Duration, wake <-chan struct{}) bool {
+	timer := time.NewTimer(duration)
+	defer timer.Stop()
+	select {
+	case <-timer.C:
+	case <-wake:
+	case <-ctx.Done():
+	}
+	return ctx.Err() == nil
 }

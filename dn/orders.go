@@ -1,0 +1,87 @@
+package dn
+
+import (
+	"context"
+	"slices"
+
+	"dfs/dn/store"
+	"dfs/rpc"
+)
+
+const maxSuspects = 1 << 14
+
+// takeOrders carries out what the namenode says, until the stream ends.
+func (s *session) takeOrders() error {
+	n := s.node
+	var leader *rpc.Position // who last gave orders on this stream
+	var doomed []store.Key   // what a full disk could not yet delete for it
+	for {
+		orders, err := s.stream.Recv()
+		if err != nil {
+			return err
+		}
+		err = n.cluster.hear(orders, func(reign context.Context) {
+			if compareLeaders(orders.GetPosition(), leader) != 0 {
+				leader, doomed = orders.GetPosition(), nil
+				n.sessions.tell(func(s *session) { signal(s.urgent) })
+			}
+			for _, replica := range orders.GetDelete() {
+				doomed = append(doomed, keyOf(replica))
+			}
+			doomed = n.delete(doomed)
+			for _, replica := range orders.GetVerify() {
+				n.suspect(keyOf(replica))
+			}
+			for _, task := range orders.GetTasks() {
+				s.queue(reign, task)
+			}
+		})
+		if err != nil {
+			return err
+		}
+	}
+}
+
+// delete returns the replicas that are still there.
+func (n *node) delete(keys []store.Key) []store.Key {
+	err := n.store.Delete(keys...)
+	if err == nil {
+		return nil
+	}
+	n.logger.Warn("cannot delete replicas yet", "error", err)
+	return slices.DeleteFunc(keys, func(key store.Key) bool {
+		state, _ := n.store.Stat(key)
+		return state == rpc.Replica_GONE
+	})
+}
+
+// suspect has a replica verified soon. If too many wait, it is left to the scrubber.
+func (n *node) suspect(key store.Key) {
+	select {
+	case n.suspects <- key:
+	default:
+		n.sessions.changed(key)
+	}
+}
+
+func (n *node) verifySuspects(ctx context.Context) {
+	for {
+		select {
+		case <-ctx.Done():
+			return
+		case key := <-n.suspects:
+			_ = n.verify(ctx, key, n.repairs)
+			n.sessions.changed(key)
+		}
+	}
+}
+
+// verify reads a whole replica. The store logs and reports any damage.
+func (n *node) verify(ctx context.Context, key store.Key, pace *throttle) error {
+	buffer, err := n.buffers.Get(ctx)
+	if err != nil {
+		return err
+	}
+	defer n.buffers.Put(buffer)
+	return n.store.Verify(key, buffer, func(read int) error { return pace.wait(ctx, max(read, rpc.ChunkSize)) })
+}

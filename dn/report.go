@@ -1,0 +1,174 @@
+package dn
+
+import (
+	"context"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"dfs/dn/store"
+	"dfs/internal/settings"
+	"dfs/rpc"
+)
+
+const (
+	// gatherTime lets changes share a report.
+	gatherTime = 20 * time.Millisecond
+	// reportReplicas bounds a report, and so how long it keeps a namenode busy.
+	reportReplicas = 10_000
+)
+
+// session is one stream to one namenode.
+type session struct {
+	node   *node
+	stream rpc.Datanodes_AttachClient
+	number uint64 // of the last report
+	tasks  chan queuedTask
+
+	news   chan struct{} // there is something to report
+	urgent chan struct{} // and it should not wait for more
+
+	mu sync.Mutex
+	// changed holds only names. Each is looked up as its report is made, so a later
+	// report is always the truer one.
+	changed   map[store.Key]struct{}
+	outcomes  []*rpc.Outcome
+	heartbeat *rpc.Report
+}
+
+func newSession(n *node, stream rpc.Datanodes_AttachClient) *session {
+	return &session{
+		node: n, stream: stream, tasks: make(chan queuedTask, maxQueuedTasks),
+		news: make(chan struct{}, 1), urgent: make(chan struct{}, 1), changed: map[store.Key]struct{}{},
+	}
+}
+
+// sessions is the streams that are open.
+type sessions struct {
+	mu  sync.RWMutex
+	all []*session
+}
+
+func (ss *sessions) add(s *session) {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	ss.all = append(ss.all, s)
+}
+
+func (ss *sessions) remove(s *session) {
+	ss.mu.Lock()
+	defer ss.mu.Unlock()
+	ss.all = slices.DeleteFunc(ss.all, func(other *session) bool { return other == s })
+}
+
+// tell gives news to every session.
+func (ss *sessions) tell(note func(*session)) {
+	ss.mu.RLock()
+	defer ss.mu.RUnlock()
+	for _, s := range ss.all {
+		s.mu.Lock()
+		note(s)
+		s.mu.Unlock()
+		signal(s.news)
+	}
+}
+
+func (ss *sessions) changed(key store.Key) {
+	ss.tell(func(s *session) { s.changed[key] = struct{}{} })
+}
+
+// beat gives every session a heartbeat at each interval.
+func (n *node) beat(ctx context.Context) {
+	for {
+		terms := n.cluster.terms()
+		select {
+		case <-ctx.Done():
+			return
+		case <-terms.outdated:
+		case <-n.beatNow:
+		case <-time.After(settings.HeartbeatInterval.Get(terms.settings)):
+		}
+		heartbeat := n.vitals()
+		heartbeat.Hot = n.hot.take()
+		n.sessions.tell(func(s *session) {
+			s.heartbeat = heartbeat
+			signal(s.urgent)
+		})
+	}
+}
+
+func (n *node) vitals() *rpc.Report {
+	disks := n.store.Disks()
+	for _, disk := range disks {
+		disk.Scrubbed = n.scrubber.progress()
+	}
+	return &rpc.Report{Disks: disks, Load: &rpc.Load{
+		Streams: uint32(n.streams.Load()), ReadBytes: n.readBytes.Load(), WrittenBytes: n.writtenBytes.Load(),
+	}}
+}
+
+// report names every replica, and from then on sends what is news.
+func (s *session) report(ctx context.Context) error {
+	first := s.node.vitals()
+	first.Registration = s.node.registration()
+	if err := s.send(first); err != nil {
+		return err
+	}
+	last := &rpc.Report{Complete: true, Obeys: s.node.cluster.known.Load().position()}
+	keys := s.node.store.Keys()
+	for {
+		if err := s.sendReplicas(keys, last); err != nil {
+			return err
+		}
+		select {
+		case <-ctx.Done():
+		case <-s.news:
+		}
+		if !sleep(ctx, gatherTime, s.urgent) {
+			return ctx.Err()
+		}
+		keys, last = s.takeNews()
+	}
+}
+
+// takeNews returns the replicas that changed, and a report that must follow them.
+func (s *session) takeNews() ([]store.Key, *rpc.Report) {
+	// The position comes first: what was deleted for earlier leaders is then among the changes.
+	obeys := s.node.cluster.known.Load().position()
+	s.mu.Lock()
+	changed, outcomes, heartbeat := s.changed, s.outcomes, s.heartbeat
+	s.changed, s.outcomes, s.heartbeat = map[store.Key]struct{}{}, nil, nil
+	s.mu.Unlock()
+	return slices.Collect(maps.Keys(changed)), &rpc.Report{
+		Obeys: obeys, Outcomes: outcomes, Disks: heartbeat.GetDisks(), Load: heartbeat.GetLoad(), Hot: heartbeat.GetHot(),
+	}
+}
+
+// sendReplicas reports on replicas, in as many messages as that takes.
+func (s *session) sendReplicas(keys []store.Key, last *rpc.Report) error {
+	for ; len(keys) > reportReplicas; keys = keys[reportReplicas:] {
+		if err := s.send(&rpc.Report{Replicas: s.describe(keys[:reportReplicas])}); err != nil {
+			return err
+		}
+	}
+	last.Replicas = s.describe(keys)
+	return s.send(last)
+}
+
+func (s *session) describe(keys []store.Key) []*rpc.Replica {
+	replicas, backing := make([]*rpc.Replica, len(keys)), make([]rpc.Replica, len(keys))
+	for i, key := range keys {
+		r := &backing[i]
+		r.Block, r.Shard = key.Block, key.Shard
+		r.State, r.Length = s.node.store.Stat(key)
+		replicas[i] = r
+	}
+	return replicas
+}
+
+func (s *session) send(report *rpc.Report) error {
+	s.number++
+	report.Number = s.number
+	return s.stream.Send(report)
+}

@@ -1,0 +1,159 @@
+package dn
+
+import (
+	"context"
+	"io"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"dfs/dn/store"
+	"dfs/rpc"
+)
+
+const (
+	maxConnections = 8192
+	// silenceLimit is a little over what peers count on, so that they give up first.
+	silenceLimit = rpc.IdleTimeout + 10*time.Second
+	// packetTimeout is how long a peer may take over one frame, while a buffer waits.
+	packetTimeout = 30 * time.Second
+	lingerTime    = time.Second
+)
+
+// accept serves a listener's connections until it is closed and they have ended.
+func (n *node) accept(ctx context.Context, listener net.Listener, connections chan struct{}) {
+	var serving sync.WaitGroup
+	defer serving.Wait()
+	for {
+		conn, err := listener.Accept()
+		if err != nil {
+			if !sleep(ctx, 100*time.Millisecond, nil) {
+				return
+			}
+			n.logger.Warn("cannot accept a connection", "error", err)
+			continue
+		}
+		select {
+		case connections <- struct{}{}:
+			serving.Go(func() {
+				n.serve(ctx, conn)
+				<-connections
+			})
+		default:
+			_ = conn.Close() // the client tries another replica
+		}
+	}
+}
+
+// connection serves one exchange after another, on one goroutine.
+type connection struct {
+	*node
+	conn   *rpc.BlockConn
+	packet rpc.Packet // reused by reads
+}
+
+func (n *node) serve(ctx context.Context, raw net.Conn) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer func() { _ = raw.Close() }()
+	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
+	admitted, _, err := rpc.Admit(ctx, n.config.Keys, raw)
+	if err != nil {
+		n.logger.Debug("refused a connection", "from", raw.RemoteAddr(), "error", err)
+		return
+	}
+	c := &connection{node: n, conn: rpc.NewBlockConn(admitted)}
+	for err == nil {
+		err = c.exchange(ctx)
+	}
+	if ctx.Err() == nil {
+		c.refuse(err)
+	}
+}
+
+func (c *connection) exchange(ctx context.Context) error {
+	_ = c.conn.SetReadDeadline(time.Now().Add(silenceLimit))
+	request, err := c.conn.ReceiveRequest()
+	if err != nil {
+		return err
+	}
+	permit, err := c.authorize(ctx, request)
+	if err != nil {
+		return err
+	}
+	c.streams.Add(1)
+	defer c.streams.Add(-1)
+	if request.GetOp() == rpc.BlockRequest_WRITE {
+		return c.write(ctx, request, permit)
+	}
+	return c.read(ctx, request)
+}
+
+// refuse ends the connection with an error. It takes in what the peer is still
+// sending, which would otherwise be told of a broken pipe in place of the reason.
+func (c *connection) refuse(err error) {
+	_ = c.conn.SetDeadline(time.Now().Add(lingerTime))
+	if c.conn.SendAck(&rpc.BlockAck{Error: blame(c.self, err)}) != nil {
+		return
+	}
+	if half, ok := c.conn.Conn.(interface{ CloseWrite() error }); ok {
+		_ = half.CloseWrite()
+	}
+	_, _ = io.Copy(io.Discard, c.conn.Conn)
+}
+
+// blame says on which node an error happened.
+func blame(node *rpc.Datanode, err error) *rpc.Error {
+	return rpc.Errorf(rpc.CodeOf(err), "datanode %s: %v", node.GetName(), err)
+}
+
+// shardSecret signs the tokens with which datanodes write shards. Namenodes never
+// sign with it, so no client's token passes for one.
+func shardSecret(secret rpc.Secret) rpc.Secret {
+	if len(secret) == 0 {
+		return nil
+	}
+	return slices.Concat(secret, rpc.Secret("/shards"))
+}
+
+// authorize checks a request's token. A write's packets must each be covered too.
+func (n *node) authorize(ctx context.Context, request *rpc.BlockRequest) (rpc.Permit, error) {
+	op, shard := request.GetOp(), request.GetShard() != 0
+	secret := n.cluster.secret(ctx)
+	if op == rpc.BlockRequest_WRITE && shard {
+		secret = shardSecret(secret)
+	}
+	permit, err := secret.Verify(request.GetToken(), time.Now())
+	if err != nil {
+		return permit, err
+	}
+	var allowed bool
+	switch {
+	case op == rpc.BlockRequest_WRITE:
+		allowed = permit.Write && permit.Covers(request.GetBlock(), request.GetOffset(), 0)
+	case op != rpc.BlockRequest_READ:
+		return permit, rpc.Errorf(rpc.Code_UNSUPPORTED, "operation %d is unknown here: upgrade this datanode", op)
+	case shard: // decoding any extent may need any part of any shard
+		allowed = !permit.Write && permit.Block == request.GetBlock()
+	default:
+		allowed = permit.Covers(request.GetBlock(), request.GetOffset(), request.GetLength())
+	}
+	if !allowed {
+		return permit, notCovered(request)
+	}
+	return permit, nil
+}
+
+func notCovered(request *rpc.BlockRequest) error {
+	return rpc.Errorf(rpc.Code_BAD_TOKEN, "the token does not allow this %v of %v", request.GetOp(), keyOf(request))
+}
+
+// keyOf returns the replica that a message names.
+func keyOf(message interface {
+	GetBlock() uint64
+	GetShard() uint32
+},
+) store.Key {
+	return store.Key{Block: message.GetBlock(), Shard: message.GetShard()}
+}

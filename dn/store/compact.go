@@ -1,0 +1,226 @@
+package store
+
+import (
+	"cmp"
+	"iter"
+	"maps"
+	"slices"
+	"time"
+
+	"dfs/rpc"
+)
+
+const (
+	// tidyDelay lets a burst of deletions end before what is left gets copied.
+	tidyDelay = time.Second
+	// moveSize is how much compaction adds to one commit, which writers may share.
+	moveSize = 512 << 10
+)
+
+// tidier is what one round of compaction tells the next.
+type tidier struct {
+	activeEnd int              // where the active pack ended
+	stuck     map[uint32]int64 // packs with something unreadable, and their weight then
+}
+
+// start runs the volume's background work, which sleeps while nothing is committed.
+func (v *volume) start() {
+	v.wantTidy()
+	v.background.Go(func() {
+		var due <-chan time.Time
+		for {
+			select {
+			case <-v.quit:
+				return
+			case <-v.needsPack:
+				v.renewPacks()
+			case <-v.needsTidy:
+				due = time.After(tidyDelay)
+			case <-due:
+				v.untidy.Store(false)
+				v.tidy()
+			}
+		}
+	})
+}
+
+func (v *volume) wantTidy() {
+	if !v.untidy.Swap(true) {
+		signal(v.needsTidy)
+	}
+}
+
+// tidy compacts the packs that are mostly dead, the emptiest first: they need the
+// least room, and the dead need none.
+func (v *volume) tidy() {
+	v.retireIfWasteful()
+	v.sealRetired()
+	for _, number := range v.wastefulPacks() {
+		select {
+		case <-v.quit:
+			return
+		default:
+		}
+		if err := v.compact(number); err != nil {
+			if v.err() == nil {
+				v.wantTidy() // there may be room later
+			}
+			return
+		}
+		v.renewPacks()
+	}
+}
+
+// retireIfWasteful lets an active pack be compacted once it is idle and mostly dead.
+func (v *volume) retireIfWasteful() {
+	v.log.writing.Lock()
+	defer v.log.writing.Unlock()
+	p := v.log.active
+	if p == nil {
+		return
+	}
+	v.mu.Lock()
+	live := v.index.live[p.number]
+	v.mu.Unlock()
+	switch {
+	case p.end < v.minPack/4 || 2*live >= int64(p.end):
+	case p.end == v.tidier.activeEnd:
+		v.retire(0)
+	default:
+		v.tidier.activeEnd = p.end
+		v.wantTidy()
+	}
+}
+
+func (v *volume) wastefulPacks() []uint32 {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	live := v.index.live
+	numbers := slices.DeleteFunc(slices.Collect(maps.Keys(v.sealed)), func(number uint32) bool {
+		weight, stuck := v.tidier.stuck[number]
+		return 2*live[number] >= v.sealed[number] || stuck && weight == live[number]
+	})
+	slices.SortFunc(numbers, func(a, b uint32) int { return cmp.Or(cmp.Compare(live[a], live[b]), cmp.Compare(a, b)) })
+	return numbers
+}
+
+// compact commits again what is live in a sealed pack, and removes the pack once
+// the index needs nothing of it.
+func (v *volume) compact(number uint32) error {
+	if err := v.err(); err != nil {
+		return err
+	}
+	p, _, err := v.readPack(number)
+	if err != nil {
+		return v.writeError(err)
+	}
+	_ = p.file.Close()
+	if err := v.evacuate(p); err != nil {
+		return err
+	}
+	v.mu.Lock()
+	live := v.index.live[number]
+	v.mu.Unlock()
+	if live > 0 {
+		v.tidier.stuck[number] = live
+		return nil
+	}
+	if err := v.removeFile(fileID{pack: number}); err != nil {
+		return err
+	}
+	// The deletions that cancel its records must outlast them.
+	if err := v.syncDir(packsName); err != nil {
+		return v.fail(err)
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, r := range p.records {
+		v.index.forget(r)
+	}
+	delete(v.sealed, number)
+	delete(v.index.live, number)
+	delete(v.tidier.stuck, number)
+	v.wantTidy()
+	return nil
+}
+
+func (v *volume) evacuate(p *pack) error {
+	var changes []change
+	size := 0
+	seen := map[Key]bool{}
+	for _, r := range p.records {
+		if seen[r.key] {
+			continue
+		}
+		seen[r.key] = true
+		for c := range v.survivors(p.number, r.key) {
+			changes = append(changes, c)
+			if size += recordSize + c.payloadSize(); size < moveSize {
+				continue
+			}
+			if err := v.commit(changes...); err != nil {
+				return err
+			}
+			changes, size = changes[:0], 0
+		}
+	}
+	if len(changes) == 0 {
+		return nil
+	}
+	return v.commit(changes...)
+}
+
+// survivors yields what a replica needs of a pack. Checksums move with their
+// bytes, so damage stays plain to see.
+func (v *volume) survivors(number uint32, key Key) iter.Seq[change] {
+	return func(yield func(change) bool) {
+		v.mu.Lock()
+		e := v.index.entries[key]
+		var runs []run
+		for _, r := range v.index.runs(key, &e) {
+			if r.pack == number {
+				runs = append(runs, r)
+			}
+		}
+		v.mu.Unlock()
+		if e.markPack == number {
+			mark := change{record: record{key: key, serial: e.serial, kind: kindCorrupt}}
+			if e.state == rpc.Replica_GONE {
+				mark.kind = kindDeleted
+			}
+			if !yield(mark) {
+				return
+			}
+		}
+		for _, r := range runs {
+			c := change{record: record{key: key, serial: e.serial, kind: kindBytes, offset: r.offset, split: r.offset, end: r.end}}
+			if r.inFile() {
+				c.split = r.end
+			}
+			read := func() error { return v.readPayload(&c, r) }
+			if err := read(); err != nil && v.judge(key, e.serial, read) != nil {
+				continue
+			}
+			if !yield(c) {
+				return
+			}
+		}
+	}
+}
+
+// readPayload adds to a change what a run has in its pack.
+func (v *volume) readPayload(c *change, r run) error {
+	sums := make([]byte, sumsSize(r.end-r.offset))
+	if err := v.readFile(fileID{pack: r.pack}, sums, r.sums); err != nil {
+		return err
+	}
+	if !r.inFile() {
+		data := make([]byte, r.end-r.offset)
+		if err := v.readFile(fileID{pack: r.pack}, data, r.data); err != nil {
+			return err
+		}
+		c.data = append(c.data, data...)
+	}
+	c.sums = append(c.sums, sums...)
+	return nil
+}

@@ -1,0 +1,201 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"syscall"
+
+	"dfs/internal/disk"
+	"dfs/rpc"
+)
+
+const (
+	// maxHeadroom is kept free beside the reserve, so that a full disk can still
+	// log deletions and compact.
+	maxHeadroom = 64 << 20
+	// maxCredit is how much may be written before the free space is looked at again.
+	maxCredit = 32 << 20
+)
+
+var errClosed = rpc.Errorf(rpc.Code_UNAVAILABLE, "the disk is no longer in use")
+
+// volume is one disk.
+type volume struct {
+	*shared
+	path string
+	id   uint64
+
+	failure      atomic.Pointer[rpc.Error] // set once
+	room, credit atomic.Int64              // bytes free for replicas, and those of them that need no check
+	lastPack     atomic.Uint32
+
+	mu     sync.Mutex
+	index  index
+	sealed map[uint32]int64 // the sizes of sealed packs
+
+	log     log
+	handles handles
+	folders sync.Map // the names of those known to be durable
+
+	needsPack, needsTidy chan struct{}
+	untidy               atomic.Bool // a round of compaction is on its way
+	tidier               tidier
+	quit                 chan struct{}
+	background           sync.WaitGroup
+}
+
+func newVolume(s *shared, path string) *volume {
+	return &volume{
+		shared: s, path: path,
+		index: newIndex(), sealed: map[uint32]int64{},
+		handles:   handles{open: map[fileID]*handle{}},
+		tidier:    tidier{stuck: map[uint32]int64{}},
+		needsPack: make(chan struct{}, 1), needsTidy: make(chan struct{}, 1), quit: make(chan struct{}),
+	}
+}
+
+func (v *volume) pathOf(name string) string { return v.path + "/" + name }
+
+// err says why the volume is out of use, if it is.
+func (v *volume) err() error { return v.failure.Load().Err() }
+
+// fail takes the disk out of use, and returns why.
+func (v *volume) fail(cause error) error {
+	if v.stop(rpc.Errorf(rpc.Code_IO, "disk %s is out of use: %v", v.path, cause)) {
+		v.logger.Error("disk failed", "disk", v.path, "error", cause)
+		v.announce()
+	}
+	return v.err()
+}
+
+func (v *volume) stop(reason *rpc.Error) bool { return v.failure.CompareAndSwap(nil, reason) }
+
+// announce says that all the disk's replicas have come, or gone.
+func (v *volume) announce() {
+	for _, key := range v.appendKeys(nil) {
+		v.changed(key)
+	}
+}
+
+func (v *volume) appendKeys(keys []Key) []Key {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	keys = slices.Grow(keys, int(v.index.replicas))
+	for key, e := range v.index.entries {
+		if e.state != rpc.Replica_GONE {
+			keys = append(keys, key)
+		}
+	}
+	return keys
+}
+
+// writeError judges an error of changing the disk, which may be nil. Full is not
+// failed, and nor is a shortage in this process.
+func (v *volume) writeError(err error) error {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
+		v.credit.Store(0)
+		return v.full()
+	case isShortage(err):
+		return err
+	}
+	return v.fail(err)
+}
+
+func isShortage(err error) bool {
+	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
+}
+
+func (v *volume) full() error { return rpc.Errorf(rpc.Code_NO_SPACE, "disk %s is full", v.path) }
+
+// sync fails the disk on any error: what was lost would not be written by a second try.
+func (v *volume) sync(file disk.File) error {
+	if err := file.Sync(); err != nil {
+		return v.fail(err)
+	}
+	return nil
+}
+
+func (v *volume) syncDir(name string) error {
+	err := v.fs.SyncDir(v.pathOf(name))
+	if err == nil || isShortage(err) { // it could not be opened
+		return err
+	}
+	return v.fail(err)
+}
+
+// makeFolder durably makes a folder within blocks.
+func (v *volume) makeFolder(name string) error {
+	if _, known := v.folders.Load(name); known {
+		return nil
+	}
+	if err := v.fs.Mkdir(v.pathOf(name)); err != nil && !errors.Is(err, fs.ErrExist) {
+		return v.writeError(err)
+	}
+	if err := v.syncDir(blocksName); err != nil {
+		return err
+	}
+	v.folders.Store(name, true)
+	return nil
+}
+
+// measure looks at the free space, and returns the disk's size.
+func (v *volume) measure() (int64, error) {
+	total, free, err := v.fs.Space(v.path)
+	if err != nil {
+		return 0, v.writeError(err)
+	}
+	room := max(0, free-v.reserve.Load()-min(maxHeadroom, total/16))
+	v.room.Store(room)
+	v.credit.Store(min(room/2, maxCredit))
+	return total, nil
+}
+
+// spend refuses bytes that would eat into the reserve.
+func (v *volume) spend(bytes int) error {
+	if v.credit.Add(-int64(bytes)) >= 0 {
+		return nil
+	}
+	if _, err := v.measure(); err != nil {
+		return err
+	}
+	if v.room.Load() < int64(bytes) {
+		return v.full()
+	}
+	v.credit.Add(-int64(bytes))
+	return nil
+}
+
+// status also fails a disk that has been unmounted or swapped.
+func (v *volume) status() *rpc.Disk {
+	var total int64
+	if v.err() == nil && v.checkMarker() == nil {
+		total, _ = v.measure()
+	}
+	if err := v.err(); err != nil {
+		return &rpc.Disk{Path: printable(v.path), Failure: err.Error()}
+	}
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	return &rpc.Disk{
+		Path:          printable(v.path),
+		CapacityBytes: uint64(total),
+		FreeBytes:     uint64(v.room.Load()),
+		UsedBytes:     uint64(v.index.bytes),
+		Replicas:      uint64(v.index.replicas),
+	}
+}
+
+func printable(path string) string { return string([]rune(path)) }
+
+func (v *volume) close() {
+	close(v.quit)
+	v.background.Wait()
+	v.closeLog()
+	v.handles.close()
+}

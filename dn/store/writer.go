@@ -1,0 +1,296 @@
+package store
+
+import (
+	"encoding/binary"
+	"os"
+	"sync"
+
+	"dfs/dn/buffer"
+	"dfs/internal/crc"
+	"dfs/internal/disk"
+	"dfs/rpc"
+)
+
+// maxSmall is the most that one sync puts in the log. More is worth a file, with
+// its own syncs.
+const maxSmall = 256 << 10
+
+var stagingBuffers = sync.Pool{New: func() any { return (*[maxSmall]byte)(buffer.New(maxSmall)) }}
+
+// Writer adds bytes to a replica. One goroutine uses it, and must close it.
+// After any error it is of no more use.
+type Writer struct {
+	store *Store
+	claim *claim // its lock guards the rest
+
+	volume    *volume
+	serial    uint64
+	replacing bool
+	filed     bool // the replica has a durable file
+	err       error
+
+	// The next record covers offset to end. What lies before split has been written
+	// to the file, and the rest is staged. With nothing to sync, staged is nil.
+	offset, split, end uint32
+	sums, staged       []byte
+
+	file   disk.File // may be nil
+	direct bool
+}
+
+// Append returns the writer of a replica that is exactly offset bytes long, or for
+// 0, that does not exist. It ends any earlier writer, whose unsynced bytes are dropped.
+func (s *Store) Append(key Key, offset uint64) (*Writer, error) {
+	return s.open(key, func(w *Writer, found replica) error {
+		switch {
+		case found.state == rpc.Replica_CORRUPT:
+			return rpc.Errorf(rpc.Code_CORRUPT, "the replica of %v is corrupt", key)
+		case uint64(found.length) < offset:
+			return rpc.Errorf(rpc.Code_NO_REPLICA, "the replica of %v has %d bytes, not %d", key, found.length, offset)
+		case uint64(found.length) > offset:
+			return rpc.Errorf(rpc.Code_CONFLICT, "the replica of %v already has %d bytes, so none can go at %d", key, found.length, offset)
+		}
+		w.volume, w.serial, w.filed, w.end = found.volume, found.serial, found.filed, found.length
+		return nil
+	})
+}
+
+// Replace returns the writer of a new replica. Its first Sync puts that in place
+// of any that has the name, at one stroke.
+func (s *Store) Replace(key Key) (*Writer, error) {
+	return s.open(key, func(w *Writer, _ replica) error {
+		w.replacing = true
+		return nil
+	})
+}
+
+func (s *Store) open(key Key, prepare func(*Writer, replica) error) (*Writer, error) {
+	if key.Shard > maxShard {
+		return nil, rpc.Errorf(rpc.Code_INVALID, "no block has a shard %d", key.Shard)
+	}
+	c := s.claims.lock(key)
+	w := &Writer{store: s, claim: c}
+	err := prepare(w, s.lookup(key, 0))
+	if err == nil && w.volume == nil {
+		w.volume, err = s.chooseVolume()
+		w.serial = s.serial.Add(1)
+	}
+	if err != nil {
+		s.claims.unlock(c)
+		return nil, err
+	}
+	if c.writer != nil {
+		c.evict(rpc.Errorf(rpc.Code_BUSY, "another writer has taken over the replica of %v", key))
+	}
+	c.writer = w
+	c.mu.Unlock()
+	return w, nil
+}
+
+// Write adds a verified packet, which must start at the replica's end. It saves a
+// copy if the data lies as far past an aligned address as past a chunk's start.
+func (w *Writer) Write(p *rpc.Packet) error {
+	return w.do(func() error {
+		switch {
+		case p.Offset != uint64(w.end):
+			return rpc.Errorf(rpc.Code_INVALID, "a packet for offset %d came when %v had %d bytes", p.Offset, w.claim.key, w.end)
+		case p.Offset+uint64(len(p.Data)) > maxLength:
+			return rpc.Errorf(rpc.Code_FILE_TOO_LARGE, "a block holds at most %d bytes", maxLength)
+		case len(p.Data) == 0:
+			return nil
+		}
+		if err := w.volume.spend(len(p.Data) + pageSize); err != nil {
+			return err
+		}
+		if w.staged == nil {
+			if err := w.begin(); err != nil {
+				return err
+			}
+		}
+		return w.add(p.Data, p.Sums)
+	})
+}
+
+// Sync makes all that was written durable and readable.
+func (w *Writer) Sync() error {
+	return w.do(func() error {
+		if w.staged == nil {
+			return nil
+		}
+		if w.split > w.offset {
+			if err := w.syncFile(); err != nil {
+				return err
+			}
+		}
+		if err := w.commit(); err != nil {
+			return err
+		}
+		w.filed = w.filed || w.split > w.offset
+		w.unstage()
+		w.store.changed(w.claim.key)
+		return nil
+	})
+}
+
+// Close drops what was not synced.
+func (w *Writer) Close() {
+	w.claim.mu.Lock()
+	w.abandon(os.ErrClosed)
+	w.store.claims.unlock(w.claim)
+}
+
+func (w *Writer) do(step func() error) error {
+	w.claim.mu.Lock()
+	defer w.claim.mu.Unlock()
+	if w.err != nil {
+		return w.err
+	}
+	err := w.volume.err()
+	if err == nil {
+		err = step()
+	}
+	if err != nil {
+		w.abandon(err)
+	}
+	return err
+}
+
+// begin starts a record, with the replica's last chunk if that is partly filled.
+func (w *Writer) begin() error {
+	w.offset = floorChunk(w.end)
+	w.split = w.offset
+	w.staged = stagingBuffers.Get().(*[maxSmall]byte)[:0]
+	if w.offset == w.end {
+		return nil
+	}
+	last := rpc.Packet{Sums: w.sums}
+	if err := w.store.ReadVerified(w.claim.key, uint64(w.offset), uint64(w.end), w.staged[:chunkSize], &last); err != nil {
+		return err
+	}
+	w.sums, w.staged = last.Sums, w.staged[:len(last.Data)]
+	return nil
+}
+
+func (w *Writer) add(data, sums []byte) error {
+	if filled := int(w.end % chunkSize); filled > 0 {
+		piece, sum := data[:min(len(data), chunkSize-filled)], w.sums[len(w.sums)-rpc.SumSize:]
+		binary.LittleEndian.PutUint32(sum, crc.Join(binary.LittleEndian.Uint32(sum), binary.LittleEndian.Uint32(sums), uint64(len(piece))))
+		w.staged = append(w.staged, piece...)
+		w.end += uint32(len(piece))
+		data, sums = data[len(piece):], sums[rpc.SumSize:]
+	}
+	w.sums = append(w.sums, sums...)
+	w.end += uint32(len(data))
+	if len(data) >= w.store.small && buffer.IsAligned(data) {
+		whole := floorChunk(uint32(len(data)))
+		if err := w.spill(); err != nil {
+			return err
+		}
+		if err := w.writeFile(data[:whole]); err != nil {
+			return err
+		}
+		data = data[whole:]
+	}
+	for len(data) > 0 {
+		if len(w.staged) == w.store.small {
+			if err := w.spill(); err != nil {
+				return err
+			}
+		}
+		n := min(len(data), w.store.small-len(w.staged))
+		w.staged, data = append(w.staged, data[:n]...), data[n:]
+	}
+	return nil
+}
+
+// spill moves the whole chunks that are staged to the file.
+func (w *Writer) spill() error {
+	whole := floorChunk(uint32(len(w.staged)))
+	if whole == 0 {
+		return nil
+	}
+	if err := w.writeFile(w.staged[:whole]); err != nil {
+		return err
+	}
+	w.staged = w.staged[:copy(w.staged, w.staged[whole:])]
+	return nil
+}
+
+func (w *Writer) writeFile(chunks []byte) (err error) {
+	v, key := w.volume, w.claim.key
+	if w.file == nil {
+		flag := os.O_WRONLY
+		if !w.filed {
+			flag |= os.O_CREATE
+			if err := v.makeFolder(folderName(key)); err != nil {
+				return err
+			}
+		}
+		if w.file, w.direct, err = v.openFile(fileName(key, w.serial), flag, true); err != nil {
+			return v.writeError(err)
+		}
+	}
+	if _, err := w.file.WriteAt(chunks, int64(w.split)); err != nil {
+		return v.writeError(err)
+	}
+	if !w.direct {
+		w.file.WriteBehind(int64(w.split), int64(len(chunks)))
+	}
+	w.split += uint32(len(chunks))
+	return nil
+}
+
+// syncFile makes the file durable, as it must be before a record speaks of it.
+func (w *Writer) syncFile() error {
+	if err := w.spill(); err != nil {
+		return err
+	}
+	if err := w.volume.sync(w.file); err != nil || w.filed {
+		return err
+	}
+	return w.volume.syncDir(folderName(w.claim.key))
+}
+
+func (w *Writer) commit() error {
+	key := w.claim.key
+	c := change{record{key: key, serial: w.serial, kind: kindBytes, offset: w.offset, split: w.split, end: w.end}, w.sums, w.staged}
+	if !w.replacing {
+		return w.volume.commit(w.volume.merged(c))
+	}
+	old := w.volume.lookup(key, 0)
+	if err := w.volume.commit(c); err != nil {
+		return err
+	}
+	w.replacing = false
+	if old.filed {
+		w.volume.removeFiles([]replica{old})
+	}
+	_ = w.store.removeExcept(w.volume, key) // what stays is older, and goes when the replica is scrubbed
+	return nil
+}
+
+func (w *Writer) unstage() {
+	if w.staged != nil {
+		stagingBuffers.Put((*[maxSmall]byte)(w.staged[:maxSmall]))
+	}
+	w.staged, w.sums = nil, w.sums[:0]
+}
+
+// abandon ends the writer, and frees what it wrote and did not sync.
+func (w *Writer) abandon(reason error) {
+	if w.err != nil {
+		return
+	}
+	w.err, w.claim.writer = reason, nil
+	if w.file != nil {
+		switch {
+		case w.volume.err() != nil:
+		case !w.filed:
+			_ = w.volume.removeFile(fileID{key: w.claim.key, serial: w.serial})
+		case w.staged != nil:
+			_ = w.file.Truncate(int64(w.offset))
+		}
+		_ = w.file.Close()
+	}
+	w.unstage()
+}

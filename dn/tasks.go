@@ -1,0 +1,91 @@
+package dn
+
+import (
+	"context"
+	"sync"
+	"time"
+
+	"dfs/rpc"
+)
+
+const (
+	maxQueuedTasks = 1024
+	// A task takes a slot for each slotSize bytes, up to maxSlots. So many small
+	// tasks run at once, and a few large ones.
+	taskSlots = 32
+	maxSlots  = 8
+	slotSize  = 2 << 20
+
+	// taskPatience is how long a task waits for another node over one packet.
+	taskPatience = 20 * time.Second
+)
+
+type queuedTask struct {
+	*rpc.Task
+	reign context.Context //nolint:containedctx // Of the leader that gave it.
+}
+
+func (s *session) queue(reign context.Context, task *rpc.Task) {
+	select {
+	case s.tasks <- queuedTask{task, reign}:
+	default:
+		s.finish(&rpc.Outcome{Task: task.GetId(), Error: blame(s.node.self, rpc.Errorf(rpc.Code_BUSY, "it has too many tasks"))})
+	}
+}
+
+// finish reports at once when nothing is queued, since the leader may be waiting to give more.
+func (s *session) finish(outcome *rpc.Outcome) {
+	s.mu.Lock()
+	s.outcomes = append(s.outcomes, outcome)
+	s.mu.Unlock()
+	signal(s.news)
+	if len(s.tasks) == 0 {
+		signal(s.urgent)
+	}
+}
+
+// runTasks starts tasks in the order given. They end with the session, or their leader.
+func (s *session) runTasks(ctx context.Context) error {
+	var running sync.WaitGroup
+	defer running.Wait()
+	for {
+		select {
+		case <-ctx.Done():
+			return ctx.Err()
+		case task := <-s.tasks:
+			slots := int64(min(1+task.GetBlockLength()/slotSize, maxSlots))
+			if err := s.node.taskSlots.Acquire(ctx, slots); err != nil {
+				return err
+			}
+			running.Go(func() {
+				defer s.node.taskSlots.Release(slots)
+				ctx, cancel := context.WithCancel(ctx)
+				defer cancel()
+				defer context.AfterFunc(task.reign, cancel)()
+				if task.reign.Err() != nil {
+					cancel()
+				}
+				s.finish(s.node.runTask(ctx, task.Task))
+			})
+		}
+	}
+}
+
+func (n *node) runTask(ctx context.Context, task *rpc.Task) *rpc.Outcome {
+	outcome := &rpc.Outcome{Task: task.GetId()}
+	from := newSources(n, task)
+	var err error
+	switch work := task.GetWork().(type) {
+	case *rpc.Task_Fetch:
+		err = n.fetch(ctx, task, work.Fetch, from)
+	case *rpc.Task_Encode:
+		outcome.ShardCrcs, err = n.encode(ctx, task, work.Encode.GetTargets(), from)
+	default:
+		err = rpc.Errorf(rpc.Code_UNSUPPORTED, "the task is of a kind that is unknown here: upgrade this datanode")
+	}
+	if err != nil {
+		outcome.Error = blame(n.self, err)
+	}
+	outcome.Corrupt = from.corrupt
+	return outcome
+}
