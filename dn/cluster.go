@@ -62,7 +62,7 @@ type cluster struct {
 	// new leader is known, nothing more is deleted for an older one.
 	mu       sync.Mutex
 	saved    memory
-	reign    context.Context //nolint:containedctx // Ends when a newer leader is heard.
+	reign    context.Context // ends when a newer leader is heard
 	endReign context.CancelFunc
 }
 

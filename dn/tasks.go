@@ -22,7 +22,7 @@ const (
 
 type queuedTask struct {
 	*rpc.Task
-	reign context.Context //nolint:containedctx // Of the leader that gave it.
+	reign context.Context // of the leader that gave it
 }
 
 func (s *session) queue(reign context.Context, task *rpc.Task) {

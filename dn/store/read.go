@@ -191,17 +191,17 @@ func (s *Store) Send(conn *rpc.BlockConn, key Key, offset, end uint64, cache boo
 	}
 	length := int(r.run.end - r.run.offset)
 	if err != nil || length < minSend || r.run.inFile() && !cache {
-		return 0, nil //nolint:nilerr // Read says what is wrong.
+		return 0, nil
 	}
 	id, position := r.place(false)
 	h, err := r.volume.acquire(id)
 	if err != nil {
-		return 0, nil //nolint:nilerr // As above.
+		return 0, nil
 	}
 	defer r.volume.handles.release(h)
 	file, ok := h.File.(syscall.Conn)
 	if !ok || r.readSums(p) != nil {
-		return 0, nil //nolint:nilerr // As above.
+		return 0, nil
 	}
 	p.Data, p.Last = nil, uint64(r.run.end) == end
 	return length, conn.SendFile(p, file, int64(position), length)
