@@ -40,6 +40,7 @@ type Edit struct {
 	//	*Edit_CodeBlock
 	//	*Edit_PutRecord
 	//	*Edit_AcceptRestore
+	//	*Edit_KeepBlocks
 	Op            isEdit_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -170,6 +171,15 @@ func (x *Edit) GetAcceptRestore() *AcceptRestore {
 	return nil
 }
 
+func (x *Edit) GetKeepBlocks() *KeepBlocks {
+	if x != nil {
+		if x, ok := x.Op.(*Edit_KeepBlocks); ok {
+			return x.KeepBlocks
+		}
+	}
+	return nil
+}
+
 type isEdit_Op interface {
 	isEdit_Op()
 }
@@ -210,6 +220,10 @@ type Edit_AcceptRestore struct {
 	AcceptRestore *AcceptRestore `protobuf:"bytes,10,opt,name=accept_restore,json=acceptRestore,proto3,oneof"`
 }
 
+type Edit_KeepBlocks struct {
+	KeepBlocks *KeepBlocks `protobuf:"bytes,11,opt,name=keep_blocks,json=keepBlocks,proto3,oneof"`
+}
+
 func (*Edit_Client) isEdit_Op() {}
 
 func (*Edit_NewEpoch) isEdit_Op() {}
@@ -227,6 +241,8 @@ func (*Edit_CodeBlock) isEdit_Op() {}
 func (*Edit_PutRecord) isEdit_Op() {}
 
 func (*Edit_AcceptRestore) isEdit_Op() {}
+
+func (*Edit_KeepBlocks) isEdit_Op() {}
 
 type ClientEdit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -740,12 +756,58 @@ func (x *AcceptRestore) GetLineage() uint64 {
 	return 0
 }
 
+// KeepBlocks starts or ends a time in which no block is freed and CodeBlock fails
+// with BUSY, so that an image from its start stays readable.
+type KeepBlocks struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Keep          bool                   `protobuf:"varint,1,opt,name=keep,proto3" json:"keep,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeepBlocks) Reset() {
+	*x = KeepBlocks{}
+	mi := &file_edit_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeepBlocks) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeepBlocks) ProtoMessage() {}
+
+func (x *KeepBlocks) ProtoReflect() protoreflect.Message {
+	mi := &file_edit_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeepBlocks.ProtoReflect.Descriptor instead.
+func (*KeepBlocks) Descriptor() ([]byte, []int) {
+	return file_edit_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *KeepBlocks) GetKeep() bool {
+	if x != nil {
+		return x.Keep
+	}
+	return false
+}
+
 var File_edit_proto protoreflect.FileDescriptor
 
 const file_edit_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"edit.proto\x12\x03dfs\x1a\x0fnamespace.proto\x1a\vtypes.proto\"\xe0\x03\n" +
+	"edit.proto\x12\x03dfs\x1a\x0fnamespace.proto\x1a\vtypes.proto\"\x94\x04\n" +
 	"\x04Edit\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x10R\x04time\x12)\n" +
 	"\x06client\x18\x02 \x01(\v2\x0f.dfs.ClientEditH\x00R\x06client\x12,\n" +
@@ -760,7 +822,9 @@ const file_edit_proto_rawDesc = "" +
 	"\n" +
 	"put_record\x18\t \x01(\v2\x0e.dfs.PutRecordH\x00R\tputRecord\x12;\n" +
 	"\x0eaccept_restore\x18\n" +
-	" \x01(\v2\x12.dfs.AcceptRestoreH\x00R\racceptRestoreB\x04\n" +
+	" \x01(\v2\x12.dfs.AcceptRestoreH\x00R\racceptRestore\x122\n" +
+	"\vkeep_blocks\x18\v \x01(\v2\x0f.dfs.KeepBlocksH\x00R\n" +
+	"keepBlocksB\x04\n" +
 	"\x02op\"\x82\x01\n" +
 	"\n" +
 	"ClientEdit\x12\x18\n" +
@@ -798,7 +862,10 @@ const file_edit_proto_rawDesc = "" +
 	"\x06remove\x18\x05 \x01(\bR\x06remove\x12\x1c\n" +
 	"\texclusive\x18\x06 \x01(\bR\texclusive\")\n" +
 	"\rAcceptRestore\x12\x18\n" +
-	"\alineage\x18\x01 \x01(\x04R\alineageB\tZ\adfs/rpcb\x06proto3"
+	"\alineage\x18\x01 \x01(\x04R\alineage\" \n" +
+	"\n" +
+	"KeepBlocks\x12\x12\n" +
+	"\x04keep\x18\x01 \x01(\bR\x04keepB\tZ\adfs/rpcb\x06proto3"
 
 var (
 	file_edit_proto_rawDescOnce sync.Once
@@ -812,7 +879,7 @@ func file_edit_proto_rawDescGZIP() []byte {
 	return file_edit_proto_rawDescData
 }
 
-var file_edit_proto_msgTypes = make([]protoimpl.MessageInfo, 11)
+var file_edit_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_edit_proto_goTypes = []any{
 	(*Edit)(nil),          // 0: dfs.Edit
 	(*ClientEdit)(nil),    // 1: dfs.ClientEdit
@@ -824,9 +891,10 @@ var file_edit_proto_goTypes = []any{
 	(*CodeBlock)(nil),     // 7: dfs.CodeBlock
 	(*PutRecord)(nil),     // 8: dfs.PutRecord
 	(*AcceptRestore)(nil), // 9: dfs.AcceptRestore
-	nil,                   // 10: dfs.Configure.SettingsEntry
-	(*Request)(nil),       // 11: dfs.Request
-	(*Coding)(nil),        // 12: dfs.Coding
+	(*KeepBlocks)(nil),    // 10: dfs.KeepBlocks
+	nil,                   // 11: dfs.Configure.SettingsEntry
+	(*Request)(nil),       // 12: dfs.Request
+	(*Coding)(nil),        // 13: dfs.Coding
 }
 var file_edit_proto_depIdxs = []int32{
 	1,  // 0: dfs.Edit.client:type_name -> dfs.ClientEdit
@@ -838,14 +906,15 @@ var file_edit_proto_depIdxs = []int32{
 	7,  // 6: dfs.Edit.code_block:type_name -> dfs.CodeBlock
 	8,  // 7: dfs.Edit.put_record:type_name -> dfs.PutRecord
 	9,  // 8: dfs.Edit.accept_restore:type_name -> dfs.AcceptRestore
-	11, // 9: dfs.ClientEdit.request:type_name -> dfs.Request
-	10, // 10: dfs.Configure.settings:type_name -> dfs.Configure.SettingsEntry
-	12, // 11: dfs.CodeBlock.coding:type_name -> dfs.Coding
-	12, // [12:12] is the sub-list for method output_type
-	12, // [12:12] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	10, // 9: dfs.Edit.keep_blocks:type_name -> dfs.KeepBlocks
+	12, // 10: dfs.ClientEdit.request:type_name -> dfs.Request
+	11, // 11: dfs.Configure.settings:type_name -> dfs.Configure.SettingsEntry
+	13, // 12: dfs.CodeBlock.coding:type_name -> dfs.Coding
+	13, // [13:13] is the sub-list for method output_type
+	13, // [13:13] is the sub-list for method input_type
+	13, // [13:13] is the sub-list for extension type_name
+	13, // [13:13] is the sub-list for extension extendee
+	0,  // [0:13] is the sub-list for field type_name
 }
 
 func init() { file_edit_proto_init() }
@@ -865,6 +934,7 @@ func file_edit_proto_init() {
 		(*Edit_CodeBlock)(nil),
 		(*Edit_PutRecord)(nil),
 		(*Edit_AcceptRestore)(nil),
+		(*Edit_KeepBlocks)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -872,7 +942,7 @@ func file_edit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_edit_proto_rawDesc), len(file_edit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   11,
+			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,7 +33,9 @@ const (
 	Remove_ANY       Remove_Kind = 0 // a file or an empty directory
 	Remove_FILE      Remove_Kind = 1 // unlink
 	Remove_DIRECTORY Remove_Kind = 2 // rmdir
-	Remove_TREE      Remove_Kind = 3
+	// A directory and all in it. It fails with NOT_EMPTY if it is too large to
+	// check at once that the caller may empty it: remove its entries first.
+	Remove_TREE Remove_Kind = 3
 )
 
 // Enum value maps for Remove_Kind.
@@ -2118,7 +2120,9 @@ func (x *Open) GetOffset() uint64 {
 	return 0
 }
 
-// List replies with the directory's attr, entries in name order, and more.
+// List replies with the directory's attr, entries in name order, and more. While
+// there is more, repeat it with the reply's value as `after`: a page of a
+// snapshot may end past its last entry, or have none.
 type List struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
@@ -3866,6 +3870,7 @@ type TestLock struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
 	Lock          *Lock                  `protobuf:"bytes,2,opt,name=lock,proto3" json:"lock,omitempty"`
+	Session       uint64                 `protobuf:"fixed64,3,opt,name=session,proto3" json:"session,omitempty"` // the asker's; the namenode fills it in
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -3912,6 +3917,13 @@ func (x *TestLock) GetLock() *Lock {
 		return x.Lock
 	}
 	return nil
+}
+
+func (x *TestLock) GetSession() uint64 {
+	if x != nil {
+		return x.Session
+	}
+	return 0
 }
 
 // RestoreTrash moves what the caller (or, for an admin, anyone) deleted at and
@@ -4213,10 +4225,12 @@ func (x *RenameSnapshot) GetNewName() []byte {
 }
 
 // ListSnapshots replies with snapshots, oldest first: those of a directory or,
-// without a ref, all that the caller can reach.
+// without a ref, all that the caller can reach. While the reply has more, repeat
+// it with the reply's count as `after`.
 type ListSnapshots struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	After         uint32                 `protobuf:"varint,2,opt,name=after,proto3" json:"after,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4256,6 +4270,13 @@ func (x *ListSnapshots) GetRef() *Ref {
 		return x.Ref
 	}
 	return nil
+}
+
+func (x *ListSnapshots) GetAfter() uint32 {
+	if x != nil {
+		return x.After
+	}
+	return 0
 }
 
 // Clone makes a new file that shares the blocks of another, usually one in a
@@ -4644,10 +4665,11 @@ const file_namespace_proto_rawDesc = "" +
 	"\tEXCLUSIVE\x10\x02\"D\n" +
 	"\aSetLock\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x1d\n" +
-	"\x04lock\x18\x02 \x01(\v2\t.dfs.LockR\x04lock\"E\n" +
+	"\x04lock\x18\x02 \x01(\v2\t.dfs.LockR\x04lock\"_\n" +
 	"\bTestLock\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x1d\n" +
-	"\x04lock\x18\x02 \x01(\v2\t.dfs.LockR\x04lock\"_\n" +
+	"\x04lock\x18\x02 \x01(\v2\t.dfs.LockR\x04lock\x12\x18\n" +
+	"\asession\x18\x03 \x01(\x06R\asession\"_\n" +
 	"\fRestoreTrash\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x19\n" +
 	"\x05since\x18\x02 \x01(\x10H\x00R\x05since\x88\x01\x01\x12\x16\n" +
@@ -4667,9 +4689,10 @@ const file_namespace_proto_rawDesc = "" +
 	"\x0eRenameSnapshot\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\x12\x19\n" +
-	"\bnew_name\x18\x03 \x01(\fR\anewName\"+\n" +
+	"\bnew_name\x18\x03 \x01(\fR\anewName\"A\n" +
 	"\rListSnapshots\x12\x1a\n" +
-	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\"?\n" +
+	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x14\n" +
+	"\x05after\x18\x02 \x01(\rR\x05after\"?\n" +
 	"\x05Clone\x12\x1c\n" +
 	"\x04from\x18\x01 \x01(\v2\b.dfs.RefR\x04from\x12\x18\n" +
 	"\x02to\x18\x02 \x01(\v2\b.dfs.RefR\x02to26\n" +
