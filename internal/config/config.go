@@ -87,9 +87,17 @@ func decode(path string, data []byte, into document) error {
 // explain words a TOML error for someone who has never seen our Go types.
 func explain(key string, err *toml.DecodeError) string {
 	message := strings.TrimPrefix(err.Error(), "toml: ")
-	if rest, ok := strings.CutPrefix(message, "cannot decode TOML "); ok {
-		found, _, _ := strings.Cut(rest, " into ")
-		message = fmt.Sprintf(`this key takes no %s: text is written "like this", and a list ["like", "this"]`, found)
+	if strings.HasPrefix(message, "cannot decode TOML ") {
+		switch wanted := message[strings.LastIndexByte(message, ' ')+1:]; {
+		case wanted == "[]string":
+			message = `it must be a list, such as ["one", "two"]`
+		case strings.HasPrefix(wanted, "[]"):
+			message = "it must be a table that starts with [[" + key + "]]"
+		case strings.HasPrefix(wanted, "uint"):
+			message = "it must be a whole number, without quotes"
+		default:
+			message = `it must be text, "in quotes"`
+		}
 	}
 	if key == "" {
 		return message

@@ -24,10 +24,22 @@ const (
 	Danger        // data cannot be read, or cannot be written
 )
 
-func (l Level) String() string { return [...]string{"ok", "note", "warning", "danger"}[l] }
+var levelNames = []string{"ok", "note", "warning", "danger"}
+
+func (l Level) String() string { return levelNames[l] }
 
 // MarshalText writes a level by its name.
 func (l Level) MarshalText() ([]byte, error) { return []byte(l.String()), nil }
+
+// UnmarshalText reads what MarshalText wrote.
+func (l *Level) UnmarshalText(text []byte) error {
+	level := slices.Index(levelNames, string(text))
+	if level < 0 {
+		return fmt.Errorf("%q is not a level of health", text)
+	}
+	*l = Level(level)
+	return nil
+}
 
 // Problem is one thing that is wrong.
 type Problem struct {

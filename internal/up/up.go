@@ -7,8 +7,8 @@
 package up
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"os"
@@ -137,7 +137,7 @@ func (o *Options) checkCounts() error {
 		}
 		return nil
 	}
-	return errors.Join(
+	return cmp.Or(
 		check("namenodes", o.Namenodes, maxNamenodes),
 		check("datanodes", o.Datanodes, maxDatanodes),
 		check("racks", o.Racks, maxDatanodes))
