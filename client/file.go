@@ -154,6 +154,6 @@ func (f *File) CloseContext(ctx context.Context) error {
 	}
 	f.ahead.close()
 	f.dropLocks(ctx)
-	n.drop()
+	n.dropAfterTurn()
 	return asError(err)
 }

@@ -70,9 +70,10 @@ func (n *inode) review() {
 
 // release ends the lease, without waiting. It needs mu.
 func (n *inode) release(blocks ...*rpc.BlockUpdate) {
-	if !errors.Is(context.Cause(n.lease.ctx), errExpired) {
-		n.client.post(n.lease.ctx, commitRequest(&rpc.Commit{Inode: n.key.inode, Blocks: blocks, Release: true}))
+	if errors.Is(context.Cause(n.lease.ctx), errExpired) {
+		blocks = nil // they are sealed, but a late request may have leased the file to the next session
 	}
+	n.client.post(n.lease.ctx, commitRequest(&rpc.Commit{Inode: n.key.inode, Blocks: blocks, Release: true}))
 	n.released()
 }
 
@@ -237,11 +238,14 @@ func (f *File) adopt(lease *lease, reply *rpc.Reply) {
 func (w *writer) checkQuota(ctx context.Context, end uint64) error {
 	n := w.inode
 	reply, err := n.client.Do(ctx, n.leaseRequest(rpc.Lease_NONE))
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.lease == nil { // the writer failed meanwhile, and its release may have gone first
+		n.lease = w.lease
+	}
 	if err != nil {
 		return err
 	}
-	n.mu.Lock()
-	defer n.mu.Unlock()
 	if w.lease.noteQuota(reply); end > w.lease.quotaEnd {
 		return rpc.Errorf(rpc.Code_QUOTA, "a quota lets the file hold %d bytes, not %d: delete something, or ask an admin for more", w.lease.quotaEnd, end)
 	}

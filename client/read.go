@@ -112,8 +112,7 @@ func (f *File) beginRead(ctx context.Context, offset int64, wanted, needed int) 
 	available := func() int { return int(min(uint64(wanted), n.size()-min(uint64(offset), n.size()))) }
 	n.mu.Lock()
 	err, length := f.usable(f.options.reads(), "reading"), available()
-	leased := n.lease != nil && n.lease.ctx.Err() == nil
-	doubtful := !leased && (length < min(needed, wanted) || time.Since(n.checked) > freshTime)
+	doubtful := n.writer == nil && (length < min(needed, wanted) || time.Since(n.checked) > freshTime)
 	n.mu.Unlock()
 	if err != nil || !doubtful {
 		return length, err

@@ -142,6 +142,20 @@ func (n *inode) drop() {
 	}
 }
 
+// dropAfterTurn is drop for a descriptor, whose last write may still be under way.
+func (n *inode) dropAfterTurn() {
+	if len(n.turn) == 0 {
+		n.drop()
+		return
+	}
+	n.client.files.spawn(func() {
+		if n.takeTurn(n.client.files.ctx) == nil {
+			<-n.turn
+		}
+		n.drop()
+	})
+}
+
 func (c *Client) letGo(inode uint64) {
 	c.post(c.files.ctx, &rpc.Request{Op: &rpc.Request_LetGo{LetGo: &rpc.LetGo{Inode: inode}}})
 }

@@ -74,7 +74,7 @@ func (n *inode) tidy(ctx context.Context, version uint64) error {
 
 // isUntidy judges the file by its whole layout.
 func (n *inode) isUntidy(ctx context.Context) (bool, error) {
-	var live, used, breaks, blockSize uint64
+	var live, used, breaks uint64
 	var previous extents.Extent
 	seen := map[uint64]bool{}
 	for {
@@ -96,7 +96,7 @@ func (n *inode) isUntidy(ctx context.Context) (bool, error) {
 		}
 	}
 	n.mu.Lock()
-	blockSize = max(n.attr.BlockSize, 1)
+	blockSize := max(n.attr.BlockSize, 1)
 	n.mu.Unlock()
 	return used > live+max(live, minDead) || breaks > maxBreaks+live/blockSize, nil
 }

@@ -24,7 +24,7 @@ const (
 	maxShunned = 1024
 
 	// basePatience lets a writer give up on a chain of three within two seconds.
-	// It doubles with each timeout, until none has come for calmTime.
+	// It doubles with each further timeout, until none has come for calmTime.
 	basePatience = 500 * time.Millisecond
 	maxPatience  = 32 * time.Second
 	calmTime     = time.Minute
@@ -62,14 +62,20 @@ func (s *Set) patience() time.Duration {
 	return s.doubled
 }
 
-// lengthen doubles a patience that ran out. Many waits that fail together double it once.
-func (s *Set) lengthen(spent time.Duration) {
+// lengthen notes that an exchange ran out of patience. One slow node is no reason
+// for more of it: that takes an exchange begun since, which was slow too.
+func (s *Set) lengthen(began time.Time) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if time.Since(s.timedOut) > calmTime {
-		s.doubled = 0
+	switch {
+	case time.Since(s.timedOut) > calmTime+3*s.doubled:
+		s.doubled = basePatience
+	case began.After(s.timedOut):
+		s.doubled = min(2*s.doubled, maxPatience)
+	default:
+		return
 	}
-	s.doubled, s.timedOut = max(s.doubled, min(2*spent, maxPatience)), time.Now()
+	s.timedOut = time.Now()
 }
 
 func isTimeout(err error) bool {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"time"
 
 	"dfs/client/internal/extents"
 	"dfs/internal/erasure"
@@ -86,6 +87,7 @@ func (a *attempt) readShard(ctx context.Context, shard uint32, offset uint64, p 
 func (a *attempt) readHolder(ctx context.Context, holder *rpc.Holder, offset uint64, p []byte) (int, error) {
 	s, name, patience := a.set, holder.Node.GetName(), a.set.patience()
 	request := &rpc.BlockRequest{Block: a.block, Shard: holder.Shard, Offset: offset, Token: a.location.Token, Reader: s.reader}
+	began := time.Now()
 	n, err := s.pool.Read(ctx, holder.Node, request, p, 2*patience)
 	if err == nil || ctx.Err() != nil {
 		return n, err
@@ -101,7 +103,7 @@ func (a *attempt) readHolder(ctx context.Context, holder *rpc.Holder, offset uin
 	default:
 		s.shun(culprit{node: name})
 		if isTimeout(err) {
-			s.lengthen(patience)
+			s.lengthen(began)
 		}
 	}
 	a.mu.Lock()

@@ -26,6 +26,8 @@ type Stream struct {
 	chain    []*rpc.Datanode
 	conn     *rpc.BlockConn
 	patience time.Duration
+	began    time.Time
+	slow     atomic.Bool // a wait was long enough for the chain to have given up on a node
 	unwatch  func() bool
 	ended    atomic.Bool // the connection is closed, or back in the pool
 }
@@ -33,7 +35,7 @@ type Stream struct {
 // Write starts to append to a block at an offset. The request goes out with the
 // first packet. The stream is aborted when ctx ends.
 func (s *Set) Write(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode, offset uint64) (*Stream, error) {
-	stream := &Stream{set: s, ctx: ctx, chain: chain, patience: s.patience()}
+	stream := &Stream{set: s, ctx: ctx, chain: chain, patience: s.patience(), began: time.Now()}
 	dialing, cancel := context.WithDeadline(ctx, stream.deadline())
 	defer cancel()
 	conn, err := s.pool.Get(dialing, chain[0])
@@ -62,7 +64,14 @@ func (s *Stream) Send(packet *rpc.Packet) error {
 	if err := s.conn.SetWriteDeadline(s.deadline()); err != nil {
 		return err
 	}
+	defer s.noteWait(time.Now())
 	return s.conn.SendPacket(packet)
+}
+
+func (s *Stream) noteWait(since time.Time) {
+	if time.Since(since) >= s.patience/2 {
+		s.slow.Store(true)
+	}
 }
 
 // Await waits for the answer to a packet that asked for a sync. It returns the
@@ -73,8 +82,9 @@ func (s *Stream) Await(length uint64, last bool) (holders []string, err error) {
 		return nil, s.fault(0, err)
 	}
 	var fault error
-	for {
+	for since := time.Now(); ; {
 		ack, err := s.conn.ReceiveAck()
+		s.noteWait(since)
 		if err != nil {
 			return nil, s.fault(0, err)
 		}
@@ -132,8 +142,8 @@ func (s *Stream) accuse(position int, err error) error {
 	if code := rpc.CodeOf(err); code != rpc.Code_BAD_TOKEN && code != rpc.Code_NO_REPLICA {
 		s.set.shun(culprit{node: name})
 	}
-	if isTimeout(err) {
-		s.set.lengthen(s.patience)
+	if isTimeout(err) || s.slow.Load() {
+		s.set.lengthen(s.began)
 	}
 	return &Fault{name, err}
 }

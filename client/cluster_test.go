@@ -1,0 +1,278 @@
+package client_test
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	mathrand "math/rand/v2"
+	"os"
+	"path/filepath"
+	"slices"
+	"testing"
+	"time"
+
+	"dfs/client"
+	"dfs/dn"
+	"dfs/internal/crc"
+	"dfs/internal/disk"
+	"dfs/internal/disk/faultdisk"
+	"dfs/internal/settings"
+	"dfs/nn"
+	"dfs/rpc"
+)
+
+const (
+	kiB = 1 << 10
+	miB = 1 << 20
+)
+
+var ctx = context.Background()
+
+// reporter is the part of a test that a cluster needs, so that examples can have one too.
+type reporter interface {
+	Helper()
+	Fatalf(format string, args ...any)
+	Cleanup(func())
+}
+
+// cluster is a real namenode and real datanodes in this process.
+type cluster struct {
+	t        reporter
+	namenode *rpc.Endpoint
+	nodes    map[string]*node
+	admin    *client.Client
+}
+
+type node struct {
+	disk *faultdisk.FS // nil for the real one
+	run  func(ctx context.Context, fs disk.FS, ready func()) error
+	stop func() // nil while it is down
+}
+
+// newCluster starts a cluster on disks in memory, with blocks of 1 MiB.
+func newCluster(t reporter, datanodes int, assignments ...string) *cluster {
+	return startCluster(t, "", datanodes, append([]string{"block_size=1MiB", "heartbeat_interval=1s"}, assignments...))
+}
+
+func logger() *slog.Logger {
+	if os.Getenv("DFS_TEST_LOG") != "" {
+		return slog.Default()
+	}
+	return slog.New(slog.DiscardHandler)
+}
+
+// startCluster uses the real disk if it is given a folder.
+func startCluster(t reporter, folder string, datanodes int, assignments []string) *cluster {
+	prefix := "test/" + rand.Text() + "/"
+	c := &cluster{t: t, nodes: map[string]*node{}, namenode: &rpc.Endpoint{Socket: prefix + "nn", Owner: uint32(os.Geteuid())}}
+	add := func(name string, run func(ctx context.Context, dir string, fs disk.FS, ready func()) error) {
+		dir, n := filepath.Join("/", folder, name), new(node)
+		if folder == "" {
+			n.disk = faultdisk.New(1, dir)
+		} else {
+			check(t, os.Mkdir(dir, 0o700))
+		}
+		n.run = func(ctx context.Context, fs disk.FS, ready func()) error { return run(ctx, dir, fs, ready) }
+		c.nodes[name] = n
+		c.start(name)
+		t.Cleanup(func() { c.cut(name) })
+	}
+	add("nn", func(ctx context.Context, dir string, fs disk.FS, ready func()) error {
+		return nn.Run(ctx, nn.Config{Dir: dir, Name: "nn", Socket: prefix + "nn", Create: true, FS: fs, Logger: logger(), Ready: ready})
+	})
+	c.admin = c.client(0)
+	c.set(assignments...)
+	for i := range datanodes {
+		name := fmt.Sprint("dn", i+1)
+		add(name, func(ctx context.Context, dir string, fs disk.FS, ready func()) error {
+			return dn.Run(ctx, dn.Config{
+				Dir: dir, Name: name, Socket: prefix + name, Place: &rpc.Place{Rack: fmt.Sprint("/rack", i%2)},
+				Namenodes: []*rpc.Endpoint{c.namenode}, FS: fs, Logger: logger(), Ready: ready,
+			})
+		})
+	}
+	c.awaitLive(datanodes)
+	return c
+}
+
+func (c *cluster) set(assignments ...string) {
+	values := must(settings.Parse(assignments))
+	eventually(c.t, "the settings to be taken", func() bool {
+		_, err := c.admin.Admin().SetSettings(ctx, &rpc.SettingsChange{Settings: values})
+		return err == nil
+	})
+}
+
+func (c *cluster) start(name string) {
+	n := c.nodes[name]
+	var fs disk.FS = disk.OS
+	if n.disk != nil {
+		fs = n.disk
+	}
+	running, cancel := context.WithCancel(ctx)
+	ready, ended := make(chan struct{}), make(chan error, 1)
+	go func() { ended <- n.run(running, fs, func() { close(ready) }) }()
+	select {
+	case <-ready:
+	case err := <-ended:
+		c.t.Fatalf("%s did not start: %v", name, err)
+	}
+	n.stop = func() {
+		cancel()
+		<-ended
+	}
+}
+
+// cut stops a node, and loses what it has not synced.
+func (c *cluster) cut(name string) {
+	if n := c.nodes[name]; n.stop != nil {
+		n.stop()
+		if n.stop = nil; n.disk != nil {
+			n.disk = n.disk.PowerCut()
+		}
+	}
+}
+
+func (c *cluster) restart(name string) {
+	c.cut(name)
+	c.start(name)
+}
+
+// hang makes some calls to a node's disk wait until resume is called.
+func (c *cluster) hang(name string, kinds ...faultdisk.Kind) (resume func()) {
+	hanging, resume := context.WithCancel(ctx)
+	c.nodes[name].disk.Inject(func(op faultdisk.Op) error {
+		if slices.Contains(kinds, op.Kind) {
+			<-hanging.Done()
+		}
+		return nil
+	})
+	c.t.Cleanup(resume)
+	return resume
+}
+
+func (c *cluster) status() *rpc.ClusterStatus {
+	status, _ := c.admin.Admin().Status(ctx, &rpc.Empty{})
+	return status
+}
+
+func (c *cluster) awaitLive(count int) {
+	eventually(c.t, fmt.Sprint(count, " live datanodes"), func() bool {
+		status, live := c.status(), 0
+		for _, node := range status.GetDatanodes() {
+			if node.State == "live" && node.CapacityBytes > 0 {
+				live++
+			}
+		}
+		return status != nil && live == count && status.SafeMode == rpc.SafeMode_SAFE_MODE_OFF
+	})
+}
+
+func (c *cluster) client(memory int64) *client.Client {
+	connected := must(client.New(client.Config{Namenodes: []*rpc.Endpoint{c.namenode}, MemoryLimit: memory, Logger: logger()}))
+	c.t.Cleanup(func() { connected.Close() })
+	return connected
+}
+
+// layout returns the first page of a file's committed extents.
+func (c *cluster) layout(name string) *rpc.Layout {
+	return must(c.admin.Do(ctx, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: client.PathRef(name), Access: 4}}})).Layout
+}
+
+// holders returns the nodes that hold a file's last block, in a reader's order.
+func (c *cluster) holders(name string) (names []string) {
+	locations := c.layout(name).Locations
+	for _, holder := range locations[len(locations)-1].Holders {
+		names = append(names, holder.Node.Name)
+	}
+	return names
+}
+
+// corrupt damages the disk block in which a node keeps the given bytes.
+func (c *cluster) corrupt(name string, sample []byte) {
+	fs := c.nodes[name].disk
+	for path, size := range fs.Files() {
+		file, err := fs.OpenFile(path, os.O_RDONLY)
+		if err != nil {
+			continue
+		}
+		contents := make([]byte, size)
+		_, _ = file.ReadAt(contents, 0)
+		file.Close()
+		if at := bytes.Index(contents, sample); at >= 0 {
+			check(c.t, fs.Corrupt(path, int64(at)))
+			return
+		}
+	}
+	c.t.Fatalf("%s does not hold the bytes", name)
+}
+
+// expect checks what another client reads in a file, and the namenode's checksum of it.
+func (c *cluster) expect(name string, want []byte) {
+	c.t.Helper()
+	got, err := c.admin.ReadFile(ctx, name)
+	check(c.t, err)
+	same(c.t, got, want)
+	if sum := must(c.admin.Checksum(ctx, name)); sum != crc.Sum(want) {
+		c.t.Fatalf("%s has checksum %08x, want %08x", name, sum, crc.Sum(want))
+	}
+}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func check(t reporter, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}
+
+func fails(t *testing.T, err error, want rpc.Code) {
+	t.Helper()
+	if rpc.CodeOf(err) != want {
+		t.Fatalf("got %v (%v), want %v", rpc.CodeOf(err), err, want)
+	}
+}
+
+func same(t reporter, got, want []byte) {
+	t.Helper()
+	if bytes.Equal(got, want) {
+		return
+	}
+	at := 0
+	for at < min(len(got), len(want)) && got[at] == want[at] {
+		at++
+	}
+	t.Fatalf("got %d bytes, want %d; they differ from offset %d", len(got), len(want), at)
+}
+
+func eventually(t reporter, what string, condition func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(time.Minute); !condition(); time.Sleep(5 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting for %s", what)
+		}
+	}
+}
+
+func randomBytes(seed uint64, length int) []byte {
+	var key [32]byte
+	copy(key[:], fmt.Sprint(seed))
+	data := make([]byte, length)
+	_, _ = mathrand.NewChaCha8(key).Read(data)
+	return data
+}
+
+// inBackground starts work, and returns what waits for its result.
+func inBackground(work func() error) (wait func() error) {
+	result := make(chan error, 1)
+	go func() { result <- work() }()
+	return func() error { return <-result }
+}

@@ -1,0 +1,179 @@
+package client_test
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"math/rand/v2"
+	"os"
+	"slices"
+	"testing"
+
+	"dfs/client"
+	"dfs/rpc"
+)
+
+// model drives random operations on one file, through several descriptors of one
+// client at a time, and keeps what the file should hold.
+type model struct {
+	t       *testing.T
+	cluster *cluster
+	random  *rand.Rand
+	clients []*client.Client
+	client  *client.Client // whose turn it is
+	data    []byte
+	open    []*descriptor
+}
+
+type descriptor struct {
+	*client.File
+	floor int
+}
+
+const modelFile = "/file"
+
+func TestRandomOperationsMatchAModel(t *testing.T) {
+	for seed := range uint64(4) {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			t.Parallel()
+			c := newCluster(t, 4)
+			m := &model{t: t, cluster: c, random: rand.New(rand.NewPCG(seed, 0)), clients: []*client.Client{c.client(4 * miB), c.client(0)}}
+			m.client = m.clients[0]
+			m.openOne()
+			for range 500 {
+				m.step()
+			}
+			m.handOver()
+			m.closeAll()
+			for _, each := range m.clients {
+				eventually(t, "the client to hold nothing", func() bool { return each.IsIdle() && each.MemoryUsed() == 0 })
+			}
+		})
+	}
+}
+
+func (m *model) step() {
+	d := m.open[m.random.IntN(len(m.open))]
+	switch roll := m.random.IntN(200); {
+	case roll < 40:
+		data := m.bytes()
+		offset, _, err := d.Append(ctx, data)
+		if err != nil || int(offset) != len(m.data) {
+			m.t.Fatalf("appended at %d of %d: %v", offset, len(m.data), err)
+		}
+		m.data = append(m.data, data...)
+	case roll < 100:
+		m.write(d, m.bytes(), m.offset())
+	case roll < 105:
+		offset := m.offset()
+		m.write(d, slices.Clone(m.part(offset, m.length())), offset)
+	case roll < 150:
+		m.read(d)
+	case roll < 160 || len(m.data) > 8*miB:
+		m.truncate(d, m.offset()*min(m.random.IntN(6), 1))
+	case roll < 175:
+		check(m.t, d.Sync())
+	case roll < 183:
+		m.openOne()
+	case roll < 192 && len(m.open) > 1:
+		check(m.t, d.Close())
+		m.open = slices.DeleteFunc(m.open, func(other *descriptor) bool { return other == d })
+	case roll < 197:
+		m.handOver()
+	default:
+		m.cluster.restart([]string{"nn", "dn1", "dn2", "dn3", "dn4"}[m.random.IntN(5)])
+	}
+	if size := m.open[0].Attr().Size; int(size) != len(m.data) {
+		m.t.Fatalf("the size is %d, want %d", size, len(m.data))
+	}
+}
+
+func (m *model) length() int {
+	return 1 + m.random.IntN([]int{10, 5000, 5000, 200 * kiB, 2 * miB}[m.random.IntN(5)])
+}
+
+func (m *model) bytes() []byte { return randomBytes(m.random.Uint64(), m.length()) }
+
+func (m *model) offset() int {
+	switch m.random.IntN(4) {
+	case 0:
+		return len(m.data) + m.length()/2
+	case 1:
+		return m.random.IntN(len(m.data) + 1)
+	}
+	return max(len(m.data)-m.length(), 0)
+}
+
+func (m *model) part(offset, length int) []byte {
+	return m.data[min(offset, len(m.data)):min(offset+length, len(m.data))]
+}
+
+func (m *model) resize(size int) {
+	m.data = append(m.data[:min(size, len(m.data))], make([]byte, max(size-len(m.data), 0))...)
+}
+
+func (m *model) write(d *descriptor, data []byte, offset int) {
+	_, err := d.WriteAt(data, int64(offset))
+	if offset < d.floor && !bytes.Equal(data, m.part(offset, len(data))) {
+		fails(m.t, err, rpc.Code_NOT_PERMITTED)
+		return
+	}
+	check(m.t, err)
+	if len(data) > 0 {
+		m.resize(max(len(m.data), offset+len(data)))
+		copy(m.data[offset:], data)
+	}
+}
+
+// read reads a run of pieces, so that read-ahead comes into it.
+func (m *model) read(d *descriptor) {
+	offset, length := m.offset(), m.length()
+	for range 1 + m.random.IntN(4) {
+		want := m.part(offset, length)
+		if m.random.IntN(2) == 0 {
+			view := must(d.View(ctx, int64(offset), length))
+			same(m.t, bytes.Join(view.Slices, nil), want)
+			view.Release()
+		} else {
+			got := make([]byte, length)
+			n, err := d.ReadAt(got, int64(offset))
+			if (n < length) != errors.Is(err, io.EOF) || (n == length && err != nil) {
+				m.t.Fatalf("read %d of %d bytes: %v", n, length, err)
+			}
+			same(m.t, got[:n], want)
+		}
+		offset += length
+	}
+}
+
+func (m *model) truncate(d *descriptor, size int) {
+	if m.random.IntN(2) == 0 {
+		check(m.t, d.Truncate(int64(size)))
+	} else {
+		check(m.t, m.client.Truncate(ctx, modelFile, int64(size)))
+	}
+	m.resize(size)
+	for _, open := range m.open {
+		open.floor = min(open.floor, size)
+	}
+}
+
+func (m *model) openOne() {
+	m.open = append(m.open, &descriptor{must(m.client.OpenFile(ctx, modelFile, os.O_RDWR|os.O_CREATE, 0o644)), len(m.data)})
+}
+
+func (m *model) closeAll() {
+	for _, d := range m.open {
+		check(m.t, d.Close())
+	}
+	m.open = nil
+}
+
+// handOver checks the whole file, and goes on with either client.
+func (m *model) handOver() {
+	m.closeAll()
+	m.cluster.expect(modelFile, m.data)
+	m.client = m.clients[m.random.IntN(len(m.clients))]
+	m.openOne()
+}
