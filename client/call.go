@@ -3,6 +3,7 @@ package client
 import (
 	"bytes"
 	"context"
+	"time"
 
 	"dfs/rpc"
 )
@@ -16,6 +17,10 @@ import (
 func (c *Client) Call(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
 	ctx = callerContext(ctx, request)
 	switch op := request.Op.(type) {
+	case *rpc.Request_Stat:
+		if attr := c.justHeard(op.Stat.GetRef()); attr != nil {
+			return &rpc.Reply{Attr: attr}, nil
+		}
 	case *rpc.Request_SetAttr:
 		if n := c.findOpen(ctx, op.SetAttr.GetRef()); n != nil {
 			defer n.drop()
@@ -70,6 +75,23 @@ func (c *Client) findOpen(ctx context.Context, ref *rpc.Ref) *inode {
 	return c.files.find(keyOf(reply.Attr))
 }
 
+// justHeard returns the attributes of a file that is being written, if the
+// namenode told them a moment ago. Most programs stat a file that they have just made.
+func (c *Client) justHeard(ref *rpc.Ref) *rpc.Attr {
+	const moment = 20 * time.Millisecond
+	n := c.files.find(inodeKey{ref.GetInode(), ref.GetSnapshot()})
+	if n == nil {
+		return nil
+	}
+	defer n.drop()
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if len(ref.Path) > 0 || n.writer == nil || n.held.Load() || time.Since(n.checked) > moment {
+		return nil
+	}
+	return n.currentAttr()
+}
+
 func statRequest(ref *rpc.Ref) *rpc.Request {
 	return &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: ref}}}
 }
@@ -110,7 +132,7 @@ func (c *Client) doHolding(ctx context.Context, request *rpc.Request, name *rpc.
 	*hold = 0
 	if n := c.findOpen(ctx, name); n != nil {
 		defer n.drop()
-		n.hold()
+		n.held.Store(true)
 		*hold = n.key.inode
 	}
 	return c.doCurrent(ctx, request)

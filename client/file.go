@@ -24,6 +24,7 @@ type File struct {
 	options OpenOptions
 	kind    uint32 // as in st_mode
 	created bool
+	changed []*rpc.Attr // directories, by the open
 	ahead   readahead
 
 	// Guarded by the inode's lock.
@@ -81,6 +82,9 @@ func (f *File) Name() string { return f.name }
 
 // Created says whether the open made the file.
 func (f *File) Created() bool { return f.created }
+
+// Directories returns the attributes of the directories that the open changed.
+func (f *File) Directories() []*rpc.Attr { return f.changed }
 
 // Attr returns the file's attributes as this client last knew them, with its
 // uncommitted changes. It makes no request. The caller may change the result.

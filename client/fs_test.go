@@ -25,7 +25,7 @@ func TestSnapshotKeepsWhatAnOpenFileHeld(t *testing.T) {
 	f := must(m.Create(ctx, "/d/f"))
 	write(t, f, []byte("before"))
 	check(t, f.Sync())
-	must(m.CreateSnapshot(ctx, "/d", "s"))
+	check(t, m.CreateSnapshot(ctx, "/d", "s"))
 	old := must(m.Open(ctx, "/d/.snapshot/s/f"))
 	check(t, writeAt(f, "BEFORE and after", 0))
 	same(t, must(io.ReadAll(old)), []byte("before"))

@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -18,9 +19,9 @@ import (
 type inode struct {
 	client *Client
 	key    inodeKey
-	// Guarded by the lock of the client's table.
-	refs int
-	held bool // the session holds the file, so it must let go
+	refs   int // guarded by the lock of the client's table
+	// held says that the file may have lost a name, and that the session may hold it.
+	held atomic.Bool
 
 	// turn is taken by whoever changes the file or its lease, also across waits.
 	// Readers never need it.

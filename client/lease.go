@@ -217,12 +217,17 @@ func (n *inode) giveBack(ctx context.Context, grant *rpc.Grant, next rpc.BlockUp
 }
 
 // adopt takes in a lease that came with an open, before any write asked for it.
-// The caller has the turn, and there is no writer.
+// The caller has the turn, and there is no writer. A lease without a usable block
+// goes at the end of the turn.
 func (f *File) adopt(lease *lease, reply *rpc.Reply) {
 	n := f.inode
 	n.mu.Lock()
-	n.writing = true
+	n.writing, n.lease = true, lease
+	n.learn(reply.Attr, reply.Layout)
 	n.mu.Unlock()
+	if reply.Grant == nil { // the quota is full, or another client has the file
+		return
+	}
 	if grant := reply.Grant; len(n.client.files.datanodes.Chain(grant)) < len(grant.Chain) {
 		// It was placed without knowing which nodes failed this client.
 		grant.Chain = nil

@@ -99,9 +99,9 @@ func (c *Client) openNew(ctx context.Context, ref *rpc.Ref, options OpenOptions)
 			return f, err
 		}
 		if create.Unnamed {
-			f.inode.hold()
+			f.inode.held.Store(true)
 		}
-		if reply.Grant != nil && f.inode.takeTurn(c.files.ctx) == nil {
+		if create.Lease && f.inode.takeTurn(c.files.ctx) == nil {
 			f.adopt(lease, reply)
 			f.inode.endTurn()
 		}
@@ -139,7 +139,7 @@ func (c *Client) newFile(ctx context.Context, ref *rpc.Ref, options OpenOptions,
 		options.Name = ref
 	}
 	n := c.enter(reply.Attr)
-	f := &File{inode: n, ctx: ctx, name: string(ref.GetPath()), options: options, kind: kind, created: reply.Created}
+	f := &File{inode: n, ctx: ctx, name: string(ref.GetPath()), options: options, kind: kind, created: reply.Created, changed: reply.Directories}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.learn(reply.Attr, reply.Layout)

@@ -58,6 +58,9 @@ func (n *inode) query(ctx context.Context, request *rpc.Request) error {
 	if err != nil {
 		return err
 	}
+	if len(reply.Layout.GetLocations()) < len(reply.Layout.GetExtents()) {
+		return rpc.Errorf(rpc.Code_ACCESS_DENIED, "the file's permissions no longer let this user read it")
+	}
 	if reply.Attr.Version < known {
 		return rpc.Errorf(rpc.Code_STALE, "the cluster was restored to an older state of the file: open it again")
 	}

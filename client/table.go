@@ -121,13 +121,6 @@ func (t *table) isEmpty() bool {
 	return len(t.inodes) == 0
 }
 
-// hold notes that the session holds, or may hold, the file.
-func (n *inode) hold() {
-	n.client.files.mu.Lock()
-	defer n.client.files.mu.Unlock()
-	n.held = true
-}
-
 // drop gives up a reference.
 func (n *inode) drop() {
 	t := n.client.files
@@ -137,7 +130,7 @@ func (n *inode) drop() {
 		return
 	}
 	delete(t.inodes, n.key)
-	if n.held { // under the lock, so that it goes before the hold of a later open
+	if n.held.Load() { // under the lock, so that it goes before the hold of a later open
 		n.client.letGo(n.key.inode)
 	}
 }

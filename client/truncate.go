@@ -98,7 +98,7 @@ func (f *File) clear(ctx context.Context, opening bool) error {
 		lease := n.client.newLease(ctx)
 		reply, err := n.ask(ctx, &rpc.Request{Op: &rpc.Request_Clear{Clear: &rpc.Clear{Ref: n.ref(), Name: f.options.Name, Lease: leases}}})
 		switch {
-		case err == nil && reply.Grant != nil:
+		case err == nil && leases:
 			f.adopt(lease, reply)
 			return nil
 		case err == nil:

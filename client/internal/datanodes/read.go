@@ -35,12 +35,13 @@ func (s *Set) Read(ctx context.Context, extent extents.Extent, p []byte) (int, e
 
 func (s *Set) readRange(ctx context.Context, extent extents.Extent, p []byte) (int, error) {
 	attempt := &attempt{set: s, block: extent.Block, location: extent.Location}
-	if coding := extent.Location.Coding; coding.GetData() > 0 {
-		return attempt.readCoded(ctx, extent.BlockOffset, p)
-	}
+	// Around a conversion, a coded block has whole replicas too.
 	n, corrupt := attempt.readShard(ctx, 0, extent.BlockOffset, p, false)
-	if n == len(p) {
+	switch {
+	case n == len(p):
 		return n, nil
+	case n == 0 && extent.Location.Coding.GetData() > 0:
+		return attempt.readCoded(ctx, extent.BlockOffset, p)
 	}
 	return n, attempt.failure(corrupt)
 }
@@ -87,6 +88,9 @@ func (a *attempt) readShard(ctx context.Context, shard uint32, offset uint64, p 
 func (a *attempt) readHolder(ctx context.Context, holder *rpc.Holder, offset uint64, p []byte) (int, error) {
 	s, name, patience := a.set, holder.Node.GetName(), a.set.patience()
 	request := &rpc.BlockRequest{Block: a.block, Shard: holder.Shard, Offset: offset, Token: a.location.Token, Reader: s.reader}
+	if holder.Shard != 0 { // so that a shard of another policy is not taken for it
+		request.ShardLength = a.location.Coding.ShardLength(a.location.BlockLength)
+	}
 	began := time.Now()
 	n, err := s.pool.Read(ctx, holder.Node, request, p, 2*patience)
 	if err == nil || ctx.Err() != nil {
