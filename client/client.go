@@ -28,6 +28,10 @@ type Config struct {
 	Cluster string
 	// Keys is needed to reach other machines.
 	Keys rpc.Keys
+	// File is the client file, if there is one. With Keys, the client rewrites it,
+	// and calls OnNamenodes if that is set, when the cluster's namenodes change.
+	File        string
+	OnNamenodes func([]*rpc.Endpoint)
 	// Place picks the nearest replicas. Its host and machine default to this one.
 	Place *rpc.Place
 	// Name is how admins see this client. It defaults to the program's name.
@@ -111,6 +115,9 @@ func (c *Client) Settings() settings.Values { return c.session.cluster.Load().Ge
 
 // Admin returns the leading namenode's admin service.
 func (c *Client) Admin() rpc.AdminClient { return rpc.NewAdminClient(leaderConn{c.session}) }
+
+// Trust returns the leading namenode's service for invitations and certificates.
+func (c *Client) Trust() rpc.TrustClient { return rpc.NewTrustClient(leaderConn{c.session}) }
 
 type callerKey struct{}
 

@@ -50,6 +50,7 @@ type session struct {
 	stop      context.CancelFunc
 	stopped   chan struct{}
 	busy      chan struct{} // wakes the watchdog when the first call starts
+	informed  chan struct{} // wakes keepUp when cluster changes
 
 	mu      sync.Mutex
 	id      uint64 // 0 until a change needs one, and again after it expires
@@ -78,6 +79,7 @@ func newSession(config Config, onExpired func()) *session {
 		stop:      stop,
 		stopped:   make(chan struct{}),
 		busy:      make(chan struct{}, 1),
+		informed:  make(chan struct{}, 1),
 		calls:     map[uint64]*call{},
 		linked:    make(chan struct{}),
 	}
@@ -122,14 +124,18 @@ var errClosed = rpc.Errorf(rpc.Code_BAD_DESCRIPTOR, "the client is closed")
 
 func (s *session) number(call *call) {
 	if len(s.calls) == 0 {
-		select {
-		case s.busy <- struct{}{}:
-		default:
-		}
+		nudge(s.busy)
 	}
 	s.lastID++
 	call.request.Id = s.lastID
 	s.calls[s.lastID] = call
+}
+
+func nudge(wake chan<- struct{}) {
+	select {
+	case wake <- struct{}{}:
+	default:
+	}
 }
 
 func (s *session) queueChange(call *call) {
@@ -228,6 +234,7 @@ var errUnknownOutcome = rpc.Errorf(rpc.Code_SESSION_EXPIRED,
 func (s *session) receive(replies *rpc.Replies) {
 	if replies.Cluster != nil {
 		s.cluster.Store(replies.Cluster)
+		nudge(s.informed)
 	}
 	if replies.Expired != 0 {
 		s.expire(replies.Expired)

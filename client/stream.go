@@ -35,15 +35,16 @@ type stream struct {
 // run keeps a stream to the leader until ctx ends.
 func (s *session) run(ctx context.Context) {
 	conns := map[string]*grpc.ClientConn{}
-	var watchdog sync.WaitGroup
-	watchdog.Go(func() { s.watch(ctx, &watchdog) })
+	var background sync.WaitGroup
+	background.Go(func() { s.watch(ctx, &background) })
+	background.Go(func() { s.keepUp(ctx) })
 	for ctx.Err() == nil {
 		s.dialNamenodes(conns)
 		if stream := s.findLeader(ctx, conns); stream != nil {
 			s.serve(stream)
 		}
 	}
-	watchdog.Wait()
+	background.Wait()
 	for _, conn := range conns {
 		_ = conn.Close()
 	}

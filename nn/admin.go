@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"google.golang.org/grpc"
+
 	"dfs/internal/settings"
 	"dfs/nn/namespace"
 	"dfs/rpc"
@@ -26,11 +28,11 @@ func (s *server) confirmLead(ctx context.Context) (*term, error) {
 }
 
 // administer runs one admin's action at a time on the leader.
-func (a adminService) administer(ctx context.Context, action func(*term) error) (*rpc.Empty, error) {
+func (s *server) administer(ctx context.Context, action func(*term) error) (*rpc.Empty, error) {
 	if err := rpc.Peer(ctx).Require(rpc.RoleAdmin); err != nil {
 		return nil, err
 	}
-	t, err := a.confirmLead(ctx)
+	t, err := s.confirmLead(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -40,6 +42,9 @@ func (a adminService) administer(ctx context.Context, action func(*term) error) 
 }
 
 func (a adminService) Status(ctx context.Context, _ *rpc.Empty) (*rpc.ClusterStatus, error) {
+	if err := requireMember(rpc.Peer(ctx)); err != nil {
+		return nil, err
+	}
 	t, err := a.confirmLead(ctx)
 	if err != nil {
 		return nil, err
@@ -76,7 +81,7 @@ func (a adminService) SetSettings(ctx context.Context, change *rpc.SettingsChang
 
 func (a adminService) SetDuty(ctx context.Context, change *rpc.DutyChange) (*rpc.Empty, error) {
 	return a.administer(ctx, func(t *term) error {
-		record := t.datanode(change.Node)
+		record := datanodes.get(t.server, change.Node)
 		switch {
 		case record == nil:
 			return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no datanode %q: dfs status lists them", change.Node)
@@ -89,7 +94,7 @@ func (a adminService) SetDuty(ctx context.Context, change *rpc.DutyChange) (*rpc
 		if change.Duty == rpc.Duty_DUTY_MAINTENANCE {
 			record.Until = time.Now().Add(time.Duration(change.Duration)).UnixNano()
 		}
-		return t.putDatanode(record)
+		return datanodes.put(t, change.Node, record)
 	})
 }
 
@@ -99,7 +104,7 @@ func (t *term) forgetDatanode(name string) error {
 			return rpc.Errorf(rpc.Code_BUSY, "datanode %s is %s: decommission it first", name, node.State)
 		}
 	}
-	return t.putRecord(&rpc.PutRecord{Table: datanodeTable, Key: name, Remove: true})
+	return datanodes.remove(t, name)
 }
 
 func (a adminService) Checkpoint(ctx context.Context, _ *rpc.Empty) (*rpc.Empty, error) {
@@ -107,4 +112,42 @@ func (a adminService) Checkpoint(ctx context.Context, _ *rpc.Empty) (*rpc.Empty,
 		return nil, err
 	}
 	return &rpc.Empty{}, a.log.Checkpoint(ctx)
+}
+
+func (a adminService) Backup(_ *rpc.Empty, stream grpc.ServerStreamingServer[rpc.BackupPart]) error {
+	ctx := stream.Context()
+	if err := rpc.Peer(ctx).Require(rpc.RoleAdmin); err != nil {
+		return err
+	}
+	if _, err := a.confirmLead(ctx); err != nil {
+		return err
+	}
+	return a.log.Backup(ctx, backupWriter{stream})
+}
+
+type backupWriter struct {
+	stream grpc.ServerStreamingServer[rpc.BackupPart]
+}
+
+func (w backupWriter) Write(data []byte) (int, error) {
+	for part := range slices.Chunk(data, 1<<20) {
+		if err := w.stream.Send(&rpc.BackupPart{Data: part}); err != nil {
+			return 0, err
+		}
+	}
+	return len(data), nil
+}
+
+func (a adminService) RemoveNamenode(ctx context.Context, node *rpc.NamenodeName) (*rpc.Empty, error) {
+	return a.administer(ctx, func(t *term) error {
+		// A leader that removes itself can log nothing more, so its successor revokes it.
+		if err := t.log.RemoveMember(ctx, node.Name); err != nil {
+			return err
+		}
+		t.news.raise()
+		if node.Name == t.config.Name {
+			return nil
+		}
+		return t.revokeFormerNamenodes()
+	})
 }

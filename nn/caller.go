@@ -1,6 +1,8 @@
 package nn
 
 import (
+	"cmp"
+	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -14,7 +16,26 @@ const (
 	maxGroups = 65536
 )
 
-func principalOf(identity rpc.Identity) string { return string(identity.Role) + ":" + identity.Name }
+// principalOf names the holder of a credential, or a user of this machine.
+func principalOf(identity rpc.Identity) string {
+	return cmp.Or(identity.Credential, strconv.FormatUint(uint64(identity.UID), 10))
+}
+
+// requireClient refuses an identity that may not use files.
+func requireClient(identity rpc.Identity) error {
+	if identity.Has(rpc.RoleMount, rpc.RoleAdmin) {
+		return nil
+	}
+	return identity.Require(rpc.RoleUser)
+}
+
+// requireMember refuses whoever has not yet joined the cluster.
+func requireMember(identity rpc.Identity) error {
+	if identity.Has(rpc.RoleNamenode, rpc.RoleDatanode) {
+		return nil
+	}
+	return requireClient(identity)
+}
 
 // vet returns who a request acts for: what it claims, as far as the credential
 // behind it is trusted to say.

@@ -18,7 +18,9 @@ type Config struct {
 	Advertise string
 	// HTTP is the base URL of the web pages, for status to show.
 	HTTP string
-	Keys rpc.Keys
+	// KeysDir holds the node's certificate, and is needed with Listen. A leader
+	// that lacks one issues its own, after making the cluster's authority if need be.
+	KeysDir string
 
 	// Create starts a new cluster, and Join a new member of one, unless the folder
 	// has a log. With neither, a missing log is an error.

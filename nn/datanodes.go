@@ -11,32 +11,6 @@ import (
 	"dfs/rpc"
 )
 
-// datanodeTable is the registry's table of DatanodeRecords, by name.
-const datanodeTable = "datanodes"
-
-func decodeDatanode(value []byte) *rpc.DatanodeRecord {
-	record := new(rpc.DatanodeRecord)
-	if err := proto.Unmarshal(value, record); err != nil {
-		panic(err) // putDatanode wrote it, and the log's checksums held
-	}
-	return record
-}
-
-func (s *server) datanode(name string) *rpc.DatanodeRecord {
-	if value, ok := s.state.record(datanodeTable, name); ok {
-		return decodeDatanode(value)
-	}
-	return nil
-}
-
-func (t *term) putDatanode(record *rpc.DatanodeRecord) error {
-	value, err := proto.Marshal(record)
-	if err != nil {
-		return err
-	}
-	return t.putRecord(&rpc.PutRecord{Table: datanodeTable, Key: record.Node.Name, Value: value})
-}
-
 type datanodeService struct {
 	rpc.UnimplementedDatanodesServer
 	*server
@@ -120,7 +94,7 @@ func (d *datanodeStream) checkRegistration(identity rpc.Identity) error {
 		return rpc.Errorf(rpc.Code_INVALID,
 			"datanode %s holds blocks of cluster %s, and this namenode is of cluster %s: start the right namenode, or restore it from a backup", name, its, own)
 	}
-	if known := d.datanode(name); known != nil && known.Identity != d.registration.Identity {
+	if known := datanodes.get(d.server, name); known != nil && known.Identity != d.registration.Identity {
 		return rpc.Errorf(rpc.Code_EXISTS,
 			"another folder has been datanode %s: give this one a new name or, if that one is lost, have an admin forget it", name)
 	}
@@ -143,7 +117,6 @@ func (d *datanodeStream) receive(report *rpc.Report) (err error) {
 
 // command sends orders as they arise, and an answer to each report, while this node leads.
 func (d *datanodeStream) command(broken <-chan error) error {
-	var greeted *term
 	for {
 		news := d.news.next()
 		t := d.leading()
@@ -157,10 +130,9 @@ func (d *datanodeStream) command(broken <-chan error) error {
 			return err
 		}
 		if t != nil || orders != nil {
-			if err := d.stream.Send(d.address(t, orders, t != greeted)); err != nil {
+			if err := d.stream.Send(d.address(t, orders)); err != nil {
 				return err
 			}
-			greeted = t
 		}
 		select {
 		case <-d.link.Wake():
@@ -194,13 +166,13 @@ func (d *datanodeStream) enrol(t *term) error {
 		}
 		return nil
 	}
-	record := t.datanode(node.Name)
+	record := datanodes.get(t.server, node.Name)
 	if record == nil {
 		record = &rpc.DatanodeRecord{Identity: d.registration.Identity}
 	}
 	if !proto.Equal(record.Node, node) {
 		record.Node = node
-		if err := t.putDatanode(record); err != nil {
+		if err := datanodes.put(t, node.Name, record); err != nil {
 			return err
 		}
 	}
@@ -210,14 +182,11 @@ func (d *datanodeStream) enrol(t *term) error {
 
 // address completes orders, which may be none. A leader that may be behind the
 // datanodes gives no position, so that they remember theirs.
-func (d *datanodeStream) address(t *term, orders *rpc.Orders, first bool) *rpc.Orders {
+func (d *datanodeStream) address(t *term, orders *rpc.Orders) *rpc.Orders {
 	if orders == nil {
 		orders = new(rpc.Orders)
 	}
-	orders.Cluster, orders.Settings = d.state.cluster(), d.state.Settings()
-	if first {
-		orders.Secret = d.state.secret()
-	}
+	orders.Cluster, orders.Settings, orders.Secret = d.state.cluster(), d.state.Settings(), d.blockSecret()
 	if t == nil || d.enrolled != t || t.ahead.Load() != nil {
 		orders.Position = nil
 		return orders

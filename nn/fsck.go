@@ -24,8 +24,8 @@ type checker struct {
 
 func (a adminService) Fsck(request *rpc.FsckRequest, stream grpc.ServerStreamingServer[rpc.FileHealth]) error {
 	identity := rpc.Peer(stream.Context())
-	if !identity.Has(rpc.RoleUser, rpc.RoleMount, rpc.RoleAdmin) {
-		return identity.Require(rpc.RoleUser)
+	if err := requireClient(identity); err != nil {
+		return err
 	}
 	if _, err := a.confirmLead(stream.Context()); err != nil {
 		return err

@@ -69,6 +69,7 @@ func (s *server) sweep(ctx context.Context) {
 	defer ticker.Stop()
 	for {
 		s.checkDisk()
+		s.noteFailure("renewing the certificate", s.renewOwnCertificate())
 		if t := s.leading(); t != nil {
 			s.noteFailure("expiring sessions", t.expireSessions())
 			s.noteFailure("adding namenodes", t.addPeers())

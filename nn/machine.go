@@ -40,8 +40,11 @@ func (m machine) Apply(entry editlog.Entry[proposal]) {
 		m.keeper.Changed(changes)
 	}
 	for i, proposal := range proposals {
-		if proposal.edit.GetPutRecord().GetTable() == datanodeTable {
+		switch proposal.edit.GetPutRecord().GetTable() {
+		case string(datanodes):
 			m.loadDatanodes()
+		case string(revoked):
+			m.loadRevoked()
 		}
 		if proposal.edit.GetConfigure() != nil {
 			m.news.raise()
@@ -82,6 +85,7 @@ func (m machine) Restore(image io.Reader) error {
 	m.state.mu.Unlock()
 	m.keeper.Reset()
 	m.loadDatanodes()
+	m.loadRevoked()
 	return nil
 }
 
@@ -102,11 +106,5 @@ func (m machine) Follow(abandoned []proposal) {
 
 // loadDatanodes tells the keeper what the registry says of the datanodes.
 func (s *server) loadDatanodes() {
-	records := view(s.state, func(state *namespace.State) (records []*rpc.DatanodeRecord) {
-		for _, value := range state.Records(datanodeTable) {
-			records = append(records, decodeDatanode(value))
-		}
-		return records
-	})
-	s.keeper.SetNodes(records, time.Now())
+	s.keeper.SetNodes(datanodes.all(s), time.Now())
 }

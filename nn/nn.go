@@ -24,6 +24,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"dfs/internal/disk"
+	"dfs/internal/pki"
 	"dfs/nn/editlog"
 	"dfs/nn/namespace"
 	"dfs/nn/repair"
@@ -32,10 +33,12 @@ import (
 
 // server is one running namenode.
 type server struct {
-	config Config
-	logger *slog.Logger
-	log    *editlog.Log[proposal]
-	state  *sharedState
+	config   Config
+	logger   *slog.Logger
+	keys     *pki.Keys // nil in a one-machine cluster
+	log      *editlog.Log[proposal]
+	state    *sharedState
+	endpoint *rpc.Endpoint
 	// keeper reads the state under its own lock, so it is never called under the state's.
 	keeper *repair.Keeper
 
@@ -48,6 +51,7 @@ type server struct {
 	started     chan struct{}
 	markStarted func()
 	diskLow     atomic.Bool
+	trust       atomic.Pointer[revocations]
 }
 
 // Run serves until ctx ends, or the namenode's disk fails.
@@ -60,7 +64,12 @@ func Run(ctx context.Context, config Config) error {
 	}
 	s := &server{config: config, logger: config.Logger, state: &sharedState{state: namespace.New()}, started: make(chan struct{})}
 	s.markStarted = sync.OnceFunc(func() { close(s.started) })
+	s.trust.Store(new(revocations))
 	s.keeper = repair.New(s.state, s.logger, time.Now())
+
+	if err := s.openKeys(); err != nil {
+		return err
+	}
 
 	listeners, endpoint, err := rpc.Listen(config.Socket, config.Listen)
 	if err != nil {
@@ -74,7 +83,8 @@ func Run(ctx context.Context, config Config) error {
 	if config.Advertise != "" {
 		endpoint.Address = config.Advertise
 	}
-	if err := s.openLog(endpoint); err != nil {
+	s.endpoint = endpoint
+	if err := s.openLog(); err != nil {
 		return err
 	}
 	if config.Ready != nil {
@@ -83,14 +93,14 @@ func Run(ctx context.Context, config Config) error {
 	return s.serve(ctx, listeners)
 }
 
-func (s *server) openLog(endpoint *rpc.Endpoint) (err error) {
+func (s *server) openLog() (err error) {
 	config := editlog.Config{
 		FS:       s.config.FS,
 		Dir:      filepath.Join(s.config.Dir, "edits"),
 		Name:     s.config.Name,
-		Endpoint: endpoint,
+		Endpoint: s.endpoint,
 		Peers:    s.config.Peers,
-		Keys:     s.config.Keys,
+		Keys:     s.keys.Wire(),
 		Logger:   s.logger,
 	}
 	s.log, err = editlog.Open(config, machine{s})
@@ -112,10 +122,11 @@ func (s *server) openLog(endpoint *rpc.Endpoint) (err error) {
 }
 
 func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
-	grpcServer := rpc.NewServer(s.config.Keys)
+	grpcServer := rpc.NewServer(s.keys.Wire())
 	rpc.RegisterNamenodeServer(grpcServer, sessionService{server: s})
 	rpc.RegisterDatanodesServer(grpcServer, datanodeService{server: s})
 	rpc.RegisterAdminServer(grpcServer, adminService{server: s})
+	rpc.RegisterTrustServer(grpcServer, trustService{server: s})
 	s.log.Register(grpcServer)
 
 	group, ctx := errgroup.WithContext(ctx)

@@ -40,7 +40,7 @@ func (s *server) locate(reply *rpc.Reply, client *rpc.Place, avoid []string) {
 	if len(extents) == 0 && grant == nil {
 		return
 	}
-	secret, now := s.state.secret(), time.Now()
+	secret, now := s.blockSecret(), time.Now()
 	for i, extent := range extents {
 		location := reply.Layout.Locations[i]
 		location.Holders = s.keeper.Locate(extent.Block, client)

@@ -78,8 +78,8 @@ func (s sessionService) Session(stream grpc.BidiStreamingServer[rpc.Requests, rp
 
 func (s *server) greet(stream grpc.BidiStreamingServer[rpc.Requests, rpc.Replies], hello *rpc.Hello) (*clientStream, error) {
 	identity := rpc.Peer(stream.Context())
-	if !identity.Has(rpc.RoleUser, rpc.RoleMount, rpc.RoleAdmin) {
-		return nil, identity.Require(rpc.RoleUser)
+	if err := requireMember(identity); err != nil {
+		return nil, err
 	}
 	if err := rpc.CheckProtocol("the client", hello.GetProtocol()); err != nil {
 		return nil, err
@@ -96,7 +96,7 @@ func (s *server) greet(stream grpc.BidiStreamingServer[rpc.Requests, rpc.Replies
 }
 
 func (s *server) clusterInfo() *rpc.ClusterInfo {
-	info := &rpc.ClusterInfo{Id: s.state.cluster(), Settings: s.state.Settings()}
+	info := &rpc.ClusterInfo{Id: s.state.cluster(), Settings: s.state.Settings(), Revoked: s.trust.Load().revoked}
 	for _, member := range s.log.Members() {
 		info.Namenodes = append(info.Namenodes, member.Endpoint)
 	}
@@ -127,6 +127,12 @@ func (c *clientStream) receive(ctx context.Context) error {
 func (c *clientStream) serve(ctx context.Context, batch *rpc.Requests) error {
 	if expired := c.renew(batch.Session); expired != 0 || len(batch.Requests) == 0 {
 		if err := c.send(&rpc.Replies{Expired: expired}); err != nil {
+			return err
+		}
+	}
+	if len(batch.Requests) > 0 {
+		// A node's stream only keeps it informed.
+		if err := requireClient(c.identity); err != nil {
 			return err
 		}
 	}

@@ -71,6 +71,9 @@ func (t *term) begin() error {
 	if err := t.newEpoch(); err != nil {
 		return err
 	}
+	if err := t.establishTrust(); err != nil {
+		return err
+	}
 	t.keeper.Lead(t.state.position(t.number))
 	t.open.Store(true)
 	t.news.raise()

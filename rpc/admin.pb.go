@@ -174,7 +174,7 @@ func (x FileHealth_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FileHealth_Verdict.Descriptor instead.
 func (FileHealth_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{6, 0}
+	return file_admin_proto_rawDescGZIP(), []int{8, 0}
 }
 
 type SafeModeChange_Action int32
@@ -226,7 +226,95 @@ func (x SafeModeChange_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SafeModeChange_Action.Descriptor instead.
 func (SafeModeChange_Action) EnumDescriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{9, 0}
+	return file_admin_proto_rawDescGZIP(), []int{11, 0}
+}
+
+type BackupPart struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BackupPart) Reset() {
+	*x = BackupPart{}
+	mi := &file_admin_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BackupPart) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BackupPart) ProtoMessage() {}
+
+func (x *BackupPart) ProtoReflect() protoreflect.Message {
+	mi := &file_admin_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BackupPart.ProtoReflect.Descriptor instead.
+func (*BackupPart) Descriptor() ([]byte, []int) {
+	return file_admin_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *BackupPart) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+type NamenodeName struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NamenodeName) Reset() {
+	*x = NamenodeName{}
+	mi := &file_admin_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NamenodeName) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NamenodeName) ProtoMessage() {}
+
+func (x *NamenodeName) ProtoReflect() protoreflect.Message {
+	mi := &file_admin_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NamenodeName.ProtoReflect.Descriptor instead.
+func (*NamenodeName) Descriptor() ([]byte, []int) {
+	return file_admin_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *NamenodeName) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
 }
 
 type ClusterStatus struct {
@@ -249,7 +337,7 @@ type ClusterStatus struct {
 
 func (x *ClusterStatus) Reset() {
 	*x = ClusterStatus{}
-	mi := &file_admin_proto_msgTypes[0]
+	mi := &file_admin_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -261,7 +349,7 @@ func (x *ClusterStatus) String() string {
 func (*ClusterStatus) ProtoMessage() {}
 
 func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[0]
+	mi := &file_admin_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -274,7 +362,7 @@ func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterStatus.ProtoReflect.Descriptor instead.
 func (*ClusterStatus) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{0}
+	return file_admin_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *ClusterStatus) GetCluster() string {
@@ -380,7 +468,7 @@ type BlockHealth struct {
 
 func (x *BlockHealth) Reset() {
 	*x = BlockHealth{}
-	mi := &file_admin_proto_msgTypes[1]
+	mi := &file_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -392,7 +480,7 @@ func (x *BlockHealth) String() string {
 func (*BlockHealth) ProtoMessage() {}
 
 func (x *BlockHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[1]
+	mi := &file_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -405,7 +493,7 @@ func (x *BlockHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockHealth.ProtoReflect.Descriptor instead.
 func (*BlockHealth) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{1}
+	return file_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *BlockHealth) GetBlocks() uint64 {
@@ -498,7 +586,7 @@ type NamenodeStatus struct {
 
 func (x *NamenodeStatus) Reset() {
 	*x = NamenodeStatus{}
-	mi := &file_admin_proto_msgTypes[2]
+	mi := &file_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +598,7 @@ func (x *NamenodeStatus) String() string {
 func (*NamenodeStatus) ProtoMessage() {}
 
 func (x *NamenodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[2]
+	mi := &file_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +611,7 @@ func (x *NamenodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamenodeStatus.ProtoReflect.Descriptor instead.
 func (*NamenodeStatus) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{2}
+	return file_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *NamenodeStatus) GetName() string {
@@ -581,7 +669,7 @@ type DatanodeStatus struct {
 
 func (x *DatanodeStatus) Reset() {
 	*x = DatanodeStatus{}
-	mi := &file_admin_proto_msgTypes[3]
+	mi := &file_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -593,7 +681,7 @@ func (x *DatanodeStatus) String() string {
 func (*DatanodeStatus) ProtoMessage() {}
 
 func (x *DatanodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[3]
+	mi := &file_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -606,7 +694,7 @@ func (x *DatanodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatanodeStatus.ProtoReflect.Descriptor instead.
 func (*DatanodeStatus) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{3}
+	return file_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *DatanodeStatus) GetNode() *Datanode {
@@ -692,7 +780,7 @@ type DatanodeRecord struct {
 
 func (x *DatanodeRecord) Reset() {
 	*x = DatanodeRecord{}
-	mi := &file_admin_proto_msgTypes[4]
+	mi := &file_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -704,7 +792,7 @@ func (x *DatanodeRecord) String() string {
 func (*DatanodeRecord) ProtoMessage() {}
 
 func (x *DatanodeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[4]
+	mi := &file_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -717,7 +805,7 @@ func (x *DatanodeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatanodeRecord.ProtoReflect.Descriptor instead.
 func (*DatanodeRecord) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{4}
+	return file_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DatanodeRecord) GetNode() *Datanode {
@@ -758,7 +846,7 @@ type FsckRequest struct {
 
 func (x *FsckRequest) Reset() {
 	*x = FsckRequest{}
-	mi := &file_admin_proto_msgTypes[5]
+	mi := &file_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -770,7 +858,7 @@ func (x *FsckRequest) String() string {
 func (*FsckRequest) ProtoMessage() {}
 
 func (x *FsckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[5]
+	mi := &file_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -783,7 +871,7 @@ func (x *FsckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FsckRequest.ProtoReflect.Descriptor instead.
 func (*FsckRequest) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{5}
+	return file_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *FsckRequest) GetPath() []byte {
@@ -815,7 +903,7 @@ type FileHealth struct {
 
 func (x *FileHealth) Reset() {
 	*x = FileHealth{}
-	mi := &file_admin_proto_msgTypes[6]
+	mi := &file_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -827,7 +915,7 @@ func (x *FileHealth) String() string {
 func (*FileHealth) ProtoMessage() {}
 
 func (x *FileHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[6]
+	mi := &file_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -840,7 +928,7 @@ func (x *FileHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileHealth.ProtoReflect.Descriptor instead.
 func (*FileHealth) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{6}
+	return file_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FileHealth) GetPath() []byte {
@@ -891,7 +979,7 @@ type ExtentHealth struct {
 
 func (x *ExtentHealth) Reset() {
 	*x = ExtentHealth{}
-	mi := &file_admin_proto_msgTypes[7]
+	mi := &file_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -903,7 +991,7 @@ func (x *ExtentHealth) String() string {
 func (*ExtentHealth) ProtoMessage() {}
 
 func (x *ExtentHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[7]
+	mi := &file_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -916,7 +1004,7 @@ func (x *ExtentHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtentHealth.ProtoReflect.Descriptor instead.
 func (*ExtentHealth) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{7}
+	return file_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ExtentHealth) GetExtent() *Extent {
@@ -963,7 +1051,7 @@ type SettingsChange struct {
 
 func (x *SettingsChange) Reset() {
 	*x = SettingsChange{}
-	mi := &file_admin_proto_msgTypes[8]
+	mi := &file_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -975,7 +1063,7 @@ func (x *SettingsChange) String() string {
 func (*SettingsChange) ProtoMessage() {}
 
 func (x *SettingsChange) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[8]
+	mi := &file_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -988,7 +1076,7 @@ func (x *SettingsChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettingsChange.ProtoReflect.Descriptor instead.
 func (*SettingsChange) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{8}
+	return file_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *SettingsChange) GetSettings() map[string]int64 {
@@ -1007,7 +1095,7 @@ type SafeModeChange struct {
 
 func (x *SafeModeChange) Reset() {
 	*x = SafeModeChange{}
-	mi := &file_admin_proto_msgTypes[9]
+	mi := &file_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1019,7 +1107,7 @@ func (x *SafeModeChange) String() string {
 func (*SafeModeChange) ProtoMessage() {}
 
 func (x *SafeModeChange) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[9]
+	mi := &file_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1032,7 +1120,7 @@ func (x *SafeModeChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SafeModeChange.ProtoReflect.Descriptor instead.
 func (*SafeModeChange) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{9}
+	return file_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SafeModeChange) GetAction() SafeModeChange_Action {
@@ -1054,7 +1142,7 @@ type DutyChange struct {
 
 func (x *DutyChange) Reset() {
 	*x = DutyChange{}
-	mi := &file_admin_proto_msgTypes[10]
+	mi := &file_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1066,7 +1154,7 @@ func (x *DutyChange) String() string {
 func (*DutyChange) ProtoMessage() {}
 
 func (x *DutyChange) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[10]
+	mi := &file_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1079,7 +1167,7 @@ func (x *DutyChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DutyChange.ProtoReflect.Descriptor instead.
 func (*DutyChange) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{10}
+	return file_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *DutyChange) GetNode() string {
@@ -1114,7 +1202,12 @@ var File_admin_proto protoreflect.FileDescriptor
 
 const file_admin_proto_rawDesc = "" +
 	"\n" +
-	"\vadmin.proto\x12\x03dfs\x1a\x0edatanode.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\"\x96\x04\n" +
+	"\vadmin.proto\x12\x03dfs\x1a\x0edatanode.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\" \n" +
+	"\n" +
+	"BackupPart\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\"\"\n" +
+	"\fNamenodeName\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x96\x04\n" +
 	"\rClusterStatus\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12*\n" +
@@ -1224,7 +1317,7 @@ const file_admin_proto_rawDesc = "" +
 	"\n" +
 	"DUTY_SERVE\x10\x00\x12\x14\n" +
 	"\x10DUTY_MAINTENANCE\x10\x01\x12\x15\n" +
-	"\x11DUTY_DECOMMISSION\x10\x022\x8c\x02\n" +
+	"\x11DUTY_DECOMMISSION\x10\x022\xe6\x02\n" +
 	"\x05Admin\x12(\n" +
 	"\x06Status\x12\n" +
 	".dfs.Empty\x1a\x12.dfs.ClusterStatus\x12+\n" +
@@ -1238,6 +1331,10 @@ const file_admin_proto_rawDesc = "" +
 	"\n" +
 	"Checkpoint\x12\n" +
 	".dfs.Empty\x1a\n" +
+	".dfs.Empty\x12'\n" +
+	"\x06Backup\x12\n" +
+	".dfs.Empty\x1a\x0f.dfs.BackupPart0\x01\x12/\n" +
+	"\x0eRemoveNamenode\x12\x11.dfs.NamenodeName\x1a\n" +
 	".dfs.EmptyB\tZ\adfs/rpcb\x06proto3"
 
 var (
@@ -1253,72 +1350,78 @@ func file_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
 var file_admin_proto_goTypes = []any{
 	(SafeMode)(0),              // 0: dfs.SafeMode
 	(Duty)(0),                  // 1: dfs.Duty
 	(FileHealth_Verdict)(0),    // 2: dfs.FileHealth.Verdict
 	(SafeModeChange_Action)(0), // 3: dfs.SafeModeChange.Action
-	(*ClusterStatus)(nil),      // 4: dfs.ClusterStatus
-	(*BlockHealth)(nil),        // 5: dfs.BlockHealth
-	(*NamenodeStatus)(nil),     // 6: dfs.NamenodeStatus
-	(*DatanodeStatus)(nil),     // 7: dfs.DatanodeStatus
-	(*DatanodeRecord)(nil),     // 8: dfs.DatanodeRecord
-	(*FsckRequest)(nil),        // 9: dfs.FsckRequest
-	(*FileHealth)(nil),         // 10: dfs.FileHealth
-	(*ExtentHealth)(nil),       // 11: dfs.ExtentHealth
-	(*SettingsChange)(nil),     // 12: dfs.SettingsChange
-	(*SafeModeChange)(nil),     // 13: dfs.SafeModeChange
-	(*DutyChange)(nil),         // 14: dfs.DutyChange
-	nil,                        // 15: dfs.ClusterStatus.SettingsEntry
-	nil,                        // 16: dfs.SettingsChange.SettingsEntry
-	(*Usage)(nil),              // 17: dfs.Usage
-	(*Endpoint)(nil),           // 18: dfs.Endpoint
-	(*Datanode)(nil),           // 19: dfs.Datanode
-	(*Disk)(nil),               // 20: dfs.Disk
-	(*Load)(nil),               // 21: dfs.Load
-	(*Attr)(nil),               // 22: dfs.Attr
-	(*Extent)(nil),             // 23: dfs.Extent
-	(*Holder)(nil),             // 24: dfs.Holder
-	(*Empty)(nil),              // 25: dfs.Empty
+	(*BackupPart)(nil),         // 4: dfs.BackupPart
+	(*NamenodeName)(nil),       // 5: dfs.NamenodeName
+	(*ClusterStatus)(nil),      // 6: dfs.ClusterStatus
+	(*BlockHealth)(nil),        // 7: dfs.BlockHealth
+	(*NamenodeStatus)(nil),     // 8: dfs.NamenodeStatus
+	(*DatanodeStatus)(nil),     // 9: dfs.DatanodeStatus
+	(*DatanodeRecord)(nil),     // 10: dfs.DatanodeRecord
+	(*FsckRequest)(nil),        // 11: dfs.FsckRequest
+	(*FileHealth)(nil),         // 12: dfs.FileHealth
+	(*ExtentHealth)(nil),       // 13: dfs.ExtentHealth
+	(*SettingsChange)(nil),     // 14: dfs.SettingsChange
+	(*SafeModeChange)(nil),     // 15: dfs.SafeModeChange
+	(*DutyChange)(nil),         // 16: dfs.DutyChange
+	nil,                        // 17: dfs.ClusterStatus.SettingsEntry
+	nil,                        // 18: dfs.SettingsChange.SettingsEntry
+	(*Usage)(nil),              // 19: dfs.Usage
+	(*Endpoint)(nil),           // 20: dfs.Endpoint
+	(*Datanode)(nil),           // 21: dfs.Datanode
+	(*Disk)(nil),               // 22: dfs.Disk
+	(*Load)(nil),               // 23: dfs.Load
+	(*Attr)(nil),               // 24: dfs.Attr
+	(*Extent)(nil),             // 25: dfs.Extent
+	(*Holder)(nil),             // 26: dfs.Holder
+	(*Empty)(nil),              // 27: dfs.Empty
 }
 var file_admin_proto_depIdxs = []int32{
 	0,  // 0: dfs.ClusterStatus.safe_mode:type_name -> dfs.SafeMode
-	17, // 1: dfs.ClusterStatus.usage:type_name -> dfs.Usage
-	17, // 2: dfs.ClusterStatus.trash:type_name -> dfs.Usage
-	5,  // 3: dfs.ClusterStatus.health:type_name -> dfs.BlockHealth
-	6,  // 4: dfs.ClusterStatus.namenodes:type_name -> dfs.NamenodeStatus
-	7,  // 5: dfs.ClusterStatus.datanodes:type_name -> dfs.DatanodeStatus
-	15, // 6: dfs.ClusterStatus.settings:type_name -> dfs.ClusterStatus.SettingsEntry
-	18, // 7: dfs.NamenodeStatus.endpoint:type_name -> dfs.Endpoint
-	19, // 8: dfs.DatanodeStatus.node:type_name -> dfs.Datanode
-	20, // 9: dfs.DatanodeStatus.disks:type_name -> dfs.Disk
-	21, // 10: dfs.DatanodeStatus.load:type_name -> dfs.Load
-	19, // 11: dfs.DatanodeRecord.node:type_name -> dfs.Datanode
+	19, // 1: dfs.ClusterStatus.usage:type_name -> dfs.Usage
+	19, // 2: dfs.ClusterStatus.trash:type_name -> dfs.Usage
+	7,  // 3: dfs.ClusterStatus.health:type_name -> dfs.BlockHealth
+	8,  // 4: dfs.ClusterStatus.namenodes:type_name -> dfs.NamenodeStatus
+	9,  // 5: dfs.ClusterStatus.datanodes:type_name -> dfs.DatanodeStatus
+	17, // 6: dfs.ClusterStatus.settings:type_name -> dfs.ClusterStatus.SettingsEntry
+	20, // 7: dfs.NamenodeStatus.endpoint:type_name -> dfs.Endpoint
+	21, // 8: dfs.DatanodeStatus.node:type_name -> dfs.Datanode
+	22, // 9: dfs.DatanodeStatus.disks:type_name -> dfs.Disk
+	23, // 10: dfs.DatanodeStatus.load:type_name -> dfs.Load
+	21, // 11: dfs.DatanodeRecord.node:type_name -> dfs.Datanode
 	1,  // 12: dfs.DatanodeRecord.duty:type_name -> dfs.Duty
-	22, // 13: dfs.FileHealth.attr:type_name -> dfs.Attr
+	24, // 13: dfs.FileHealth.attr:type_name -> dfs.Attr
 	2,  // 14: dfs.FileHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	11, // 15: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
-	23, // 16: dfs.ExtentHealth.extent:type_name -> dfs.Extent
+	13, // 15: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
+	25, // 16: dfs.ExtentHealth.extent:type_name -> dfs.Extent
 	2,  // 17: dfs.ExtentHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	24, // 18: dfs.ExtentHealth.holders:type_name -> dfs.Holder
-	16, // 19: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
+	26, // 18: dfs.ExtentHealth.holders:type_name -> dfs.Holder
+	18, // 19: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
 	3,  // 20: dfs.SafeModeChange.action:type_name -> dfs.SafeModeChange.Action
 	1,  // 21: dfs.DutyChange.duty:type_name -> dfs.Duty
-	25, // 22: dfs.Admin.Status:input_type -> dfs.Empty
-	9,  // 23: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
-	12, // 24: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
-	13, // 25: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
-	14, // 26: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
-	25, // 27: dfs.Admin.Checkpoint:input_type -> dfs.Empty
-	4,  // 28: dfs.Admin.Status:output_type -> dfs.ClusterStatus
-	10, // 29: dfs.Admin.Fsck:output_type -> dfs.FileHealth
-	25, // 30: dfs.Admin.SetSettings:output_type -> dfs.Empty
-	25, // 31: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
-	25, // 32: dfs.Admin.SetDuty:output_type -> dfs.Empty
-	25, // 33: dfs.Admin.Checkpoint:output_type -> dfs.Empty
-	28, // [28:34] is the sub-list for method output_type
-	22, // [22:28] is the sub-list for method input_type
+	27, // 22: dfs.Admin.Status:input_type -> dfs.Empty
+	11, // 23: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
+	14, // 24: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
+	15, // 25: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
+	16, // 26: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
+	27, // 27: dfs.Admin.Checkpoint:input_type -> dfs.Empty
+	27, // 28: dfs.Admin.Backup:input_type -> dfs.Empty
+	5,  // 29: dfs.Admin.RemoveNamenode:input_type -> dfs.NamenodeName
+	6,  // 30: dfs.Admin.Status:output_type -> dfs.ClusterStatus
+	12, // 31: dfs.Admin.Fsck:output_type -> dfs.FileHealth
+	27, // 32: dfs.Admin.SetSettings:output_type -> dfs.Empty
+	27, // 33: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
+	27, // 34: dfs.Admin.SetDuty:output_type -> dfs.Empty
+	27, // 35: dfs.Admin.Checkpoint:output_type -> dfs.Empty
+	4,  // 36: dfs.Admin.Backup:output_type -> dfs.BackupPart
+	27, // 37: dfs.Admin.RemoveNamenode:output_type -> dfs.Empty
+	30, // [30:38] is the sub-list for method output_type
+	22, // [22:30] is the sub-list for method input_type
 	22, // [22:22] is the sub-list for extension type_name
 	22, // [22:22] is the sub-list for extension extendee
 	0,  // [0:22] is the sub-list for field type_name
@@ -1338,7 +1441,7 @@ func file_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_admin_proto_rawDesc), len(file_admin_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   13,
+			NumMessages:   15,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -21,12 +21,14 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Admin_Status_FullMethodName      = "/dfs.Admin/Status"
-	Admin_Fsck_FullMethodName        = "/dfs.Admin/Fsck"
-	Admin_SetSettings_FullMethodName = "/dfs.Admin/SetSettings"
-	Admin_SetSafeMode_FullMethodName = "/dfs.Admin/SetSafeMode"
-	Admin_SetDuty_FullMethodName     = "/dfs.Admin/SetDuty"
-	Admin_Checkpoint_FullMethodName  = "/dfs.Admin/Checkpoint"
+	Admin_Status_FullMethodName         = "/dfs.Admin/Status"
+	Admin_Fsck_FullMethodName           = "/dfs.Admin/Fsck"
+	Admin_SetSettings_FullMethodName    = "/dfs.Admin/SetSettings"
+	Admin_SetSafeMode_FullMethodName    = "/dfs.Admin/SetSafeMode"
+	Admin_SetDuty_FullMethodName        = "/dfs.Admin/SetDuty"
+	Admin_Checkpoint_FullMethodName     = "/dfs.Admin/Checkpoint"
+	Admin_Backup_FullMethodName         = "/dfs.Admin/Backup"
+	Admin_RemoveNamenode_FullMethodName = "/dfs.Admin/RemoveNamenode"
 )
 
 // AdminClient is the client API for Admin service.
@@ -42,6 +44,9 @@ type AdminClient interface {
 	SetSafeMode(ctx context.Context, in *SafeModeChange, opts ...grpc.CallOption) (*Empty, error)
 	SetDuty(ctx context.Context, in *DutyChange, opts ...grpc.CallOption) (*Empty, error)
 	Checkpoint(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Empty, error)
+	Backup(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupPart], error)
+	// RemoveNamenode also revokes its certificate.
+	RemoveNamenode(ctx context.Context, in *NamenodeName, opts ...grpc.CallOption) (*Empty, error)
 }
 
 type adminClient struct {
@@ -121,6 +126,35 @@ func (c *adminClient) Checkpoint(ctx context.Context, in *Empty, opts ...grpc.Ca
 	return out, nil
 }
 
+func (c *adminClient) Backup(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupPart], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &Admin_ServiceDesc.Streams[1], Admin_Backup_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[Empty, BackupPart]{ClientStream: stream}
+	if err := x.ClientStream.SendMsg(in); err != nil {
+		return nil, err
+	}
+	if err := x.ClientStream.CloseSend(); err != nil {
+		return nil, err
+	}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_BackupClient = grpc.ServerStreamingClient[BackupPart]
+
+func (c *adminClient) RemoveNamenode(ctx context.Context, in *NamenodeName, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Admin_RemoveNamenode_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServer is the server API for Admin service.
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
@@ -134,6 +168,9 @@ type AdminServer interface {
 	SetSafeMode(context.Context, *SafeModeChange) (*Empty, error)
 	SetDuty(context.Context, *DutyChange) (*Empty, error)
 	Checkpoint(context.Context, *Empty) (*Empty, error)
+	Backup(*Empty, grpc.ServerStreamingServer[BackupPart]) error
+	// RemoveNamenode also revokes its certificate.
+	RemoveNamenode(context.Context, *NamenodeName) (*Empty, error)
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -161,6 +198,12 @@ func (UnimplementedAdminServer) SetDuty(context.Context, *DutyChange) (*Empty, e
 }
 func (UnimplementedAdminServer) Checkpoint(context.Context, *Empty) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Checkpoint not implemented")
+}
+func (UnimplementedAdminServer) Backup(*Empty, grpc.ServerStreamingServer[BackupPart]) error {
+	return status.Error(codes.Unimplemented, "method Backup not implemented")
+}
+func (UnimplementedAdminServer) RemoveNamenode(context.Context, *NamenodeName) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method RemoveNamenode not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -284,6 +327,35 @@ func _Admin_Checkpoint_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_Backup_Handler(srv interface{}, stream grpc.ServerStream) error {
+	m := new(Empty)
+	if err := stream.RecvMsg(m); err != nil {
+		return err
+	}
+	return srv.(AdminServer).Backup(m, &grpc.GenericServerStream[Empty, BackupPart]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type Admin_BackupServer = grpc.ServerStreamingServer[BackupPart]
+
+func _Admin_RemoveNamenode_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(NamenodeName)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).RemoveNamenode(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_RemoveNamenode_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).RemoveNamenode(ctx, req.(*NamenodeName))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Admin_ServiceDesc is the grpc.ServiceDesc for Admin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -311,11 +383,20 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 			MethodName: "Checkpoint",
 			Handler:    _Admin_Checkpoint_Handler,
 		},
+		{
+			MethodName: "RemoveNamenode",
+			Handler:    _Admin_RemoveNamenode_Handler,
+		},
 	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Fsck",
 			Handler:       _Admin_Fsck_Handler,
+			ServerStreams: true,
+		},
+		{
+			StreamName:    "Backup",
+			Handler:       _Admin_Backup_Handler,
 			ServerStreams: true,
 		},
 	},

@@ -549,7 +549,7 @@ type Orders struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	Position      *Position              `protobuf:"bytes,2,opt,name=position,proto3" json:"position,omitempty"`                                                                            // orders of an older lineage or term are ignored
-	Secret        []byte                 `protobuf:"bytes,3,opt,name=secret,proto3" json:"secret,omitempty"`                                                                                // signs block tokens; in the first message
+	Secret        []byte                 `protobuf:"bytes,3,opt,name=secret,proto3" json:"secret,omitempty"`                                                                                // signs block tokens; in every message, as it can change
 	Settings      map[string]int64       `protobuf:"bytes,4,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // in every message
 	Delete        []*Replica             `protobuf:"bytes,5,rep,name=delete,proto3" json:"delete,omitempty"`                                                                                // by block and shard; each is then reported GONE
 	Verify        []*Replica             `protobuf:"bytes,6,rep,name=verify,proto3" json:"verify,omitempty"`

@@ -54,11 +54,38 @@ func Dial(ctx context.Context, keys Keys, to *Endpoint, server Role) (net.Conn, 
 		return nil, err
 	}
 	secured, err := keys.Client(ctx, conn, server)
+	if err == nil {
+		err = awaitWelcome(ctx, secured)
+	}
 	if err != nil {
 		_ = conn.Close()
 		return nil, err
 	}
 	return secured, nil
+}
+
+// ErrRefused says that a server would not take the caller's certificate.
+var ErrRefused = Errorf(Code_UNAUTHENTICATED, "the certificate was refused: it has been revoked, has expired, or is another cluster's; join again with a new invitation")
+
+// welcome is the byte with which a server accepts a certificate. TLS 1.3 ends the
+// caller's handshake before the server has judged it, and a refusal would
+// otherwise look like any broken connection.
+const welcome = 'W'
+
+func awaitWelcome(ctx context.Context, conn net.Conn) error {
+	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
+	_, err := conn.Read(make([]byte, 1))
+	if !stop() {
+		return ctx.Err()
+	}
+	if err == nil {
+		return nil
+	}
+	_ = conn.Close()
+	if alert, ok := errors.AsType[*net.OpError](err); ok && alert.Op == "remote error" {
+		return ErrRefused
+	}
+	return err
 }
 
 func dialSocket(ctx context.Context, to *Endpoint) (net.Conn, error) {
@@ -134,7 +161,14 @@ func Admit(ctx context.Context, keys Keys, conn net.Conn) (net.Conn, Identity, e
 		}
 		ctx, cancel := context.WithTimeout(ctx, handshakeTimeout)
 		defer cancel()
-		return keys.Server(ctx, conn)
+		secured, identity, err := keys.Server(ctx, conn)
+		if err != nil {
+			return nil, Identity{}, err
+		}
+		if _, err := secured.Write([]byte{welcome}); err != nil {
+			return nil, Identity{}, errors.Join(err, secured.Close())
+		}
+		return secured, identity, nil
 	}
 	peer, err := prepareSocket(socket)
 	if err != nil {

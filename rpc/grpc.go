@@ -2,15 +2,19 @@ package rpc
 
 import (
 	"context"
+	"errors"
 	"net"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
+	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials"
 	"google.golang.org/grpc/credentials/insecure"
 	"google.golang.org/grpc/keepalive"
 	"google.golang.org/grpc/peer"
+	"google.golang.org/grpc/status"
 )
 
 // MaxMessage bounds a gRPC message, in bytes.
@@ -23,10 +27,11 @@ const window = 4 << 20
 // ConnectNamenode returns a gRPC connection, which dials when it is first used
 // and again whenever it breaks.
 func ConnectNamenode(keys Keys, to *Endpoint) (*grpc.ClientConn, error) {
+	dialer := &dialer{keys: keys, to: to}
 	return grpc.NewClient("passthrough:///namenode",
-		grpc.WithContextDialer(func(ctx context.Context, _ string) (net.Conn, error) {
-			return Dial(ctx, keys, to, RoleNamenode)
-		}),
+		grpc.WithContextDialer(dialer.dial),
+		grpc.WithUnaryInterceptor(dialer.unary),
+		grpc.WithStreamInterceptor(dialer.stream),
 		grpc.WithTransportCredentials(insecure.NewCredentials()), // Dial has secured it
 		grpc.WithStaticStreamWindowSize(window),
 		grpc.WithStaticConnWindowSize(window),
@@ -37,6 +42,39 @@ func ConnectNamenode(keys Keys, to *Endpoint) (*grpc.ClientConn, error) {
 			MinConnectTimeout: 2 * time.Second,
 		}),
 	)
+}
+
+// dialer remembers why it last failed, of which gRPC would keep only the text.
+type dialer struct {
+	keys    Keys
+	to      *Endpoint
+	failure atomic.Pointer[Error]
+}
+
+func (d *dialer) dial(ctx context.Context, _ string) (net.Conn, error) {
+	conn, err := Dial(ctx, d.keys, d.to, RoleNamenode)
+	failure, own := errors.AsType[*Error](err)
+	if err != nil && !own {
+		failure = Errorf(Code_UNAVAILABLE, "%v", err)
+	}
+	d.failure.Store(failure)
+	return conn, err
+}
+
+func (d *dialer) explain(err error) error {
+	if failure := d.failure.Load(); failure != nil && status.Code(err) == codes.Unavailable {
+		return failure
+	}
+	return err
+}
+
+func (d *dialer) unary(ctx context.Context, method string, request, reply any, conn *grpc.ClientConn, invoke grpc.UnaryInvoker, options ...grpc.CallOption) error {
+	return d.explain(invoke(ctx, method, request, reply, conn, options...))
+}
+
+func (d *dialer) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.ClientConn, method string, open grpc.Streamer, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	stream, err := open(ctx, desc, conn, method, options...)
+	return stream, d.explain(err)
 }
 
 // NewServer returns a gRPC server whose handlers can call Peer.

@@ -16,6 +16,8 @@ const (
 	RoleAdmin    Role = "admin"
 	RoleMount    Role = "mount" // trusted to say which user is calling
 	RoleUser     Role = "user"
+	// RoleInvitee holds an invitation, and may only join.
+	RoleInvitee Role = "invitee"
 	// RoleOwner is root, or the server's own user, on the server's machine. It
 	// could read the server's keys, so it has every role.
 	RoleOwner Role = "owner"
@@ -30,8 +32,8 @@ type Identity struct {
 	Groups   []uint32
 	// SquashRoot makes root on a mount nobody.
 	SquashRoot bool
-	// Serial is the certificate's, for revoking it. It is empty on a Unix socket.
-	Serial string
+	// Credential is the id of the certificate or the invitation. It is empty on a Unix socket.
+	Credential string
 }
 
 // Has says whether the identity has one of the roles.

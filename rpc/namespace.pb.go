@@ -433,6 +433,7 @@ type ClusterInfo struct {
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	Settings      map[string]int64       `protobuf:"bytes,2,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // those that differ from their defaults
 	Namenodes     []*Endpoint            `protobuf:"bytes,3,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
+	Revoked       []string               `protobuf:"bytes,4,rep,name=revoked,proto3" json:"revoked,omitempty"` // ids of credentials
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -484,6 +485,13 @@ func (x *ClusterInfo) GetSettings() map[string]int64 {
 func (x *ClusterInfo) GetNamenodes() []*Endpoint {
 	if x != nil {
 		return x.Namenodes
+	}
+	return nil
+}
+
+func (x *ClusterInfo) GetRevoked() []string {
+	if x != nil {
+		return x.Revoked
 	}
 	return nil
 }
@@ -4354,11 +4362,12 @@ const file_namespace_proto_rawDesc = "" +
 	"\areplies\x18\x01 \x03(\v2\n" +
 	".dfs.ReplyR\areplies\x12*\n" +
 	"\acluster\x18\x02 \x01(\v2\x10.dfs.ClusterInfoR\acluster\x12\x18\n" +
-	"\aexpired\x18\x03 \x01(\x06R\aexpired\"\xc3\x01\n" +
+	"\aexpired\x18\x03 \x01(\x06R\aexpired\"\xdd\x01\n" +
 	"\vClusterInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\bsettings\x18\x02 \x03(\v2\x1e.dfs.ClusterInfo.SettingsEntryR\bsettings\x12+\n" +
-	"\tnamenodes\x18\x03 \x03(\v2\r.dfs.EndpointR\tnamenodes\x1a;\n" +
+	"\tnamenodes\x18\x03 \x03(\v2\r.dfs.EndpointR\tnamenodes\x12\x18\n" +
+	"\arevoked\x18\x04 \x03(\tR\arevoked\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xa2\x01\n" +

@@ -4,16 +4,18 @@ import (
 	"context"
 
 	"dfs/internal/config"
+	"dfs/internal/pki"
 )
 
-// LoadConfig reads a client file. For "" it reads $DFS_CLUSTER, else the user's
-// or the machine's default.
+// LoadConfig reads a client file, and the certificate that it names. For "" it
+// reads $DFS_CLUSTER, else the user's or the machine's default.
 func LoadConfig(clusterFile string) (Config, error) {
 	cluster, err := config.LoadCluster(clusterFile)
 	if err != nil {
 		return Config{}, err
 	}
-	return Config{Namenodes: cluster.Endpoints(), Cluster: cluster.ID, Place: cluster.Place()}, nil
+	keys, err := pki.Open(cluster.KeysFolder())
+	return Config{Namenodes: cluster.Endpoints(), Cluster: cluster.ID, Place: cluster.Place(), Keys: keys.Wire(), File: cluster.Path}, err
 }
 
 // Open connects to the cluster that a client file names. See LoadConfig.

@@ -1,0 +1,78 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"slices"
+	"syscall"
+	"time"
+
+	"dfs/internal/config"
+	"dfs/internal/pki"
+	"dfs/rpc"
+)
+
+// keepUp keeps the client able to reach a cluster of several machines, for years
+// and unattended: it renews the certificate, and saves which certificates are
+// revoked and where the namenodes are.
+func (s *session) keepUp(ctx context.Context) {
+	keys, certified := s.config.Keys.(*pki.Keys)
+	if !certified {
+		return
+	}
+	for {
+		select {
+		case <-s.informed:
+		case <-time.After(time.Hour):
+		case <-ctx.Done():
+			return
+		}
+		cluster := s.cluster.Load()
+		if cluster == nil {
+			continue
+		}
+		err := errors.Join(keys.Revoke(cluster.Revoked), s.saveNamenodes(cluster.Namenodes), renew(ctx, keys, cluster.Namenodes))
+		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
+			s.config.Logger.Warn("could not keep the client's certificate and file up to date", "error", err)
+		}
+		if s.config.OnNamenodes != nil {
+			s.config.OnNamenodes(cluster.Namenodes)
+		}
+	}
+}
+
+func addressesOf(namenodes []*rpc.Endpoint) []string {
+	var addresses []string
+	for _, namenode := range namenodes {
+		addresses = append(addresses, namenode.GetAddress())
+	}
+	slices.Sort(addresses)
+	return addresses
+}
+
+func renew(ctx context.Context, keys *pki.Keys, namenodes []*rpc.Endpoint) error {
+	if !keys.Due(time.Now()) {
+		return nil
+	}
+	// Close waits for it: some certificates are only ever used by short commands.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connectTimeout)
+	defer cancel()
+	return keys.Renew(ctx, addressesOf(namenodes))
+}
+
+func (s *session) saveNamenodes(namenodes []*rpc.Endpoint) error {
+	if s.config.File == "" {
+		return nil
+	}
+	file, err := config.LoadCluster(s.config.File)
+	addresses := addressesOf(namenodes)
+	if err != nil || slices.Equal(addressesOf(file.Endpoints()), addresses) {
+		return err
+	}
+	file.Namenodes = nil
+	for _, address := range addresses {
+		file.Namenodes = append(file.Namenodes, config.Namenode{Address: address})
+	}
+	return file.Save(file.Path)
+}

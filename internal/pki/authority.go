@@ -1,0 +1,166 @@
+// Package pki is a cluster's own certificate authority, and the keys with which
+// its parties prove themselves to each other.
+//
+// A certificate names a role, not a host: any party of the right role may be at
+// any address. Every TLS connection is mutual and of version 1.3. A certificate
+// is renewed under the same credential id, and revoking that id ends them all.
+package pki
+
+import (
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"crypto/x509/pkix"
+	"encoding/base64"
+	"encoding/pem"
+	"errors"
+	"net"
+	"net/url"
+	"regexp"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"dfs/rpc"
+)
+
+const (
+	day = 24 * time.Hour
+	// A certificate is renewed early, so a machine may be off for most of a year.
+	lifetime   = 365 * day
+	renewAfter = 30 * day
+	// skew is how far behind the leader's a party's clock may be.
+	skew = day
+)
+
+// Authority issues a cluster's certificates.
+type Authority struct {
+	certificate *x509.Certificate
+	key         crypto.Signer
+}
+
+// P-256 is what browsers and Java accept, for HTTPS with the same certificates.
+func newKey() (*ecdsa.PrivateKey, error) { return ecdsa.GenerateKey(elliptic.P256(), rand.Reader) }
+
+// NewAuthority makes an authority, in the form that ParseAuthority reads.
+func NewAuthority(cluster string, now time.Time) ([]byte, error) {
+	key, err := newKey()
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{
+		Subject:               pkix.Name{CommonName: "dfs cluster " + cluster},
+		NotBefore:             now.Add(-skew),
+		NotAfter:              now.AddDate(100, 0, 0),
+		KeyUsage:              x509.KeyUsageCertSign,
+		BasicConstraintsValid: true,
+		IsCA:                  true,
+		MaxPathLenZero:        true,
+	}
+	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	return encodeBundle(key, certificate)
+}
+
+// ParseAuthority reads what NewAuthority made.
+func ParseAuthority(encoded []byte) (*Authority, error) {
+	bundle, err := parseBundle(encoded)
+	if err != nil {
+		return nil, err
+	}
+	return &Authority{certificate: bundle.Leaf, key: bundle.PrivateKey.(crypto.Signer)}, nil
+}
+
+// Certificate returns the authority's own certificate, in DER.
+func (a *Authority) Certificate() []byte { return a.certificate.Raw }
+
+var (
+	namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]{0,63}$`)
+	hostPattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}$`)
+	roles       = []rpc.Role{rpc.RoleNamenode, rpc.RoleDatanode, rpc.RoleMount, rpc.RoleAdmin, rpc.RoleUser}
+)
+
+// CheckTerms says whether a credential can be issued on these terms, once it has a name.
+func CheckTerms(terms *rpc.Credential) error {
+	switch role := rpc.Role(terms.GetRole()); {
+	case !slices.Contains(roles, role):
+		return rpc.Errorf(rpc.Code_INVALID, "%q is not one of the roles %v", role, roles)
+	case role == rpc.RoleUser && terms.Name == "":
+		return rpc.Errorf(rpc.Code_INVALID, "a user needs a name")
+	case role == rpc.RoleUser && terms.Uid == 0:
+		return rpc.Errorf(rpc.Code_INVALID, "uid 0 passes every check: invite an admin, or give the user's own uid")
+	case terms.Name != "" && !namePattern.MatchString(terms.Name):
+		return rpc.Errorf(rpc.Code_INVALID, "%q is not a name of up to 64 letters, digits and _.@-", terms.Name)
+	case terms.SquashRoot && role != rpc.RoleMount:
+		return rpc.Errorf(rpc.Code_INVALID, "only a mount has a root to squash")
+	case terms.CheckpointNode && role != rpc.RoleNamenode:
+		return rpc.Errorf(rpc.Code_INVALID, "only a namenode can be a checkpoint node")
+	case len(terms.Groups) > 1024 || len(terms.Hosts) > 16:
+		return rpc.Errorf(rpc.Code_INVALID, "a certificate holds at most 1024 groups and 16 hosts")
+	}
+	return nil
+}
+
+// The credential travels in the certificate, as a URI of this scheme.
+const uriScheme = "dfs-credential"
+
+// Issue returns a certificate, in DER, for a public key in PKIX form.
+func (a *Authority) Issue(credential *rpc.Credential, publicKey []byte, now time.Time) ([]byte, error) {
+	if err := CheckTerms(credential); err != nil {
+		return nil, err
+	}
+	if credential.Name == "" {
+		return nil, rpc.Errorf(rpc.Code_INVALID, "a %s needs a name", credential.Role)
+	}
+	key, err := x509.ParsePKIXPublicKey(publicKey)
+	if _, usable := key.(*ecdsa.PublicKey); err != nil || !usable {
+		return nil, rpc.Errorf(rpc.Code_INVALID, "the public key is not an ECDSA key")
+	}
+	encoded, err := proto.Marshal(credential)
+	if err != nil {
+		return nil, err
+	}
+	template := &x509.Certificate{
+		Subject:     pkix.Name{CommonName: credential.Name, OrganizationalUnit: []string{credential.Role}},
+		NotBefore:   now.Add(-skew),
+		NotAfter:    now.Add(lifetime),
+		KeyUsage:    x509.KeyUsageDigitalSignature,
+		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
+		URIs:        []*url.URL{{Scheme: uriScheme, Opaque: base64.RawURLEncoding.EncodeToString(encoded)}},
+	}
+	if role := rpc.Role(credential.Role); role == rpc.RoleNamenode || role == rpc.RoleDatanode {
+		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
+	}
+	for _, host := range credential.Hosts {
+		if address := net.ParseIP(host); address != nil {
+			template.IPAddresses = append(template.IPAddresses, address)
+		} else if hostPattern.MatchString(host) {
+			template.DNSNames = append(template.DNSNames, host)
+		} else {
+			return nil, rpc.Errorf(rpc.Code_INVALID, "%q is neither a host name nor an IP address", host)
+		}
+	}
+	return x509.CreateCertificate(rand.Reader, template, a.certificate, key, a.key)
+}
+
+func credentialOf(certificate *x509.Certificate) (*rpc.Credential, error) {
+	if len(certificate.URIs) != 1 || certificate.URIs[0].Scheme != uriScheme {
+		return nil, errors.New("the certificate names no role")
+	}
+	encoded, err := base64.RawURLEncoding.DecodeString(certificate.URIs[0].Opaque)
+	if err != nil {
+		return nil, err
+	}
+	credential := new(rpc.Credential)
+	return credential, proto.Unmarshal(encoded, credential)
+}
+
+// CertificatePEM returns a certificate as other programs import it.
+func CertificatePEM(der []byte) []byte {
+	return pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: der})
+}

@@ -1,0 +1,144 @@
+package pki
+
+import (
+	"context"
+	"crypto/ed25519"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/hex"
+	"net"
+
+	"dfs/rpc"
+)
+
+var errNoCertificate = rpc.Errorf(rpc.Code_UNAVAILABLE, "this node has no certificate yet")
+
+// tlsConfig leaves all judgement of the peer to verify, as the standard checks are of host names.
+func tlsConfig(own tls.Certificate, verify func([]*x509.Certificate) error) *tls.Config {
+	return &tls.Config{
+		MinVersion:                  tls.VersionTLS13,
+		Certificates:                []tls.Certificate{own},
+		ClientAuth:                  tls.RequireAnyClientCert,
+		InsecureSkipVerify:          true,
+		VerifyConnection:            func(state tls.ConnectionState) error { return verify(state.PeerCertificates) },
+		SessionTicketsDisabled:      true, // a resumed session would outlive a certificate
+		DynamicRecordSizingDisabled: true,
+	}
+}
+
+// verifyPeer returns the credential of a certificate that the authority issued.
+func verifyPeer(peer, authority *x509.Certificate) (*rpc.Credential, error) {
+	roots := x509.NewCertPool()
+	roots.AddCert(authority)
+	if _, err := peer.Verify(x509.VerifyOptions{Roots: roots, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}); err != nil {
+		return nil, rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the certificate of %q is not a valid one of %s: %v", peer.Subject.CommonName, authority.Subject.CommonName, err)
+	}
+	return credentialOf(peer)
+}
+
+func verifyServer(peer, authority *x509.Certificate, role rpc.Role) (*rpc.Credential, error) {
+	credential, err := verifyPeer(peer, authority)
+	if err == nil && rpc.Role(credential.Role) != role {
+		return nil, rpc.Errorf(rpc.Code_UNAUTHENTICATED, "%s %s answers where a %s should", credential.Role, credential.Name, role)
+	}
+	return credential, err
+}
+
+// peerConn is a connection that its Keys can find by the peer's credential.
+type peerConn struct {
+	*tls.Conn
+	keys *Keys
+	peer string
+}
+
+func (c *peerConn) Close() error {
+	c.keys.mu.Lock()
+	delete(c.keys.conns, c)
+	c.keys.mu.Unlock()
+	// TLS's farewell can block on a stalled peer, and our protocols know their own ends.
+	return c.NetConn().Close()
+}
+
+// track refuses a revoked peer, under the lock by which a revocation finds open connections.
+func (c *peerConn) track(peer *rpc.Credential) error {
+	c.keys.mu.Lock()
+	defer c.keys.mu.Unlock()
+	if c.keys.revoked[peer.Id] {
+		return rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the certificate of %s %s has been revoked", peer.Role, peer.Name)
+	}
+	c.peer = peer.Id
+	c.keys.conns[c] = true
+	return nil
+}
+
+func (c *peerConn) handshake(ctx context.Context) (net.Conn, error) {
+	if err := c.HandshakeContext(ctx); err != nil {
+		_ = c.Close()
+		return nil, err
+	}
+	return c, nil
+}
+
+// Client shakes hands with a server, which must have the role.
+func (k *Keys) Client(ctx context.Context, conn net.Conn, server rpc.Role) (net.Conn, error) {
+	held := k.current()
+	if held == nil {
+		return nil, errNoCertificate
+	}
+	secured := &peerConn{keys: k}
+	secured.Conn = tls.Client(conn, tlsConfig(held.chain, func(chain []*x509.Certificate) error {
+		peer, err := verifyServer(chain[0], held.authority, server)
+		if err != nil {
+			return err
+		}
+		return secured.track(peer)
+	}))
+	return secured.handshake(ctx)
+}
+
+// AdmitInvitees lets in callers that hold an invitation for which invited says
+// yes. Call it before serving.
+func (k *Keys) AdmitInvitees(invited func(key string) bool) { k.invited = invited }
+
+// Server shakes hands with a caller, and says who it is.
+func (k *Keys) Server(ctx context.Context, conn net.Conn) (net.Conn, rpc.Identity, error) {
+	held := k.current()
+	if held == nil {
+		return nil, rpc.Identity{}, errNoCertificate
+	}
+	var identity rpc.Identity
+	secured := &peerConn{keys: k}
+	secured.Conn = tls.Server(conn, tlsConfig(held.chain, func(chain []*x509.Certificate) error {
+		if key, ok := chain[0].PublicKey.(ed25519.PublicKey); ok {
+			identity = rpc.Identity{Role: rpc.RoleInvitee, Credential: hex.EncodeToString(key)}
+			if k.invited == nil || !k.invited(identity.Credential) {
+				return ErrSpentInvitation
+			}
+			return nil
+		}
+		peer, err := verifyPeer(chain[0], held.authority)
+		if err != nil {
+			return err
+		}
+		identity = rpc.Identity{
+			Role: rpc.Role(peer.Role), Name: peer.Name, Credential: peer.Id,
+			UID: peer.Uid, GID: peer.Gid, Groups: peer.Groups, SquashRoot: peer.SquashRoot,
+		}
+		return secured.track(peer)
+	}))
+	conn, err := secured.handshake(ctx)
+	return conn, identity, err
+}
+
+// HTTPS returns the configuration of a web server that shows the node's certificate.
+func (k *Keys) HTTPS() *tls.Config {
+	return &tls.Config{
+		MinVersion: tls.VersionTLS12,
+		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
+			if held := k.current(); held != nil {
+				return &held.chain, nil
+			}
+			return nil, errNoCertificate
+		},
+	}
+}

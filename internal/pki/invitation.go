@@ -1,0 +1,142 @@
+package pki
+
+import (
+	"bytes"
+	"context"
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/sha256"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/base32"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"net"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"dfs/internal/crc"
+	"dfs/rpc"
+)
+
+// An invitation is a private key that the namenodes will let in once, with the
+// fingerprint by which its holder knows them. So joining is mutual TLS too, and a
+// namenode says nothing to a stranger.
+
+// ErrSpentInvitation refuses an invitation that the cluster does not hold.
+var ErrSpentInvitation = rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the invitation has been used, or has expired: ask for another with dfs invite")
+
+func fingerprint(authority []byte) []byte {
+	sum := sha256.Sum256(authority)
+	return sum[:20]
+}
+
+// Invite returns a new invitation, without addresses, and the key by which to remember it.
+func (a *Authority) Invite(terms *rpc.Credential) (*rpc.Invitation, string) {
+	public, private, _ := ed25519.GenerateKey(nil) // the default source never fails
+	invitation := &rpc.Invitation{
+		Seed: private.Seed(), Authority: fingerprint(a.certificate.Raw),
+		Role: terms.Role, Name: terms.Name, CheckpointNode: terms.CheckpointNode,
+	}
+	return invitation, hex.EncodeToString(public)
+}
+
+// As text, an invitation is one word: a prefix with the format's version, then
+// the message and its checksum in base 32.
+const invitationPrefix = "dfs1"
+
+var invitationEncoding = base32.StdEncoding.WithPadding(base32.NoPadding)
+
+// FormatInvitation returns an invitation as text.
+func FormatInvitation(invitation *rpc.Invitation) (string, error) {
+	data, err := proto.Marshal(invitation)
+	data = binary.LittleEndian.AppendUint32(data, crc.Sum(data))
+	return invitationPrefix + strings.ToLower(invitationEncoding.EncodeToString(data)), err
+}
+
+// ParseInvitation reads an invitation, which may have been wrapped over several lines.
+func ParseInvitation(text string) (*rpc.Invitation, error) {
+	text, ok := strings.CutPrefix(strings.ToLower(strings.Join(strings.Fields(text), "")), invitationPrefix)
+	if !ok {
+		return nil, rpc.Errorf(rpc.Code_INVALID, "that is not an invitation: those that dfs invite prints start with %s", invitationPrefix)
+	}
+	invitation := new(rpc.Invitation)
+	data, err := invitationEncoding.DecodeString(strings.ToUpper(text))
+	end := len(data) - crc32Size
+	if err != nil || end < 0 || crc.Sum(data[:end]) != binary.LittleEndian.Uint32(data[end:]) ||
+		proto.Unmarshal(data[:end], invitation) != nil || len(invitation.Seed) != ed25519.SeedSize {
+		return nil, rpc.Errorf(rpc.Code_INVALID, "the invitation is cut short or mistyped: copy it again, whole")
+	}
+	return invitation, nil
+}
+
+const crc32Size = 4
+
+// Join uses up an invitation, and stores the certificate that it earns.
+func (k *Keys) Join(ctx context.Context, invitation *rpc.Invitation, request *rpc.JoinRequest) (admission *rpc.Admission, err error) {
+	err = k.Obtain(func(publicKey []byte) (*rpc.Admission, error) {
+		request.PublicKey = publicKey
+		admission, err = askLeader(ctx, invitee{invitation}, invitation.Addresses, rpc.TrustClient.Join, request)
+		return admission, err
+	})
+	if errors.Is(err, rpc.ErrRefused) {
+		return nil, ErrSpentInvitation
+	}
+	return admission, err
+}
+
+// invitee is the rpc.Keys of someone who has only an invitation.
+type invitee struct{ *rpc.Invitation }
+
+func (i invitee) Client(ctx context.Context, conn net.Conn, server rpc.Role) (net.Conn, error) {
+	key := ed25519.NewKeyFromSeed(i.Seed)
+	certificate, err := x509.CreateCertificate(rand.Reader, new(x509.Certificate), new(x509.Certificate), key.Public(), key)
+	if err != nil {
+		return nil, err
+	}
+	own := tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key}
+	secured := tls.Client(conn, tlsConfig(own, func(chain []*x509.Certificate) error {
+		authority := chain[len(chain)-1]
+		if !bytes.Equal(fingerprint(authority.Raw), i.Authority) {
+			return rpc.Errorf(rpc.Code_UNAUTHENTICATED, "it is not the cluster that made the invitation")
+		}
+		_, err := verifyServer(chain[0], authority, server)
+		return err
+	}))
+	return secured, secured.HandshakeContext(ctx)
+}
+
+func (invitee) Server(context.Context, net.Conn) (net.Conn, rpc.Identity, error) {
+	return nil, rpc.Identity{}, errNoCertificate
+}
+
+// askLeader tries each namenode in turn, for as long as an election may take.
+// It returns the most telling error.
+func askLeader(ctx context.Context, keys rpc.Keys, addresses []string, call trustCall, request *rpc.JoinRequest) (*rpc.Admission, error) {
+	var trouble error = rpc.Errorf(rpc.Code_UNAVAILABLE, "no namenode's address is known")
+	for start := time.Now(); time.Since(start) < 3*time.Second && ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+		for _, address := range addresses {
+			admission, err := ask(ctx, keys, address, call, request)
+			switch code := rpc.CodeOf(err); {
+			case code != rpc.Code_UNAVAILABLE && code != rpc.Code_NOT_LEADER && code != rpc.Code_UNAUTHENTICATED:
+				return admission, err
+			case rpc.CodeOf(trouble) != rpc.Code_UNAUTHENTICATED:
+				trouble = err
+			}
+		}
+	}
+	return nil, trouble
+}
+
+func ask(ctx context.Context, keys rpc.Keys, address string, call trustCall, request *rpc.JoinRequest) (*rpc.Admission, error) {
+	conn, err := rpc.ConnectNamenode(keys, &rpc.Endpoint{Address: address})
+	if err != nil {
+		return nil, err
+	}
+	defer conn.Close()
+	admission, err := call(rpc.NewTrustClient(conn), ctx, request)
+	return admission, rpc.AsError(err).Err()
+}

@@ -1,0 +1,246 @@
+package pki
+
+import (
+	"bytes"
+	"context"
+	"crypto"
+	"crypto/tls"
+	"crypto/x509"
+	"encoding/pem"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"google.golang.org/grpc"
+
+	"dfs/internal/disk"
+	"dfs/rpc"
+)
+
+// A keys folder is private, and has two files. Each starts with formatLine.
+// keys.pem goes on with the private key, its certificate and the authority's, in
+// one file so that a renewal is atomic. revoked has a credential's id on each line.
+const (
+	keysFile    = "keys.pem"
+	revokedFile = "revoked"
+	formatLine  = "dfs keys 1\n"
+)
+
+func checkFormat(data []byte) ([]byte, error) {
+	rest, ok := bytes.CutPrefix(data, []byte(formatLine))
+	if !ok {
+		return nil, fmt.Errorf("it does not start with %q, so it is damaged or from a newer dfs", formatLine)
+	}
+	return rest, nil
+}
+
+func encodeBundle(key crypto.Signer, certificates ...[]byte) ([]byte, error) {
+	der, err := x509.MarshalPKCS8PrivateKey(key)
+	bundle := append([]byte(formatLine), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: der})...)
+	for _, certificate := range certificates {
+		bundle = append(bundle, CertificatePEM(certificate)...)
+	}
+	return bundle, err
+}
+
+func parseBundle(data []byte) (tls.Certificate, error) {
+	data, err := checkFormat(data)
+	if err != nil {
+		return tls.Certificate{}, err
+	}
+	return tls.X509KeyPair(data, data)
+}
+
+// held is a party's certificate at one time.
+type held struct {
+	chain      tls.Certificate
+	credential *rpc.Credential
+	authority  *x509.Certificate
+}
+
+func parseHeld(data []byte) (*held, error) {
+	chain, err := parseBundle(data)
+	if err != nil {
+		return nil, err
+	}
+	authority, err := x509.ParseCertificate(chain.Certificate[len(chain.Certificate)-1])
+	if err != nil {
+		return nil, err
+	}
+	credential, err := credentialOf(chain.Leaf)
+	return &held{chain, credential, authority}, err
+}
+
+// Keys is a party's folder of keys. It implements rpc.Keys.
+type Keys struct {
+	dir     string
+	invited func(key string) bool
+
+	mu      sync.Mutex
+	held    *held // nil until the party has a certificate
+	revoked map[string]bool
+	conns   map[*peerConn]bool // open now, so that a revocation can end them
+}
+
+// Open reads a folder that holds a certificate. For "" it returns nil, which is
+// all that a party of a one-machine cluster needs.
+func Open(dir string) (*Keys, error) {
+	if dir == "" {
+		return nil, nil
+	}
+	keys, err := load(dir)
+	if errors.Is(err, fs.ErrPermission) || err == nil && keys.held == nil {
+		return nil, fmt.Errorf("there is no certificate that you can read in %s: get one with dfs join", dir)
+	}
+	return keys, err
+}
+
+// Prepare makes the folder if need be, and reads whatever it holds.
+func Prepare(dir string) (*Keys, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return load(dir)
+}
+
+func load(dir string) (*Keys, error) {
+	k := &Keys{dir: dir, revoked: map[string]bool{}, conns: map[*peerConn]bool{}}
+	for name, parse := range map[string]func([]byte) error{keysFile: k.parseKeys, revokedFile: k.parseRevoked} {
+		path := filepath.Join(dir, name)
+		data, err := os.ReadFile(path)
+		if errors.Is(err, fs.ErrNotExist) {
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		if err := parse(data); err != nil {
+			return nil, fmt.Errorf("%s: %w", path, err)
+		}
+	}
+	return k, nil
+}
+
+func (k *Keys) parseKeys(data []byte) (err error) {
+	k.held, err = parseHeld(data)
+	return err
+}
+
+func (k *Keys) parseRevoked(data []byte) error {
+	data, err := checkFormat(data)
+	for id := range strings.FieldsSeq(string(data)) {
+		k.revoked[id] = true
+	}
+	return err
+}
+
+// save replaces a file. Several processes may share the folder.
+func (k *Keys) save(name string, data []byte) error {
+	dir, err := os.Open(k.dir)
+	if err != nil {
+		return err
+	}
+	defer dir.Close()
+	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX); err != nil {
+		return err
+	}
+	return disk.WriteFile(disk.OS, filepath.Join(k.dir, name), data)
+}
+
+// Wire returns the keys as an interface, which is nil for nil keys.
+func (k *Keys) Wire() rpc.Keys {
+	if k == nil {
+		return nil
+	}
+	return k
+}
+
+func (k *Keys) current() *held {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	return k.held
+}
+
+// Credential returns what the certificate says, or nil if there is none yet. Do not change it.
+func (k *Keys) Credential() *rpc.Credential {
+	if held := k.current(); held != nil {
+		return held.credential
+	}
+	return nil
+}
+
+// Due says whether there is a certificate, and it is time to renew it.
+func (k *Keys) Due(now time.Time) bool {
+	held := k.current()
+	return held != nil && now.Sub(held.chain.Leaf.NotBefore) > skew+renewAfter
+}
+
+// Obtain makes a new private key, has certify vouch for it, and stores both.
+func (k *Keys) Obtain(certify func(publicKey []byte) (*rpc.Admission, error)) error {
+	key, err := newKey()
+	if err != nil {
+		return err
+	}
+	publicKey, err := x509.MarshalPKIXPublicKey(key.Public())
+	if err != nil {
+		return err
+	}
+	admission, err := certify(publicKey)
+	if err != nil {
+		return err
+	}
+	data, err := encodeBundle(key, admission.Certificate, admission.Authority)
+	if err != nil {
+		return err
+	}
+	held, err := parseHeld(data)
+	if err != nil {
+		return err
+	}
+	k.mu.Lock()
+	k.held = held
+	k.mu.Unlock()
+	return k.save(keysFile, data)
+}
+
+// Renew gets a new certificate from the leader at the address. It goes over TLS
+// even within a machine, as the old certificate is the proof.
+func (k *Keys) Renew(ctx context.Context, addresses []string) error {
+	return k.Obtain(func(publicKey []byte) (*rpc.Admission, error) {
+		return askLeader(ctx, k, addresses, rpc.TrustClient.Renew, &rpc.JoinRequest{PublicKey: publicKey})
+	})
+}
+
+type trustCall func(rpc.TrustClient, context.Context, *rpc.JoinRequest, ...grpc.CallOption) (*rpc.Admission, error)
+
+// Revoke refuses the credentials from now on, and ends their connections. Nothing undoes it.
+func (k *Keys) Revoke(ids []string) error {
+	k.mu.Lock()
+	before := len(k.revoked)
+	for _, id := range ids {
+		k.revoked[id] = true
+	}
+	if len(k.revoked) == before {
+		k.mu.Unlock()
+		return nil
+	}
+	for conn := range k.conns {
+		if k.revoked[conn.peer] {
+			_ = conn.NetConn().Close()
+		}
+	}
+	lines := strings.Join(slices.Sorted(maps.Keys(k.revoked)), "\n")
+	k.mu.Unlock()
+	return k.save(revokedFile, []byte(formatLine+lines+"\n"))
+}
+
+// AuthorityPEM returns the cluster's authority, for programs that use HTTPS.
+func (k *Keys) AuthorityPEM() []byte { return CertificatePEM(k.current().authority.Raw) }
