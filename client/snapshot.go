@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"path"
 	"strings"
@@ -33,13 +34,18 @@ func (c *Client) RenameSnapshot(ctx context.Context, dir, name, newName string) 
 }
 
 // Snapshots lists a directory's snapshots, oldest first, or for "" all that the caller can reach.
-func (c *Client) Snapshots(ctx context.Context, dir string) ([]*rpc.Snapshot, error) {
-	list, name := &rpc.ListSnapshots{}, "/"
-	if dir != "" {
-		list.Ref, name = PathRef(dir), dir
+func (c *Client) Snapshots(ctx context.Context, dir string) (snapshots []*rpc.Snapshot, err error) {
+	for after := uint32(0); ; {
+		list := &rpc.ListSnapshots{After: after}
+		if dir != "" {
+			list.Ref = PathRef(dir)
+		}
+		reply, err := c.onPath(ctx, "snapshots", cmp.Or(dir, "/"), &rpc.Request{Op: &rpc.Request_ListSnapshots{ListSnapshots: list}})
+		if snapshots = append(snapshots, reply.GetSnapshots()...); !reply.GetMore() {
+			return snapshots, err
+		}
+		after = uint32(reply.Count)
 	}
-	reply, err := c.onPath(ctx, "snapshots", name, &rpc.Request{Op: &rpc.Request_ListSnapshots{ListSnapshots: list}})
-	return reply.GetSnapshots(), err
 }
 
 // treeAt describes a directory as a snapshot has it or, for "", as it is now.

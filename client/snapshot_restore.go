@@ -118,7 +118,11 @@ func (r *restorer) makeWritable(ctx context.Context, dir *treeEntry) {
 func (r *restorer) replace(ctx context.Context, dir *treeEntry, name string, was, is *treeEntry) error {
 	if is != nil && (was == nil || was.IsDir() || is.IsDir()) {
 		remove := &rpc.Remove{Ref: dir.ref(name), Kind: rpc.Remove_TREE}
-		if _, err := r.client.onPath(ctx, "remove", is.path, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}}); err != nil {
+		_, err := r.client.onPath(ctx, "remove", is.path, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}})
+		if rpc.CodeOf(err) == rpc.Code_NOT_EMPTY { // too large to go in one step
+			err = r.client.RemoveAll(ctx, is.path)
+		}
+		if err != nil {
 			return err
 		}
 		r.Displaced++

@@ -7,7 +7,6 @@ import (
 	"iter"
 	"os"
 	"path"
-	"strconv"
 	"syscall"
 	"time"
 
@@ -20,6 +19,7 @@ const TrashRoot = "/" + rpc.TrashName
 // Deletion is what one process has deleted, as the trash keeps it.
 type Deletion struct {
 	User string
+	UID  uint32
 	Time time.Time // of its last addition
 	// Dir holds each deleted name at its original path.
 	Dir string
@@ -38,7 +38,7 @@ func (c *Client) Deletions(ctx context.Context, under string) iter.Seq2[Deletion
 				return
 			}
 			for info, err := range c.trashEntries(ctx, path.Join(TrashRoot, bin.Name())) {
-				deletion := Deletion{User: bin.Name(), Top: path.Join("/", under)}
+				deletion := Deletion{User: bin.Name(), UID: bin.Attr.Uid, Top: path.Join("/", under)}
 				if err == nil {
 					deletion.Time, deletion.Dir = info.ModTime(), path.Join(TrashRoot, bin.Name(), info.Name())
 					err = c.measure(ctx, &deletion)
@@ -135,12 +135,15 @@ type EmptyOptions struct {
 
 // EmptyTrash removes deletions for good, and returns how much they held.
 func (c *Client) EmptyTrash(ctx context.Context, options EmptyOptions) (files, bytes uint64, err error) {
-	user := trashName(ctx)
+	uid := uint32(os.Geteuid())
+	if caller := CallerOf(ctx); caller != nil {
+		uid = caller.Uid
+	}
 	for deletion, err := range c.Deletions(ctx, "/") {
 		if err != nil {
 			return files, bytes, err
 		}
-		if !options.AllUsers && deletion.User != user || !options.Before.IsZero() && !deletion.Time.Before(options.Before) {
+		if !options.AllUsers && deletion.UID != uid || !options.Before.IsZero() && !deletion.Time.Before(options.Before) {
 			continue
 		}
 		if err := c.RemoveAll(ctx, deletion.Dir); err != nil {
@@ -149,16 +152,4 @@ func (c *Client) EmptyTrash(ctx context.Context, options EmptyOptions) (files, b
 		files, bytes = files+deletion.Files, bytes+deletion.Bytes
 	}
 	return files, bytes, nil
-}
-
-// trashName returns the name of the caller's own trash.
-func trashName(ctx context.Context) string {
-	caller := CallerOf(ctx)
-	switch {
-	case caller == nil:
-		return rpc.LocalUser(uint32(os.Geteuid()), uint32(os.Getegid())).Name
-	case caller.Name == "":
-		return strconv.FormatUint(uint64(caller.Uid), 10)
-	}
-	return caller.Name
 }

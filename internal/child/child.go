@@ -29,7 +29,7 @@ const (
 )
 
 // StopTimeout is how long a child gets to stop by itself.
-const StopTimeout = 20 * time.Second
+const StopTimeout = 25 * time.Second
 
 // Options describes a child.
 type Options struct {
