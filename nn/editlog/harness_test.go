@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"dfs/internal/disk"
 	"dfs/internal/disk/faultdisk"
 	"dfs/rpc"
 )
@@ -247,4 +248,20 @@ func filesOf(fs *faultdisk.FS, part string) (paths []string) {
 	}
 	slices.Sort(paths)
 	return paths
+}
+
+func readFile(t testing.TB, fs disk.FS, path string) string {
+	t.Helper()
+	data, err := disk.ReadFile(fs, path)
+	must(t, err)
+	return string(data)
+}
+
+// copyOf returns a new disk with the same log.
+func copyOf(t testing.TB, fs *faultdisk.FS) *faultdisk.FS {
+	clone := faultdisk.New(0, logDir)
+	for _, path := range filesOf(fs, logDir+"/") {
+		must(t, disk.WriteFile(clone, path, []byte(readFile(t, fs, path))))
+	}
+	return clone
 }
