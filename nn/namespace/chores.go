@@ -1,0 +1,90 @@
+package namespace
+
+// A job is work of any size. The edit that calls for it does as much as its budget
+// allows, which is usually all. The rest waits in the jobs table for Chores edits,
+// which take the kinds in this order.
+type jobKind uint8
+
+const (
+	sessionJob   jobKind = iota // of an ended session
+	retargetJob                 // of a file; its cursor is an offset
+	branchJob                   // of a branch without references
+	purgeJob                    // of a directory without a parent
+	unpinJob                    // of a deleted snapshot
+	keptBlockJob                // of a block that lost its references while blocks were kept
+)
+
+func jobKey(kind jobKind, subject uint64) key { return idKey(uint64(kind)).id(subject) }
+
+func (t *txn) hasJob(kind jobKind, subject uint64) bool {
+	_, ok := t.tables[jobs].Get(jobKey(kind, subject))
+	return ok
+}
+
+// startJob does a job, or as much of it as the budget allows.
+func (t *txn) startJob(kind jobKind, subject, cursor uint64) {
+	var pending scalar
+	if t.get(jobs, jobKey(kind, subject), &pending) {
+		cursor = min(cursor, uint64(pending))
+		t.tables[jobs].Delete(jobKey(kind, subject))
+	}
+	if t.budget <= 0 || !t.work(kind, subject, &cursor) {
+		t.postpone(kind, subject, cursor)
+	}
+}
+
+func (t *txn) postpone(kind jobKind, subject, cursor uint64) {
+	t.set(jobs, jobKey(kind, subject), (*scalar)(&cursor))
+}
+
+// work gets somewhere with any budget above zero.
+func (t *txn) work(kind jobKind, subject uint64, cursor *uint64) (done bool) {
+	switch kind {
+	case sessionJob:
+		return t.clearSession(subject)
+	case retargetJob:
+		return t.retarget(subject, cursor)
+	case branchJob:
+		return t.freeBranch(subject)
+	case purgeJob:
+		return t.purge(subject)
+	case unpinJob:
+		return t.unpin(subject)
+	default:
+		return t.freeKeptBlock(subject)
+	}
+}
+
+func (s *State) nextJob() (kind jobKind, subject uint64, cursor scalar, ok bool) {
+	k, data, ok := s.first(jobs, nil)
+	if !ok {
+		return 0, 0, 0, false
+	}
+	first, k := k.cutID()
+	subject, _ = k.cutID()
+	c := reader(data)
+	cursor.code(&c)
+	return jobKind(first), subject, cursor, jobKind(first) != keptBlockJob || !s.keepBlocks
+}
+
+// ChoresDue says whether a Chores edit at that time would have work.
+func (s *State) ChoresDue(now int64) bool {
+	_, _, _, job := s.nextJob()
+	_, fact := s.dueFact(now)
+	_, deletion := s.dueDeletion(now)
+	return job || fact || deletion
+}
+
+func (t *txn) chores() {
+	for ; t.budget > 0; t.budget-- {
+		if k, ok := t.dueFact(t.now); ok {
+			t.dropFact(k)
+		} else if kind, subject, cursor, ok := t.nextJob(); ok {
+			t.startJob(kind, subject, uint64(cursor))
+		} else if id, ok := t.dueDeletion(t.now); ok {
+			t.expireDeletion(id)
+		} else {
+			return
+		}
+	}
+}

@@ -1,0 +1,128 @@
+package namespace
+
+import (
+	"math"
+	"slices"
+
+	"dfs/rpc"
+)
+
+const (
+	maxCommitExtents = 16384 // with the splices
+	maxBlockLength   = 2 << 30
+)
+
+func (t *txn) commit(request *rpc.Commit) *rpc.Error {
+	file, l, err := t.ownLease(request.GetInode())
+	if err != nil {
+		return err
+	}
+	updated, err := l.note(request.Blocks)
+	if err != nil {
+		return err
+	}
+	d, err := t.draftCommit(file, l, request)
+	if err != nil {
+		return err
+	}
+	if err := t.checkAttrChange(file, request.Change); err != nil {
+		return err
+	}
+
+	for i, update := range request.Blocks {
+		t.updateBlock(updated[i], update)
+	}
+	if len(request.Splices) > 0 || request.Size != nil {
+		t.adopt(file, d)
+		if !l.rewrite {
+			t.wrote(file)
+		}
+	}
+	t.changeAttr(file, request.Change)
+	t.settle(l, d.added)
+	if request.Release {
+		t.dropLease(file.id, l)
+	} else {
+		t.set(leases, idKey(file.id), l)
+	}
+	t.reply.Attr, t.reply.QuotaRoom = t.attr(file), t.quotaRoom(file)
+	return nil
+}
+
+// note records in the lease what a commit says of its open blocks, and returns the
+// grant that each update is about.
+func (l *lease) note(updates []*rpc.BlockUpdate) (updated []grant, err *rpc.Error) {
+	if len(updates) > 2*maxGrants {
+		return nil, rpc.Errorf(rpc.Code_TOO_BIG, "a commit reports on %d blocks", len(updates))
+	}
+	for _, update := range updates {
+		i := slices.IndexFunc(l.grants, func(g grant) bool { return g.open && g.block == update.GetBlock() })
+		if i < 0 {
+			return nil, rpc.Errorf(rpc.Code_NOT_PERMITTED, "block %x is not open under this lease", update.GetBlock())
+		}
+		g := &l.grants[i]
+		if update.Length > maxBlockLength || update.Length < g.end && update.Next != rpc.BlockUpdate_SEAL {
+			return nil, rpc.Errorf(rpc.Code_INVALID, "block %x cannot go from %d to %d bytes", g.block, g.end, update.Length)
+		}
+		g.end, g.open = max(g.end, update.Length), update.Next == rpc.BlockUpdate_STAY_OPEN
+		updated = append(updated, *g)
+	}
+	return updated, nil
+}
+
+func (t *txn) updateBlock(g grant, update *rpc.BlockUpdate) {
+	b := t.block(g.block)
+	t.announce(b)
+	b.length, b.holders = g.end, nil
+	if update.Length == g.end {
+		b.holders = update.Holders
+	}
+	switch {
+	case g.open:
+	case update.Next == rpc.BlockUpdate_CLOSE:
+		b.state = Closed
+	default:
+		b.state = Sealed
+	}
+}
+
+// draftCommit works out and checks the contents that a commit asks for.
+func (t *txn) draftCommit(file *inode, l *lease, request *rpc.Commit) (*draft, *rpc.Error) {
+	count := len(request.Splices)
+	for _, splice := range request.Splices {
+		count += len(splice.GetExtents())
+	}
+	if count > maxCommitExtents {
+		return nil, rpc.Errorf(rpc.Code_TOO_BIG, "a commit takes %d splices and extents at most", maxCommitExtents)
+	}
+	d := &draft{size: file.size, pieces: slices.Clone(file.pieces)}
+	for _, splice := range request.Splices {
+		if err := t.splice(d, splice.GetStart(), splice.GetEnd(), splice.GetExtents()); err != nil {
+			return nil, err
+		}
+	}
+	if request.Size != nil {
+		if d.size = *request.Size; d.size > rpc.MaxFileSize {
+			return nil, errFileTooLarge()
+		}
+		if err := t.splice(d, d.size, math.MaxUint64, nil); err != nil {
+			return nil, err
+		}
+	}
+	if len(d.added) > 0 {
+		return d, t.checkProvenance(d, t.writtenUnder(l))
+	}
+	if len(request.Blocks) > 0 || d.size <= file.size {
+		return d, nil
+	}
+	// It only adds a hole, so a refusal loses no bytes that were written.
+	return d, t.checkQuotas(t.growth(file, d.size-file.size)...)
+}
+
+// wrote does to a file's attributes what writing to it does.
+func (t *txn) wrote(file *inode) {
+	t.touch(file)
+	if !t.caller.trusted() {
+		file.dropPrivileges()
+	}
+}

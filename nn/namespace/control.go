@@ -1,0 +1,195 @@
+package namespace
+
+import (
+	"cmp"
+	"fmt"
+	"strconv"
+
+	"dfs/internal/settings"
+	"dfs/rpc"
+)
+
+// The attributes that control or describe a file, and are not stored as attributes.
+// The server answers for replicas and blocks.
+const (
+	controlPrefix      = "user.dfs."
+	replicationControl = controlPrefix + "replication"
+	blockSizeControl   = controlPrefix + "block_size"
+	codingControl      = controlPrefix + "ec"
+	trashControl       = controlPrefix + "trash"
+	quotaBytesControl  = controlPrefix + "quota.bytes"
+	quotaFilesControl  = controlPrefix + "quota.files"
+	replicasControl    = controlPrefix + "replicas"
+	blocksControl      = controlPrefix + "blocks"
+	checksumControl    = controlPrefix + "checksum"
+	usageControl       = controlPrefix + "usage"
+)
+
+func errUnknownControl(name string) *rpc.Error {
+	return rpc.Errorf(rpc.Code_INVALID, "%q is none of %s{replication,block_size,ec,trash,quota.bytes,quota.files,replicas,blocks,checksum,usage}", name, controlPrefix)
+}
+
+func errBadValue(name, value, wanted string) *rpc.Error {
+	return rpc.Errorf(rpc.Code_INVALID, "%s: %.64q is not %s", name, value, wanted)
+}
+
+func (t *txn) getControl(n *inode, name string) (string, *rpc.Error) {
+	if !n.isDir() && !n.isRegular() {
+		return "", errNoXattr(name)
+	}
+	switch name {
+	case replicationControl:
+		return fmt.Sprint(t.effectivePolicy(n).replication), nil
+	case blockSizeControl:
+		return fmt.Sprint(t.effectivePolicy(n).blockSize), nil
+	case codingControl:
+		return n.coding.export().Name(), nil
+	case trashControl:
+		return t.trashSettingOf(n).String(), nil
+	case usageControl:
+		return fmt.Sprint(n.weight().bytes, n.weight().files), t.requireUsage(n)
+	case checksumControl:
+		if n.isRegular() {
+			sum, err := t.checksumOf(n)
+			return fmt.Sprintf("%08x", sum), err
+		}
+	case quotaBytesControl:
+		if n.isDir() && n.quota.hasBytes {
+			return fmt.Sprint(n.quota.bytes), nil
+		}
+	case quotaFilesControl:
+		if n.isDir() && n.quota.hasFiles {
+			return fmt.Sprint(n.quota.files), nil
+		}
+	case replicasControl, blocksControl:
+	default:
+		return "", errUnknownControl(name)
+	}
+	return "", errNoXattr(name)
+}
+
+// setControl sets a control or, with reset, gives it its default.
+func (t *txn) setControl(n *inode, name, value string, reset bool) *rpc.Error {
+	switch name {
+	case replicationControl, blockSizeControl, codingControl:
+		return t.setPolicyControl(n, name, value, reset)
+	case trashControl:
+		return t.setTrashControl(n, value, reset)
+	case quotaBytesControl, quotaFilesControl:
+		return t.setQuotaControl(n, name, value, reset)
+	case replicasControl, blocksControl, checksumControl, usageControl:
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "%s can only be read", name)
+	}
+	return errUnknownControl(name)
+}
+
+func (t *txn) setPolicyControl(n *inode, name, value string, reset bool) *rpc.Error {
+	if err := t.caller.requireUnlessOwner(n, mayWrite); err != nil {
+		return err
+	}
+	var asked policy
+	if !reset {
+		var err *rpc.Error
+		if asked, err = t.parsePolicy(name, value); err != nil {
+			return err
+		}
+	}
+	p := n.policy
+	switch name {
+	case replicationControl:
+		p.replication = asked.replication
+	case codingControl:
+		p.coding = asked.coding
+	default:
+		if p.blockSize = asked.blockSize; n.size > 0 && t.withDefaults(p) != n.policy {
+			return rpc.Errorf(rpc.Code_INVALID, "%s can be set only on a directory or an empty file", name)
+		}
+	}
+	t.setPolicy(n, p)
+	return nil
+}
+
+// parsePolicy returns a policy in which only the named field is set.
+func (t *txn) parsePolicy(name, value string) (p policy, err *rpc.Error) {
+	switch name {
+	case replicationControl:
+		count, parseErr := strconv.ParseUint(value, 10, 32)
+		if parseErr != nil || count == 0 {
+			return p, errBadValue(name, value, "a whole number from 1")
+		}
+		return policy{replication: uint32(count)}, t.checkPolicy(count, 0)
+	case blockSizeControl:
+		size, parseErr := settings.BlockSize.Parse(value)
+		if parseErr != nil {
+			return p, errBadValue(name, value, "a size from 1MiB to 2GiB")
+		}
+		return policy{blockSize: uint64(size)}, nil
+	}
+	p.coding, err = parseCoding(value[:min(len(value), 64)])
+	return p, err
+}
+
+func mustBeDirectoryFor(n *inode, name string) *rpc.Error {
+	if n.isDir() {
+		return nil
+	}
+	return rpc.Errorf(rpc.Code_INVALID, "%s can be set only on a directory", name)
+}
+
+func (t *txn) setTrashControl(dir *inode, value string, reset bool) *rpc.Error {
+	if err := mustBeDirectoryFor(dir, trashControl); err != nil {
+		return err
+	}
+	// The kernel asks only for write permission, and this is about others' files too.
+	if !t.caller.admin && t.caller.uid != dir.uid {
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only the owner of %q may set %s", dir.name, trashControl)
+	}
+	setting := trashInherited
+	switch {
+	case reset:
+	case value == trashOn.String():
+		setting = trashOn
+	case value == trashOff.String():
+		setting = trashOff
+	default:
+		return errBadValue(trashControl, value, "on or off")
+	}
+	t.changed(dir)
+	dir.trash = setting
+	return nil
+}
+
+func (t *txn) setQuotaControl(dir *inode, name, value string, reset bool) *rpc.Error {
+	if !t.caller.admin {
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only an admin may set a quota")
+	}
+	var limit int64
+	var err *rpc.Error
+	if reset = reset || value == "none"; !reset {
+		limit, err = parseLimit(name, value)
+	}
+	if err := cmp.Or(mustBeDirectoryFor(dir, name), err); err != nil {
+		return err
+	}
+	t.changed(dir)
+	if name == quotaBytesControl {
+		dir.quota.bytes, dir.quota.hasBytes = uint64(limit), !reset
+	} else {
+		dir.quota.files, dir.quota.hasFiles = uint64(limit), !reset
+	}
+	return nil
+}
+
+// maxLimit is below where the conversion of a float to an integer depends on the processor.
+const maxLimit = 1 << 62
+
+func parseLimit(name, value string) (int64, *rpc.Error) {
+	limit, err := strconv.ParseInt(value, 10, 64)
+	if err != nil && name == quotaBytesControl && value != "" && value[0] >= '0' && value[0] <= '9' {
+		limit, err = settings.ParseSize(value)
+	}
+	if err != nil || limit < 0 || limit > maxLimit {
+		return 0, errBadValue(name, value, "a limit such as 1000000, or 10GiB for bytes")
+	}
+	return limit, nil
+}

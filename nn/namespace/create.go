@@ -1,0 +1,160 @@
+package namespace
+
+import (
+	"bytes"
+
+	"dfs/rpc"
+)
+
+func (t *txn) create(request *rpc.Create) *rpc.Error {
+	mode := request.GetMode() & (typeMask | permissionMask)
+	if mode&typeMask == 0 {
+		mode |= typeRegular
+	}
+	if err := t.checkNewInode(mode, request); err != nil {
+		return err
+	}
+	if request.GetUnnamed() {
+		return t.createUnnamed(mode, request)
+	}
+
+	opens := mode&typeMask == typeRegular && !request.GetExclusive()
+	ensures := mode&typeMask == typeDirectory && request.GetParents() && !request.GetExclusive()
+	var how walkMode
+	if opens {
+		how = modeOf(request.GetRef())
+	} else if ensures {
+		how = followLast
+	}
+	if request.GetParents() {
+		how |= allowMissing
+	}
+	p, err := t.walk(request.GetRef(), how)
+	switch {
+	case err != nil:
+		return err
+	case p.node == nil:
+		return t.createAt(p, mode, request)
+	case opens && p.node.isDir():
+		return p.node.mustBeRegular()
+	case opens:
+		return t.openInode(p.node, request.GetAccess(), 0)
+	case ensures && p.node.isDir():
+		t.reply.Attr = t.attr(p.node)
+		return nil
+	}
+	return errExists(p.name)
+}
+
+func (t *txn) checkNewInode(mode uint32, request *rpc.Create) *rpc.Error {
+	switch target := request.GetTarget(); mode & typeMask {
+	case typeRegular, typeDirectory:
+		return t.checkPolicy(uint64(request.GetReplication()), request.GetBlockSize())
+	case typeSymlink:
+		if len(target) == 0 {
+			return errNotFound("")
+		} else if len(target) > maxTarget {
+			return rpc.Errorf(rpc.Code_NAME_TOO_LONG, "a symbolic link holds %d bytes at most", maxTarget)
+		} else if bytes.IndexByte(target, 0) >= 0 {
+			return rpc.Errorf(rpc.Code_INVALID, "a symbolic link cannot hold a NUL")
+		}
+	case typeBlock, typeCharacter:
+		return t.caller.requireDevices()
+	case typeFIFO, typeSocket:
+	default:
+		return rpc.Errorf(rpc.Code_INVALID, "mode %o is of no known type", mode)
+	}
+	return nil
+}
+
+func (c *caller) requireDevices() *rpc.Error {
+	if c.trusted() {
+		return nil
+	}
+	return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only an admin may make a device")
+}
+
+// checkNewName checks that the caller may add a name that is free, for something of
+// so many levels and so many bytes.
+func (t *txn) checkNewName(p place, levels int, size uint64) *rpc.Error {
+	if err := t.checkAdd(p, levels); err != nil {
+		return err
+	}
+	if err := p.dir.checkRoom(); err != nil {
+		return err
+	}
+	// A directory is not counted, but is refused like a file.
+	return t.checkQuotas(demand{p.dir, usage{files: 1, bytes: size}})
+}
+
+func (t *txn) createAt(p place, mode uint32, request *rpc.Create) *rpc.Error {
+	levels, parentMode := 0, uint32(typeDirectory|0o755)
+	if mode&typeMask == typeDirectory {
+		levels, parentMode = 1, mode|0o300
+	}
+	if err := t.checkNewName(p, levels, 0); err != nil {
+		return err
+	}
+	dir, chain := p.dir, make([]*inode, 0, len(p.missing)+1)
+	for range p.missing {
+		dir = t.newChild(dir, parentMode, nil)
+		chain = append(chain, dir)
+	}
+	n := t.newChild(dir, mode, request)
+	t.attachChain(p.dir, append(p.missing, p.name), append(chain, n))
+	t.touch(p.dir)
+	t.replyCreated(n, request)
+	return nil
+}
+
+func (t *txn) createUnnamed(mode uint32, request *rpc.Create) *rpc.Error {
+	dir, err := t.resolvePresent(request.Ref)
+	switch {
+	case err != nil:
+		return err
+	case !dir.isDir():
+		return rpc.Errorf(rpc.Code_NOT_DIRECTORY, "an unnamed file must be made in a directory")
+	case mode&typeMask != typeRegular:
+		return rpc.Errorf(rpc.Code_INVALID, "only a regular file can be unnamed")
+	}
+	if err := t.checkAdd(place{dir: dir}, 0); err != nil {
+		return err
+	}
+	n := t.newChild(dir, mode, request)
+	t.hold(n)
+	t.replyCreated(n, request)
+	return nil
+}
+
+// newChild makes an inode with what it inherits from a directory.
+func (t *txn) newChild(dir *inode, mode uint32, request *rpc.Create) *inode {
+	n := t.newInode(mode, t.caller.uid, t.caller.gid)
+	if dir.mode&setgid != 0 {
+		n.gid = dir.gid
+		if n.isDir() {
+			n.mode |= setgid
+		} else if !t.caller.trusted() && !t.caller.inGroup(n.gid) {
+			n.mode &^= setgid
+		}
+	}
+	switch n.kind() {
+	case typeRegular:
+		n.policy = t.effectivePolicy(dir).overridden(request)
+	case typeDirectory:
+		n.policy = dir.overridden(request)
+	case typeSymlink:
+		n.mode, n.target = typeSymlink|0o777, string(request.Target)
+	case typeBlock, typeCharacter:
+		n.device = request.Device
+	}
+	return n
+}
+
+func (t *txn) replyCreated(n *inode, request *rpc.Create) {
+	t.reply.Created = true
+	if request.GetLease() && n.isRegular() {
+		t.offerLease(n, nil)
+	} else {
+		t.reply.Attr = t.attr(n)
+	}
+}

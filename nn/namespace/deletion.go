@@ -1,0 +1,136 @@
+package namespace
+
+import (
+	"time"
+
+	"dfs/internal/settings"
+)
+
+// deletion is what indexes a DELETION directory of the trash.
+type deletion struct {
+	uid uint32
+	// queued is its time in trashDue. An addition does not move it: expireDeletion does.
+	queued  int64
+	deleter string // its key in deleters
+}
+
+func (d *deletion) code(c *codec) {
+	number(c, &d.uid)
+	c.time(&d.queued)
+	c.text(&d.deleter)
+}
+
+func (t *txn) deleterKey() key {
+	return sessionKey(t.session).id(uint64(t.caller.uid)).id(t.caller.process)
+}
+
+func trashDueKey(queued int64, id uint64) key { return newKey().time(queued).id(id) }
+
+// deletionDir returns a DELETION directory, unless it is being purged with its USER.
+func (t *txn) deletionDir(id uint64) *inode {
+	if dir := t.inode(id); dir != nil && dir.isDir() && dir.role == deletionRoot {
+		if top, _ := t.top(dir); top == trashInode {
+			return dir
+		}
+	}
+	return nil
+}
+
+// currentDeletion returns the one that the calling process is adding to, or nil.
+func (t *txn) currentDeletion() *inode {
+	var id scalar
+	if !t.get(deleters, t.deleterKey(), &id) {
+		return nil
+	}
+	if dir := t.deletionDir(uint64(id)); dir != nil && t.now-dir.atime < deletionSpan {
+		return dir
+	}
+	return nil
+}
+
+func (t *txn) newDeletion() *inode {
+	user := t.userTrash()
+	dir := t.newInode(typeDirectory|0o700, t.caller.uid, t.caller.gid)
+	dir.role = deletionRoot
+	t.lastDeletion = max(t.now/1000, t.lastDeletion+1)
+	t.attach(user, time.UnixMicro(t.lastDeletion).UTC().Format(deletionLayout), dir)
+	t.touch(user)
+
+	id := scalar(dir.id)
+	t.set(deleters, t.deleterKey(), &id)
+	t.queueDeletion(dir.id, &deletion{t.caller.uid, t.now, string(t.deleterKey())})
+	return dir
+}
+
+func (t *txn) queueDeletion(id uint64, d *deletion) {
+	t.set(deletions, idKey(id), d)
+	t.tables[trashDue].Set(trashDueKey(d.queued, id), nil)
+}
+
+// leaveTrashRole makes a directory that has lost its name an ordinary one.
+func (t *txn) leaveTrashRole(dir *inode) {
+	if dir.role == deletionRoot {
+		t.forgetDeletion(dir.id)
+	}
+	dir.role = ordinary
+}
+
+func (t *txn) forgetDeletion(id uint64) {
+	var d deletion
+	var current scalar
+	if !t.get(deletions, idKey(id), &d) {
+		return
+	}
+	t.tables[deletions].Delete(idKey(id))
+	t.tables[trashDue].Delete(trashDueKey(d.queued, id))
+	if t.get(deleters, key(d.deleter), &current) && uint64(current) == id {
+		t.tables[deleters].Delete(key(d.deleter))
+	}
+}
+
+func (s *State) hasExpired(lastAddition, now int64) bool {
+	return lastAddition <= now && uint64(now-lastAddition) >= uint64(settings.TrashRetention.Get(s.settings))
+}
+
+// dueDeletion returns a deletion that may have expired.
+func (s *State) dueDeletion(now int64) (id uint64, ok bool) {
+	k, _, ok := s.first(trashDue, nil)
+	if !ok {
+		return 0, false
+	}
+	queued, k := k.cutTime()
+	id, _ = k.cutID()
+	return id, s.hasExpired(queued, now)
+}
+
+func (t *txn) expireDeletion(id uint64) {
+	switch dir := t.deletionDir(id); {
+	case dir == nil:
+		t.forgetDeletion(id)
+	case t.hasExpired(dir.mtime, t.now):
+		user := t.parent(dir)
+		t.discard(user, dir.name, dir)
+		t.pruneTrash(user)
+	default:
+		var d deletion
+		t.get(deletions, idKey(id), &d)
+		t.tables[trashDue].Delete(trashDueKey(d.queued, id))
+		d.queued = dir.mtime
+		t.queueDeletion(id, &d)
+	}
+}
+
+// pruneTrash removes a directory of the trash, and those above it, while they are
+// empty and were never deleted themselves.
+func (t *txn) pruneTrash(dir *inode) {
+	for dir.children == 0 && dir.id != trashInode && dir.isScaffolding() {
+		up := t.parent(dir)
+		t.discard(up, dir.name, dir)
+		dir = up
+	}
+}
+
+// isScaffolding says that a directory of the trash is only there to hold what was deleted.
+func (n *inode) isScaffolding() bool {
+	return n.isDir() && (n.role != ordinary || n.standIn.original != 0)
+}

@@ -1,0 +1,139 @@
+package namespace
+
+import (
+	"cmp"
+	"slices"
+	"sort"
+
+	"dfs/rpc"
+)
+
+// draft is a file's contents as a commit would leave them. Making one changes nothing.
+type draft struct {
+	size     uint64
+	pieces   []piece // of any heights
+	unpacked []piece // the branches that were replaced by their pieces, outermost first
+	added    []piece
+	dropped  []piece
+}
+
+// cut returns the index of the first piece at or past an offset, unpacking the
+// branches that lie across it.
+func (t *txn) cut(d *draft, offset uint64) (int, *rpc.Error) {
+	for {
+		i := sort.Search(len(d.pieces), func(i int) bool { return d.pieces[i].end() > offset })
+		if i == len(d.pieces) || d.pieces[i].offset >= offset {
+			return i, nil
+		}
+		across := d.pieces[i]
+		if across.height == 0 {
+			return 0, rpc.Errorf(rpc.Code_INVALID, "offset %d falls inside the extent from %d to %d", offset, across.offset, across.end())
+		}
+		d.unpacked = append(d.unpacked, across)
+		d.pieces = slices.Replace(d.pieces, i, i+1, shift(t.branch(across.id).pieces, across.offset)...)
+	}
+}
+
+// splice replaces the extents from start to end.
+func (t *txn) splice(d *draft, start, end uint64, extents []*rpc.Extent) *rpc.Error {
+	if start > end {
+		return rpc.Errorf(rpc.Code_INVALID, "a splice from %d ends at %d", start, end)
+	}
+	from, err := t.cut(d, start)
+	if err != nil {
+		return err
+	}
+	to, err := t.cut(d, end)
+	if err != nil {
+		return err
+	}
+	before := len(d.added)
+	for _, e := range extents {
+		switch {
+		case e.GetOffset() > rpc.MaxFileSize || e.GetLength() > rpc.MaxFileSize-e.GetOffset():
+			return errFileTooLarge()
+		case e.GetLength() == 0 || e.BlockOffset > maxBlockLength:
+			return rpc.Errorf(rpc.Code_INVALID, "the extent at %d is empty or lies outside its block", e.GetOffset())
+		case e.Offset < start || to < len(d.pieces) && e.End() > d.pieces[to].offset:
+			return rpc.Errorf(rpc.Code_INVALID, "the extent at %d is out of order or outside its splice", e.Offset)
+		}
+		d.added = append(d.added, piece{offset: e.Offset, length: e.Length, stored: e.Length, id: e.Block, blockOffset: e.BlockOffset, crc: e.Crc, fresh: true})
+		start, d.size = e.End(), max(d.size, e.End())
+	}
+	d.dropped = append(d.dropped, d.pieces[from:to]...)
+	d.pieces = slices.Replace(d.pieces, from, to, d.added[before:]...)
+	return nil
+}
+
+func errFileTooLarge() *rpc.Error {
+	return rpc.Errorf(rpc.Code_FILE_TOO_LARGE, "a file holds 1 PiB at most")
+}
+
+// span is some bytes of a block.
+type span struct{ block, start, end uint64 }
+
+// checkProvenance refuses new extents that name any bytes but the written ones and
+// those of the extents that they replace.
+func (t *txn) checkProvenance(d *draft, written []span) *rpc.Error {
+	stray := strayExtent(d.added, written)
+	if stray != nil {
+		allowed := written
+		for old := range t.extents(d.dropped, 0) {
+			if len(allowed) > 2*maxCommitExtents {
+				break
+			}
+			if !old.fresh {
+				allowed = append(allowed, span{old.id, old.blockOffset, old.blockOffset + old.length})
+			}
+		}
+		stray = strayExtent(d.added, allowed)
+	}
+	if stray != nil {
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "the extent at %d names bytes of block %x that were neither there nor written under this lease", stray.offset, stray.id)
+	}
+	return nil
+}
+
+// strayExtent returns an extent that the spans do not cover, or nil. It sorts them.
+func strayExtent(extents []piece, spans []span) *piece {
+	order := func(a, b span) int { return cmp.Or(cmp.Compare(a.block, b.block), cmp.Compare(a.start, b.start)) }
+	slices.SortFunc(spans, order)
+	var joined []span
+	for _, s := range spans {
+		if last := len(joined) - 1; last >= 0 && joined[last].block == s.block && s.start <= joined[last].end {
+			joined[last].end = max(joined[last].end, s.end)
+		} else {
+			joined = append(joined, s)
+		}
+	}
+	for i, e := range extents {
+		at, exact := slices.BinarySearchFunc(joined, span{block: e.id, start: e.blockOffset}, order)
+		if !exact {
+			at--
+		}
+		if at < 0 || joined[at].block != e.id || joined[at].end < e.blockOffset+e.length {
+			return &extents[i]
+		}
+	}
+	return nil
+}
+
+// adopt makes a draft the contents of its file.
+func (t *txn) adopt(file *inode, d *draft) {
+	t.modify(file)
+	for _, p := range d.unpacked {
+		t.unpack(p)
+	}
+	t.retain(d.added)
+	t.setContents(file, t.balance(d.pieces), d.size)
+	t.release(d.dropped)
+}
+
+// setContents gives a file pieces whose references are already counted.
+func (t *txn) setContents(file *inode, pieces []piece, size uint64) {
+	t.modify(file)
+	before := file.weight()
+	file.pieces, file.size = pieces, size
+	file.version++
+	t.reweigh(file, before)
+}

@@ -1,0 +1,80 @@
+package namespace
+
+import (
+	"math"
+
+	"dfs/rpc"
+)
+
+// pastEpoch is how far an epoch had got when the next one began. The current
+// epoch's figures are in the header.
+type pastEpoch struct {
+	lastBlock uint32
+	lastIndex uint64
+}
+
+func (e *pastEpoch) code(c *codec) {
+	number(c, &e.lastBlock)
+	number(c, &e.lastIndex)
+}
+
+func (s *State) findEpoch(epoch uint32) (found pastEpoch, ok bool) {
+	if epoch == s.epoch {
+		return pastEpoch{s.lastBlock, s.index}, epoch != 0
+	}
+	data, ok := s.tables[epochs].Get(idKey(uint64(epoch)))
+	c := reader(data)
+	found.code(&c)
+	return found, ok
+}
+
+// Epoch returns the latest epoch.
+func (s *State) Epoch() uint32 { return s.epoch }
+
+// Lineage returns the lineage of the last accepted restore.
+func (s *State) Lineage() uint64 { return s.lineage }
+
+// NeedsEpoch says that the epoch's block ids are nearly used up.
+func (s *State) NeedsEpoch() bool { return s.lastBlock >= math.MaxUint32-1<<24 }
+
+// Knows says whether a position that a datanode saw is in this log's past, or was
+// given up by a restore. The position's index must be an Index.
+func (s *State) Knows(seen *rpc.Position) bool {
+	if seen.GetLineage() < s.lineage || seen.GetEpoch() == 0 && seen.GetIndex() == 0 {
+		return true
+	}
+	epoch, ok := s.findEpoch(seen.Epoch)
+	return ok && seen.Lineage == s.lineage && seen.Index <= epoch.lastIndex
+}
+
+// hasMade says whether this log gave out a block id.
+func (s *State) hasMade(block uint64) bool {
+	epoch, ok := s.findEpoch(uint32(block >> 32))
+	return ok && uint32(block) >= 1 && uint32(block) <= epoch.lastBlock
+}
+
+func (t *txn) newEpoch(edit *rpc.NewEpoch) *rpc.Error {
+	if _, used := t.findEpoch(edit.GetEpoch()); used || edit.GetEpoch() == 0 {
+		return rpc.Errorf(rpc.Code_EXISTS, "epoch %d cannot be used: pick another", edit.GetEpoch())
+	}
+	if t.epoch == 0 {
+		t.cluster, t.secret = edit.Cluster, string(edit.Secret)
+		t.newInode(typeDirectory|0o755, edit.RootUid, edit.RootGid)
+		t.newTrashRoot()
+	} else {
+		t.set(epochs, idKey(uint64(t.epoch)), &pastEpoch{t.lastBlock, t.index})
+	}
+	t.epoch, t.lastBlock = edit.Epoch, 0
+	return nil
+}
+
+// acceptRestore reports no change for the blocks that the new era seals.
+func (t *txn) acceptRestore(edit *rpc.AcceptRestore) *rpc.Error {
+	if edit.GetLineage() <= t.lineage {
+		return rpc.Errorf(rpc.Code_INVALID, "lineage %d does not follow %d", edit.GetLineage(), t.lineage)
+	}
+	t.lineage = edit.Lineage
+	t.era++
+	t.endAllSessions()
+	return nil
+}

@@ -1,0 +1,257 @@
+package namespace
+
+import (
+	"iter"
+	"slices"
+
+	"dfs/internal/crc"
+)
+
+// A file's extents form a B-tree whose root is in the inode, so most files have no
+// other part. The other nodes, branches, never change: they count their references
+// and are shared. Offsets within a branch are relative to its start. So a snapshot,
+// a clone or a concatenation copies only a root, a truncation drops whole branches,
+// and a file's checksum follows from its root.
+const (
+	minFanout = 8 // also the most pieces that an inode holds
+	maxFanout = 2 * minFanout
+)
+
+// piece is an extent, or a branch that stands for a run of them. It starts and ends
+// with stored bytes.
+type piece struct {
+	offset, length uint64
+	id             uint64 // of the block or the branch
+	blockOffset    uint64
+	stored         uint64 // the length without holes
+	crc            uint32 // with holes as zeros
+	height         uint8  // 0 for an extent
+	fresh          bool   // brought by the commit at hand
+}
+
+func (p piece) end() uint64 { return p.offset + p.length }
+
+// isWhole says that the piece is all of a file and starts its block.
+func (p piece) isWhole(size uint64) bool {
+	return p.height == 0 && p.offset == 0 && p.blockOffset == 0 && p.length == size
+}
+
+func codePieces(c *codec, pieces *[]piece) {
+	list(c, pieces)
+	var end uint64
+	for i := range *pieces {
+		p := &(*pieces)[i]
+		gap := p.offset - end
+		number(c, &p.height)
+		number(c, &gap)
+		number(c, &p.length)
+		c.fixed32(&p.crc)
+		if c.reading {
+			p.offset, p.stored = end+gap, p.length
+		}
+		if p.height == 0 {
+			c.fixed64(&p.id)
+			number(c, &p.blockOffset)
+		} else {
+			number(c, &p.id)
+			number(c, &p.stored)
+		}
+		end = p.end()
+	}
+}
+
+type branch struct {
+	refs   uint64
+	pieces []piece
+}
+
+func (b *branch) code(c *codec) {
+	number(c, &b.refs)
+	codePieces(c, &b.pieces)
+}
+
+func (t *txn) branch(id uint64) *branch {
+	b := &branch{}
+	t.get(branches, idKey(id), b)
+	return b
+}
+
+// shift moves pieces along a file. Arithmetic wraps, so by may be negated.
+func shift(pieces []piece, by uint64) []piece {
+	for i := range pieces {
+		pieces[i].offset += by
+	}
+	return pieces
+}
+
+func storedBytes(pieces []piece) (stored uint64) {
+	for _, p := range pieces {
+		stored += p.stored
+	}
+	return stored
+}
+
+// checksumOf returns the CRC of pieces that lie in the first size bytes of a file.
+func checksumOf(pieces []piece, size uint64) (sum uint32) {
+	var end uint64
+	zerosUpTo := func(offset uint64) {
+		if offset > end {
+			sum = crc.Join(sum, crc.Zeros(offset-end), offset-end)
+		}
+	}
+	for _, p := range pieces {
+		zerosUpTo(p.offset)
+		sum, end = crc.Join(sum, p.crc, p.length), p.end()
+	}
+	zerosUpTo(size)
+	return sum
+}
+
+// extents yields, in order, the extents under some pieces that end after from, and
+// whether each is in a branch that something else shares.
+func (t *txn) extents(pieces []piece, from uint64) iter.Seq2[piece, bool] {
+	return func(yield func(piece, bool) bool) { t.yieldExtents(pieces, from, false, yield) }
+}
+
+func (t *txn) yieldExtents(pieces []piece, from uint64, shared bool, yield func(piece, bool) bool) bool {
+	for _, p := range pieces {
+		switch {
+		case p.end() <= from:
+		case p.height == 0:
+			if !yield(p, shared) {
+				return false
+			}
+		default:
+			b := t.branch(p.id)
+			if !t.yieldExtents(shift(b.pieces, p.offset), from, shared || b.refs > 1, yield) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (t *txn) lastExtent(file *inode) (last piece, ok bool) {
+	if len(file.pieces) > 0 {
+		for last := range t.extents(file.pieces, file.pieces[len(file.pieces)-1].end()-1) {
+			return last, true
+		}
+	}
+	return piece{}, false
+}
+
+// retain counts one more reference to what each piece names.
+func (t *txn) retain(pieces []piece) {
+	for _, p := range pieces {
+		if p.height == 0 {
+			t.retainBlock(p.id)
+			continue
+		}
+		b := t.branch(p.id)
+		b.refs++
+		t.set(branches, idKey(p.id), b)
+	}
+}
+
+// release undoes retain.
+func (t *txn) release(pieces []piece) {
+	for _, p := range pieces {
+		t.budget--
+		if p.height == 0 {
+			t.releaseBlock(p.id)
+			continue
+		}
+		b := t.branch(p.id)
+		b.refs--
+		if t.set(branches, idKey(p.id), b); b.refs == 0 {
+			t.startJob(branchJob, p.id, 0)
+		}
+	}
+}
+
+// freeBranch is the job that removes a branch to which nothing refers.
+func (t *txn) freeBranch(id uint64) (done bool) {
+	b := t.branch(id)
+	t.tables[branches].Delete(idKey(id))
+	t.release(b.pieces)
+	return true
+}
+
+// unpack trades a reference to a branch for references to its pieces.
+func (t *txn) unpack(p piece) []piece {
+	b := t.branch(p.id)
+	if b.refs--; b.refs == 0 {
+		t.tables[branches].Delete(idKey(p.id))
+	} else {
+		t.set(branches, idKey(p.id), b)
+		t.retain(b.pieces)
+	}
+	return shift(b.pieces, p.offset)
+}
+
+// pack trades references to pieces of one height for a reference to a new branch.
+// It spoils the slice.
+func (t *txn) pack(pieces []piece) piece {
+	t.lastBranch++
+	p := piece{id: t.lastBranch, offset: pieces[0].offset, height: pieces[0].height + 1, stored: storedBytes(pieces)}
+	shift(pieces, -p.offset)
+	p.length = pieces[len(pieces)-1].end()
+	p.crc = checksumOf(pieces, p.length)
+	t.set(branches, idKey(p.id), &branch{1, pieces})
+	return p
+}
+
+// balance turns pieces of any heights into the root of a B-tree, from the bottom up.
+func (t *txn) balance(pieces []piece) []piece {
+	for height := uint8(0); len(pieces) > 0; height++ {
+		pieces = t.lengthenRuns(pieces, height)
+		if len(pieces) <= minFanout && runLength(pieces, height) == len(pieces) {
+			break
+		}
+		pieces = t.packRuns(pieces, height)
+	}
+	return pieces
+}
+
+// runLength counts the leading pieces that have a height.
+func runLength(pieces []piece, height uint8) (length int) {
+	for length < len(pieces) && pieces[length].height == height {
+		length++
+	}
+	return length
+}
+
+// lengthenRuns unpacks the neighbours of each run of the lowest height until it
+// is long enough for a branch, or is all there is.
+func (t *txn) lengthenRuns(pieces []piece, height uint8) []piece {
+	for start := 0; start < len(pieces); {
+		length := runLength(pieces[start:], height)
+		if length == 0 || length >= minFanout || length == len(pieces) {
+			start += max(length, 1)
+			continue
+		}
+		neighbour := start + length
+		if neighbour == len(pieces) {
+			neighbour = start - 1
+		}
+		pieces = slices.Replace(pieces, neighbour, neighbour+1, t.unpack(pieces[neighbour])...)
+		start = min(start, neighbour)
+	}
+	return pieces
+}
+
+// packRuns packs each run of the lowest height into branches of even sizes.
+func (t *txn) packRuns(pieces []piece, height uint8) (packed []piece) {
+	for len(pieces) > 0 {
+		length := runLength(pieces, height)
+		if length == 0 {
+			packed, pieces = append(packed, pieces[0]), pieces[1:]
+		}
+		for left := (length + maxFanout - 1) / maxFanout; left > 0; left-- {
+			size := length / left
+			packed = append(packed, t.pack(pieces[:size]))
+			pieces, length = pieces[size:], length-size
+		}
+	}
+	return packed
+}

@@ -1,0 +1,173 @@
+package namespace
+
+import (
+	"bufio"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"slices"
+
+	"dfs/internal/settings"
+	"dfs/nn/btree"
+)
+
+// An image is
+//
+//	"dfsspace" | version u32 | header length u32 | header | each table, as btree writes it
+//
+// with big-endian integers. The edit log adds the checksums. A record's layout is
+// the code method of its type, which both writes and reads it; codec.go describes
+// the encodings. Any change to a layout or a key needs a new version.
+const (
+	imageMagic   = "dfsspace"
+	imageVersion = 1
+	maxHeader    = 1 << 20
+)
+
+// table names one of the ordered maps that make up the state.
+type table uint8
+
+// The tables, in the order of an image, with their keys and values. The first
+// three are versioned, and each is followed by its past: see history.go.
+const (
+	inodes      table = iota // inode -> stamp, inode
+	pastInodes               //
+	entries                  // directory, name -> stamp, inode id
+	pastEntries              //
+	xattrs                   // inode -> stamp, xattrList
+	pastXattrs               //
+	pins                     // snapshot, past table, key in it -> nothing
+	snapshots                // snapshot -> snapshot
+	snapshotsOf              // directory, snapshot -> name
+	heights                  // directory, height -> how many subdirectories have it
+	branches                 // branch -> branch
+	blocks                   // block u64 -> block
+	epochs                   // epoch -> pastEpoch
+	sessions                 // session u64 -> session
+	replies                  // session u64, request -> rpc.Reply
+	claims                   // session u64, claim kind, inode, snapshot -> nothing
+	leases                   // inode -> lease
+	holds                    // inode, session u64 -> uid
+	locks                    // inode, snapshot -> lockList
+	deletions                // inode -> deletion
+	deleters                 // session u64, uid, process -> deletion's inode id
+	trashDue                 // time, deletion's inode -> nothing
+	registry                 // length of table, table, key -> fact
+	registryDue              // time, key in registry -> nothing
+	jobs                     // job kind, subject -> cursor
+	tableCount
+)
+
+// header is the part of the state that is in no table.
+type header struct {
+	cluster, secret string
+	settings        settings.Values
+	index           uint64
+
+	epoch      uint32
+	lastBlock  uint32 // the counter of the epoch's newest block
+	lineage    uint64
+	era        uint32 // how many restores were accepted
+	keepBlocks bool
+
+	lastInode    uint64
+	lastBranch   uint64
+	lastSnapshot uint32
+	lastDeletion int64 // the time that names it, in microseconds
+}
+
+func (h *header) code(c *codec) {
+	c.flags(&h.keepBlocks)
+	c.text(&h.cluster)
+	c.text(&h.secret)
+	number(c, &h.index)
+	number(c, &h.epoch)
+	number(c, &h.lastBlock)
+	number(c, &h.lineage)
+	number(c, &h.era)
+	number(c, &h.lastInode)
+	number(c, &h.lastBranch)
+	number(c, &h.lastSnapshot)
+	c.time(&h.lastDeletion)
+
+	names := slices.Sorted(maps.Keys(h.settings))
+	if list(c, &names); c.reading {
+		h.settings = settings.Values{}
+	}
+	for _, name := range names {
+		value := h.settings[name]
+		c.text(&name)
+		if c.delta(&value, 0); c.reading {
+			h.settings[name] = value
+		}
+	}
+}
+
+// WriteTo writes an image.
+func (s *State) WriteTo(w io.Writer) (int64, error) {
+	var c codec
+	s.code(&c)
+	head := binary.BigEndian.AppendUint32([]byte(imageMagic), imageVersion)
+	head = binary.BigEndian.AppendUint32(head, uint32(len(c.data)))
+	n, err := w.Write(append(head, c.data...))
+	written := int64(n)
+	for _, table := range s.tables {
+		if err != nil {
+			break
+		}
+		var more int64
+		more, err = table.WriteTo(w)
+		written += more
+	}
+	return written, err
+}
+
+// Read loads what WriteTo wrote. Unless r is a bufio.Reader, it may read past the
+// image's end.
+func Read(r io.Reader) (*State, error) {
+	buffered, ok := r.(*bufio.Reader)
+	if !ok {
+		buffered = bufio.NewReaderSize(r, 256<<10)
+	}
+	s := New()
+	if err := s.read(buffered); err != nil {
+		return nil, fmt.Errorf("reading the namespace: %w", err)
+	}
+	for i := range s.tables {
+		var err error
+		if s.tables[i], err = btree.Read(buffered); err != nil {
+			return nil, fmt.Errorf("reading table %d of the namespace: %w", i, err)
+		}
+	}
+	return s, nil
+}
+
+func (h *header) read(r io.Reader) error {
+	var head struct {
+		Magic           [len(imageMagic)]byte
+		Version, Length uint32
+	}
+	if err := binary.Read(r, binary.BigEndian, &head); err != nil {
+		return err
+	}
+	switch {
+	case string(head.Magic[:]) != imageMagic || head.Version == 0:
+		return errors.New("this is not an image")
+	case head.Version > imageVersion:
+		return fmt.Errorf("the image has format %d and this program reads up to %d: run a newer dfs", head.Version, imageVersion)
+	case head.Length > maxHeader:
+		return errCorruptHeader
+	}
+	c := reader(make([]byte, head.Length))
+	if _, err := io.ReadFull(r, c.data); err != nil {
+		return err
+	}
+	if h.code(&c); c.failed || len(c.data) > 0 {
+		return errCorruptHeader
+	}
+	return nil
+}
+
+var errCorruptHeader = errors.New("the image's header is corrupt")

@@ -1,0 +1,100 @@
+package namespace
+
+import (
+	"cmp"
+	"slices"
+
+	"dfs/rpc"
+)
+
+const (
+	maxPage      = 1024
+	maxPageBytes = 512 << 10
+	// skipFactor is how many rows of other times a listing may pass for one record of its budget.
+	skipFactor = 32
+)
+
+// entry is a name in a listing.
+type entry struct {
+	name     string
+	inode    uint64
+	snapshot uint32
+}
+
+func (t *txn) list(request *rpc.List) *rpc.Error {
+	dir, err := t.resolve(request.GetRef())
+	if err != nil {
+		return err
+	}
+	if !dir.isDir() {
+		return rpc.Errorf(rpc.Code_NOT_DIRECTORY, "inode %d is not a directory", dir.id)
+	}
+	if err := t.caller.require(dir, mayRead); err != nil {
+		return err
+	}
+	limit := int(min(cmp.Or(request.GetLimit(), maxPage), maxPage))
+	found, horizon := t.entriesAfter(dir, string(request.GetAfter()), limit+1)
+
+	t.reply.Attr = t.attr(dir)
+	t.reply.Entries = make([]*rpc.Entry, 0, min(len(found), limit))
+	bytes := 0
+	for i, e := range found {
+		if i == limit || bytes > maxPageBytes {
+			horizon = found[i-1].name
+			break
+		}
+		attr := t.entryAttr(dir, e)
+		t.reply.Entries = append(t.reply.Entries, &rpc.Entry{Name: []byte(e.name), Attr: attr})
+		bytes += len(e.name) + len(attr.Target)
+	}
+	t.reply.More, t.reply.Value = horizon != "", []byte(horizon)
+	return nil
+}
+
+// entryAttr tells a caller who may not search the directory no more than readdir does.
+func (t *txn) entryAttr(dir *inode, e entry) *rpc.Attr {
+	n := t.load(e.inode, e.snapshot)
+	if t.caller.may(dir, maySearch) {
+		return t.attr(n)
+	}
+	return &rpc.Attr{Inode: n.id, Snapshot: n.snapshot, Mode: n.kind()}
+}
+
+// entriesAfter returns the entries whose names follow after, up to and with the name
+// horizon. That is empty at the end of the directory.
+func (t *txn) entriesAfter(dir *inode, after string, enough int) (found []entry, horizon string) {
+	if dir.snapshot == rpc.SnapshotDirectory {
+		return t.snapshotEntries(dir.id, after), ""
+	}
+	found, horizon = t.scanEntries(entries, dir, after, enough)
+	if dir.snapshot == 0 {
+		return found, horizon
+	}
+	past, pastHorizon := t.scanEntries(pastEntries, dir, after, enough)
+	if horizon == "" || pastHorizon != "" && pastHorizon < horizon {
+		horizon = pastHorizon
+	}
+	found = slices.DeleteFunc(append(found, past...), func(e entry) bool { return horizon != "" && e.name > horizon })
+	slices.SortFunc(found, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
+	return found, horizon
+}
+
+// scanEntries is entriesAfter for the present or the past rows alone.
+func (t *txn) scanEntries(in table, dir *inode, after string, enough int) (found []entry, horizon string) {
+	var last []byte
+	allowance := skipFactor * t.effort
+	for name, row := range t.underFrom(in, idKey(dir.id), key(after+"\x01")) {
+		until := dir.snapshot
+		if in == pastEntries {
+			name, until = cutUntil(name)
+		}
+		if allowance--; (len(found) == enough || allowance < 0) && string(name) != string(last) {
+			return found, string(last)
+		}
+		last = append(last[:0], name...)
+		if stamp, _ := cutStamp(row); dir.snapshot == 0 || stamp < dir.snapshot && dir.snapshot <= until {
+			found = append(found, entry{string(name), entryInode(row), dir.snapshot})
+		}
+	}
+	return found, ""
+}

@@ -1,0 +1,170 @@
+package namespace
+
+import (
+	"math"
+	"slices"
+
+	"dfs/rpc"
+)
+
+// maxLocks bounds the locked ranges of one file.
+const maxLocks = 4096
+
+// lock is a locked range, with its end. Those of one holder never overlap, and
+// touch only if their kinds differ.
+type lock struct {
+	lockHolder
+	start, end uint64
+	exclusive  bool
+	pid        uint32
+}
+
+type lockHolder struct {
+	session, owner uint64
+	flock          bool
+}
+
+type lockList []lock
+
+func (locks *lockList) code(c *codec) {
+	list(c, (*[]lock)(locks))
+	for i := range *locks {
+		l := &(*locks)[i]
+		c.flags(&l.exclusive, &l.flock)
+		c.fixed64(&l.session)
+		c.fixed64(&l.owner)
+		number(c, &l.start)
+		number(c, &l.end)
+		number(c, &l.pid)
+	}
+}
+
+func lockKey(file moment) key { return idKey(file.inode).id(uint64(file.snapshot)) }
+
+func (t *txn) locksOn(file moment) (held lockList) {
+	t.get(locks, lockKey(file), &held)
+	return held
+}
+
+// storeLocks replaces a file's locks, of which only a session's have changed.
+func (t *txn) storeLocks(session uint64, file moment, held lockList) {
+	if len(held) == 0 {
+		t.tables[locks].Delete(lockKey(file))
+	} else {
+		t.set(locks, lockKey(file), &held)
+	}
+	if slices.ContainsFunc(held, func(l lock) bool { return l.session == session }) {
+		t.claim(lockClaim, file)
+	} else {
+		t.unclaim(session, lockClaim, file)
+	}
+}
+
+func (t *txn) dropLocks(session uint64, file moment) {
+	held := t.locksOn(file)
+	t.budget -= len(held) / 16
+	t.storeLocks(session, file, slices.DeleteFunc(held, func(l lock) bool { return l.session == session }))
+}
+
+// parseLock checks a request's lock, and finds the file that it is on.
+func (t *txn) parseLock(session uint64, ref *rpc.Ref, asked *rpc.Lock) (file moment, l lock, err *rpc.Error) {
+	kind := asked.GetKind()
+	l = lock{lockHolder{session, asked.GetOwner(), asked.GetFlock()}, asked.GetStart(), asked.GetEnd(), kind == rpc.Lock_EXCLUSIVE, asked.GetPid()}
+	if l.flock {
+		l.start, l.end = 0, math.MaxUint64
+	}
+	if l.start > l.end || kind < rpc.Lock_UNLOCK || kind > rpc.Lock_EXCLUSIVE {
+		return file, l, rpc.Errorf(rpc.Code_INVALID, "there is no lock of kind %d from %d to %d", kind, l.start, l.end)
+	}
+	if kind == rpc.Lock_UNLOCK && len(ref.GetPath()) == 0 {
+		// The file may be gone, or out of reach, by now.
+		return moment{max(ref.GetInode(), rpc.RootInode), ref.GetSnapshot()}, l, nil
+	}
+	n, err := t.resolve(ref)
+	if err != nil {
+		return file, l, err
+	}
+	if !t.caller.may(n, mayWrite) {
+		err = t.caller.requireUnlessOwner(n, mayRead)
+	}
+	return moment{n.id, n.snapshot}, l, err
+}
+
+// obstacle returns a lock that is in the way of another, or nil.
+func (t *txn) obstacle(held lockList, want lock) *rpc.Lock {
+	for _, l := range held {
+		overlaps := l.flock == want.flock && l.start <= want.end && want.start <= l.end
+		if overlaps && l.lockHolder != want.lockHolder && (l.exclusive || want.exclusive) && t.isLive(l.session) {
+			found := &rpc.Lock{Kind: rpc.Lock_SHARED, Start: l.start, End: l.end, Pid: l.pid, Flock: l.flock}
+			if l.exclusive {
+				found.Kind = rpc.Lock_EXCLUSIVE
+			}
+			return found
+		}
+	}
+	return nil
+}
+
+func (t *txn) testLock(request *rpc.TestLock) *rpc.Error {
+	file, want, err := t.parseLock(request.GetSession(), request.GetRef(), request.GetLock())
+	if err == nil && request.GetLock().GetKind() != rpc.Lock_UNLOCK {
+		t.reply.Lock = t.obstacle(t.locksOn(file), want)
+	}
+	return err
+}
+
+func (t *txn) setLock(request *rpc.SetLock) *rpc.Error {
+	file, want, err := t.parseLock(t.session, request.GetRef(), request.GetLock())
+	if err != nil {
+		return err
+	}
+	held := t.locksOn(file)
+	next := held.without(want)
+	if request.GetLock().GetKind() != rpc.Lock_UNLOCK {
+		if other := t.obstacle(held, want); other != nil {
+			return rpc.Errorf(rpc.Code_LOCKED, "process %d has a lock on inode %d", other.Pid, file.inode)
+		}
+		next = next.with(want)
+	}
+	if len(next) > maxLocks {
+		return rpc.Errorf(rpc.Code_NO_SPACE, "inode %d has %d locked ranges, the most allowed", file.inode, maxLocks)
+	}
+	t.storeLocks(t.session, file, next)
+	return nil
+}
+
+// without returns the locks with a range cut out of those of its holder.
+func (locks lockList) without(cut lock) (rest lockList) {
+	for _, l := range locks {
+		if l.lockHolder != cut.lockHolder || l.end < cut.start || cut.end < l.start {
+			rest = append(rest, l)
+			continue
+		}
+		if before := l; l.start < cut.start {
+			before.end = cut.start - 1
+			rest = append(rest, before)
+		}
+		if after := l; l.end > cut.end {
+			after.start = cut.end + 1
+			rest = append(rest, after)
+		}
+	}
+	return rest
+}
+
+// with adds a lock that overlaps none of its holder's, joining it to those like it
+// that it touches.
+func (locks lockList) with(added lock) (all lockList) {
+	for _, l := range locks {
+		alike := l.lockHolder == added.lockHolder && l.exclusive == added.exclusive
+		switch {
+		case alike && l.end < added.start && l.end+1 == added.start:
+			added.start = l.start
+		case alike && added.end < l.start && added.end+1 == l.start:
+			added.end = l.end
+		default:
+			all = append(all, l)
+		}
+	}
+	return append(all, added)
+}

@@ -1,0 +1,77 @@
+package namespace
+
+import "dfs/rpc"
+
+// maxLayout bounds the extents of a reply, each of which costs the server a token.
+const maxLayout = 128
+
+func (t *txn) open(request *rpc.Open) *rpc.Error {
+	n, err := t.resolve(request.GetRef())
+	if err != nil {
+		return err
+	}
+	return t.openInode(n, request.GetAccess(), request.GetOffset())
+}
+
+func (t *txn) openInode(n *inode, access uint32, offset uint64) *rpc.Error {
+	writing := access&mayWrite != 0
+	if writing && n.snapshot != 0 {
+		return errReadOnly()
+	}
+	if err := t.caller.require(n, access); err != nil {
+		return err
+	}
+	t.reply.Attr = t.attr(n)
+	if !n.isRegular() {
+		return nil
+	}
+	if writing {
+		t.reply.QuotaRoom = t.quotaRoom(n)
+	}
+	if t.caller.may(n, mayWrite) || t.mayReadBytes(n) {
+		t.reply.Layout = t.layout(n, offset)
+	}
+	return nil
+}
+
+// mayReadBytes lets the owner in too, whose descriptor can be older than the mode.
+func (t *txn) mayReadBytes(file *inode) bool {
+	return t.caller.owns(file) || t.caller.may(file, mayRead)
+}
+
+// layout lists a file's extents from an offset on. It has locations, to which the
+// server adds tokens, only for a caller who may read.
+func (t *txn) layout(file *inode, offset uint64) *rpc.Layout {
+	layout := &rpc.Layout{Start: min(offset, file.size), End: file.size}
+	located := t.mayReadBytes(file)
+	for p := range t.extents(file.pieces, offset) {
+		if len(layout.Extents) == maxLayout {
+			layout.End = p.offset
+			break
+		}
+		layout.Start = min(layout.Start, p.offset)
+		layout.Extents = append(layout.Extents, &rpc.Extent{Offset: p.offset, Length: p.length, Block: p.id, BlockOffset: p.blockOffset, Crc: p.crc})
+		if located {
+			b, _ := t.loadBlock(p.id)
+			layout.Locations = append(layout.Locations, &rpc.Location{BlockLength: b.length, Coding: b.coding.export()})
+		}
+	}
+	return layout
+}
+
+func (t *txn) checksum(request *rpc.Checksum) *rpc.Error {
+	file, err := t.resolve(request.GetRef())
+	if err != nil {
+		return err
+	}
+	t.reply.Attr = t.attr(file)
+	t.reply.Crc, err = t.checksumOf(file)
+	return err
+}
+
+func (t *txn) checksumOf(file *inode) (uint32, *rpc.Error) {
+	if err := file.mustBeRegular(); err != nil {
+		return 0, err
+	}
+	return checksumOf(file.pieces, file.size), t.caller.require(file, mayRead)
+}

@@ -1,0 +1,169 @@
+package namespace
+
+import (
+	"cmp"
+	"strconv"
+
+	"dfs/internal/settings"
+	"dfs/rpc"
+)
+
+// policy is how a file's blocks are to be stored. In a directory it is what new
+// entries get, and zeros stand for the cluster's settings.
+type policy struct {
+	replication uint32
+	blockSize   uint64
+	coding      coding
+}
+
+// coding is an rpc.Coding. Its zero means replicas.
+type coding struct{ data, parity uint8 }
+
+func (p *policy) code(c *codec, usualBlocks, coded bool) {
+	number(c, &p.replication)
+	if !usualBlocks {
+		number(c, &p.blockSize)
+	} else if c.reading {
+		p.blockSize = usualBlockSize
+	}
+	if coded {
+		p.coding.code(c)
+	}
+}
+
+func (k *coding) code(c *codec) {
+	number(c, &k.data)
+	number(c, &k.parity)
+}
+
+func (k coding) export() *rpc.Coding {
+	if k.data == 0 {
+		return nil
+	}
+	return &rpc.Coding{Data: uint32(k.data), Parity: uint32(k.parity)}
+}
+
+func parseCoding(name string) (coding, *rpc.Error) {
+	parsed, err := rpc.ParseCoding(name)
+	return coding{uint8(parsed.GetData()), uint8(parsed.GetParity())}, rpc.AsError(err)
+}
+
+// rawBytes returns the disk space that so many bytes are meant to take.
+func (p policy) rawBytes(stored uint64) uint64 {
+	if k := p.coding; k.data != 0 {
+		return stored * uint64(k.data+k.parity) / uint64(k.data)
+	}
+	return stored * uint64(p.replication)
+}
+
+// tolerance returns how many nodes a block may lose.
+func (p policy) tolerance() uint32 {
+	if p.coding.data != 0 {
+		return uint32(p.coding.parity)
+	}
+	return p.replication - 1
+}
+
+func (p policy) overridden(request *rpc.Create) policy {
+	return policy{cmp.Or(request.GetReplication(), p.replication), cmp.Or(request.GetBlockSize(), p.blockSize), p.coding}
+}
+
+// withDefaults fills in the zeros of a policy.
+func (s *State) withDefaults(p policy) policy {
+	if p.replication == 0 {
+		p.replication = uint32(settings.Replication.Get(s.settings))
+	}
+	if p.blockSize == 0 {
+		p.blockSize = uint64(settings.BlockSize.Get(s.settings))
+	}
+	return p
+}
+
+// effectivePolicy returns a file's policy, or the one that a directory gives new files.
+func (s *State) effectivePolicy(n *inode) policy {
+	p := s.withDefaults(n.policy)
+	if n.isDir() {
+		p.replication = min(p.replication, uint32(settings.MaxReplication.Get(s.settings)))
+	}
+	return p
+}
+
+// checkPolicy refuses values that are out of bounds. Zeros pass.
+func (s *State) checkPolicy(replication, blockSize uint64) *rpc.Error {
+	if most := uint64(settings.MaxReplication.Get(s.settings)); replication > most {
+		return rpc.Errorf(rpc.Code_INVALID, "replication %d is more than max_replication, which is %d", replication, most)
+	}
+	if blockSize != 0 {
+		if _, err := settings.BlockSize.Parse(strconv.FormatUint(blockSize, 10)); err != nil {
+			return rpc.Errorf(rpc.Code_INVALID, "%v", err)
+		}
+	}
+	return nil
+}
+
+// setPolicy changes the policy of a directory, or of a file and its blocks.
+func (t *txn) setPolicy(n *inode, p policy) {
+	t.changed(n)
+	if n.isDir() {
+		n.policy = p
+		return
+	}
+	before := n.weight()
+	n.policy = t.withDefaults(p)
+	t.reweigh(n, before)
+	t.startJob(retargetJob, n.id, 0)
+}
+
+// retarget is the job that gives a file's policy to its blocks, from an offset on.
+// A block is the file's alone if this step met all of its references. One that may
+// be shared is only ever made safer, and stays so until the policy is set again.
+func (t *txn) retarget(id uint64, offset *uint64) (done bool) {
+	file := t.inode(id)
+	if file == nil {
+		return true
+	}
+	var met []uint64
+	own := map[uint64]uint64{}
+	if l := t.leaseOf(id); l != nil {
+		for _, g := range l.grants {
+			if g.pinned {
+				met = append(met, g.block)
+				own[g.block]++
+			}
+		}
+	}
+	done = true
+	for p, shared := range t.extents(file.pieces, *offset) {
+		if done = t.spend(); !done {
+			break
+		}
+		met, *offset = append(met, p.id), p.end()
+		if !shared {
+			own[p.id]++
+		}
+	}
+	for _, id := range met {
+		if b := t.block(id); own[id] == b.refs {
+			t.setTarget(b, file.policy)
+		} else {
+			t.raiseTarget(b, file.policy)
+		}
+	}
+	return done
+}
+
+func (t *txn) setTarget(b *block, p policy) {
+	if b.replication != p.replication || b.wantCoding != p.coding {
+		t.announce(b)
+		b.replication, b.wantCoding = p.replication, p.coding
+	}
+}
+
+// raiseTarget takes from a policy what does not make a block easier to lose.
+func (t *txn) raiseTarget(b *block, p policy) {
+	old := policy{replication: b.replication, coding: b.wantCoding}
+	if p.replication = max(p.replication, old.replication); p.tolerance() < old.tolerance() {
+		p.coding = old.coding
+	}
+	t.setTarget(b, p)
+}

@@ -1,0 +1,113 @@
+package namespace
+
+import (
+	"slices"
+
+	"dfs/rpc"
+)
+
+// quota limits a directory's tree. It refuses new names, blocks and holes, and never
+// bytes that are already written: a writer keeps to the quota_room of its replies.
+type quota struct {
+	bytes, files       uint64
+	hasBytes, hasFiles bool
+}
+
+// demand is a change in the usage of a directory, which may be nil, and those above it.
+type demand struct {
+	dir    *inode
+	change usage
+}
+
+func left(limit, used uint64) uint64 { return limit - min(limit, used) }
+
+// growth returns the demands of making a file longer.
+func (t *txn) growth(file *inode, bytes uint64) (demands []demand) {
+	for _, p := range file.parents {
+		demands = append(demands, demand{t.inode(p.dir), usage{bytes: bytes * uint64(p.names)}})
+	}
+	return demands
+}
+
+// underQuotas adds demands up for each directory with a quota. Quotas in the trash
+// are dormant.
+func (t *txn) underQuotas(demands []demand) (sums []demand) {
+	for _, d := range demands {
+		for dir := d.dir; dir != nil; dir = t.parent(dir) {
+			if !dir.quota.hasBytes && !dir.quota.hasFiles || !t.isInTree(dir) {
+				continue
+			}
+			if i := slices.IndexFunc(sums, func(sum demand) bool { return sum.dir == dir }); i >= 0 {
+				sums[i].change = sums[i].change.plus(d.change)
+			} else {
+				sums = append(sums, demand{dir, d.change})
+			}
+		}
+	}
+	return sums
+}
+
+// checkQuotas refuses demands that together make some tree grow past its quota.
+func (t *txn) checkQuotas(demands ...demand) *rpc.Error {
+	for _, sum := range t.underQuotas(demands) {
+		dir, change := sum.dir, sum.change
+		if dir.quota.hasBytes && int64(change.bytes) > 0 && change.bytes > left(dir.quota.bytes, dir.usage.bytes) {
+			return errQuota(dir, dir.quota.bytes, "bytes")
+		}
+		if dir.quota.hasFiles && int64(change.files) > 0 && change.files > left(dir.quota.files, dir.usage.files) {
+			return errQuota(dir, dir.quota.files, "files")
+		}
+	}
+	return nil
+}
+
+// checkNotOverQuota refuses a file in a tree that has more bytes than its quota.
+func (t *txn) checkNotOverQuota(file *inode) *rpc.Error {
+	for _, sum := range t.underQuotas(t.growth(file, 0)) {
+		if dir := sum.dir; dir.quota.hasBytes && dir.usage.bytes > dir.quota.bytes {
+			return errQuota(dir, dir.quota.bytes, "bytes")
+		}
+	}
+	return nil
+}
+
+func errQuota(dir *inode, limit uint64, unit string) *rpc.Error {
+	return rpc.Errorf(rpc.Code_QUOTA, "%q is at its quota of %d %s: delete something, or have an admin raise it", dir.name, limit, unit)
+}
+
+// quotaRoom returns how far a file may grow, or nil if no quota limits it.
+func (t *txn) quotaRoom(file *inode) (room *uint64) {
+	for _, sum := range t.underQuotas(t.growth(file, 1)) {
+		if dir := sum.dir; dir.quota.hasBytes {
+			if here := left(dir.quota.bytes, dir.usage.bytes) / sum.change.bytes; room == nil || here < *room {
+				room = &here
+			}
+		}
+	}
+	return room
+}
+
+// statFS replies with the quotas that leave the least room over a ref. A total of
+// zero means that there is no such quota, and there is no space without any.
+func (t *txn) statFS(request *rpc.StatFS) *rpc.Error {
+	n, err := t.resolve(request.GetRef())
+	if err != nil || n.snapshot != 0 {
+		return err
+	}
+	demands := t.growth(n, 0)
+	if n.isDir() {
+		demands = []demand{{dir: n}}
+	}
+	space := &rpc.Space{}
+	for _, sum := range t.underQuotas(demands) {
+		q, used := sum.dir.quota, sum.dir.usage
+		if free := left(q.bytes, used.bytes); q.hasBytes && (space.TotalBytes == 0 || free < space.FreeBytes) {
+			space.TotalBytes, space.FreeBytes = max(q.bytes, 1), free
+		}
+		if free := left(q.files, used.files); q.hasFiles && (space.TotalFiles == 0 || free < space.FreeFiles) {
+			space.TotalFiles, space.FreeFiles = max(q.files, 1), free
+		}
+		t.reply.Space = space
+	}
+	return nil
+}

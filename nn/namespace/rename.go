@@ -1,0 +1,126 @@
+package namespace
+
+import "dfs/rpc"
+
+func (t *txn) rename(request *rpc.Rename) *rpc.Error {
+	from, err := t.resolveEntry(request.GetFrom())
+	if err != nil {
+		return err
+	}
+	to, err := t.resolveName(request.GetTo())
+	switch {
+	case err != nil:
+	case request.NoReplace && request.Exchange:
+		err = rpc.Errorf(rpc.Code_INVALID, "a rename cannot both exchange and refuse to replace")
+	case request.NoReplace && to.node != nil:
+		err = errExists(to.name)
+	case request.Exchange && to.node == nil:
+		err = errNotFound(to.name)
+	case from.node == to.node:
+	case request.Exchange:
+		err = t.exchange(from, to)
+	default:
+		err = t.move(from, to, request.Hold)
+	}
+	if err == nil {
+		t.reply.Attr = t.attr(from.node)
+	}
+	return err
+}
+
+func (t *txn) move(from, to place, hold uint64) *rpc.Error {
+	if err := t.checkDeparture(from, to.dir); err != nil {
+		return err
+	}
+	if err := t.checkPlacement(to, from.node, from); err != nil {
+		return err
+	}
+	if to.node != nil {
+		t.unlink(to, false, hold)
+	}
+	t.detach(from.dir, from.name, from.node)
+	t.lostEntry(from.dir)
+	t.arrive(to, from.node)
+	return nil
+}
+
+func (t *txn) exchange(a, b place) *rpc.Error {
+	for _, way := range [][2]place{{a, b}, {b, a}} {
+		from, to := way[0], way[1]
+		if err := t.checkDeparture(from, to.dir); err != nil {
+			return err
+		}
+		to.slash = false // it was about what is leaving
+		if err := t.checkAdd(to, from.node.levels()); err != nil {
+			return err
+		}
+	}
+	gain := b.node.weight().plus(a.node.weight().negated())
+	if err := t.checkQuotas(demand{a.dir, gain}, demand{b.dir, gain.negated()}); err != nil {
+		return err
+	}
+	t.detach(a.dir, a.name, a.node)
+	t.detach(b.dir, b.name, b.node)
+	t.arrive(b, a.node)
+	t.arrive(a, b.node)
+	return nil
+}
+
+// arrive gives an inode the name of a place that is free by now.
+func (t *txn) arrive(to place, n *inode) {
+	t.attach(to.dir, to.name, n)
+	t.changed(n)
+	t.touch(to.dir)
+	if n.isDir() {
+		n.standIn = standIn{}
+	}
+}
+
+// checkDeparture checks that the caller may move an entry into a directory.
+func (t *txn) checkDeparture(from place, into *inode) *rpc.Error {
+	if err := t.caller.requireRemove(from.dir, from.node); err != nil || !from.node.isDir() {
+		return err
+	}
+	if from.node.role == userTrash {
+		return from.node.mustNotFrameTrash()
+	}
+	if t.isUnder(into, from.node) {
+		return rpc.Errorf(rpc.Code_INVALID, "%q cannot be moved into itself", from.name)
+	}
+	if from.dir != into && t.isInTree(from.dir) {
+		return t.caller.require(from.node, mayWrite) // for its ".."
+	}
+	return nil
+}
+
+// checkPlacement checks that the caller may put an inode at a place, replacing
+// whatever is there. Unless the inode keeps its old name, from is that name's place.
+func (t *txn) checkPlacement(to place, n *inode, from place) *rpc.Error {
+	if err := t.checkAdd(to, n.levels()); err != nil {
+		return err
+	}
+	demands := []demand{{to.dir, n.weight()}, {from.dir, n.weight().negated()}}
+	if to.node != nil {
+		if err := t.checkReplace(to, n); err != nil {
+			return err
+		}
+		demands = append(demands, demand{to.dir, to.node.weight().negated()})
+	} else if err := to.dir.checkRoom(); err != nil && from.dir != to.dir {
+		return err
+	}
+	return t.checkQuotas(demands...)
+}
+
+func (t *txn) checkReplace(to place, n *inode) *rpc.Error {
+	switch err := t.caller.requireRemove(to.dir, to.node); {
+	case err != nil:
+		return err
+	case n.isDir() && to.node.isDir():
+		return to.node.mustBeEmpty()
+	case n.isDir():
+		return errNotDirectory(to.name)
+	case to.node.isDir():
+		return to.node.mustBeRegular()
+	}
+	return nil
+}

@@ -1,0 +1,111 @@
+package namespace
+
+import "dfs/rpc"
+
+// usage adds up a tree. Every change climbs to the top at once, so no question
+// needs a walk. Arithmetic wraps, so a usage can be a difference.
+type usage struct {
+	bytes, rawBytes    uint64
+	files, directories uint64
+	snapshots          uint64
+	owners             uint64 // the sum of ownerHash over the directories
+}
+
+func (u *usage) code(c *codec) {
+	number(c, &u.bytes)
+	number(c, &u.rawBytes)
+	number(c, &u.files)
+	number(c, &u.directories)
+	number(c, &u.snapshots)
+	c.fixed64(&u.owners)
+}
+
+func (u usage) plus(v usage) usage {
+	return usage{
+		u.bytes + v.bytes, u.rawBytes + v.rawBytes, u.files + v.files,
+		u.directories + v.directories, u.snapshots + v.snapshots, u.owners + v.owners,
+	}
+}
+
+func (u usage) times(n uint64) usage {
+	return usage{u.bytes * n, u.rawBytes * n, u.files * n, u.directories * n, u.snapshots * n, u.owners * n}
+}
+
+func (u usage) negated() usage { return u.times(^uint64(0)) }
+
+// ownerHash is the finalizer of SplitMix64. It is part of the format.
+func ownerHash(uid uint32) uint64 {
+	x := uint64(uid) + 0x9e3779b97f4a7c15
+	x = (x ^ x>>30) * 0xbf58476d1ce4e5b9
+	x = (x ^ x>>27) * 0x94d049bb133111eb
+	return x ^ x>>31
+}
+
+// isAllOwnedBy says that one user owns every directory. Adding directories of its
+// own cannot help a user to a false yes, as they add the same to both sides.
+func (u usage) isAllOwnedBy(uid uint32) bool { return u.owners == u.directories*ownerHash(uid) }
+
+// weight returns what one name of an inode adds to the directories above it.
+func (n *inode) weight() usage {
+	if n.isDir() {
+		return n.usage
+	}
+	return usage{files: 1, bytes: n.size, rawBytes: n.rawBytes(storedBytes(n.pieces))}
+}
+
+// charge adds to the usage of a directory and of all above it.
+func (t *txn) charge(dir *inode, change usage) {
+	for ; dir != nil; dir = t.parent(dir) {
+		t.modify(dir)
+		dir.usage = dir.usage.plus(change)
+	}
+}
+
+// reweigh charges a change in a file's weight to each of its names.
+func (t *txn) reweigh(file *inode, before usage) {
+	change := file.weight().plus(before.negated())
+	if change == (usage{}) {
+		return
+	}
+	for _, p := range file.parents {
+		t.charge(t.inode(p.dir), change.times(uint64(p.names)))
+	}
+}
+
+func (n *inode) exportUsage() *rpc.Usage {
+	u := n.weight()
+	exported := &rpc.Usage{Bytes: u.bytes, Files: u.files, Directories: u.directories, RawBytes: u.rawBytes}
+	if n.isDir() && n.quota.hasBytes {
+		exported.QuotaBytes = new(n.quota.bytes)
+	}
+	if n.isDir() && n.quota.hasFiles {
+		exported.QuotaFiles = new(n.quota.files)
+	}
+	return exported
+}
+
+// Usage returns what the live tree and the trash hold.
+func (s *State) Usage() (live, trash *rpc.Usage) {
+	if s.epoch == 0 {
+		return &rpc.Usage{}, &rpc.Usage{}
+	}
+	t := s.newTxn()
+	return t.inode(rpc.RootInode).exportUsage(), t.inode(trashInode).exportUsage()
+}
+
+func (t *txn) summarize(request *rpc.Summarize) *rpc.Error {
+	n, err := t.resolve(request.GetRef())
+	if err != nil {
+		return err
+	}
+	t.reply.Attr, t.reply.Usage = t.attr(n), n.exportUsage()
+	return t.requireUsage(n)
+}
+
+// requireUsage keeps a directory's usage from those who may not list it.
+func (t *txn) requireUsage(n *inode) *rpc.Error {
+	if !n.isDir() {
+		return nil
+	}
+	return t.caller.requireUnlessOwner(n, mayRead|maySearch)
+}

@@ -1,0 +1,165 @@
+package namespace
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"dfs/rpc"
+)
+
+const (
+	maxXattrValues = 64 << 10 // of one inode, together
+	maxXattrNames  = 64 << 10 // as listxattr returns them
+)
+
+type xattr struct{ name, value string }
+
+// xattrList is all the stored attributes of an inode, in name order.
+type xattrList []xattr
+
+func (all *xattrList) code(c *codec) {
+	list(c, (*[]xattr)(all))
+	for i := range *all {
+		c.text(&(*all)[i].name)
+		c.text(&(*all)[i].value)
+	}
+}
+
+func (all xattrList) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(all, name, func(x xattr, name string) int { return cmp.Compare(x.name, name) })
+}
+
+func (all xattrList) fits() bool {
+	var names, values int
+	for _, x := range all {
+		names, values = names+len(x.name)+1, values+len(x.value)
+	}
+	return names <= maxXattrNames && values <= maxXattrValues
+}
+
+func (t *txn) xattrsOf(n *inode) (all xattrList) {
+	if n.hasXattrs {
+		t.getVersion(xattrs, idKey(n.id), n.snapshot, &all)
+	}
+	return all
+}
+
+func (t *txn) storeXattrs(n *inode, all xattrList) {
+	if !n.hasXattrs && len(all) == 0 {
+		return
+	}
+	t.modify(n)
+	t.preserve(xattrs, idKey(n.id))
+	if n.hasXattrs = len(all) > 0; n.hasXattrs {
+		t.setStamped(xattrs, idKey(n.id), &all)
+	} else {
+		t.tables[xattrs].Delete(idKey(n.id))
+	}
+}
+
+func checkXattrName(name string) *rpc.Error {
+	switch {
+	case len(name) > rpc.MaxNameLength:
+		return rpc.Errorf(rpc.Code_NAME_TOO_LONG, "the name of an attribute has %d bytes at most", rpc.MaxNameLength)
+	case name == "" || name == "user." || strings.IndexByte(name, 0) >= 0:
+		return rpc.Errorf(rpc.Code_INVALID, "%q cannot name an attribute", name)
+	case !strings.HasPrefix(name, "user."):
+		return rpc.Errorf(rpc.Code_UNSUPPORTED, "%q: only attributes whose names start with \"user.\" are stored", name)
+	}
+	return nil
+}
+
+func errNoXattr(name string) *rpc.Error {
+	return rpc.Errorf(rpc.Code_NO_XATTR, "there is no attribute %q", name)
+}
+
+func (t *txn) getXattr(request *rpc.GetXattr) *rpc.Error {
+	n, err := t.resolve(request.GetRef())
+	if err != nil {
+		return err
+	}
+	name := string(request.GetName())
+	if strings.HasPrefix(name, "security.") || strings.HasPrefix(name, "trusted.") {
+		return rpc.Errorf(rpc.Code_NO_XATTR, "there is no attribute %.255q", name)
+	}
+	if err := checkXattrName(name); err != nil {
+		return err
+	}
+	if strings.HasPrefix(name, controlPrefix) {
+		value, err := t.getControl(n, name)
+		t.reply.Value = []byte(value)
+		return err
+	}
+	if err := t.caller.require(n, mayRead); err != nil {
+		return err
+	}
+	all := t.xattrsOf(n)
+	i, ok := all.find(name)
+	if !ok {
+		return errNoXattr(name)
+	}
+	t.reply.Value = []byte(all[i].value)
+	return nil
+}
+
+func (t *txn) listXattrs(request *rpc.ListXattrs) *rpc.Error {
+	n, err := t.resolve(request.GetRef())
+	if err != nil {
+		return err
+	}
+	for _, x := range t.xattrsOf(n) {
+		t.reply.Names = append(t.reply.Names, []byte(x.name))
+	}
+	return nil
+}
+
+func (t *txn) setXattr(request *rpc.SetXattr) *rpc.Error {
+	n, err := t.resolvePresent(request.GetRef())
+	if err != nil {
+		return err
+	}
+	name := string(request.GetName())
+	if err := cmp.Or(checkXattrName(name), n.mustNotFrameTrash()); err != nil {
+		return err
+	}
+	switch {
+	case !n.isDir() && !n.isRegular():
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only regular files and directories have attributes")
+	case n.isDir() && n.mode&sticky != 0 && !t.caller.owns(n):
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "%q is sticky: only its owner may change its attributes", n.name)
+	case len(request.Value) > maxXattrValues:
+		return rpc.Errorf(rpc.Code_TOO_BIG, "an attribute holds 64 KiB at most")
+	case strings.HasPrefix(name, controlPrefix):
+		err = t.setControl(n, name, strings.TrimSpace(string(request.Value)), request.Remove)
+	default:
+		err = t.setStoredXattr(n, name, request)
+	}
+	t.reply.Attr = t.attr(n)
+	return err
+}
+
+func (t *txn) setStoredXattr(n *inode, name string, request *rpc.SetXattr) *rpc.Error {
+	if err := t.caller.require(n, mayWrite); err != nil {
+		return err
+	}
+	all := t.xattrsOf(n)
+	switch i, exists := all.find(name); {
+	case !exists && (request.Remove || request.MustReplace):
+		return errNoXattr(name)
+	case request.Remove:
+		all = slices.Delete(all, i, i+1)
+	case exists && request.MustCreate:
+		return errExists(name)
+	case exists:
+		all[i].value = string(request.Value)
+	default:
+		all = slices.Insert(all, i, xattr{name, string(request.Value)})
+	}
+	if !all.fits() {
+		return rpc.Errorf(rpc.Code_NO_SPACE, "the attributes of a file hold 64 KiB at most")
+	}
+	t.changed(n)
+	t.storeXattrs(n, all)
+	return nil
+}
