@@ -20,8 +20,6 @@ const (
 	spaceUnit = 4096
 )
 
-func isDirectory(attr *rpc.Attr) bool { return attr.Mode&syscall.S_IFMT == syscall.S_IFDIR }
-
 func fillAttr(out *fuse.Attr, attr *rpc.Attr) {
 	*out = fuse.Attr{
 		Ino:     inodeNumber(attr),
@@ -141,31 +139,23 @@ func attrChange(in *fuse.SetAttrIn) *rpc.AttrChange {
 func (fs *FS) truncate(interrupt <-chan struct{}, in *fuse.SetAttrIn, n *node) (*rpc.Attr, fuse.Status) {
 	ctx := fs.beginDeleting(interrupt, &in.InHeader)
 	defer ctx.end()
-	var through *file
-	if handle, ok := in.GetFh(); ok {
-		through, _ = fs.files.get(handle)
-	}
-	attr, err := fs.resize(ctx, n, through, in.Size, in.Valid&fuse.FATTR_KILL_SUIDGID != 0)
-	return attr, fs.writeStatus(n.id, err)
-}
-
-// resize changes a file's size, through a handle if there is one.
-func (fs *FS) resize(ctx context.Context, n *node, through *file, size uint64, unprivileged bool) (attr *rpc.Attr, err error) {
-	if unprivileged {
+	if in.Valid&fuse.FATTR_KILL_SUIDGID != 0 {
 		if err := fs.dropPrivileges(ctx, n); err != nil {
-			return nil, err
+			return nil, fs.status(n.id, err)
 		}
 	}
-	if through != nil && through.writable {
-		err = through.TruncateContext(ctx, int64(size))
-		attr = through.Attr()
+	var attr *rpc.Attr
+	var err error
+	if f, open := fs.files.get(in.Fh); open && in.Valid&fuse.FATTR_FH != 0 {
+		err = f.TruncateContext(ctx, int64(in.Size))
+		attr = f.Attr()
 	} else {
-		attr, err = fs.client.TruncateAt(ctx, n.ref(), fs.nodes.ref(fs.nodes.state(n).name), int64(size))
+		attr, err = fs.client.TruncateAt(ctx, n.ref(), fs.nodes.ref(fs.nodes.state(n).name), int64(in.Size))
 	}
 	if err == nil {
 		fs.nodes.record(n, attr)
 	}
-	return attr, err
+	return attr, fs.writeStatus(n.id, err)
 }
 
 // withoutPrivileges clears the setuid bit, and the setgid bit of a program.
@@ -191,9 +181,7 @@ func (fs *FS) dropPrivileges(ctx context.Context, n *node) error {
 	if _, err := fs.setAttr(ctx, n, &rpc.AttrChange{Mode: new(withoutPrivileges(attr.Mode) &^ syscall.S_IFMT)}); err != nil {
 		return err
 	}
-	fs.nodes.mu.Lock()
-	n.mode = withoutPrivileges(attr.Mode)
-	fs.nodes.mu.Unlock()
+	fs.nodes.update(func() { n.mode = withoutPrivileges(attr.Mode) })
 	fs.dropAttributes(n)
 	return nil
 }

@@ -105,5 +105,5 @@ func (t *nodeTable) takeResized(n *node) (resized, open bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	resized, n.resized = n.resized, false
-	return resized, n.open != nil
+	return resized, n.handles > 0
 }

@@ -60,10 +60,9 @@ func (fs *FS) readDir(interrupt <-chan struct{}, in *fuse.ReadIn, entrySize int,
 	}
 	ctx := fs.begin(interrupt, &in.InHeader)
 	defer ctx.end()
-	list := func(after string, limit int) ([]*rpc.Entry, bool, error) {
+	list := func(after string, limit int) (*rpc.Reply, error) {
 		page := &rpc.List{Ref: dir.ref(), After: []byte(after), Limit: uint32(limit)}
-		reply, err := fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_List{List: page}})
-		return reply.GetEntries(), reply.GetMore(), err
+		return fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_List{List: page}})
 	}
 	return fs.status(dir.id, open.read(from-len(dots), int(in.Size)/entrySize, list, add))
 }

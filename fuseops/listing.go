@@ -16,8 +16,8 @@ const (
 	markInterval = 1024
 )
 
-// listPage returns up to limit entries that follow a name, and whether more do.
-type listPage func(after string, limit int) (entries []*rpc.Entry, more bool, err error)
+// listPage returns the namenode's reply to a List.
+type listPage func(after string, limit int) (*rpc.Reply, error)
 
 // listing numbers the entries of an open directory in the order in which it first
 // sees them, so the numbers are small, and nobody's changes move them.
@@ -49,18 +49,18 @@ func (l *listing) read(from, limit int, list listPage, add func(fuse.DirEntry, *
 		return nil
 	}
 	for !l.ended && l.next() <= from {
-		entries, more, err := list(l.last, min(from-l.next(), markInterval)+limit)
+		page, err := list(l.last, min(from-l.next(), markInterval)+limit)
 		if err != nil {
 			return err
 		}
-		for _, listed := range entries {
+		for _, listed := range page.Entries {
 			entry := fuse.DirEntry{Name: string(listed.Name), Mode: listed.Attr.Mode, Ino: inodeNumber(listed.Attr)}
 			if l.next() >= from && !add(entry, listed.Attr) {
 				return nil
 			}
 			l.remember(entry)
 		}
-		l.ended = !more
+		l.last, l.ended = string(page.Value), !page.More
 	}
 	return nil
 }

@@ -53,56 +53,14 @@ func (fs *FS) SetLkw(interrupt <-chan struct{}, in *fuse.LkIn) fuse.Status {
 func (fs *FS) setLock(interrupt <-chan struct{}, in *fuse.LkIn, rule giveUp, wait bool) fuse.Status {
 	return fs.withFile(interrupt, &in.InHeader, in.Fh, rule, func(ctx context.Context, f *file) fuse.Status {
 		lock := lockOf(in)
-		if lock.Kind == rpc.Lock_UNLOCK {
-			return fs.status(in.NodeId, f.SetLock(ctx, lock, false))
+		if !lock.Flock {
+			fs.nodes.update(func() { f.node.locked = true })
 		}
 		err := f.SetLock(ctx, lock, wait)
-		if !lock.Flock && rpc.CodeOf(err) != rpc.Code_LOCKED {
-			fs.nodes.addLocker(f, lock.Owner)
-		}
-		if err == nil {
+		if err == nil && lock.Kind != rpc.Lock_UNLOCK {
 			// What the lock's last holder wrote must be seen, as in NFS.
 			fs.dropAttributes(f.node)
 		}
 		return fs.status(in.NodeId, err)
 	})
-}
-
-// unlock clears an owner's fcntl locks where no program can be told of a failure.
-func (fs *FS) unlock(ctx context.Context, f *file, owner uint64) {
-	if err := f.Unlock(ctx, owner, false); err != nil && ctx.Err() == nil {
-		fs.warn("a lock could not be released", f.node.id, err)
-	}
-}
-
-func (t *nodeTable) addLocker(f *file, owner uint64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if f.node.open.lockers == nil {
-		f.node.open.lockers = map[uint64]*file{}
-	}
-	f.node.open.lockers[owner] = f
-}
-
-// removeLocker says whether an owner may hold fcntl locks, which any of its closes ends.
-func (t *nodeTable) removeLocker(n *node, owner uint64) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	_, locked := n.open.lockers[owner]
-	delete(n.open.lockers, owner)
-	return locked
-}
-
-// removeLockersOf returns the owners whose locks no FLUSH has ended: the open file
-// description itself (F_OFD_SETLK), and those of a handle that gets no FLUSH.
-func (t *nodeTable) removeLockersOf(f *file) (owners []uint64) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	for owner, through := range f.node.open.lockers {
-		if through == f {
-			owners = append(owners, owner)
-			delete(f.node.open.lockers, owner)
-		}
-	}
-	return owners
 }

@@ -12,9 +12,9 @@ import (
 
 // enter gives the kernel a reference to a file under a name.
 func (fs *FS) enter(as name, attr *rpc.Attr, out *fuse.EntryOut) *node {
-	n, generation := fs.nodes.lookUp(as, attr)
+	n := fs.nodes.lookUp(as, attr)
 	fs.tell(n, attr)
-	out.NodeId, out.Generation = n.id, uint64(generation)
+	out.NodeId = n.id
 	out.SetEntryTimeout(cacheTime)
 	out.SetAttrTimeout(cacheTime)
 	fillAttr(&out.Attr, attr)

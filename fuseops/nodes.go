@@ -23,23 +23,16 @@ type node struct {
 	inode    uint64
 	snapshot uint32
 
-	// generation changes when the kernel must not take this for the inode it has.
-	generation uint32
-	lookups    uint64 // the kernel's references
+	handles uint32 // how often it is open
+	lookups uint64 // the kernel's references
 	// name is the last by which the kernel reached it. It is zero once removed.
 	name name
 	// Until aliased, the kernel may also trust another name for it.
 	aliased instant
-	open    *openState // nil unless it is open
+	// locked says that a fcntl lock has been set since it was last not open.
+	locked bool
 
 	told // see cache.go
-}
-
-// openState is what only an open node needs.
-type openState struct {
-	handles int
-	// lockers has each owner of fcntl locks, and the handle of its latest.
-	lockers map[uint64]*file
 }
 
 // instant is a time in 8 bytes, on the monotonic clock.
@@ -92,7 +85,7 @@ func (t *nodeTable) find(attr *rpc.Attr) (*node, uint64) {
 }
 
 // lookUp counts a reference that the kernel is about to get under a name.
-func (t *nodeTable) lookUp(as name, attr *rpc.Attr) (n *node, generation uint32) {
+func (t *nodeTable) lookUp(as name, attr *rpc.Attr) *node {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n, id := t.find(attr)
@@ -107,7 +100,7 @@ func (t *nodeTable) lookUp(as name, attr *rpc.Attr) (n *node, generation uint32)
 		n.aliased = after(2 * cacheTime)
 		t.setName(n, as)
 	}
-	return n, n.generation
+	return n
 }
 
 func (t *nodeTable) forget(id, lookups uint64) {
@@ -132,7 +125,7 @@ func (t *nodeTable) setName(n *node, to name) {
 		delete(t.opened, n.name)
 	}
 	n.name = to
-	if n.open != nil && to != (name{}) {
+	if n.handles > 0 && to != (name{}) {
 		t.opened[to] = n
 	}
 }
@@ -141,16 +134,8 @@ func (t *nodeTable) setName(n *node, to name) {
 func (t *nodeTable) moved(attr *rpc.Attr, from, to name) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	n, _ := t.find(attr)
-	if n == nil {
-		return
-	}
-	if n.name == from {
+	if n, _ := t.find(attr); n != nil && n.name == from {
 		t.setName(n, to)
-	}
-	if to == (name{}) && isDirectory(attr) {
-		// The kernel marks its inode dead for good, but it may come back from the trash.
-		n.generation++
 	}
 }
 
@@ -165,23 +150,20 @@ func (t *nodeTable) held(removed name) uint64 {
 	return rpc.RootInode
 }
 
-// addHandle counts an open of a node, and says whether fcntl locks are held on it.
+// addHandle counts an open of a node, and says whether fcntl locks may be held on it.
 func (t *nodeTable) addHandle(n *node) (locked bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if n.open == nil {
-		n.open = new(openState)
-		t.setName(n, n.name)
-	}
-	n.open.handles++
-	return len(n.open.lockers) > 0
+	n.handles++
+	t.setName(n, n.name)
+	return n.locked
 }
 
 func (t *nodeTable) removeHandle(n *node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if n.open.handles--; n.open.handles == 0 {
-		n.open = nil
+	if n.handles--; n.handles == 0 {
+		n.locked = false
 		t.setName(n, n.name)
 	}
 }
@@ -191,6 +173,13 @@ func (t *nodeTable) state(n *node) node {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return *n
+}
+
+// update changes a node's fields.
+func (t *nodeTable) update(change func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	change()
 }
 
 func (n *node) ref() *rpc.Ref { return &rpc.Ref{Inode: n.inode, Snapshot: n.snapshot} }

@@ -60,11 +60,7 @@ func (t *retryTable) take(in *fuse.InHeader) bool {
 
 // openOptions keeps the flags that say how a descriptor reads and writes.
 func openOptions(flags uint32) client.OpenOptions {
-	options := client.OpenOptions{Flag: int(flags & (unix.O_ACCMODE | unix.O_APPEND)), Execute: flags&openForExec != 0}
-	if flags&unix.O_DSYNC != 0 {
-		options.Flag |= unix.O_SYNC
-	}
-	return options
+	return client.OpenOptions{Flag: int(flags & (unix.O_ACCMODE | unix.O_APPEND | unix.O_TRUNC | unix.O_SYNC)), Execute: flags&openForExec != 0}
 }
 
 // Open opens a file as it is now, whatever the kernel has cached.
@@ -86,17 +82,18 @@ func (fs *FS) Open(interrupt <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut
 	if err != nil {
 		return fs.status(n.id, err)
 	}
-	f := newFile(ctx, opened, n, in.Flags)
-	if truncating {
-		// go-fuse calls the request's open_flags Mode.
-		if _, err := fs.resize(ctx, n, f, 0, in.Mode&fuse.OPEN_KILL_SUIDGID != 0); err != nil {
+	if in.Mode&fuse.OPEN_KILL_SUIDGID != 0 { // go-fuse calls the request's open_flags Mode
+		if err := fs.dropPrivileges(ctx, n); err != nil {
 			fs.closeFile(ctx, opened, n.id)
-			return fs.writeStatus(n.id, err)
+			return fs.status(n.id, err)
 		}
+	}
+	if truncating {
+		fs.nodes.record(n, opened.Attr()) // the kernel drops its pages by itself
 	} else if !fs.refresh(n, opened.Attr()) {
 		out.OpenFlags = fuse.FOPEN_DIRECT_IO
 	}
-	fs.addFile(f, out)
+	fs.addFile(newFile(ctx, opened, n, in.Flags), out)
 	return fuse.OK
 }
 
@@ -113,6 +110,7 @@ func (fs *FS) openNode(ctx context.Context, n *node, options client.OpenOptions,
 	if options.Name == nil || !known.aliased.passed() {
 		return nil, errOutdated // there is no telling which name was opened
 	}
+	options.Inode = n.inode
 	opened, err := fs.client.OpenAt(ctx, options.Name, options)
 	switch rpc.CodeOf(err) {
 	case rpc.Code_OK:
@@ -121,7 +119,7 @@ func (fs *FS) openNode(ctx context.Context, n *node, options client.OpenOptions,
 	default:
 		return nil, err
 	}
-	if attr := opened.Attr(); attr.Inode != n.inode || attr.Snapshot != n.snapshot || !known.matches(attr) {
+	if attr := opened.Attr(); attr.Snapshot != n.snapshot || options.Flag&unix.O_TRUNC == 0 && !known.matches(attr) {
 		fs.closeFile(ctx, opened, n.id)
 		return nil, errOutdated
 	}
@@ -158,7 +156,7 @@ func (fs *FS) Create(interrupt <-chan struct{}, in *fuse.CreateIn, base string, 
 	}
 	who := fs.callers.deleting(in.Caller)
 	unchecked := client.WithCaller(ctx, &rpc.Caller{Uid: who.Uid, Gid: who.Gid, Groups: who.Groups, Name: who.Name, Process: who.Process})
-	return fs.status(in.NodeId, fs.create(unchecked, in, fs.nodes.ref(created), created, unix.O_CREAT|int(in.Flags&unix.O_TRUNC), out))
+	return fs.status(in.NodeId, fs.create(unchecked, in, fs.nodes.ref(created), created, unix.O_CREAT, out))
 }
 
 // Tmpfile makes a file that has no name.
@@ -204,31 +202,21 @@ func (fs *FS) Flush(interrupt <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 		if f.writable {
 			status = fs.writeStatus(in.NodeId, f.Flush(ctx))
 		}
-		// The next holder of a lock must find the bytes committed.
-		if fs.nodes.removeLocker(f.node, in.LockOwner) {
-			fs.unlock(ctx, f, in.LockOwner)
+		if err := f.Unlock(ctx, in.LockOwner, false); status.Ok() {
+			status = fs.status(in.NodeId, err)
 		}
 		return status
 	})
 }
 
-// Release serves the end of an open file description.
+// Release serves the end of an open file description, and of the locks that no FLUSH has ended.
 func (fs *FS) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
-	f, ok := fs.files.get(in.Fh)
+	f, ok := fs.files.remove(in.Fh)
 	if !ok {
 		return
 	}
 	ctx := fs.requests.begin(nil, 0, f.opener, onFatalSignal)
 	defer ctx.end()
-	if f.writable && f.Flush(ctx) != nil && ctx.Err() != nil {
-		return // the mount is ending, and Close will commit
-	}
-	if _, ok := fs.files.remove(in.Fh); !ok {
-		return
-	}
-	for _, owner := range fs.nodes.removeLockersOf(f) {
-		fs.unlock(ctx, f, owner)
-	}
 	fs.closeFile(ctx, f.File, f.node.id)
 	fs.nodes.removeHandle(f.node)
 }

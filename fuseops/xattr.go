@@ -88,9 +88,7 @@ func (fs *FS) changeXattr(interrupt <-chan struct{}, in *fuse.InHeader, attribut
 	ctx := fs.begin(interrupt, in)
 	defer ctx.end()
 	n := fs.nodes.get(in.NodeId)
-	fs.nodes.mu.Lock()
-	n.hasXattrs = true
-	fs.nodes.mu.Unlock()
+	fs.nodes.update(func() { n.hasXattrs = true })
 	set.Ref, set.Name = n.ref(), []byte(attribute)
 	_, err := fs.change(ctx, &rpc.Request{Op: &rpc.Request_SetXattr{SetXattr: set}}, n.id)
 	if rpc.CodeOf(err) == rpc.Code_INVALID {
