@@ -175,7 +175,7 @@ func (fs *FS) create(ctx context.Context, in *fuse.CreateIn, ref *rpc.Ref, as na
 		fs.changed(nil, in.NodeId)
 		return err
 	}
-	fs.changed(nil, in.NodeId)
+	fs.changed(opened.Directories(), in.NodeId)
 	n := fs.enter(as, opened.Attr(), &out.EntryOut)
 	fs.addFile(newFile(ctx, opened, n, in.Flags), &out.OpenOut)
 	return nil
