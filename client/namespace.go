@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"path"
 	"syscall"
 	"time"
 
@@ -67,12 +68,11 @@ func (c *Client) Entries(ctx context.Context, name, after string) iter.Seq2[*Fil
 				return
 			}
 			// Later pages come from the same directory, even if it is renamed.
-			list = &rpc.List{Ref: &rpc.Ref{Inode: reply.Attr.Inode, Snapshot: reply.Attr.Snapshot}}
+			list = &rpc.List{Ref: &rpc.Ref{Inode: reply.Attr.Inode, Snapshot: reply.Attr.Snapshot}, After: reply.Value}
 			for _, entry := range reply.Entries {
 				if !yield(NewFileInfo(string(entry.Name), entry.Attr), nil) {
 					return
 				}
-				list.After = entry.Name
 			}
 			if !reply.More {
 				return
@@ -137,7 +137,19 @@ func (c *Client) RemoveWith(ctx context.Context, name string, options RemoveOpti
 		remove.Kind = rpc.Remove_TREE
 	}
 	_, err := c.onPath(ctx, "remove", name, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}})
-	return err
+	if !options.Tree || rpc.CodeOf(err) != rpc.Code_NOT_EMPTY {
+		return err
+	}
+	// The tree is too large for the namenode to check the caller's rights at once.
+	for entry, err := range c.Entries(ctx, name, "") {
+		if err == nil {
+			err = c.RemoveWith(ctx, path.Join(name, entry.Name()), options)
+		}
+		if err != nil && rpc.CodeOf(err) != rpc.Code_NOT_FOUND {
+			return err
+		}
+	}
+	return c.RemoveWith(ctx, name, RemoveOptions{SkipTrash: options.SkipTrash})
 }
 
 // Rename moves a file or a directory atomically. What it replaces goes to the trash.

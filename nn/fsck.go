@@ -46,9 +46,12 @@ func (a adminService) Fsck(request *rpc.FsckRequest, stream grpc.ServerStreaming
 // checkUnlisted covers the trash and the snapshots, whose blocks count in the cluster's health.
 func (c *checker) checkUnlisted() error {
 	tops := []string{"/" + rpc.TrashName}
-	list := &rpc.Request{Caller: c.caller, Op: &rpc.Request_ListSnapshots{ListSnapshots: &rpc.ListSnapshots{}}}
-	for _, snapshot := range c.state.query(list).Snapshots {
-		tops = append(tops, path.Join(string(snapshot.Path), rpc.SnapshotName, string(snapshot.Name)))
+	for list, more := new(rpc.ListSnapshots), true; more; {
+		reply := c.state.query(&rpc.Request{Caller: c.caller, Op: &rpc.Request_ListSnapshots{ListSnapshots: list}})
+		for _, snapshot := range reply.Snapshots {
+			tops = append(tops, path.Join(string(snapshot.Path), rpc.SnapshotName, string(snapshot.Name)))
+		}
+		list.After, more = uint32(reply.Count), reply.More
 	}
 	for _, top := range tops {
 		if err := c.checkPath(top); err != nil && !outOfReach(err) {
@@ -93,9 +96,8 @@ func (c *checker) checkDirectory(name string, attr *rpc.Attr) error {
 			if err := c.check(path.Join(name, string(entry.Name)), entry.Attr); err != nil && !outOfReach(err) {
 				return err
 			}
-			list.After = entry.Name
 		}
-		if !reply.More {
+		if list.After = reply.Value; !reply.More {
 			break
 		}
 	}

@@ -32,7 +32,6 @@ func (m machine) Apply(entry editlog.Entry[proposal]) {
 	for i, proposal := range proposals {
 		replies[i] = m.state.state.Apply(entry.Index, proposal.edit)
 	}
-	m.state.applied = entry.Index
 	changes := m.state.state.TakeChanges()
 	m.state.mu.Unlock()
 
@@ -45,6 +44,9 @@ func (m machine) Apply(entry editlog.Entry[proposal]) {
 			m.loadDatanodes()
 		case string(revoked):
 			m.loadRevoked()
+		}
+		if proposal.edit.GetAcceptRestore() != nil {
+			m.keeper.Reset() // it seals every block, without naming them
 		}
 		if proposal.edit.GetConfigure() != nil {
 			m.news.raise()

@@ -36,13 +36,14 @@ func (s *server) query(request *rpc.Request) *rpc.Reply {
 
 // locate adds datanodes and tokens to the blocks that a reply names.
 func (s *server) locate(reply *rpc.Reply, client *rpc.Place, avoid []string) {
-	extents, grant := reply.Layout.GetExtents(), reply.Grant
-	if len(extents) == 0 && grant == nil {
+	// A caller who may not read the file gets no locations.
+	locations, grant := reply.Layout.GetLocations(), reply.Grant
+	if len(locations) == 0 && grant == nil {
 		return
 	}
 	secret, now := s.blockSecret(), time.Now()
-	for i, extent := range extents {
-		location := reply.Layout.Locations[i]
+	for i, location := range locations {
+		extent := reply.Layout.Extents[i]
 		location.Holders = s.keeper.Locate(extent.Block, client)
 		location.Token = secret.Sign(rpc.Permit{Block: extent.Block, Start: extent.BlockOffset, End: extent.BlockOffset + extent.Length}, now)
 	}

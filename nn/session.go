@@ -140,6 +140,9 @@ func (c *clientStream) serve(ctx context.Context, batch *rpc.Requests) error {
 	queries := batch.Requests[:0]
 	for _, request := range batch.Requests {
 		request.Caller = vet(c.identity, request.Caller)
+		if test := request.GetTestLock(); test != nil {
+			test.Session = batch.Session
+		}
 		if !request.IsChange() {
 			queries = append(queries, request)
 			continue

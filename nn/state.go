@@ -11,9 +11,8 @@ import (
 // sharedState lets many goroutines read the namespace while one applies edits.
 // It is the keeper's repair.Source.
 type sharedState struct {
-	mu      sync.RWMutex
-	state   *namespace.State
-	applied uint64 // the index of the last edit
+	mu    sync.RWMutex
+	state *namespace.State
 }
 
 // view returns what look finds in the namespace.
@@ -70,7 +69,7 @@ func (s *sharedState) owns(principal string, session uint64) bool {
 func (s *sharedState) position(term uint64) *rpc.Position {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	return &rpc.Position{Lineage: s.state.Lineage(), Term: term, Epoch: s.state.Epoch(), Index: s.applied}
+	return &rpc.Position{Lineage: s.state.Lineage(), Term: term, Epoch: s.state.Epoch(), Index: s.state.Index()}
 }
 
 func (s *sharedState) usage() (live, trash *rpc.Usage) {

@@ -1,0 +1,208 @@
+package nn
+
+import (
+	"context"
+	"crypto/rand"
+	"log/slog"
+	"slices"
+	"sync"
+	"syscall"
+	"testing"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
+	"dfs/rpc"
+)
+
+// namenode is a server without datanodes, spoken to without the client's help.
+type namenode struct {
+	t      *testing.T
+	config Config
+	stop   func()
+	conn   *grpc.ClientConn
+}
+
+func startNamenode(t *testing.T) *namenode {
+	n := &namenode{t: t, config: Config{
+		Dir: t.TempDir(), Name: "nn1", Socket: rand.Text(), Create: true, Logger: slog.New(slog.DiscardHandler),
+	}}
+	n.start()
+	n.administer(rpc.SafeModeChange_LEAVE)
+	return n
+}
+
+func (n *namenode) check(err error) {
+	n.t.Helper()
+	if err != nil {
+		n.t.Fatal(err)
+	}
+}
+
+func (n *namenode) start() {
+	ctx, cancel := context.WithCancel(context.Background())
+	stopped := make(chan error)
+	go func() { stopped <- Run(ctx, n.config) }()
+	conn, err := rpc.ConnectNamenode(nil, &rpc.Endpoint{Socket: n.config.Socket, Owner: uint32(syscall.Geteuid())})
+	n.check(err)
+	n.conn, n.stop = conn, sync.OnceFunc(func() {
+		cancel()
+		n.check(<-stopped)
+		n.check(conn.Close())
+	})
+	n.t.Cleanup(n.stop)
+	n.eventually("the namenode leads", func() bool {
+		_, err := rpc.NewAdminClient(conn).Status(ctx, &rpc.Empty{})
+		return err == nil
+	})
+}
+
+func (n *namenode) eventually(what string, condition func() bool) {
+	n.t.Helper()
+	for start := time.Now(); !condition(); time.Sleep(10 * time.Millisecond) {
+		if time.Since(start) > time.Minute {
+			n.t.Fatalf("gave up waiting until %s", what)
+		}
+	}
+}
+
+func (n *namenode) administer(action rpc.SafeModeChange_Action) {
+	_, err := rpc.NewAdminClient(n.conn).SetSafeMode(n.t.Context(), &rpc.SafeModeChange{Action: action})
+	n.check(err)
+}
+
+// ask sends one request on a stream of its own.
+func (n *namenode) ask(session, id uint64, request *rpc.Request) *rpc.Reply {
+	n.t.Helper()
+	ctx, cancel := context.WithCancel(n.t.Context())
+	defer cancel()
+	stream, err := rpc.NewNamenodeClient(n.conn).Session(ctx)
+	n.check(err)
+	request.Id = id
+	n.check(stream.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
+	n.check(stream.Send(&rpc.Requests{Session: session, Floor: 1, Requests: []*rpc.Request{request}}))
+	for {
+		replies, err := stream.Recv()
+		n.check(err)
+		if len(replies.Replies) > 0 {
+			return replies.Replies[0]
+		}
+	}
+}
+
+func (n *namenode) session() uint64 {
+	return n.ask(0, 1, &rpc.Request{Op: &rpc.Request_StartSession{StartSession: &rpc.StartSession{}}}).Session
+}
+
+func create(name string) *rpc.Request {
+	return &rpc.Request{Op: &rpc.Request_Create{Create: &rpc.Create{
+		Ref: &rpc.Ref{Path: []byte(name)}, Mode: syscall.S_IFREG | 0o644, Exclusive: true, Lease: true,
+	}}}
+}
+
+func (n *namenode) expect(reply *rpc.Reply, want rpc.Code) {
+	n.t.Helper()
+	if reply.Error.GetCode() != want {
+		n.t.Fatalf("got %v, want %v", reply, want)
+	}
+}
+
+func TestRetryAppliesOnceAcrossARestart(t *testing.T) {
+	n := startNamenode(t)
+	session := n.session()
+	first := n.ask(session, 2, create("f"))
+	n.expect(first, rpc.Code_OK)
+
+	n.stop()
+	n.start()
+	n.administer(rpc.SafeModeChange_LEAVE)
+	if again := n.ask(session, 2, create("f")); !proto.Equal(again.Attr, first.Attr) {
+		t.Fatalf("the retry got %v, and the first try %v", again, first)
+	}
+	n.expect(n.ask(session, 3, create("f")), rpc.Code_EXISTS)
+}
+
+func TestAdminsSafeModeOutlastsARestart(t *testing.T) {
+	n := startNamenode(t)
+	n.administer(rpc.SafeModeChange_ENTER)
+	n.stop()
+	n.start()
+	session := n.session()
+	n.expect(n.ask(session, 2, create("f")), rpc.Code_READ_ONLY)
+	n.administer(rpc.SafeModeChange_LEAVE)
+	n.administer(rpc.SafeModeChange_LEAVE) // the wait for datanodes
+	n.expect(n.ask(session, 3, create("f")), rpc.Code_OK)
+}
+
+func TestOtherVersionsAndClustersAreRefused(t *testing.T) {
+	n := startNamenode(t)
+	for want, hello := range map[rpc.Code]*rpc.Hello{
+		rpc.Code_UNSUPPORTED: {Protocol: rpc.Protocol + 1},
+		rpc.Code_INVALID:     {Protocol: rpc.Protocol, Cluster: "another"},
+	} {
+		stream, err := rpc.NewNamenodeClient(n.conn).Session(t.Context())
+		n.check(err)
+		n.check(stream.Send(&rpc.Requests{Hello: hello}))
+		if _, err := stream.Recv(); rpc.CodeOf(err) != want {
+			t.Errorf("%v got %v, want %v", hello, err, want)
+		}
+	}
+}
+
+func TestOnlySilenceExpiresASession(t *testing.T) {
+	var clock leaseClock
+	now, live := time.Now(), []uint64{1, 2}
+	tick := func(step time.Duration) []uint64 {
+		now = now.Add(step)
+		return clock.tick(now, live, 3*time.Second)
+	}
+	tick(0)
+	if expired := tick(time.Hour); len(expired) > 0 {
+		t.Fatalf("the namenode's own pause expired %v", expired)
+	}
+	clock.renew(1)
+	tick(time.Second)
+	if expired := tick(time.Second); !slices.Equal(expired, []uint64{2}) {
+		t.Fatalf("expired %v, want only the silent one", expired)
+	}
+}
+
+func TestClaimsCountOnlyAsFarAsTheCredentialGoes(t *testing.T) {
+	root := func() *rpc.Caller {
+		return &rpc.Caller{Name: "root", Groups: []uint32{0, 7}, Process: 9, Checked: true, Admin: true}
+	}
+	for name, test := range map[string]struct {
+		identity    rpc.Identity
+		claim, want *rpc.Caller
+	}{
+		"user": {
+			rpc.Identity{Role: rpc.RoleUser, Name: "u", UID: 5, GID: 6}, root(),
+			&rpc.Caller{Name: "u", Uid: 5, Gid: 6, Process: 9},
+		},
+		"mount": {
+			rpc.Identity{Role: rpc.RoleMount}, root(),
+			&rpc.Caller{Name: "root", Groups: []uint32{0, 7}, Process: 9, Checked: true},
+		},
+		"squashed mount": {
+			rpc.Identity{Role: rpc.RoleMount, SquashRoot: true}, root(),
+			&rpc.Caller{Name: "nobody", Uid: nobody, Gid: nobody, Groups: []uint32{nobody, 7}, Process: 9},
+		},
+		"squashed mount without a claim": {
+			rpc.Identity{Role: rpc.RoleMount, SquashRoot: true}, nil,
+			&rpc.Caller{Name: "nobody", Uid: nobody, Gid: nobody},
+		},
+		"owner": {
+			rpc.Identity{Role: rpc.RoleOwner, Name: "o", UID: 5}, nil,
+			&rpc.Caller{Name: "o", Uid: 5, Admin: true},
+		},
+		"owner's mount, for another user": {
+			rpc.Identity{Role: rpc.RoleOwner}, &rpc.Caller{Uid: 5, Checked: true},
+			&rpc.Caller{Uid: 5, Checked: true},
+		},
+	} {
+		if got := vet(test.identity, test.claim); !proto.Equal(got, test.want) {
+			t.Errorf("%s: got %v, want %v", name, got, test.want)
+		}
+	}
+}
