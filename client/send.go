@@ -48,11 +48,20 @@ func (w *writer) nextBlock() (*block, error) {
 	if b := w.current(); b != nil {
 		return b, nil
 	}
-	n, kind := w.inode, rpc.Lease_TAIL
-	if len(w.blocks) > 0 || w.lease.rewrite {
-		kind = rpc.Lease_FRESH
+	n := w.inode
+	request := n.leaseRequest(rpc.Lease_TAIL)
+	switch {
+	case w.lease.rewrite:
+		if err := w.join(); err != nil {
+			return nil, err
+		}
+		n.mu.Lock()
+		request = n.rewriteRequest(n.attr.Version)
+		n.mu.Unlock()
+	case len(w.blocks) > 0:
+		request.GetLease().Block = rpc.Lease_FRESH
 	}
-	reply, err := n.client.start(w.lease.ctx, n.leaseRequest(kind)).wait(w.lease.ctx)
+	reply, err := n.client.start(w.lease.ctx, request).wait(w.lease.ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -135,13 +135,17 @@ func (n *inode) beginRewrite(ctx context.Context, version uint64) (*writer, erro
 	if inUse {
 		return nil, rpc.Errorf(rpc.Code_CONFLICT, "it is being written")
 	}
-	request := n.leaseRequest(rpc.Lease_FRESH)
-	request.GetLease().RewriteVersion = &version
-	reply, err := n.ask(ctx, request)
+	reply, err := n.ask(ctx, n.rewriteRequest(version))
 	if err != nil {
 		return nil, err
 	}
 	return n.begin(&lease{ctx: ctx, rewrite: true}, reply)
+}
+
+func (n *inode) rewriteRequest(version uint64) *rpc.Request {
+	request := n.leaseRequest(rpc.Lease_FRESH)
+	request.GetLease().RewriteVersion = &version
+	return request
 }
 
 // copyOut writes the file's own bytes over themselves, and leaves its holes.

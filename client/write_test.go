@@ -317,7 +317,7 @@ func TestManyWritersShareTheMemoryLimit(t *testing.T) {
 }
 
 func TestUntidyFilesAreWrittenOutAgain(t *testing.T) {
-	c, m := setUp(t, 3, "block_size=16MiB")
+	c, m := setUp(t, 3, "block_size=3MiB")
 	data := randomBytes(1, 4*miB)
 	check(t, m.WriteFile(ctx, "/dead", data, 0o644))
 	check(t, m.Truncate(ctx, "/dead", 100))
