@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
+	"flag"
 	"fmt"
 	"log/slog"
 	mathrand "math/rand/v2"
@@ -29,6 +30,14 @@ const (
 )
 
 var ctx = context.Background()
+
+func TestMain(m *testing.M) {
+	// The tests spend most of their time waiting out timeouts.
+	if err := flag.Set("test.parallel", "12"); err != nil {
+		panic(err)
+	}
+	m.Run()
+}
 
 // reporter is the part of a test that a cluster needs, so that examples can have one too.
 type reporter interface {

@@ -2,13 +2,19 @@ package client_test
 
 import (
 	"bytes"
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
 	"os"
 	"slices"
+	"sync/atomic"
 	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"dfs/client"
 	"dfs/rpc"
@@ -176,4 +182,82 @@ func (m *model) handOver() {
 	m.cluster.expect(modelFile, m.data)
 	m.client = m.clients[m.random.IntN(len(m.clients))]
 	m.openOne()
+}
+
+// The file's byte at each offset is fixed, so any read can be checked whenever it is made.
+func TestReadersSeeAPrefixOfAGrowingFile(t *testing.T) {
+	c, _ := setUp(t, 4)
+	m, data := c.client(8*miB), randomBytes(1, 12*miB)
+	f := must(m.Create(ctx, "/f"))
+	var written, synced atomic.Int64
+	var group errgroup.Group
+	for i, reader := range []*client.Client{m, m, c.admin} {
+		group.Go(func() error {
+			f, random := must(reader.Open(ctx, "/f")), rand.New(rand.NewPCG(uint64(i), 0))
+			defer f.Close()
+			got := make([]byte, 300*kiB)
+			for offset := 0; offset < len(data); {
+				least := int(synced.Load())
+				if reader == m {
+					least = int(written.Load())
+				}
+				p := got[:1+random.IntN(len(got))]
+				n, err := f.ReadAt(p, int64(offset))
+				if (err != nil && !errors.Is(err, io.EOF)) || offset+n < min(least, offset+len(p)) || !bytes.Equal(p[:n], data[offset:][:n]) {
+					return fmt.Errorf("%d bytes at %d of %d are wrong or too few: %v", n, offset, least, err)
+				}
+				if offset += n; n == 0 {
+					time.Sleep(time.Millisecond)
+				}
+			}
+			return nil
+		})
+	}
+	random := rand.New(rand.NewPCG(9, 0))
+	for end := 0; end < len(data); {
+		start := max(end-random.IntN(2)*random.IntN(miB), 0) // half of the writes go back over the same bytes
+		end = min(end+random.IntN(100*kiB), len(data))
+		must(f.WriteAt(data[start:end], int64(start)))
+		written.Store(int64(end))
+		if random.IntN(8) == 0 {
+			check(t, f.Sync())
+			synced.Store(int64(end))
+		}
+	}
+	check(t, errors.Join(f.Close(), group.Wait()))
+}
+
+// Whichever calls are interrupted, a file holds exactly the bytes that they accepted.
+func TestInterruptsAtRandomLoseNothing(t *testing.T) {
+	c, _ := setUp(t, 3)
+	m := c.client(4 * miB)
+	var group errgroup.Group
+	wants := make([][]byte, 4)
+	for i := range wants {
+		group.Go(func() error {
+			random := rand.New(rand.NewPCG(uint64(i), 0))
+			for round := range 150 {
+				brief, cancel := context.WithCancel(ctx)
+				timer := time.AfterFunc(time.Duration(random.IntN(1<<random.IntN(14)))*time.Microsecond, cancel)
+				f, err := m.OpenFile(brief, fmt.Sprint("/f", i), os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o644)
+				if err == nil {
+					data := randomBytes(uint64(round), 1+random.IntN(1<<random.IntN(22)))
+					var n int
+					n, err = f.Write(data)
+					wants[i], err = append(wants[i], data[:n]...), cmp.Or(err, f.Close())
+				}
+				timer.Stop()
+				if err != nil && rpc.CodeOf(err) != rpc.Code_INTERRUPTED {
+					return err
+				}
+			}
+			return nil
+		})
+	}
+	check(t, group.Wait())
+	eventually(t, "the commits", func() bool { return m.IsIdle() && m.MemoryUsed() == 0 })
+	for i, want := range wants {
+		c.expect(fmt.Sprint("/f", i), want)
+		check(t, c.admin.Truncate(ctx, fmt.Sprint("/f", i), 1)) // no lease is left behind
+	}
 }
