@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"iter"
 	"strings"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -14,7 +15,7 @@ import (
 )
 
 // harms yields a copy of a log for each way to harm one file: each block
-// corrupted, the file cut in half, and the file removed.
+// corrupted, and the file unreadable, cut in half or removed.
 func harms(t *testing.T, fs *faultdisk.FS) iter.Seq2[string, *faultdisk.FS] {
 	return func(yield func(string, *faultdisk.FS) bool) {
 		for _, path := range filesOf(fs, logDir) {
@@ -22,6 +23,15 @@ func harms(t *testing.T, fs *faultdisk.FS) iter.Seq2[string, *faultdisk.FS] {
 			ways := map[string]func(*faultdisk.FS) error{
 				"removed": func(fs *faultdisk.FS) error { return fs.Remove(path) },
 				"halved":  func(fs *faultdisk.FS) error { return disk.WriteFile(fs, path, []byte(data[:len(data)/2])) },
+				"unreadable": func(fs *faultdisk.FS) error {
+					fs.Inject(func(op faultdisk.Op) error {
+						if op.Kind == faultdisk.Read && op.Path == path && len(filesOf(fs, ".old")) == 0 {
+							return syscall.EIO
+						}
+						return nil
+					})
+					return nil
+				},
 			}
 			for offset := 0; offset < len(data); offset += faultdisk.BlockSize {
 				ways[fmt.Sprint("corrupt at ", offset)] = func(fs *faultdisk.FS) error { return fs.Corrupt(path, int64(offset)) }
@@ -79,7 +89,7 @@ func TestAnOnlyVoterWithAnyOneFaultIsWholeOrRefuses(t *testing.T) {
 				}
 				n.commitUpTo(t, 30)
 				must(t, n.stop())
-				n = lead(t, configOn(harmed, "nn1"))
+				n = lead(t, configOn(harmed.PowerCut(), "nn1"))
 				n.mustHave(t, 30)
 				must(t, n.stop())
 			}

@@ -107,6 +107,8 @@ func (l *Log[T]) retry(ctx context.Context, write func() error) error {
 		select {
 		case <-l.writer.Spare():
 		case <-time.After(idleInterval):
+		case call := <-l.calls:
+			call() // none of them writes, and one may be a backup
 		case <-ctx.Done():
 			return errEnded
 		}

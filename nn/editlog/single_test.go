@@ -206,7 +206,7 @@ func TestAFullDiskIsSurvived(t *testing.T) {
 			time.Sleep(time.Minute)
 		}
 		count := len(n.all()) + 1
-		must(t, n.log.Barrier(t.Context()))
+		must(t, n.log.Barrier(t.Context()), n.log.Backup(t.Context(), io.Discard))
 		fs.SetCapacity(1 << 30)
 		must(t, <-waiting, n.log.Checkpoint(t.Context()))
 		eventually(t, "the disk has room", func() bool { return !n.log.Full() })

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -139,59 +138,4 @@ func (f Folder) setAside() (string, error) {
 			return old, err
 		}
 	}
-}
-
-// Remains are all that can be read of a log.
-type Remains struct {
-	Term uint64
-	// Entries follow the image. The last of them may never have been committed.
-	Entries []*raftpb.Entry
-	// Image is nil if the entries start from the empty state.
-	Image io.Reader
-	// Damage is what ended the entries early, if anything did.
-	Damage error
-}
-
-// Salvage calls use with the newest good image and the entries that follow it, up to any damage.
-func (f Folder) Salvage(use func(Remains) error) error {
-	files, err := f.listLog()
-	if err != nil {
-		return err
-	}
-	image, skipped := emptyState, error(nil)
-	for _, image = range files.candidates() {
-		if image == emptyState {
-			break
-		}
-		err := f.LoadImage(image, func(_ Header, state io.Reader) error {
-			_, err := io.Copy(io.Discard, state)
-			return err
-		})
-		if err == nil {
-			break
-		}
-		if rpc.CodeOf(err) == rpc.Code_UNSUPPORTED {
-			return err
-		}
-		skipped = cmp.Or(skipped, err)
-	}
-	var remains Remains
-	replayed, err := f.replay(files.segments, image, func(entries []*raftpb.Entry) error {
-		remains.Entries = append(remains.Entries, entries...)
-		return nil
-	})
-	if rpc.CodeOf(err) == rpc.Code_UNSUPPORTED {
-		return err
-	}
-	remains.Term, remains.Entries, remains.Damage = replayed.State.Term, append(remains.Entries, replayed.Uncommitted...), err
-	if image != emptyState {
-		return f.read(f.imagePath(image), func(file disk.File, size int64) error {
-			remains.Image = io.NewSectionReader(file, 0, size)
-			return use(remains)
-		})
-	}
-	if len(remains.Entries) == 0 {
-		return cmp.Or(skipped, err, damaged("%s has no entries yet", f.Dir))
-	}
-	return use(remains)
 }

@@ -27,9 +27,9 @@ func (f Folder) KeepDated(image Image, now time.Time) error {
 	if err := f.mkdir(dir); err != nil {
 		return err
 	}
-	err := f.read(f.imagePath(image), func(file disk.File, size int64) error {
+	err := f.read(f.imagePath(image), func(file *io.SectionReader) error {
 		return disk.Replace(f.FS, filepath.Join(dir, now.UTC().Format(datedName)), func(w io.Writer) error {
-			_, err := copyImage(w, io.NewSectionReader(file, 0, size))
+			_, err := copyImage(w, file)
 			return err
 		})
 	})

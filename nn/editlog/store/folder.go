@@ -19,6 +19,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -122,8 +123,8 @@ func (f Folder) mkdir(dir string) error {
 	return f.FS.SyncDir(filepath.Dir(dir))
 }
 
-// read calls use with a file that is open for reading, and its size.
-func (f Folder) read(path string, use func(file disk.File, size int64) error) error {
+// read calls use with the contents of a file.
+func (f Folder) read(path string, use func(file *io.SectionReader) error) error {
 	file, err := f.FS.OpenFile(path, os.O_RDONLY)
 	if err != nil {
 		return err
@@ -133,7 +134,18 @@ func (f Folder) read(path string, use func(file disk.File, size int64) error) er
 	if err != nil {
 		return err
 	}
-	return use(file, size)
+	return use(io.NewSectionReader(sectors{file}, 0, size))
+}
+
+// sectors reports a part of a file that the disk cannot read as damage.
+type sectors struct{ disk.File }
+
+func (s sectors) ReadAt(data []byte, offset int64) (int, error) {
+	n, err := s.File.ReadAt(data, offset)
+	if errors.Is(err, syscall.EIO) {
+		err = damaged("the disk cannot read byte %d: %v", offset+int64(n), err)
+	}
+	return n, err
 }
 
 // IsFull says whether an error is for lack of room on the disk.

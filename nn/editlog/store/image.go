@@ -189,8 +189,8 @@ func (f Folder) SaveImage(image Image, write func(io.Writer) error) (size int64,
 }
 
 func (f Folder) size(path string) (size int64, err error) {
-	err = f.read(path, func(_ disk.File, found int64) error {
-		size = found
+	err = f.read(path, func(file *io.SectionReader) error {
+		size = file.Size()
 		return nil
 	})
 	return size, err
@@ -201,8 +201,8 @@ type RestoreFunc func(header Header, state io.Reader) error
 
 // LoadImage hands an image to restore. An error is CORRUPT only if the file is at fault.
 func (f Folder) LoadImage(image Image, restore RestoreFunc) error {
-	err := f.read(f.imagePath(image), func(file disk.File, size int64) error {
-		header, state, err := readImage(io.NewSectionReader(file, 0, size))
+	err := f.read(f.imagePath(image), func(file *io.SectionReader) error {
+		header, state, err := readImage(file)
 		if err != nil {
 			return err
 		}

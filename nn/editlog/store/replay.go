@@ -2,14 +2,11 @@ package store
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
 
 	"go.etcd.io/raft/v3/raftpb"
-
-	"dfs/internal/disk"
 )
 
 // maxSegmentSize is far above that of any segment that a Writer makes.
@@ -80,12 +77,13 @@ func (f Folder) replay(segments []uint64, image Image, apply func([]*raftpb.Entr
 
 // readSegment reads a segment whole, into buffer if it fits.
 func (f Folder) readSegment(segment uint64, buffer []byte) (data []byte, err error) {
-	err = f.read(f.segmentPath(segment), func(file disk.File, size int64) error {
+	err = f.read(f.segmentPath(segment), func(file *io.SectionReader) error {
+		size := file.Size()
 		if size == 0 || size > maxSegmentSize {
 			return damaged("it is %d bytes long", size)
 		}
 		data = slices.Grow(buffer[:0], int(size))[:size]
-		_, err := io.ReadFull(io.NewSectionReader(file, 0, size), data)
+		_, err := io.ReadFull(file, data)
 		return err
 	})
 	return data, err
@@ -169,100 +167,4 @@ func (r *replayer) inspect(segment uint64, data []byte, offset int) error {
 	}
 	r.Torn = r.Torn || torn
 	return nil
-}
-
-// Recovered is a log that has been read, and not changed.
-type Recovered struct {
-	Tail
-	Image     Image
-	ImageSize int64
-	// Skipped is what was wrong with any newer image.
-	Skipped error
-
-	folder Folder
-	files  listing
-}
-
-// Load hands restore the newest good image, if the log has one yet, and then
-// apply the committed entries that follow it. It changes nothing on disk. If it
-// fails with CORRUPT, neither of the two has had any effect.
-func (f Folder) Load(restore RestoreFunc, apply func([]*raftpb.Entry) error) (*Recovered, error) {
-	files, err := f.listLog()
-	if err != nil {
-		return nil, err
-	}
-	found := &Recovered{folder: f, files: files}
-	for _, found.Image = range files.candidates() {
-		err := found.load(restore, apply)
-		if err == nil {
-			return found, nil
-		}
-		if !isDamage(err) {
-			return nil, err
-		}
-		found.Skipped = cmp.Or(found.Skipped, err)
-	}
-	return nil, found.Skipped
-}
-
-func (f Folder) listLog() (listing, error) {
-	files, err := f.list()
-	if err == nil && files.empty() {
-		err = fmt.Errorf("%w in %s", ErrNoLog, f.Dir)
-	}
-	return files, err
-}
-
-// candidates returns the images that a replay could start from, newest first.
-func (l listing) candidates() []Image {
-	images := append([]Image{emptyState}, l.images...)
-	slices.Reverse(images)
-	return images
-}
-
-func (r *Recovered) load(restore RestoreFunc, apply func([]*raftpb.Entry) error) error {
-	// A dry run comes first, as the machine cannot take entries back.
-	_, err := r.folder.replay(r.files.segments, r.Image, func([]*raftpb.Entry) error { return nil })
-	if err != nil {
-		return err
-	}
-	var imageTerm uint64
-	if r.Image != emptyState {
-		if r.ImageSize, err = r.folder.size(r.folder.imagePath(r.Image)); err != nil {
-			return err
-		}
-		err = r.folder.LoadImage(r.Image, func(header Header, state io.Reader) error {
-			imageTerm = header.Term
-			return restore(header, state)
-		})
-		if err != nil {
-			return err
-		}
-	}
-	replayed, err := r.folder.replay(r.files.segments, r.Image, apply)
-	if isDamage(err) {
-		err = errors.New(err.Error())
-	}
-	r.Tail = replayed.Tail
-	if replayed.imageTerm != imageTerm {
-		r.State.base = r.Image.Index // the log does not lead up to this image
-	}
-	if imageTerm > r.State.Term {
-		r.State.Term, r.State.Vote = imageTerm, 0
-	}
-	return err
-}
-
-// LastState returns the state in the last batch that can be read, whatever damage surrounds it.
-func (f Folder) LastState() (State, bool) {
-	files, _ := f.list()
-	for _, segment := range slices.Backward(files.segments) {
-		data, _ := f.readSegment(segment, nil)
-		for page := len(data)/pageSize - 1; page >= 0; page-- {
-			if b, ok := parseBatch(data[page*pageSize:]); ok {
-				return b.state, true
-			}
-		}
-	}
-	return State{}, false
 }

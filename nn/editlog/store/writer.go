@@ -144,7 +144,7 @@ func (w *Writer) Install(state State, received *Received) (Image, error) {
 		err = w.folder.FS.SyncDir(w.folder.Dir)
 	}
 	if err != nil {
-		return Image{}, errors.New(err.Error())
+		return Image{}, errors.New(err.Error()) // never retried
 	}
 	w.base, w.marks = image.Index, w.marks[len(w.marks)-1:]
 	return image, nil
