@@ -17,7 +17,7 @@ const (
 	missing                 // unreadable
 	underReplicated
 	overReplicated
-	untidy // at its target, with something else left to do
+	untidy // at its target, but with more to it than that
 	fine
 )
 
@@ -122,9 +122,9 @@ func (k *Keeper) diagnose(s *survey) (marks, level) {
 	switch {
 	case s.count(s.stored, readable) < s.stored.Copies:
 		condition = underReplicated
-	case s.hasSurplus(readable | serving):
+	case s.hasSurplus(intact | reachable | serving): // until it is reported gone
 		condition = overReplicated
-	case need != unqueued || s.count(s.stored, safe) < s.stored.Copies:
+	case need != unqueued || len(s.holdings) != s.stored.Copies || s.count(s.stored, safe) != s.stored.Copies || s.target != s.stored:
 		condition = untidy
 	}
 	return flags | marks(condition), need

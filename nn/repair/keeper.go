@@ -113,7 +113,6 @@ func (k *Keeper) Lead(position *rpc.Position) {
 	defer k.mu.Unlock()
 	if !sameTerm(position, k.position) {
 		k.beginTerm(position)
-		k.requestAudit(unsettledBlocks)
 	}
 	k.position = position
 }
@@ -143,6 +142,7 @@ func (k *Keeper) beginTerm(position *rpc.Position) {
 			n.link.orders = newOrders()
 		}
 	}
+	k.requestAudit(unsettledBlocks)
 }
 
 func sameTerm(a, b *rpc.Position) bool {

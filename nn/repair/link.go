@@ -72,6 +72,7 @@ func (k *Keeper) endLink(n *node, why error) {
 		n.heard = k.now
 		k.makeStale(n, why.Error())
 	}
+	k.touch(n) // for what it had named so far, and was to delete
 	for _, bytes := range link.deleting {
 		n.leaving -= bytes
 	}

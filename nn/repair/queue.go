@@ -126,6 +126,7 @@ func (k *Keeper) attend(id uint64, l level) (outcome result, work int) {
 		k.proposal.add(id, l)
 	case started:
 		work *= actionCost
+		k.examine(s)
 	}
 	return outcome, work
 }
