@@ -5,7 +5,12 @@ import (
 	"os"
 	"os/signal"
 	"syscall"
+	"time"
 )
+
+// echo is how soon a signal counts as a copy of the one before: timeout(1) and
+// sudo signal both a process and its group.
+const echo = time.Second
 
 // onSignals returns contexts that end at the first and at the second request to
 // stop. The third ends the process.
@@ -15,12 +20,14 @@ func onSignals(ctx context.Context) (first, second context.Context) {
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	go func() {
-		<-signals
-		stop()
-		<-signals
-		hurry()
-		<-signals
-		os.Exit(1)
+		var last time.Time
+		for _, obey := range []func(){stop, hurry, func() { os.Exit(1) }} {
+			for <-signals; time.Since(last) < echo; {
+				<-signals
+			}
+			last = time.Now()
+			obey()
+		}
 	}()
 	return first, second
 }

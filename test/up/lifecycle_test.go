@@ -65,6 +65,7 @@ func TestSignalsCommitThenStopEverything(t *testing.T) {
 			if err := syscall.Kill(-up.Pid(), signal); err != nil { // to the group, as a terminal does
 				t.Fatal(err)
 			}
+			up.Signal(signal) // and again, as timeout(1) does
 			if err := up.Wait(); signal == syscall.SIGKILL {
 				c.WaitFor("the orphans to stop", func() bool { return !c.Running("") })
 			} else if err != nil {
