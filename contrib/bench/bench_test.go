@@ -57,9 +57,9 @@ func TestDamageIsNoticed(t *testing.T) {
 }
 
 func TestReport(t *testing.T) {
-	took := func(amount int, seconds ...time.Duration) (samples []sample) {
+	took := func(amount int, seconds ...int) (samples []sample) {
 		for _, n := range seconds {
-			samples = append(samples, sample{amount, n * time.Second})
+			samples = append(samples, sample{amount, time.Duration(n) * time.Second})
 		}
 		return samples
 	}
