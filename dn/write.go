@@ -91,8 +91,7 @@ func (w *write) stream(ctx context.Context) (syncPoint, error) {
 // no buffer while the writer is silent.
 func (w *write) receive(ctx context.Context) (rpc.Packet, error) {
 	_ = w.conn.SetReadDeadline(time.Now().Add(silenceLimit))
-	_, err := w.conn.AwaitPacket()
-	if err != nil {
+	if err := w.conn.AwaitPacket(); err != nil {
 		return rpc.Packet{}, err
 	}
 	buffer, err := w.buffers.Get(ctx)

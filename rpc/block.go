@@ -240,12 +240,8 @@ func (c *BlockConn) ReceivePacket(buffer []byte) (Packet, error) {
 	return p, err
 }
 
-// AwaitPacket waits for the next frame to begin, and returns how large a buffer
-// ReceivePacket needs. So a silent writer ties up none.
-func (c *BlockConn) AwaitPacket() (int, error) {
-	raw, err := c.in.Peek(headerLength)
-	if err != nil {
-		return 0, err
-	}
-	return int(min(binary.LittleEndian.Uint32(raw[8:]), MaxPacket)), nil
+// AwaitPacket waits for the next frame to begin, so that a silent writer ties up no buffer.
+func (c *BlockConn) AwaitPacket() error {
+	_, err := c.in.Peek(headerLength)
+	return err
 }

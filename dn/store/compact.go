@@ -71,24 +71,30 @@ func (v *volume) tidy() {
 	}
 }
 
-// retireIfWasteful lets an active pack be compacted once it is idle and mostly dead.
+// retireIfWasteful lets an active pack be compacted once it is idle and mostly
+// dead. It also gives back zeros that far outweigh all that the disk holds.
 func (v *volume) retireIfWasteful() {
-	v.log.writing.Lock()
-	defer v.log.writing.Unlock()
-	p := v.log.active
-	if p == nil {
+	l := &v.log
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	p := l.active
+	if p != nil && p.end != v.tidier.activeEnd {
+		v.tidier.activeEnd = p.end
+		v.wantTidy()
 		return
 	}
 	v.mu.Lock()
-	live := v.index.live[p.number]
+	ample := max(v.minPack, 4*int(v.index.bytes))
+	wasteful := p != nil && (p.size > ample || p.end >= v.minPack/4 && 2*v.index.live[p.number] < int64(p.end))
 	v.mu.Unlock()
-	switch {
-	case p.end < v.minPack/4 || 2*live >= int64(p.end):
-	case p.end == v.tidier.activeEnd:
+	if wasteful {
 		v.retire(0)
-	default:
-		v.tidier.activeEnd = p.end
-		v.wantTidy()
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if spare := l.spare; spare != nil && spare.size > ample {
+		spare.size = v.minPack
+		_ = v.writeError(spare.file.Truncate(int64(spare.size)))
 	}
 }
 

@@ -55,7 +55,7 @@ func (v *volume) loadPack(number uint32) error {
 	case indexed:
 		v.sealed[number] = int64(p.size)
 		return p.file.Close()
-	case p.end == 0 && v.log.spare == nil:
+	case p.end == 0 && p.badPages == 0 && v.log.spare == nil:
 		v.log.spare = p
 		return nil
 	}

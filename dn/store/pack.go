@@ -13,11 +13,12 @@ import (
 
 // pack is a pack that is not yet sealed.
 type pack struct {
-	number  uint32
-	file    disk.File
-	size    int // how much was zero-filled
-	end     int // where the next commit starts
-	records []record
+	number   uint32
+	file     disk.File
+	size     int // how much was zero-filled
+	end      int // where the next commit starts
+	records  []record
+	badPages int // that could not be read
 }
 
 // change is a record with its payload.
@@ -183,11 +184,10 @@ func (p *pack) readAll() ([]byte, error) {
 	if p.size == 0 || readAt(p.file, contents[:p.size], 0) == nil {
 		return contents, nil
 	}
-	bad := 0
 	for at := 0; at < p.size; at += pageSize {
 		page := contents[at:min(at+pageSize, p.size)]
 		if err := readAt(p.file, page, uint32(at)); err != nil {
-			if bad++; bad > maxBadPages || bad*pageSize >= p.size {
+			if p.badPages++; p.badPages > maxBadPages || p.badPages > 1 && p.badPages*pageSize >= p.size {
 				return nil, err
 			}
 			clear(page)

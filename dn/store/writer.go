@@ -203,54 +203,6 @@ func (w *Writer) add(data, sums []byte) error {
 	return nil
 }
 
-// spill moves the whole chunks that are staged to the file.
-func (w *Writer) spill() error {
-	whole := floorChunk(uint32(len(w.staged)))
-	if whole == 0 {
-		return nil
-	}
-	if err := w.writeFile(w.staged[:whole]); err != nil {
-		return err
-	}
-	w.staged = w.staged[:copy(w.staged, w.staged[whole:])]
-	return nil
-}
-
-func (w *Writer) writeFile(chunks []byte) (err error) {
-	v, key := w.volume, w.claim.key
-	if w.file == nil {
-		flag := os.O_WRONLY
-		if !w.filed {
-			flag |= os.O_CREATE
-			if err := v.makeFolder(folderName(key)); err != nil {
-				return err
-			}
-		}
-		if w.file, w.direct, err = v.openFile(fileName(key, w.serial), flag, true); err != nil {
-			return v.writeError(err)
-		}
-	}
-	if _, err := w.file.WriteAt(chunks, int64(w.split)); err != nil {
-		return v.writeError(err)
-	}
-	if !w.direct {
-		w.file.WriteBehind(int64(w.split), int64(len(chunks)))
-	}
-	w.split += uint32(len(chunks))
-	return nil
-}
-
-// syncFile makes the file durable, as it must be before a record speaks of it.
-func (w *Writer) syncFile() error {
-	if err := w.spill(); err != nil {
-		return err
-	}
-	if err := w.volume.sync(w.file); err != nil || w.filed {
-		return err
-	}
-	return w.volume.syncDir(folderName(w.claim.key))
-}
-
 func (w *Writer) commit() error {
 	key := w.claim.key
 	c := change{record{key: key, serial: w.serial, kind: kindBytes, offset: w.offset, split: w.split, end: w.end}, w.sums, w.staged}

@@ -1,0 +1,34 @@
+package buffer
+
+import (
+	"context"
+	"errors"
+	"testing"
+)
+
+func TestPoolLendsDistinctAlignedBuffersUpToItsBound(t *testing.T) {
+	pool := NewPool(9)
+	var lent [][]byte
+	for i := range byte(9) {
+		buffer, err := pool.Get(t.Context())
+		if err != nil || len(buffer) != Size || !IsAligned(buffer) || IsAligned(buffer[1:]) {
+			t.Fatalf("got %d bytes at %p: %v", len(buffer), buffer, err)
+		}
+		buffer[0], buffer[Size-1] = i, i
+		lent = append(lent, buffer)
+	}
+	for i, buffer := range lent {
+		if int(buffer[0]) != i || int(buffer[Size-1]) != i {
+			t.Fatalf("buffer %d overlaps another", i)
+		}
+	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	if _, err := pool.Get(ended); !errors.Is(err, context.Canceled) {
+		t.Fatalf("a tenth buffer: %v", err)
+	}
+	pool.Put(lent[3])
+	if again, err := pool.Get(t.Context()); err != nil || again[0] != 3 {
+		t.Fatalf("the buffer was not used again: %v", err)
+	}
+}
