@@ -11,6 +11,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -52,6 +53,15 @@ type cluster struct {
 	namenode *rpc.Endpoint
 	nodes    map[string]*node
 	admin    *client.Client
+	warned   alarm // by a client
+}
+
+// alarm is a log that only notes that it was written to.
+type alarm struct{ atomic.Bool }
+
+func (a *alarm) Write(p []byte) (int, error) {
+	a.Store(true)
+	return len(p), nil
 }
 
 type node struct {
@@ -112,6 +122,12 @@ func (c *cluster) set(assignments ...string) {
 		_, err := c.admin.Admin().SetSettings(ctx, &rpc.SettingsChange{Settings: values})
 		return err == nil
 	})
+}
+
+// setIOTimeout returns once the client has heard of the change.
+func (c *cluster) setIOTimeout(listener *client.Client, timeout time.Duration) {
+	c.set("io_timeout=" + timeout.String())
+	eventually(c.t, "the client to hear", func() bool { return settings.IOTimeout.Get(listener.Settings()) == timeout })
 }
 
 func (c *cluster) start(name string) {
@@ -180,7 +196,8 @@ func (c *cluster) awaitLive(count int) {
 }
 
 func (c *cluster) client(memory int64) *client.Client {
-	connected := must(client.New(client.Config{Namenodes: []*rpc.Endpoint{c.namenode}, MemoryLimit: memory, Logger: logger()}))
+	log := slog.NewMultiHandler(logger().Handler(), slog.NewTextHandler(&c.warned, &slog.HandlerOptions{Level: slog.LevelWarn}))
+	connected := must(client.New(client.Config{Namenodes: []*rpc.Endpoint{c.namenode}, MemoryLimit: memory, Logger: slog.New(log)}))
 	c.t.Cleanup(func() { connected.Close() })
 	return connected
 }

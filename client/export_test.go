@@ -12,6 +12,3 @@ func (c *Client) Requests() uint64 {
 	defer c.session.mu.Unlock()
 	return c.session.lastID
 }
-
-// HasShunned says whether a datanode has failed the client lately, or seemed to.
-func (c *Client) HasShunned() bool { return len(c.files.datanodes.Shunned()) > 0 }

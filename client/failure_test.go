@@ -7,6 +7,7 @@ import (
 	"os"
 	"slices"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -54,7 +55,7 @@ func TestSlowDisksAreNoFailure(t *testing.T) {
 }
 
 func TestSyncNeedsTwoReplicas(t *testing.T) {
-	c, m := setUp(t, 3, "io_timeout=1s")
+	c, m := setUp(t, 3)
 	f := must(m.Create(ctx, "/f"))
 	write(t, f, []byte("safe"))
 	check(t, f.Sync())
@@ -68,7 +69,9 @@ func TestSyncNeedsTwoReplicas(t *testing.T) {
 		})
 	}
 	write(t, f, []byte("lost"))
+	c.setIOTimeout(m, time.Second)
 	failure := f.Sync()
+	c.setIOTimeout(c.admin, time.Hour)
 	if failure == nil {
 		t.Fatal("one replica was enough")
 	}
@@ -245,9 +248,10 @@ func TestReadWaitsForItsHolders(t *testing.T) {
 	same(t, got, []byte("back"))
 
 	c.cut("dn2")
-	c.set("io_timeout=1s")
-	_, err := c.client(0).ReadFile(ctx, "/f")
-	fails(t, err, rpc.Code_NO_REPLICA)
+	c.setIOTimeout(m, time.Second)
+	if _, err := m.ReadFile(ctx, "/f"); !errors.Is(err, syscall.EIO) {
+		t.Fatalf("got %v, want EIO", err)
+	}
 }
 
 func TestCodedFilesAreReadAndAppendedTo(t *testing.T) {

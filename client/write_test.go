@@ -50,7 +50,7 @@ func TestBlocksComeOutExactlyBlockSize(t *testing.T) {
 		lengths = append(lengths, extent.Length)
 	}
 	// A machine so busy that a datanode seemed to hang would seal a block early.
-	if want := []uint64{3 * miB, 3 * miB, 3 * miB, 100}; !slices.Equal(lengths, want) && !m.HasShunned() {
+	if want := []uint64{3 * miB, 3 * miB, 3 * miB, 100}; !slices.Equal(lengths, want) && !c.warned.Load() {
 		t.Fatalf("the extents are %v, want %v", lengths, want)
 	}
 }
@@ -66,7 +66,7 @@ func TestAppendsMakeOneExtent(t *testing.T) {
 		want = append(want, line...)
 	}
 	c.expect("/log", want)
-	if n := len(c.layout("/log").Extents); n != 1 && !m.HasShunned() {
+	if n := len(c.layout("/log").Extents); n != 1 && !c.warned.Load() {
 		t.Fatalf("%d extents", n)
 	}
 }

@@ -272,6 +272,7 @@ func (w *writer) recover(failure error) error {
 	if idle {
 		return nil
 	}
+	w.retry.limit = n.client.ioBackoff().limit // an admin may have changed it
 	return w.retry.wait(w.lease.ctx, failure)
 }
 
