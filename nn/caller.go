@@ -37,8 +37,41 @@ func requireMember(identity rpc.Identity) error {
 	return requireClient(identity)
 }
 
-// vet returns who a request acts for: what it claims, as far as the credential
-// behind it is trusted to say.
+// authenticate replaces the caller that a request claims with the one that it has proved.
+func (s *server) authenticate(identity rpc.Identity, request *rpc.Request) (err error) {
+	if request.Caller, err = s.callerOf(identity, request.Caller); err == nil {
+		return nil
+	}
+	// A web server must be able to tidy its own session, whatever became of a token.
+	switch op := request.Op.(type) {
+	case *rpc.Request_StartSession, *rpc.Request_EndSession, *rpc.Request_LetGo, *rpc.Request_ReportCorrupt:
+	case *rpc.Request_Commit:
+		if commit := op.Commit; len(commit.GetSplices()) > 0 || commit.GetChange() != nil || commit.Size != nil {
+			return err
+		}
+	default:
+		return err
+	}
+	request.Caller = &rpc.Caller{Uid: nobody, Gid: nobody}
+	return nil
+}
+
+// callerOf returns who a request acts for. A node can act only for the bearer of a token.
+func (s *server) callerOf(identity rpc.Identity, claim *rpc.Caller) (*rpc.Caller, error) {
+	if claim == nil || claim.Token == nil {
+		return vet(identity, claim), requireClient(identity)
+	}
+	bearer, err := s.bearer(*claim.Token)
+	if err != nil {
+		return nil, err
+	}
+	return &rpc.Caller{
+		Uid: bearer.Uid, Gid: bearer.Gid, Groups: bearer.Groups, Name: bearer.Name,
+		Process: claim.Process, Admin: bearer.Role == string(rpc.RoleAdmin),
+	}, nil
+}
+
+// vet returns what a request claims, as far as the credential behind it is trusted to say.
 func vet(identity rpc.Identity, claim *rpc.Caller) *rpc.Caller {
 	admin := identity.Has(rpc.RoleAdmin)
 	if !identity.Has(rpc.RoleMount, rpc.RoleAdmin) || claim == nil && admin {

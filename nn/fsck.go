@@ -23,14 +23,15 @@ type checker struct {
 }
 
 func (a adminService) Fsck(request *rpc.FsckRequest, stream grpc.ServerStreamingServer[rpc.FileHealth]) error {
-	identity := rpc.Peer(stream.Context())
-	if err := requireClient(identity); err != nil {
-		return err
-	}
 	if _, err := a.confirmLead(stream.Context()); err != nil {
 		return err
 	}
-	c := &checker{server: a.server, stream: stream, caller: vet(identity, nil), all: request.All}
+	caller, err := a.callerOf(rpc.Peer(stream.Context()), request.Caller)
+	if err != nil {
+		return err
+	}
+	caller.Checked = false // no kernel has checked this walk
+	c := &checker{server: a.server, stream: stream, caller: caller, all: request.All}
 	top := path.Clean("/" + string(request.Path))
 	if err := c.checkPath(top); err != nil {
 		return err

@@ -15,6 +15,7 @@ const (
 	credentials table[*rpc.Credential]     = "credentials" // in force, by id
 	revoked     table[*rpc.Credential]     = "revoked"     // by id
 	invitations table[*rpc.Credential]     = "invitations" // their terms, by public key
+	tokens      table[*rpc.Credential]     = "tokens"      // by id, which is a hash of the text
 )
 
 // table is a table of the registry whose values are messages of one type.

@@ -206,3 +206,23 @@ func TestClaimsCountOnlyAsFarAsTheCredentialGoes(t *testing.T) {
 		}
 	}
 }
+
+func TestTokenStandsForItsUserUntilRevoked(t *testing.T) {
+	n := startNamenode(t)
+	trust := rpc.NewTrustClient(n.conn)
+	terms := &rpc.Credential{Role: string(rpc.RoleUser), Name: "u", Uid: 4321}
+	token, err := trust.IssueToken(t.Context(), &rpc.InviteRequest{Terms: terms, Lifetime: int64(time.Hour)})
+	n.check(err)
+	session, id := n.session(), uint64(1)
+	createAs := func(text string) *rpc.Reply {
+		id++
+		request := create("f")
+		request.Caller = &rpc.Caller{Token: &text, Admin: true, Checked: true}
+		return n.ask(session, id, request)
+	}
+	n.expect(createAs(token.Text), rpc.Code_ACCESS_DENIED) // the root directory is not theirs
+	n.expect(createAs(""), rpc.Code_UNAUTHENTICATED)
+	_, err = trust.RevokeToken(t.Context(), token)
+	n.check(err)
+	n.expect(createAs(token.Text), rpc.Code_UNAUTHENTICATED)
+}

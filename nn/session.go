@@ -2,6 +2,7 @@ package nn
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"google.golang.org/grpc"
@@ -130,16 +131,14 @@ func (c *clientStream) serve(ctx context.Context, batch *rpc.Requests) error {
 			return err
 		}
 	}
-	if len(batch.Requests) > 0 {
-		// A node's stream only keeps it informed.
-		if err := requireClient(c.identity); err != nil {
-			return err
-		}
-	}
 	var changes []*rpc.Edit
+	var refusals []*rpc.Reply
 	queries := batch.Requests[:0]
 	for _, request := range batch.Requests {
-		request.Caller = vet(c.identity, request.Caller)
+		if err := c.authenticate(c.identity, request); err != nil {
+			refusals = append(refusals, &rpc.Reply{Id: request.Id, Error: rpc.AsError(err)})
+			continue
+		}
 		if test := request.GetTestLock(); test != nil {
 			test.Session = batch.Session
 		}
@@ -152,6 +151,11 @@ func (c *clientStream) serve(ctx context.Context, batch *rpc.Requests) error {
 			edit.Session = randomID()
 		}
 		changes = append(changes, &rpc.Edit{Op: &rpc.Edit_Client{Client: edit}})
+	}
+	for replies := range slices.Chunk(refusals, rpc.MaxChanges) {
+		if err := c.send(&rpc.Replies{Replies: replies}); err != nil {
+			return err
+		}
 	}
 	if len(changes) > 0 {
 		if err := c.admit(ctx, len(changes)); err != nil {

@@ -133,6 +133,7 @@ func (s trustService) ListCredentials(ctx context.Context, _ *rpc.Empty) (*rpc.C
 	list := new(rpc.Credentials)
 	_, err := s.administer(ctx, func(*term) error {
 		list.Credentials = slices.Concat(credentials.all(s.server), revoked.all(s.server))
+		list.Tokens = tokens.all(s.server)
 		return nil
 	})
 	return list, err
@@ -144,8 +145,10 @@ func (s trustService) Revoke(ctx context.Context, which *rpc.Credential) (*rpc.E
 		switch {
 		case credential == nil && revoked.get(s.server, which.Id) != nil:
 			return nil
+		case tokens.get(s.server, which.Id) != nil:
+			return tokens.remove(t, which.Id)
 		case credential == nil:
-			return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no certificate %q", which.Id)
+			return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no certificate or token %q", which.Id)
 		case credential.Role == string(rpc.RoleNamenode):
 			return rpc.Errorf(rpc.Code_INVALID, "%s is a namenode: removing it from the cluster revokes its certificate", credential.Name)
 		}

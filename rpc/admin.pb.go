@@ -840,6 +840,7 @@ type FsckRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	All           bool                   `protobuf:"varint,2,opt,name=all,proto3" json:"all,omitempty"` // healthy files too
+	Caller        *Caller                `protobuf:"bytes,3,opt,name=caller,proto3" json:"caller,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -886,6 +887,13 @@ func (x *FsckRequest) GetAll() bool {
 		return x.All
 	}
 	return false
+}
+
+func (x *FsckRequest) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
 }
 
 // FileHealth describes a file. One with very many extents takes several.
@@ -1267,10 +1275,11 @@ const file_admin_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\x06R\bidentity\x12\x1d\n" +
 	"\x04duty\x18\x03 \x01(\x0e2\t.dfs.DutyR\x04duty\x12\x14\n" +
-	"\x05until\x18\x04 \x01(\x10R\x05until\"3\n" +
+	"\x05until\x18\x04 \x01(\x10R\x05until\"X\n" +
 	"\vFsckRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x10\n" +
-	"\x03all\x18\x02 \x01(\bR\x03all\"\xee\x01\n" +
+	"\x03all\x18\x02 \x01(\bR\x03all\x12#\n" +
+	"\x06caller\x18\x03 \x01(\v2\v.dfs.CallerR\x06caller\"\xee\x01\n" +
 	"\n" +
 	"FileHealth\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x1d\n" +
@@ -1376,10 +1385,11 @@ var file_admin_proto_goTypes = []any{
 	(*Datanode)(nil),           // 21: dfs.Datanode
 	(*Disk)(nil),               // 22: dfs.Disk
 	(*Load)(nil),               // 23: dfs.Load
-	(*Attr)(nil),               // 24: dfs.Attr
-	(*Extent)(nil),             // 25: dfs.Extent
-	(*Holder)(nil),             // 26: dfs.Holder
-	(*Empty)(nil),              // 27: dfs.Empty
+	(*Caller)(nil),             // 24: dfs.Caller
+	(*Attr)(nil),               // 25: dfs.Attr
+	(*Extent)(nil),             // 26: dfs.Extent
+	(*Holder)(nil),             // 27: dfs.Holder
+	(*Empty)(nil),              // 28: dfs.Empty
 }
 var file_admin_proto_depIdxs = []int32{
 	0,  // 0: dfs.ClusterStatus.safe_mode:type_name -> dfs.SafeMode
@@ -1395,36 +1405,37 @@ var file_admin_proto_depIdxs = []int32{
 	23, // 10: dfs.DatanodeStatus.load:type_name -> dfs.Load
 	21, // 11: dfs.DatanodeRecord.node:type_name -> dfs.Datanode
 	1,  // 12: dfs.DatanodeRecord.duty:type_name -> dfs.Duty
-	24, // 13: dfs.FileHealth.attr:type_name -> dfs.Attr
-	2,  // 14: dfs.FileHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	13, // 15: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
-	25, // 16: dfs.ExtentHealth.extent:type_name -> dfs.Extent
-	2,  // 17: dfs.ExtentHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	26, // 18: dfs.ExtentHealth.holders:type_name -> dfs.Holder
-	18, // 19: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
-	3,  // 20: dfs.SafeModeChange.action:type_name -> dfs.SafeModeChange.Action
-	1,  // 21: dfs.DutyChange.duty:type_name -> dfs.Duty
-	27, // 22: dfs.Admin.Status:input_type -> dfs.Empty
-	11, // 23: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
-	14, // 24: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
-	15, // 25: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
-	16, // 26: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
-	27, // 27: dfs.Admin.Checkpoint:input_type -> dfs.Empty
-	27, // 28: dfs.Admin.Backup:input_type -> dfs.Empty
-	5,  // 29: dfs.Admin.RemoveNamenode:input_type -> dfs.NamenodeName
-	6,  // 30: dfs.Admin.Status:output_type -> dfs.ClusterStatus
-	12, // 31: dfs.Admin.Fsck:output_type -> dfs.FileHealth
-	27, // 32: dfs.Admin.SetSettings:output_type -> dfs.Empty
-	27, // 33: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
-	27, // 34: dfs.Admin.SetDuty:output_type -> dfs.Empty
-	27, // 35: dfs.Admin.Checkpoint:output_type -> dfs.Empty
-	4,  // 36: dfs.Admin.Backup:output_type -> dfs.BackupPart
-	27, // 37: dfs.Admin.RemoveNamenode:output_type -> dfs.Empty
-	30, // [30:38] is the sub-list for method output_type
-	22, // [22:30] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	24, // 13: dfs.FsckRequest.caller:type_name -> dfs.Caller
+	25, // 14: dfs.FileHealth.attr:type_name -> dfs.Attr
+	2,  // 15: dfs.FileHealth.verdict:type_name -> dfs.FileHealth.Verdict
+	13, // 16: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
+	26, // 17: dfs.ExtentHealth.extent:type_name -> dfs.Extent
+	2,  // 18: dfs.ExtentHealth.verdict:type_name -> dfs.FileHealth.Verdict
+	27, // 19: dfs.ExtentHealth.holders:type_name -> dfs.Holder
+	18, // 20: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
+	3,  // 21: dfs.SafeModeChange.action:type_name -> dfs.SafeModeChange.Action
+	1,  // 22: dfs.DutyChange.duty:type_name -> dfs.Duty
+	28, // 23: dfs.Admin.Status:input_type -> dfs.Empty
+	11, // 24: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
+	14, // 25: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
+	15, // 26: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
+	16, // 27: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
+	28, // 28: dfs.Admin.Checkpoint:input_type -> dfs.Empty
+	28, // 29: dfs.Admin.Backup:input_type -> dfs.Empty
+	5,  // 30: dfs.Admin.RemoveNamenode:input_type -> dfs.NamenodeName
+	6,  // 31: dfs.Admin.Status:output_type -> dfs.ClusterStatus
+	12, // 32: dfs.Admin.Fsck:output_type -> dfs.FileHealth
+	28, // 33: dfs.Admin.SetSettings:output_type -> dfs.Empty
+	28, // 34: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
+	28, // 35: dfs.Admin.SetDuty:output_type -> dfs.Empty
+	28, // 36: dfs.Admin.Checkpoint:output_type -> dfs.Empty
+	4,  // 37: dfs.Admin.Backup:output_type -> dfs.BackupPart
+	28, // 38: dfs.Admin.RemoveNamenode:output_type -> dfs.Empty
+	31, // [31:39] is the sub-list for method output_type
+	23, // [23:31] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_admin_proto_init() }

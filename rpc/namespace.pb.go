@@ -499,14 +499,17 @@ func (x *ClusterInfo) GetRevoked() []string {
 // Caller is the user behind a request. The namenode overwrites whatever the
 // client's credential does not entitle it to claim.
 type Caller struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Uid           uint32                 `protobuf:"varint,1,opt,name=uid,proto3" json:"uid,omitempty"`
-	Gid           uint32                 `protobuf:"varint,2,opt,name=gid,proto3" json:"gid,omitempty"`
-	Groups        []uint32               `protobuf:"varint,3,rep,packed,name=groups,proto3" json:"groups,omitempty"`
-	Name          string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`        // names the user's trash; empty means the uid
-	Process       uint64                 `protobuf:"varint,5,opt,name=process,proto3" json:"process,omitempty"` // with the session, groups deletions in the trash
-	Checked       bool                   `protobuf:"varint,6,opt,name=checked,proto3" json:"checked,omitempty"` // the kernel of a trusted mount has checked permissions
-	Admin         bool                   `protobuf:"varint,7,opt,name=admin,proto3" json:"admin,omitempty"`     // passes every check, as does uid 0
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Uid     uint32                 `protobuf:"varint,1,opt,name=uid,proto3" json:"uid,omitempty"`
+	Gid     uint32                 `protobuf:"varint,2,opt,name=gid,proto3" json:"gid,omitempty"`
+	Groups  []uint32               `protobuf:"varint,3,rep,packed,name=groups,proto3" json:"groups,omitempty"`
+	Name    string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`        // names the user's trash; empty means the uid
+	Process uint64                 `protobuf:"varint,5,opt,name=process,proto3" json:"process,omitempty"` // with the session, groups deletions in the trash
+	Checked bool                   `protobuf:"varint,6,opt,name=checked,proto3" json:"checked,omitempty"` // the kernel of a trusted mount has checked permissions
+	Admin   bool                   `protobuf:"varint,7,opt,name=admin,proto3" json:"admin,omitempty"`     // passes every check, as does uid 0
+	// A bearer token that a web server passes on. It takes the place of all the
+	// above but process, and is never logged.
+	Token         *string `protobuf:"bytes,8,opt,name=token,proto3,oneof" json:"token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -588,6 +591,13 @@ func (x *Caller) GetAdmin() bool {
 		return x.Admin
 	}
 	return false
+}
+
+func (x *Caller) GetToken() string {
+	if x != nil && x.Token != nil {
+		return *x.Token
+	}
+	return ""
 }
 
 // Ref names a file: start at an inode, then walk a path. Symbolic links on the
@@ -4370,7 +4380,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\arevoked\x18\x04 \x03(\tR\arevoked\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xa2\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc7\x01\n" +
 	"\x06Caller\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\rR\x03uid\x12\x10\n" +
 	"\x03gid\x18\x02 \x01(\rR\x03gid\x12\x16\n" +
@@ -4378,7 +4388,9 @@ const file_namespace_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x18\n" +
 	"\aprocess\x18\x05 \x01(\x04R\aprocess\x12\x18\n" +
 	"\achecked\x18\x06 \x01(\bR\achecked\x12\x14\n" +
-	"\x05admin\x18\a \x01(\bR\x05admin\"c\n" +
+	"\x05admin\x18\a \x01(\bR\x05admin\x12\x19\n" +
+	"\x05token\x18\b \x01(\tH\x00R\x05token\x88\x01\x01B\b\n" +
+	"\x06_token\"c\n" +
 	"\x03Ref\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
@@ -4898,6 +4910,7 @@ func file_namespace_proto_init() {
 		return
 	}
 	file_types_proto_init()
+	file_namespace_proto_msgTypes[4].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[6].OneofWrappers = []any{
 		(*Request_Stat)(nil),
 		(*Request_Open)(nil),

@@ -24,6 +24,59 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Token lets a person use WebHDFS and the web pages. The registry keeps only its hash.
+type Token struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	Credential    *Credential            `protobuf:"bytes,2,opt,name=credential,proto3" json:"credential,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Token) Reset() {
+	*x = Token{}
+	mi := &file_trust_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Token) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Token) ProtoMessage() {}
+
+func (x *Token) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Token.ProtoReflect.Descriptor instead.
+func (*Token) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Token) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+func (x *Token) GetCredential() *Credential {
+	if x != nil {
+		return x.Credential
+	}
+	return nil
+}
+
 // Credential is what a certificate says of its holder. Renewals keep its id.
 type Credential struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -38,14 +91,15 @@ type Credential struct {
 	Hosts          []string               `protobuf:"bytes,9,rep,name=hosts,proto3" json:"hosts,omitempty"`                                          // a node's names and addresses, for HTTPS
 	Issued         int64                  `protobuf:"fixed64,10,opt,name=issued,proto3" json:"issued,omitempty"`
 	Revoked        bool                   `protobuf:"varint,11,opt,name=revoked,proto3" json:"revoked,omitempty"`
-	Expires        int64                  `protobuf:"fixed64,12,opt,name=expires,proto3" json:"expires,omitempty"` // of an invitation
+	Expires        int64                  `protobuf:"fixed64,12,opt,name=expires,proto3" json:"expires,omitempty"` // of an invitation or a token
+	Issuer         string                 `protobuf:"bytes,13,opt,name=issuer,proto3" json:"issuer,omitempty"`     // of a token: revoking that credential revokes it too
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Credential) Reset() {
 	*x = Credential{}
-	mi := &file_trust_proto_msgTypes[0]
+	mi := &file_trust_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -57,7 +111,7 @@ func (x *Credential) String() string {
 func (*Credential) ProtoMessage() {}
 
 func (x *Credential) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[0]
+	mi := &file_trust_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -70,7 +124,7 @@ func (x *Credential) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credential.ProtoReflect.Descriptor instead.
 func (*Credential) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{0}
+	return file_trust_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *Credential) GetId() string {
@@ -157,16 +211,24 @@ func (x *Credential) GetExpires() int64 {
 	return 0
 }
 
+func (x *Credential) GetIssuer() string {
+	if x != nil {
+		return x.Issuer
+	}
+	return ""
+}
+
 type Credentials struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Credentials   []*Credential          `protobuf:"bytes,1,rep,name=credentials,proto3" json:"credentials,omitempty"`
+	Tokens        []*Credential          `protobuf:"bytes,2,rep,name=tokens,proto3" json:"tokens,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_trust_proto_msgTypes[1]
+	mi := &file_trust_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -178,7 +240,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[1]
+	mi := &file_trust_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -191,12 +253,19 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{1}
+	return file_trust_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Credentials) GetCredentials() []*Credential {
 	if x != nil {
 		return x.Credentials
+	}
+	return nil
+}
+
+func (x *Credentials) GetTokens() []*Credential {
+	if x != nil {
+		return x.Tokens
 	}
 	return nil
 }
@@ -213,7 +282,7 @@ type InviteRequest struct {
 
 func (x *InviteRequest) Reset() {
 	*x = InviteRequest{}
-	mi := &file_trust_proto_msgTypes[2]
+	mi := &file_trust_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -225,7 +294,7 @@ func (x *InviteRequest) String() string {
 func (*InviteRequest) ProtoMessage() {}
 
 func (x *InviteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[2]
+	mi := &file_trust_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -238,7 +307,7 @@ func (x *InviteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InviteRequest.ProtoReflect.Descriptor instead.
 func (*InviteRequest) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{2}
+	return file_trust_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *InviteRequest) GetTerms() *Credential {
@@ -270,7 +339,7 @@ type Invitation struct {
 
 func (x *Invitation) Reset() {
 	*x = Invitation{}
-	mi := &file_trust_proto_msgTypes[3]
+	mi := &file_trust_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -282,7 +351,7 @@ func (x *Invitation) String() string {
 func (*Invitation) ProtoMessage() {}
 
 func (x *Invitation) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[3]
+	mi := &file_trust_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -295,7 +364,7 @@ func (x *Invitation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
 func (*Invitation) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{3}
+	return file_trust_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Invitation) GetSeed() []byte {
@@ -353,7 +422,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_trust_proto_msgTypes[4]
+	mi := &file_trust_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +434,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[4]
+	mi := &file_trust_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +447,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{4}
+	return file_trust_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *JoinRequest) GetPublicKey() []byte {
@@ -429,7 +498,7 @@ type Admission struct {
 
 func (x *Admission) Reset() {
 	*x = Admission{}
-	mi := &file_trust_proto_msgTypes[5]
+	mi := &file_trust_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -441,7 +510,7 @@ func (x *Admission) String() string {
 func (*Admission) ProtoMessage() {}
 
 func (x *Admission) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[5]
+	mi := &file_trust_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -454,7 +523,7 @@ func (x *Admission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admission.ProtoReflect.Descriptor instead.
 func (*Admission) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{5}
+	return file_trust_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Admission) GetCertificate() []byte {
@@ -496,7 +565,12 @@ var File_trust_proto protoreflect.FileDescriptor
 
 const file_trust_proto_rawDesc = "" +
 	"\n" +
-	"\vtrust.proto\x12\x03dfs\x1a\vtypes.proto\"\xac\x02\n" +
+	"\vtrust.proto\x12\x03dfs\x1a\vtypes.proto\"L\n" +
+	"\x05Token\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\x12/\n" +
+	"\n" +
+	"credential\x18\x02 \x01(\v2\x0f.dfs.CredentialR\n" +
+	"credential\"\xc4\x02\n" +
 	"\n" +
 	"Credential\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -512,9 +586,11 @@ const file_trust_proto_rawDesc = "" +
 	"\x06issued\x18\n" +
 	" \x01(\x10R\x06issued\x12\x18\n" +
 	"\arevoked\x18\v \x01(\bR\arevoked\x12\x18\n" +
-	"\aexpires\x18\f \x01(\x10R\aexpires\"@\n" +
+	"\aexpires\x18\f \x01(\x10R\aexpires\x12\x16\n" +
+	"\x06issuer\x18\r \x01(\tR\x06issuer\"i\n" +
 	"\vCredentials\x121\n" +
-	"\vcredentials\x18\x01 \x03(\v2\x0f.dfs.CredentialR\vcredentials\"R\n" +
+	"\vcredentials\x18\x01 \x03(\v2\x0f.dfs.CredentialR\vcredentials\x12'\n" +
+	"\x06tokens\x18\x02 \x03(\v2\x0f.dfs.CredentialR\x06tokens\"R\n" +
 	"\rInviteRequest\x12%\n" +
 	"\x05terms\x18\x01 \x01(\v2\x0f.dfs.CredentialR\x05terms\x12\x1a\n" +
 	"\blifetime\x18\x02 \x01(\x03R\blifetime\"\xad\x01\n" +
@@ -540,7 +616,7 @@ const file_trust_proto_rawDesc = "" +
 	"\tnamenodes\x18\x04 \x03(\v2\r.dfs.EndpointR\tnamenodes\x12/\n" +
 	"\n" +
 	"credential\x18\x05 \x01(\v2\x0f.dfs.CredentialR\n" +
-	"credential2\xe3\x01\n" +
+	"credential2\xe1\x02\n" +
 	"\x05Trust\x12-\n" +
 	"\x06Invite\x12\x12.dfs.InviteRequest\x1a\x0f.dfs.Invitation\x12(\n" +
 	"\x04Join\x12\x10.dfs.JoinRequest\x1a\x0e.dfs.Admission\x12)\n" +
@@ -548,6 +624,15 @@ const file_trust_proto_rawDesc = "" +
 	"\x0fListCredentials\x12\n" +
 	".dfs.Empty\x1a\x10.dfs.Credentials\x12%\n" +
 	"\x06Revoke\x12\x0f.dfs.Credential\x1a\n" +
+	".dfs.Empty\x12,\n" +
+	"\n" +
+	"IssueToken\x12\x12.dfs.InviteRequest\x1a\n" +
+	".dfs.Token\x12'\n" +
+	"\rDescribeToken\x12\n" +
+	".dfs.Token\x1a\n" +
+	".dfs.Token\x12%\n" +
+	"\vRevokeToken\x12\n" +
+	".dfs.Token\x1a\n" +
 	".dfs.EmptyB\tZ\adfs/rpcb\x06proto3"
 
 var (
@@ -562,39 +647,48 @@ func file_trust_proto_rawDescGZIP() []byte {
 	return file_trust_proto_rawDescData
 }
 
-var file_trust_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_trust_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_trust_proto_goTypes = []any{
-	(*Credential)(nil),    // 0: dfs.Credential
-	(*Credentials)(nil),   // 1: dfs.Credentials
-	(*InviteRequest)(nil), // 2: dfs.InviteRequest
-	(*Invitation)(nil),    // 3: dfs.Invitation
-	(*JoinRequest)(nil),   // 4: dfs.JoinRequest
-	(*Admission)(nil),     // 5: dfs.Admission
-	(*Endpoint)(nil),      // 6: dfs.Endpoint
-	(*Empty)(nil),         // 7: dfs.Empty
+	(*Token)(nil),         // 0: dfs.Token
+	(*Credential)(nil),    // 1: dfs.Credential
+	(*Credentials)(nil),   // 2: dfs.Credentials
+	(*InviteRequest)(nil), // 3: dfs.InviteRequest
+	(*Invitation)(nil),    // 4: dfs.Invitation
+	(*JoinRequest)(nil),   // 5: dfs.JoinRequest
+	(*Admission)(nil),     // 6: dfs.Admission
+	(*Endpoint)(nil),      // 7: dfs.Endpoint
+	(*Empty)(nil),         // 8: dfs.Empty
 }
 var file_trust_proto_depIdxs = []int32{
-	0,  // 0: dfs.Credentials.credentials:type_name -> dfs.Credential
-	0,  // 1: dfs.InviteRequest.terms:type_name -> dfs.Credential
-	6,  // 2: dfs.JoinRequest.endpoint:type_name -> dfs.Endpoint
-	0,  // 3: dfs.JoinRequest.terms:type_name -> dfs.Credential
-	6,  // 4: dfs.Admission.namenodes:type_name -> dfs.Endpoint
-	0,  // 5: dfs.Admission.credential:type_name -> dfs.Credential
-	2,  // 6: dfs.Trust.Invite:input_type -> dfs.InviteRequest
-	4,  // 7: dfs.Trust.Join:input_type -> dfs.JoinRequest
-	4,  // 8: dfs.Trust.Renew:input_type -> dfs.JoinRequest
-	7,  // 9: dfs.Trust.ListCredentials:input_type -> dfs.Empty
-	0,  // 10: dfs.Trust.Revoke:input_type -> dfs.Credential
-	3,  // 11: dfs.Trust.Invite:output_type -> dfs.Invitation
-	5,  // 12: dfs.Trust.Join:output_type -> dfs.Admission
-	5,  // 13: dfs.Trust.Renew:output_type -> dfs.Admission
-	1,  // 14: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
-	7,  // 15: dfs.Trust.Revoke:output_type -> dfs.Empty
-	11, // [11:16] is the sub-list for method output_type
-	6,  // [6:11] is the sub-list for method input_type
-	6,  // [6:6] is the sub-list for extension type_name
-	6,  // [6:6] is the sub-list for extension extendee
-	0,  // [0:6] is the sub-list for field type_name
+	1,  // 0: dfs.Token.credential:type_name -> dfs.Credential
+	1,  // 1: dfs.Credentials.credentials:type_name -> dfs.Credential
+	1,  // 2: dfs.Credentials.tokens:type_name -> dfs.Credential
+	1,  // 3: dfs.InviteRequest.terms:type_name -> dfs.Credential
+	7,  // 4: dfs.JoinRequest.endpoint:type_name -> dfs.Endpoint
+	1,  // 5: dfs.JoinRequest.terms:type_name -> dfs.Credential
+	7,  // 6: dfs.Admission.namenodes:type_name -> dfs.Endpoint
+	1,  // 7: dfs.Admission.credential:type_name -> dfs.Credential
+	3,  // 8: dfs.Trust.Invite:input_type -> dfs.InviteRequest
+	5,  // 9: dfs.Trust.Join:input_type -> dfs.JoinRequest
+	5,  // 10: dfs.Trust.Renew:input_type -> dfs.JoinRequest
+	8,  // 11: dfs.Trust.ListCredentials:input_type -> dfs.Empty
+	1,  // 12: dfs.Trust.Revoke:input_type -> dfs.Credential
+	3,  // 13: dfs.Trust.IssueToken:input_type -> dfs.InviteRequest
+	0,  // 14: dfs.Trust.DescribeToken:input_type -> dfs.Token
+	0,  // 15: dfs.Trust.RevokeToken:input_type -> dfs.Token
+	4,  // 16: dfs.Trust.Invite:output_type -> dfs.Invitation
+	6,  // 17: dfs.Trust.Join:output_type -> dfs.Admission
+	6,  // 18: dfs.Trust.Renew:output_type -> dfs.Admission
+	2,  // 19: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
+	8,  // 20: dfs.Trust.Revoke:output_type -> dfs.Empty
+	0,  // 21: dfs.Trust.IssueToken:output_type -> dfs.Token
+	0,  // 22: dfs.Trust.DescribeToken:output_type -> dfs.Token
+	8,  // 23: dfs.Trust.RevokeToken:output_type -> dfs.Empty
+	16, // [16:24] is the sub-list for method output_type
+	8,  // [8:16] is the sub-list for method input_type
+	8,  // [8:8] is the sub-list for extension type_name
+	8,  // [8:8] is the sub-list for extension extendee
+	0,  // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_trust_proto_init() }
@@ -609,7 +703,7 @@ func file_trust_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_trust_proto_rawDesc), len(file_trust_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -27,6 +27,9 @@ const (
 	Trust_Renew_FullMethodName           = "/dfs.Trust/Renew"
 	Trust_ListCredentials_FullMethodName = "/dfs.Trust/ListCredentials"
 	Trust_Revoke_FullMethodName          = "/dfs.Trust/Revoke"
+	Trust_IssueToken_FullMethodName      = "/dfs.Trust/IssueToken"
+	Trust_DescribeToken_FullMethodName   = "/dfs.Trust/DescribeToken"
+	Trust_RevokeToken_FullMethodName     = "/dfs.Trust/RevokeToken"
 )
 
 // TrustClient is the client API for Trust service.
@@ -40,6 +43,11 @@ type TrustClient interface {
 	Renew(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*Admission, error)
 	ListCredentials(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Credentials, error)
 	Revoke(ctx context.Context, in *Credential, opts ...grpc.CallOption) (*Empty, error)
+	// IssueToken makes a bearer token for the caller or, from an admin, on any terms.
+	IssueToken(ctx context.Context, in *InviteRequest, opts ...grpc.CallOption) (*Token, error)
+	// DescribeToken and RevokeToken are for any member that knows the token's text.
+	DescribeToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*Token, error)
+	RevokeToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*Empty, error)
 }
 
 type trustClient struct {
@@ -100,6 +108,36 @@ func (c *trustClient) Revoke(ctx context.Context, in *Credential, opts ...grpc.C
 	return out, nil
 }
 
+func (c *trustClient) IssueToken(ctx context.Context, in *InviteRequest, opts ...grpc.CallOption) (*Token, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Token)
+	err := c.cc.Invoke(ctx, Trust_IssueToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *trustClient) DescribeToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*Token, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Token)
+	err := c.cc.Invoke(ctx, Trust_DescribeToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *trustClient) RevokeToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Trust_RevokeToken_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TrustServer is the server API for Trust service.
 // All implementations must embed UnimplementedTrustServer
 // for forward compatibility.
@@ -111,6 +149,11 @@ type TrustServer interface {
 	Renew(context.Context, *JoinRequest) (*Admission, error)
 	ListCredentials(context.Context, *Empty) (*Credentials, error)
 	Revoke(context.Context, *Credential) (*Empty, error)
+	// IssueToken makes a bearer token for the caller or, from an admin, on any terms.
+	IssueToken(context.Context, *InviteRequest) (*Token, error)
+	// DescribeToken and RevokeToken are for any member that knows the token's text.
+	DescribeToken(context.Context, *Token) (*Token, error)
+	RevokeToken(context.Context, *Token) (*Empty, error)
 	mustEmbedUnimplementedTrustServer()
 }
 
@@ -135,6 +178,15 @@ func (UnimplementedTrustServer) ListCredentials(context.Context, *Empty) (*Crede
 }
 func (UnimplementedTrustServer) Revoke(context.Context, *Credential) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
+}
+func (UnimplementedTrustServer) IssueToken(context.Context, *InviteRequest) (*Token, error) {
+	return nil, status.Error(codes.Unimplemented, "method IssueToken not implemented")
+}
+func (UnimplementedTrustServer) DescribeToken(context.Context, *Token) (*Token, error) {
+	return nil, status.Error(codes.Unimplemented, "method DescribeToken not implemented")
+}
+func (UnimplementedTrustServer) RevokeToken(context.Context, *Token) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method RevokeToken not implemented")
 }
 func (UnimplementedTrustServer) mustEmbedUnimplementedTrustServer() {}
 func (UnimplementedTrustServer) testEmbeddedByValue()               {}
@@ -247,6 +299,60 @@ func _Trust_Revoke_Handler(srv interface{}, ctx context.Context, dec func(interf
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Trust_IssueToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(InviteRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TrustServer).IssueToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Trust_IssueToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TrustServer).IssueToken(ctx, req.(*InviteRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Trust_DescribeToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Token)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TrustServer).DescribeToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Trust_DescribeToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TrustServer).DescribeToken(ctx, req.(*Token))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Trust_RevokeToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Token)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TrustServer).RevokeToken(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Trust_RevokeToken_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TrustServer).RevokeToken(ctx, req.(*Token))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Trust_ServiceDesc is the grpc.ServiceDesc for Trust service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -273,6 +379,18 @@ var Trust_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Revoke",
 			Handler:    _Trust_Revoke_Handler,
+		},
+		{
+			MethodName: "IssueToken",
+			Handler:    _Trust_IssueToken_Handler,
+		},
+		{
+			MethodName: "DescribeToken",
+			Handler:    _Trust_DescribeToken_Handler,
+		},
+		{
+			MethodName: "RevokeToken",
+			Handler:    _Trust_RevokeToken_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},
