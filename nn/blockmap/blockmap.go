@@ -11,6 +11,7 @@ import (
 	"cmp"
 	"math"
 	"slices"
+	"sort"
 )
 
 // Holder stands for one stream of one datanode. Zero is nobody.
@@ -61,18 +62,36 @@ type Holdings struct{ Replicas, Needed int }
 type Map struct {
 	segments []segment // by prefix
 	packed   []row     // scratch for Store
+	latest   position  // saves a Store the search that its Load made
+	fetched  uint16    // keeps Prefetch's reads from being optimised away
 
 	marked   [math.MaxUint8 + 1]Count
 	holdings []Holdings // by Holder
 	corrupt  int
 }
 
+// position is where a block's rows are, until the Map next changes.
+type position struct {
+	id      uint64
+	segment *segment // nil if there is none for the id
+	span
+}
+
+func (m *Map) seek(id uint64) position {
+	if m.latest.segment == nil || m.latest.id != id {
+		m.latest = position{id: id}
+		if index, found := m.findSegment(id); found {
+			m.latest = position{id, &m.segments[index], m.segments[index].find(uint16(id))}
+		}
+	}
+	return m.latest
+}
+
 // Load reads a block's entry, reusing the memory of the one that it is given.
 func (m *Map) Load(id uint64, entry *Entry) {
 	var rows []row
-	if index, found := m.findSegment(id); found {
-		segment := &m.segments[index]
-		rows = segment.rows(segment.find(uint16(id)))
+	if at := m.seek(id); at.segment != nil {
+		rows = at.segment.rows(at.span)
 	}
 	unpack(rows, entry)
 }
@@ -80,24 +99,46 @@ func (m *Map) Load(id uint64, entry *Entry) {
 // Store replaces a block's entry. It may reorder the entry's replicas.
 func (m *Map) Store(id uint64, entry Entry) {
 	m.packed = pack(m.packed[:0], uint16(id), entry)
-	index, found := m.findSegment(id)
-	if !found {
-		if len(m.packed) == 0 {
-			return
-		}
+	at := m.seek(id)
+	if at.segment == nil {
+		index, _ := m.findSegment(id)
 		m.segments = slices.Insert(m.segments, index, newSegment(id>>segmentBits))
+		at = m.seek(id)
 	}
-	segment := &m.segments[index]
-	at := segment.find(uint16(id))
-	old := segment.rows(at)
-	if slices.Equal(old, m.packed) {
-		return
+	if old := at.segment.rows(at.span); !slices.Equal(old, m.packed) {
+		m.count(old, -1)
+		m.count(m.packed, +1)
+		at.segment.replace(at.span, m.packed)
 	}
-	m.count(old, -1)
-	m.count(m.packed, +1)
-	segment.replace(at, m.packed)
-	if segment.empty() {
+	if at.segment.empty() {
+		index, _ := m.findSegment(id)
 		m.segments = slices.Delete(m.segments, index, index+1)
+	}
+	m.latest = position{}
+}
+
+// PrefetchBatch is how many ids are worth prefetching at once.
+const PrefetchBatch = 32
+
+// Prefetch brings some blocks' rows into the processor's cache. A large Map is
+// slow for the memory that each Load waits on; here those waits overlap.
+func (m *Map) Prefetch(ids *[PrefetchBatch]uint64) {
+	var places [PrefetchBatch]position
+	for i, id := range ids {
+		if index, found := m.findSegment(id); found {
+			places[i] = position{id, &m.segments[index], span{page: m.segments[index].pageOf(uint16(id))}}
+		}
+	}
+	var ahead [PrefetchBatch][]row
+	for i := range places {
+		if at := &places[i]; at.segment != nil {
+			ahead[i] = at.segment.pages[at.page][max(at.segment.guess(at.page, uint16(at.id))-2, 0):]
+		}
+	}
+	for _, rows := range &ahead {
+		if len(rows) > 0 {
+			m.fetched += rows[0].low + rows[min(4, len(rows)-1)].low
+		}
 	}
 }
 
@@ -136,9 +177,8 @@ func (m *Map) Holdings(holder Holder) Holdings {
 func (m *Map) Corrupt() int { return m.corrupt }
 
 func (m *Map) findSegment(id uint64) (int, bool) {
-	return slices.BinarySearchFunc(m.segments, id>>segmentBits, func(s segment, prefix uint64) int {
-		return cmp.Compare(s.prefix, prefix)
-	})
+	prefix := id >> segmentBits
+	return sort.Find(len(m.segments), func(i int) int { return cmp.Compare(prefix, m.segments[i].prefix) })
 }
 
 // count adds one block's rows to the counts, or with a sign of -1 takes them away.

@@ -38,6 +38,7 @@ func TestAgreesWithAModel(t *testing.T) {
 	for round := range 12 {
 		for range 8000 {
 			id := bases[random.IntN(len(bases))] + random.Uint64N(2000)
+			m.Prefetch(&[PrefetchBatch]uint64{id})
 			var entry Entry
 			if m.Load(id, &entry); !same(entry, model[id]) {
 				t.Fatalf("%x is %v, want %v", id, entry, model[id])

@@ -34,19 +34,29 @@ func (s *segment) empty() bool { return len(s.pages) == 1 && len(s.pages[0]) == 
 
 func (s *segment) rows(at span) []row { return s.pages[at.page][at.start:at.end] }
 
-func (s *segment) find(low uint16) span {
-	page, exact := slices.BinarySearch(s.starts, low)
-	if !exact {
-		page--
+func (s *segment) pageOf(low uint16) int {
+	// A binary search without branches, which the processor would mispredict.
+	page := 0
+	for left := len(s.starts); left > 1; left -= left / 2 {
+		before := (int64(low) - int64(s.starts[page+left/2])) >> 63 // all ones, or none
+		page += (left / 2) &^ int(before)
 	}
-	rows := s.pages[page]
+	return page
+}
 
-	// Ids are spread evenly, so a guess misses the cache once where a binary
-	// search would miss it five times.
-	start := len(rows)
-	if page+1 < len(s.starts) {
-		start = len(rows) * int(low-s.starts[page]) / int(s.starts[page+1]-s.starts[page])
+// guess returns about where in its page an id is. Ids are spread evenly, so this
+// misses the cache once where a binary search would miss it five times.
+func (s *segment) guess(page int, low uint16) int {
+	rows := len(s.pages[page])
+	if page+1 == len(s.starts) {
+		return rows
 	}
+	return rows * int(low-s.starts[page]) / int(s.starts[page+1]-s.starts[page])
+}
+
+func (s *segment) find(low uint16) span {
+	page := s.pageOf(low)
+	rows, start := s.pages[page], s.guess(page, low)
 	for start > 0 && rows[start-1].low >= low {
 		start--
 	}

@@ -34,6 +34,7 @@ type audit struct {
 	current, next scope
 	cursor        uint64
 	retryAt       time.Time // for work that found no way forward; zero if none did
+	overtaken     bool      // a full report has come in since the last step
 	ids           []uint64  // scratch
 }
 
@@ -68,9 +69,12 @@ func (k *Keeper) stepAudit() (more bool) {
 	if a.current == everyBlock {
 		step = k.auditAll
 	}
+	// At start-up, full reports go first: the audit must be repeated after them.
+	giveWay := a.overtaken && k.safeMode
+	a.overtaken = false
 	if last := step(); last < math.MaxUint64 {
 		a.cursor = last + 1
-		return true
+		return !giveWay
 	}
 	a.current = noBlocks
 	for _, n := range k.nodes {

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"dfs/internal/settings"
 	"dfs/nn/namespace"
 	"dfs/rpc"
@@ -42,6 +44,14 @@ func (uniformLog) Settings() settings.Values {
 	return settings.Values{"dead_after": int64(time.Second)}
 }
 
+// cpuTime is the process's, with its garbage collector's. Unlike the time on the
+// clock, it leaves out the machine's other work.
+func cpuTime() time.Duration {
+	var now unix.Timespec
+	_ = unix.ClockGettime(unix.CLOCK_PROCESS_CPUTIME_ID, &now)
+	return time.Duration(now.Nano())
+}
+
 // bigCluster has a thousand datanodes on fifty racks report their blocks, and
 // returns how long the Keeper took over it.
 func bigCluster(b *testing.B, blocks uint64) (k *Keeper, links []*Link, spent time.Duration) {
@@ -64,12 +74,12 @@ func bigCluster(b *testing.B, blocks uint64) (k *Keeper, links []*Link, spent ti
 		}
 		name := fmt.Sprint("dn", index)
 		info := &rpc.Datanode{Name: name, Place: &rpc.Place{Rack: fmt.Sprint("/rack", index%50), Machine: name}}
-		start := time.Now()
+		start := cpuTime()
 		link, err := k.Attach(&rpc.Registration{Node: info}, now)
 		if err != nil || k.Report(link, report, now) != nil {
 			b.Fatal("a datanode was refused")
 		}
-		spent += time.Since(start)
+		spent += cpuTime() - start
 		links = append(links, link)
 	}
 	return k, links, spent
@@ -78,9 +88,9 @@ func bigCluster(b *testing.B, blocks uint64) (k *Keeper, links []*Link, spent ti
 // settle ticks until there is no more to do, and returns how long each Tick took.
 func settle(k *Keeper, now time.Time) (ticks []time.Duration) {
 	for busy := true; busy; {
-		start := time.Now()
+		start := cpuTime()
 		_, busy = k.Tick(now, false)
-		ticks = append(ticks, time.Since(start))
+		ticks = append(ticks, cpuTime()-start)
 	}
 	return ticks
 }

@@ -72,6 +72,8 @@ type cluster struct {
 	// also repeated and reordered, and tasks fail.
 	maxDelay time.Duration
 	safeMode bool
+	// refusals counts down the conversions that the log is to refuse.
+	refusals int
 
 	history   []namespace.BlockChange
 	records   []*rpc.DatanodeRecord
@@ -303,7 +305,9 @@ func (c *cluster) apply(edit *rpc.Edit) {
 		}
 		c.edit(id, func(block *namespace.Block) { block.State = namespace.Sealed })
 	}
-	if coding := edit.GetCodeBlock(); coding != nil {
+	if coding := edit.GetCodeBlock(); coding != nil && c.refusals > 0 {
+		c.refusals--
+	} else if coding != nil {
 		c.edit(coding.Block, func(block *namespace.Block) { block.Coding, block.ShardCRCs = coding.Coding, coding.ShardCrcs })
 		c.checkCoded(c.block(coding.Block))
 	}

@@ -72,7 +72,10 @@ func (k *Keeper) convert(s *survey) result {
 	return k.encode(s, wanted)
 }
 
+// logCoding proposes a change of form. The log may refuse, as during an upgrade,
+// so the block rests until it has changed, or for longer after each try.
 func (k *Keeper) logCoding(edit *rpc.CodeBlock) result {
+	k.rest(edit.Block)
 	k.proposal.codings = append(k.proposal.codings, edit)
 	return proposed
 }

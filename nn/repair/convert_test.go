@@ -154,3 +154,15 @@ func TestLeftoversOfAFailedEncodingGo(t *testing.T) {
 	c.run(heartbeat)
 	c.checkPerfect()
 }
+
+func TestRefusedConversionIsRetriedSlowly(t *testing.T) {
+	c := newWideCluster(t, "aaabb")
+	id := c.write(3, 6*mib)
+	c.refusals = 8
+	c.setCoding(id, "rs-3-2")
+	c.run(10 * heartbeat)
+	expect(c, "copies", len(c.copies(id)), 8)
+	c.run(2 * longestBackoff)
+	expect(c, "encodings", len(c.ordered), 1)
+	c.checkPerfect()
+}

@@ -176,6 +176,7 @@ func (k *Keeper) applyChange(change *namespace.BlockChange) (work int) {
 	if change.Freed || change.Block.State != namespace.Open {
 		k.releasePromise(change.Block.ID)
 	}
+	delete(k.backoffs, change.Block.ID)
 	s := k.load(change.Block, fate)
 	if !change.Freed {
 		k.addClaims(s, change.Holders)

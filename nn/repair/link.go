@@ -96,7 +96,10 @@ func (k *Keeper) Report(link *Link, report *rpc.Report, now time.Time) error {
 	link.number, n.heard, n.patience = report.Number, k.now, k.staleAfter()
 
 	work := 0
-	for _, replica := range report.Replicas {
+	for i, replica := range report.Replicas {
+		if i%blockmap.PrefetchBatch == 0 {
+			k.prefetch(report.Replicas[i:])
+		}
 		if work += k.record(link, replica); !k.yield(link, &work) {
 			return link.ended
 		}
@@ -119,6 +122,16 @@ func (k *Keeper) Report(link *Link, report *rpc.Report, now time.Time) error {
 		}
 	}
 	return nil
+}
+
+func (k *Keeper) prefetch(replicas []*rpc.Replica) {
+	var ids [blockmap.PrefetchBatch]uint64
+	if len(replicas) >= len(ids) {
+		for i := range ids {
+			ids[i] = replicas[i].GetBlock()
+		}
+		k.replicas.Prefetch(&ids)
+	}
 }
 
 // yield lets other callers in after each share of work, and says whether the
@@ -172,6 +185,7 @@ func (k *Keeper) record(link *Link, reported *rpc.Replica) (work int) {
 	growth := k.replace(&s.entry, link, reported)
 	if !link.complete {
 		k.replicas.Store(block.ID, s.entry)
+		k.audit.overtaken = true
 		return 1 + len(s.entry.Replicas)/4
 	}
 	link.node.grow(growth)

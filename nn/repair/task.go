@@ -38,7 +38,7 @@ func (t *task) charge(account *int64, amount int64) {
 	t.charges = append(t.charges, charge{account, amount})
 }
 
-// backoff is the rest that a block gets after a failed task.
+// backoff is the rest that a block gets after a failure.
 type backoff struct {
 	pause time.Duration
 	until time.Time
@@ -126,6 +126,10 @@ func (k *Keeper) backOff(worker *node, block uint64, err error) {
 		k.logger.Warn("a copy failed, and will be tried again", "datanode", worker.name(), "block", blockName(block), "error", err)
 		worker.shunUntil = k.now.Add(shunTime)
 	}
+	k.rest(block)
+}
+
+func (k *Keeper) rest(block uint64) {
 	if last := k.backoffs[block]; !k.now.Before(last.until) {
 		pause := min(max(2*last.pause, firstBackoff), longestBackoff)
 		k.backoffs[block] = backoff{pause, k.remind(block, pause)}
