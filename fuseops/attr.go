@@ -67,7 +67,7 @@ func (fs *FS) GetAttr(interrupt <-chan struct{}, in *fuse.GetAttrIn, out *fuse.A
 		ctx := fs.begin(interrupt, &in.InHeader)
 		defer ctx.end()
 		var err error
-		if attr, err = fs.stat(ctx, n.ref()); err != nil {
+		if attr, err = fs.statNode(ctx, n); err != nil {
 			return fs.status(n.id, err)
 		}
 		left = cacheTime
@@ -76,6 +76,23 @@ func (fs *FS) GetAttr(interrupt <-chan struct{}, in *fuse.GetAttrIn, out *fuse.A
 	fillAttr(&out.Attr, attr)
 	out.SetTimeout(left)
 	return fuse.OK
+}
+
+// statNode is stat for what may have been removed. Only regular files are held
+// while they are open, but a program may also sit in a directory or read a FIFO.
+func (fs *FS) statNode(ctx context.Context, n *node) (*rpc.Attr, error) {
+	attr, err := fs.stat(ctx, n.ref())
+	if rpc.CodeOf(err) != rpc.Code_STALE {
+		return attr, err
+	}
+	last, now := fs.nodes.state(n), time.Now().UnixNano()
+	if last.mode&syscall.S_IFMT == syscall.S_IFREG {
+		return nil, err
+	}
+	return &rpc.Attr{
+		Inode: n.inode, Snapshot: n.snapshot, Mode: last.mode, Uid: last.owner.Uid, Gid: last.owner.Gid,
+		Size: last.size, Atime: now, Mtime: now, Ctime: now,
+	}, nil
 }
 
 // SetAttr serves truncate, chmod, chown and utimes.

@@ -1,0 +1,147 @@
+package posix
+
+import (
+	"bytes"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+
+	"golang.org/x/sys/unix"
+
+	"dfs/test/cluster"
+)
+
+var datanodes = []string{"dn1", "dn2", "dn3", "dn4"}
+
+// holders returns the datanodes of a file's first block, nearest first.
+func holders(t *testing.T, name string) (nodes []string) {
+	t.Helper()
+	buffer := make([]byte, 4096)
+	size, err := unix.Getxattr(name, "user.dfs.blocks", buffer)
+	must(t, err)
+	for holder := range strings.SplitSeq(strings.Fields(string(buffer[:size]))[2], ",") {
+		nodes = append(nodes, filepath.Base(holder))
+	}
+	return nodes
+}
+
+func (c twoMounts) restart(nodes ...string) {
+	for _, node := range nodes {
+		c.Restart(node)
+	}
+	for _, node := range nodes {
+		c.WaitForState(node, "live")
+	}
+}
+
+// copiesOf returns the files of a datanode that hold some bytes, and where.
+func (c twoMounts) copiesOf(node string, marker []byte) map[string]int64 {
+	copies := map[string]int64{}
+	_ = filepath.WalkDir(c.Folder(node), func(path string, _ fs.DirEntry, _ error) error {
+		stored, _ := os.ReadFile(path) // files come and go during a repair
+		if at := bytes.Index(stored, marker); at >= 0 {
+			copies[path] = int64(at)
+		}
+		return nil
+	})
+	return copies
+}
+
+func TestDatanodesFail(t *testing.T) {
+	c := startTwoMounts(t, cluster.Options{Settings: []string{"heartbeat_interval=200ms"}})
+
+	c.run(t, "corrupt-replica", func(t *testing.T, dir folder) {
+		c.shell(t, dir, "cp $IN/random f")
+		c.WaitForHealth()
+		data, err := os.ReadFile(c.inputs + "/random")
+		must(t, err)
+		marker, nodes := data[5000:5032], holders(t, dir.m+"/f")
+		countGood := func() (good int) {
+			for _, node := range datanodes {
+				good += min(len(c.copiesOf(node, marker)), 1)
+			}
+			return good
+		}
+		for path, at := range c.copiesOf(nodes[0], marker) {
+			_, err := open(t, path, os.O_WRONLY).WriteAt([]byte{^marker[0]}, at)
+			must(t, err)
+		}
+		if countGood() != 2 {
+			t.Fatal("no replica was damaged")
+		}
+		c.WaitFor("a reader to find the damage, and its repair", func() bool {
+			c.shell(t, dir, "dd if=$N/f iflag=direct bs=1M status=none | cmp - $IN/random")
+			return countGood() == 3
+		})
+	})
+
+	c.run(t, "replication-lowered", func(t *testing.T, dir folder) {
+		c.shell(t, dir, "cp $IN/random f; setfattr -n user.dfs.replication -v 2 f")
+		stopped := holders(t, dir.m+"/f")[0]
+		c.Stop(stopped)
+		c.shell(t, dir, "for i in {1..10}; do dd if=$N/f iflag=direct bs=1M status=none | cmp - $IN/random; done")
+		c.restart(stopped)
+	})
+
+	c.run(t, "holders-return", func(t *testing.T, dir folder) {
+		c.shell(t, dir, "cp $IN/random f")
+		nodes := holders(t, dir.m+"/f")
+		c.Stop(nodes...)
+		reader := c.Background("cmp", c.Command("cmp", dir.n+"/f", c.inputs+"/random"))
+		waitInSyscall(c.Cluster, reader, unix.SYS_READ)
+		c.restart(nodes...)
+		must(t, reader.Wait())
+	})
+
+	c.run(t, "none-return", func(t *testing.T, dir folder) {
+		c.shell(t, dir, "cp $IN/random f")
+		c.Run("dfs", "admin", "config", "io_timeout=1s")
+		c.Stop(datanodes...)
+		c.shell(t, dir, `(cp $N/f $IN/out 2>&1 || true) | grep 'Input/output error'
+			test ! -s $IN/out
+			if echo x > g; then exit 1; fi`)
+	})
+}
+
+func TestAWaitingProgramCanBeKilled(t *testing.T) {
+	c := startTwoMounts(t, cluster.Options{})
+	survivor := c.Background("survivor", c.Command("python3", "-c", `
+import ctypes, os, signal
+for caught in signal.SIGURG, signal.SIGCHLD:
+    signal.signal(caught, lambda *_: None)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+print("ready", flush=True)
+signal.sigwait([signal.SIGUSR1])
+raise SystemExit(ctypes.CDLL(None).mkdirat(-100, (os.environ["M"] + "/made").encode(), 0o755))`))
+	writer := c.Background("writer", c.Command("python3", "-c", `
+import os, time
+f = os.open(os.environ["M"] + "/f", os.O_WRONLY | os.O_CREAT)
+while os.write(f, b"x"):
+    print("ready", flush=True)
+    time.sleep(0.01)`))
+	survivor.WaitForLog("ready")
+	writer.WaitForLog("ready")
+	c.Pause("nn1")
+
+	survivor.Signal(syscall.SIGUSR1)
+	waitInSyscall(c.Cluster, survivor, unix.SYS_MKDIRAT)
+	survivor.Signal(syscall.SIGURG)
+	survivor.Signal(syscall.SIGCHLD)
+	for _, signal := range []syscall.Signal{syscall.SIGINT, syscall.SIGKILL} {
+		waiter := c.Background("waiter", c.Command("stat", c.second.Dir+"/missing"))
+		waitInSyscall(c.Cluster, waiter, unix.SYS_STATX)
+		waiter.Signal(signal)
+		if waiter.Wait() == nil {
+			t.Errorf("the program outlived %v", signal)
+		}
+	}
+	writer.Kill() // its exit closes a file that has uncommitted bytes
+
+	c.Resume("nn1")
+	if err := survivor.Wait(); err != nil {
+		t.Errorf("harmless signals failed a call: %v", err)
+	}
+}

@@ -1,0 +1,140 @@
+package posix
+
+import (
+	"bytes"
+	"slices"
+
+	"golang.org/x/sys/unix"
+)
+
+// model is the contract, for regular files under a few names on two mounts.
+type model struct {
+	names       map[string]*inode
+	descriptors []*descriptor
+	trash       []*inode
+}
+
+type inode struct {
+	data  []byte
+	links int
+}
+
+type descriptor struct {
+	fd      int
+	mount   int
+	flags   int
+	inode   *inode
+	floor   int  // it may not change bytes below this
+	behind  bool // the other mount has changed the file, which this one may not know yet
+	touched bool // its mount may hold the file for writing
+}
+
+func (d *descriptor) reads() bool  { return d.flags&unix.O_ACCMODE != unix.O_WRONLY }
+func (d *descriptor) writes() bool { return d.flags&unix.O_ACCMODE != unix.O_RDONLY }
+
+// open returns the new descriptor, without its fd.
+func (m *model) open(mount int, name string, flags int) (*descriptor, error) {
+	file := m.names[name]
+	switch {
+	case file == nil && flags&unix.O_CREAT == 0:
+		return nil, unix.ENOENT
+	case file == nil:
+		file = &inode{links: 1}
+		m.names[name] = file
+	case flags&unix.O_EXCL != 0:
+		return nil, unix.EEXIST
+	case flags&unix.O_TRUNC != 0:
+		m.truncate(mount, file, 0)
+	}
+	opened := &descriptor{mount: mount, flags: flags, inode: file, floor: len(file.data)}
+	m.descriptors = append(m.descriptors, opened)
+	return opened, nil
+}
+
+func (m *model) close(d *descriptor) {
+	m.descriptors = slices.DeleteFunc(m.descriptors, func(other *descriptor) bool { return other == d })
+}
+
+func (m *model) write(d *descriptor, data []byte, offset int) error {
+	if !d.writes() {
+		return unix.EBADF
+	}
+	file := d.inode
+	if d.flags&unix.O_APPEND != 0 {
+		offset = len(file.data)
+	}
+	if offset < d.floor {
+		if d.reads() && bytes.HasPrefix(file.data[offset:], data) {
+			return nil
+		}
+		return unix.EPERM
+	}
+	file.resize(max(len(file.data), offset+len(data)))
+	copy(file.data[offset:], data)
+	m.changed(d.mount, file)
+	return nil
+}
+
+func (file *inode) resize(size int) {
+	file.data = append(file.data, make([]byte, max(size-len(file.data), 0))...)[:size]
+}
+
+func (m *model) truncate(mount int, file *inode, size int) {
+	if size == 0 && len(file.data) > 0 {
+		m.trash = append(m.trash, &inode{data: slices.Clone(file.data)})
+	}
+	file.resize(size)
+	m.changed(mount, file)
+}
+
+// changed lowers the floors to a cut, and raises the other mount's over what it did not add.
+func (m *model) changed(mount int, file *inode) {
+	for _, d := range m.descriptors {
+		if d.inode == file && d.mount == mount {
+			d.floor = min(d.floor, len(file.data))
+		} else if d.inode == file {
+			d.floor, d.behind = len(file.data), true
+		}
+	}
+}
+
+func (m *model) unlink(name string) error {
+	file := m.names[name]
+	if file == nil {
+		return unix.ENOENT
+	}
+	delete(m.names, name)
+	file.links--
+	m.trash = append(m.trash, file)
+	return nil
+}
+
+func (m *model) link(from, to string) error {
+	if m.names[from] == nil {
+		return unix.ENOENT
+	}
+	if m.names[to] != nil {
+		return unix.EEXIST
+	}
+	m.names[to] = m.names[from]
+	m.names[to].links++
+	return nil
+}
+
+func (m *model) rename(from, to string, flags uint) error {
+	source, target := m.names[from], m.names[to]
+	switch {
+	case source == nil, target == nil && flags == unix.RENAME_EXCHANGE:
+		return unix.ENOENT
+	case target != nil && flags == unix.RENAME_NOREPLACE:
+		return unix.EEXIST
+	case source == target:
+	case flags == unix.RENAME_EXCHANGE:
+		m.names[from], m.names[to] = target, source
+	default:
+		_ = m.unlink(to) // there may be nothing to replace
+		m.names[to] = source
+		delete(m.names, from)
+	}
+	return nil
+}
