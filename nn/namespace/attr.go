@@ -1,13 +1,42 @@
 package namespace
 
-import "dfs/rpc"
+import (
+	"slices"
+
+	"dfs/rpc"
+)
 
 func (t *txn) stat(request *rpc.Stat) *rpc.Error {
 	n, err := t.resolve(request.GetRef())
 	if err == nil {
-		t.reply.Attr = t.attr(n)
+		t.reply.Attr = t.attrAt(request.GetRef(), n)
 	}
 	return err
+}
+
+// attrAt is attr for an inode that a ref led to.
+func (t *txn) attrAt(ref *rpc.Ref, n *inode) *rpc.Attr {
+	if len(ref.GetPath()) == 0 {
+		return t.attr(n)
+	}
+	return t.namedAttr(n)
+}
+
+// namedAttr is attr for an inode that was found by a name, perhaps in the trash.
+// Programs take a file without links for one that is gone.
+func (t *txn) namedAttr(n *inode) *rpc.Attr {
+	attr := t.attr(n)
+	attr.Links = max(attr.Links, 1)
+	return attr
+}
+
+// replyDirectories adds to the reply the live directories whose entries changed.
+func (t *txn) replyDirectories(dirs ...*inode) {
+	for _, dir := range slices.Compact(dirs) {
+		if t.isInTree(dir) {
+			t.reply.Directories = append(t.reply.Directories, t.attr(dir))
+		}
+	}
 }
 
 func (t *txn) attr(n *inode) *rpc.Attr {

@@ -38,7 +38,7 @@ func (t *txn) create(request *rpc.Create) *rpc.Error {
 	case opens && p.node.isDir():
 		return p.node.mustBeRegular()
 	case opens:
-		return t.openInode(p.node, request.GetAccess(), 0)
+		return t.openInode(request.GetRef(), p.node, request.GetAccess(), 0)
 	case ensures && p.node.isDir():
 		t.reply.Attr = t.attr(p.node)
 		return nil
@@ -103,6 +103,7 @@ func (t *txn) createAt(p place, mode uint32, request *rpc.Create) *rpc.Error {
 	n := t.newChild(dir, mode, request)
 	t.attachChain(p.dir, append(p.missing, p.name), append(chain, n))
 	t.touch(p.dir)
+	t.replyDirectories(p.dir)
 	t.replyCreated(n, request)
 	return nil
 }

@@ -6,9 +6,11 @@ import (
 	"dfs/internal/settings"
 )
 
-// deletion is what indexes a DELETION directory of the trash.
+// deletion is what indexes a DELETION directory of the trash. It lasts until its time
+// is up, even if the directory is removed or moved out before.
 type deletion struct {
-	uid uint32
+	uid  uint32
+	user uint64 // the USER directory
 	// queued is its time in trashDue. An addition does not move it: expireDeletion does.
 	queued  int64
 	deleter string // its key in deleters
@@ -16,6 +18,7 @@ type deletion struct {
 
 func (d *deletion) code(c *codec) {
 	number(c, &d.uid)
+	number(c, &d.user)
 	c.time(&d.queued)
 	c.text(&d.deleter)
 }
@@ -26,7 +29,7 @@ func (t *txn) deleterKey() key {
 
 func trashDueKey(queued int64, id uint64) key { return newKey().time(queued).id(id) }
 
-// deletionDir returns a DELETION directory, unless it is being purged with its USER.
+// deletionDir returns a DELETION directory, or nil if it is no longer in the trash.
 func (t *txn) deletionDir(id uint64) *inode {
 	if dir := t.inode(id); dir != nil && dir.isDir() && dir.role == deletionRoot {
 		if top, _ := t.top(dir); top == trashInode {
@@ -58,34 +61,13 @@ func (t *txn) newDeletion() *inode {
 
 	id := scalar(dir.id)
 	t.set(deleters, t.deleterKey(), &id)
-	t.queueDeletion(dir.id, &deletion{t.caller.uid, t.now, string(t.deleterKey())})
+	t.queueDeletion(dir.id, &deletion{t.caller.uid, user.id, t.now, string(t.deleterKey())})
 	return dir
 }
 
 func (t *txn) queueDeletion(id uint64, d *deletion) {
 	t.set(deletions, idKey(id), d)
 	t.tables[trashDue].Set(trashDueKey(d.queued, id), nil)
-}
-
-// leaveTrashRole makes a directory that has lost its name an ordinary one.
-func (t *txn) leaveTrashRole(dir *inode) {
-	if dir.role == deletionRoot {
-		t.forgetDeletion(dir.id)
-	}
-	dir.role = ordinary
-}
-
-func (t *txn) forgetDeletion(id uint64) {
-	var d deletion
-	var current scalar
-	if !t.get(deletions, idKey(id), &d) {
-		return
-	}
-	t.tables[deletions].Delete(idKey(id))
-	t.tables[trashDue].Delete(trashDueKey(d.queued, id))
-	if t.get(deleters, key(d.deleter), &current) && uint64(current) == id {
-		t.tables[deleters].Delete(key(d.deleter))
-	}
 }
 
 func (s *State) hasExpired(lastAddition, now int64) bool {
@@ -104,19 +86,22 @@ func (s *State) dueDeletion(now int64) (id uint64, ok bool) {
 }
 
 func (t *txn) expireDeletion(id uint64) {
-	switch dir := t.deletionDir(id); {
-	case dir == nil:
-		t.forgetDeletion(id)
-	case t.hasExpired(dir.mtime, t.now):
-		user := t.parent(dir)
-		t.discard(user, dir.name, dir)
-		t.pruneTrash(user)
-	default:
-		var d deletion
-		t.get(deletions, idKey(id), &d)
-		t.tables[trashDue].Delete(trashDueKey(d.queued, id))
+	var d deletion
+	t.get(deletions, idKey(id), &d)
+	t.tables[trashDue].Delete(trashDueKey(d.queued, id))
+	if dir := t.deletionDir(id); dir != nil && !t.hasExpired(dir.mtime, t.now) {
 		d.queued = dir.mtime
 		t.queueDeletion(id, &d)
+		return
+	} else if dir != nil {
+		t.discard(t.parent(dir), dir.name, dir)
+	}
+	t.tables[deletions].Delete(idKey(id))
+	if current := scalar(0); t.get(deleters, key(d.deleter), &current) && uint64(current) == id {
+		t.tables[deleters].Delete(key(d.deleter))
+	}
+	if user := t.inode(d.user); user != nil && user.role == userTrash {
+		t.pruneTrash(user)
 	}
 }
 

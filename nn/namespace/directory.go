@@ -116,10 +116,9 @@ func (t *txn) detach(dir *inode, name string, n *inode) {
 	dir.children--
 	n.dropName(dir.id)
 	if n.isDir() {
-		n.up = nil
+		n.up, n.role = nil, ordinary
 		dir.subdirs--
 		t.regrade(dir, n.height, 0)
-		t.leaveTrashRole(n)
 	}
 	t.charge(dir, n.weight().negated())
 }

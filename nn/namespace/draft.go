@@ -125,6 +125,9 @@ func (t *txn) adopt(file *inode, d *draft) {
 		t.unpack(p)
 	}
 	t.retain(d.added)
+	for i := range d.pieces {
+		d.pieces[i].fresh = false
+	}
 	t.setContents(file, t.balance(d.pieces), d.size)
 	t.release(d.dropped)
 }

@@ -159,11 +159,11 @@ func (u *user) request(op proto.Message) *rpc.ClientEdit {
 }
 
 func (u *user) do(op proto.Message) *rpc.Reply {
-	if edit := u.request(op); edit.Request.IsChange() {
+	edit := u.request(op)
+	if edit.Request.IsChange() {
 		return u.edit(edit)
-	} else {
-		return u.Query(edit.Request)
 	}
+	return u.Query(edit.Request)
 }
 
 func (u *user) ok(op proto.Message) *rpc.Reply {

@@ -32,9 +32,8 @@ func (t *txn) link(request *rpc.Link) *rpc.Error {
 		if to.node != nil {
 			t.unlink(to, false, 0)
 		}
-		t.attach(to.dir, to.name, n)
-		t.changed(n)
-		t.touch(to.dir)
+		t.arrive(to, n)
+		t.replyDirectories(to.dir)
 	}
 	t.reply.Attr = t.attr(n)
 	return nil

@@ -10,6 +10,7 @@ import (
 const (
 	maxPage      = 1024
 	maxPageBytes = 512 << 10
+	parentCost   = 128 // in bytes of a page: counting a file's links visits each parent
 	// skipFactor is how many rows of other times a listing may pass for one record of its budget.
 	skipFactor = 32
 )
@@ -43,19 +44,18 @@ func (t *txn) list(request *rpc.List) *rpc.Error {
 			horizon = found[i-1].name
 			break
 		}
-		attr := t.entryAttr(dir, e)
-		t.reply.Entries = append(t.reply.Entries, &rpc.Entry{Name: []byte(e.name), Attr: attr})
-		bytes += len(e.name) + len(attr.Target)
+		n := t.load(e.inode, e.snapshot)
+		t.reply.Entries = append(t.reply.Entries, &rpc.Entry{Name: []byte(e.name), Attr: t.entryAttr(dir, n)})
+		bytes += len(e.name) + len(n.target) + parentCost*len(n.parents)
 	}
 	t.reply.More, t.reply.Value = horizon != "", []byte(horizon)
 	return nil
 }
 
 // entryAttr tells a caller who may not search the directory no more than readdir does.
-func (t *txn) entryAttr(dir *inode, e entry) *rpc.Attr {
-	n := t.load(e.inode, e.snapshot)
+func (t *txn) entryAttr(dir, n *inode) *rpc.Attr {
 	if t.caller.may(dir, maySearch) {
-		return t.attr(n)
+		return t.namedAttr(n)
 	}
 	return &rpc.Attr{Inode: n.id, Snapshot: n.snapshot, Mode: n.kind()}
 }

@@ -10,10 +10,10 @@ func (t *txn) open(request *rpc.Open) *rpc.Error {
 	if err != nil {
 		return err
 	}
-	return t.openInode(n, request.GetAccess(), request.GetOffset())
+	return t.openInode(request.GetRef(), n, request.GetAccess(), request.GetOffset())
 }
 
-func (t *txn) openInode(n *inode, access uint32, offset uint64) *rpc.Error {
+func (t *txn) openInode(ref *rpc.Ref, n *inode, access uint32, offset uint64) *rpc.Error {
 	writing := access&mayWrite != 0
 	if writing && n.snapshot != 0 {
 		return errReadOnly()
@@ -21,7 +21,7 @@ func (t *txn) openInode(n *inode, access uint32, offset uint64) *rpc.Error {
 	if err := t.caller.require(n, access); err != nil {
 		return err
 	}
-	t.reply.Attr = t.attr(n)
+	t.reply.Attr = t.attrAt(ref, n)
 	if !n.isRegular() {
 		return nil
 	}

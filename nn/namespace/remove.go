@@ -27,6 +27,7 @@ func (t *txn) remove(request *rpc.Remove) *rpc.Error {
 	}
 	t.unlink(p, request.GetSkipTrash(), request.GetHold())
 	t.reply.Attr = t.attr(p.node)
+	t.replyDirectories(p.dir)
 	return nil
 }
 

@@ -24,6 +24,7 @@ func (t *txn) rename(request *rpc.Rename) *rpc.Error {
 	}
 	if err == nil {
 		t.reply.Attr = t.attr(from.node)
+		t.replyDirectories(from.dir, to.dir)
 	}
 	return err
 }

@@ -31,24 +31,25 @@ func (s *State) newTxn() *txn {
 	return &txn{State: s, reply: &rpc.Reply{}, budget: s.effort, inodes: map[uint64]*inode{}}
 }
 
-// beginEdit readies the txn that edits share, to spare its allocations.
+// maxDecoded bounds the inodes that stay decoded from one edit to the next. They go
+// all at once, as they point to each other.
+const maxDecoded = 1024
+
+// beginEdit readies the txn that all edits share.
 func (s *State) beginEdit(now int64) *txn {
 	if s.writer == nil {
-		s.writer = &txn{State: s}
+		s.writer = s.newTxn()
 	}
 	t := s.writer
 	t.now, t.session, t.caller, t.reply, t.budget = now, 0, caller{}, &rpc.Reply{}, s.effort
-	t.inodes, t.blocks, t.holders = emptied(t.inodes), emptied(t.blocks), nil
-	return t
-}
-
-// emptied reuses a map while it is small enough to be cleared quickly.
-func emptied[V any](cache map[uint64]V) map[uint64]V {
-	if cache == nil || len(cache) > 32 {
-		return map[uint64]V{}
+	if t.holders = nil; len(t.inodes) > maxDecoded {
+		clear(t.inodes)
 	}
-	clear(cache)
-	return cache
+	if t.blocks == nil || len(t.blocks) > 8 {
+		t.blocks = map[uint64]*block{} // clearing takes as long as the map ever was
+	}
+	clear(t.blocks)
+	return t
 }
 
 func (t *txn) flush() {
