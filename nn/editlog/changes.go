@@ -137,8 +137,8 @@ func (l *Log[T]) tendMembers() {
 func (l *Log[T]) dueChange() membership {
 	matches := l.matches()
 	for _, member := range l.members {
-		peer, endpoint := l.peers[member.Id], member.Endpoint
-		switch {
+		var endpoint *rpc.Endpoint
+		switch peer := l.peers[member.Id]; {
 		case member.Id == l.state.Member:
 			endpoint = l.config.Endpoint
 		case !peer.sound():

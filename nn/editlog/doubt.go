@@ -11,6 +11,9 @@ package editlog
 // other voter's log goes, and then only for a log that goes furthest: if any copy
 // of what it lost is left, that log has it. Pre-votes carry those positions, and
 // bind nobody.
+//
+// An emptied folder also forgets its term. It could then be refilled by a deposed
+// leader, but only by one that has heard from no other voter since it was deposed.
 
 import (
 	"crypto/rand"

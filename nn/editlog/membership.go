@@ -5,6 +5,7 @@ package editlog
 
 import (
 	"slices"
+	"time"
 	"unicode/utf8"
 
 	"go.etcd.io/raft/v3/raftpb"
@@ -84,6 +85,7 @@ func (l *Log[T]) applyMembership(entry *raftpb.Entry) error {
 	l.members = decoded.Members
 	if l.node != nil {
 		l.reconfigure(old)
+		l.lastWrite = time.Time{} // the next tick writes down that this is committed
 	}
 	l.publish()
 	if l.changes.proposed && entry.GetTerm() == l.leading {
