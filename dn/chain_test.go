@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"math/rand/v2"
+	"net"
 	"os"
 	"strings"
 	"sync/atomic"
@@ -56,6 +57,28 @@ func TestAnyRangeReadsBackAfterAppendsOfAnySize(t *testing.T) {
 	wantCode(t, err, rpc.Code_NO_REPLICA)
 	_, err = nodes[1].read(store.Key{Block: 8}, 0, 1)
 	wantCode(t, err, rpc.Code_NO_REPLICA)
+}
+
+// opaque stands in for TLS: it hides the socket, and so sendfile and writev.
+type opaque struct{ net.Conn }
+
+func (opaque) Client(_ context.Context, conn net.Conn, _ rpc.Role) (net.Conn, error) {
+	return opaque{conn}, nil
+}
+
+func (opaque) Server(_ context.Context, conn net.Conn) (net.Conn, rpc.Identity, error) {
+	return opaque{conn}, rpc.Identity{Role: rpc.RoleMount}, nil
+}
+
+func TestChainWorksBetweenMachines(t *testing.T) {
+	nn := newNamenode(t)
+	nn.pool = rpc.NewPool(opaque{})
+	remote := func(config *Config) { config.Socket, config.Listen, config.Keys = "", "127.0.0.1:0", opaque{} }
+	first, second := nn.datanode(remote), nn.datanode(remote)
+	data := randomBytes(1, 2<<20+100_000)
+	put(1, 0, data[:100_000], first, second)
+	put(1, 100_000, data[100_000:], first, second)
+	second.holds(store.Key{Block: 1}, data)
 }
 
 func TestSyncsInMidStreamAreAnsweredInOrder(t *testing.T) {

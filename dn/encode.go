@@ -29,7 +29,7 @@ func (n *node) encode(ctx context.Context, task *rpc.Task, targets []*rpc.Datano
 	}()
 	for i, target := range targets {
 		relays[i] = &relay{pool: n.peers, to: target, nodes: 1, patience: taskPatience}
-		request := &rpc.BlockRequest{Op: rpc.BlockRequest_WRITE, Block: task.GetBlock(), Shard: uint32(i + 1), Token: token}
+		request := &rpc.BlockRequest{Op: rpc.BlockRequest_WRITE, Block: task.GetBlock(), Shard: uint32(i + 1), ShardLength: length, Token: token}
 		if err := relays[i].connect(ctx, request); err != nil {
 			return nil, blame(target, err)
 		}

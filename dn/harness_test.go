@@ -276,6 +276,7 @@ func token(block uint64, write bool) []byte {
 func (d *datanode) read(key store.Key, offset, length int) ([]byte, error) {
 	data := make([]byte, length)
 	request := &rpc.BlockRequest{Block: key.Block, Shard: key.Shard, Offset: uint64(offset), Token: token(key.Block, false)}
+	request.ShardLength = uint64(offset + length)
 	_, err := d.nn.pool.Read(context.Background(), d.Datanode, request, data, patience)
 	return data, err
 }

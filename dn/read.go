@@ -16,53 +16,55 @@ import (
 const cacheReaders = 4
 
 func (c *connection) read(ctx context.Context, request *rpc.BlockRequest) error {
-	key, offset := keyOf(request), request.GetOffset()
-	end := offset + request.GetLength()
-	if end < offset {
-		return rpc.Errorf(rpc.Code_INVALID, "the range to read has no end")
+	rest := store.Range{Key: keyOf(request), Offset: request.GetOffset(), End: request.GetOffset() + request.GetLength()}
+	if rest.Shard != 0 {
+		rest.Whole = request.GetShardLength()
 	}
-	cache := c.hot.note(key.Block, request.GetReader()) >= cacheReaders
+	if rest.End < rest.Offset || rest.Shard != 0 && rest.Whole == 0 {
+		return rpc.Errorf(rpc.Code_INVALID, "a read must give a range and, for a shard, its whole length")
+	}
+	cache := c.hot.note(rest.Block, request.GetReader()) >= cacheReaders
 	for {
 		_ = c.conn.SetWriteDeadline(time.Now().Add(packetTimeout))
-		if offset == end {
-			return c.conn.SendPacket(&rpc.Packet{Offset: offset, Last: true})
+		if rest.Offset == rest.End {
+			return c.conn.SendPacket(&rpc.Packet{Offset: rest.Offset, Last: true})
 		}
-		sent, err := c.sendFile(key, offset, end, cache)
+		sent, err := c.sendFile(rest, cache)
 		if sent == 0 {
-			sent, err = c.sendCopy(ctx, key, offset, end)
+			sent, err = c.sendCopy(ctx, rest)
 		}
 		if err != nil {
 			return err
 		}
 		c.readBytes.Add(uint64(sent))
-		if offset += uint64(sent); offset == end {
+		if rest.Offset += uint64(sent); rest.Offset == rest.End {
 			return nil
 		}
 	}
 }
 
-func (c *connection) sendFile(key store.Key, offset, end uint64, cache bool) (int, error) {
-	sent, err := c.store.Send(c.conn, key, offset, end, cache, &c.packet)
+func (c *connection) sendFile(rest store.Range, cache bool) (int, error) {
+	sent, err := c.store.Send(c.conn, rest, cache, &c.packet)
 	if err != nil {
 		_ = c.conn.Close() // an ack would be taken for the rest of the packet
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.EIO) {
-		c.suspect(key)
+		c.suspect(rest.Key)
 	}
 	return sent, err
 }
 
-func (c *connection) sendCopy(ctx context.Context, key store.Key, offset, end uint64) (int, error) {
+func (c *connection) sendCopy(ctx context.Context, rest store.Range) (int, error) {
 	buffer, err := c.buffers.Get(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer c.buffers.Put(buffer)
 	p := &c.packet
-	if err := c.store.Read(key, offset, end, buffer, p); err != nil {
+	if err := c.store.Read(rest, buffer, p); err != nil {
 		return 0, err
 	}
-	p.Last = offset+uint64(len(p.Data)) == end
+	p.Last = rest.Offset+uint64(len(p.Data)) == rest.End
 	if err = c.conn.SendPacket(p); err != nil {
 		_ = c.conn.Close()
 	}

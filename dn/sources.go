@@ -13,8 +13,8 @@ import (
 // sources reads a task's block from the nodes that hold it. A byte of a block has
 // one value for ever, so a copy can change its source at any offset.
 type sources struct {
-	node  *node
-	block uint64
+	node *node
+	task *rpc.Task
 
 	mu      sync.Mutex
 	usable  []*rpc.Source // best first
@@ -22,7 +22,7 @@ type sources struct {
 }
 
 func newSources(n *node, task *rpc.Task) *sources {
-	return &sources{node: n, block: task.GetBlock(), usable: slices.Clone(task.GetSources())}
+	return &sources{node: n, task: task, usable: slices.Clone(task.GetSources())}
 }
 
 // best returns nil if no source of the shard is left.
@@ -49,7 +49,7 @@ func (s *sources) drop(source *rpc.Source, corrupt bool) {
 // read is an erasure.Fetch. It asks no source again that has failed. But when the
 // last has, it goes back to the corrupt ones, whose damage may lie elsewhere.
 func (s *sources) read(ctx context.Context, shard uint32, offset uint64, buffer []byte) error {
-	failure := rpc.Errorf(rpc.Code_NO_REPLICA, "no source is left for shard %d of block %016x", shard, s.block)
+	failure := rpc.Errorf(rpc.Code_NO_REPLICA, "no source is left for shard %d of block %016x", shard, s.task.GetBlock())
 	for source := s.best(shard); source != nil; source = s.best(shard) {
 		n, err := s.readFrom(ctx, source, offset, buffer)
 		if err == nil || ctx.Err() != nil {
@@ -92,7 +92,10 @@ func (s *sources) salvage(ctx context.Context, offset uint64, buffer []byte) boo
 }
 
 func (s *sources) readFrom(ctx context.Context, source *rpc.Source, offset uint64, buffer []byte) (int, error) {
-	token := s.node.cluster.terms().secret.Sign(rpc.Permit{Block: s.block, End: math.MaxUint32}, time.Now())
-	request := &rpc.BlockRequest{Block: s.block, Shard: source.GetShard(), Offset: offset, Token: token}
+	token := s.node.cluster.terms().secret.Sign(rpc.Permit{Block: s.task.GetBlock(), End: math.MaxUint32}, time.Now())
+	request := &rpc.BlockRequest{Block: s.task.GetBlock(), Shard: source.GetShard(), Offset: offset, Token: token}
+	if coding := s.task.GetCoding(); coding.GetData() != 0 {
+		request.ShardLength = coding.ShardLength(s.task.GetBlockLength())
+	}
 	return s.node.peers.Read(ctx, source.GetNode(), request, buffer, taskPatience)
 }

@@ -10,6 +10,8 @@ import (
 // deleteBatch is how many deletions share a commit.
 const deleteBatch = 1024
 
+var errDeleted = rpc.Errorf(rpc.Code_NO_REPLICA, "the replica has been deleted")
+
 // Delete durably deletes replicas, and ends their writers. Each key then counts
 // as changed, whether or not there was such a replica.
 func (s *Store) Delete(keys ...Key) error {
@@ -20,7 +22,7 @@ func (s *Store) Delete(keys ...Key) error {
 		held := make([]*claim, len(batch))
 		for i, key := range batch {
 			held[i] = s.claims.lock(key)
-			held[i].evict(rpc.Errorf(rpc.Code_NO_REPLICA, "the replica has been deleted"))
+			held[i].evict(errDeleted)
 		}
 		failures = errors.Join(failures, s.removeExcept(nil, batch...))
 		for _, c := range held {

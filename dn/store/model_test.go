@@ -171,7 +171,7 @@ func (r *rig) delete(key Key) error {
 func contents(s *Store, key Key, offset, end int, buffer []byte) (data []byte, err error) {
 	var p rpc.Packet
 	for ; offset < end; offset += len(p.Data) {
-		if err := s.Read(key, uint64(offset), uint64(end), buffer, &p); err != nil {
+		if err := s.Read(Range{Key: key, Offset: uint64(offset), End: uint64(end)}, buffer, &p); err != nil {
 			return data, err
 		}
 		if err := p.Verify(); err != nil {

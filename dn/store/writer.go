@@ -15,6 +15,8 @@ import (
 // its own syncs.
 const maxSmall = 256 << 10
 
+var errTakenOver = rpc.Errorf(rpc.Code_BUSY, "another writer has taken over the replica")
+
 var stagingBuffers = sync.Pool{New: func() any { return (*[maxSmall]byte)(buffer.New(maxSmall)) }}
 
 // Writer adds bytes to a replica. One goroutine uses it, and must close it.
@@ -79,9 +81,7 @@ func (s *Store) open(key Key, prepare func(*Writer, replica) error) (*Writer, er
 		s.claims.unlock(c)
 		return nil, err
 	}
-	if c.writer != nil {
-		c.evict(rpc.Errorf(rpc.Code_BUSY, "another writer has taken over the replica of %v", key))
-	}
+	c.evict(errTakenOver)
 	c.writer = w
 	c.mu.Unlock()
 	return w, nil
@@ -163,8 +163,8 @@ func (w *Writer) begin() error {
 	if w.offset == w.end {
 		return nil
 	}
-	last := rpc.Packet{Sums: w.sums}
-	if err := w.store.ReadVerified(w.claim.key, uint64(w.offset), uint64(w.end), w.staged[:chunkSize], &last); err != nil {
+	chunk, last := Range{Key: w.claim.key, Offset: uint64(w.offset), End: uint64(w.end)}, rpc.Packet{Sums: w.sums}
+	if err := w.store.read(chunk, w.staged[:chunkSize], &last, true); err != nil {
 		return err
 	}
 	w.sums, w.staged = last.Sums, w.staged[:len(last.Data)]
