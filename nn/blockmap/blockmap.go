@@ -8,10 +8,8 @@
 package blockmap
 
 import (
-	"cmp"
 	"math"
 	"slices"
-	"sort"
 )
 
 // Holder stands for one stream of one datanode. Zero is nobody.
@@ -60,7 +58,8 @@ type Holdings struct{ Replicas, Needed int }
 
 // Map holds an Entry for each block id. The zero Map is empty and ready to use.
 type Map struct {
-	segments []segment // by prefix
+	prefixes []uint64  // of ids, in order
+	segments []segment // one for each prefix
 	packed   []row     // scratch for Store
 	latest   position  // saves a Store the search that its Load made
 	fetched  uint16    // keeps Prefetch's reads from being optimised away
@@ -102,7 +101,8 @@ func (m *Map) Store(id uint64, entry Entry) {
 	at := m.seek(id)
 	if at.segment == nil {
 		index, _ := m.findSegment(id)
-		m.segments = slices.Insert(m.segments, index, newSegment(id>>segmentBits))
+		m.prefixes = slices.Insert(m.prefixes, index, id>>segmentBits)
+		m.segments = slices.Insert(m.segments, index, newSegment())
 		at = m.seek(id)
 	}
 	if old := at.segment.rows(at.span); !slices.Equal(old, m.packed) {
@@ -112,6 +112,7 @@ func (m *Map) Store(id uint64, entry Entry) {
 	}
 	if at.segment.empty() {
 		index, _ := m.findSegment(id)
+		m.prefixes = slices.Delete(m.prefixes, index, index+1)
 		m.segments = slices.Delete(m.segments, index, index+1)
 	}
 	m.latest = position{}
@@ -155,7 +156,7 @@ func (m *Map) Scan(from uint64, visit func(id uint64, entry *Entry) bool) {
 		}
 		for rows := range segment.blocks(start) {
 			unpack(rows, &entry)
-			if !visit(segment.prefix<<segmentBits|uint64(rows[0].low), &entry) {
+			if !visit(m.prefixes[index]<<segmentBits|uint64(rows[0].low), &entry) {
 				return
 			}
 		}
@@ -177,8 +178,7 @@ func (m *Map) Holdings(holder Holder) Holdings {
 func (m *Map) Corrupt() int { return m.corrupt }
 
 func (m *Map) findSegment(id uint64) (int, bool) {
-	prefix := id >> segmentBits
-	return sort.Find(len(m.segments), func(i int) int { return cmp.Compare(prefix, m.segments[i].prefix) })
+	return slices.BinarySearch(m.prefixes, id>>segmentBits)
 }
 
 // count adds one block's rows to the counts, or with a sign of -1 takes them away.

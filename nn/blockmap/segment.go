@@ -18,7 +18,6 @@ const (
 // block's rows are never divided between pages. No page has much spare capacity,
 // and only a segment's sole page is ever empty.
 type segment struct {
-	prefix uint64
 	starts []uint16
 	pages  [][]row
 }
@@ -26,26 +25,33 @@ type segment struct {
 // span is where a block's rows are, or would go.
 type span struct{ page, start, end int }
 
-func newSegment(prefix uint64) segment {
-	return segment{prefix: prefix, starts: []uint16{0}, pages: [][]row{nil}}
+func newSegment() segment {
+	return segment{starts: []uint16{0}, pages: [][]row{nil}}
 }
 
 func (s *segment) empty() bool { return len(s.pages) == 1 && len(s.pages[0]) == 0 }
 
 func (s *segment) rows(at span) []row { return s.pages[at.page][at.start:at.end] }
 
+// pageOf returns the page for an id. Ids are spread evenly, so here and within the
+// page, a guess and a short walk miss the cache once where a binary search would
+// miss it five times.
 func (s *segment) pageOf(low uint16) int {
-	// A binary search without branches, which the processor would mispredict.
-	page := 0
-	for left := len(s.starts); left > 1; left -= left / 2 {
-		before := (int64(low) - int64(s.starts[page+left/2])) >> 63 // all ones, or none
-		page += (left / 2) &^ int(before)
+	last := len(s.starts) - 1
+	if low >= s.starts[last] {
+		return last
+	}
+	page := last * int(low) / int(s.starts[last])
+	for s.starts[page] > low {
+		page--
+	}
+	for s.starts[page+1] <= low {
+		page++
 	}
 	return page
 }
 
-// guess returns about where in its page an id is. Ids are spread evenly, so this
-// misses the cache once where a binary search would miss it five times.
+// guess returns about where in its page an id is.
 func (s *segment) guess(page int, low uint16) int {
 	rows := len(s.pages[page])
 	if page+1 == len(s.starts) {

@@ -139,7 +139,7 @@ func (k *Keeper) beginTerm(position *rpc.Position) {
 	for _, n := range k.nodes {
 		n.commitments = commitments{}
 		if n.link != nil {
-			n.link.orders = newOrders()
+			n.link.orders = orders{}
 		}
 	}
 	k.requestAudit(unsettledBlocks)

@@ -28,17 +28,15 @@ func (key replicaKey) message() *rpc.Replica {
 // orders is what this leader has asked of a datanode on one stream.
 type orders struct {
 	unsent   *rpc.Orders
-	deleting map[replicaKey]int64 // their lengths, until they are reported gone
+	deleting map[replicaKey]int64 // their lengths, until they are reported gone; nil if none
 	tasks    []*task
 	// When a deletion, and a task, last finished or none was under way.
 	deleted, finished time.Time
 }
 
-func newOrders() orders { return orders{deleting: map[replicaKey]int64{}} }
-
 func (o *orders) isDeleting(key replicaKey) bool {
-	if len(o.deleting) == 0 {
-		return false
+	if o.deleting == nil {
+		return false // the usual case, without the cost of a call
 	}
 	_, ok := o.deleting[key]
 	return ok
@@ -85,6 +83,9 @@ func (k *Keeper) deleteWhere(s *survey, chosen func(*holding) bool) result {
 		}
 		key, outbox := replicaKey{s.block.ID, h.Shard}, link.outbox()
 		outbox.Delete = append(outbox.Delete, key.message())
+		if link.deleting == nil {
+			link.deleting = map[replicaKey]int64{}
+		}
 		link.deleting[key] = int64(h.Length)
 		h.node.leaving += int64(h.Length)
 		h.traits &^= staying
@@ -97,7 +98,9 @@ func (k *Keeper) deleteWhere(s *survey, chosen func(*holding) bool) result {
 
 func (k *Keeper) confirmDeletion(link *Link, key replicaKey) {
 	if bytes, ok := link.deleting[key]; ok {
-		delete(link.deleting, key)
+		if delete(link.deleting, key); len(link.deleting) == 0 {
+			link.deleting = nil
+		}
 		link.node.leaving -= bytes
 		link.deleted = k.now
 		k.capacityFreed()
