@@ -55,9 +55,17 @@ func run() int {
 		exit = exitError{1, err}
 	}
 	if exit.error != nil && !parent.Refuse(err) {
-		fmt.Fprintln(os.Stderr, "dfs:", printable.Text(exit.Error()))
+		fmt.Fprintln(os.Stderr, "dfs:", sentence(exit))
 	}
 	return exit.status
+}
+
+// sentence puts an error on one line.
+func sentence(err error) string {
+	if errors.Is(err, context.Canceled) {
+		return "interrupted"
+	}
+	return printable.Text(strings.ReplaceAll(err.Error(), "\n", "; "))
 }
 
 func (a *app) rootCommand() *cobra.Command {

@@ -1,12 +1,14 @@
 package main
 
 import (
+	"bytes"
 	"fmt"
 	"log/slog"
 	"os"
 
 	"github.com/spf13/cobra"
 
+	"dfs/internal/child"
 	"dfs/internal/config"
 	"dfs/internal/up"
 	"dfs/rpc"
@@ -38,8 +40,18 @@ func (a *app) asNode(role rpc.Role, run func(*cobra.Command, server) error) func
 			return err
 		}
 		defer lock.Release()
-		return run(command, server{Node: node, peers: peers, logger: serverLog(os.Stderr, node.Name)})
+		return run(command, server{Node: node, peers: peers, logger: serverLog(nodeLog{a.parent}, node.Name)})
 	}
+}
+
+// nodeLog is standard error, with only the errors once the whole cluster is stopping.
+type nodeLog struct{ parent *child.Parent }
+
+func (l nodeLog) Write(line []byte) (int, error) {
+	if l.parent.Stopping() && !bytes.Contains(line, []byte(" level=ERROR ")) {
+		return len(line), nil
+	}
+	return os.Stderr.Write(line)
 }
 
 // ready tells the parent that a server serves or, if there is none, the log.

@@ -2,8 +2,8 @@
 // that server is ready or why it never will be.
 //
 // A child reports once, on a pipe: an rpc.Error, whose code is OK if it is ready.
-// It may also have a lifeline, a pipe on which nothing is ever written. It stops
-// when the last holder of the other end is gone, however that one died.
+// It may also have a lifeline, a pipe that nobody reads. It stops when the last
+// holder of the other end is gone, however that one died.
 package child
 
 import (
@@ -131,6 +131,10 @@ func (p *Process) Stop(ctx context.Context) (clean bool) {
 		return false
 	}
 }
+
+// AnnounceStop tells all the children of a lifeline, through its writing end, that
+// they are about to be stopped together. See Parent.Stopping.
+func AnnounceStop(lifeline *os.File) { _, _ = lifeline.Write([]byte{0}) }
 
 // Terminate asks a process to stop, even a paused one, if it is still there.
 func Terminate(process *os.Process) {

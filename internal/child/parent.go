@@ -2,13 +2,14 @@ package child
 
 import (
 	"context"
-	"io"
+	"errors"
 	"os"
 	"strconv"
 	"sync"
 	"syscall"
 	"time"
 
+	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/proto"
 
 	"dfs/rpc"
@@ -17,6 +18,8 @@ import (
 // Parent is a child's view of the process that started it. In a process that
 // Start did not start, it does nothing.
 type Parent struct {
+	hasLifeline bool
+
 	mu     sync.Mutex
 	report *os.File // nil once it has been used
 }
@@ -33,18 +36,31 @@ func FindParent(ctx context.Context) (context.Context, *Parent) {
 	for i := range files {
 		syscall.CloseOnExec(reportFD + i)
 	}
-	parent := &Parent{report: os.NewFile(reportFD, "report")}
-	if reportFD+files <= lifelineFD {
+	parent := &Parent{report: os.NewFile(reportFD, "report"), hasLifeline: reportFD+files > lifelineFD}
+	if !parent.hasLifeline {
 		return ctx, parent
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
-		_, _ = io.Copy(io.Discard, os.NewFile(lifelineFD, "lifeline"))
+		pollLifeline(unix.POLLHUP, -1)
 		cancel()
 		time.Sleep(StopTimeout)
 		os.Exit(1)
 	}()
 	return ctx, parent
+}
+
+// Stopping says that this process and its siblings are all on their way out, so
+// that the loss of one is no news.
+func (p *Parent) Stopping() bool { return p.hasLifeline && pollLifeline(unix.POLLIN, 0) }
+
+func pollLifeline(events int16, milliseconds int) bool {
+	for {
+		n, err := unix.Poll([]unix.PollFd{{Fd: lifelineFD, Events: events}}, milliseconds)
+		if !errors.Is(err, unix.EINTR) {
+			return n > 0
+		}
+	}
 }
 
 // Ready tells the parent that this process serves, and says whether one heard.

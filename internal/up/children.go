@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 
@@ -26,6 +25,7 @@ type cluster struct {
 
 	nodes     map[*config.Node]*child.Process // those that were started from here
 	mount     *child.Process
+	served    bool // it got as far as mounting
 	published bool // config.RunningCluster is this cluster's
 	stopping  atomic.Bool
 	watchers  sync.WaitGroup
@@ -82,9 +82,9 @@ func (c *cluster) startNodes(ctx context.Context, nodes []*config.Node, needed i
 }
 
 func (c *cluster) startMount(ctx context.Context, clientFile string) (err error) {
-	args := []string{"mount", c.options.Mountpoint, "--cluster", clientFile}
+	args := []string{"mount", c.options.Mountpoint, "--cluster", clientFile, "--folder", c.folder.mountFolder()}
 	c.mount, err = child.Start(child.Options{
-		Args:     append(args, "--folder", filepath.Join(c.folder.dir, MountFolder)),
+		Args:     args,
 		Output:   c.options.Log,
 		Lifeline: c.mountLine.read,
 		Hold:     []*os.File{c.lock.Folder, c.nodeLine.write},
@@ -95,6 +95,7 @@ func (c *cluster) startMount(ctx context.Context, clientFile string) (err error)
 	if err := c.mount.Ready(ctx); err != nil {
 		return err
 	}
+	c.served = true
 	c.watch(c.mount, "the mount", "dfs "+printable.Shell(args...))
 	return nil
 }
@@ -115,10 +116,12 @@ func (c *cluster) stop() {
 		if !c.mount.Stop(c.options.Hurry) {
 			c.say("the mount was killed: files that were still open are as of their last commit")
 		}
+		c.stopStranger("the mount", c.folder.mountFolder())
 		if err := mount.ClearDead(c.options.Mountpoint); err != nil {
 			c.say("%v", err)
 		}
 	}
+	child.AnnounceStop(c.nodeLine.write)
 	var stoppers sync.WaitGroup
 	for _, node := range c.folder.nodes() {
 		stoppers.Go(func() { c.stopNode(node) })
@@ -137,8 +140,14 @@ func (c *cluster) stopNode(node *config.Node) {
 	if process := c.nodes[node]; process != nil && !process.Stop(c.options.Hurry) {
 		c.say("%s was killed", node.Name)
 	}
-	pid := config.Pid(node.Dir)
-	if pid == 0 || !config.InUse(node.Dir) {
+	c.stopStranger(node.Name, node.Dir)
+}
+
+// stopStranger stops a process that was started by hand. A start that failed
+// leaves such processes as it found them.
+func (c *cluster) stopStranger(name, dir string) {
+	pid := config.Pid(dir)
+	if !c.served || pid == 0 || !config.InUse(dir) {
 		return
 	}
 	if process, err := os.FindProcess(pid); err == nil {
@@ -146,9 +155,9 @@ func (c *cluster) stopNode(node *config.Node) {
 	}
 	ctx, cancel := context.WithTimeout(c.options.Hurry, child.StopTimeout)
 	defer cancel()
-	for config.InUse(node.Dir) {
+	for config.InUse(dir) {
 		if !pause(ctx) {
-			c.say("%s (pid %d) was started by hand, and is still running", node.Name, pid)
+			c.say("%s (pid %d) was started by hand, and is still running", name, pid)
 			return
 		}
 	}

@@ -19,9 +19,6 @@ import (
 	"dfs/rpc"
 )
 
-// MountFolder holds the mount's pid file, within the data folder.
-const MountFolder = "mount"
-
 // sharedClientFile is how the nodes of a data folder name its client file.
 const sharedClientFile = "../" + config.ClusterName
 
@@ -103,6 +100,9 @@ func number(role rpc.Role, name string) int {
 
 func (f *folder) clientFile() string { return filepath.Join(f.dir, config.ClusterName) }
 
+// mountFolder holds the mount's pid file.
+func (f *folder) mountFolder() string { return filepath.Join(f.dir, "mount") }
+
 func (f *folder) nodes() []*config.Node { return slices.Concat(f.namenodes, f.datanodes) }
 
 // isNew says that the cluster has yet to be created, or its creation was cut short.
@@ -182,15 +182,21 @@ func (f *folder) write() error {
 			return err
 		}
 	}
-	if err := os.MkdirAll(filepath.Join(f.dir, MountFolder), 0o700); err != nil {
+	if err := os.MkdirAll(f.mountFolder(), 0o700); err != nil {
 		return err
+	}
+	// The folders above may be new too. One that cannot be opened is not.
+	for dir := f.dir; len(f.missing) > 0 && dir != "/"; dir = filepath.Dir(dir) {
+		if err := disk.OS.SyncDir(dir); err != nil && dir == f.dir {
+			return err
+		}
 	}
 	var namenodes []config.Namenode
 	for _, node := range f.namenodes {
 		namenodes = append(namenodes, listener(node))
 	}
 	if slices.Equal(namenodes, f.client.Namenodes) {
-		return disk.OS.SyncDir(f.dir)
+		return nil
 	}
 	f.client.Namenodes = namenodes
 	return f.client.Save(f.clientFile())

@@ -149,7 +149,7 @@ func checkApart(mountpoint string, f *folder) error {
 		mountpoint = resolved
 	}
 	inside := func(path, dir string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/") }
-	overlaps := inside(f.dir, mountpoint) || inside(mountpoint, filepath.Join(f.dir, MountFolder))
+	overlaps := inside(f.dir, mountpoint) || inside(mountpoint, f.mountFolder())
 	for _, node := range f.nodes() {
 		overlaps = overlaps || inside(mountpoint, node.Dir)
 	}

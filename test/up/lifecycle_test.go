@@ -49,7 +49,9 @@ func expectOutput(t *testing.T, c *cluster.Cluster, script, want string) {
 func TestWelcomeSuggestsCommandsThatWork(t *testing.T) {
 	c := cluster.New(t, cluster.Options{})
 	c.Mount = filepath.Join(c.Dir, "it's a", "$mount")
-	_, tail, _ := strings.Cut(c.Up().Log(), "another terminal:\n")
+	up := c.Background("up", c.Script(`DFS_CLUSTER=/nowhere exec dfs up "$M" --data $DATA`))
+	up.WaitForLog("Ctrl-C")
+	_, tail, _ := strings.Cut(up.Log(), "another terminal:\n")
 	commands, _, _ := strings.Cut(tail, "\n\n")
 	if output := c.Shell("export DFS_CLUSTER=/nowhere\n" + commands); !strings.Contains(output, "/dn") || !strings.Contains(output, "Files      1,") {
 		t.Errorf("%s\nprinted:\n%s", commands, output)
@@ -70,6 +72,9 @@ func TestSignalsCommitThenStopEverything(t *testing.T) {
 				c.WaitFor("the orphans to stop", func() bool { return !c.Running("") })
 			} else if err != nil {
 				t.Errorf("dfs up: %v", err)
+			}
+			if strings.Contains(up.Log(), "level=WARN") {
+				t.Error("a clean stop logged warnings")
 			}
 			expectAllStopped(t, c)
 			c.Up()
@@ -107,12 +112,21 @@ func TestDeadChildIsReportedAndCanBeBroughtBack(t *testing.T) {
 	c.Pause("dn2")
 	c.Down()
 	expectAllStopped(t, c)
+
+	c.Up()
+	c.Restart("mount")
+	holdOpen(c)
+	c.Down()
+	expectAllStopped(t, c)
+	c.Up()
+	expectOutput(t, c, `cat $M/open`, "unclosed")
 }
 
 func TestUpKeepsANodeThatIsRunning(t *testing.T) {
 	c := cluster.Start(t, cluster.Options{})
 	c.Down()
 	byHand := c.Restart("dn2")
+	expectRefusal(t, c, c.Script(`dfs up $M --data $DATA --set replication=33`), "max_replication")
 	c.Up().WaitForLog("dn2 is running already")
 	if c.WaitForState("dn2", "live"); c.Pid("dn2") != byHand.Pid() {
 		t.Error("dn2 was replaced")

@@ -1,10 +1,18 @@
 package up_test
 
 import (
+	"encoding/binary"
+	"errors"
+	"os"
 	"os/exec"
+	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
+	"dfs/dn/memo"
+	"dfs/internal/crc"
+	"dfs/internal/disk"
 	"dfs/test/cluster"
 )
 
@@ -82,6 +90,39 @@ func TestFoldersThatCannotBeReadAreLeftAlone(t *testing.T) {
 		if fingerprint(c) != before {
 			t.Errorf("after %s, the refusal changed something", test.spoil)
 		}
+	}
+}
+
+func TestStoresOfANewerVersionAreLeftAlone(t *testing.T) {
+	for node, upgrade := range map[string]func(dir string) error{
+		"dn2": func(dir string) error {
+			return memo.File[int]{FS: disk.OS, Path: filepath.Join(dir, "identity"), Kind: "datanode", Version: 99}.Write(0)
+		},
+		"nn1": func(dir string) error {
+			path := filepath.Join(dir, "edits", "segment-0000000001")
+			segment, err := os.ReadFile(path)
+			for page := range slices.Chunk(segment, 4096) {
+				if page[3] != 0 {
+					page[3] = 99
+					binary.LittleEndian.PutUint32(page[24:], crc.Sum(page[:24]))
+				}
+			}
+			return errors.Join(err, os.WriteFile(path, segment, 0))
+		},
+	} {
+		t.Run(node, func(t *testing.T) {
+			c := cluster.Start(t, cluster.Options{})
+			c.Shell(`echo kept > $M/f`)
+			c.Down()
+			if err := upgrade(c.Folder(node)); err != nil {
+				t.Fatal(err)
+			}
+			contents := `find $DATA/` + node + ` -type f -exec cksum {} + | sort`
+			before := c.Shell(contents)
+			expectRefusal(t, c, c.Script(`dfs up $M --data $DATA`), node, "format 99", "newer dfs")
+			expectOutput(t, c, contents, before)
+			expectAllStopped(t, c)
+		})
 	}
 }
 
