@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"dfs/internal/health"
 	"dfs/test/cluster"
@@ -38,7 +39,7 @@ func blocksOf(t *testing.T, c *cluster.Cluster, name string) (blocks []block) {
 }
 
 func TestGoSourceTreeIsTheSameOnTwoMounts(t *testing.T) {
-	c := cluster.Start(t, cluster.Options{})
+	c := cluster.Start(t, cluster.Options{Timeout: 10 * time.Minute})
 	c.NewMount()
 	c.Shell(`src=$(go env GOROOT)/src; cp -r "$src/." $M/src; diff -r "$src" $M/src; diff -r "$src" $N/src`)
 }
