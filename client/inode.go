@@ -91,7 +91,10 @@ func (n *inode) learn(attr *rpc.Attr, layout *rpc.Layout) {
 	if attr.Version > n.attr.Version {
 		n.layout = extents.Map{}
 	}
-	n.attr, n.checked = attr, time.Now()
+	if n.checked = time.Now(); attr.Version == n.attr.Version && attr.Ctime < n.attr.Ctime {
+		n.checked = time.Time{} // replies have crossed, or a clock went back
+	}
+	n.attr = attr
 	n.layout.Learn(layout)
 	if n.writer == nil && n.floorsAt != attr.Version {
 		n.floorsAt = attr.Version

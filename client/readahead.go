@@ -15,7 +15,8 @@ const (
 	minWindow   = 32 << 10
 	firstWindow = 128 << 10 // from the start of a file, so that a small one is one request
 	maxWindow   = 8 << 20
-	maxPages    = 32
+	maxPages    = 32 // of a descriptor
+	maxFetches  = 64 // of a client
 	// largeRead is a read that is worth a request of its own. The kernel sends
 	// several such at once, so they may come a little out of order.
 	largeRead = 64 << 10
@@ -93,7 +94,8 @@ func (f *File) readAhead(offset uint64, length int) {
 func (f *File) fetch(extent extents.Extent) bool {
 	r, t := &f.ahead, f.inode.client.files
 	buffer := t.memory.TryAhead(int(extent.Length))
-	if buffer == nil {
+	if buffer == nil || !t.fetches.TryAcquire(1) {
+		buffer.Free()
 		return false
 	}
 	p := &page{extent: extent, buffer: buffer, ready: make(chan struct{}), unread: extent.Length}
@@ -106,6 +108,7 @@ func (f *File) fetch(extent extents.Extent) bool {
 		// If it fails, the read that wants the bytes will try harder, and say why.
 		n, _ := t.datanodes.Read(t.ctx, extent, buffer.Bytes[:extent.Length])
 		p.length = uint64(n)
+		t.fetches.Release(1)
 		close(p.ready)
 		p.release()
 	})

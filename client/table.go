@@ -8,6 +8,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/semaphore"
+
 	"dfs/client/internal/datanodes"
 	"dfs/client/internal/memory"
 	"dfs/rpc"
@@ -19,6 +21,7 @@ type table struct {
 	memory    *memory.Budget
 	datanodes *datanodes.Set
 	versions  atomic.Uint64
+	fetches   *semaphore.Weighted // pages being read ahead, each on a connection
 
 	ctx     context.Context // ends when the client closes
 	stop    context.CancelCauseFunc
@@ -40,6 +43,7 @@ type tenure struct {
 func newTable(c *Client) *table {
 	t := &table{
 		memory:   memory.NewBudget(c.config.MemoryLimit),
+		fetches:  semaphore.NewWeighted(maxFetches),
 		inodes:   map[inodeKey]*inode{},
 		creating: map[chan struct{}]bool{},
 	}

@@ -129,11 +129,11 @@ func (n *inode) tidySpell(ctx context.Context, offset uint64, version *uint64) (
 
 func (n *inode) beginRewrite(ctx context.Context, version uint64) (*writer, error) {
 	n.mu.Lock()
-	inUse := n.lease != nil || n.writer != nil
+	inUse := n.lease != nil || n.writer != nil || n.held.Load()
 	n.writing = !inUse
 	n.mu.Unlock()
 	if inUse {
-		return nil, rpc.Errorf(rpc.Code_CONFLICT, "it is being written")
+		return nil, rpc.Errorf(rpc.Code_CONFLICT, "it is being written, or has been removed")
 	}
 	reply, err := n.ask(ctx, n.rewriteRequest(version))
 	if err != nil {

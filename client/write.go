@@ -220,9 +220,6 @@ func (w *writer) add(ctx context.Context, f *File, p []byte, offset uint64, now 
 		if err != nil {
 			return written, err
 		}
-		if n.queue.Open() == nil {
-			w.poke() // to time the new batch's commit
-		}
 		n.queue.Supply(buffer, n.attr.Size, time.Now())
 	}
 }

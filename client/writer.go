@@ -8,21 +8,7 @@ import (
 	"dfs/client/internal/datanodes"
 	"dfs/client/internal/extents"
 	"dfs/client/internal/memory"
-	"dfs/client/internal/pending"
 	"dfs/rpc"
-)
-
-const (
-	// commitDelay leaves the commit itself half of the promised second.
-	commitDelay = 500 * time.Millisecond
-	// maxStride is the most batches between commits. A file may have three times as
-	// many: one lot being committed, one being sent and one being written.
-	maxStride = 16
-	// unusedTime is how long a lease that came with an open waits for a write.
-	unusedTime = 200 * time.Millisecond
-	// Repair waits while a block is open, so none stays open for long.
-	idleTime  = 3 * time.Second
-	blockTime = time.Minute
 )
 
 // writer sends a file's batches to blocks, and commits them. It is one goroutine,
@@ -143,22 +129,6 @@ func (w *writer) announce() {
 	}
 }
 
-// step is the writer's next piece of work.
-type step struct {
-	batch  *pending.Batch // to send, if any
-	commit commitKind     // what follows
-}
-
-type commitKind int
-
-const (
-	noCommit     commitKind = iota
-	inBackground            // while the stream goes on
-	inLine                  // ending the exchange with the datanodes
-	closing                 // and closing the block
-	releasing               // and ending the lease
-)
-
 func (w *writer) run() error {
 	timer := time.NewTimer(idleTime)
 	defer timer.Stop()
@@ -191,62 +161,6 @@ func (w *writer) run() error {
 			}
 		}
 	}
-}
-
-// plan returns the next step, or how long to sleep, or neither if the writer is
-// done. It needs mu.
-func (w *writer) plan(now time.Time) (next step, sleep time.Duration) {
-	queue := &w.inode.queue
-	w.parked = false
-	if w.covered == queue.Last() {
-		return step{}, w.planRest(now)
-	}
-	// The time since the last checkpoint counts too, or a writer that has fallen
-	// behind would commit every batch, and fall further.
-	due := commitDelay - min(now.Sub(queue.Get(w.covered+1).Born), now.Sub(w.checkpointed))
-	pressing := due <= 0 || w.wanted > w.covered
-	if w.sent < queue.Last() {
-		next.batch = queue.Get(w.sent + 1)
-	}
-	if !pressing && (next.batch == nil || !next.batch.Frozen) {
-		return step{}, due
-	}
-	last := w.sent+1 >= queue.Last()
-	if next.batch != nil {
-		next.batch.Freeze()
-	}
-	switch {
-	case last && pressing && !w.inode.needsLease():
-		w.retiring, next.commit = true, releasing
-	case w.blockIsOld(now):
-		next.commit = closing
-	case last && pressing, next.batch.Truncates:
-		next.commit = inLine
-	case due <= 0, w.sent+1 == w.wanted, w.sent+1-w.covered >= uint64(w.stride):
-		next.commit = inBackground
-	}
-	return next, 0
-}
-
-// planRest returns how long a writer with nothing to send should stay. It needs mu.
-func (w *writer) planRest(now time.Time) time.Duration {
-	n := w.inode
-	stay := idleTime
-	if w.provisional {
-		stay = unusedTime
-	}
-	stay -= now.Sub(w.active)
-	switch {
-	case w.settling != nil:
-		return idleTime
-	case stay > 0 && !w.retiring && len(w.blocks) > 0 && n.needsLease():
-		return stay
-	case n.writing && !w.retiring:
-		w.parked = true
-		return idleTime
-	}
-	w.retiring = true
-	return 0
 }
 
 // recover deals with a failure. If it was a datanode's, it seals the open blocks
