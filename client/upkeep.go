@@ -42,15 +42,6 @@ func (s *session) keepUp(ctx context.Context) {
 	}
 }
 
-func addressesOf(namenodes []*rpc.Endpoint) []string {
-	var addresses []string
-	for _, namenode := range namenodes {
-		addresses = append(addresses, namenode.GetAddress())
-	}
-	slices.Sort(addresses)
-	return addresses
-}
-
 func renew(ctx context.Context, keys *pki.Keys, namenodes []*rpc.Endpoint) error {
 	if !keys.Due(time.Now()) {
 		return nil
@@ -58,7 +49,7 @@ func renew(ctx context.Context, keys *pki.Keys, namenodes []*rpc.Endpoint) error
 	// Close waits for it: some certificates are only ever used by short commands.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), connectTimeout)
 	defer cancel()
-	return keys.Renew(ctx, addressesOf(namenodes))
+	return keys.Renew(ctx, rpc.Addresses(namenodes))
 }
 
 func (s *session) saveNamenodes(namenodes []*rpc.Endpoint) error {
@@ -66,8 +57,8 @@ func (s *session) saveNamenodes(namenodes []*rpc.Endpoint) error {
 		return nil
 	}
 	file, err := config.LoadCluster(s.config.File)
-	addresses := addressesOf(namenodes)
-	if err != nil || slices.Equal(addressesOf(file.Endpoints()), addresses) {
+	addresses := rpc.Addresses(namenodes)
+	if err != nil || slices.Equal(rpc.Addresses(file.Endpoints()), addresses) {
 		return err
 	}
 	file.Namenodes = nil

@@ -63,6 +63,7 @@ func (n *node) serve(ctx context.Context, raw net.Conn) {
 		n.logger.Debug("refused a connection", "from", raw.RemoteAddr(), "error", err)
 		return
 	}
+	defer func() { _ = admitted.Close() }()
 	c := &connection{node: n, conn: rpc.NewBlockConn(admitted)}
 	for err == nil {
 		err = c.exchange(ctx)

@@ -49,7 +49,8 @@ func (t *term) establishTrust() error {
 			return err
 		}
 	}
-	if held := t.keys.Credential(); held == nil || credentials.get(t.server, held.Id) == nil {
+	held := t.keys.Credential()
+	if held == nil || held.CheckpointNode || credentials.get(t.server, held.Id) == nil {
 		host, _, _ := net.SplitHostPort(t.endpoint.Address)
 		own := &rpc.Credential{Role: string(rpc.RoleNamenode), Name: t.config.Name, Hosts: []string{host}}
 		if err := t.enter(own); err != nil {

@@ -2,8 +2,11 @@ package nn
 
 import (
 	"log/slog"
+	"os"
+	"path/filepath"
 
 	"dfs/internal/disk"
+	"dfs/nn/editlog"
 	"dfs/rpc"
 )
 
@@ -35,4 +38,20 @@ type Config struct {
 	Logger *slog.Logger // defaults to slog's default
 	// Ready is called once the node listens and has loaded its log.
 	Ready func()
+}
+
+// logFolder is where in a node's folder the edit log is.
+const logFolder = "edits"
+
+// endpoint is how others reach the node. One that has an address does not tell of
+// its socket: root would be the owner there, whatever its certificate says.
+func (c Config) endpoint() *rpc.Endpoint {
+	if c.Advertise != "" {
+		return &rpc.Endpoint{Address: c.Advertise}
+	}
+	return &rpc.Endpoint{Socket: c.Socket, Owner: uint32(os.Geteuid()), Machine: rpc.Machine()}
+}
+
+func (c Config) log(endpoint *rpc.Endpoint) editlog.Config {
+	return editlog.Config{FS: c.FS, Dir: filepath.Join(c.Dir, logFolder), Name: c.Name, Endpoint: endpoint, Peers: c.Peers, Logger: c.Logger}
 }

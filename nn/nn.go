@@ -11,12 +11,12 @@
 package nn
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,22 +56,11 @@ type server struct {
 
 // Run serves until ctx ends, or the namenode's disk fails.
 func Run(ctx context.Context, config Config) error {
-	if config.FS == nil {
-		config.FS = disk.OS
-	}
-	if config.Logger == nil {
-		config.Logger = slog.Default()
-	}
-	s := &server{config: config, logger: config.Logger, state: &sharedState{state: namespace.New()}, started: make(chan struct{})}
-	s.markStarted = sync.OnceFunc(func() { close(s.started) })
-	s.trust.Store(new(revocations))
-	s.keeper = repair.New(s.state, s.logger, time.Now())
-
-	if err := s.openKeys(); err != nil {
+	s, err := newServer(config)
+	if err != nil {
 		return err
 	}
-
-	listeners, endpoint, err := rpc.Listen(config.Socket, config.Listen)
+	listeners, bound, err := rpc.Listen(config.Socket, config.Listen)
 	if err != nil {
 		return err
 	}
@@ -80,11 +69,8 @@ func Run(ctx context.Context, config Config) error {
 			_ = listener.Close()
 		}
 	}()
-	if config.Advertise != "" {
-		endpoint.Address = config.Advertise
-	}
-	s.endpoint = endpoint
-	if err := s.openLog(); err != nil {
+	config.Advertise = cmp.Or(config.Advertise, bound.Address)
+	if err := s.openLog(config.endpoint()); err != nil {
 		return err
 	}
 	if config.Ready != nil {
@@ -93,16 +79,19 @@ func Run(ctx context.Context, config Config) error {
 	return s.serve(ctx, listeners)
 }
 
-func (s *server) openLog() (err error) {
-	config := editlog.Config{
-		FS:       s.config.FS,
-		Dir:      filepath.Join(s.config.Dir, "edits"),
-		Name:     s.config.Name,
-		Endpoint: s.endpoint,
-		Peers:    s.config.Peers,
-		Keys:     s.keys.Wire(),
-		Logger:   s.logger,
-	}
+func newServer(config Config) (*server, error) {
+	config.FS, config.Logger = cmp.Or(config.FS, disk.OS), cmp.Or(config.Logger, slog.Default())
+	s := &server{config: config, logger: config.Logger, state: &sharedState{state: namespace.New()}, started: make(chan struct{})}
+	s.markStarted = sync.OnceFunc(func() { close(s.started) })
+	s.trust.Store(new(revocations))
+	s.keeper = repair.New(s.state, s.logger, time.Now())
+	return s, s.openKeys()
+}
+
+func (s *server) openLog(endpoint *rpc.Endpoint) (err error) {
+	s.endpoint = endpoint
+	config := s.config.log(endpoint)
+	config.Keys = s.keys.Wire()
 	s.log, err = editlog.Open(config, machine{s})
 	if !errors.Is(err, editlog.ErrNoLog) {
 		return err
@@ -113,7 +102,7 @@ func (s *server) openLog() (err error) {
 	case s.config.Join:
 		err = editlog.Join(config)
 	default:
-		err = fmt.Errorf("%w: is the right disk mounted? If the folder is lost, restore it from a backup", err)
+		err = fmt.Errorf("%w: is the right disk mounted? If the log is lost, join again or, if no other namenode has it, run dfs admin restore", err)
 	}
 	if err == nil {
 		s.log, err = editlog.Open(config, machine{s})

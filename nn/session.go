@@ -4,6 +4,7 @@ import (
 	"context"
 	"slices"
 	"sync"
+	"time"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -85,7 +86,7 @@ func (s *server) greet(stream grpc.BidiStreamingServer[rpc.Requests, rpc.Replies
 	if err := rpc.CheckProtocol("the client", hello.GetProtocol()); err != nil {
 		return nil, err
 	}
-	t, err := s.awaitLead(stream.Context())
+	t, err := s.awaitLead(stream.Context(), time.Second)
 	if err != nil {
 		return nil, err
 	}

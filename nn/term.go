@@ -48,9 +48,9 @@ func (s *server) leading() *term {
 	return nil
 }
 
-// awaitLead gives an election a moment to end, so that a caller hears of it at once.
-func (s *server) awaitLead(ctx context.Context) (*term, error) {
-	patience := time.After(time.Second)
+// awaitLead gives an election time to end, so that a caller hears of it at once.
+func (s *server) awaitLead(ctx context.Context, limit time.Duration) (*term, error) {
+	patience := time.After(limit)
 	for {
 		news := s.news.next()
 		if t := s.leading(); t != nil {

@@ -7,6 +7,7 @@ import (
 	"net"
 	"os"
 	"os/user"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -36,6 +37,16 @@ func (e *Endpoint) Describe() string {
 		return e.Address
 	}
 	return socketPrefix + e.GetSocket()
+}
+
+// Addresses returns those of the endpoints, sorted.
+func Addresses(endpoints []*Endpoint) []string {
+	var addresses []string
+	for _, endpoint := range endpoints {
+		addresses = append(addresses, endpoint.GetAddress())
+	}
+	slices.Sort(addresses)
+	return addresses
 }
 
 // Dial connects to a server that has the role.

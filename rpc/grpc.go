@@ -109,6 +109,9 @@ type admission struct {
 
 func (a admission) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	secured, identity, err := Admit(context.Background(), a.keys, conn)
+	if err == nil && a.keys != nil && identity.Credential == "" && identity.Role != RoleOwner {
+		return nil, nil, Errorf(Code_UNAUTHENTICATED, "in a cluster that has certificates, this machine's users need them too")
+	}
 	return secured, admitted{identity}, err
 }
 

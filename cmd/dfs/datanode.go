@@ -4,13 +4,16 @@ import (
 	"context"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 
 	"github.com/spf13/cobra"
 
+	"dfs/client"
 	"dfs/dn"
 	"dfs/internal/config"
+	"dfs/internal/pki"
 	"dfs/rpc"
 )
 
@@ -33,37 +36,75 @@ func (a *app) runDatanode(command *cobra.Command, node server) error {
 	if err != nil {
 		return err
 	}
+	keys, err := pki.Open(node.KeysFolder())
+	if err != nil {
+		return err
+	}
 
-	var reloader sync.WaitGroup
-	defer reloader.Wait()
 	ctx, stop := context.WithCancel(command.Context())
 	defer stop()
+	moves := make(chan []*rpc.Endpoint)
+	if keys != nil {
+		upkeep, err := startUpkeep(ctx, node, keys, moves)
+		if err != nil {
+			return err
+		}
+		defer upkeep.Close()
+	}
+	var reloader sync.WaitGroup
+	defer reloader.Wait()
+	defer stop()
 	reloads := make(chan dn.Reload)
-	reloader.Go(func() { reloadOn(ctx, hangups, node, reloads) })
+	reloader.Go(func() { reloadOn(ctx, hangups, moves, node, first, reloads) })
 
 	return dn.Run(ctx, dn.Config{
-		Dir: node.Dir, Name: node.Name, Place: node.Place(),
+		Dir: node.Dir, Name: node.Name, Place: node.Place(), Keys: keys.Wire(),
 		Socket: config.Socket(node.Dir), Listen: node.Listen, Advertise: node.Advertise,
 		Namenodes: first.Namenodes, Disks: first.Disks, Reserve: first.Reserve, Reload: reloads,
 		Logger: node.logger, Ready: a.ready(node.logger),
 	})
 }
 
-func reloadOn(ctx context.Context, hangups <-chan os.Signal, node server, reloads chan<- dn.Reload) {
+// startUpkeep starts a client that renews the node's certificate, hears of revoked
+// ones, and says where the namenodes are.
+func startUpkeep(ctx context.Context, node server, keys *pki.Keys, moves chan<- []*rpc.Endpoint) (*client.Client, error) {
+	file, err := node.Cluster()
+	if err != nil {
+		return nil, err
+	}
+	return client.New(client.Config{
+		Namenodes: file.Endpoints(), Cluster: file.ID, File: file.Path, Keys: keys,
+		Name: "datanode " + node.Name, Logger: node.logger,
+		OnNamenodes: func(namenodes []*rpc.Endpoint) {
+			select {
+			case moves <- namenodes:
+			case <-ctx.Done():
+			}
+		},
+	})
+}
+
+func reloadOn(ctx context.Context, hangups <-chan os.Signal, moves <-chan []*rpc.Endpoint, node server, current dn.Reload, reloads chan<- dn.Reload) {
 	for {
 		select {
 		case <-ctx.Done():
 			return
+		case namenodes := <-moves:
+			if slices.Equal(rpc.Addresses(namenodes), rpc.Addresses(current.Namenodes)) {
+				continue // a reload would give failed disks another try
+			}
+			current.Namenodes = namenodes
 		case <-hangups:
-		}
-		reload, err := reloadable(node.Dir)
-		if err != nil {
-			node.logger.Error("keeping the old settings", "error", err)
-			continue
+			reload, err := reloadable(node.Dir)
+			if err != nil {
+				node.logger.Error("keeping the old settings", "error", err)
+				continue
+			}
+			current = reload
 		}
 		select {
 		case <-ctx.Done():
-		case reloads <- reload:
+		case reloads <- current:
 		}
 	}
 }

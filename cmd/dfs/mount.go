@@ -51,7 +51,7 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 	if err != nil {
 		return err
 	}
-	file, err := config.LoadCluster(a.clusterFile)
+	file, err := config.LoadMountCluster(a.clusterFile)
 	if err != nil {
 		return err
 	}

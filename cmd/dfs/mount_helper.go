@@ -78,7 +78,7 @@ func mountArguments(source, mountPoint string, options []string) ([]string, erro
 	if _, err := mount.ParseOptions(list); err != nil {
 		return nil, err
 	}
-	cluster, err := config.LoadCluster(clusterFile)
+	cluster, err := config.LoadMountCluster(clusterFile)
 	if err != nil {
 		return nil, err
 	}

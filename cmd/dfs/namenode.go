@@ -18,7 +18,7 @@ func (a *app) namenodeCommand() *cobra.Command {
 		RunE: a.asNode(rpc.RoleNamenode, func(command *cobra.Command, node server) error {
 			return nn.Run(command.Context(), nn.Config{
 				Dir: node.Dir, Name: node.Name,
-				Socket: config.Socket(node.Dir), Listen: node.Listen, Advertise: node.Advertise,
+				Socket: config.Socket(node.Dir), Listen: node.Listen, Advertise: node.Advertise, KeysDir: node.KeysFolder(),
 				Create: create, Join: !create && len(node.peers) > 1, Peers: node.peers,
 				Logger: node.logger, Ready: a.ready(node.logger),
 			})

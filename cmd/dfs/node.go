@@ -35,6 +35,11 @@ func (a *app) asNode(role rpc.Role, run func(*cobra.Command, server) error) func
 		if err != nil {
 			return err
 		}
+		if node.Keys != "" {
+			if err := config.BecomeOwner(node.Dir); err != nil {
+				return err
+			}
+		}
 		lock, err := config.LockFolder(node.Dir)
 		if err != nil {
 			return err

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"dfs/rpc"
 )
@@ -66,24 +67,48 @@ func LoadCluster(path string) (*Cluster, error) {
 
 // FindCluster returns the client file to use when no flag names one: that of
 // $DFS_CLUSTER, else the user's, else that of the user's plain `dfs up`, else the
-// machine's, else that of root's plain `dfs up`.
+// machine's, else that of root's plain `dfs up`. An admin's comes before the one beside it.
 func FindCluster() (string, error) {
+	return findCluster(func(dir string) []string { return []string{filepath.Join(dir, adminFolder), dir} })
+}
+
+// FindMountCluster is FindCluster for a mount, which is an admin only for want of anything else.
+func FindMountCluster() (string, error) {
+	if path, err := findCluster(func(dir string) []string { return []string{dir} }); err == nil {
+		return path, nil
+	}
+	return FindCluster()
+}
+
+func findCluster(within func(dir string) []string) (string, error) {
 	if path := os.Getenv(ClusterVariable); path != "" {
 		return path, nil
 	}
 	var places []string
 	if dir, err := os.UserConfigDir(); err == nil {
-		places = append(places, filepath.Join(dir, "dfs", ClusterName))
+		places = within(filepath.Join(dir, "dfs"))
 	}
 	if dir, err := DataFolder(); err == nil {
-		places = append(places, filepath.Join(dir, ClusterName))
+		places = append(places, dir)
 	}
-	for _, path := range append(places, MachineCluster, RunningCluster) {
+	places = append(places, within(filepath.Dir(MachineCluster))...)
+	for _, dir := range append(places, filepath.Dir(RunningCluster)) {
+		path := filepath.Join(dir, ClusterName)
 		if _, err := os.Stat(path); err == nil {
 			return path, nil
 		}
 	}
-	return "", fmt.Errorf("no cluster is set up here: start one with dfs up, or name its client file with --cluster or $%s", ClusterVariable)
+	return "", fmt.Errorf("no cluster is set up here: start one with dfs up, enter one with dfs join, or name its client file with --cluster or $%s", ClusterVariable)
+}
+
+// LoadMountCluster is LoadCluster with the default of FindMountCluster.
+func LoadMountCluster(path string) (cluster *Cluster, err error) {
+	if path == "" {
+		if path, err = FindMountCluster(); err != nil {
+			return nil, err
+		}
+	}
+	return LoadCluster(path)
 }
 
 // DataFolder returns where `dfs up` keeps the user's cluster by default.
@@ -102,6 +127,13 @@ func DataFolder() (string, error) {
 func (c *Cluster) Save(path string) error {
 	c.Version = Version
 	return save(path, "How to reach a dfs cluster. Name this file with --cluster or $"+ClusterVariable+".", 0o644, c)
+}
+
+// Add lists a namenode, unless it is listed.
+func (c *Cluster) Add(namenode Namenode) {
+	if !slices.Contains(c.Namenodes, namenode) {
+		c.Namenodes = append(c.Namenodes, namenode)
+	}
 }
 
 // Endpoints returns the namenodes, for dialling.
@@ -136,7 +168,7 @@ func (c *Cluster) check() *badValue {
 	if len(c.Namenodes) == 0 {
 		return &badValue{key: "namenodes", why: errors.New(`there are none: add a [[namenodes]] table with address = "host:port"`)}
 	}
-	values := []badValue{{key: "rack", why: checkRack(c.Rack)}}
+	values := []badValue{{key: "rack", why: CheckRack(c.Rack)}}
 	for i, node := range c.Namenodes {
 		if node.Address == "" && node.Socket == "" {
 			return &badValue{key: "namenodes", why: fmt.Errorf("number %d needs an address or a socket", i+1)}

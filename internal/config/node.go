@@ -44,7 +44,7 @@ func LoadNode(dir string, role rpc.Role) (*Node, error) {
 	path := filepath.Join(dir, NodeName)
 	err := load(path, node)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil, fmt.Errorf("%w: name a %s's folder, such as those that dfs up makes", err, role)
+		return nil, fmt.Errorf("%w: name a %s's folder, such as those that dfs up, dfs init and dfs join make", err, role)
 	}
 	if err != nil {
 		return nil, err
@@ -103,6 +103,14 @@ func RealPath(path string) (string, error) {
 	return filepath.Join(parent, filepath.Base(path)), err
 }
 
+// Check says what Save would refuse.
+func (n *Node) Check() error {
+	if bad := n.check(); bad != nil {
+		return bad
+	}
+	return nil
+}
+
 func (n *Node) check() *badValue {
 	if n.Role != rpc.RoleNamenode && n.Role != rpc.RoleDatanode {
 		return &badValue{key: "role", why: fmt.Errorf("%q is neither %q nor %q", n.Role, rpc.RoleNamenode, rpc.RoleDatanode)}
@@ -111,7 +119,7 @@ func (n *Node) check() *badValue {
 		badValue{key: "name", why: checkName(n.Name)},
 		badValue{key: "listen", why: checkAddress(n.Listen)},
 		badValue{key: "advertise", why: checkAddress(n.Advertise)},
-		badValue{key: "rack", why: checkRack(n.Rack)},
+		badValue{key: "rack", why: CheckRack(n.Rack)},
 		badValue{key: "disks", why: n.checkDisks()},
 		badValue{key: "reserve", why: checkSize(n.Reserve)},
 	)

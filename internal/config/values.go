@@ -22,7 +22,8 @@ func checkName(name string) error {
 	return nil
 }
 
-func checkRack(rack string) error {
+// CheckRack says what is wrong with the path of a rack. It may be empty.
+func CheckRack(rack string) error {
 	if !rackPattern.MatchString(rack) {
 		return fmt.Errorf("%q is not a rack such as \"/rack2\" or \"/dc1/rack2\"", rack)
 	}
@@ -45,7 +46,7 @@ func checkAddress(address string) error {
 		_, err = strconv.ParseUint(port, 10, 16)
 	}
 	if err != nil {
-		return fmt.Errorf("%q is not an address such as \"host:8020\"", address)
+		return fmt.Errorf("%q is not an address such as \"host:9820\"", address)
 	}
 	return nil
 }

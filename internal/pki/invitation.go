@@ -75,6 +75,12 @@ func ParseInvitation(text string) (*rpc.Invitation, error) {
 
 const crc32Size = 4
 
+// Trusts says whether an invitation is from the cluster whose certificate the keys hold.
+func (k *Keys) Trusts(invitation *rpc.Invitation) bool {
+	held := k.current()
+	return held != nil && bytes.Equal(fingerprint(held.authority.Raw), invitation.Authority)
+}
+
 // Join uses up an invitation, and stores the certificate that it earns.
 func (k *Keys) Join(ctx context.Context, invitation *rpc.Invitation, request *rpc.JoinRequest) (admission *rpc.Admission, err error) {
 	err = k.Obtain(func(publicKey []byte) (*rpc.Admission, error) {

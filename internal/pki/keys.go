@@ -9,6 +9,7 @@ import (
 	"encoding/pem"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"maps"
 	"os"
@@ -152,7 +153,18 @@ func (k *Keys) save(name string, data []byte) error {
 	if err := unix.Flock(int(dir.Fd()), unix.LOCK_EX); err != nil {
 		return err
 	}
-	return disk.WriteFile(disk.OS, filepath.Join(k.dir, name), data)
+	path := filepath.Join(k.dir, name)
+	return disk.Replace(disk.OS, path, func(w io.Writer) error {
+		if _, err := w.Write(data); err != nil || os.Geteuid() != 0 {
+			return err
+		}
+		// Root may borrow a node's keys, and the node must still be able to read them.
+		var folder unix.Stat_t
+		if err := unix.Fstat(int(dir.Fd()), &folder); err != nil {
+			return err
+		}
+		return os.Lchown(path+disk.TemporarySuffix, int(folder.Uid), int(folder.Gid))
+	})
 }
 
 // Wire returns the keys as an interface, which is nil for nil keys.

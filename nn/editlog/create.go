@@ -32,6 +32,13 @@ func Join(config Config) error {
 	return config.folder().Create(config.blank(store.State{}))
 }
 
+// Rejoin is Join for a folder that may hold a log, which is kept under another name.
+func Rejoin(config Config) error {
+	config = config.withDefaults()
+	_, err := config.folder().Replace(nil, func(store.Header) (store.Contents, error) { return config.blank(store.State{}), nil })
+	return err
+}
+
 // Rebuild makes a one-voter log from what Backup wrote, or from one of a
 // checkpoint node's dated images. It fails with EXISTS if the folder holds a log.
 func Rebuild(config Config, backup io.Reader) error {

@@ -60,6 +60,12 @@ func WriteImage(w io.Writer, header Header, state io.WriterTo) error {
 	return chunks.flush(lastChunk)
 }
 
+// CheckImage reads an image to its end, and says what is wrong with it.
+func CheckImage(r io.Reader) error {
+	_, err := copyImage(io.Discard, r)
+	return err
+}
+
 type chunkWriter struct {
 	w     io.Writer
 	sum   uint32

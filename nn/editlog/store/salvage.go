@@ -54,10 +54,7 @@ func (f Folder) Salvage(use func(Remains) error) error {
 // newestGoodImage also returns what is wrong with the last image that it passed over.
 func (f Folder) newestGoodImage(files listing) (good Image, skipped error) {
 	for _, image := range slices.Backward(files.images) {
-		err := f.read(f.imagePath(image), func(file *io.SectionReader) error {
-			_, err := copyImage(io.Discard, file)
-			return err
-		})
+		err := f.read(f.imagePath(image), func(file *io.SectionReader) error { return CheckImage(file) })
 		if err == nil {
 			return image, skipped
 		}

@@ -1,0 +1,178 @@
+// Package setup makes the folders from which nodes and clients take part in a
+// cluster of several machines: for a new cluster, for an invitation, or from a backup.
+//
+// Whatever can fail on this machine is tried before an invitation is spent, and a
+// failure removes only what this package made. A folder of another cluster, or one
+// with other people's files in it, is never taken over.
+package setup
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+
+	"dfs/internal/config"
+	"dfs/internal/pki"
+	"dfs/nn"
+	"dfs/rpc"
+)
+
+// Options are what may be chosen on the machine itself. All have defaults: those of
+// a folder that is set up again are what it had.
+type Options struct {
+	Dir, Name, Rack string
+	// For nodes. Address is HOST or HOST:PORT, as others reach it.
+	Address, Listen string
+	// For datanodes.
+	Disks   []string
+	Reserve config.Size
+}
+
+// Member is a node or a client that has been set up.
+type Member struct {
+	Credential *rpc.Credential
+	Cluster    string
+	Dir        string
+	Address    string // of a node
+}
+
+// Join spends an invitation. A folder that has joined before keeps its settings
+// and its replicas, and gets a new certificate.
+func Join(ctx context.Context, invitation *rpc.Invitation, options Options) (member Member, err error) {
+	if invitation.Name != "" && options.Name != "" && options.Name != invitation.Name {
+		return member, fmt.Errorf("the invitation is for %s: leave --name out", invitation.Name)
+	}
+	options.Name = cmp.Or(invitation.Name, options.Name)
+	f, err := prepare(rpc.Role(invitation.Role), options, invitation.Addresses)
+	if err != nil {
+		return member, err
+	}
+	defer f.release(&err)
+	if held := f.keys.Credential(); held != nil && !f.keys.Trusts(invitation) {
+		return member, f.errOtherCluster()
+	}
+	admission, err := f.keys.Join(ctx, invitation, f.request())
+	if err != nil {
+		return member, err
+	}
+	f.spent = true
+	if f.role == rpc.RoleNamenode {
+		if err := nn.Rejoin(f.namenode()); err != nil {
+			return member, err
+		}
+	}
+	return f.finish(admission)
+}
+
+// Init starts a cluster: it sets up the first namenode, and an admin in adminDir.
+func Init(ctx context.Context, options Options, adminDir string) (namenode, admin Member, err error) {
+	return found(ctx, options, adminDir, func(node, admin *folder) (nn.Config, error) {
+		if !node.fresh {
+			return nn.Config{}, fmt.Errorf("%s holds a namenode already: start that one, or name another folder with --dir", node.dir)
+		}
+		if admin.keys.Credential() != nil {
+			return nn.Config{}, fmt.Errorf("%s holds the admin of another cluster: name another folder with --admin-dir", admin.dir)
+		}
+		config := node.namenode()
+		config.Create = true
+		return config, nil
+	})
+}
+
+// Restore sets up a cluster's only namenode from source: a backup, a dated image, or
+// a stopped namenode's folder, which may be the one that is restored. Admin is
+// empty if none was needed in adminDir.
+func Restore(ctx context.Context, source string, options Options, adminDir string) (namenode, admin Member, err error) {
+	if source, err = config.RealPath(source); err != nil {
+		return namenode, admin, err
+	}
+	if info, err := os.Stat(source); err != nil {
+		return namenode, admin, err
+	} else if info.IsDir() && config.InUse(source) {
+		return namenode, admin, &config.InUseError{Dir: source, Pid: config.Pid(source)}
+	}
+	if node, err := config.LoadNode(options.Dir, rpc.RoleNamenode); options.Dir != "" && err == nil && node.Keys == "" {
+		return Member{Dir: node.Dir, Credential: &rpc.Credential{Name: node.Name}}, admin, restoreLocal(node, source)
+	}
+	return found(ctx, options, adminDir, func(node, _ *folder) (nn.Config, error) {
+		return node.namenode(), nn.Restore(node.namenode(), source)
+	})
+}
+
+// restoreLocal restores the namenode of a one-machine cluster, which needs no certificates.
+func restoreLocal(node *config.Node, source string) error {
+	lock, err := config.LockFolder(node.Dir)
+	if err != nil {
+		return err
+	}
+	defer lock.Release()
+	return nn.Restore(nn.Config{Dir: node.Dir, Name: node.Name, Socket: config.Socket(node.Dir)}, source)
+}
+
+// found runs a lone namenode for as long as it takes to certify itself and an admin.
+func found(ctx context.Context, options Options, adminDir string, begin func(node, admin *folder) (nn.Config, error)) (namenode, admin Member, err error) {
+	node, err := prepare(rpc.RoleNamenode, options, nil)
+	if err != nil {
+		return namenode, admin, err
+	}
+	defer node.release(&err)
+	client, err := prepare(rpc.RoleAdmin, Options{Dir: adminDir}, nil)
+	if err != nil {
+		return namenode, admin, err
+	}
+	defer client.release(&err)
+	config, err := begin(node, client)
+	if err != nil {
+		return namenode, admin, err
+	}
+
+	admission, needed := new(rpc.Admission), client.keys.Credential() == nil
+	err = nn.Borrow(ctx, config, func(cluster *rpc.ClusterInfo, admit nn.Admitter) error {
+		admission.Cluster, admission.Namenodes = cluster.Id, cluster.Namenodes
+		if !needed {
+			return nil
+		}
+		return client.keys.Obtain(func(publicKey []byte) (*rpc.Admission, error) {
+			return admit(&rpc.Credential{Role: string(rpc.RoleAdmin), Name: client.name}, publicKey)
+		})
+	})
+	if err != nil {
+		return namenode, admin, err
+	}
+	if node.keys, err = pki.Open(config.KeysDir); err != nil {
+		return namenode, admin, err
+	}
+	if namenode, err = node.finish(admission); err == nil && (needed || client.file.ID == admission.Cluster) {
+		admin, err = client.finish(admission)
+	}
+	return namenode, admin, err
+}
+
+// Repoint adds a namenode's address to client files: the one that is named, or all
+// in this machine's default places. It returns those that it changed.
+func Repoint(address, clusterFile string) (changed []string, err error) {
+	namenode := config.Namenode{Address: withPort(address, rpc.RoleNamenode)}
+	paths := []string{clusterFile}
+	if clusterFile == "" {
+		paths = defaultClientFiles()
+	}
+	for _, path := range paths {
+		file, failed := config.LoadCluster(path)
+		if failed == nil && file.Keys == "" {
+			failed = fmt.Errorf("%s is of a cluster that serves one machine", file.Path)
+		}
+		if failed == nil {
+			file.Add(namenode)
+			failed = file.Save(file.Path)
+		}
+		if err = errors.Join(err, failed); failed == nil {
+			changed = append(changed, file.Path)
+		}
+	}
+	if len(paths) == 0 {
+		err = errors.New("nothing has joined a cluster here, in the default folders: name a client file with --cluster")
+	}
+	return changed, err
+}
