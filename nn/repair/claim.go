@@ -17,13 +17,16 @@ type claim struct {
 	alarm time.Time
 }
 
+// maxHolders is the longest chain, and so the most holders that a commit is believed to have.
+const maxHolders = 512
+
 // reportDelay is longer than news of a replica takes to come from a live node.
 func (k *Keeper) reportDelay() time.Duration { return k.staleAfter() + time.Second }
 
 func (k *Keeper) addClaims(s *survey, holders []string) {
 	pending, claimed := k.claims[s.block.ID]
 	length := uint32(s.block.Length)
-	for _, name := range holders {
+	for _, name := range holders[:min(len(holders), maxHolders)] {
 		// A node that has never attached will tell the truth when it does.
 		n := k.byName[name]
 		if n == nil || len(n.holders) == 0 || length == 0 {

@@ -105,6 +105,7 @@ func (k *Keeper) excludeOccupied(s *survey, f form) {
 func (k *Keeper) pickTarget(set *placement.Set, f form, l level, suits func(*node) bool) (*node, bool) {
 	window, bytes := k.windowFor(l), int64(f.length)
 	return placement.Pick(set, k.serving, k.random.IntN(len(k.serving)+1), func(n *node) placement.Rating {
+		k.rated++
 		room := n.free - n.arriving
 		if l > toMove {
 			room = n.writable()

@@ -65,6 +65,7 @@ type Keeper struct {
 	audit    audit
 	queue    queue
 	alarms   alarms
+	rated    int // nodes considered as targets, which counts as work
 
 	// Scratch space. Whatever takes a new survey ends the use of the last.
 	current survey

@@ -40,6 +40,8 @@ const (
 const (
 	// actionCost is the work of giving a block's orders.
 	actionCost = 4
+	// ratingsPerWork is how many nodes can be considered as targets for a unit of work.
+	ratingsPerWork = 16
 	// maxDelays is how many delayed blocks in a row end a level's turn.
 	maxDelays = 64
 )
@@ -82,11 +84,12 @@ func (k *Keeper) drainQueue() (more bool) {
 }
 
 func (k *Keeper) drainLevels(first, last level) (more bool) {
-	work := 0
+	work, progress := 0, false
+	k.rated = 0
 	for l := first; l <= last; l++ {
 		for left, delays := len(k.queue[l]), 0; left > 0 && delays < maxDelays; left-- {
-			if work >= 2*share {
-				return true
+			if work+k.rated/ratingsPerWork >= 2*share {
+				return progress
 			}
 			id := k.queue[l][0]
 			if k.queue[l] = k.queue[l][1:]; len(k.queue[l]) == 0 {
@@ -96,7 +99,7 @@ func (k *Keeper) drainLevels(first, last level) (more bool) {
 			if work += cost; outcome == delayed {
 				delays++
 			} else {
-				delays = 0
+				delays, progress = 0, true
 			}
 		}
 	}

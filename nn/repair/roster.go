@@ -221,10 +221,9 @@ func (k *Keeper) judgeSilence(n *node) (died bool) {
 	return true
 }
 
+// makeStale does not warn: every restart of a datanode comes this way.
 func (k *Keeper) makeStale(n *node, why string) {
-	if n.serves() {
-		k.logger.Warn("datanode is stale", "datanode", n.name(), "cause", why)
-	}
+	k.logger.Info("datanode is stale", "datanode", n.name(), "cause", why)
 	n.liveness = stale
 	k.abandonTasks(n.link)
 	k.touch(n)
