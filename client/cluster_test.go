@@ -132,7 +132,7 @@ func (c *cluster) setIOTimeout(listener *client.Client, timeout time.Duration) {
 
 func (c *cluster) start(name string) {
 	n := c.nodes[name]
-	var fs disk.FS = disk.OS
+	fs := disk.OS
 	if n.disk != nil {
 		fs = n.disk
 	}
@@ -146,7 +146,7 @@ func (c *cluster) start(name string) {
 	}
 	n.stop = func() {
 		cancel()
-		<-ended
+		_ = <-ended // a node whose disk was made to fail ends with an error
 	}
 }
 
