@@ -3,6 +3,7 @@ package restore_test
 
 import (
 	"context"
+	"errors"
 	"flag"
 	"fmt"
 	"io/fs"
@@ -114,7 +115,9 @@ func TestDiffSeesEveryChangeAndRestoreUndoesIt(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		runs++
 		top := fmt.Sprint("/run", runs)
-		must(t, dfs.Mkdir(ctx, top, 0o755))
+		must(t, dfs.MkdirAll(ctx, top+"/b", 0o755))
+		must(t, dfs.WriteFile(ctx, top+"/a", []byte("linked"), 0o644))
+		must(t, errors.Join(dfs.Link(ctx, top+"/a", top+"/b/a"), dfs.Link(ctx, top+"/a", top+"/b/c")))
 		scramble(ctx, t, dfs, top)
 		saved, savedInodes := walk(ctx, t, dfs, top)
 		must(t, dfs.CreateSnapshot(ctx, top, "s"))
