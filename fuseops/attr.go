@@ -114,9 +114,9 @@ func (fs *FS) SetAttr(interrupt <-chan struct{}, in *fuse.SetAttrIn, out *fuse.A
 func (fs *FS) changeAttr(interrupt <-chan struct{}, in *fuse.SetAttrIn, n *node) (*rpc.Attr, fuse.Status) {
 	ctx := fs.begin(interrupt, &in.InHeader)
 	defer ctx.end()
-	// A chown that names no ids arrives empty, with nothing checked.
-	emptyChown := in.Valid == 0 && (in.Caller.Uid == 0 || in.Caller.Uid == fs.nodes.state(n).owner.Uid)
-	if in.Valid&fuse.FATTR_KILL_SUIDGID != 0 || emptyChown {
+	// The namenode drops privileges on a chown, but one that names no ids arrives
+	// empty, and with nothing checked.
+	if in.Valid == 0 && (in.Caller.Uid == 0 || in.Caller.Uid == fs.nodes.state(n).owner.Uid) {
 		if err := fs.dropPrivileges(ctx, n); err != nil {
 			return nil, fs.status(n.id, err)
 		}
@@ -186,7 +186,7 @@ func withoutPrivileges(mode uint32) uint32 {
 	return mode &^ syscall.S_ISUID
 }
 
-// dropPrivileges comes before a chown, and before an ordinary user changes a file's contents.
+// dropPrivileges comes before an ordinary user changes a file's contents.
 func (fs *FS) dropPrivileges(ctx context.Context, n *node) error {
 	if mode := fs.nodes.state(n).mode; withoutPrivileges(mode) == mode {
 		return nil
@@ -195,7 +195,9 @@ func (fs *FS) dropPrivileges(ctx context.Context, n *node) error {
 	if err != nil {
 		return err
 	}
-	if _, err := fs.setAttr(ctx, n, &rpc.AttrChange{Mode: new(withoutPrivileges(attr.Mode) &^ syscall.S_IFMT)}); err != nil {
+	_, err = fs.setAttr(ctx, n, &rpc.AttrChange{Mode: new(withoutPrivileges(attr.Mode) &^ syscall.S_IFMT)})
+	// A namenode that does not take this mount's word clears the bits at the commit.
+	if err != nil && rpc.CodeOf(err) != rpc.Code_NOT_PERMITTED {
 		return err
 	}
 	fs.nodes.update(func() { n.mode = withoutPrivileges(attr.Mode) })

@@ -11,19 +11,20 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"dfs/rpc"
 	"dfs/test/cluster"
 )
 
 var datanodes = []string{"dn1", "dn2", "dn3", "dn4"}
 
-// holders returns the datanodes of a file's first block, nearest first.
-func holders(t *testing.T, name string) (nodes []string) {
+// holders returns the datanodes of a file's first block, in the order in which a reader tries them.
+func (c twoMounts) holders(t *testing.T, name string) (nodes []string) {
 	t.Helper()
-	buffer := make([]byte, 4096)
-	size, err := unix.Getxattr(name, "user.dfs.blocks", buffer)
+	ref := &rpc.Ref{Path: []byte(strings.TrimPrefix(name, c.Mount))}
+	reply, err := c.Client().Do(t.Context(), &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: ref, Access: unix.R_OK}}})
 	must(t, err)
-	for holder := range strings.SplitSeq(strings.Fields(string(buffer[:size]))[2], ",") {
-		nodes = append(nodes, filepath.Base(holder))
+	for _, holder := range reply.Layout.Locations[0].Holders {
+		nodes = append(nodes, holder.Node.Name)
 	}
 	return nodes
 }
@@ -58,7 +59,7 @@ func TestDatanodesFail(t *testing.T) {
 		c.WaitForHealth()
 		data, err := os.ReadFile(c.inputs + "/random")
 		must(t, err)
-		marker, nodes := data[5000:5032], holders(t, dir.m+"/f")
+		marker, nodes := data[5000:5032], c.holders(t, dir.m+"/f")
 		countGood := func() (good int) {
 			for _, node := range datanodes {
 				good += min(len(c.copiesOf(node, marker)), 1)
@@ -80,7 +81,7 @@ func TestDatanodesFail(t *testing.T) {
 
 	c.run(t, "replication-lowered", func(t *testing.T, dir folder) {
 		c.shell(t, dir, "cp $IN/random f; setfattr -n user.dfs.replication -v 2 f")
-		stopped := holders(t, dir.m+"/f")[0]
+		stopped := c.holders(t, dir.m+"/f")[0]
 		c.Stop(stopped)
 		c.shell(t, dir, "for i in {1..10}; do dd if=$N/f iflag=direct bs=1M status=none | cmp - $IN/random; done")
 		c.restart(stopped)
@@ -88,7 +89,7 @@ func TestDatanodesFail(t *testing.T) {
 
 	c.run(t, "holders-return", func(t *testing.T, dir folder) {
 		c.shell(t, dir, "cp $IN/random f")
-		nodes := holders(t, dir.m+"/f")
+		nodes := c.holders(t, dir.m+"/f")
 		c.Stop(nodes...)
 		reader := c.Background("cmp", c.Command("cmp", dir.n+"/f", c.inputs+"/random"))
 		waitInSyscall(c.Cluster, reader, unix.SYS_READ)

@@ -2,6 +2,7 @@ package posix
 
 import (
 	"bytes"
+	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -11,6 +12,7 @@ import (
 	"testing"
 
 	"golang.org/x/sync/errgroup"
+	"golang.org/x/sys/unix"
 
 	"dfs/test/cluster"
 )
@@ -18,6 +20,21 @@ import (
 func TestReaders(t *testing.T) {
 	c := startTwoMounts(t, cluster.Options{})
 	c.run(t, "growing-file", readGrowingFile)
+
+	c.run(t, "stat-during-close", statDuringClose)
+
+	c.run(t, "walks-level-off", func(t *testing.T, dir folder) {
+		// To the mount, the files of each snapshot are all new.
+		c.shell(t, dir, "touch {1..1000}; for i in {1..50}; do dfs snapshot create . $i; done")
+		var peaks []int
+		for range 3 {
+			c.shell(t, dir, "test $(find .snapshot -type f | wc -l) = 50000")
+			peaks = append(peaks, peakMemory(t, c.Pid("mount")))
+		}
+		if peaks[2] > 2*peaks[0] || peaks[2] > 128<<20 {
+			t.Errorf("the mount's peak after each walk: %v", peaks)
+		}
+	})
 
 	c.run(t, "many-files-at-random", func(t *testing.T, dir folder) {
 		const files, size = 500, 2 << 20
@@ -44,6 +61,29 @@ func TestReaders(t *testing.T) {
 			t.Error("that is over 512 MiB")
 		}
 	})
+}
+
+// statDuringClose has replies about a file race with its commit and its close.
+func statDuringClose(t *testing.T, dir folder) {
+	for i := range 200 {
+		name := fmt.Sprint(dir.m, "/", i)
+		file := open(t, name, os.O_WRONLY|os.O_CREATE)
+		_, err := file.WriteString("x")
+		must(t, err)
+		var group errgroup.Group
+		for range 4 {
+			group.Go(func() error {
+				for range 10 {
+					var stat unix.Statx_t
+					if err := unix.Statx(unix.AT_FDCWD, name, unix.AT_STATX_FORCE_SYNC, unix.STATX_SIZE, &stat); err != nil || stat.Size != 1 {
+						return errors.Join(err, fmt.Errorf("%s has size %d", name, stat.Size))
+					}
+				}
+				return nil
+			})
+		}
+		must(t, errors.Join(file.Close(), group.Wait()))
+	}
 }
 
 func peakMemory(t *testing.T, pid int) int {

@@ -76,7 +76,10 @@ func (c twoMounts) runScripts(t *testing.T, archive string, test func(t *testing
 	scripts, err := txtar.ParseFile(filepath.Join("testdata", archive))
 	must(t, err)
 	for _, script := range scripts.Files {
-		c.run(t, script.Name, func(t *testing.T, dir folder) { test(t, dir, string(script.Data)) })
+		c.run(t, script.Name, func(t *testing.T, dir folder) {
+			t.Parallel()
+			test(t, dir, string(script.Data))
+		})
 	}
 }
 

@@ -43,6 +43,10 @@ func TestTrash(t *testing.T) {
 		}
 	})
 
+	c.run(t, "restore-by-a-path-in-the-mount", func(t *testing.T, dir folder) {
+		asUser(t, dir, "mkdir d; echo x > d/f; rm -r d; DFS_CLUSTER= dfs trash restore d; test $(< d/f) = x")
+	})
+
 	c.run(t, "working-directory-comes-back", func(t *testing.T, dir folder) {
 		asUser(t, dir, `mkdir d; echo x > d/f; exec 3< d; rm -r d; mv $TRASH/d .; test "$(ls d)" = f`)
 	})
