@@ -181,6 +181,7 @@ func (k *Keeper) markNeeded(s *survey) {
 	}
 }
 
+// dependsOn asks for the same proof as a deletion: a node that is let go may be wiped.
 func (s *survey) dependsOn(h *holding) bool {
 	leaving := !h.has(expected)
 	if leaving && s.block.State == namespace.Open {
@@ -190,9 +191,9 @@ func (s *survey) dependsOn(h *holding) bool {
 		return false
 	}
 	if _, _, each := s.stored.shards(); leaving && s.stored.matches(h) {
-		return s.countShard(s.stored, h.Shard, safe) < each
+		return s.countShard(s.stored, h.Shard, proven) < each
 	}
-	return !s.canRead(safe)
+	return !s.canRead(proven)
 }
 
 // mustWait says that a live block is to be left alone for now. Whatever ends the

@@ -139,6 +139,9 @@ func (k *Keeper) beginTerm(position *rpc.Position) {
 	}
 	for _, n := range k.nodes {
 		n.commitments = commitments{}
+		if !n.serves() {
+			k.touch(n)
+		}
 		if n.link != nil {
 			n.link.orders = orders{}
 		}

@@ -1,7 +1,11 @@
 package repair
 
 import (
+	"fmt"
+	"log/slog"
+	"sync"
 	"testing"
+	"time"
 
 	"dfs/nn/namespace"
 	"dfs/rpc"
@@ -156,4 +160,33 @@ func TestSenselessReportsAreHarmless(t *testing.T) {
 	c.checkPerfect()
 	_, err := c.leader.Attach(&rpc.Registration{}, c.now)
 	expect(c, "a node without a name", rpc.CodeOf(err), rpc.Code_INVALID)
+}
+
+// A long report lets others in as it goes, among them its node's next stream.
+func TestConcurrentStreams(t *testing.T) {
+	const blocks = 3 * share
+	now := time.Unix(1e9, 0)
+	k := New(uniformLog(blocks), slog.New(slog.DiscardHandler), now)
+	report := &rpc.Report{Number: 1, Complete: true}
+	for counter := range uint64(blocks) {
+		report.Replicas = append(report.Replicas, &rpc.Replica{Block: loggedEpoch + 1 + counter, Length: mib})
+	}
+	var streams sync.WaitGroup
+	for i := range 12 {
+		streams.Go(func() {
+			link, err := k.Attach(&rpc.Registration{Node: &rpc.Datanode{Name: fmt.Sprint("dn", i%3)}}, now)
+			if err != nil {
+				t.Error(err)
+				return
+			}
+			_ = k.Report(link, report, now) // fails if a newer stream has begun
+			k.Locate(loggedEpoch+1, nil)
+		})
+	}
+	streams.Go(func() { settle(k, now) })
+	streams.Wait()
+	settle(k, now)
+	if got := k.census().blocks[fine]; got != blocks {
+		t.Errorf("%d of %d blocks are fine: %v", got, blocks, k.Health())
+	}
 }

@@ -115,7 +115,7 @@ func (k *Keeper) survey(id uint64) *survey {
 
 // inspect works out what the entry's replicas are worth.
 func (k *Keeper) inspect(s *survey) {
-	s.whole = replicated(&s.block, s.block.Replication)
+	s.whole = replicated(&s.block, max(s.block.Replication, 1))
 	s.stored, s.target = s.whole, s.whole
 	if s.block.Coding != nil {
 		s.stored = coded(&s.block, s.block.Coding)
