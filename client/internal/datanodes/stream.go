@@ -3,7 +3,7 @@ package datanodes
 import (
 	"context"
 	"errors"
-	"fmt"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -16,7 +16,10 @@ type Fault struct {
 	Err  error
 }
 
-func (f *Fault) Error() string { return fmt.Sprintf("datanode %s: %v", f.Node, f.Err) }
+func (f *Fault) Error() string {
+	name := "datanode " + f.Node + ": " // which a node of the chain may have put there already
+	return name + strings.TrimPrefix(f.Err.Error(), name)
+}
 
 // Stream is one write exchange with a chain. One goroutine may Send while
 // another is in Await. Every error but the context's is a *Fault.
