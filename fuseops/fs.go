@@ -6,7 +6,8 @@
 // cache.go keeps the pages that readers do cache true.
 //
 // A close commits in FLUSH. RELEASE comes after close has returned, so no promise
-// depends on it. No lock is held while calling the client or the kernel.
+// depends on it. No lock that a read or a write needs is held while calling the
+// client or the kernel.
 package fuseops
 
 import (

@@ -211,14 +211,20 @@ func (fs *FS) Flush(interrupt <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 
 // Release serves the end of an open file description, and of the locks that no FLUSH has ended.
 func (fs *FS) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
-	f, ok := fs.files.remove(in.Fh)
+	f, ok := fs.files.get(in.Fh)
 	if !ok {
 		return
 	}
 	ctx := fs.requests.begin(nil, 0, f.opener, onFatalSignal)
 	defer ctx.end()
-	fs.closeFile(ctx, f.File, f.node.id)
-	fs.nodes.removeHandle(f.node)
+	// Mapped pages can come back after the last FLUSH. If the mount ends first, Close commits them.
+	if f.writable && f.Flush(ctx) != nil && ctx.Err() != nil {
+		return
+	}
+	if _, ours := fs.files.remove(in.Fh); ours {
+		fs.closeFile(ctx, f.File, f.node.id)
+		fs.nodes.removeHandle(f.node)
+	}
 }
 
 // closeFile closes a file where no program can be told of a failure.
