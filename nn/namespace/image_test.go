@@ -3,6 +3,7 @@ package namespace
 import (
 	"bytes"
 	"flag"
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -70,6 +71,8 @@ func TestVersion1Image(t *testing.T) {
 	equal(t, "the rows are those that the same edits make now", bytes.Equal(dump(loaded, replies), dump(made.State, replies)), true)
 
 	made.State = loaded
+	_, live := made.Session(made.session)
+	equal(t, "the cluster", fmt.Sprintln(made.Cluster(), string(made.Secret()), made.Epoch(), made.Settings(), live), "test secret 2 map[replication:2] true\n")
 	equal(t, "an attribute in the snapshot", made.xattr("/tree/.snapshot/s/a", "user.colour"), "red")
 	equal(t, "extents", len(made.extents(at("/large"))), 20)
 	checkRecords(t, loaded)

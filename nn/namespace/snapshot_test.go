@@ -44,6 +44,7 @@ func TestSnapshotRequests(t *testing.T) {
 		{bob, then("top/d/f"), rpc.Code_ACCESS_DENIED},
 	})
 	equal(t, "the snapshots", words(alice.ls("top/d/.snapshot")), "later t")
+	equal(t, "those of one directory", fmt.Sprint(len(alice.ok(&rpc.ListSnapshots{Ref: at("top/d")}).Snapshots), len(alice.ok(&rpc.ListSnapshots{Ref: at("top")}).Snapshots)), "2 0")
 	equal(t, "those that others see", len(bob.ok(&rpc.ListSnapshots{}).Snapshots), 0)
 	file := then("top/d/f")
 	alice.ok(unsnap("top/d", "t"))

@@ -223,3 +223,17 @@ func TestLargeTreesGoInSteps(t *testing.T) {
 	root.fails(rpc.Code_STALE, &rpc.Stat{Ref: byID(file)})
 	f.checkEmpty()
 }
+
+func TestClearInALargeDirectoryNeedsTheName(t *testing.T) {
+	u := newCluster(t).login(0)
+	u.effort = 1
+	for i := range skipFactor {
+		u.ok(touch(fmt.Sprint(i)))
+	}
+	u.write("z", 1)
+	file := byID(u.attr("z"))
+	u.ok(&rpc.Clear{Ref: file, Name: at("z")})
+	u.grow("z", 1)
+	u.ok(&rpc.Clear{Ref: file, Name: at("0")})
+	equal(t, "the trash", words(u.ls(u.deletions()[0])), fmt.Sprintf("inode-%d z", file.Inode))
+}

@@ -292,6 +292,7 @@ func TestQuotas(t *testing.T) {
 		{alice, &rpc.Concat{Target: at("q/sub/f"), Sources: []*rpc.Ref{at("big")}}, rpc.Code_QUOTA},
 		{alice, mv("q/sub/f", "q/f"), rpc.Code_OK},
 	})
+	equal(t, "the summary", alice.ok(&rpc.Summarize{Ref: at("q")}).Usage.GetQuotaBytes(), 100)
 	empty := alice.ok(&rpc.Create{Ref: at("q/empty"), Lease: true})
 	equal(t, "a create at the quota", fmt.Sprint(empty.Grant, *empty.QuotaRoom), "<nil> 0")
 	play(t, []outcome{
@@ -300,5 +301,17 @@ func TestQuotas(t *testing.T) {
 		{root, &rpc.SetXattr{Ref: at("q"), Name: []byte(quotaFilesControl), Remove: true}, rpc.Code_OK},
 		{alice, getXattr("q", quotaFilesControl), rpc.Code_NO_XATTR},
 		{alice, touch("q/third"), rpc.Code_OK},
+	})
+}
+
+func TestAHoleWithinTheQuotaCanBeFilled(t *testing.T) {
+	u := newCluster(t).login(0)
+	u.ok(setXattr("/", quotaBytesControl, "100"))
+	lease := &rpc.Lease{Inode: u.ok(&rpc.Create{Ref: at("f"), Lease: true}).Attr.Inode, Block: rpc.Lease_FRESH}
+	play(t, []outcome{
+		{u, &rpc.Commit{Inode: lease.Inode, Size: new(uint64(100))}, rpc.Code_OK},
+		{u, lease, rpc.Code_OK},
+		{u, setXattr("/", quotaBytesControl, "99"), rpc.Code_OK},
+		{u, lease, rpc.Code_QUOTA},
 	})
 }

@@ -188,7 +188,9 @@ func TestOnlyBlocksThatTheLogMadeAreFreed(t *testing.T) {
 func TestKeptBlocksAreFreedAfterwards(t *testing.T) {
 	u := newCluster(t).login(0)
 	block := u.write("f", 1)
+	u.mustEdit(&rpc.SealBlocks{Blocks: []uint64{block}})
 	u.mustEdit(&rpc.KeepBlocks{Keep: true})
+	u.expect(rpc.Code_BUSY, nil, u.edit(&rpc.CodeBlock{Block: block}))
 	u.ok(destroy("f"))
 	u.restart()
 	u.mustEdit(&rpc.Chores{})
