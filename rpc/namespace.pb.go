@@ -3409,10 +3409,11 @@ func (x *Lease) GetRewriteVersion() uint64 {
 // Commit changes the contents of a leased file, all or nothing. It replies with
 // attr and quota_room. A file's mtime moves if its extents or size are named.
 type Commit struct {
-	state   protoimpl.MessageState `protogen:"open.v1"`
-	Inode   uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
-	Blocks  []*BlockUpdate         `protobuf:"bytes,2,rep,name=blocks,proto3" json:"blocks,omitempty"`
-	Splices []*Splice              `protobuf:"bytes,3,rep,name=splices,proto3" json:"splices,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Inode  uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
+	Blocks []*BlockUpdate         `protobuf:"bytes,2,rep,name=blocks,proto3" json:"blocks,omitempty"`
+	// In the order of their starts; with their extents, 16,384 at most.
+	Splices []*Splice `protobuf:"bytes,3,rep,name=splices,proto3" json:"splices,omitempty"`
 	// Applied last. Extents past it are dropped; it may not fall inside one.
 	Size   *uint64     `protobuf:"varint,4,opt,name=size,proto3,oneof" json:"size,omitempty"`
 	Change *AttrChange `protobuf:"bytes,5,opt,name=change,proto3" json:"change,omitempty"`

@@ -155,3 +155,25 @@ func BenchmarkAppendToFileOfManyBlocks(b *testing.B) {
 		f.TakeChanges()
 	}
 }
+
+// BenchmarkScatteredCommit is the dearest edit: as many splices as a commit takes,
+// each in a branch of its own.
+func BenchmarkScatteredCommit(b *testing.B) {
+	const splices = maxCommitExtents / 2
+	f := newFiller(b, 0)
+	made := f.ok(&rpc.Create{Ref: at("f"), Lease: true})
+	commit := func(first, count, stride int) *rpc.Commit {
+		c := &rpc.Commit{Inode: made.Attr.Inode, Blocks: []*rpc.BlockUpdate{{Block: made.Grant.Block, Length: 4096}}}
+		for i := range count {
+			e := &rpc.Extent{Offset: uint64(first+i*stride) * 4096, Length: 4096, Block: made.Grant.Block}
+			c.Splices = append(c.Splices, &rpc.Splice{Start: e.Offset, End: e.End(), Extents: []*rpc.Extent{e}})
+		}
+		return c
+	}
+	for i := range maxFanout {
+		f.ok(commit(i*splices, splices, 1))
+	}
+	for scattered := commit(1, splices, maxFanout); b.Loop(); {
+		f.ok(scattered)
+	}
+}

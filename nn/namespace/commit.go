@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"cmp"
 	"math"
 	"slices"
 
@@ -94,6 +95,10 @@ func (t *txn) draftCommit(file *inode, l *lease, request *rpc.Commit) (*draft, *
 	}
 	if count > maxCommitExtents {
 		return nil, rpc.Errorf(rpc.Code_TOO_BIG, "a commit takes %d splices and extents at most", maxCommitExtents)
+	}
+	// In any other order, each splice would move the pieces of all before it.
+	if !slices.IsSortedFunc(request.Splices, func(a, b *rpc.Splice) int { return cmp.Compare(a.GetStart(), b.GetStart()) }) {
+		return nil, rpc.Errorf(rpc.Code_INVALID, "a commit's splices must be in the order of their starts")
 	}
 	d := &draft{size: file.size, pieces: slices.Clone(file.pieces)}
 	for _, splice := range request.Splices {

@@ -14,7 +14,7 @@ type draft struct {
 	pieces   []piece // of any heights
 	unpacked []piece // the branches that were replaced by their pieces, outermost first
 	added    []piece
-	dropped  []piece
+	dropped  [][]piece // by each splice
 }
 
 // cut returns the index of the first piece at or past an offset, unpacking the
@@ -60,7 +60,9 @@ func (t *txn) splice(d *draft, start, end uint64, extents []*rpc.Extent) *rpc.Er
 		d.added = append(d.added, piece{offset: e.Offset, length: e.Length, stored: e.Length, id: e.Block, blockOffset: e.BlockOffset, crc: e.Crc, fresh: true})
 		start, d.size = e.End(), max(d.size, e.End())
 	}
-	d.dropped = append(d.dropped, d.pieces[from:to]...)
+	if from < to {
+		d.dropped = append(d.dropped, slices.Clone(d.pieces[from:to]))
+	}
 	d.pieces = slices.Replace(d.pieces, from, to, d.added[before:]...)
 	return nil
 }
@@ -77,21 +79,31 @@ type span struct{ block, start, end uint64 }
 func (t *txn) checkProvenance(d *draft, written []span) *rpc.Error {
 	stray := strayExtent(d.added, written)
 	if stray != nil {
-		allowed := written
-		for old := range t.extents(d.dropped, 0) {
-			if len(allowed) > 2*maxCommitExtents {
-				break
-			}
-			if !old.fresh {
-				allowed = append(allowed, span{old.id, old.blockOffset, old.blockOffset + old.length})
-			}
-		}
-		stray = strayExtent(d.added, allowed)
+		stray = strayExtent(d.added, append(written, t.replacedBytes(d)...))
 	}
 	if stray != nil {
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "the extent at %d names bytes of block %x that were neither there nor written under this lease", stray.offset, stray.id)
 	}
 	return nil
+}
+
+// replacedBytes returns what the extents that a draft drops named. Of very many, it
+// leaves out some in the middle of splices: a writer keeps only parts of those at the ends.
+func (t *txn) replacedBytes(d *draft) (spans []span) {
+	add := func(old piece) {
+		if !old.fresh {
+			spans = append(spans, span{old.id, old.blockOffset, old.blockOffset + old.length})
+		}
+	}
+	for _, pieces := range d.dropped {
+		for old := range t.extents(pieces, 0) {
+			if add(old); len(spans) > maxCommitExtents {
+				add(t.lastExtent(pieces))
+				break
+			}
+		}
+	}
+	return spans
 }
 
 // strayExtent returns an extent that the spans do not cover, or nil. It sorts them.
@@ -129,7 +141,9 @@ func (t *txn) adopt(file *inode, d *draft) {
 		d.pieces[i].fresh = false
 	}
 	t.setContents(file, t.balance(d.pieces), d.size)
-	t.release(d.dropped)
+	for _, pieces := range d.dropped {
+		t.release(pieces)
+	}
 }
 
 // setContents gives a file pieces whose references are already counted.

@@ -131,13 +131,20 @@ func (t *txn) yieldExtents(pieces []piece, from uint64, shared bool, yield func(
 	return true
 }
 
-func (t *txn) lastExtent(file *inode) (last piece, ok bool) {
-	if len(file.pieces) > 0 {
-		for last := range t.extents(file.pieces, file.pieces[len(file.pieces)-1].end()-1) {
-			return last, true
-		}
+// extentAfter returns the first extent that ends after an offset, or a zero piece.
+func (t *txn) extentAfter(pieces []piece, offset uint64) piece {
+	for p := range t.extents(pieces, offset) {
+		return p
 	}
-	return piece{}, false
+	return piece{}
+}
+
+// lastExtent returns a zero piece if there is none.
+func (t *txn) lastExtent(pieces []piece) piece {
+	if len(pieces) == 0 {
+		return piece{}
+	}
+	return t.extentAfter(pieces, pieces[len(pieces)-1].end()-1)
 }
 
 // retain counts one more reference to what each piece names.
@@ -224,20 +231,32 @@ func runLength(pieces []piece, height uint8) (length int) {
 // lengthenRuns unpacks the neighbours of each run of the lowest height until it
 // is long enough for a branch, or is all there is.
 func (t *txn) lengthenRuns(pieces []piece, height uint8) []piece {
-	for start := 0; start < len(pieces); {
-		length := runLength(pieces[start:], height)
-		if length == 0 || length >= minFanout || length == len(pieces) {
-			start += max(length, 1)
-			continue
+	out := make([]piece, 0, len(pieces))
+	run := 0 // how many pieces at the end of out have the height
+	var add func(pieces []piece)
+	add = func(pieces []piece) {
+		for _, p := range pieces {
+			switch {
+			case p.height == height:
+				out, run = append(out, p), run+1
+			case run > 0 && run < minFanout:
+				add(t.unpack(p))
+			default:
+				out, run = append(out, p), 0
+			}
 		}
-		neighbour := start + length
-		if neighbour == len(pieces) {
-			neighbour = start - 1
-		}
-		pieces = slices.Replace(pieces, neighbour, neighbour+1, t.unpack(pieces[neighbour])...)
-		start = min(start, neighbour)
 	}
-	return pieces
+	add(pieces)
+	// The last run can take only from the piece before it.
+	for run > 0 && run < minFanout && run < len(out) {
+		before := len(out) - run - 1
+		if out[before].height == height {
+			run++
+		} else {
+			out = slices.Replace(out, before, before+1, t.unpack(out[before])...)
+		}
+	}
+	return out
 }
 
 // packRuns packs each run of the lowest height into branches of even sizes.

@@ -154,7 +154,7 @@ func (t *txn) takeLease(file *inode, l *lease, want rpc.Lease_Block, rewrite boo
 		t.claim(leaseClaim, moment{inode: file.id})
 	}
 	l.rewrite = rewrite
-	last, _ := t.lastExtent(file)
+	last := t.lastExtent(file.pieces)
 	if want != rpc.Lease_NONE {
 		b := t.block(last.id)
 		if want != rpc.Lease_TAIL || !canReopen(file, last, b) {

@@ -59,6 +59,7 @@ func TestCommitNamesOnlyItsOwnBytes(t *testing.T) {
 		{bob, commit(splice(0, 100, extentOf(0, 100, own, 1))), rpc.Code_NOT_PERMITTED},
 		{bob, commit(splice(100, 200, &rpc.Extent{Offset: 100, Length: 2, Block: fresh, BlockOffset: math.MaxUint64})), rpc.Code_INVALID},
 		{bob, commit(splice(50, 100)), rpc.Code_INVALID},
+		{bob, commit(splice(100, 200), splice(0, 100)), rpc.Code_INVALID},
 		{bob, commit(splice(0, 0, extentOf(0, 1, fresh, 0))), rpc.Code_INVALID},
 		{bob, commit(splice(100, 200, extentOf(100, 9, fresh, 0), extentOf(108, 9, fresh, 0))), rpc.Code_INVALID},
 		{bob, commit(splice(100, math.MaxUint64, extentOf(rpc.MaxFileSize, 1, fresh, 0))), rpc.Code_FILE_TOO_LARGE},
@@ -70,6 +71,25 @@ func TestCommitNamesOnlyItsOwnBytes(t *testing.T) {
 		{bob, &rpc.Commit{Inode: file, Release: true}, rpc.Code_OK},
 		{bob, &rpc.Commit{Inode: file, Release: true}, rpc.Code_BAD_DESCRIPTOR},
 	})
+}
+
+func TestASpliceOverVeryManyExtentsKeepsItsEnds(t *testing.T) {
+	u := newCluster(t).login(0)
+	made := u.ok(&rpc.Create{Ref: at("f"), Lease: true})
+	file, block := made.Attr.Inode, made.Grant.Block
+	var size uint64
+	for range 3 {
+		splice := &rpc.Splice{Start: size, End: math.MaxUint64}
+		for ; len(splice.Extents) < maxCommitExtents/2; size += 2 {
+			splice.Extents = append(splice.Extents, extentOf(size, 2, block, size))
+		}
+		u.ok(&rpc.Commit{Inode: file, Blocks: []*rpc.BlockUpdate{{Block: block, Length: size}}, Splices: []*rpc.Splice{splice}})
+	}
+	u.ok(&rpc.Commit{Inode: file, Release: true})
+	u.ok(&rpc.Lease{Inode: file})
+	u.ok(&rpc.Commit{Inode: file, Splices: []*rpc.Splice{{End: size, Extents: []*rpc.Extent{extentOf(0, 1, block, 0), extentOf(size-1, 1, block, size-1)}}}})
+	equal(t, "stored bytes", u.attr("f").Stored, 2)
+	u.checkEmpty()
 }
 
 func TestRewriteKeepsTimes(t *testing.T) {
