@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -95,14 +96,8 @@ func printFileHealth(file *rpc.FileHealth, allBlocks bool) {
 	for _, part := range file.Extents {
 		if allBlocks || part.Verdict != rpc.FileHealth_HEALTHY {
 			block := describeBlock(part)
-			line := fmt.Sprintf("  offset %d, length %d, block %s: %d of %d", block.Offset, block.Length, block.Block, len(block.Locations), block.Wanted)
-			if len(block.Locations) > 0 {
-				line += " on " + strings.Join(block.Locations, ",")
-			}
-			if block.Problem != "" {
-				line += " (" + block.Problem + ")"
-			}
-			say("%s", line)
+			say("  offset %d, length %d, block %s on %s: %s", block.Offset, block.Length, block.Block,
+				cmp.Or(strings.Join(block.Locations, ","), "no datanode"), cmp.Or(block.Problem, block.Verdict))
 		}
 	}
 }
