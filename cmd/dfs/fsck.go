@@ -94,7 +94,7 @@ func fsck(ctx context.Context, dfs *client.Client, name string, flags fsckFlags)
 func printFileHealth(file *rpc.FileHealth, allBlocks bool) {
 	say("%-10s  %s  (%s)", verdicts[file.Verdict], printable.Name(string(file.Path)), printable.Size(file.Attr.GetSize()))
 	for _, part := range file.Extents {
-		if allBlocks || part.Verdict != rpc.FileHealth_HEALTHY {
+		if allBlocks || part.Verdict != rpc.FileHealth_HEALTHY || part.Problem != "" {
 			block := describeBlock(part)
 			say("  offset %d, length %d, block %s on %s: %s", block.Offset, block.Length, block.Block,
 				cmp.Or(strings.Join(block.Locations, ","), "no datanode"), cmp.Or(block.Problem, block.Verdict))
