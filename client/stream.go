@@ -53,7 +53,7 @@ func (s *session) run(ctx context.Context) {
 
 // dialNamenodes adds the namenodes that the cluster has named to those configured.
 func (s *session) dialNamenodes(conns map[string]*grpc.ClientConn) {
-	for _, endpoint := range slices.Concat(s.config.Namenodes, s.cluster.Load().GetNamenodes()) {
+	for _, endpoint := range slices.Concat(s.config.Namenodes, s.cluster.Load().GetNamenodes(), s.filedNamenodes()) {
 		if conns[endpoint.Describe()] != nil {
 			continue
 		}
@@ -81,17 +81,31 @@ func (s *session) findLeader(ctx context.Context, conns map[string]*grpc.ClientC
 			}
 		})
 	}
-	var leader *stream
-	select {
-	case leader = <-found:
+	leader := s.awaitLeader(ctx, found, conns)
+	if leader != nil {
 		delete(cancels, leader.conn)
-	case <-ctx.Done():
 	}
 	for _, cancel := range cancels {
 		cancel()
 	}
 	seekers.Wait()
 	return leader
+}
+
+// awaitLeader returns nil if the client file names a namenode that is not being asked.
+func (s *session) awaitLeader(ctx context.Context, found <-chan *stream, conns map[string]*grpc.ClientConn) *stream {
+	for {
+		select {
+		case leader := <-found:
+			return leader
+		case <-ctx.Done():
+			return nil
+		case <-time.After(time.Second):
+			if slices.ContainsFunc(s.filedNamenodes(), func(filed *rpc.Endpoint) bool { return conns[filed.Describe()] == nil }) {
+				return nil
+			}
+		}
+	}
 }
 
 // seek greets one namenode until it leads.
@@ -250,14 +264,15 @@ func (s *session) timeOut() {
 
 // leader waits for a connection to the leading namenode.
 func (s *session) leader(ctx context.Context) (*grpc.ClientConn, error) {
-	for {
+	for start := time.Now(); ; {
 		s.mu.Lock()
 		stream, linked, why := s.stream, s.linked, s.unreachable()
 		s.mu.Unlock()
 		if stream != nil {
 			return stream.conn, nil
 		}
-		if ctx.Err() != nil || !transient(why) {
+		// A refusal by one of several may be that of a namenode that has been removed.
+		if ctx.Err() != nil || !transient(why) && (len(s.config.Namenodes) == 1 || time.Since(start) > connectTimeout/2) {
 			return nil, why
 		}
 		select {

@@ -52,6 +52,19 @@ func renew(ctx context.Context, keys *pki.Keys, namenodes []*rpc.Endpoint) error
 	return keys.Renew(ctx, rpc.Addresses(namenodes))
 }
 
+// filedNamenodes returns those that the client file names now. After a restore on
+// a new machine, an admin's edit of it is the only word of where the cluster is.
+func (s *session) filedNamenodes() []*rpc.Endpoint {
+	if s.config.File == "" || s.config.Keys == nil {
+		return nil
+	}
+	file, err := config.LoadCluster(s.config.File)
+	if err != nil {
+		return nil
+	}
+	return file.Endpoints()
+}
+
 func (s *session) saveNamenodes(namenodes []*rpc.Endpoint) error {
 	if s.config.File == "" {
 		return nil

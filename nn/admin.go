@@ -61,6 +61,7 @@ func (a adminService) Status(ctx context.Context, _ *rpc.Empty) (*rpc.ClusterSta
 		Namenodes:      t.log.Members(),
 		Datanodes:      t.keeper.Nodes(),
 		Settings:       t.state.Settings(),
+		UpgradeStarted: t.state.upgradeStarted(),
 		Sessions:       view(t.state, func(state *namespace.State) uint64 { return uint64(len(slices.Collect(state.Sessions()))) }),
 	}
 	status.Usage, status.Trash = t.state.usage()

@@ -1,8 +1,6 @@
 package nn
 
 import (
-	"cmp"
-	"strconv"
 	"strings"
 
 	"google.golang.org/protobuf/proto"
@@ -15,11 +13,6 @@ const (
 	// maxGroups is Linux's NGROUPS_MAX.
 	maxGroups = 65536
 )
-
-// principalOf names the holder of a credential, or a user of this machine.
-func principalOf(identity rpc.Identity) string {
-	return cmp.Or(identity.Credential, strconv.FormatUint(uint64(identity.UID), 10))
-}
 
 // requireClient refuses an identity that may not use files.
 func requireClient(identity rpc.Identity) error {

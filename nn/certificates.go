@@ -113,6 +113,23 @@ func (t *term) enter(credential *rpc.Credential) error {
 	return credentials.put(t, credential.Id, credential)
 }
 
+// adopt logs a certificate that was issued after the backup that this log was
+// restored from, so that it can be listed, renewed and revoked.
+func (t *term) adopt(identity rpc.Identity) error {
+	known := func() bool {
+		return credentials.get(t.server, identity.Credential) != nil || revoked.get(t.server, identity.Credential) != nil
+	}
+	if identity.Terms == nil || identity.Role == rpc.RoleNamenode || known() {
+		return nil
+	}
+	t.registry.Lock()
+	defer t.registry.Unlock()
+	if known() {
+		return nil
+	}
+	return credentials.put(t, identity.Credential, identity.Terms)
+}
+
 func (t *term) revoke(credential *rpc.Credential) error {
 	credential.Revoked = true
 	if err := revoked.put(t, credential.Id, credential); err != nil {

@@ -24,6 +24,8 @@ type Config struct {
 	// KeysDir holds the node's certificate, and is needed with Listen. A leader
 	// that lacks one issues its own, after making the cluster's authority if need be.
 	KeysDir string
+	// AuditLog, if set, is the file that records who changed what.
+	AuditLog string
 
 	// Create starts a new cluster, and Join a new member of one, unless the folder
 	// has a log. With neither, a missing log is an error.

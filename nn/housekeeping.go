@@ -46,6 +46,8 @@ func (s *server) keepHouse(ctx context.Context) {
 
 // tendBlocks gives the keeper a turn, and says whether it wants another.
 func (s *server) tendBlocks(t *term) (busy bool) {
+	s.tending.Lock()
+	defer s.tending.Unlock()
 	s.checkStarted()
 	held := t == nil || !t.mayTend()
 	edits, busy := s.keeper.Tick(time.Now(), held)

@@ -8,7 +8,6 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/nn/editlog"
-	"dfs/nn/namespace"
 	"dfs/rpc"
 )
 
@@ -30,7 +29,9 @@ func (m machine) Apply(entry editlog.Entry[proposal]) {
 	replies := make([]*rpc.Reply, len(proposals))
 	m.state.mu.Lock()
 	for i, proposal := range proposals {
-		replies[i] = m.state.state.Apply(entry.Index, proposal.edit)
+		event := m.audit.Expect(m.state.state, entry.Index, proposal.edit)
+		replies[i] = m.state.apply(entry.Index, proposal.edit)
+		m.audit.Conclude(event, proposal.edit, replies[i])
 	}
 	changes := m.state.state.TakeChanges()
 	m.state.mu.Unlock()
@@ -45,8 +46,8 @@ func (m machine) Apply(entry editlog.Entry[proposal]) {
 		case string(revoked):
 			m.loadRevoked()
 		}
-		if proposal.edit.GetAcceptRestore() != nil {
-			m.keeper.Reset() // it seals every block, without naming them
+		if proposal.edit.GetAcceptRestore() != nil || proposal.edit.GetRollBack() != nil {
+			m.keeper.Reset() // they change every block, without naming them
 		}
 		if proposal.edit.GetConfigure() != nil {
 			m.news.raise()
@@ -74,16 +75,16 @@ func decode(entry editlog.Entry[proposal]) []proposal {
 func (m machine) Image() io.WriterTo {
 	m.state.mu.Lock()
 	defer m.state.mu.Unlock()
-	return m.state.state.Clone()
+	return image{m.state.state.Clone(), m.state.upgrade}
 }
 
-func (m machine) Restore(image io.Reader) error {
-	state, err := namespace.Read(image)
+func (m machine) Restore(r io.Reader) error {
+	read, err := readImage(r)
 	if err != nil {
 		return err
 	}
 	m.state.mu.Lock()
-	m.state.state = state
+	m.state.state, m.state.upgrade = read.state, read.upgrade
 	m.state.mu.Unlock()
 	m.keeper.Reset()
 	m.loadDatanodes()

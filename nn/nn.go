@@ -25,6 +25,7 @@ import (
 
 	"dfs/internal/disk"
 	"dfs/internal/pki"
+	"dfs/nn/audit"
 	"dfs/nn/editlog"
 	"dfs/nn/namespace"
 	"dfs/nn/repair"
@@ -39,8 +40,11 @@ type server struct {
 	log      *editlog.Log[proposal]
 	state    *sharedState
 	endpoint *rpc.Endpoint
+	audit    *audit.Log // nil if there is none
 	// keeper reads the state under its own lock, so it is never called under the state's.
 	keeper *repair.Keeper
+	// tending is held from when the keeper plans edits until they are logged.
+	tending sync.Mutex
 
 	// elected is the term that the log last gave this node; it may have ended.
 	elected atomic.Pointer[term]
@@ -69,6 +73,8 @@ func Run(ctx context.Context, config Config) error {
 			_ = listener.Close()
 		}
 	}()
+	s.audit = audit.Open(config.AuditLog, s.logger)
+	defer s.audit.Close()
 	config.Advertise = cmp.Or(config.Advertise, bound.Address)
 	if err := s.openLog(config.endpoint()); err != nil {
 		return err
@@ -111,7 +117,7 @@ func (s *server) openLog(endpoint *rpc.Endpoint) (err error) {
 }
 
 func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
-	grpcServer := rpc.NewServer(s.keys.Wire())
+	grpcServer := rpc.NewServer(s.keys.Wire(), s.audit.ServerOptions()...)
 	rpc.RegisterNamenodeServer(grpcServer, sessionService{server: s})
 	rpc.RegisterDatanodesServer(grpcServer, datanodeService{server: s})
 	rpc.RegisterAdminServer(grpcServer, adminService{server: s})

@@ -130,10 +130,9 @@ func (t *term) acceptRestore() error {
 		return rpc.Errorf(rpc.Code_INVALID, "there is no restore to accept: no datanode has seen a later log than this one")
 	}
 	lineage := max(ahead.Lineage, t.state.position(t.number).Lineage) + 1
-	if err := t.commit(&rpc.Edit{Op: &rpc.Edit_AcceptRestore{AcceptRestore: &rpc.AcceptRestore{Lineage: lineage}}}); err != nil {
+	if err := t.beginLineage(&rpc.Edit{Op: &rpc.Edit_AcceptRestore{AcceptRestore: &rpc.AcceptRestore{Lineage: lineage}}}); err != nil {
 		return err
 	}
-	t.keeper.Lead(t.state.position(t.number))
 	t.ahead.Store(nil)
 	t.markStarted()
 	t.news.raise()

@@ -93,7 +93,10 @@ func (s *server) greet(stream grpc.BidiStreamingServer[rpc.Requests, rpc.Replies
 	if cluster := s.state.cluster(); hello.Cluster != "" && hello.Cluster != cluster {
 		return nil, rpc.Errorf(rpc.Code_INVALID, "it belongs to cluster %s, not to %s: check the client file", cluster, hello.Cluster)
 	}
-	c := &clientStream{term: t, stream: stream, identity: identity, principal: principalOf(identity), place: hello.Place, wake: make(chan struct{}, 1)}
+	if err := t.adopt(identity); err != nil {
+		return nil, err
+	}
+	c := &clientStream{term: t, stream: stream, identity: identity, principal: identity.Principal(), place: hello.Place, wake: make(chan struct{}, 1)}
 	return c, t.log.Barrier(stream.Context())
 }
 

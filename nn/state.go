@@ -11,8 +11,9 @@ import (
 // sharedState lets many goroutines read the namespace while one applies edits.
 // It is the keeper's repair.Source.
 type sharedState struct {
-	mu    sync.RWMutex
-	state *namespace.State
+	mu      sync.RWMutex
+	state   *namespace.State
+	upgrade *upgrade // nil unless one is under way
 }
 
 // view returns what look finds in the namespace.

@@ -80,6 +80,18 @@ func (t *term) begin() error {
 	return nil
 }
 
+// beginLineage logs a break with the past. No plan that the keeper made before it is logged after.
+func (t *term) beginLineage(edit *rpc.Edit) error {
+	t.tending.Lock()
+	defer t.tending.Unlock()
+	if err := t.commit(edit); err != nil {
+		return err
+	}
+	t.keeper.Lead(t.state.position(t.number))
+	t.news.raise()
+	return nil
+}
+
 func (t *term) newEpoch() error {
 	for {
 		epoch := &rpc.NewEpoch{Epoch: uint32(randomID())}

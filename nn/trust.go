@@ -151,6 +151,8 @@ func (s trustService) Revoke(ctx context.Context, which *rpc.Credential) (*rpc.E
 			return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no certificate or token %q", which.Id)
 		case credential.Role == string(rpc.RoleNamenode):
 			return rpc.Errorf(rpc.Code_INVALID, "%s is a namenode: removing it from the cluster revokes its certificate", credential.Name)
+		case credential.Id == rpc.Peer(ctx).Credential:
+			return rpc.Errorf(rpc.Code_INVALID, "that is your own certificate, which may be the last admin's: have another admin revoke it")
 		}
 		return t.revoke(credential)
 	})

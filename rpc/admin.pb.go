@@ -128,6 +128,58 @@ func (Duty) EnumDescriptor() ([]byte, []int) {
 	return file_admin_proto_rawDescGZIP(), []int{1}
 }
 
+type UpgradeChange_Step int32
+
+const (
+	UpgradeChange_NONE      UpgradeChange_Step = 0
+	UpgradeChange_START     UpgradeChange_Step = 1
+	UpgradeChange_FINALIZE  UpgradeChange_Step = 2
+	UpgradeChange_ROLL_BACK UpgradeChange_Step = 3
+)
+
+// Enum value maps for UpgradeChange_Step.
+var (
+	UpgradeChange_Step_name = map[int32]string{
+		0: "NONE",
+		1: "START",
+		2: "FINALIZE",
+		3: "ROLL_BACK",
+	}
+	UpgradeChange_Step_value = map[string]int32{
+		"NONE":      0,
+		"START":     1,
+		"FINALIZE":  2,
+		"ROLL_BACK": 3,
+	}
+)
+
+func (x UpgradeChange_Step) Enum() *UpgradeChange_Step {
+	p := new(UpgradeChange_Step)
+	*p = x
+	return p
+}
+
+func (x UpgradeChange_Step) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (UpgradeChange_Step) Descriptor() protoreflect.EnumDescriptor {
+	return file_admin_proto_enumTypes[2].Descriptor()
+}
+
+func (UpgradeChange_Step) Type() protoreflect.EnumType {
+	return &file_admin_proto_enumTypes[2]
+}
+
+func (x UpgradeChange_Step) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use UpgradeChange_Step.Descriptor instead.
+func (UpgradeChange_Step) EnumDescriptor() ([]byte, []int) {
+	return file_admin_proto_rawDescGZIP(), []int{0, 0}
+}
+
 type FileHealth_Verdict int32
 
 const (
@@ -161,11 +213,11 @@ func (x FileHealth_Verdict) String() string {
 }
 
 func (FileHealth_Verdict) Descriptor() protoreflect.EnumDescriptor {
-	return file_admin_proto_enumTypes[2].Descriptor()
+	return file_admin_proto_enumTypes[3].Descriptor()
 }
 
 func (FileHealth_Verdict) Type() protoreflect.EnumType {
-	return &file_admin_proto_enumTypes[2]
+	return &file_admin_proto_enumTypes[3]
 }
 
 func (x FileHealth_Verdict) Number() protoreflect.EnumNumber {
@@ -174,7 +226,7 @@ func (x FileHealth_Verdict) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use FileHealth_Verdict.Descriptor instead.
 func (FileHealth_Verdict) EnumDescriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{8, 0}
+	return file_admin_proto_rawDescGZIP(), []int{9, 0}
 }
 
 type SafeModeChange_Action int32
@@ -213,11 +265,11 @@ func (x SafeModeChange_Action) String() string {
 }
 
 func (SafeModeChange_Action) Descriptor() protoreflect.EnumDescriptor {
-	return file_admin_proto_enumTypes[3].Descriptor()
+	return file_admin_proto_enumTypes[4].Descriptor()
 }
 
 func (SafeModeChange_Action) Type() protoreflect.EnumType {
-	return &file_admin_proto_enumTypes[3]
+	return &file_admin_proto_enumTypes[4]
 }
 
 func (x SafeModeChange_Action) Number() protoreflect.EnumNumber {
@@ -226,7 +278,51 @@ func (x SafeModeChange_Action) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use SafeModeChange_Action.Descriptor instead.
 func (SafeModeChange_Action) EnumDescriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{11, 0}
+	return file_admin_proto_rawDescGZIP(), []int{12, 0}
+}
+
+type UpgradeChange struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Step          UpgradeChange_Step     `protobuf:"varint,1,opt,name=step,proto3,enum=dfs.UpgradeChange_Step" json:"step,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *UpgradeChange) Reset() {
+	*x = UpgradeChange{}
+	mi := &file_admin_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *UpgradeChange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*UpgradeChange) ProtoMessage() {}
+
+func (x *UpgradeChange) ProtoReflect() protoreflect.Message {
+	mi := &file_admin_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use UpgradeChange.ProtoReflect.Descriptor instead.
+func (*UpgradeChange) Descriptor() ([]byte, []int) {
+	return file_admin_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *UpgradeChange) GetStep() UpgradeChange_Step {
+	if x != nil {
+		return x.Step
+	}
+	return UpgradeChange_NONE
 }
 
 type BackupPart struct {
@@ -238,7 +334,7 @@ type BackupPart struct {
 
 func (x *BackupPart) Reset() {
 	*x = BackupPart{}
-	mi := &file_admin_proto_msgTypes[0]
+	mi := &file_admin_proto_msgTypes[1]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -250,7 +346,7 @@ func (x *BackupPart) String() string {
 func (*BackupPart) ProtoMessage() {}
 
 func (x *BackupPart) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[0]
+	mi := &file_admin_proto_msgTypes[1]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -263,7 +359,7 @@ func (x *BackupPart) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BackupPart.ProtoReflect.Descriptor instead.
 func (*BackupPart) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{0}
+	return file_admin_proto_rawDescGZIP(), []int{1}
 }
 
 func (x *BackupPart) GetData() []byte {
@@ -282,7 +378,7 @@ type NamenodeName struct {
 
 func (x *NamenodeName) Reset() {
 	*x = NamenodeName{}
-	mi := &file_admin_proto_msgTypes[1]
+	mi := &file_admin_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -294,7 +390,7 @@ func (x *NamenodeName) String() string {
 func (*NamenodeName) ProtoMessage() {}
 
 func (x *NamenodeName) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[1]
+	mi := &file_admin_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -307,7 +403,7 @@ func (x *NamenodeName) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamenodeName.ProtoReflect.Descriptor instead.
 func (*NamenodeName) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{1}
+	return file_admin_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *NamenodeName) GetName() string {
@@ -331,13 +427,14 @@ type ClusterStatus struct {
 	Datanodes      []*DatanodeStatus      `protobuf:"bytes,10,rep,name=datanodes,proto3" json:"datanodes,omitempty"`
 	Settings       map[string]int64       `protobuf:"bytes,11,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Sessions       uint64                 `protobuf:"varint,12,opt,name=sessions,proto3" json:"sessions,omitempty"`
+	UpgradeStarted int64                  `protobuf:"fixed64,13,opt,name=upgrade_started,json=upgradeStarted,proto3" json:"upgrade_started,omitempty"` // 0 unless an upgrade is under way
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *ClusterStatus) Reset() {
 	*x = ClusterStatus{}
-	mi := &file_admin_proto_msgTypes[2]
+	mi := &file_admin_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -349,7 +446,7 @@ func (x *ClusterStatus) String() string {
 func (*ClusterStatus) ProtoMessage() {}
 
 func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[2]
+	mi := &file_admin_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -362,7 +459,7 @@ func (x *ClusterStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ClusterStatus.ProtoReflect.Descriptor instead.
 func (*ClusterStatus) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{2}
+	return file_admin_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ClusterStatus) GetCluster() string {
@@ -449,6 +546,13 @@ func (x *ClusterStatus) GetSessions() uint64 {
 	return 0
 }
 
+func (x *ClusterStatus) GetUpgradeStarted() int64 {
+	if x != nil {
+		return x.UpgradeStarted
+	}
+	return 0
+}
+
 type BlockHealth struct {
 	state           protoimpl.MessageState `protogen:"open.v1"`
 	Blocks          uint64                 `protobuf:"varint,1,opt,name=blocks,proto3" json:"blocks,omitempty"`
@@ -468,7 +572,7 @@ type BlockHealth struct {
 
 func (x *BlockHealth) Reset() {
 	*x = BlockHealth{}
-	mi := &file_admin_proto_msgTypes[3]
+	mi := &file_admin_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -480,7 +584,7 @@ func (x *BlockHealth) String() string {
 func (*BlockHealth) ProtoMessage() {}
 
 func (x *BlockHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[3]
+	mi := &file_admin_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -493,7 +597,7 @@ func (x *BlockHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockHealth.ProtoReflect.Descriptor instead.
 func (*BlockHealth) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{3}
+	return file_admin_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *BlockHealth) GetBlocks() uint64 {
@@ -574,19 +678,20 @@ func (x *BlockHealth) GetUnbalancedBytes() uint64 {
 }
 
 type NamenodeStatus struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Endpoint      *Endpoint              `protobuf:"bytes,2,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
-	Voter         bool                   `protobuf:"varint,3,opt,name=voter,proto3" json:"voter,omitempty"`
-	Live          bool                   `protobuf:"varint,4,opt,name=live,proto3" json:"live,omitempty"`
-	Lag           uint64                 `protobuf:"varint,5,opt,name=lag,proto3" json:"lag,omitempty"` // log entries behind the leader
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Name           string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Endpoint       *Endpoint              `protobuf:"bytes,2,opt,name=endpoint,proto3" json:"endpoint,omitempty"`
+	Voter          bool                   `protobuf:"varint,3,opt,name=voter,proto3" json:"voter,omitempty"`
+	Live           bool                   `protobuf:"varint,4,opt,name=live,proto3" json:"live,omitempty"`
+	Lag            uint64                 `protobuf:"varint,5,opt,name=lag,proto3" json:"lag,omitempty"` // log entries behind the leader
+	CheckpointNode bool                   `protobuf:"varint,6,opt,name=checkpoint_node,json=checkpointNode,proto3" json:"checkpoint_node,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *NamenodeStatus) Reset() {
 	*x = NamenodeStatus{}
-	mi := &file_admin_proto_msgTypes[4]
+	mi := &file_admin_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -598,7 +703,7 @@ func (x *NamenodeStatus) String() string {
 func (*NamenodeStatus) ProtoMessage() {}
 
 func (x *NamenodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[4]
+	mi := &file_admin_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -611,7 +716,7 @@ func (x *NamenodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NamenodeStatus.ProtoReflect.Descriptor instead.
 func (*NamenodeStatus) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{4}
+	return file_admin_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NamenodeStatus) GetName() string {
@@ -649,6 +754,13 @@ func (x *NamenodeStatus) GetLag() uint64 {
 	return 0
 }
 
+func (x *NamenodeStatus) GetCheckpointNode() bool {
+	if x != nil {
+		return x.CheckpointNode
+	}
+	return false
+}
+
 type DatanodeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -669,7 +781,7 @@ type DatanodeStatus struct {
 
 func (x *DatanodeStatus) Reset() {
 	*x = DatanodeStatus{}
-	mi := &file_admin_proto_msgTypes[5]
+	mi := &file_admin_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +793,7 @@ func (x *DatanodeStatus) String() string {
 func (*DatanodeStatus) ProtoMessage() {}
 
 func (x *DatanodeStatus) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[5]
+	mi := &file_admin_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +806,7 @@ func (x *DatanodeStatus) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatanodeStatus.ProtoReflect.Descriptor instead.
 func (*DatanodeStatus) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{5}
+	return file_admin_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *DatanodeStatus) GetNode() *Datanode {
@@ -780,7 +892,7 @@ type DatanodeRecord struct {
 
 func (x *DatanodeRecord) Reset() {
 	*x = DatanodeRecord{}
-	mi := &file_admin_proto_msgTypes[6]
+	mi := &file_admin_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -792,7 +904,7 @@ func (x *DatanodeRecord) String() string {
 func (*DatanodeRecord) ProtoMessage() {}
 
 func (x *DatanodeRecord) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[6]
+	mi := &file_admin_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -805,7 +917,7 @@ func (x *DatanodeRecord) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DatanodeRecord.ProtoReflect.Descriptor instead.
 func (*DatanodeRecord) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{6}
+	return file_admin_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *DatanodeRecord) GetNode() *Datanode {
@@ -847,7 +959,7 @@ type FsckRequest struct {
 
 func (x *FsckRequest) Reset() {
 	*x = FsckRequest{}
-	mi := &file_admin_proto_msgTypes[7]
+	mi := &file_admin_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -859,7 +971,7 @@ func (x *FsckRequest) String() string {
 func (*FsckRequest) ProtoMessage() {}
 
 func (x *FsckRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[7]
+	mi := &file_admin_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -872,7 +984,7 @@ func (x *FsckRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FsckRequest.ProtoReflect.Descriptor instead.
 func (*FsckRequest) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{7}
+	return file_admin_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *FsckRequest) GetPath() []byte {
@@ -911,7 +1023,7 @@ type FileHealth struct {
 
 func (x *FileHealth) Reset() {
 	*x = FileHealth{}
-	mi := &file_admin_proto_msgTypes[8]
+	mi := &file_admin_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -923,7 +1035,7 @@ func (x *FileHealth) String() string {
 func (*FileHealth) ProtoMessage() {}
 
 func (x *FileHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[8]
+	mi := &file_admin_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -936,7 +1048,7 @@ func (x *FileHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FileHealth.ProtoReflect.Descriptor instead.
 func (*FileHealth) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{8}
+	return file_admin_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *FileHealth) GetPath() []byte {
@@ -987,7 +1099,7 @@ type ExtentHealth struct {
 
 func (x *ExtentHealth) Reset() {
 	*x = ExtentHealth{}
-	mi := &file_admin_proto_msgTypes[9]
+	mi := &file_admin_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -999,7 +1111,7 @@ func (x *ExtentHealth) String() string {
 func (*ExtentHealth) ProtoMessage() {}
 
 func (x *ExtentHealth) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[9]
+	mi := &file_admin_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1012,7 +1124,7 @@ func (x *ExtentHealth) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtentHealth.ProtoReflect.Descriptor instead.
 func (*ExtentHealth) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{9}
+	return file_admin_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *ExtentHealth) GetExtent() *Extent {
@@ -1059,7 +1171,7 @@ type SettingsChange struct {
 
 func (x *SettingsChange) Reset() {
 	*x = SettingsChange{}
-	mi := &file_admin_proto_msgTypes[10]
+	mi := &file_admin_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1071,7 +1183,7 @@ func (x *SettingsChange) String() string {
 func (*SettingsChange) ProtoMessage() {}
 
 func (x *SettingsChange) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[10]
+	mi := &file_admin_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1084,7 +1196,7 @@ func (x *SettingsChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SettingsChange.ProtoReflect.Descriptor instead.
 func (*SettingsChange) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{10}
+	return file_admin_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *SettingsChange) GetSettings() map[string]int64 {
@@ -1103,7 +1215,7 @@ type SafeModeChange struct {
 
 func (x *SafeModeChange) Reset() {
 	*x = SafeModeChange{}
-	mi := &file_admin_proto_msgTypes[11]
+	mi := &file_admin_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1115,7 +1227,7 @@ func (x *SafeModeChange) String() string {
 func (*SafeModeChange) ProtoMessage() {}
 
 func (x *SafeModeChange) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[11]
+	mi := &file_admin_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1128,7 +1240,7 @@ func (x *SafeModeChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SafeModeChange.ProtoReflect.Descriptor instead.
 func (*SafeModeChange) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{11}
+	return file_admin_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *SafeModeChange) GetAction() SafeModeChange_Action {
@@ -1150,7 +1262,7 @@ type DutyChange struct {
 
 func (x *DutyChange) Reset() {
 	*x = DutyChange{}
-	mi := &file_admin_proto_msgTypes[12]
+	mi := &file_admin_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1162,7 +1274,7 @@ func (x *DutyChange) String() string {
 func (*DutyChange) ProtoMessage() {}
 
 func (x *DutyChange) ProtoReflect() protoreflect.Message {
-	mi := &file_admin_proto_msgTypes[12]
+	mi := &file_admin_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1175,7 +1287,7 @@ func (x *DutyChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DutyChange.ProtoReflect.Descriptor instead.
 func (*DutyChange) Descriptor() ([]byte, []int) {
-	return file_admin_proto_rawDescGZIP(), []int{12}
+	return file_admin_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *DutyChange) GetNode() string {
@@ -1210,12 +1322,19 @@ var File_admin_proto protoreflect.FileDescriptor
 
 const file_admin_proto_rawDesc = "" +
 	"\n" +
-	"\vadmin.proto\x12\x03dfs\x1a\x0edatanode.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\" \n" +
+	"\vadmin.proto\x12\x03dfs\x1a\x0edatanode.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\"v\n" +
+	"\rUpgradeChange\x12+\n" +
+	"\x04step\x18\x01 \x01(\x0e2\x17.dfs.UpgradeChange.StepR\x04step\"8\n" +
+	"\x04Step\x12\b\n" +
+	"\x04NONE\x10\x00\x12\t\n" +
+	"\x05START\x10\x01\x12\f\n" +
+	"\bFINALIZE\x10\x02\x12\r\n" +
+	"\tROLL_BACK\x10\x03\" \n" +
 	"\n" +
 	"BackupPart\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"\"\n" +
 	"\fNamenodeName\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x96\x04\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\xbf\x04\n" +
 	"\rClusterStatus\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12*\n" +
@@ -1231,7 +1350,8 @@ const file_admin_proto_rawDesc = "" +
 	"\tdatanodes\x18\n" +
 	" \x03(\v2\x13.dfs.DatanodeStatusR\tdatanodes\x12<\n" +
 	"\bsettings\x18\v \x03(\v2 .dfs.ClusterStatus.SettingsEntryR\bsettings\x12\x1a\n" +
-	"\bsessions\x18\f \x01(\x04R\bsessions\x1a;\n" +
+	"\bsessions\x18\f \x01(\x04R\bsessions\x12'\n" +
+	"\x0fupgrade_started\x18\r \x01(\x10R\x0eupgradeStarted\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8b\x03\n" +
@@ -1249,13 +1369,14 @@ const file_admin_proto_rawDesc = "" +
 	"\x05tasks\x18\t \x01(\x04R\x05tasks\x12!\n" +
 	"\fcopied_bytes\x18\n" +
 	" \x01(\x04R\vcopiedBytes\x12)\n" +
-	"\x10unbalanced_bytes\x18\v \x01(\x04R\x0funbalancedBytes\"\x8b\x01\n" +
+	"\x10unbalanced_bytes\x18\v \x01(\x04R\x0funbalancedBytes\"\xb4\x01\n" +
 	"\x0eNamenodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\bendpoint\x18\x02 \x01(\v2\r.dfs.EndpointR\bendpoint\x12\x14\n" +
 	"\x05voter\x18\x03 \x01(\bR\x05voter\x12\x12\n" +
 	"\x04live\x18\x04 \x01(\bR\x04live\x12\x10\n" +
-	"\x03lag\x18\x05 \x01(\x04R\x03lag\"\xcd\x02\n" +
+	"\x03lag\x18\x05 \x01(\x04R\x03lag\x12'\n" +
+	"\x0fcheckpoint_node\x18\x06 \x01(\bR\x0echeckpointNode\"\xcd\x02\n" +
 	"\x0eDatanodeStatus\x12!\n" +
 	"\x04node\x18\x01 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
@@ -1326,7 +1447,7 @@ const file_admin_proto_rawDesc = "" +
 	"\n" +
 	"DUTY_SERVE\x10\x00\x12\x14\n" +
 	"\x10DUTY_MAINTENANCE\x10\x01\x12\x15\n" +
-	"\x11DUTY_DECOMMISSION\x10\x022\xe6\x02\n" +
+	"\x11DUTY_DECOMMISSION\x10\x022\x91\x03\n" +
 	"\x05Admin\x12(\n" +
 	"\x06Status\x12\n" +
 	".dfs.Empty\x1a\x12.dfs.ClusterStatus\x12+\n" +
@@ -1344,6 +1465,8 @@ const file_admin_proto_rawDesc = "" +
 	"\x06Backup\x12\n" +
 	".dfs.Empty\x1a\x0f.dfs.BackupPart0\x01\x12/\n" +
 	"\x0eRemoveNamenode\x12\x11.dfs.NamenodeName\x1a\n" +
+	".dfs.Empty\x12)\n" +
+	"\aUpgrade\x12\x12.dfs.UpgradeChange\x1a\n" +
 	".dfs.EmptyB\tZ\adfs/rpcb\x06proto3"
 
 var (
@@ -1358,84 +1481,89 @@ func file_admin_proto_rawDescGZIP() []byte {
 	return file_admin_proto_rawDescData
 }
 
-var file_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
 var file_admin_proto_goTypes = []any{
 	(SafeMode)(0),              // 0: dfs.SafeMode
 	(Duty)(0),                  // 1: dfs.Duty
-	(FileHealth_Verdict)(0),    // 2: dfs.FileHealth.Verdict
-	(SafeModeChange_Action)(0), // 3: dfs.SafeModeChange.Action
-	(*BackupPart)(nil),         // 4: dfs.BackupPart
-	(*NamenodeName)(nil),       // 5: dfs.NamenodeName
-	(*ClusterStatus)(nil),      // 6: dfs.ClusterStatus
-	(*BlockHealth)(nil),        // 7: dfs.BlockHealth
-	(*NamenodeStatus)(nil),     // 8: dfs.NamenodeStatus
-	(*DatanodeStatus)(nil),     // 9: dfs.DatanodeStatus
-	(*DatanodeRecord)(nil),     // 10: dfs.DatanodeRecord
-	(*FsckRequest)(nil),        // 11: dfs.FsckRequest
-	(*FileHealth)(nil),         // 12: dfs.FileHealth
-	(*ExtentHealth)(nil),       // 13: dfs.ExtentHealth
-	(*SettingsChange)(nil),     // 14: dfs.SettingsChange
-	(*SafeModeChange)(nil),     // 15: dfs.SafeModeChange
-	(*DutyChange)(nil),         // 16: dfs.DutyChange
-	nil,                        // 17: dfs.ClusterStatus.SettingsEntry
-	nil,                        // 18: dfs.SettingsChange.SettingsEntry
-	(*Usage)(nil),              // 19: dfs.Usage
-	(*Endpoint)(nil),           // 20: dfs.Endpoint
-	(*Datanode)(nil),           // 21: dfs.Datanode
-	(*Disk)(nil),               // 22: dfs.Disk
-	(*Load)(nil),               // 23: dfs.Load
-	(*Caller)(nil),             // 24: dfs.Caller
-	(*Attr)(nil),               // 25: dfs.Attr
-	(*Extent)(nil),             // 26: dfs.Extent
-	(*Holder)(nil),             // 27: dfs.Holder
-	(*Empty)(nil),              // 28: dfs.Empty
+	(UpgradeChange_Step)(0),    // 2: dfs.UpgradeChange.Step
+	(FileHealth_Verdict)(0),    // 3: dfs.FileHealth.Verdict
+	(SafeModeChange_Action)(0), // 4: dfs.SafeModeChange.Action
+	(*UpgradeChange)(nil),      // 5: dfs.UpgradeChange
+	(*BackupPart)(nil),         // 6: dfs.BackupPart
+	(*NamenodeName)(nil),       // 7: dfs.NamenodeName
+	(*ClusterStatus)(nil),      // 8: dfs.ClusterStatus
+	(*BlockHealth)(nil),        // 9: dfs.BlockHealth
+	(*NamenodeStatus)(nil),     // 10: dfs.NamenodeStatus
+	(*DatanodeStatus)(nil),     // 11: dfs.DatanodeStatus
+	(*DatanodeRecord)(nil),     // 12: dfs.DatanodeRecord
+	(*FsckRequest)(nil),        // 13: dfs.FsckRequest
+	(*FileHealth)(nil),         // 14: dfs.FileHealth
+	(*ExtentHealth)(nil),       // 15: dfs.ExtentHealth
+	(*SettingsChange)(nil),     // 16: dfs.SettingsChange
+	(*SafeModeChange)(nil),     // 17: dfs.SafeModeChange
+	(*DutyChange)(nil),         // 18: dfs.DutyChange
+	nil,                        // 19: dfs.ClusterStatus.SettingsEntry
+	nil,                        // 20: dfs.SettingsChange.SettingsEntry
+	(*Usage)(nil),              // 21: dfs.Usage
+	(*Endpoint)(nil),           // 22: dfs.Endpoint
+	(*Datanode)(nil),           // 23: dfs.Datanode
+	(*Disk)(nil),               // 24: dfs.Disk
+	(*Load)(nil),               // 25: dfs.Load
+	(*Caller)(nil),             // 26: dfs.Caller
+	(*Attr)(nil),               // 27: dfs.Attr
+	(*Extent)(nil),             // 28: dfs.Extent
+	(*Holder)(nil),             // 29: dfs.Holder
+	(*Empty)(nil),              // 30: dfs.Empty
 }
 var file_admin_proto_depIdxs = []int32{
-	0,  // 0: dfs.ClusterStatus.safe_mode:type_name -> dfs.SafeMode
-	19, // 1: dfs.ClusterStatus.usage:type_name -> dfs.Usage
-	19, // 2: dfs.ClusterStatus.trash:type_name -> dfs.Usage
-	7,  // 3: dfs.ClusterStatus.health:type_name -> dfs.BlockHealth
-	8,  // 4: dfs.ClusterStatus.namenodes:type_name -> dfs.NamenodeStatus
-	9,  // 5: dfs.ClusterStatus.datanodes:type_name -> dfs.DatanodeStatus
-	17, // 6: dfs.ClusterStatus.settings:type_name -> dfs.ClusterStatus.SettingsEntry
-	20, // 7: dfs.NamenodeStatus.endpoint:type_name -> dfs.Endpoint
-	21, // 8: dfs.DatanodeStatus.node:type_name -> dfs.Datanode
-	22, // 9: dfs.DatanodeStatus.disks:type_name -> dfs.Disk
-	23, // 10: dfs.DatanodeStatus.load:type_name -> dfs.Load
-	21, // 11: dfs.DatanodeRecord.node:type_name -> dfs.Datanode
-	1,  // 12: dfs.DatanodeRecord.duty:type_name -> dfs.Duty
-	24, // 13: dfs.FsckRequest.caller:type_name -> dfs.Caller
-	25, // 14: dfs.FileHealth.attr:type_name -> dfs.Attr
-	2,  // 15: dfs.FileHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	13, // 16: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
-	26, // 17: dfs.ExtentHealth.extent:type_name -> dfs.Extent
-	2,  // 18: dfs.ExtentHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	27, // 19: dfs.ExtentHealth.holders:type_name -> dfs.Holder
-	18, // 20: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
-	3,  // 21: dfs.SafeModeChange.action:type_name -> dfs.SafeModeChange.Action
-	1,  // 22: dfs.DutyChange.duty:type_name -> dfs.Duty
-	28, // 23: dfs.Admin.Status:input_type -> dfs.Empty
-	11, // 24: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
-	14, // 25: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
-	15, // 26: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
-	16, // 27: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
-	28, // 28: dfs.Admin.Checkpoint:input_type -> dfs.Empty
-	28, // 29: dfs.Admin.Backup:input_type -> dfs.Empty
-	5,  // 30: dfs.Admin.RemoveNamenode:input_type -> dfs.NamenodeName
-	6,  // 31: dfs.Admin.Status:output_type -> dfs.ClusterStatus
-	12, // 32: dfs.Admin.Fsck:output_type -> dfs.FileHealth
-	28, // 33: dfs.Admin.SetSettings:output_type -> dfs.Empty
-	28, // 34: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
-	28, // 35: dfs.Admin.SetDuty:output_type -> dfs.Empty
-	28, // 36: dfs.Admin.Checkpoint:output_type -> dfs.Empty
-	4,  // 37: dfs.Admin.Backup:output_type -> dfs.BackupPart
-	28, // 38: dfs.Admin.RemoveNamenode:output_type -> dfs.Empty
-	31, // [31:39] is the sub-list for method output_type
-	23, // [23:31] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	2,  // 0: dfs.UpgradeChange.step:type_name -> dfs.UpgradeChange.Step
+	0,  // 1: dfs.ClusterStatus.safe_mode:type_name -> dfs.SafeMode
+	21, // 2: dfs.ClusterStatus.usage:type_name -> dfs.Usage
+	21, // 3: dfs.ClusterStatus.trash:type_name -> dfs.Usage
+	9,  // 4: dfs.ClusterStatus.health:type_name -> dfs.BlockHealth
+	10, // 5: dfs.ClusterStatus.namenodes:type_name -> dfs.NamenodeStatus
+	11, // 6: dfs.ClusterStatus.datanodes:type_name -> dfs.DatanodeStatus
+	19, // 7: dfs.ClusterStatus.settings:type_name -> dfs.ClusterStatus.SettingsEntry
+	22, // 8: dfs.NamenodeStatus.endpoint:type_name -> dfs.Endpoint
+	23, // 9: dfs.DatanodeStatus.node:type_name -> dfs.Datanode
+	24, // 10: dfs.DatanodeStatus.disks:type_name -> dfs.Disk
+	25, // 11: dfs.DatanodeStatus.load:type_name -> dfs.Load
+	23, // 12: dfs.DatanodeRecord.node:type_name -> dfs.Datanode
+	1,  // 13: dfs.DatanodeRecord.duty:type_name -> dfs.Duty
+	26, // 14: dfs.FsckRequest.caller:type_name -> dfs.Caller
+	27, // 15: dfs.FileHealth.attr:type_name -> dfs.Attr
+	3,  // 16: dfs.FileHealth.verdict:type_name -> dfs.FileHealth.Verdict
+	15, // 17: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
+	28, // 18: dfs.ExtentHealth.extent:type_name -> dfs.Extent
+	3,  // 19: dfs.ExtentHealth.verdict:type_name -> dfs.FileHealth.Verdict
+	29, // 20: dfs.ExtentHealth.holders:type_name -> dfs.Holder
+	20, // 21: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
+	4,  // 22: dfs.SafeModeChange.action:type_name -> dfs.SafeModeChange.Action
+	1,  // 23: dfs.DutyChange.duty:type_name -> dfs.Duty
+	30, // 24: dfs.Admin.Status:input_type -> dfs.Empty
+	13, // 25: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
+	16, // 26: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
+	17, // 27: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
+	18, // 28: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
+	30, // 29: dfs.Admin.Checkpoint:input_type -> dfs.Empty
+	30, // 30: dfs.Admin.Backup:input_type -> dfs.Empty
+	7,  // 31: dfs.Admin.RemoveNamenode:input_type -> dfs.NamenodeName
+	5,  // 32: dfs.Admin.Upgrade:input_type -> dfs.UpgradeChange
+	8,  // 33: dfs.Admin.Status:output_type -> dfs.ClusterStatus
+	14, // 34: dfs.Admin.Fsck:output_type -> dfs.FileHealth
+	30, // 35: dfs.Admin.SetSettings:output_type -> dfs.Empty
+	30, // 36: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
+	30, // 37: dfs.Admin.SetDuty:output_type -> dfs.Empty
+	30, // 38: dfs.Admin.Checkpoint:output_type -> dfs.Empty
+	6,  // 39: dfs.Admin.Backup:output_type -> dfs.BackupPart
+	30, // 40: dfs.Admin.RemoveNamenode:output_type -> dfs.Empty
+	30, // 41: dfs.Admin.Upgrade:output_type -> dfs.Empty
+	33, // [33:42] is the sub-list for method output_type
+	24, // [24:33] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_admin_proto_init() }
@@ -1451,8 +1579,8 @@ func file_admin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_admin_proto_rawDesc), len(file_admin_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   15,
+			NumEnums:      5,
+			NumMessages:   16,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -29,6 +29,7 @@ const (
 	Admin_Checkpoint_FullMethodName     = "/dfs.Admin/Checkpoint"
 	Admin_Backup_FullMethodName         = "/dfs.Admin/Backup"
 	Admin_RemoveNamenode_FullMethodName = "/dfs.Admin/RemoveNamenode"
+	Admin_Upgrade_FullMethodName        = "/dfs.Admin/Upgrade"
 )
 
 // AdminClient is the client API for Admin service.
@@ -47,6 +48,7 @@ type AdminClient interface {
 	Backup(ctx context.Context, in *Empty, opts ...grpc.CallOption) (grpc.ServerStreamingClient[BackupPart], error)
 	// RemoveNamenode also revokes its certificate.
 	RemoveNamenode(ctx context.Context, in *NamenodeName, opts ...grpc.CallOption) (*Empty, error)
+	Upgrade(ctx context.Context, in *UpgradeChange, opts ...grpc.CallOption) (*Empty, error)
 }
 
 type adminClient struct {
@@ -155,6 +157,16 @@ func (c *adminClient) RemoveNamenode(ctx context.Context, in *NamenodeName, opts
 	return out, nil
 }
 
+func (c *adminClient) Upgrade(ctx context.Context, in *UpgradeChange, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Admin_Upgrade_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // AdminServer is the server API for Admin service.
 // All implementations must embed UnimplementedAdminServer
 // for forward compatibility.
@@ -171,6 +183,7 @@ type AdminServer interface {
 	Backup(*Empty, grpc.ServerStreamingServer[BackupPart]) error
 	// RemoveNamenode also revokes its certificate.
 	RemoveNamenode(context.Context, *NamenodeName) (*Empty, error)
+	Upgrade(context.Context, *UpgradeChange) (*Empty, error)
 	mustEmbedUnimplementedAdminServer()
 }
 
@@ -204,6 +217,9 @@ func (UnimplementedAdminServer) Backup(*Empty, grpc.ServerStreamingServer[Backup
 }
 func (UnimplementedAdminServer) RemoveNamenode(context.Context, *NamenodeName) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method RemoveNamenode not implemented")
+}
+func (UnimplementedAdminServer) Upgrade(context.Context, *UpgradeChange) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Upgrade not implemented")
 }
 func (UnimplementedAdminServer) mustEmbedUnimplementedAdminServer() {}
 func (UnimplementedAdminServer) testEmbeddedByValue()               {}
@@ -356,6 +372,24 @@ func _Admin_RemoveNamenode_Handler(srv interface{}, ctx context.Context, dec fun
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Admin_Upgrade_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(UpgradeChange)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Upgrade(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Upgrade_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Upgrade(ctx, req.(*UpgradeChange))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Admin_ServiceDesc is the grpc.ServiceDesc for Admin service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -386,6 +420,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RemoveNamenode",
 			Handler:    _Admin_RemoveNamenode_Handler,
+		},
+		{
+			MethodName: "Upgrade",
+			Handler:    _Admin_Upgrade_Handler,
 		},
 	},
 	Streams: []grpc.StreamDesc{

@@ -41,6 +41,7 @@ type Edit struct {
 	//	*Edit_PutRecord
 	//	*Edit_AcceptRestore
 	//	*Edit_KeepBlocks
+	//	*Edit_RollBack
 	Op            isEdit_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -180,6 +181,15 @@ func (x *Edit) GetKeepBlocks() *KeepBlocks {
 	return nil
 }
 
+func (x *Edit) GetRollBack() *RollBack {
+	if x != nil {
+		if x, ok := x.Op.(*Edit_RollBack); ok {
+			return x.RollBack
+		}
+	}
+	return nil
+}
+
 type isEdit_Op interface {
 	isEdit_Op()
 }
@@ -224,6 +234,10 @@ type Edit_KeepBlocks struct {
 	KeepBlocks *KeepBlocks `protobuf:"bytes,11,opt,name=keep_blocks,json=keepBlocks,proto3,oneof"`
 }
 
+type Edit_RollBack struct {
+	RollBack *RollBack `protobuf:"bytes,12,opt,name=roll_back,json=rollBack,proto3,oneof"`
+}
+
 func (*Edit_Client) isEdit_Op() {}
 
 func (*Edit_NewEpoch) isEdit_Op() {}
@@ -243,6 +257,8 @@ func (*Edit_PutRecord) isEdit_Op() {}
 func (*Edit_AcceptRestore) isEdit_Op() {}
 
 func (*Edit_KeepBlocks) isEdit_Op() {}
+
+func (*Edit_RollBack) isEdit_Op() {}
 
 type ClientEdit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -802,12 +818,49 @@ func (x *KeepBlocks) GetKeep() bool {
 	return false
 }
 
+// RollBack returns to the files of when KeepBlocks started, under a new lineage.
+type RollBack struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RollBack) Reset() {
+	*x = RollBack{}
+	mi := &file_edit_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RollBack) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RollBack) ProtoMessage() {}
+
+func (x *RollBack) ProtoReflect() protoreflect.Message {
+	mi := &file_edit_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RollBack.ProtoReflect.Descriptor instead.
+func (*RollBack) Descriptor() ([]byte, []int) {
+	return file_edit_proto_rawDescGZIP(), []int{11}
+}
+
 var File_edit_proto protoreflect.FileDescriptor
 
 const file_edit_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"edit.proto\x12\x03dfs\x1a\x0fnamespace.proto\x1a\vtypes.proto\"\x94\x04\n" +
+	"edit.proto\x12\x03dfs\x1a\x0fnamespace.proto\x1a\vtypes.proto\"\xc2\x04\n" +
 	"\x04Edit\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x10R\x04time\x12)\n" +
 	"\x06client\x18\x02 \x01(\v2\x0f.dfs.ClientEditH\x00R\x06client\x12,\n" +
@@ -824,7 +877,8 @@ const file_edit_proto_rawDesc = "" +
 	"\x0eaccept_restore\x18\n" +
 	" \x01(\v2\x12.dfs.AcceptRestoreH\x00R\racceptRestore\x122\n" +
 	"\vkeep_blocks\x18\v \x01(\v2\x0f.dfs.KeepBlocksH\x00R\n" +
-	"keepBlocksB\x04\n" +
+	"keepBlocks\x12,\n" +
+	"\troll_back\x18\f \x01(\v2\r.dfs.RollBackH\x00R\brollBackB\x04\n" +
 	"\x02op\"\x82\x01\n" +
 	"\n" +
 	"ClientEdit\x12\x18\n" +
@@ -865,7 +919,9 @@ const file_edit_proto_rawDesc = "" +
 	"\alineage\x18\x01 \x01(\x04R\alineage\" \n" +
 	"\n" +
 	"KeepBlocks\x12\x12\n" +
-	"\x04keep\x18\x01 \x01(\bR\x04keepB\tZ\adfs/rpcb\x06proto3"
+	"\x04keep\x18\x01 \x01(\bR\x04keep\"\n" +
+	"\n" +
+	"\bRollBackB\tZ\adfs/rpcb\x06proto3"
 
 var (
 	file_edit_proto_rawDescOnce sync.Once
@@ -879,7 +935,7 @@ func file_edit_proto_rawDescGZIP() []byte {
 	return file_edit_proto_rawDescData
 }
 
-var file_edit_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_edit_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_edit_proto_goTypes = []any{
 	(*Edit)(nil),          // 0: dfs.Edit
 	(*ClientEdit)(nil),    // 1: dfs.ClientEdit
@@ -892,9 +948,10 @@ var file_edit_proto_goTypes = []any{
 	(*PutRecord)(nil),     // 8: dfs.PutRecord
 	(*AcceptRestore)(nil), // 9: dfs.AcceptRestore
 	(*KeepBlocks)(nil),    // 10: dfs.KeepBlocks
-	nil,                   // 11: dfs.Configure.SettingsEntry
-	(*Request)(nil),       // 12: dfs.Request
-	(*Coding)(nil),        // 13: dfs.Coding
+	(*RollBack)(nil),      // 11: dfs.RollBack
+	nil,                   // 12: dfs.Configure.SettingsEntry
+	(*Request)(nil),       // 13: dfs.Request
+	(*Coding)(nil),        // 14: dfs.Coding
 }
 var file_edit_proto_depIdxs = []int32{
 	1,  // 0: dfs.Edit.client:type_name -> dfs.ClientEdit
@@ -907,14 +964,15 @@ var file_edit_proto_depIdxs = []int32{
 	8,  // 7: dfs.Edit.put_record:type_name -> dfs.PutRecord
 	9,  // 8: dfs.Edit.accept_restore:type_name -> dfs.AcceptRestore
 	10, // 9: dfs.Edit.keep_blocks:type_name -> dfs.KeepBlocks
-	12, // 10: dfs.ClientEdit.request:type_name -> dfs.Request
-	11, // 11: dfs.Configure.settings:type_name -> dfs.Configure.SettingsEntry
-	13, // 12: dfs.CodeBlock.coding:type_name -> dfs.Coding
-	13, // [13:13] is the sub-list for method output_type
-	13, // [13:13] is the sub-list for method input_type
-	13, // [13:13] is the sub-list for extension type_name
-	13, // [13:13] is the sub-list for extension extendee
-	0,  // [0:13] is the sub-list for field type_name
+	11, // 10: dfs.Edit.roll_back:type_name -> dfs.RollBack
+	13, // 11: dfs.ClientEdit.request:type_name -> dfs.Request
+	12, // 12: dfs.Configure.settings:type_name -> dfs.Configure.SettingsEntry
+	14, // 13: dfs.CodeBlock.coding:type_name -> dfs.Coding
+	14, // [14:14] is the sub-list for method output_type
+	14, // [14:14] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_edit_proto_init() }
@@ -935,6 +993,7 @@ func file_edit_proto_init() {
 		(*Edit_PutRecord)(nil),
 		(*Edit_AcceptRestore)(nil),
 		(*Edit_KeepBlocks)(nil),
+		(*Edit_RollBack)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -942,7 +1001,7 @@ func file_edit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_edit_proto_rawDesc), len(file_edit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

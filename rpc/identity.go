@@ -1,9 +1,11 @@
 package rpc
 
 import (
+	"cmp"
 	"context"
 	"net"
 	"slices"
+	"strconv"
 )
 
 // Role is what a credential entitles its holder to.
@@ -34,6 +36,13 @@ type Identity struct {
 	SquashRoot bool
 	// Credential is the id of the certificate or the invitation. It is empty on a Unix socket.
 	Credential string
+	// Terms is all that the certificate says, if there is one. Do not change it.
+	Terms *Credential
+}
+
+// Principal names the holder of a credential, or a user of this machine.
+func (i Identity) Principal() string {
+	return cmp.Or(i.Credential, strconv.FormatUint(uint64(i.UID), 10))
 }
 
 // Has says whether the identity has one of the roles.

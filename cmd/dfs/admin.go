@@ -15,6 +15,8 @@ func (a *app) adminCommand() *cobra.Command {
 	return group("admin", "Administer the cluster",
 		"  dfs admin config replication=2\n  dfs admin decommission dn3 --wait",
 		a.safeModeCommand(), a.configCommand(), a.maintenanceCommand(), a.decommissionCommand(), a.forgetCommand(), a.balanceCommand(),
+		a.certificatesCommand(), a.revokeCommand(), a.removeNamenodeCommand(), a.upgradeCommand(),
+		a.backupCommand(), a.restoreCommand(), a.repointCommand(),
 		&cobra.Command{
 			Use:     "checkpoint",
 			Short:   "Write an image of the namespace now, so that the next start replays no log",

@@ -1,6 +1,8 @@
 package main
 
 import (
+	"path/filepath"
+
 	"github.com/spf13/cobra"
 
 	"dfs/internal/config"
@@ -20,7 +22,7 @@ func (a *app) namenodeCommand() *cobra.Command {
 				Dir: node.Dir, Name: node.Name,
 				Socket: config.Socket(node.Dir), Listen: node.Listen, Advertise: node.Advertise, KeysDir: node.KeysFolder(),
 				Create: create, Join: !create && len(node.peers) > 1, Peers: node.peers,
-				Logger: node.logger, Ready: a.ready(node.logger),
+				AuditLog: filepath.Join(node.Dir, "audit.log"), Logger: node.logger, Ready: a.ready(node.logger),
 			})
 		}),
 	}

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"dfs/internal/printable"
 	"dfs/internal/settings"
@@ -63,6 +64,7 @@ func Judge(status *rpc.ClusterStatus) Report {
 	report.datanodes(status)
 	report.space(status)
 	report.namenodes(status)
+	report.upgrade(status)
 	slices.SortStableFunc(report.Problems, func(a, b Problem) int { return cmp.Compare(b.Level, a.Level) })
 
 	switch {
@@ -220,7 +222,11 @@ func (r *Report) space(status *rpc.ClusterStatus) {
 
 func (r *Report) namenodes(status *rpc.ClusterStatus) {
 	var down []string
+	voters := 0
 	for _, node := range status.Namenodes {
+		if node.Voter {
+			voters++
+		}
 		if !node.Live {
 			down = append(down, node.Name)
 		}
@@ -230,5 +236,14 @@ func (r *Report) namenodes(status *rpc.ClusterStatus) {
 	}
 	if len(status.Namenodes)-len(down) <= 1 {
 		r.add(Note, "the metadata has only one copy, on "+status.Leader, "If that disk is lost, so is every file. Run three namenodes, on separate disks.")
+	} else if voters == 2 {
+		r.add(Note, "two namenodes vote, so the cluster stops if either does", "Add a third, with: dfs invite namenode")
+	}
+}
+
+func (r *Report) upgrade(status *rpc.ClusterStatus) {
+	if status.UpgradeStarted != 0 {
+		r.add(Note, "an upgrade has been under way since "+time.Unix(0, status.UpgradeStarted).Format(time.DateTime)+", and deleting frees no space",
+			"When the new version has proved itself, run: dfs admin upgrade finalize")
 	}
 }

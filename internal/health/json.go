@@ -11,6 +11,7 @@ type Status struct {
 	SafeModeReason string `json:"safe_mode_reason"`
 	HTTP           string `json:"http"`
 	Health         Report `json:"health"`
+	Upgrading      bool   `json:"upgrading"`
 
 	Files         uint64 `json:"files"`
 	Directories   uint64 `json:"directories"`
@@ -73,6 +74,7 @@ func Describe(status *rpc.ClusterStatus) Status {
 	out := Status{
 		Cluster: status.Cluster, Leader: status.Leader, HTTP: status.Http, Health: Judge(status),
 		SafeMode: status.SafeMode != rpc.SafeMode_SAFE_MODE_OFF, SafeModeReason: status.SafeModeReason,
+		Upgrading: status.UpgradeStarted != 0,
 
 		Files: status.Usage.GetFiles(), Directories: status.Usage.GetDirectories(), Bytes: status.Usage.GetBytes(),
 		TrashFiles: status.Trash.GetFiles(), TrashBytes: status.Trash.GetBytes(),
@@ -110,7 +112,7 @@ func describeDatanode(node *rpc.DatanodeStatus) Datanode {
 	return out
 }
 
-// NamenodeState returns leader, follower, learner or down.
+// NamenodeState returns leader, follower, learner, checkpoint or down.
 func NamenodeState(status *rpc.ClusterStatus, node *rpc.NamenodeStatus) string {
 	switch {
 	case node.Name == status.Leader:
@@ -119,6 +121,8 @@ func NamenodeState(status *rpc.ClusterStatus, node *rpc.NamenodeStatus) string {
 		return "down"
 	case node.Voter:
 		return "follower"
+	case node.CheckpointNode:
+		return "checkpoint"
 	}
 	return "learner"
 }

@@ -121,7 +121,7 @@ func (k *Keys) Server(ctx context.Context, conn net.Conn) (net.Conn, rpc.Identit
 			return err
 		}
 		identity = rpc.Identity{
-			Role: rpc.Role(peer.Role), Name: peer.Name, Credential: peer.Id,
+			Role: rpc.Role(peer.Role), Name: peer.Name, Credential: peer.Id, Terms: peer,
 			UID: peer.Uid, GID: peer.Gid, Groups: peer.Groups, SquashRoot: peer.SquashRoot,
 		}
 		return secured.track(peer)

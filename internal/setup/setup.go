@@ -94,7 +94,7 @@ func Restore(ctx context.Context, source string, options Options, adminDir strin
 		return namenode, admin, &config.InUseError{Dir: source, Pid: config.Pid(source)}
 	}
 	if node, err := config.LoadNode(options.Dir, rpc.RoleNamenode); options.Dir != "" && err == nil && node.Keys == "" {
-		return Member{Dir: node.Dir, Credential: &rpc.Credential{Name: node.Name}}, admin, restoreLocal(node, source)
+		return Member{Dir: node.Dir, Credential: &rpc.Credential{Role: string(node.Role), Name: node.Name}}, admin, restoreLocal(node, source)
 	}
 	return found(ctx, options, adminDir, func(node, _ *folder) (nn.Config, error) {
 		return node.namenode(), nn.Restore(node.namenode(), source)

@@ -39,6 +39,7 @@ func (l *Log[T]) publish() {
 		self := member.Id == l.state.Member
 		status := &rpc.NamenodeStatus{
 			Name: member.Name, Endpoint: l.route(member.Id).Endpoint, Voter: member.Voter, Live: self || l.peers[member.Id].live(),
+			CheckpointNode: member.CheckpointNode,
 		}
 		if match, known := matches[member.Id]; known && !self {
 			status.Lag = l.applied.index - min(match, l.applied.index)

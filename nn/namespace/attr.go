@@ -46,7 +46,7 @@ func (t *txn) attr(n *inode) *rpc.Attr {
 	}
 	attr := &rpc.Attr{
 		Inode: n.id, Snapshot: n.snapshot, Mode: n.mode, Uid: n.uid, Gid: n.gid, Links: t.links(n),
-		Size: n.size, Stored: storedBytes(n.pieces), Version: n.version,
+		Size: n.size, Stored: storedBytes(n.pieces), Version: t.versionOf(n),
 		Atime: n.atime, Mtime: n.mtime, Ctime: n.ctime, Device: n.device, HasXattrs: n.hasXattrs,
 	}
 	switch n.kind() {

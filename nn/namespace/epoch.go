@@ -73,8 +73,21 @@ func (t *txn) acceptRestore(edit *rpc.AcceptRestore) *rpc.Error {
 	if edit.GetLineage() <= t.lineage {
 		return rpc.Errorf(rpc.Code_INVALID, "lineage %d does not follow %d", edit.GetLineage(), t.lineage)
 	}
-	t.lineage = edit.Lineage
-	t.era++
-	t.endAllSessions()
+	t.lastInode += min(edit.Lineage-t.lineage, 64) * lostInodes
+	t.beginLineage(edit.Lineage)
 	return nil
 }
+
+// lostInodes is how many ids a restore passes over. The lost changes may have given
+// them out, and a running client would take a new file for the one that it has open.
+const lostInodes = 1 << 26
+
+func (t *txn) beginLineage(lineage uint64) {
+	t.lineage = lineage
+	t.era++
+	t.endAllSessions()
+}
+
+// versionOf is a file's version as clients see it. It grows even when a new lineage
+// takes the file back, so that they drop what they have cached.
+func (s *State) versionOf(file *inode) uint64 { return s.lineage<<44 + file.version }

@@ -90,7 +90,7 @@ func (t *txn) lease(request *rpc.Lease) *rpc.Error {
 	if t.isForeign(l) {
 		return errBusy(file)
 	}
-	if request.RewriteVersion != nil && *request.RewriteVersion != file.version {
+	if request.RewriteVersion != nil && *request.RewriteVersion != t.versionOf(file) {
 		return rpc.Errorf(rpc.Code_CONFLICT, "inode %d has changed since version %d", file.id, *request.RewriteVersion)
 	}
 	if request.Block != rpc.Lease_NONE {

@@ -1,0 +1,183 @@
+// Package audit keeps a namenode's record of who changed what: a JSON object on each
+// line of a private file, which is rotated by size.
+//
+// Every namenode records clients' changes as it applies them, so the record outlives
+// a leader. Lines are written behind and never synced. Those that a crash loses are
+// made again when the edit log is replayed, and none is made twice.
+package audit
+
+import (
+	"bytes"
+	"encoding/json"
+	"io"
+	"log/slog"
+	"os"
+	"sync"
+	"time"
+
+	"gopkg.in/natefinch/lumberjack.v2"
+
+	"dfs/internal/printable"
+)
+
+const (
+	fileMegabytes = 64
+	keptFiles     = 7
+	// writeDelay lets many lines share a write.
+	writeDelay = 200 * time.Millisecond
+	// maxPending is the most events that wait. Past it, their maker writes them.
+	maxPending = 1 << 14
+	// maxText bounds a field, and so keeps a line well under maxLine.
+	maxText = 4096
+	maxLine = 256 << 10
+)
+
+// Event is one line. Fields are added, and never renamed.
+type Event struct {
+	Time time.Time `json:"time"`
+	// Index is where in the edit log a client's change is.
+	Index uint64 `json:"index,omitempty"`
+	User  string `json:"user"`
+	UID   uint32 `json:"uid"`
+	// Via is the id of the certificate that the request came with or, on a Unix socket, the uid.
+	Via    string `json:"via"`
+	Op     string `json:"op"`
+	Path   string `json:"path,omitempty"`
+	Inode  uint64 `json:"inode,omitempty"`
+	To     string `json:"to,omitempty"`
+	Detail string `json:"detail,omitempty"`
+	Error  string `json:"error,omitempty"`
+}
+
+// Log is an audit log. A nil one records nothing.
+type Log struct {
+	logger *slog.Logger
+	// recorded is the last change that an earlier run wrote down.
+	recorded Event
+	// names holds the names that files were last seen under. It belongs to Expect and Conclude.
+	names map[uint64]string
+
+	mu      sync.Mutex
+	pending []*Event
+	timer   *time.Timer
+
+	writing sync.Mutex
+	file    io.WriteCloser // nil once closed
+	torn    bool           // the file ends within a line
+	failed  bool
+}
+
+// Open returns the log at a path, which is made when there is something to write. For "" it returns nil.
+func Open(path string, logger *slog.Logger) *Log {
+	if path == "" {
+		return nil
+	}
+	l := &Log{
+		logger: logger, names: map[uint64]string{},
+		file: &lumberjack.Logger{Filename: path, MaxSize: fileMegabytes, MaxBackups: keptFiles},
+	}
+	l.recorded, l.torn = lastChange(path)
+	l.timer = time.AfterFunc(writeDelay, l.flush)
+	return l
+}
+
+func lastChange(path string) (last Event, torn bool) {
+	file, err := os.Open(path)
+	if err != nil {
+		return last, false
+	}
+	defer file.Close()
+	size, _ := file.Seek(0, io.SeekEnd)
+	tail, _ := io.ReadAll(io.NewSectionReader(file, max(0, size-maxLine), maxLine))
+	for line := range bytes.Lines(tail) {
+		var event Event
+		if json.Unmarshal(line, &event) == nil && event.Index != 0 {
+			last = event
+		}
+	}
+	return last, len(tail) > 0 && tail[len(tail)-1] != '\n'
+}
+
+// Record adds an event, which it then owns.
+func (l *Log) Record(event *Event) {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
+	l.pending = append(l.pending, event)
+	waiting := len(l.pending)
+	l.mu.Unlock()
+	if waiting == 1 {
+		l.timer.Reset(writeDelay)
+	} else if waiting >= maxPending {
+		l.flush()
+	}
+}
+
+func (l *Log) flush() {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	l.mu.Lock()
+	events := l.pending
+	l.pending = nil
+	l.mu.Unlock()
+
+	var lines bytes.Buffer
+	encoder := json.NewEncoder(&lines)
+	encoder.SetEscapeHTML(false)
+	for i, event := range events {
+		event.Time = event.Time.UTC()
+		for _, text := range []*string{&event.User, &event.Path, &event.To, &event.Detail, &event.Error} {
+			*text = legible(*text)
+		}
+		_ = encoder.Encode(event) // it has no field that can be invalid
+		if lines.Len() >= 1<<20 || i == len(events)-1 {
+			l.write(lines.Bytes())
+			lines.Reset()
+		}
+	}
+}
+
+// legible bounds text, and escapes the bytes that JSON would lose or a terminal obey.
+func legible(text string) string {
+	if len(text) > maxText {
+		text = text[:maxText/2] + "..." + text[len(text)-maxText/2:]
+	}
+	for i := range len(text) {
+		if text[i] < ' ' || text[i] > '~' {
+			return printable.Text(text)
+		}
+	}
+	return text
+}
+
+// write reports a failure once. The cluster goes on, as a full disk is freed by changes.
+func (l *Log) write(lines []byte) {
+	if l.file == nil {
+		return
+	}
+	if l.torn {
+		lines = append([]byte{'\n'}, lines...)
+	}
+	n, err := l.file.Write(lines)
+	if n > 0 {
+		l.torn = lines[n-1] != '\n'
+	}
+	if err != nil && !l.failed {
+		l.logger.Error("cannot write the audit log, so changes go unrecorded", "error", err)
+	}
+	l.failed = err != nil
+}
+
+// Close writes what is waiting. Later events are dropped.
+func (l *Log) Close() {
+	if l == nil {
+		return
+	}
+	l.timer.Stop()
+	l.flush()
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	_ = l.file.Close()
+	l.file = nil
+}
