@@ -36,6 +36,8 @@ type told struct {
 	resized bool
 	// hasXattrs is never cleared, as replies can overtake each other.
 	hasXattrs bool
+	// locked says that it may have been granted a fcntl lock that is still held.
+	locked bool
 }
 
 // tell must come before every reply that carries a node's attributes.

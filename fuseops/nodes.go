@@ -29,8 +29,6 @@ type node struct {
 	name name
 	// Until aliased, the kernel may also trust another name for it.
 	aliased instant
-	// locked says that a fcntl lock has been set since it was last not open.
-	locked bool
 
 	told // see cache.go
 }

@@ -21,7 +21,7 @@ func TestNodesAreSmallAndGoWhenForgotten(t *testing.T) {
 	for inode := uint64(2); inode < count; inode++ {
 		table.lookUp(name{rpc.RootInode, fmt.Sprintf("part-%010d", inode)}, &rpc.Attr{Inode: inode})
 	}
-	if each := (liveBytes() - before) / count; each > 200 {
+	if each := (liveBytes() - before) / count; each > 180 {
 		t.Errorf("a node takes %d bytes", each)
 	}
 	for inode := uint64(2); inode < count; inode++ {

@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"runtime"
 	"time"
 
 	"dfs/client"
@@ -41,6 +42,7 @@ type Config struct {
 
 // Run mounts, and serves until the mount is unmounted or ctx ends. It then
 // commits what open files hold, and leaves nothing mounted, even if it is in use.
+// It tunes the Go runtime of the whole process for serving a mount.
 func Run(ctx context.Context, config Config) error {
 	if config.Logger == nil {
 		config.Logger = slog.Default()
@@ -52,6 +54,7 @@ func Run(ctx context.Context, config Config) error {
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 		config.Logger.Warn("the mount hides the files that are in its folder until it is unmounted", "folder", dir)
 	}
+	defer runtime.KeepAlive(tuneRuntime())
 	files := fuseops.New(config.Client, config.Cluster, config.Logger)
 	mounted, err := attach(files, dir, config)
 	if err != nil {
