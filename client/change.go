@@ -69,6 +69,9 @@ func sameUser(a, b *rpc.Caller) bool {
 
 // surelyMay says whether the namenode is bound to allow a change.
 func (c *Client) surelyMay(caller *rpc.Caller, attr *rpc.Attr, change *rpc.AttrChange) bool {
+	if caller != nil && caller.Token != nil { // only the namenode knows whose it is
+		return false
+	}
 	uid := caller.GetUid()
 	if caller == nil {
 		if c.config.Keys != nil { // the certificate says who the user is

@@ -38,6 +38,9 @@ type Config struct {
 	Name string
 	// MemoryLimit bounds the bytes that all readers and writers buffer. It defaults to 256 MiB.
 	MemoryLimit int64
+	// BearersOnly is for a web server. A request whose caller has no token is then
+	// refused, where it would have been made as the client's own user.
+	BearersOnly bool
 	// Logger defaults to one that discards.
 	Logger *slog.Logger
 }
@@ -114,10 +117,10 @@ func (c *Client) sessionExpired() {
 func (c *Client) Settings() settings.Values { return c.session.cluster.Load().GetSettings() }
 
 // Admin returns the leading namenode's admin service.
-func (c *Client) Admin() rpc.AdminClient { return rpc.NewAdminClient(leaderConn{c.session}) }
+func (c *Client) Admin() rpc.AdminClient { return rpc.NewAdminClient(c.services()) }
 
 // Trust returns the leading namenode's service for invitations and certificates.
-func (c *Client) Trust() rpc.TrustClient { return rpc.NewTrustClient(leaderConn{c.session}) }
+func (c *Client) Trust() rpc.TrustClient { return rpc.NewTrustClient(c.services()) }
 
 type callerKey struct{}
 

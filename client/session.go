@@ -97,6 +97,9 @@ func newCall(request *rpc.Request) *call {
 }
 
 func (s *session) start(request *rpc.Request, lazy bool) *call {
+	if s.config.BearersOnly {
+		request.Caller = asBearer(request.Caller)
+	}
 	call := newCall(request)
 	s.mu.Lock()
 	switch {

@@ -20,8 +20,10 @@ func (s *server) openKeys() (err error) {
 	if s.config.KeysDir == "" {
 		return nil
 	}
-	if s.keys, err = pki.Prepare(s.config.KeysDir); err != nil {
-		return err
+	if s.keys = s.config.Keys; s.keys == nil {
+		if s.keys, err = pki.Prepare(s.config.KeysDir); err != nil {
+			return err
+		}
 	}
 	s.keys.AdmitInvitees(func(key string) bool { return s.invitation(key) != nil })
 	return nil

@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"dfs/internal/disk"
+	"dfs/internal/pki"
 	"dfs/nn/editlog"
 	"dfs/rpc"
 )
@@ -24,6 +25,8 @@ type Config struct {
 	// KeysDir holds the node's certificate, and is needed with Listen. A leader
 	// that lacks one issues its own, after making the cluster's authority if need be.
 	KeysDir string
+	// Keys is KeysDir from pki.Prepare, if the caller shares it. It may be nil.
+	Keys *pki.Keys
 	// AuditLog, if set, is the file that records who changed what.
 	AuditLog string
 

@@ -10,7 +10,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"dfs/client"
 	"dfs/dn"
 	"dfs/internal/config"
 	"dfs/internal/pki"
@@ -44,12 +43,11 @@ func (a *app) runDatanode(command *cobra.Command, node server) error {
 	ctx, stop := context.WithCancel(command.Context())
 	defer stop()
 	moves := make(chan []*rpc.Endpoint)
-	if keys != nil {
-		upkeep, err := startUpkeep(ctx, node, keys, moves)
-		if err != nil {
-			return err
+	onNamenodes := func(namenodes []*rpc.Endpoint) {
+		select {
+		case moves <- namenodes:
+		case <-ctx.Done():
 		}
-		defer upkeep.Close()
 	}
 	var reloader sync.WaitGroup
 	defer reloader.Wait()
@@ -57,30 +55,16 @@ func (a *app) runDatanode(command *cobra.Command, node server) error {
 	reloads := make(chan dn.Reload)
 	reloader.Go(func() { reloadOn(ctx, hangups, moves, node, first, reloads) })
 
-	return dn.Run(ctx, dn.Config{
-		Dir: node.Dir, Name: node.Name, Place: node.Place(), Keys: keys.Wire(),
-		Socket: config.Socket(node.Dir), Listen: node.Listen, Advertise: node.Advertise,
-		Namenodes: first.Namenodes, Disks: first.Disks, Reserve: first.Reserve, Reload: reloads,
-		Logger: node.logger, Ready: a.ready(node.logger),
-	})
-}
-
-// startUpkeep starts a client that renews the node's certificate, hears of revoked
-// ones, and says where the namenodes are.
-func startUpkeep(ctx context.Context, node server, keys *pki.Keys, moves chan<- []*rpc.Endpoint) (*client.Client, error) {
-	file, err := node.Cluster()
-	if err != nil {
-		return nil, err
-	}
-	return client.New(client.Config{
-		Namenodes: file.Endpoints(), Cluster: file.ID, File: file.Path, Keys: keys,
-		Name: "datanode " + node.Name, Logger: node.logger,
-		OnNamenodes: func(namenodes []*rpc.Endpoint) {
-			select {
-			case moves <- namenodes:
-			case <-ctx.Done():
-			}
-		},
+	// The web server's client also renews the node's certificate, hears of revoked
+	// ones, and says where the namenodes are.
+	return node.withWeb(ctx, keys, onNamenodes, func(ctx context.Context, url string) error {
+		defer stop()
+		return dn.Run(ctx, dn.Config{
+			Dir: node.Dir, Name: node.Name, Place: node.Place(), Keys: keys.Wire(), HTTP: url,
+			Socket: config.Socket(node.Dir), Listen: node.Listen, Advertise: node.Advertise,
+			Namenodes: first.Namenodes, Disks: first.Disks, Reserve: first.Reserve, Reload: reloads,
+			Logger: node.logger, Ready: a.ready(node.logger),
+		})
 	})
 }
 

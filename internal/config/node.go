@@ -26,6 +26,7 @@ type Node struct {
 	ClusterFile string   `toml:"cluster_file,omitempty"` // by default, that of FindCluster
 	Listen      string   `toml:"listen,omitempty"`       // host:port, for other machines
 	Advertise   string   `toml:"advertise,omitempty"`    // how they reach Listen, if that differs
+	HTTP        string   `toml:"http,omitempty"`         // host:port, for WebHDFS and the web pages
 	Keys        string   `toml:"keys,omitempty"`         // the folder with the node's certificate
 
 	// For datanodes.
@@ -119,6 +120,7 @@ func (n *Node) check() *badValue {
 		badValue{key: "name", why: checkName(n.Name)},
 		badValue{key: "listen", why: checkAddress(n.Listen)},
 		badValue{key: "advertise", why: checkAddress(n.Advertise)},
+		badValue{key: "http", why: checkAddress(n.HTTP)},
 		badValue{key: "rack", why: CheckRack(n.Rack)},
 		badValue{key: "disks", why: n.checkDisks()},
 		badValue{key: "reserve", why: checkSize(n.Reserve)},

@@ -104,8 +104,11 @@ func Open(dir string) (*Keys, error) {
 	return keys, err
 }
 
-// Prepare makes the folder if need be, and reads whatever it holds.
+// Prepare makes the folder if need be, and reads whatever it holds. For "" it returns nil.
 func Prepare(dir string) (*Keys, error) {
+	if dir == "" {
+		return nil, nil
+	}
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return nil, err
 	}

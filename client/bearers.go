@@ -1,0 +1,62 @@
+package client
+
+import (
+	"context"
+
+	"google.golang.org/grpc"
+
+	"dfs/rpc"
+)
+
+// A web server's client acts for many people, and on one machine its own identity
+// is the cluster's owner. With Config.BearersOnly it cannot use that identity,
+// so a forgotten WithCaller is a refusal.
+
+// asBearer returns a caller that the namenode judges by a token alone. It refuses an empty one.
+func asBearer(caller *rpc.Caller) *rpc.Caller {
+	if caller != nil && caller.Token != nil {
+		return caller
+	}
+	return &rpc.Caller{Token: new("")}
+}
+
+// services returns the connection for calls outside the session.
+func (c *Client) services() grpc.ClientConnInterface {
+	if c.config.BearersOnly {
+		return bearerConn{leaderConn{c.session}}
+	}
+	return leaderConn{c.session}
+}
+
+// bearerConn allows only the calls that any member of the cluster may make, or that name a bearer.
+type bearerConn struct{ leader leaderConn }
+
+func errNotForBearers(method string) error {
+	return rpc.Errorf(rpc.Code_ACCESS_DENIED, "a web server may not call %s: use dfs admin", method)
+}
+
+func (b bearerConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
+	switch method {
+	case rpc.Admin_Status_FullMethodName, rpc.Trust_DescribeToken_FullMethodName, rpc.Trust_RevokeToken_FullMethodName:
+		return b.leader.Invoke(ctx, method, request, reply, options...)
+	}
+	return errNotForBearers(method)
+}
+
+func (b bearerConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
+	if method != rpc.Admin_Fsck_FullMethodName {
+		return nil, errNotForBearers(method)
+	}
+	stream, err := b.leader.NewStream(ctx, desc, method, options...)
+	return bearerFsck{stream, asBearer(CallerOf(ctx))}, err
+}
+
+type bearerFsck struct {
+	grpc.ClientStream
+	caller *rpc.Caller
+}
+
+func (f bearerFsck) SendMsg(request any) error {
+	request.(*rpc.FsckRequest).Caller = f.caller
+	return f.ClientStream.SendMsg(request)
+}

@@ -1,0 +1,33 @@
+package main
+
+import (
+	"context"
+
+	"golang.org/x/sync/errgroup"
+
+	"dfs/internal/pki"
+	"dfs/rpc"
+	"dfs/web"
+)
+
+// withWeb runs a node, and its web server beside it. The web server stops first,
+// so that it can still end its session.
+func (node server) withWeb(ctx context.Context, keys *pki.Keys, onNamenodes func([]*rpc.Endpoint), run func(ctx context.Context, url string) error) error {
+	site, err := web.Listen(web.Config{Node: node.Node, Keys: keys, Logger: node.logger, OnNamenodes: onNamenodes})
+	if err != nil {
+		return err
+	}
+
+	nodeCtx, stopNode := context.WithCancel(context.WithoutCancel(ctx))
+	siteCtx, stopSite := context.WithCancel(ctx)
+	var both errgroup.Group
+	both.Go(func() error {
+		defer stopNode()
+		return site.Serve(siteCtx)
+	})
+	both.Go(func() error {
+		defer stopSite()
+		return run(nodeCtx, site.URL)
+	})
+	return both.Wait()
+}
