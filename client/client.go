@@ -17,6 +17,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"dfs/client/internal/datanodes"
 	"dfs/internal/settings"
 	"dfs/rpc"
 )
@@ -36,6 +37,8 @@ type Config struct {
 	Place *rpc.Place
 	// Name is how admins see this client. It defaults to the program's name.
 	Name string
+	// Metrics is the base URL at which a mount serves its metrics, for the cluster to list.
+	Metrics string
 	// MemoryLimit bounds the bytes that all readers and writers buffer. It defaults to 256 MiB.
 	MemoryLimit int64
 	// BearersOnly is for a web server. A request whose caller has no token is then
@@ -50,6 +53,7 @@ type Client struct {
 	config  Config
 	session *session
 	pool    *rpc.Pool
+	meter   *datanodes.Meter
 	files   *table
 }
 
@@ -72,9 +76,9 @@ func New(config Config) (*Client, error) {
 	}
 	config.Place = place
 
-	c := &Client{config: config, pool: rpc.NewPool(config.Keys)}
+	c := &Client{config: config, pool: rpc.NewPool(config.Keys), meter: new(datanodes.Meter)}
 	c.files = newTable(c)
-	c.session = newSession(config, c.sessionExpired)
+	c.session = newSession(config, c.meter, c.sessionExpired)
 	return c, nil
 }
 

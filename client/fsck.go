@@ -13,7 +13,7 @@ import (
 func (c *Client) Fsck(ctx context.Context, name string, all bool, report func(*rpc.FileHealth) error) (checked uint64, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	stream, err := c.Admin().Fsck(ctx, &rpc.FsckRequest{Path: []byte(name), All: all})
+	stream, err := c.Admin().Fsck(ctx, &rpc.FsckRequest{Path: []byte(name), All: all, Caller: CallerOf(ctx)})
 	var file *rpc.FileHealth // one with many extents comes in parts
 	for err == nil {
 		var part *rpc.FileHealth

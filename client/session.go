@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"dfs/client/internal/datanodes"
 	"dfs/rpc"
 )
 
@@ -45,6 +46,7 @@ func (c *call) wait(ctx context.Context) (*rpc.Reply, error) {
 // new stream. stream.go finds the leader and keeps a stream to it.
 type session struct {
 	config    Config
+	meter     *datanodes.Meter
 	onExpired func()
 	cluster   atomic.Pointer[rpc.ClusterInfo]
 	stop      context.CancelFunc
@@ -69,12 +71,15 @@ type session struct {
 	sending      bool          // some goroutine is in flush
 	ping         bool          // flush must send, even if it has nothing to say
 	closed       bool
+	// What the meter read when the last batch went.
+	toldRead, toldWritten uint64
 }
 
-func newSession(config Config, onExpired func()) *session {
+func newSession(config Config, meter *datanodes.Meter, onExpired func()) *session {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &session{
 		config:    config,
+		meter:     meter,
 		onExpired: onExpired,
 		stop:      stop,
 		stopped:   make(chan struct{}),
@@ -184,6 +189,7 @@ func (s *session) flushAndUnlock() {
 			break
 		}
 		s.ping = false
+		s.tellTraffic(batch)
 		s.mu.Unlock()
 		_ = stream.Send(batch) // a failure shows when receiving
 		s.mu.Lock()

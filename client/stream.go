@@ -131,7 +131,7 @@ func (s *session) greet(ctx context.Context, conn *grpc.ClientConn) (*stream, er
 	if err != nil {
 		return nil, err
 	}
-	hello := &rpc.Hello{Protocol: rpc.Protocol, Cluster: s.config.Cluster, Place: s.config.Place, Name: s.config.Name}
+	hello := &rpc.Hello{Protocol: rpc.Protocol, Cluster: s.config.Cluster, Place: s.config.Place, Name: s.config.Name, Metrics: s.config.Metrics}
 	if known := s.cluster.Load(); known != nil {
 		hello.Cluster = known.Id
 	}

@@ -48,7 +48,7 @@ func newTable(c *Client) *table {
 		creating: map[chan struct{}]bool{},
 	}
 	t.ctx, t.stop = context.WithCancelCause(context.Background())
-	t.datanodes = datanodes.NewSet(c.pool, func(report *rpc.ReportCorrupt) {
+	t.datanodes = datanodes.NewSet(c.pool, c.meter, func(report *rpc.ReportCorrupt) {
 		c.config.Logger.Warn("a replica is corrupt", "block", report.Block, "datanode", report.Node)
 		c.start(t.ctx, &rpc.Request{Op: &rpc.Request_ReportCorrupt{ReportCorrupt: report}})
 	})

@@ -4,6 +4,7 @@ import (
 	"log/slog"
 
 	"dfs/internal/disk"
+	"dfs/internal/monitor"
 	"dfs/rpc"
 )
 
@@ -33,6 +34,8 @@ type Config struct {
 	Keys   rpc.Keys     // nil serves only this machine
 	FS     disk.FS      // the default is disk.OS
 	Logger *slog.Logger // the default is slog.Default()
+	// Monitor, if not nil, serves the node's metrics.
+	Monitor *monitor.Monitor
 	// Ready, if not nil, is called once the disks are loaded and the node is
 	// listening. It does not wait for a namenode.
 	Ready func()

@@ -25,6 +25,7 @@ import (
 	"dfs/dn/buffer"
 	"dfs/dn/store"
 	"dfs/internal/disk"
+	"dfs/internal/monitor"
 	"dfs/internal/settings"
 	"dfs/rpc"
 )
@@ -48,6 +49,7 @@ type node struct {
 
 	streams                 atomic.Int32
 	readBytes, writtenBytes atomic.Uint64
+	timings                 timings
 
 	scrubber  scrubber
 	suspects  chan store.Key // wait to be verified
@@ -87,6 +89,7 @@ func Run(ctx context.Context, config Config) error {
 	work.Go(func() { n.cluster.keepSaved(ctx) })
 	work.Go(func() { n.verifySuspects(ctx) })
 	work.Go(func() { n.scrubber.run(ctx) })
+	config.Monitor.Watch(n.ready, n.timings.all, monitor.Collector(n.collect))
 	if config.Ready != nil {
 		config.Ready()
 	}
@@ -110,6 +113,7 @@ func open(config Config, endpoint *rpc.Endpoint) (*node, error) {
 		}},
 		buffers:   buffer.NewPool(maxBuffers),
 		peers:     rpc.NewPool(config.Keys),
+		timings:   newTimings(),
 		beatNow:   make(chan struct{}, 1),
 		suspects:  make(chan store.Key, maxSuspects),
 		taskSlots: semaphore.NewWeighted(taskSlots),

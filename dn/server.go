@@ -86,8 +86,10 @@ func (c *connection) exchange(ctx context.Context) error {
 	c.streams.Add(1)
 	defer c.streams.Add(-1)
 	if request.GetOp() == rpc.BlockRequest_WRITE {
+		defer observeSince(c.timings.write, time.Now())
 		return c.write(ctx, request, permit)
 	}
+	defer observeSince(c.timings.read, time.Now())
 	return c.read(ctx, request)
 }
 

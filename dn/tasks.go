@@ -65,6 +65,7 @@ func (s *session) runTasks(ctx context.Context) error {
 				if task.reign.Err() != nil {
 					cancel()
 				}
+				defer observeSince(s.node.timings.task, time.Now())
 				s.finish(s.node.runTask(ctx, task.Task))
 			})
 		}

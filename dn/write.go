@@ -78,7 +78,9 @@ func (w *write) stream(ctx context.Context) (syncPoint, error) {
 			return syncPoint{}, errWholeShards
 		}
 		point := syncPoint{w.end, time.Now()}
-		if err := w.replica.Sync(); err != nil || p.Last {
+		err = w.replica.Sync()
+		observeSince(w.timings.sync, point.forwarded)
+		if err != nil || p.Last {
 			return point, err
 		}
 		if err := w.answerLater(point); err != nil {

@@ -48,6 +48,7 @@ type FS struct {
 	// The kernel asks for them after each one, to check the next one's permission.
 	directories *recent[uint64, *rpc.Attr]
 	retries     *retryTable
+	metrics     *metrics
 
 	background sync.WaitGroup
 }
@@ -65,6 +66,7 @@ func New(c *client.Client, cluster *rpc.ClusterInfo, log *slog.Logger) *FS {
 		callers:       newCallerCache(),
 		directories:   newRecent[uint64, *rpc.Attr](cacheTime),
 		retries:       newRetryTable(),
+		metrics:       newMetrics(),
 	}
 }
 
@@ -116,6 +118,7 @@ func (fs *FS) Close(ctx context.Context) error {
 func (fs *FS) status(id uint64, err error) fuse.Status {
 	status := fuse.Status(rpc.CodeOf(err).Errno())
 	if status == fuse.EIO {
+		fs.metrics.ioErrors.Inc()
 		fs.warn("a call failed with an I/O error", id, err)
 	}
 	return status
@@ -124,7 +127,11 @@ func (fs *FS) status(id uint64, err error) fuse.Status {
 // writeStatus is status for a change to a file's contents. It logs every refusal.
 func (fs *FS) writeStatus(id uint64, err error) fuse.Status {
 	status := fuse.Status(rpc.CodeOf(err).Errno())
+	if status == fuse.EIO {
+		fs.metrics.ioErrors.Inc()
+	}
 	if status != fuse.OK && status != fuse.EINTR {
+		fs.metrics.refusals.Inc()
 		fs.warn("a write was refused", id, err)
 	}
 	return status

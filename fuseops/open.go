@@ -215,7 +215,7 @@ func (fs *FS) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	if !ok {
 		return
 	}
-	ctx := fs.requests.begin(nil, 0, f.opener, onFatalSignal)
+	ctx := fs.beginAs(nil, &in.InHeader, f.opener, onFatalSignal)
 	defer ctx.end()
 	// Mapped pages can come back after the last FLUSH. If the mount ends first, Close commits them.
 	if f.writable && f.Flush(ctx) != nil && ctx.Err() != nil {
@@ -240,7 +240,7 @@ func (fs *FS) withFile(interrupt <-chan struct{}, in *fuse.InHeader, handle uint
 	if !ok {
 		return fuse.Status(syscall.ENOTCONN)
 	}
-	ctx := fs.requests.begin(interrupt, in.Pid, f.opener, rule)
+	ctx := fs.beginAs(interrupt, in, f.opener, rule)
 	defer ctx.end()
 	return serve(ctx, f)
 }

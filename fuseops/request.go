@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"dfs/client"
 	"dfs/rpc"
@@ -42,6 +43,8 @@ type request struct {
 	thread    uint32
 	rule      giveUp
 	checks    int // belongs to the watcher
+	began     time.Time
+	timing    prometheus.Observer
 }
 
 // requestTable has one goroutine watch all the requests that are being served,
@@ -66,16 +69,18 @@ func newRequestTable() *requestTable {
 
 // begin starts a request that acts for the calling thread.
 func (fs *FS) begin(interrupt <-chan struct{}, header *fuse.InHeader) *request {
-	return fs.requests.begin(interrupt, header.Pid, fs.callers.of(header.Caller), onFatalSignal)
+	return fs.beginAs(interrupt, header, fs.callers.of(header.Caller), onFatalSignal)
 }
 
 // beginDeleting starts a request that may put something in the trash.
 func (fs *FS) beginDeleting(interrupt <-chan struct{}, header *fuse.InHeader) *request {
-	return fs.requests.begin(interrupt, header.Pid, fs.callers.deleting(header.Caller), onFatalSignal)
+	return fs.beginAs(interrupt, header, fs.callers.deleting(header.Caller), onFatalSignal)
 }
 
-func (t *requestTable) begin(interrupt <-chan struct{}, thread uint32, caller *rpc.Caller, rule giveUp) *request {
-	r := &request{table: t, interrupt: interrupt, thread: thread, rule: rule}
+// beginAs starts a request that acts for any user.
+func (fs *FS) beginAs(interrupt <-chan struct{}, header *fuse.InHeader, caller *rpc.Caller, rule giveUp) *request {
+	t := fs.requests
+	r := &request{table: t, interrupt: interrupt, thread: header.Pid, rule: rule, began: time.Now(), timing: fs.metrics.timing(header.Opcode)}
 	r.Context, r.cancel = context.WithCancel(client.WithCaller(context.Background(), caller))
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -93,6 +98,7 @@ func (t *requestTable) begin(interrupt <-chan struct{}, thread uint32, caller *r
 // end does not cancel the context, which holds nothing: work that the client has
 // started for the request may outlive it.
 func (r *request) end() {
+	r.timing.Observe(time.Since(r.began).Seconds())
 	r.table.mu.Lock()
 	defer r.table.mu.Unlock()
 	delete(r.table.serving, r)

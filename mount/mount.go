@@ -16,6 +16,7 @@ import (
 
 	"dfs/client"
 	"dfs/fuseops"
+	"dfs/internal/monitor"
 	"dfs/rpc"
 )
 
@@ -36,6 +37,8 @@ type Config struct {
 	Options Options
 	// Logger defaults to slog's.
 	Logger *slog.Logger
+	// Monitor, if set, serves the mount's metrics.
+	Monitor *monitor.Monitor
 	// Ready, if set, is called once the mount serves.
 	Ready func()
 }
@@ -60,6 +63,7 @@ func Run(ctx context.Context, config Config) error {
 	if err != nil {
 		return errors.Join(err, files.Close(ctx))
 	}
+	files.Report(config.Monitor)
 	if config.Ready != nil {
 		config.Ready()
 	}

@@ -49,6 +49,10 @@ func (a adminService) Status(ctx context.Context, _ *rpc.Empty) (*rpc.ClusterSta
 	if err != nil {
 		return nil, err
 	}
+	return t.status(), nil
+}
+
+func (t *term) status() *rpc.ClusterStatus {
 	t.checkStarted()
 	mode := t.safeMode()
 	status := &rpc.ClusterStatus{
@@ -65,7 +69,7 @@ func (a adminService) Status(ctx context.Context, _ *rpc.Empty) (*rpc.ClusterSta
 		Sessions:       view(t.state, func(state *namespace.State) uint64 { return uint64(len(slices.Collect(state.Sessions()))) }),
 	}
 	status.Usage, status.Trash = t.state.usage()
-	return status, nil
+	return status
 }
 
 func (a adminService) SetSettings(ctx context.Context, change *rpc.SettingsChange) (*rpc.Empty, error) {

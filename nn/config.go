@@ -6,6 +6,7 @@ import (
 	"path/filepath"
 
 	"dfs/internal/disk"
+	"dfs/internal/monitor"
 	"dfs/internal/pki"
 	"dfs/nn/editlog"
 	"dfs/rpc"
@@ -41,6 +42,8 @@ type Config struct {
 
 	FS     disk.FS      // defaults to the real one
 	Logger *slog.Logger // defaults to slog's default
+	// Monitor, if set, serves the node's metrics.
+	Monitor *monitor.Monitor
 	// Ready is called once the node listens and has loaded its log.
 	Ready func()
 }

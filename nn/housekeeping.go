@@ -76,6 +76,7 @@ func (s *server) sweep(ctx context.Context) {
 			s.noteFailure("expiring sessions", t.expireSessions())
 			s.noteFailure("adding namenodes", t.addPeers())
 			s.noteFailure("doing chores", t.doChores())
+			t.sampleActivity()
 		}
 		select {
 		case <-ticker.C:

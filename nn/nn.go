@@ -56,6 +56,9 @@ type server struct {
 	markStarted func()
 	diskLow     atomic.Bool
 	trust       atomic.Pointer[revocations]
+
+	requests *requestMetrics
+	activity activity
 }
 
 // Run serves until ctx ends, or the namenode's disk fails.
@@ -79,6 +82,7 @@ func Run(ctx context.Context, config Config) error {
 	if err := s.openLog(config.endpoint()); err != nil {
 		return err
 	}
+	s.watch()
 	if config.Ready != nil {
 		config.Ready()
 	}
@@ -90,6 +94,7 @@ func newServer(config Config) (*server, error) {
 	s := &server{config: config, logger: config.Logger, state: &sharedState{state: namespace.New()}, started: make(chan struct{})}
 	s.markStarted = sync.OnceFunc(func() { close(s.started) })
 	s.trust.Store(new(revocations))
+	s.requests = newRequestMetrics()
 	s.keeper = repair.New(s.state, s.logger, time.Now())
 	return s, s.openKeys()
 }

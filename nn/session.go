@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -25,6 +26,7 @@ type clientStream struct {
 	identity  rpc.Identity
 	principal string
 	place     *rpc.Place
+	visitor   *visitor
 
 	sendMu sync.Mutex
 
@@ -39,8 +41,9 @@ type clientStream struct {
 }
 
 type outcome struct {
-	edit  *rpc.ClientEdit
-	reply *rpc.Reply
+	edit     *rpc.ClientEdit
+	reply    *rpc.Reply
+	proposed int64 // 0 if it was refused instead
 }
 
 func (s sessionService) Session(stream grpc.BidiStreamingServer[rpc.Requests, rpc.Replies]) error {
@@ -52,6 +55,8 @@ func (s sessionService) Session(stream grpc.BidiStreamingServer[rpc.Requests, rp
 	if err != nil {
 		return err
 	}
+	c.visitor = c.activity.arrive(c.identity, greeting.GetHello())
+	defer c.activity.depart(c.visitor)
 	news := c.news.next()
 	if err := c.send(&rpc.Replies{Cluster: c.clusterInfo(), Expired: c.renew(greeting.Session)}); err != nil {
 		return err
@@ -156,6 +161,7 @@ func (c *clientStream) serve(ctx context.Context, batch *rpc.Requests) error {
 		}
 		changes = append(changes, &rpc.Edit{Op: &rpc.Edit_Client{Client: edit}})
 	}
+	c.activity.count(c.visitor, len(queries), len(changes), batch)
 	for replies := range slices.Chunk(refusals, rpc.MaxChanges) {
 		if err := c.send(&rpc.Replies{Replies: replies}); err != nil {
 			return err
@@ -208,7 +214,7 @@ func (c *clientStream) applied(edit *rpc.Edit, reply *rpc.Reply) {
 		return // the stream ends with the term, and the client sends the change again
 	}
 	c.mu.Lock()
-	c.outcomes = append(c.outcomes, outcome{edit.GetClient(), reply})
+	c.outcomes = append(c.outcomes, outcome{edit.GetClient(), reply, edit.Time})
 	c.mu.Unlock()
 	select {
 	case c.wake <- struct{}{}:
@@ -221,8 +227,10 @@ func (c *clientStream) answerChanges() error {
 	outcomes := c.outcomes
 	c.outcomes, c.unsent = nil, c.unsent-len(outcomes)
 	c.mu.Unlock()
+	now := time.Now().UnixNano()
 	return c.answer(len(outcomes), func(i int, batch *rpc.Replies) (*rpc.Request, *rpc.Reply) {
 		edit, reply := outcomes[i].edit, outcomes[i].reply
+		c.requests.observe(edit.Request, reply, time.Duration(max(0, now-cmp.Or(outcomes[i].proposed, now))))
 		if reply.Error.GetCode() == rpc.Code_SESSION_EXPIRED {
 			batch.Expired = c.renew(edit.Session)
 		}
@@ -234,11 +242,14 @@ func (c *clientStream) answerQueries(ctx context.Context, queries []*rpc.Request
 	if len(queries) == 0 {
 		return nil
 	}
+	began := time.Now()
 	if err := c.log.Barrier(ctx); err != nil {
 		return err
 	}
 	return c.answer(len(queries), func(i int, _ *rpc.Replies) (*rpc.Request, *rpc.Reply) {
-		return queries[i], c.query(queries[i])
+		reply := c.query(queries[i])
+		c.requests.observe(queries[i], reply, time.Since(began))
+		return queries[i], reply
 	})
 }
 

@@ -281,6 +281,61 @@ func (SafeModeChange_Action) EnumDescriptor() ([]byte, []int) {
 	return file_admin_proto_rawDescGZIP(), []int{12, 0}
 }
 
+type Job_Kind int32
+
+const (
+	Job_REPAIR       Job_Kind = 0
+	Job_CONVERT      Job_Kind = 1
+	Job_BALANCE      Job_Kind = 2
+	Job_DECOMMISSION Job_Kind = 3
+	Job_MAINTENANCE  Job_Kind = 4
+)
+
+// Enum value maps for Job_Kind.
+var (
+	Job_Kind_name = map[int32]string{
+		0: "REPAIR",
+		1: "CONVERT",
+		2: "BALANCE",
+		3: "DECOMMISSION",
+		4: "MAINTENANCE",
+	}
+	Job_Kind_value = map[string]int32{
+		"REPAIR":       0,
+		"CONVERT":      1,
+		"BALANCE":      2,
+		"DECOMMISSION": 3,
+		"MAINTENANCE":  4,
+	}
+)
+
+func (x Job_Kind) Enum() *Job_Kind {
+	p := new(Job_Kind)
+	*p = x
+	return p
+}
+
+func (x Job_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Job_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_admin_proto_enumTypes[5].Descriptor()
+}
+
+func (Job_Kind) Type() protoreflect.EnumType {
+	return &file_admin_proto_enumTypes[5]
+}
+
+func (x Job_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Job_Kind.Descriptor instead.
+func (Job_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_admin_proto_rawDescGZIP(), []int{18, 0}
+}
+
 type UpgradeChange struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Step          UpgradeChange_Step     `protobuf:"varint,1,opt,name=step,proto3,enum=dfs.UpgradeChange_Step" json:"step,omitempty"`
@@ -1318,6 +1373,409 @@ func (x *DutyChange) GetForget() bool {
 	return false
 }
 
+type ActivityRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Clients       bool                   `protobuf:"varint,1,opt,name=clients,proto3" json:"clients,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ActivityRequest) Reset() {
+	*x = ActivityRequest{}
+	mi := &file_admin_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ActivityRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ActivityRequest) ProtoMessage() {}
+
+func (x *ActivityRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_admin_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ActivityRequest.ProtoReflect.Descriptor instead.
+func (*ActivityRequest) Descriptor() ([]byte, []int) {
+	return file_admin_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *ActivityRequest) GetClients() bool {
+	if x != nil {
+		return x.Clients
+	}
+	return false
+}
+
+// ClusterActivity is what the leader has seen go on. It is kept in memory only.
+type ClusterActivity struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Now           *Sample                `protobuf:"bytes,1,opt,name=now,proto3" json:"now,omitempty"`
+	History       []*Sample              `protobuf:"bytes,2,rep,name=history,proto3" json:"history,omitempty"` // oldest first
+	Jobs          []*Job                 `protobuf:"bytes,3,rep,name=jobs,proto3" json:"jobs,omitempty"`
+	Clients       []*ClientActivity      `protobuf:"bytes,4,rep,name=clients,proto3" json:"clients,omitempty"`                               // with those that have just gone
+	MountMetrics  []string               `protobuf:"bytes,5,rep,name=mount_metrics,json=mountMetrics,proto3" json:"mount_metrics,omitempty"` // base URLs
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClusterActivity) Reset() {
+	*x = ClusterActivity{}
+	mi := &file_admin_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClusterActivity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClusterActivity) ProtoMessage() {}
+
+func (x *ClusterActivity) ProtoReflect() protoreflect.Message {
+	mi := &file_admin_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClusterActivity.ProtoReflect.Descriptor instead.
+func (*ClusterActivity) Descriptor() ([]byte, []int) {
+	return file_admin_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *ClusterActivity) GetNow() *Sample {
+	if x != nil {
+		return x.Now
+	}
+	return nil
+}
+
+func (x *ClusterActivity) GetHistory() []*Sample {
+	if x != nil {
+		return x.History
+	}
+	return nil
+}
+
+func (x *ClusterActivity) GetJobs() []*Job {
+	if x != nil {
+		return x.Jobs
+	}
+	return nil
+}
+
+func (x *ClusterActivity) GetClients() []*ClientActivity {
+	if x != nil {
+		return x.Clients
+	}
+	return nil
+}
+
+func (x *ClusterActivity) GetMountMetrics() []string {
+	if x != nil {
+		return x.MountMetrics
+	}
+	return nil
+}
+
+// Traffic counts from when a client connected, or a namenode started.
+type Traffic struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Queries       uint64                 `protobuf:"varint,1,opt,name=queries,proto3" json:"queries,omitempty"`
+	Changes       uint64                 `protobuf:"varint,2,opt,name=changes,proto3" json:"changes,omitempty"`
+	ReadBytes     uint64                 `protobuf:"varint,3,opt,name=read_bytes,json=readBytes,proto3" json:"read_bytes,omitempty"`
+	WrittenBytes  uint64                 `protobuf:"varint,4,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Traffic) Reset() {
+	*x = Traffic{}
+	mi := &file_admin_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Traffic) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Traffic) ProtoMessage() {}
+
+func (x *Traffic) ProtoReflect() protoreflect.Message {
+	mi := &file_admin_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Traffic.ProtoReflect.Descriptor instead.
+func (*Traffic) Descriptor() ([]byte, []int) {
+	return file_admin_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *Traffic) GetQueries() uint64 {
+	if x != nil {
+		return x.Queries
+	}
+	return 0
+}
+
+func (x *Traffic) GetChanges() uint64 {
+	if x != nil {
+		return x.Changes
+	}
+	return 0
+}
+
+func (x *Traffic) GetReadBytes() uint64 {
+	if x != nil {
+		return x.ReadBytes
+	}
+	return 0
+}
+
+func (x *Traffic) GetWrittenBytes() uint64 {
+	if x != nil {
+		return x.WrittenBytes
+	}
+	return 0
+}
+
+type Sample struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          int64                  `protobuf:"fixed64,1,opt,name=time,proto3" json:"time,omitempty"`
+	Traffic       *Traffic               `protobuf:"bytes,2,opt,name=traffic,proto3" json:"traffic,omitempty"`
+	Backlog       uint64                 `protobuf:"varint,3,opt,name=backlog,proto3" json:"backlog,omitempty"` // blocks that are under-replicated or missing
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sample) Reset() {
+	*x = Sample{}
+	mi := &file_admin_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sample) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sample) ProtoMessage() {}
+
+func (x *Sample) ProtoReflect() protoreflect.Message {
+	mi := &file_admin_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sample.ProtoReflect.Descriptor instead.
+func (*Sample) Descriptor() ([]byte, []int) {
+	return file_admin_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *Sample) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *Sample) GetTraffic() *Traffic {
+	if x != nil {
+		return x.Traffic
+	}
+	return nil
+}
+
+func (x *Sample) GetBacklog() uint64 {
+	if x != nil {
+		return x.Backlog
+	}
+	return 0
+}
+
+// Job is work that the cluster is doing by itself. It counts blocks or, for BALANCE, bytes.
+type Job struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Kind          Job_Kind               `protobuf:"varint,1,opt,name=kind,proto3,enum=dfs.Job_Kind" json:"kind,omitempty"`
+	Node          string                 `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
+	Left          uint64                 `protobuf:"varint,3,opt,name=left,proto3" json:"left,omitempty"`
+	Total         uint64                 `protobuf:"varint,4,opt,name=total,proto3" json:"total,omitempty"` // the most that has been left
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Job) Reset() {
+	*x = Job{}
+	mi := &file_admin_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Job) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Job) ProtoMessage() {}
+
+func (x *Job) ProtoReflect() protoreflect.Message {
+	mi := &file_admin_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Job.ProtoReflect.Descriptor instead.
+func (*Job) Descriptor() ([]byte, []int) {
+	return file_admin_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *Job) GetKind() Job_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Job_REPAIR
+}
+
+func (x *Job) GetNode() string {
+	if x != nil {
+		return x.Node
+	}
+	return ""
+}
+
+func (x *Job) GetLeft() uint64 {
+	if x != nil {
+		return x.Left
+	}
+	return 0
+}
+
+func (x *Job) GetTotal() uint64 {
+	if x != nil {
+		return x.Total
+	}
+	return 0
+}
+
+type ClientActivity struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"` // of its stream
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	User          string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	Host          string                 `protobuf:"bytes,4,opt,name=host,proto3" json:"host,omitempty"`
+	Gone          bool                   `protobuf:"varint,5,opt,name=gone,proto3" json:"gone,omitempty"`
+	Traffic       *Traffic               `protobuf:"bytes,6,opt,name=traffic,proto3" json:"traffic,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClientActivity) Reset() {
+	*x = ClientActivity{}
+	mi := &file_admin_proto_msgTypes[19]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClientActivity) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClientActivity) ProtoMessage() {}
+
+func (x *ClientActivity) ProtoReflect() protoreflect.Message {
+	mi := &file_admin_proto_msgTypes[19]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClientActivity.ProtoReflect.Descriptor instead.
+func (*ClientActivity) Descriptor() ([]byte, []int) {
+	return file_admin_proto_rawDescGZIP(), []int{19}
+}
+
+func (x *ClientActivity) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ClientActivity) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ClientActivity) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ClientActivity) GetHost() string {
+	if x != nil {
+		return x.Host
+	}
+	return ""
+}
+
+func (x *ClientActivity) GetGone() bool {
+	if x != nil {
+		return x.Gone
+	}
+	return false
+}
+
+func (x *ClientActivity) GetTraffic() *Traffic {
+	if x != nil {
+		return x.Traffic
+	}
+	return nil
+}
+
 var File_admin_proto protoreflect.FileDescriptor
 
 const file_admin_proto_rawDesc = "" +
@@ -1436,7 +1894,44 @@ const file_admin_proto_rawDesc = "" +
 	"\x04node\x18\x01 \x01(\tR\x04node\x12\x1d\n" +
 	"\x04duty\x18\x02 \x01(\x0e2\t.dfs.DutyR\x04duty\x12\x1a\n" +
 	"\bduration\x18\x03 \x01(\x03R\bduration\x12\x16\n" +
-	"\x06forget\x18\x04 \x01(\bR\x06forget*|\n" +
+	"\x06forget\x18\x04 \x01(\bR\x06forget\"+\n" +
+	"\x0fActivityRequest\x12\x18\n" +
+	"\aclients\x18\x01 \x01(\bR\aclients\"\xc9\x01\n" +
+	"\x0fClusterActivity\x12\x1d\n" +
+	"\x03now\x18\x01 \x01(\v2\v.dfs.SampleR\x03now\x12%\n" +
+	"\ahistory\x18\x02 \x03(\v2\v.dfs.SampleR\ahistory\x12\x1c\n" +
+	"\x04jobs\x18\x03 \x03(\v2\b.dfs.JobR\x04jobs\x12-\n" +
+	"\aclients\x18\x04 \x03(\v2\x13.dfs.ClientActivityR\aclients\x12#\n" +
+	"\rmount_metrics\x18\x05 \x03(\tR\fmountMetrics\"\x81\x01\n" +
+	"\aTraffic\x12\x18\n" +
+	"\aqueries\x18\x01 \x01(\x04R\aqueries\x12\x18\n" +
+	"\achanges\x18\x02 \x01(\x04R\achanges\x12\x1d\n" +
+	"\n" +
+	"read_bytes\x18\x03 \x01(\x04R\treadBytes\x12#\n" +
+	"\rwritten_bytes\x18\x04 \x01(\x04R\fwrittenBytes\"^\n" +
+	"\x06Sample\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x10R\x04time\x12&\n" +
+	"\atraffic\x18\x02 \x01(\v2\f.dfs.TrafficR\atraffic\x12\x18\n" +
+	"\abacklog\x18\x03 \x01(\x04R\abacklog\"\xb7\x01\n" +
+	"\x03Job\x12!\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\r.dfs.Job.KindR\x04kind\x12\x12\n" +
+	"\x04node\x18\x02 \x01(\tR\x04node\x12\x12\n" +
+	"\x04left\x18\x03 \x01(\x04R\x04left\x12\x14\n" +
+	"\x05total\x18\x04 \x01(\x04R\x05total\"O\n" +
+	"\x04Kind\x12\n" +
+	"\n" +
+	"\x06REPAIR\x10\x00\x12\v\n" +
+	"\aCONVERT\x10\x01\x12\v\n" +
+	"\aBALANCE\x10\x02\x12\x10\n" +
+	"\fDECOMMISSION\x10\x03\x12\x0f\n" +
+	"\vMAINTENANCE\x10\x04\"\x98\x01\n" +
+	"\x0eClientActivity\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12\x12\n" +
+	"\x04host\x18\x04 \x01(\tR\x04host\x12\x12\n" +
+	"\x04gone\x18\x05 \x01(\bR\x04gone\x12&\n" +
+	"\atraffic\x18\x06 \x01(\v2\f.dfs.TrafficR\atraffic*|\n" +
 	"\bSafeMode\x12\x11\n" +
 	"\rSAFE_MODE_OFF\x10\x00\x12\x16\n" +
 	"\x12SAFE_MODE_STARTING\x10\x01\x12\x14\n" +
@@ -1447,10 +1942,11 @@ const file_admin_proto_rawDesc = "" +
 	"\n" +
 	"DUTY_SERVE\x10\x00\x12\x14\n" +
 	"\x10DUTY_MAINTENANCE\x10\x01\x12\x15\n" +
-	"\x11DUTY_DECOMMISSION\x10\x022\x91\x03\n" +
+	"\x11DUTY_DECOMMISSION\x10\x022\xc9\x03\n" +
 	"\x05Admin\x12(\n" +
 	"\x06Status\x12\n" +
-	".dfs.Empty\x1a\x12.dfs.ClusterStatus\x12+\n" +
+	".dfs.Empty\x1a\x12.dfs.ClusterStatus\x126\n" +
+	"\bActivity\x12\x14.dfs.ActivityRequest\x1a\x14.dfs.ClusterActivity\x12+\n" +
 	"\x04Fsck\x12\x10.dfs.FsckRequest\x1a\x0f.dfs.FileHealth0\x01\x12.\n" +
 	"\vSetSettings\x12\x13.dfs.SettingsChange\x1a\n" +
 	".dfs.Empty\x12.\n" +
@@ -1481,89 +1977,105 @@ func file_admin_proto_rawDescGZIP() []byte {
 	return file_admin_proto_rawDescData
 }
 
-var file_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 16)
+var file_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
+var file_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_admin_proto_goTypes = []any{
 	(SafeMode)(0),              // 0: dfs.SafeMode
 	(Duty)(0),                  // 1: dfs.Duty
 	(UpgradeChange_Step)(0),    // 2: dfs.UpgradeChange.Step
 	(FileHealth_Verdict)(0),    // 3: dfs.FileHealth.Verdict
 	(SafeModeChange_Action)(0), // 4: dfs.SafeModeChange.Action
-	(*UpgradeChange)(nil),      // 5: dfs.UpgradeChange
-	(*BackupPart)(nil),         // 6: dfs.BackupPart
-	(*NamenodeName)(nil),       // 7: dfs.NamenodeName
-	(*ClusterStatus)(nil),      // 8: dfs.ClusterStatus
-	(*BlockHealth)(nil),        // 9: dfs.BlockHealth
-	(*NamenodeStatus)(nil),     // 10: dfs.NamenodeStatus
-	(*DatanodeStatus)(nil),     // 11: dfs.DatanodeStatus
-	(*DatanodeRecord)(nil),     // 12: dfs.DatanodeRecord
-	(*FsckRequest)(nil),        // 13: dfs.FsckRequest
-	(*FileHealth)(nil),         // 14: dfs.FileHealth
-	(*ExtentHealth)(nil),       // 15: dfs.ExtentHealth
-	(*SettingsChange)(nil),     // 16: dfs.SettingsChange
-	(*SafeModeChange)(nil),     // 17: dfs.SafeModeChange
-	(*DutyChange)(nil),         // 18: dfs.DutyChange
-	nil,                        // 19: dfs.ClusterStatus.SettingsEntry
-	nil,                        // 20: dfs.SettingsChange.SettingsEntry
-	(*Usage)(nil),              // 21: dfs.Usage
-	(*Endpoint)(nil),           // 22: dfs.Endpoint
-	(*Datanode)(nil),           // 23: dfs.Datanode
-	(*Disk)(nil),               // 24: dfs.Disk
-	(*Load)(nil),               // 25: dfs.Load
-	(*Caller)(nil),             // 26: dfs.Caller
-	(*Attr)(nil),               // 27: dfs.Attr
-	(*Extent)(nil),             // 28: dfs.Extent
-	(*Holder)(nil),             // 29: dfs.Holder
-	(*Empty)(nil),              // 30: dfs.Empty
+	(Job_Kind)(0),              // 5: dfs.Job.Kind
+	(*UpgradeChange)(nil),      // 6: dfs.UpgradeChange
+	(*BackupPart)(nil),         // 7: dfs.BackupPart
+	(*NamenodeName)(nil),       // 8: dfs.NamenodeName
+	(*ClusterStatus)(nil),      // 9: dfs.ClusterStatus
+	(*BlockHealth)(nil),        // 10: dfs.BlockHealth
+	(*NamenodeStatus)(nil),     // 11: dfs.NamenodeStatus
+	(*DatanodeStatus)(nil),     // 12: dfs.DatanodeStatus
+	(*DatanodeRecord)(nil),     // 13: dfs.DatanodeRecord
+	(*FsckRequest)(nil),        // 14: dfs.FsckRequest
+	(*FileHealth)(nil),         // 15: dfs.FileHealth
+	(*ExtentHealth)(nil),       // 16: dfs.ExtentHealth
+	(*SettingsChange)(nil),     // 17: dfs.SettingsChange
+	(*SafeModeChange)(nil),     // 18: dfs.SafeModeChange
+	(*DutyChange)(nil),         // 19: dfs.DutyChange
+	(*ActivityRequest)(nil),    // 20: dfs.ActivityRequest
+	(*ClusterActivity)(nil),    // 21: dfs.ClusterActivity
+	(*Traffic)(nil),            // 22: dfs.Traffic
+	(*Sample)(nil),             // 23: dfs.Sample
+	(*Job)(nil),                // 24: dfs.Job
+	(*ClientActivity)(nil),     // 25: dfs.ClientActivity
+	nil,                        // 26: dfs.ClusterStatus.SettingsEntry
+	nil,                        // 27: dfs.SettingsChange.SettingsEntry
+	(*Usage)(nil),              // 28: dfs.Usage
+	(*Endpoint)(nil),           // 29: dfs.Endpoint
+	(*Datanode)(nil),           // 30: dfs.Datanode
+	(*Disk)(nil),               // 31: dfs.Disk
+	(*Load)(nil),               // 32: dfs.Load
+	(*Caller)(nil),             // 33: dfs.Caller
+	(*Attr)(nil),               // 34: dfs.Attr
+	(*Extent)(nil),             // 35: dfs.Extent
+	(*Holder)(nil),             // 36: dfs.Holder
+	(*Empty)(nil),              // 37: dfs.Empty
 }
 var file_admin_proto_depIdxs = []int32{
 	2,  // 0: dfs.UpgradeChange.step:type_name -> dfs.UpgradeChange.Step
 	0,  // 1: dfs.ClusterStatus.safe_mode:type_name -> dfs.SafeMode
-	21, // 2: dfs.ClusterStatus.usage:type_name -> dfs.Usage
-	21, // 3: dfs.ClusterStatus.trash:type_name -> dfs.Usage
-	9,  // 4: dfs.ClusterStatus.health:type_name -> dfs.BlockHealth
-	10, // 5: dfs.ClusterStatus.namenodes:type_name -> dfs.NamenodeStatus
-	11, // 6: dfs.ClusterStatus.datanodes:type_name -> dfs.DatanodeStatus
-	19, // 7: dfs.ClusterStatus.settings:type_name -> dfs.ClusterStatus.SettingsEntry
-	22, // 8: dfs.NamenodeStatus.endpoint:type_name -> dfs.Endpoint
-	23, // 9: dfs.DatanodeStatus.node:type_name -> dfs.Datanode
-	24, // 10: dfs.DatanodeStatus.disks:type_name -> dfs.Disk
-	25, // 11: dfs.DatanodeStatus.load:type_name -> dfs.Load
-	23, // 12: dfs.DatanodeRecord.node:type_name -> dfs.Datanode
+	28, // 2: dfs.ClusterStatus.usage:type_name -> dfs.Usage
+	28, // 3: dfs.ClusterStatus.trash:type_name -> dfs.Usage
+	10, // 4: dfs.ClusterStatus.health:type_name -> dfs.BlockHealth
+	11, // 5: dfs.ClusterStatus.namenodes:type_name -> dfs.NamenodeStatus
+	12, // 6: dfs.ClusterStatus.datanodes:type_name -> dfs.DatanodeStatus
+	26, // 7: dfs.ClusterStatus.settings:type_name -> dfs.ClusterStatus.SettingsEntry
+	29, // 8: dfs.NamenodeStatus.endpoint:type_name -> dfs.Endpoint
+	30, // 9: dfs.DatanodeStatus.node:type_name -> dfs.Datanode
+	31, // 10: dfs.DatanodeStatus.disks:type_name -> dfs.Disk
+	32, // 11: dfs.DatanodeStatus.load:type_name -> dfs.Load
+	30, // 12: dfs.DatanodeRecord.node:type_name -> dfs.Datanode
 	1,  // 13: dfs.DatanodeRecord.duty:type_name -> dfs.Duty
-	26, // 14: dfs.FsckRequest.caller:type_name -> dfs.Caller
-	27, // 15: dfs.FileHealth.attr:type_name -> dfs.Attr
+	33, // 14: dfs.FsckRequest.caller:type_name -> dfs.Caller
+	34, // 15: dfs.FileHealth.attr:type_name -> dfs.Attr
 	3,  // 16: dfs.FileHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	15, // 17: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
-	28, // 18: dfs.ExtentHealth.extent:type_name -> dfs.Extent
+	16, // 17: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
+	35, // 18: dfs.ExtentHealth.extent:type_name -> dfs.Extent
 	3,  // 19: dfs.ExtentHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	29, // 20: dfs.ExtentHealth.holders:type_name -> dfs.Holder
-	20, // 21: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
+	36, // 20: dfs.ExtentHealth.holders:type_name -> dfs.Holder
+	27, // 21: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
 	4,  // 22: dfs.SafeModeChange.action:type_name -> dfs.SafeModeChange.Action
 	1,  // 23: dfs.DutyChange.duty:type_name -> dfs.Duty
-	30, // 24: dfs.Admin.Status:input_type -> dfs.Empty
-	13, // 25: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
-	16, // 26: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
-	17, // 27: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
-	18, // 28: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
-	30, // 29: dfs.Admin.Checkpoint:input_type -> dfs.Empty
-	30, // 30: dfs.Admin.Backup:input_type -> dfs.Empty
-	7,  // 31: dfs.Admin.RemoveNamenode:input_type -> dfs.NamenodeName
-	5,  // 32: dfs.Admin.Upgrade:input_type -> dfs.UpgradeChange
-	8,  // 33: dfs.Admin.Status:output_type -> dfs.ClusterStatus
-	14, // 34: dfs.Admin.Fsck:output_type -> dfs.FileHealth
-	30, // 35: dfs.Admin.SetSettings:output_type -> dfs.Empty
-	30, // 36: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
-	30, // 37: dfs.Admin.SetDuty:output_type -> dfs.Empty
-	30, // 38: dfs.Admin.Checkpoint:output_type -> dfs.Empty
-	6,  // 39: dfs.Admin.Backup:output_type -> dfs.BackupPart
-	30, // 40: dfs.Admin.RemoveNamenode:output_type -> dfs.Empty
-	30, // 41: dfs.Admin.Upgrade:output_type -> dfs.Empty
-	33, // [33:42] is the sub-list for method output_type
-	24, // [24:33] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	23, // 24: dfs.ClusterActivity.now:type_name -> dfs.Sample
+	23, // 25: dfs.ClusterActivity.history:type_name -> dfs.Sample
+	24, // 26: dfs.ClusterActivity.jobs:type_name -> dfs.Job
+	25, // 27: dfs.ClusterActivity.clients:type_name -> dfs.ClientActivity
+	22, // 28: dfs.Sample.traffic:type_name -> dfs.Traffic
+	5,  // 29: dfs.Job.kind:type_name -> dfs.Job.Kind
+	22, // 30: dfs.ClientActivity.traffic:type_name -> dfs.Traffic
+	37, // 31: dfs.Admin.Status:input_type -> dfs.Empty
+	20, // 32: dfs.Admin.Activity:input_type -> dfs.ActivityRequest
+	14, // 33: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
+	17, // 34: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
+	18, // 35: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
+	19, // 36: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
+	37, // 37: dfs.Admin.Checkpoint:input_type -> dfs.Empty
+	37, // 38: dfs.Admin.Backup:input_type -> dfs.Empty
+	8,  // 39: dfs.Admin.RemoveNamenode:input_type -> dfs.NamenodeName
+	6,  // 40: dfs.Admin.Upgrade:input_type -> dfs.UpgradeChange
+	9,  // 41: dfs.Admin.Status:output_type -> dfs.ClusterStatus
+	21, // 42: dfs.Admin.Activity:output_type -> dfs.ClusterActivity
+	15, // 43: dfs.Admin.Fsck:output_type -> dfs.FileHealth
+	37, // 44: dfs.Admin.SetSettings:output_type -> dfs.Empty
+	37, // 45: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
+	37, // 46: dfs.Admin.SetDuty:output_type -> dfs.Empty
+	37, // 47: dfs.Admin.Checkpoint:output_type -> dfs.Empty
+	7,  // 48: dfs.Admin.Backup:output_type -> dfs.BackupPart
+	37, // 49: dfs.Admin.RemoveNamenode:output_type -> dfs.Empty
+	37, // 50: dfs.Admin.Upgrade:output_type -> dfs.Empty
+	41, // [41:51] is the sub-list for method output_type
+	31, // [31:41] is the sub-list for method input_type
+	31, // [31:31] is the sub-list for extension type_name
+	31, // [31:31] is the sub-list for extension extendee
+	0,  // [0:31] is the sub-list for field type_name
 }
 
 func init() { file_admin_proto_init() }
@@ -1579,8 +2091,8 @@ func file_admin_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_admin_proto_rawDesc), len(file_admin_proto_rawDesc)),
-			NumEnums:      5,
-			NumMessages:   16,
+			NumEnums:      6,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -22,6 +22,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	Admin_Status_FullMethodName         = "/dfs.Admin/Status"
+	Admin_Activity_FullMethodName       = "/dfs.Admin/Activity"
 	Admin_Fsck_FullMethodName           = "/dfs.Admin/Fsck"
 	Admin_SetSettings_FullMethodName    = "/dfs.Admin/SetSettings"
 	Admin_SetSafeMode_FullMethodName    = "/dfs.Admin/SetSafeMode"
@@ -40,6 +41,8 @@ const (
 // what they can list. The rest needs the admin role.
 type AdminClient interface {
 	Status(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*ClusterStatus, error)
+	// Activity is for anyone too, unless it asks for the clients.
+	Activity(ctx context.Context, in *ActivityRequest, opts ...grpc.CallOption) (*ClusterActivity, error)
 	Fsck(ctx context.Context, in *FsckRequest, opts ...grpc.CallOption) (grpc.ServerStreamingClient[FileHealth], error)
 	SetSettings(ctx context.Context, in *SettingsChange, opts ...grpc.CallOption) (*Empty, error)
 	SetSafeMode(ctx context.Context, in *SafeModeChange, opts ...grpc.CallOption) (*Empty, error)
@@ -63,6 +66,16 @@ func (c *adminClient) Status(ctx context.Context, in *Empty, opts ...grpc.CallOp
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(ClusterStatus)
 	err := c.cc.Invoke(ctx, Admin_Status_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *adminClient) Activity(ctx context.Context, in *ActivityRequest, opts ...grpc.CallOption) (*ClusterActivity, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ClusterActivity)
+	err := c.cc.Invoke(ctx, Admin_Activity_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -175,6 +188,8 @@ func (c *adminClient) Upgrade(ctx context.Context, in *UpgradeChange, opts ...gr
 // what they can list. The rest needs the admin role.
 type AdminServer interface {
 	Status(context.Context, *Empty) (*ClusterStatus, error)
+	// Activity is for anyone too, unless it asks for the clients.
+	Activity(context.Context, *ActivityRequest) (*ClusterActivity, error)
 	Fsck(*FsckRequest, grpc.ServerStreamingServer[FileHealth]) error
 	SetSettings(context.Context, *SettingsChange) (*Empty, error)
 	SetSafeMode(context.Context, *SafeModeChange) (*Empty, error)
@@ -196,6 +211,9 @@ type UnimplementedAdminServer struct{}
 
 func (UnimplementedAdminServer) Status(context.Context, *Empty) (*ClusterStatus, error) {
 	return nil, status.Error(codes.Unimplemented, "method Status not implemented")
+}
+func (UnimplementedAdminServer) Activity(context.Context, *ActivityRequest) (*ClusterActivity, error) {
+	return nil, status.Error(codes.Unimplemented, "method Activity not implemented")
 }
 func (UnimplementedAdminServer) Fsck(*FsckRequest, grpc.ServerStreamingServer[FileHealth]) error {
 	return status.Error(codes.Unimplemented, "method Fsck not implemented")
@@ -256,6 +274,24 @@ func _Admin_Status_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(AdminServer).Status(ctx, req.(*Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Admin_Activity_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ActivityRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(AdminServer).Activity(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Admin_Activity_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(AdminServer).Activity(ctx, req.(*ActivityRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -400,6 +436,10 @@ var Admin_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Status",
 			Handler:    _Admin_Status_Handler,
+		},
+		{
+			MethodName: "Activity",
+			Handler:    _Admin_Activity_Handler,
 		},
 		{
 			MethodName: "SetSettings",

@@ -234,8 +234,11 @@ type Requests struct {
 	// The client's session, or 0 while it has only read. Changes need one.
 	Session uint64 `protobuf:"fixed64,2,opt,name=session,proto3" json:"session,omitempty"`
 	// The client has the reply to every change whose id is below this.
-	Floor         uint64     `protobuf:"varint,3,opt,name=floor,proto3" json:"floor,omitempty"`
-	Requests      []*Request `protobuf:"bytes,4,rep,name=requests,proto3" json:"requests,omitempty"`
+	Floor    uint64     `protobuf:"varint,3,opt,name=floor,proto3" json:"floor,omitempty"`
+	Requests []*Request `protobuf:"bytes,4,rep,name=requests,proto3" json:"requests,omitempty"`
+	// File data that the client has moved since its last message, for admins to see.
+	ReadBytes     uint64 `protobuf:"varint,5,opt,name=read_bytes,json=readBytes,proto3" json:"read_bytes,omitempty"`
+	WrittenBytes  uint64 `protobuf:"varint,6,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -298,12 +301,27 @@ func (x *Requests) GetRequests() []*Request {
 	return nil
 }
 
+func (x *Requests) GetReadBytes() uint64 {
+	if x != nil {
+		return x.ReadBytes
+	}
+	return 0
+}
+
+func (x *Requests) GetWrittenBytes() uint64 {
+	if x != nil {
+		return x.WrittenBytes
+	}
+	return 0
+}
+
 type Hello struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Protocol      uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
 	Cluster       string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"` // the id that the client expects, if it knows one
 	Place         *Place                 `protobuf:"bytes,3,opt,name=place,proto3" json:"place,omitempty"`
-	Name          string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"` // such as "mount on host7", for people
+	Name          string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`       // such as "mount on host7", for people
+	Metrics       string                 `protobuf:"bytes,5,opt,name=metrics,proto3" json:"metrics,omitempty"` // the base URL of a mount's metrics, if it serves them
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -362,6 +380,13 @@ func (x *Hello) GetPlace() *Place {
 func (x *Hello) GetName() string {
 	if x != nil {
 		return x.Name
+	}
+	return ""
+}
+
+func (x *Hello) GetMetrics() string {
+	if x != nil {
+		return x.Metrics
 	}
 	return ""
 }
@@ -3955,6 +3980,7 @@ type RestoreTrash struct {
 	Path          []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	Since         *int64                 `protobuf:"fixed64,2,opt,name=since,proto3,oneof" json:"since,omitempty"` // absent: the latest deletion only
 	Resume        []byte                 `protobuf:"bytes,3,opt,name=resume,proto3" json:"resume,omitempty"`
+	Deletion      uint64                 `protobuf:"varint,4,opt,name=deletion,proto3" json:"deletion,omitempty"` // unless 0, the inode of the one deletion to look in
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -4008,6 +4034,13 @@ func (x *RestoreTrash) GetResume() []byte {
 		return x.Resume
 	}
 	return nil
+}
+
+func (x *RestoreTrash) GetDeletion() uint64 {
+	if x != nil {
+		return x.Deletion
+	}
+	return 0
 }
 
 type Snapshot struct {
@@ -4356,19 +4389,23 @@ var File_namespace_proto protoreflect.FileDescriptor
 
 const file_namespace_proto_rawDesc = "" +
 	"\n" +
-	"\x0fnamespace.proto\x12\x03dfs\x1a\vtypes.proto\"\x86\x01\n" +
+	"\x0fnamespace.proto\x12\x03dfs\x1a\vtypes.proto\"\xca\x01\n" +
 	"\bRequests\x12 \n" +
 	"\x05hello\x18\x01 \x01(\v2\n" +
 	".dfs.HelloR\x05hello\x12\x18\n" +
 	"\asession\x18\x02 \x01(\x06R\asession\x12\x14\n" +
 	"\x05floor\x18\x03 \x01(\x04R\x05floor\x12(\n" +
-	"\brequests\x18\x04 \x03(\v2\f.dfs.RequestR\brequests\"s\n" +
+	"\brequests\x18\x04 \x03(\v2\f.dfs.RequestR\brequests\x12\x1d\n" +
+	"\n" +
+	"read_bytes\x18\x05 \x01(\x04R\treadBytes\x12#\n" +
+	"\rwritten_bytes\x18\x06 \x01(\x04R\fwrittenBytes\"\x8d\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12 \n" +
 	"\x05place\x18\x03 \x01(\v2\n" +
 	".dfs.PlaceR\x05place\x12\x12\n" +
-	"\x04name\x18\x04 \x01(\tR\x04name\"u\n" +
+	"\x04name\x18\x04 \x01(\tR\x04name\x12\x18\n" +
+	"\ametrics\x18\x05 \x01(\tR\ametrics\"u\n" +
 	"\aReplies\x12$\n" +
 	"\areplies\x18\x01 \x03(\v2\n" +
 	".dfs.ReplyR\areplies\x12*\n" +
@@ -4691,11 +4728,12 @@ const file_namespace_proto_rawDesc = "" +
 	"\bTestLock\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x1d\n" +
 	"\x04lock\x18\x02 \x01(\v2\t.dfs.LockR\x04lock\x12\x18\n" +
-	"\asession\x18\x03 \x01(\x06R\asession\"_\n" +
+	"\asession\x18\x03 \x01(\x06R\asession\"{\n" +
 	"\fRestoreTrash\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x19\n" +
 	"\x05since\x18\x02 \x01(\x10H\x00R\x05since\x88\x01\x01\x12\x16\n" +
-	"\x06resume\x18\x03 \x01(\fR\x06resumeB\b\n" +
+	"\x06resume\x18\x03 \x01(\fR\x06resume\x12\x1a\n" +
+	"\bdeletion\x18\x04 \x01(\x04R\bdeletionB\b\n" +
 	"\x06_since\"V\n" +
 	"\bSnapshot\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +

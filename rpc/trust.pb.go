@@ -24,6 +24,129 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Ticket is an encrypted Transfer. A browser takes it to a datanode in a URL, where
+// a token would be remembered. It is good for one file, for a few minutes.
+type Ticket struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Text          string                 `protobuf:"bytes,1,opt,name=text,proto3" json:"text,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ticket) Reset() {
+	*x = Ticket{}
+	mi := &file_trust_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ticket) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ticket) ProtoMessage() {}
+
+func (x *Ticket) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
+func (*Ticket) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *Ticket) GetText() string {
+	if x != nil {
+		return x.Text
+	}
+	return ""
+}
+
+// Transfer is a download or an upload, by the bearer of a token.
+type Transfer struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	Path          []byte                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Upload        bool                   `protobuf:"varint,3,opt,name=upload,proto3" json:"upload,omitempty"`
+	Replace       bool                   `protobuf:"varint,4,opt,name=replace,proto3" json:"replace,omitempty"` // an upload may take the place of a file
+	Expires       int64                  `protobuf:"fixed64,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Transfer) Reset() {
+	*x = Transfer{}
+	mi := &file_trust_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Transfer) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Transfer) ProtoMessage() {}
+
+func (x *Transfer) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Transfer.ProtoReflect.Descriptor instead.
+func (*Transfer) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Transfer) GetToken() string {
+	if x != nil {
+		return x.Token
+	}
+	return ""
+}
+
+func (x *Transfer) GetPath() []byte {
+	if x != nil {
+		return x.Path
+	}
+	return nil
+}
+
+func (x *Transfer) GetUpload() bool {
+	if x != nil {
+		return x.Upload
+	}
+	return false
+}
+
+func (x *Transfer) GetReplace() bool {
+	if x != nil {
+		return x.Replace
+	}
+	return false
+}
+
+func (x *Transfer) GetExpires() int64 {
+	if x != nil {
+		return x.Expires
+	}
+	return 0
+}
+
 // Token lets a person use WebHDFS and the web pages. The registry keeps only its hash.
 type Token struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -35,7 +158,7 @@ type Token struct {
 
 func (x *Token) Reset() {
 	*x = Token{}
-	mi := &file_trust_proto_msgTypes[0]
+	mi := &file_trust_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -47,7 +170,7 @@ func (x *Token) String() string {
 func (*Token) ProtoMessage() {}
 
 func (x *Token) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[0]
+	mi := &file_trust_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -60,7 +183,7 @@ func (x *Token) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Token.ProtoReflect.Descriptor instead.
 func (*Token) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{0}
+	return file_trust_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Token) GetText() string {
@@ -99,7 +222,7 @@ type Credential struct {
 
 func (x *Credential) Reset() {
 	*x = Credential{}
-	mi := &file_trust_proto_msgTypes[1]
+	mi := &file_trust_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -111,7 +234,7 @@ func (x *Credential) String() string {
 func (*Credential) ProtoMessage() {}
 
 func (x *Credential) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[1]
+	mi := &file_trust_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -124,7 +247,7 @@ func (x *Credential) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credential.ProtoReflect.Descriptor instead.
 func (*Credential) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{1}
+	return file_trust_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Credential) GetId() string {
@@ -228,7 +351,7 @@ type Credentials struct {
 
 func (x *Credentials) Reset() {
 	*x = Credentials{}
-	mi := &file_trust_proto_msgTypes[2]
+	mi := &file_trust_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -240,7 +363,7 @@ func (x *Credentials) String() string {
 func (*Credentials) ProtoMessage() {}
 
 func (x *Credentials) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[2]
+	mi := &file_trust_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -253,7 +376,7 @@ func (x *Credentials) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Credentials.ProtoReflect.Descriptor instead.
 func (*Credentials) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{2}
+	return file_trust_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Credentials) GetCredentials() []*Credential {
@@ -282,7 +405,7 @@ type InviteRequest struct {
 
 func (x *InviteRequest) Reset() {
 	*x = InviteRequest{}
-	mi := &file_trust_proto_msgTypes[3]
+	mi := &file_trust_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -294,7 +417,7 @@ func (x *InviteRequest) String() string {
 func (*InviteRequest) ProtoMessage() {}
 
 func (x *InviteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[3]
+	mi := &file_trust_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -307,7 +430,7 @@ func (x *InviteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InviteRequest.ProtoReflect.Descriptor instead.
 func (*InviteRequest) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{3}
+	return file_trust_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *InviteRequest) GetTerms() *Credential {
@@ -339,7 +462,7 @@ type Invitation struct {
 
 func (x *Invitation) Reset() {
 	*x = Invitation{}
-	mi := &file_trust_proto_msgTypes[4]
+	mi := &file_trust_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -351,7 +474,7 @@ func (x *Invitation) String() string {
 func (*Invitation) ProtoMessage() {}
 
 func (x *Invitation) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[4]
+	mi := &file_trust_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -364,7 +487,7 @@ func (x *Invitation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
 func (*Invitation) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{4}
+	return file_trust_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Invitation) GetSeed() []byte {
@@ -422,7 +545,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_trust_proto_msgTypes[5]
+	mi := &file_trust_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -434,7 +557,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[5]
+	mi := &file_trust_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -447,7 +570,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{5}
+	return file_trust_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JoinRequest) GetPublicKey() []byte {
@@ -498,7 +621,7 @@ type Admission struct {
 
 func (x *Admission) Reset() {
 	*x = Admission{}
-	mi := &file_trust_proto_msgTypes[6]
+	mi := &file_trust_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -510,7 +633,7 @@ func (x *Admission) String() string {
 func (*Admission) ProtoMessage() {}
 
 func (x *Admission) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[6]
+	mi := &file_trust_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -523,7 +646,7 @@ func (x *Admission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admission.ProtoReflect.Descriptor instead.
 func (*Admission) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{6}
+	return file_trust_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Admission) GetCertificate() []byte {
@@ -565,7 +688,15 @@ var File_trust_proto protoreflect.FileDescriptor
 
 const file_trust_proto_rawDesc = "" +
 	"\n" +
-	"\vtrust.proto\x12\x03dfs\x1a\vtypes.proto\"L\n" +
+	"\vtrust.proto\x12\x03dfs\x1a\vtypes.proto\"\x1c\n" +
+	"\x06Ticket\x12\x12\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\"\x80\x01\n" +
+	"\bTransfer\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n" +
+	"\x04path\x18\x02 \x01(\fR\x04path\x12\x16\n" +
+	"\x06upload\x18\x03 \x01(\bR\x06upload\x12\x18\n" +
+	"\areplace\x18\x04 \x01(\bR\areplace\x12\x18\n" +
+	"\aexpires\x18\x05 \x01(\x10R\aexpires\"L\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12/\n" +
 	"\n" +
@@ -616,7 +747,7 @@ const file_trust_proto_rawDesc = "" +
 	"\tnamenodes\x18\x04 \x03(\v2\r.dfs.EndpointR\tnamenodes\x12/\n" +
 	"\n" +
 	"credential\x18\x05 \x01(\v2\x0f.dfs.CredentialR\n" +
-	"credential2\xe1\x02\n" +
+	"credential2\xb8\x03\n" +
 	"\x05Trust\x12-\n" +
 	"\x06Invite\x12\x12.dfs.InviteRequest\x1a\x0f.dfs.Invitation\x12(\n" +
 	"\x04Join\x12\x10.dfs.JoinRequest\x1a\x0e.dfs.Admission\x12)\n" +
@@ -633,7 +764,9 @@ const file_trust_proto_rawDesc = "" +
 	".dfs.Token\x12%\n" +
 	"\vRevokeToken\x12\n" +
 	".dfs.Token\x1a\n" +
-	".dfs.EmptyB\tZ\adfs/rpcb\x06proto3"
+	".dfs.Empty\x12)\n" +
+	"\vIssueTicket\x12\r.dfs.Transfer\x1a\v.dfs.Ticket\x12*\n" +
+	"\fRedeemTicket\x12\v.dfs.Ticket\x1a\r.dfs.TransferB\tZ\adfs/rpcb\x06proto3"
 
 var (
 	file_trust_proto_rawDescOnce sync.Once
@@ -647,45 +780,51 @@ func file_trust_proto_rawDescGZIP() []byte {
 	return file_trust_proto_rawDescData
 }
 
-var file_trust_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_trust_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_trust_proto_goTypes = []any{
-	(*Token)(nil),         // 0: dfs.Token
-	(*Credential)(nil),    // 1: dfs.Credential
-	(*Credentials)(nil),   // 2: dfs.Credentials
-	(*InviteRequest)(nil), // 3: dfs.InviteRequest
-	(*Invitation)(nil),    // 4: dfs.Invitation
-	(*JoinRequest)(nil),   // 5: dfs.JoinRequest
-	(*Admission)(nil),     // 6: dfs.Admission
-	(*Endpoint)(nil),      // 7: dfs.Endpoint
-	(*Empty)(nil),         // 8: dfs.Empty
+	(*Ticket)(nil),        // 0: dfs.Ticket
+	(*Transfer)(nil),      // 1: dfs.Transfer
+	(*Token)(nil),         // 2: dfs.Token
+	(*Credential)(nil),    // 3: dfs.Credential
+	(*Credentials)(nil),   // 4: dfs.Credentials
+	(*InviteRequest)(nil), // 5: dfs.InviteRequest
+	(*Invitation)(nil),    // 6: dfs.Invitation
+	(*JoinRequest)(nil),   // 7: dfs.JoinRequest
+	(*Admission)(nil),     // 8: dfs.Admission
+	(*Endpoint)(nil),      // 9: dfs.Endpoint
+	(*Empty)(nil),         // 10: dfs.Empty
 }
 var file_trust_proto_depIdxs = []int32{
-	1,  // 0: dfs.Token.credential:type_name -> dfs.Credential
-	1,  // 1: dfs.Credentials.credentials:type_name -> dfs.Credential
-	1,  // 2: dfs.Credentials.tokens:type_name -> dfs.Credential
-	1,  // 3: dfs.InviteRequest.terms:type_name -> dfs.Credential
-	7,  // 4: dfs.JoinRequest.endpoint:type_name -> dfs.Endpoint
-	1,  // 5: dfs.JoinRequest.terms:type_name -> dfs.Credential
-	7,  // 6: dfs.Admission.namenodes:type_name -> dfs.Endpoint
-	1,  // 7: dfs.Admission.credential:type_name -> dfs.Credential
-	3,  // 8: dfs.Trust.Invite:input_type -> dfs.InviteRequest
-	5,  // 9: dfs.Trust.Join:input_type -> dfs.JoinRequest
-	5,  // 10: dfs.Trust.Renew:input_type -> dfs.JoinRequest
-	8,  // 11: dfs.Trust.ListCredentials:input_type -> dfs.Empty
-	1,  // 12: dfs.Trust.Revoke:input_type -> dfs.Credential
-	3,  // 13: dfs.Trust.IssueToken:input_type -> dfs.InviteRequest
-	0,  // 14: dfs.Trust.DescribeToken:input_type -> dfs.Token
-	0,  // 15: dfs.Trust.RevokeToken:input_type -> dfs.Token
-	4,  // 16: dfs.Trust.Invite:output_type -> dfs.Invitation
-	6,  // 17: dfs.Trust.Join:output_type -> dfs.Admission
-	6,  // 18: dfs.Trust.Renew:output_type -> dfs.Admission
-	2,  // 19: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
-	8,  // 20: dfs.Trust.Revoke:output_type -> dfs.Empty
-	0,  // 21: dfs.Trust.IssueToken:output_type -> dfs.Token
-	0,  // 22: dfs.Trust.DescribeToken:output_type -> dfs.Token
-	8,  // 23: dfs.Trust.RevokeToken:output_type -> dfs.Empty
-	16, // [16:24] is the sub-list for method output_type
-	8,  // [8:16] is the sub-list for method input_type
+	3,  // 0: dfs.Token.credential:type_name -> dfs.Credential
+	3,  // 1: dfs.Credentials.credentials:type_name -> dfs.Credential
+	3,  // 2: dfs.Credentials.tokens:type_name -> dfs.Credential
+	3,  // 3: dfs.InviteRequest.terms:type_name -> dfs.Credential
+	9,  // 4: dfs.JoinRequest.endpoint:type_name -> dfs.Endpoint
+	3,  // 5: dfs.JoinRequest.terms:type_name -> dfs.Credential
+	9,  // 6: dfs.Admission.namenodes:type_name -> dfs.Endpoint
+	3,  // 7: dfs.Admission.credential:type_name -> dfs.Credential
+	5,  // 8: dfs.Trust.Invite:input_type -> dfs.InviteRequest
+	7,  // 9: dfs.Trust.Join:input_type -> dfs.JoinRequest
+	7,  // 10: dfs.Trust.Renew:input_type -> dfs.JoinRequest
+	10, // 11: dfs.Trust.ListCredentials:input_type -> dfs.Empty
+	3,  // 12: dfs.Trust.Revoke:input_type -> dfs.Credential
+	5,  // 13: dfs.Trust.IssueToken:input_type -> dfs.InviteRequest
+	2,  // 14: dfs.Trust.DescribeToken:input_type -> dfs.Token
+	2,  // 15: dfs.Trust.RevokeToken:input_type -> dfs.Token
+	1,  // 16: dfs.Trust.IssueTicket:input_type -> dfs.Transfer
+	0,  // 17: dfs.Trust.RedeemTicket:input_type -> dfs.Ticket
+	6,  // 18: dfs.Trust.Invite:output_type -> dfs.Invitation
+	8,  // 19: dfs.Trust.Join:output_type -> dfs.Admission
+	8,  // 20: dfs.Trust.Renew:output_type -> dfs.Admission
+	4,  // 21: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
+	10, // 22: dfs.Trust.Revoke:output_type -> dfs.Empty
+	2,  // 23: dfs.Trust.IssueToken:output_type -> dfs.Token
+	2,  // 24: dfs.Trust.DescribeToken:output_type -> dfs.Token
+	10, // 25: dfs.Trust.RevokeToken:output_type -> dfs.Empty
+	0,  // 26: dfs.Trust.IssueTicket:output_type -> dfs.Ticket
+	1,  // 27: dfs.Trust.RedeemTicket:output_type -> dfs.Transfer
+	18, // [18:28] is the sub-list for method output_type
+	8,  // [8:18] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name
@@ -703,7 +842,7 @@ func file_trust_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_trust_proto_rawDesc), len(file_trust_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -30,6 +30,8 @@ const (
 	Trust_IssueToken_FullMethodName      = "/dfs.Trust/IssueToken"
 	Trust_DescribeToken_FullMethodName   = "/dfs.Trust/DescribeToken"
 	Trust_RevokeToken_FullMethodName     = "/dfs.Trust/RevokeToken"
+	Trust_IssueTicket_FullMethodName     = "/dfs.Trust/IssueTicket"
+	Trust_RedeemTicket_FullMethodName    = "/dfs.Trust/RedeemTicket"
 )
 
 // TrustClient is the client API for Trust service.
@@ -48,6 +50,9 @@ type TrustClient interface {
 	// DescribeToken and RevokeToken are for any member that knows the token's text.
 	DescribeToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*Token, error)
 	RevokeToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*Empty, error)
+	// IssueTicket and RedeemTicket are for the web servers beside the nodes.
+	IssueTicket(ctx context.Context, in *Transfer, opts ...grpc.CallOption) (*Ticket, error)
+	RedeemTicket(ctx context.Context, in *Ticket, opts ...grpc.CallOption) (*Transfer, error)
 }
 
 type trustClient struct {
@@ -138,6 +143,26 @@ func (c *trustClient) RevokeToken(ctx context.Context, in *Token, opts ...grpc.C
 	return out, nil
 }
 
+func (c *trustClient) IssueTicket(ctx context.Context, in *Transfer, opts ...grpc.CallOption) (*Ticket, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Ticket)
+	err := c.cc.Invoke(ctx, Trust_IssueTicket_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *trustClient) RedeemTicket(ctx context.Context, in *Ticket, opts ...grpc.CallOption) (*Transfer, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Transfer)
+	err := c.cc.Invoke(ctx, Trust_RedeemTicket_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // TrustServer is the server API for Trust service.
 // All implementations must embed UnimplementedTrustServer
 // for forward compatibility.
@@ -154,6 +179,9 @@ type TrustServer interface {
 	// DescribeToken and RevokeToken are for any member that knows the token's text.
 	DescribeToken(context.Context, *Token) (*Token, error)
 	RevokeToken(context.Context, *Token) (*Empty, error)
+	// IssueTicket and RedeemTicket are for the web servers beside the nodes.
+	IssueTicket(context.Context, *Transfer) (*Ticket, error)
+	RedeemTicket(context.Context, *Ticket) (*Transfer, error)
 	mustEmbedUnimplementedTrustServer()
 }
 
@@ -187,6 +215,12 @@ func (UnimplementedTrustServer) DescribeToken(context.Context, *Token) (*Token, 
 }
 func (UnimplementedTrustServer) RevokeToken(context.Context, *Token) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method RevokeToken not implemented")
+}
+func (UnimplementedTrustServer) IssueTicket(context.Context, *Transfer) (*Ticket, error) {
+	return nil, status.Error(codes.Unimplemented, "method IssueTicket not implemented")
+}
+func (UnimplementedTrustServer) RedeemTicket(context.Context, *Ticket) (*Transfer, error) {
+	return nil, status.Error(codes.Unimplemented, "method RedeemTicket not implemented")
 }
 func (UnimplementedTrustServer) mustEmbedUnimplementedTrustServer() {}
 func (UnimplementedTrustServer) testEmbeddedByValue()               {}
@@ -353,6 +387,42 @@ func _Trust_RevokeToken_Handler(srv interface{}, ctx context.Context, dec func(i
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Trust_IssueTicket_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Transfer)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TrustServer).IssueTicket(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Trust_IssueTicket_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TrustServer).IssueTicket(ctx, req.(*Transfer))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Trust_RedeemTicket_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Ticket)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TrustServer).RedeemTicket(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Trust_RedeemTicket_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TrustServer).RedeemTicket(ctx, req.(*Ticket))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // Trust_ServiceDesc is the grpc.ServiceDesc for Trust service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -391,6 +461,14 @@ var Trust_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "RevokeToken",
 			Handler:    _Trust_RevokeToken_Handler,
+		},
+		{
+			MethodName: "IssueTicket",
+			Handler:    _Trust_IssueTicket_Handler,
+		},
+		{
+			MethodName: "RedeemTicket",
+			Handler:    _Trust_RedeemTicket_Handler,
 		},
 	},
 	Streams:  []grpc.StreamDesc{},

@@ -16,6 +16,7 @@ type restoration struct {
 	progress
 	path  []string
 	since *int64
+	only  uint64 // the one deletion to look in, or 0
 }
 
 // progress is the request's resume. It comes from the client, and entitles it to nothing.
@@ -43,7 +44,7 @@ func (t *txn) restoreTrash(request *rpc.RestoreTrash) *rpc.Error {
 	t.caller.checked = false // the kernel knows no such request
 	r := &restoration{txn: t, progress: progress{before: math.MaxUint64}}
 	if request != nil {
-		r.since = request.Since
+		r.since, r.only = request.Since, request.Deletion
 	}
 	if resume := request.GetResume(); len(resume) > 0 {
 		if t.decode(resume, &r.progress); t.decoder.failed {
@@ -134,7 +135,7 @@ func (r *restoration) nextDeletion() (id uint64, ok bool) {
 // the caller cannot go that way.
 func (r *restoration) wayIn(deletion uint64) []*inode {
 	at := r.deletionDir(deletion)
-	if at == nil || !r.caller.owns(at) {
+	if at == nil || !r.caller.owns(at) || r.only != 0 && r.only != deletion {
 		return nil
 	}
 	way := []*inode{at}

@@ -13,6 +13,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"dfs/rpc"
@@ -30,9 +31,13 @@ const (
 	calmTime     = time.Minute
 )
 
+// Meter counts the bytes that a client moves.
+type Meter struct{ Read, Written atomic.Uint64 }
+
 // Set is a client's view of the datanodes. It is safe for concurrent use.
 type Set struct {
 	pool    *rpc.Pool
+	meter   *Meter
 	reader  uint64
 	corrupt func(*rpc.ReportCorrupt)
 
@@ -49,8 +54,8 @@ type culprit struct {
 }
 
 // NewSet returns a set that tells corrupt of each bad replica that it reads.
-func NewSet(pool *rpc.Pool, corrupt func(*rpc.ReportCorrupt)) *Set {
-	return &Set{pool: pool, reader: rand.Uint64() | 1, corrupt: corrupt, shunned: map[culprit]time.Time{}}
+func NewSet(pool *rpc.Pool, meter *Meter, corrupt func(*rpc.ReportCorrupt)) *Set {
+	return &Set{pool: pool, meter: meter, reader: rand.Uint64() | 1, corrupt: corrupt, shunned: map[culprit]time.Time{}}
 }
 
 func (s *Set) patience() time.Duration {

@@ -23,6 +23,7 @@ func (s *Set) Read(ctx context.Context, extent extents.Extent, p []byte) (int, e
 		inFirstChunk := int(rpc.ChunkSize - extent.BlockOffset%rpc.ChunkSize)
 		switch {
 		case n > 0:
+			s.meter.Read.Add(uint64(n))
 			return n, nil
 		case ctx.Err() != nil:
 			return 0, ctx.Err()

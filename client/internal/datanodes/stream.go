@@ -68,6 +68,7 @@ func (s *Stream) Send(packet *rpc.Packet) error {
 		return err
 	}
 	defer s.noteWait(time.Now())
+	s.set.meter.Written.Add(uint64(len(packet.Data)))
 	return s.conn.SendPacket(packet)
 }
 

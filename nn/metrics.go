@@ -1,0 +1,129 @@
+package nn
+
+import (
+	"errors"
+	"reflect"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"dfs/internal/health"
+	"dfs/internal/monitor"
+	"dfs/rpc"
+)
+
+// requestMetrics times clients' requests. Its maps never change, so counting takes no lock.
+type requestMetrics struct {
+	durations *prometheus.HistogramVec
+	failures  *prometheus.CounterVec
+	byOp      map[reflect.Type]prometheus.Observer
+	byCode    map[rpc.Code]prometheus.Counter
+}
+
+func newRequestMetrics() *requestMetrics {
+	m := &requestMetrics{
+		durations: monitor.Latencies("dfs_namenode_request_duration_seconds", "Time to answer a client's request. That of a change includes syncing the log."),
+		failures: prometheus.NewCounterVec(prometheus.CounterOpts{
+			Name: "dfs_namenode_request_errors_total", Help: "Requests that were answered with an error. Most, such as NOT_FOUND, are no fault.",
+		}, []string{"code"}),
+		byOp:   map[reflect.Type]prometheus.Observer{},
+		byCode: map[rpc.Code]prometheus.Counter{},
+	}
+	request := new(rpc.Request)
+	ops := request.ProtoReflect().Descriptor().Oneofs().ByName("op").Fields()
+	for i := range ops.Len() {
+		request.ProtoReflect().Mutable(ops.Get(i))
+		m.byOp[reflect.TypeOf(request.Op)] = m.durations.WithLabelValues(string(ops.Get(i).Name()))
+	}
+	for code, name := range rpc.Code_name {
+		if code != int32(rpc.Code_OK) {
+			m.byCode[rpc.Code(code)] = m.failures.WithLabelValues(name)
+		}
+	}
+	return m
+}
+
+func (m *requestMetrics) observe(request *rpc.Request, reply *rpc.Reply, took time.Duration) {
+	if durations := m.byOp[reflect.TypeOf(request.Op)]; durations != nil {
+		durations.Observe(took.Seconds())
+	}
+	if reply.Error != nil && m.byCode[reply.Error.Code] != nil {
+		m.byCode[reply.Error.Code].Inc()
+	}
+}
+
+// watch hands the monitor this namenode's metrics, once its log is open.
+func (s *server) watch() {
+	s.config.Monitor.Watch(s.ready, s.requests.durations, s.requests.failures, monitor.Collector(s.collect))
+}
+
+func (s *server) ready() error {
+	switch {
+	case s.log.Leader() == nil:
+		return errors.New("no namenode leads")
+	case !isClosed(s.started):
+		_, progress := s.keeper.Reported()
+		return errors.New("it is starting: " + progress)
+	}
+	return nil
+}
+
+func (s *server) collect(out monitor.Samples) {
+	t := s.leading()
+	out.Flag("dfs_namenode_leader", "Whether this namenode leads. Only the leader has the dfs_cluster metrics.", t != nil)
+	out.Counter("dfs_namenode_log_entries_total", "The index of the last edit that this namenode has applied.", s.state.position(0).Index)
+	if t == nil {
+		return
+	}
+	status, traffic := t.status(), s.activity.totals()
+	out.Counter("dfs_cluster_read_bytes_total", "Bytes that clients say they have read from datanodes.", traffic.ReadBytes)
+	out.Counter("dfs_cluster_written_bytes_total", "Bytes that clients say they have written, without replicas.", traffic.WrittenBytes)
+	collectTotals(out, status)
+	collectBlocks(out, status.Health)
+	collectNodes(out, status)
+}
+
+func collectTotals(out monitor.Samples, status *rpc.ClusterStatus) {
+	space := health.SpaceOf(status)
+	out.Gauge("dfs_cluster_health", "The verdict of dfs status: 0 ok, 1 note, 2 warning, 3 danger.", float64(health.Judge(status).Level))
+	out.Flag("dfs_cluster_safe_mode", "Whether the cluster takes no changes.", status.SafeMode != rpc.SafeMode_SAFE_MODE_OFF)
+	out.Gauge("dfs_cluster_sessions", "Clients that have changed something, and are still there.", float64(status.Sessions))
+	out.Gauge("dfs_cluster_files", "Files, without the trash.", float64(status.Usage.GetFiles()))
+	out.Gauge("dfs_cluster_directories", "Directories, without the trash.", float64(status.Usage.GetDirectories()))
+	out.Gauge("dfs_cluster_file_bytes", "The sizes of files, without replicas or the trash.", float64(status.Usage.GetBytes()))
+	out.Gauge("dfs_cluster_trash_files", "Files in the trash.", float64(status.Trash.GetFiles()))
+	out.Gauge("dfs_cluster_trash_bytes", "The sizes of files in the trash, without replicas.", float64(status.Trash.GetBytes()))
+	out.Gauge("dfs_cluster_capacity_bytes", "The size of the live datanodes' disks.", float64(space.Capacity))
+	out.Gauge("dfs_cluster_used_bytes", "What replicas take on the live datanodes.", float64(space.Used))
+	out.Gauge("dfs_cluster_free_bytes", "The room for more replicas on the live datanodes.", float64(space.Free))
+}
+
+func collectBlocks(out monitor.Samples, blocks *rpc.BlockHealth) {
+	out.Gauge("dfs_cluster_blocks", "Blocks, with those of the trash and of snapshots.", float64(blocks.Blocks))
+	out.Gauge("dfs_cluster_missing_blocks", "Blocks that cannot be read.", float64(blocks.Missing))
+	out.Gauge("dfs_cluster_under_replicated_blocks", "Readable blocks with fewer live replicas than wanted.", float64(blocks.UnderReplicated))
+	out.Gauge("dfs_cluster_over_replicated_blocks", "Blocks with more replicas than wanted.", float64(blocks.OverReplicated))
+	out.Gauge("dfs_cluster_misplaced_blocks", "Blocks whose replicas are on too few racks.", float64(blocks.Misplaced))
+	out.Gauge("dfs_cluster_converting_blocks", "Blocks that wait to be erasure coded, or decoded.", float64(blocks.Converting))
+	out.Gauge("dfs_cluster_corrupt_replicas", "Replicas that failed a checksum, and are not yet replaced.", float64(blocks.CorruptReplicas))
+	out.Gauge("dfs_cluster_copy_tasks", "Copies and conversions under way.", float64(blocks.Tasks))
+	out.Gauge("dfs_cluster_unbalanced_bytes", "What the balancer still has to move.", float64(blocks.UnbalancedBytes))
+	out.Counter("dfs_cluster_copied_bytes_total", "Bytes copied between datanodes.", blocks.CopiedBytes)
+}
+
+func collectNodes(out monitor.Samples, status *rpc.ClusterStatus) {
+	for _, node := range status.Namenodes {
+		out.Flag("dfs_cluster_namenode_up", "Whether the leader hears from a namenode.", node.Live, "node", node.Name)
+		out.Gauge("dfs_cluster_namenode_lag_entries", "How far a namenode's log is behind the leader's.", float64(node.Lag), "node", node.Name)
+	}
+	for _, node := range status.Datanodes {
+		name, rack, failed := node.Node.GetName(), node.Node.GetPlace().GetRack(), 0.0
+		for _, disk := range node.Disks {
+			if disk.Failure != "" {
+				failed++
+			}
+		}
+		out.Gauge("dfs_cluster_datanode_state", "Always 1. Its labels give a datanode's state.", 1, "node", name, "rack", rack, "state", node.State)
+		out.Gauge("dfs_cluster_datanode_failed_disks", "A datanode's disks that are out of use.", failed, "node", name, "rack", rack)
+	}
+}
