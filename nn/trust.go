@@ -67,22 +67,35 @@ func (s trustService) Join(ctx context.Context, request *rpc.JoinRequest) (*rpc.
 	if _, err := t.certify(credential, request.PublicKey); err != nil {
 		return nil, err
 	}
+	if credential.Role == string(rpc.RoleNamenode) {
+		member := &rpc.Member{Name: credential.Name, Endpoint: request.Endpoint, CheckpointNode: credential.CheckpointNode}
+		if err := t.addNamenode(ctx, member); err != nil {
+			return nil, err
+		}
+	}
 	if identity.Role == rpc.RoleInvitee {
 		if err := invitations.remove(t, identity.Credential); err != nil {
 			return nil, err
 		}
 	}
-	if credential.Role == string(rpc.RoleNamenode) {
-		member := &rpc.Member{Name: credential.Name, Endpoint: request.Endpoint, CheckpointNode: credential.CheckpointNode}
-		if err := t.log.AddMember(ctx, member); err != nil {
-			return nil, err
-		}
-		t.news.raise()
-	}
 	if err := t.enter(credential); err != nil {
 		return nil, err
 	}
 	return t.certify(credential, request.PublicKey)
+}
+
+// addNamenode makes a new member, even of an old name: it has none of the old one's log or votes.
+func (t *term) addNamenode(ctx context.Context, member *rpc.Member) error {
+	defer t.news.raise()
+	for _, other := range t.log.Members() {
+		if other.Name != member.Name && other.Endpoint.GetAddress() == member.Endpoint.Address {
+			return rpc.Errorf(rpc.Code_EXISTS, "namenode %s has the address %s: remove it first, with dfs admin remove-namenode", other.Name, member.Endpoint.Address)
+		}
+	}
+	if err := t.log.RemoveMember(ctx, member.Name); err != nil && rpc.CodeOf(err) != rpc.Code_NOT_FOUND {
+		return err
+	}
+	return t.log.AddMember(ctx, member)
 }
 
 // termsFor returns the credential that a request to join has earned.
