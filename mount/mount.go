@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
-	"runtime"
 	"time"
 
 	"dfs/client"
@@ -57,7 +56,6 @@ func Run(ctx context.Context, config Config) error {
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 		config.Logger.Warn("the mount hides the files that are in its folder until it is unmounted", "folder", dir)
 	}
-	defer runtime.KeepAlive(tuneRuntime())
 	files := fuseops.New(config.Client, config.Cluster, config.Logger)
 	mounted, err := attach(files, dir, config)
 	if err != nil {

@@ -10,6 +10,7 @@ import (
 
 	"dfs/client"
 	"dfs/internal/config"
+	"dfs/internal/tune"
 	"dfs/mount"
 	"dfs/rpc"
 )
@@ -88,7 +89,12 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 	return mount.Run(ctx, mount.Config{
 		Client: dfs, MountPoint: mountPoint, Source: flags.source, Options: options,
 		Cluster: &rpc.ClusterInfo{Id: cluster.Cluster, Namenodes: cluster.Namenodes},
-		Logger:  logger, Ready: a.ready(logger),
+		Logger:  logger,
+		Ready: func() {
+			// Not sooner: go-fuse starts a reader for each processor, spare ones too.
+			tune.Runtime()
+			a.ready(logger)()
+		},
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"dfs/internal/child"
 	"dfs/internal/config"
+	"dfs/internal/tune"
 	"dfs/internal/up"
 	"dfs/rpc"
 )
@@ -35,6 +36,7 @@ func (a *app) asNode(role rpc.Role, run func(*cobra.Command, server) error) func
 		if err != nil {
 			return err
 		}
+		tune.Runtime() // while it may still have root's powers
 		if node.Keys != "" {
 			if err := config.BecomeOwner(node.Dir); err != nil {
 				return err
