@@ -5,6 +5,8 @@ import (
 	"context"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"dfs/rpc"
 )
 
@@ -98,6 +100,17 @@ func statRequest(ref *rpc.Ref) *rpc.Request {
 
 // doCurrent is Do, with the attributes of open files brought up to date, both ways.
 func (c *Client) doCurrent(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
+	closes := c.files.closes.Load()
+	reply, err := c.doOverlaid(ctx, request)
+	// The reply may be older than a commit whose file is no longer here to correct
+	// it. A second one is not: whatever was written before this call is committed.
+	if err == nil && !request.IsChange() && c.files.overtaken(reply, closes) {
+		return c.doOverlaid(ctx, proto.CloneOf(request))
+	}
+	return reply, err
+}
+
+func (c *Client) doOverlaid(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
 	reply, err := c.Do(ctx, request)
 	if err != nil || c.files.isEmpty() {
 		return reply, err

@@ -32,6 +32,9 @@ type table struct {
 	mu       sync.Mutex
 	inodes   map[inodeKey]*inode
 	creating map[chan struct{}]bool // each closes once its new file has its lease
+	// written is a ring of the latest files to be closed after writes, and closes counts all.
+	written [256]inodeKey
+	closes  atomic.Uint64
 }
 
 // tenure ends when the session expires. Leases and writers last no longer.
@@ -134,9 +137,30 @@ func (n *inode) drop() {
 		return
 	}
 	delete(t.inodes, n.key)
+	if n.version != 0 {
+		t.written[(t.closes.Add(1)-1)%uint64(len(t.written))] = n.key
+	}
 	if n.held.Load() { // under the lock, so that it goes before the hold of a later open
 		n.client.letGo(n.key.inode)
 	}
+}
+
+// overtaken says whether a reply may tell of a file that has been written and
+// closed since closes had some value.
+func (t *table) overtaken(reply *rpc.Reply, closes uint64) bool {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if t.closes.Load()-closes > uint64(len(t.written)) {
+		return true
+	}
+	for ; closes < t.closes.Load(); closes++ {
+		key := t.written[closes%uint64(len(t.written))]
+		listed := slices.ContainsFunc(reply.Entries, func(entry *rpc.Entry) bool { return keyOf(entry.Attr) == key })
+		if listed || reply.Attr != nil && keyOf(reply.Attr) == key {
+			return true
+		}
+	}
+	return false
 }
 
 // dropAfterTurn is drop for a descriptor, whose last write may still be under way.
