@@ -59,8 +59,17 @@ func (c *Client) stat(ctx context.Context, op string, ref *rpc.Ref) (*FileInfo, 
 // Entries lists a directory in name order, a page at a time, so that its size
 // does not matter. It starts after the given name, or at the start for "".
 func (c *Client) Entries(ctx context.Context, name, after string) iter.Seq2[*FileInfo, error] {
+	return c.entries(ctx, name, PathRef(name), after)
+}
+
+// EntriesOf is Entries for a directory that has been looked up, whatever its name is by now.
+func (c *Client) EntriesOf(ctx context.Context, dir *FileInfo) iter.Seq2[*FileInfo, error] {
+	return c.entries(ctx, dir.name, &rpc.Ref{Inode: dir.Attr.Inode, Snapshot: dir.Attr.Snapshot}, "")
+}
+
+func (c *Client) entries(ctx context.Context, name string, ref *rpc.Ref, after string) iter.Seq2[*FileInfo, error] {
 	return func(yield func(*FileInfo, error) bool) {
-		list := &rpc.List{Ref: PathRef(name), After: []byte(after)}
+		list := &rpc.List{Ref: ref, After: []byte(after)}
 		for {
 			reply, err := c.onPath(ctx, "readdir", name, &rpc.Request{Op: &rpc.Request_List{List: list}})
 			if err != nil {

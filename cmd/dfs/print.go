@@ -46,13 +46,13 @@ func (t *table) row(cells ...string) {
 }
 
 // newProgress returns a bar that shows only on a terminal. A total of -1 is unknown.
-func newProgress(what string, total int64) *progressbar.ProgressBar {
-	return progressbar.NewOptions64(total,
+func newProgress(what string, total int64, more ...progressbar.Option) *progressbar.ProgressBar {
+	return progressbar.NewOptions64(total, append(more,
 		progressbar.OptionSetDescription(printable.Text(what)),
 		progressbar.OptionSetWriter(os.Stderr),
 		progressbar.OptionSetVisibility(term.IsTerminal(int(os.Stderr.Fd()))),
 		progressbar.OptionThrottle(100*time.Millisecond),
-		progressbar.OptionClearOnFinish())
+		progressbar.OptionClearOnFinish())...)
 }
 
 func printJSON[T any](value T) error {

@@ -1,0 +1,184 @@
+package shell
+
+import (
+	"errors"
+	"iter"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+
+	"dfs/client"
+	"dfs/rpc"
+)
+
+// cluster is the volume that dfs keeps.
+type cluster struct{ *call }
+
+func (c cluster) stat(name string, follow bool) (*rpc.Attr, error) {
+	info, err := c.dfs.Lstat(c.ctx, name)
+	if err != nil {
+		return nil, err
+	}
+	if follow && info.Mode().Type() == os.ModeSymlink {
+		if target, err := c.dfs.Stat(c.ctx, name); err == nil {
+			return target.Attr, nil
+		}
+	}
+	return info.Attr, nil
+}
+
+func (c cluster) list(dir item) iter.Seq2[item, error] {
+	return func(yield func(item, error) bool) {
+		for info, err := range c.dfs.EntriesOf(c.ctx, client.NewFileInfo(dir.path, dir.attr)) {
+			if err == nil && !isName(info.Name()) {
+				err = rpc.Errorf(rpc.Code_CORRUPT, "the namenode lists an entry named %q", info.Name())
+			}
+			if err != nil {
+				yield(item{}, err)
+				return
+			}
+			if !yield(dir.child(info.Name(), info.Attr), nil) {
+				return
+			}
+		}
+	}
+}
+
+func (c cluster) open(file item) (source, error) {
+	f, err := c.openFile(file)
+	if err != nil {
+		return nil, err
+	}
+	return f, nil
+}
+
+func (c *call) openFile(file item) (*client.File, error) {
+	switch {
+	case file.isDir():
+		return nil, syscall.EISDIR
+	case file.isSymlink():
+		return nil, syscall.ENOENT // it would have been followed
+	}
+	return c.dfs.OpenAt(c.ctx, file.ref(), client.OpenOptions{})
+}
+
+func (c cluster) measure(tree item) int64 {
+	usage, _ := c.summarize(tree)
+	return int64(usage.GetBytes())
+}
+
+func (c *call) summarize(tree item) (*rpc.Usage, error) {
+	if attr := tree.attr; tree.isFile() && attr.Coding == nil { // which spares a wide directory a request for each
+		return &rpc.Usage{Files: 1, Bytes: attr.Size, RawBytes: attr.Stored * uint64(attr.Replication)}, nil
+	}
+	reply, err := c.dfs.Do(c.ctx, &rpc.Request{Op: &rpc.Request_Summarize{Summarize: &rpc.Summarize{Ref: tree.ref()}}})
+	return reply.GetUsage(), err
+}
+
+func (c cluster) xattrs(file item) (all []xattr, err error) {
+	if !file.attr.HasXattrs {
+		return nil, nil
+	}
+	names, err := c.dfs.ListXattrs(c.ctx, file.path)
+	for _, name := range names {
+		value, err := c.dfs.GetXattr(c.ctx, file.path, name)
+		if err != nil {
+			return nil, err
+		}
+		all = append(all, xattr{name, value})
+	}
+	return all, err
+}
+
+func (c cluster) enter(dir item) (folder, error) { return clusterFolder{c.call, dir.ref()}, nil }
+
+func (cluster) uri(name string) string { return "dfs://" + name }
+
+func (c *call) setAttr(file *rpc.Ref, change *rpc.AttrChange) error {
+	_, err := c.dfs.Call(c.ctx, &rpc.Request{Op: &rpc.Request_SetAttr{SetAttr: &rpc.SetAttr{Ref: file, Change: change}}})
+	return err
+}
+
+func (c *call) setXattr(file *rpc.Ref, x xattr) error {
+	set := &rpc.SetXattr{Ref: file, Name: []byte(x.name), Value: x.value}
+	_, err := c.dfs.Call(c.ctx, &rpc.Request{Op: &rpc.Request_SetXattr{SetXattr: set}})
+	return err
+}
+
+func (c *call) remove(name *rpc.Ref, kind rpc.Remove_Kind) error {
+	_, err := c.dfs.Do(c.ctx, &rpc.Request{Op: &rpc.Request_Remove{Remove: &rpc.Remove{Ref: name, Kind: kind}}})
+	return err
+}
+
+// newFile returns the options of an open that may make a file.
+func (c *call) newFile(flag int) client.OpenOptions {
+	return client.OpenOptions{Flag: flag, Mode: c.defaults.fileMode(), Replication: c.defaults.replication, BlockSize: c.defaults.blockSize}
+}
+
+// clusterFolder is a directory of the cluster, or the attributes of a file in it.
+type clusterFolder struct {
+	*call
+	ref *rpc.Ref
+}
+
+func (f clusterFolder) at(name string) *rpc.Ref {
+	return &rpc.Ref{Inode: f.ref.Inode, Snapshot: f.ref.Snapshot, Path: []byte(name)}
+}
+
+func (f clusterFolder) make(create *rpc.Create) (*rpc.Reply, error) {
+	create.Exclusive = true
+	return f.dfs.Do(f.ctx, &rpc.Request{Op: &rpc.Request_Create{Create: create}})
+}
+
+func (f clusterFolder) subfolder(name string, mode uint32) (folder, error) {
+	reply, err := f.make(&rpc.Create{Ref: f.at(name), Mode: syscall.S_IFDIR | mode})
+	if errors.Is(err, syscall.EEXIST) {
+		reply, err = f.dfs.Do(f.ctx, &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: f.at(name)}}})
+	}
+	if err != nil {
+		return nil, err
+	}
+	dir := item{attr: reply.Attr}
+	if !dir.isDir() {
+		return nil, syscall.ENOTDIR
+	}
+	return clusterFolder{f.call, dir.ref()}, nil
+}
+
+func (f clusterFolder) symlink(name, target string, replace bool) error {
+	if replace {
+		if err := f.remove(f.at(name), rpc.Remove_FILE); err != nil && !isAbsent(err) {
+			return err
+		}
+	}
+	_, err := f.make(&rpc.Create{Ref: f.at(name), Mode: syscall.S_IFLNK | 0o777, Target: []byte(target)})
+	return err
+}
+
+// draft makes a file without a name. It vanishes if the process dies.
+func (f clusterFolder) draft(mode uint32) (draft, error) {
+	options := f.newFile(os.O_WRONLY | unix.O_TMPFILE)
+	options.Mode = mode
+	file, err := f.dfs.OpenAt(f.ctx, f.ref, options)
+	if err != nil {
+		return nil, err
+	}
+	return clusterDraft{file, clusterFolder{f.call, &rpc.Ref{Inode: file.Attr().Inode}}, f}, nil
+}
+
+func (f clusterFolder) change(change *rpc.AttrChange) error { return f.setAttr(f.ref, change) }
+func (f clusterFolder) label(x xattr) error                 { return f.setXattr(f.ref, x) }
+func (f clusterFolder) close()                              {}
+
+type clusterDraft struct {
+	*client.File
+	attributes
+	dir clusterFolder
+}
+
+func (d clusterDraft) publish(name string, replace bool) error {
+	return d.Publish(d.dir.ctx, d.dir.at(name), replace)
+}
+
+func (d clusterDraft) discard() { _ = d.Close() } // nobody wants its bytes

@@ -1,0 +1,113 @@
+package shell
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+
+	"dfs/client"
+	"dfs/rpc"
+)
+
+// The commands that make empty things, or cut files.
+
+func (c *call) mkdir() error {
+	mode := os.FileMode(c.defaults.dirMode())
+	return c.visitAll(c.expandAll(c.args, lookup{follow: true}), func(it item) error {
+		switch {
+		case it.isDir() && !c.flags.has("p"):
+			return syscall.EEXIST
+		case it.exists():
+			return it.mustBeDir()
+		case c.flags.has("p"):
+			return c.dfs.MkdirAll(c.ctx, it.path, mode)
+		}
+		err := c.dfs.Mkdir(c.ctx, it.path, mode)
+		if errors.Is(err, syscall.ENOENT) {
+			parent, _ := it.parent()
+			return parent.blame(err)
+		}
+		return err
+	})
+}
+
+// createEmpty makes a missing file, and leaves one that has just appeared as it is.
+func (c *call) createEmpty(it item) error {
+	if _, err := it.container(); err != nil {
+		return err
+	}
+	file, err := c.dfs.OpenAt(c.ctx, client.PathRef(it.path), c.newFile(os.O_CREATE))
+	if err != nil {
+		return err
+	}
+	return file.Close()
+}
+
+func (c *call) touchz() error {
+	return c.visitAll(c.expandAll(c.args, lookup{follow: true}), func(it item) error {
+		switch {
+		case !it.exists():
+			return c.createEmpty(it)
+		case it.isDir():
+			return syscall.EISDIR
+		case it.attr.Size > 0:
+			return failf("`%s': Not a zero-length file", it.shown)
+		}
+		return c.setAttr(it.ref(), &rpc.AttrChange{AtimeNow: true, MtimeNow: true})
+	})
+}
+
+func (c *call) touch() error {
+	access, modification := c.flags.has("a") || !c.flags.has("m"), c.flags.has("m") || !c.flags.has("a")
+	change := &rpc.AttrChange{AtimeNow: access, MtimeNow: modification}
+	if c.flags.has("t") {
+		moment, err := time.ParseInLocation("20060102:150405", c.flags["t"], time.Local)
+		if err != nil || !time.Unix(0, moment.UnixNano()).Equal(moment) {
+			return misuse("Unable to parse the specified timestamp %s. The expected format is yyyyMMdd:HHmmss", c.flags["t"])
+		}
+		change = new(rpc.AttrChange)
+		if access {
+			change.Atime = new(moment.UnixNano())
+		}
+		if modification {
+			change.Mtime = new(moment.UnixNano())
+		}
+	}
+	return c.visitAll(c.expandAll(c.args, lookup{follow: true}), func(it item) error {
+		if !it.exists() && c.flags.has("c") {
+			_, err := it.container()
+			return err
+		}
+		if !it.exists() {
+			if err := c.createEmpty(it); err != nil || !c.flags.has("t") {
+				return err
+			}
+		}
+		return c.setAttr(client.PathRef(it.path), change)
+	})
+}
+
+func (c *call) truncate() error {
+	length, err := number(c.shift(), 64)
+	if err != nil {
+		c.complain("Illegal length, a non-negative integer expected")
+		return err
+	}
+	if length < 0 {
+		return misuse("length must be >= 0")
+	}
+	return c.each(c.args, func(it item) error {
+		if err := it.mustNotBeDir(); err != nil {
+			return err
+		}
+		if uint64(length) > it.attr.Size {
+			return misuse("Cannot truncate to a larger file size. Current size: %d, truncate size: %d.", it.attr.Size, length)
+		}
+		_, err := c.dfs.TruncateAt(c.ctx, it.ref(), client.PathRef(it.path), length)
+		if err == nil {
+			c.say("Truncated %s to length: %d", it.shown, length)
+		}
+		return err
+	})
+}

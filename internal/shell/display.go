@@ -1,0 +1,149 @@
+package shell
+
+import (
+	"bufio"
+	"bytes"
+	"cmp"
+	"compress/bzip2"
+	"compress/gzip"
+	"compress/zlib"
+	"errors"
+	"io"
+	"path"
+	"time"
+
+	"github.com/klauspost/compress/zstd"
+
+	"dfs/client"
+)
+
+// The commands that print what files hold.
+
+// glimpse is how much -head and -tail print.
+const glimpse = 1024
+
+// reading makes a visitor out of something that is done with an open file.
+func (c *call) reading(read func(item, *client.File) error) visitor {
+	return func(it item) error {
+		file, err := c.openFile(it)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		return read(it, file)
+	}
+}
+
+// output takes a file's bytes. Its failure is not the file's.
+type output struct{ *call }
+
+func (o output) Write(p []byte) (int, error) {
+	n, err := o.out.Write(p)
+	if err != nil {
+		err = failure("Unable to write to output stream.")
+	}
+	return n, err
+}
+
+func (c *call) cat() error {
+	return c.each(c.args, func(it item) error { return pour(output{c}, it) })
+}
+
+func (c *call) text() error {
+	return c.each(c.args, c.reading(func(it item, file *client.File) error {
+		plain, err := decode(it.name(), bufio.NewReaderSize(file, 64<<10))
+		if err != nil {
+			return err
+		}
+		defer plain.Close()
+		_, err = io.Copy(output{c}, plain)
+		return err
+	}))
+}
+
+// maxWindow bounds the memory that a zstd frame can ask for, as the zstd program does.
+const maxWindow = 128 << 20
+
+// decode picks a format by a file's first bytes, or else by its name.
+func decode(name string, in *bufio.Reader) (io.ReadCloser, error) {
+	start, err := in.Peek(10)
+	if err != nil && !errors.Is(err, io.EOF) {
+		return nil, err
+	}
+	begins := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
+	switch extension := path.Ext(name); {
+	case len(start) < 2:
+	case begins("\x1f\x8b") || extension == ".gz":
+		return gzip.NewReader(in)
+	case begins("\x28\xb5\x2f\xfd") || extension == ".zst":
+		decoder, err := zstd.NewReader(in, zstd.WithDecoderMaxWindow(maxWindow))
+		if err != nil {
+			return nil, err
+		}
+		return decoder.IOReadCloser(), nil
+	case begins("BZh") && bytes.HasSuffix(start, []byte("1AY&SY")) || extension == ".bz2":
+		return io.NopCloser(bzip2.NewReader(in)), nil
+	case extension == ".deflate":
+		return zlib.NewReader(in)
+	case begins("SEQ\x06") || begins("Obj\x01") || extension == ".snappy" || extension == ".lz4":
+		return nil, errors.New("only Hadoop decodes sequence files, Avro, Snappy and LZ4: run hadoop fs -text on webhdfs://")
+	}
+	return io.NopCloser(in), nil
+}
+
+var oneFile = lookup{follow: true, literal: true}
+
+func (c *call) head() error {
+	return c.visitAll(c.expandAll(c.args, oneFile), existing(c.reading(func(_ item, file *client.File) error {
+		_, err := io.Copy(output{c}, io.LimitReader(file, glimpse))
+		return err
+	})))
+}
+
+func (c *call) tail() error {
+	milliseconds, err := number(cmp.Or(c.flags["s"], "0"), 32)
+	if err != nil {
+		return err
+	}
+	delay := cmp.Or(time.Duration(max(milliseconds, 0))*time.Millisecond, time.Second)
+	offset := int64(-1)
+	printRest := existing(c.reading(func(_ item, file *client.File) error {
+		size := int64(file.Attr().Size)
+		if offset < 0 {
+			offset = max(size-glimpse, 0)
+		}
+		offset = min(offset, size)
+		n, err := io.Copy(output{c}, io.NewSectionReader(file, offset, size-offset))
+		offset += n
+		return err
+	}))
+	for { // by name each time, so that it goes on in a file that replaces this one
+		it, err := c.expandOne(c.args[0], oneFile)
+		if err == nil {
+			err = it.blame(printRest(it))
+		}
+		if err != nil || !c.flags.has("f") {
+			return err
+		}
+		if err := c.pause(delay); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *call) checksum() error {
+	return c.each(c.args, func(it item) error {
+		if err := it.mustNotBeDir(); err != nil {
+			return err
+		}
+		sum, err := c.dfs.Checksum(c.ctx, it.path)
+		switch {
+		case err != nil:
+		case c.flags.has("v"):
+			c.say("%s\tCOMPOSITE-CRC32C\t%08x\tBlockSize=%d", it.shown, sum, it.attr.BlockSize)
+		default:
+			c.say("%s\tCOMPOSITE-CRC32C\t%08x", it.shown, sum)
+		}
+		return err
+	})
+}

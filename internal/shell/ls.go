@@ -1,0 +1,121 @@
+package shell
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// lister prints a listing. As in Hadoop, a column only ever grows.
+type lister struct {
+	*call
+	deep                                    bool
+	replication, owner, group, coding, size int // widths
+}
+
+// treePage is how many entries of a directory -R lines up at once.
+const treePage = 100
+
+func (c *call) ls() error {
+	l := &lister{call: c, deep: c.flags.has("R") && !c.flags.has("d"), replication: 3, size: 10}
+	return c.each(c.orHere(), func(it item) error {
+		if it.isDir() && !c.flags.has("d") {
+			return l.list(it)
+		}
+		return l.show([]item{it})
+	})
+}
+
+// list prints a directory a page at a time. Only sorting holds all of it.
+func (l *lister) list(dir item) error {
+	sorted := l.flags.has("t") || l.flags.has("S") || l.flags.has("r")
+	pageSize := tablePage
+	if l.deep && !sorted {
+		pageSize = treePage
+	} else if sorted && !l.deep {
+		pageSize = many
+	}
+	var page []item
+	headed := l.deep || l.flags.has("C")
+	flush := func(count int) error {
+		if !headed && count > 0 {
+			l.say("Found %d items", count)
+		}
+		if sorted && !l.deep { // Hadoop does not sort a tree
+			slices.SortStableFunc(page, l.compare)
+		}
+		err := l.show(page)
+		page, headed = page[:0], true
+		return err
+	}
+	for entry, err := range dir.volume.list(dir) {
+		if err == nil && len(page) == pageSize {
+			err = flush(int(dir.attr.Children))
+		}
+		if err != nil {
+			return err
+		}
+		page = append(page, entry)
+	}
+	return flush(len(page))
+}
+
+func (l *lister) compare(a, b item) int {
+	if l.flags.has("r") {
+		a, b = b, a
+	}
+	switch {
+	case l.flags.has("t"):
+		return cmp.Compare(l.timeOf(b), l.timeOf(a))
+	case l.flags.has("S"):
+		return cmp.Compare(b.attr.Size, a.attr.Size)
+	}
+	return strings.Compare(a.path, b.path)
+}
+
+func (l *lister) timeOf(it item) int64 {
+	if l.flags.has("u") {
+		return it.attr.Atime
+	}
+	return it.attr.Mtime
+}
+
+// show prints entries and, with -R, what is under each.
+func (l *lister) show(page []item) error {
+	l.coding = 0
+	for _, it := range page {
+		l.owner = max(l.owner, len(l.owners.userName(it.attr.Uid)))
+		l.group = max(l.group, len(l.owners.groupName(it.attr.Gid)))
+		l.size = max(l.size, len(strconv.FormatUint(it.attr.Size, 10)))
+		l.coding = max(l.coding, len(it.coding()))
+	}
+	return l.visitAll(page, func(it item) error {
+		if l.print(l.line(it), "\n"); l.deep && it.isDir() {
+			return l.list(it)
+		}
+		return nil
+	})
+}
+
+func (l *lister) line(it item) string {
+	if l.flags.has("C") {
+		return it.shown
+	}
+	name, replication, coding := it.shown, "-", ""
+	if l.flags.has("q") {
+		name = questioned(name)
+	}
+	if it.isFile() {
+		replication = strconv.Itoa(int(it.attr.Replication))
+	}
+	if l.flags.has("e") && l.coding > 0 {
+		coding = fmt.Sprintf("%-*s ", l.coding, it.coding())
+	}
+	return fmt.Sprintf("%s%s %*s %-*s %-*s %s%*s %s %s",
+		kinds[it.kind()].letter, permissions(it.attr.Mode), l.replication, replication,
+		l.owner, l.owners.userName(it.attr.Uid), l.group, l.owners.groupName(it.attr.Gid),
+		coding, l.size, l.call.size(it.attr.Size), time.Unix(0, l.timeOf(it)).Format("2006-01-02 15:04"), name)
+}
