@@ -12,7 +12,7 @@ import (
 // onDisk returns a client of a cluster with the default settings, on the real disk.
 func onDisk(b *testing.B) *client.Client {
 	b.ReportAllocs()
-	return startCluster(b, b.TempDir(), 4, []string{"trash_retention=0"}).client(0)
+	return startCluster(b, b.TempDir(), 1, 4, []string{"trash_retention=0"}).client(0)
 }
 
 func BenchmarkWrite(b *testing.B) {

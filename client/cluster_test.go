@@ -47,13 +47,13 @@ type reporter interface {
 	Cleanup(func())
 }
 
-// cluster is a real namenode and real datanodes in this process.
+// cluster is real namenodes and real datanodes in this process.
 type cluster struct {
-	t        reporter
-	namenode *rpc.Endpoint
-	nodes    map[string]*node
-	admin    *client.Client
-	warned   alarm // by a client
+	t         reporter
+	namenodes []*rpc.Endpoint
+	nodes     map[string]*node
+	admin     *client.Client
+	warned    alarm // by a client
 }
 
 // alarm is a log that only notes that it was written to.
@@ -72,7 +72,12 @@ type node struct {
 
 // newCluster starts a cluster on disks in memory, with blocks of 1 MiB.
 func newCluster(t reporter, datanodes int, assignments ...string) *cluster {
-	return startCluster(t, "", datanodes, append([]string{"block_size=1MiB", "heartbeat_interval=1s"}, assignments...))
+	return newFailoverCluster(t, 1, datanodes, assignments...)
+}
+
+// newFailoverCluster is newCluster with more namenodes: nn, nn2 and so on.
+func newFailoverCluster(t reporter, namenodes, datanodes int, assignments ...string) *cluster {
+	return startCluster(t, "", namenodes, datanodes, append([]string{"block_size=1MiB", "heartbeat_interval=1s"}, assignments...))
 }
 
 func logger() *slog.Logger {
@@ -83,9 +88,9 @@ func logger() *slog.Logger {
 }
 
 // startCluster uses the real disk if it is given a folder.
-func startCluster(t reporter, folder string, datanodes int, assignments []string) *cluster {
+func startCluster(t reporter, folder string, namenodes, datanodes int, assignments []string) *cluster {
 	prefix := "test/" + rand.Text() + "/"
-	c := &cluster{t: t, nodes: map[string]*node{}, namenode: &rpc.Endpoint{Socket: prefix + "nn", Owner: uint32(os.Geteuid())}}
+	c := &cluster{t: t, nodes: map[string]*node{}}
 	add := func(name string, run func(ctx context.Context, dir string, fs disk.FS, ready func()) error) {
 		dir, n := filepath.Join("/", folder, name), new(node)
 		if folder == "" {
@@ -98,9 +103,19 @@ func startCluster(t reporter, folder string, datanodes int, assignments []string
 		c.start(name)
 		t.Cleanup(func() { c.cut(name) })
 	}
-	add("nn", func(ctx context.Context, dir string, fs disk.FS, ready func()) error {
-		return nn.Run(ctx, nn.Config{Dir: dir, Name: "nn", Socket: prefix + "nn", Create: true, FS: fs, Logger: logger(), Ready: ready})
-	})
+	names, peers := []string{"nn", "nn2", "nn3"}[:namenodes], map[string]*rpc.Endpoint{}
+	for _, name := range names {
+		peers[name] = &rpc.Endpoint{Socket: prefix + name, Owner: uint32(os.Geteuid()), Machine: rpc.Machine()}
+		c.namenodes = append(c.namenodes, peers[name])
+	}
+	for i, name := range names {
+		add(name, func(ctx context.Context, dir string, fs disk.FS, ready func()) error {
+			return nn.Run(ctx, nn.Config{
+				Dir: dir, Name: name, Socket: prefix + name, Create: i == 0, Join: i > 0, Peers: peers,
+				FS: fs, Logger: logger(), Ready: ready,
+			})
+		})
+	}
 	c.admin = c.client(0)
 	c.set(assignments...)
 	for i := range datanodes {
@@ -108,7 +123,7 @@ func startCluster(t reporter, folder string, datanodes int, assignments []string
 		add(name, func(ctx context.Context, dir string, fs disk.FS, ready func()) error {
 			return dn.Run(ctx, dn.Config{
 				Dir: dir, Name: name, Socket: prefix + name, Place: &rpc.Place{Rack: fmt.Sprint("/rack", i%2)},
-				Namenodes: []*rpc.Endpoint{c.namenode}, FS: fs, Logger: logger(), Ready: ready,
+				Namenodes: c.namenodes, FS: fs, Logger: logger(), Ready: ready,
 			})
 		})
 	}
@@ -195,9 +210,46 @@ func (c *cluster) awaitLive(count int) {
 	})
 }
 
+// failOver restarts the leader: if there are others, once one of them has taken over.
+func (c *cluster) failOver() {
+	var leader string
+	eventually(c.t, "every namenode to vote", func() bool {
+		status := c.status()
+		leader = status.GetLeader()
+		return len(status.GetNamenodes()) == len(c.namenodes) &&
+			!slices.ContainsFunc(status.Namenodes, func(n *rpc.NamenodeStatus) bool { return !n.Voter || !n.Live || n.Lag > 0 })
+	})
+	if c.cut(leader); len(c.namenodes) > 1 {
+		eventually(c.t, "another leader", func() bool { return c.status().GetLeader() != "" })
+	}
+	c.start(leader)
+}
+
+// isSettled says that every block has the form and the copies that it wants, and no others.
+func (c *cluster) isSettled() bool {
+	status := c.status()
+	h := status.GetHealth()
+	return h != nil && status.SafeMode == rpc.SafeMode_SAFE_MODE_OFF && h.UnderReplicated+h.Missing+h.OverReplicated+h.Converting+h.Tasks == 0
+}
+
+// awaitEmpty waits until there is no block, and no datanode holds a byte.
+func (c *cluster) awaitEmpty() {
+	c.awaitLive(len(c.nodes) - len(c.namenodes))
+	eventually(c.t, "the datanodes to hold nothing", func() bool {
+		status := c.status()
+		held := status.GetHealth().GetBlocks()
+		for _, node := range status.GetDatanodes() {
+			for _, each := range node.Disks {
+				held += each.Replicas + each.UsedBytes
+			}
+		}
+		return status != nil && held == 0
+	})
+}
+
 func (c *cluster) client(memory int64) *client.Client {
 	log := slog.NewMultiHandler(logger().Handler(), slog.NewTextHandler(&c.warned, &slog.HandlerOptions{Level: slog.LevelWarn}))
-	connected := must(client.New(client.Config{Namenodes: []*rpc.Endpoint{c.namenode}, MemoryLimit: memory, Logger: slog.New(log)}))
+	connected := must(client.New(client.Config{Namenodes: c.namenodes, MemoryLimit: memory, Logger: slog.New(log)}))
 	c.t.Cleanup(func() { connected.Close() })
 	return connected
 }

@@ -30,6 +30,9 @@ type model struct {
 	client  *client.Client // whose turn it is
 	data    []byte
 	open    []*descriptor
+
+	quota     int               // on the file's directory
+	snapshots map[string][]byte // what each holds of the file
 }
 
 type descriptor struct {
@@ -37,15 +40,19 @@ type descriptor struct {
 	floor int
 }
 
-const modelFile = "/file"
+const (
+	modelDir  = "/dir"
+	modelFile = modelDir + "/file"
+)
 
 func TestRandomOperationsMatchAModel(t *testing.T) {
 	for seed := range uint64(4) {
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {
 			t.Parallel()
-			c := newCluster(t, 4)
+			c := newFailoverCluster(t, 1+2*int(seed%2), 6)
 			m := &model{t: t, cluster: c, random: rand.New(rand.NewPCG(seed, 0)), clients: []*client.Client{c.client(4 * miB), c.client(0)}}
-			m.client = m.clients[0]
+			m.client, m.quota, m.snapshots = m.clients[0], noQuota, map[string][]byte{}
+			check(t, m.client.Mkdir(ctx, modelDir, 0o755))
 			m.openOne()
 			for range 500 {
 				m.step()
@@ -55,18 +62,23 @@ func TestRandomOperationsMatchAModel(t *testing.T) {
 			for _, each := range m.clients {
 				eventually(t, "the client to hold nothing", func() bool { return each.IsIdle() && each.MemoryUsed() == 0 })
 			}
+			m.deleteEverything()
+			c.awaitEmpty()
 		})
 	}
 }
 
 func (m *model) step() {
 	d := m.open[m.random.IntN(len(m.open))]
-	switch roll := m.random.IntN(200); {
+	switch roll := m.random.IntN(222); {
 	case roll < 40:
 		data := m.bytes()
 		offset, _, err := d.Append(ctx, data)
-		if err != nil || int(offset) != len(m.data) {
-			m.t.Fatalf("appended at %d of %d: %v", offset, len(m.data), err)
+		if m.exceedsQuota(len(m.data)+len(data), err) {
+			break
+		}
+		if int(offset) != len(m.data) {
+			m.t.Fatalf("appended at %d of %d", offset, len(m.data))
 		}
 		m.data = append(m.data, data...)
 	case roll < 100:
@@ -87,8 +99,10 @@ func (m *model) step() {
 		m.open = slices.DeleteFunc(m.open, func(other *descriptor) bool { return other == d })
 	case roll < 197:
 		m.handOver()
+	case roll < 200:
+		m.cluster.restart(fmt.Sprint("dn", 1+m.random.IntN(6)))
 	default:
-		m.cluster.restart([]string{"nn", "dn1", "dn2", "dn3", "dn4"}[m.random.IntN(5)])
+		m.featureStep()
 	}
 	if size := m.open[0].Attr().Size; int(size) != len(m.data) {
 		m.t.Fatalf("the size is %d, want %d", size, len(m.data))
@@ -125,8 +139,9 @@ func (m *model) write(d *descriptor, data []byte, offset int) {
 		fails(m.t, err, rpc.Code_NOT_PERMITTED)
 		return
 	}
-	check(m.t, err)
-	if len(data) > 0 {
+	if len(data) == 0 {
+		check(m.t, err)
+	} else if !m.exceedsQuota(offset+len(data), err) {
 		m.resize(max(len(m.data), offset+len(data)))
 		copy(m.data[offset:], data)
 	}
@@ -154,10 +169,14 @@ func (m *model) read(d *descriptor) {
 }
 
 func (m *model) truncate(d *descriptor, size int) {
+	var err error
 	if m.random.IntN(2) == 0 {
-		check(m.t, d.Truncate(int64(size)))
+		err = d.Truncate(int64(size))
 	} else {
-		check(m.t, m.client.Truncate(ctx, modelFile, int64(size)))
+		err = m.client.Truncate(ctx, modelFile, int64(size))
+	}
+	if m.exceedsQuota(size, err) {
+		return
 	}
 	m.resize(size)
 	for _, open := range m.open {

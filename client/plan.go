@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"dfs/client/internal/pending"
+	"dfs/rpc"
 )
 
 // This file decides when a writer sends, commits and ends.
@@ -20,6 +21,10 @@ const (
 	idleTime  = 3 * time.Second
 	blockTime = time.Minute
 )
+
+// However scattered the writes, a stride fits in a commit. A batch has its runs, and
+// two more where blocks end; a truncation adds one.
+const _ uint = rpc.MaxSplices - maxStride*(pending.MaxRuns+2) - 1
 
 // step is the writer's next piece of work.
 type step struct {

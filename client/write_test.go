@@ -372,3 +372,22 @@ func TestLocksHoldAcrossClients(t *testing.T) {
 	}
 	check(t, errors.Join(other.Close(), f.SetLock(ctx, lock, false)))
 }
+
+// Each rewrite cuts an extent of its own in two, which makes the largest commits.
+func TestVeryScatteredRewritesFitInCommits(t *testing.T) {
+	const pieces, gap = 3 * rpc.MaxSplices, 8
+	c, m := setUp(t, 3)
+	f, want := must(m.Create(ctx, "/f")), make([]byte, pieces*gap-gap+3)
+	for _, pass := range []struct {
+		at   int
+		data string
+	}{{0, "abc"}, {1, "X"}} {
+		for at := pass.at; at < len(want); at += gap {
+			must(f.WriteAt([]byte(pass.data), int64(at)))
+			copy(want[at:], pass.data)
+		}
+		check(t, f.Sync())
+	}
+	check(t, f.Close())
+	c.expect("/f", want)
+}

@@ -3437,7 +3437,7 @@ type Commit struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Inode  uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
 	Blocks []*BlockUpdate         `protobuf:"bytes,2,rep,name=blocks,proto3" json:"blocks,omitempty"`
-	// In the order of their starts; with their extents, 16,384 at most.
+	// In the order of their starts; MaxSplices at most, with MaxExtents in all.
 	Splices []*Splice `protobuf:"bytes,3,rep,name=splices,proto3" json:"splices,omitempty"`
 	// Applied last. Extents past it are dropped; it may not fall inside one.
 	Size   *uint64     `protobuf:"varint,4,opt,name=size,proto3,oneof" json:"size,omitempty"`

@@ -47,6 +47,10 @@ const (
 	// MaxChanges bounds how far a client's changes run ahead of its floor, and so
 	// how many replies the namenode keeps for it.
 	MaxChanges = 512
+	// MaxSplices and MaxExtents bound a commit, and so how long it holds the namenode.
+	// A write that cuts an extent in two brings one splice of three extents.
+	MaxSplices = 1100
+	MaxExtents = 3 * MaxSplices
 )
 
 // IsChange tells a request that is logged from a query.

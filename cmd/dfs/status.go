@@ -71,8 +71,12 @@ func printTotals(status *rpc.ClusterStatus) error {
 		totals.row("Web", status.Http)
 	}
 	totals.row("Files", fmt.Sprintf("%d, holding %s", status.Usage.GetFiles(), printable.Size(status.Usage.GetBytes())))
-	totals.row("Trash", fmt.Sprintf("%s, holding %s, kept for %s", printable.Count(status.Trash.GetFiles(), "file"),
-		printable.Size(status.Trash.GetBytes()), settings.TrashRetention.Format(status.Settings)))
+	retention := "kept for " + settings.TrashRetention.Format(status.Settings)
+	if settings.TrashRetention.Get(status.Settings) == 0 {
+		retention = "and turned off for new deletions"
+	}
+	totals.row("Trash", fmt.Sprintf("%s, holding %s, %s", printable.Count(status.Trash.GetFiles(), "file"),
+		printable.Size(status.Trash.GetBytes()), retention))
 	totals.row("Space", fmt.Sprintf("%s used by replicas, %s free, of %s", printable.Size(space.Used), printable.Size(space.Free), printable.Size(space.Capacity)))
 	totals.row("Blocks", fmt.Sprintf("%d, of which %d under-replicated and %d missing", blocks.GetBlocks(), blocks.GetUnderReplicated(), blocks.GetMissing()))
 	if blocks.GetTasks()+blocks.GetConverting()+blocks.GetUnbalancedBytes() > 0 {

@@ -149,6 +149,6 @@ func (t *txn) configure(edit *rpc.Configure) *rpc.Error {
 	if err := values.Check(); err != nil {
 		return rpc.Errorf(rpc.Code_INVALID, "%v", err)
 	}
-	t.settings = values
+	t.takeSettings(values)
 	return nil
 }

@@ -159,7 +159,7 @@ func BenchmarkAppendToFileOfManyBlocks(b *testing.B) {
 // BenchmarkScatteredCommit is the dearest edit: as many splices as a commit takes,
 // each in a branch of its own.
 func BenchmarkScatteredCommit(b *testing.B) {
-	const splices = maxCommitExtents / 2
+	const splices = rpc.MaxSplices
 	f := newFiller(b, 0)
 	made := f.ok(&rpc.Create{Ref: at("f"), Lease: true})
 	commit := func(first, count, stride int) *rpc.Commit {

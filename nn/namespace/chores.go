@@ -1,8 +1,7 @@
 package namespace
 
 // A job is work of any size. The edit that calls for it does as much as its budget
-// allows, which is usually all. The rest waits in the jobs table for Chores edits,
-// which take the kinds in this order.
+// allows, which is usually all. The rest waits in the jobs table for Chores edits.
 type jobKind uint8
 
 const (
@@ -13,6 +12,9 @@ const (
 	unpinJob                    // of a deleted snapshot
 	keptBlockJob                // of a block that lost its references while blocks were kept
 )
+
+// jobOrder has dead branches go before a retarget, which would take their blocks for shared.
+var jobOrder = []jobKind{sessionJob, branchJob, retargetJob, purgeJob, unpinJob, keptBlockJob}
 
 func jobKey(kind jobKind, subject uint64) key { return idKey(uint64(kind)).id(subject) }
 
@@ -56,15 +58,15 @@ func (t *txn) work(kind jobKind, subject uint64, cursor *uint64) (done bool) {
 }
 
 func (s *State) nextJob() (kind jobKind, subject uint64, cursor scalar, ok bool) {
-	k, data, ok := s.first(jobs, nil)
-	if !ok {
-		return 0, 0, 0, false
+	for _, kind := range jobOrder {
+		if k, data, ok := s.first(jobs, idKey(uint64(kind))); ok {
+			subject, _ = k.cutID()
+			c := reader(data)
+			cursor.code(&c)
+			return kind, subject, cursor, kind != keptBlockJob || !s.keepBlocks
+		}
 	}
-	first, k := k.cutID()
-	subject, _ = k.cutID()
-	c := reader(data)
-	cursor.code(&c)
-	return jobKind(first), subject, cursor, jobKind(first) != keptBlockJob || !s.keepBlocks
+	return 0, 0, 0, false
 }
 
 // ChoresDue says whether a Chores edit at that time would have work.

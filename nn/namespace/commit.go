@@ -8,10 +8,7 @@ import (
 	"dfs/rpc"
 )
 
-const (
-	maxCommitExtents = 16384 // with the splices
-	maxBlockLength   = 2 << 30
-)
+const maxBlockLength = 2 << 30
 
 func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 	file, l, err := t.ownLease(request.GetInode())
@@ -89,12 +86,12 @@ func (t *txn) updateBlock(g grant, update *rpc.BlockUpdate) {
 
 // draftCommit works out and checks the contents that a commit asks for.
 func (t *txn) draftCommit(file *inode, l *lease, request *rpc.Commit) (*draft, *rpc.Error) {
-	count := len(request.Splices)
+	count := 0
 	for _, splice := range request.Splices {
 		count += len(splice.GetExtents())
 	}
-	if count > maxCommitExtents {
-		return nil, rpc.Errorf(rpc.Code_TOO_BIG, "a commit takes %d splices and extents at most", maxCommitExtents)
+	if len(request.Splices) > rpc.MaxSplices || count > rpc.MaxExtents {
+		return nil, rpc.Errorf(rpc.Code_TOO_BIG, "a commit takes %d splices and %d extents at most", rpc.MaxSplices, rpc.MaxExtents)
 	}
 	// In any other order, each splice would move the pieces of all before it.
 	if !slices.IsSortedFunc(request.Splices, func(a, b *rpc.Splice) int { return cmp.Compare(a.GetStart(), b.GetStart()) }) {
@@ -114,14 +111,16 @@ func (t *txn) draftCommit(file *inode, l *lease, request *rpc.Commit) (*draft, *
 			return nil, err
 		}
 	}
-	if len(d.added) > 0 {
-		return d, t.checkProvenance(d, t.writtenUnder(l))
+	onlyAHole := len(d.added) == 0 && len(request.Blocks) == 0 // so a refusal loses no bytes
+	if d.size > file.size && (onlyAHole || l.isMetered(d.added)) {
+		if err := t.checkGrowth(file, d.size-file.size); err != nil {
+			return nil, err
+		}
 	}
-	if len(request.Blocks) > 0 || d.size <= file.size {
+	if len(d.added) == 0 {
 		return d, nil
 	}
-	// It only adds a hole, so a refusal loses no bytes that were written.
-	return d, t.checkQuotas(t.growth(file, d.size-file.size)...)
+	return d, t.checkProvenance(file, d, t.writtenUnder(l))
 }
 
 // wrote does to a file's attributes what writing to it does.

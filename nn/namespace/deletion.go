@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"cmp"
 	"time"
 
 	"dfs/internal/settings"
@@ -70,8 +71,21 @@ func (t *txn) queueDeletion(id uint64, d *deletion) {
 	t.tables[trashDue].Set(trashDueKey(d.queued, id), nil)
 }
 
+// retention returns how long a deletion stays after its last addition.
+func (h *header) retention() time.Duration {
+	return cmp.Or(settings.TrashRetention.Get(h.settings), h.keptRetention)
+}
+
+// takeSettings changes the settings. Turning the trash off only stops additions to it.
+func (h *header) takeSettings(values settings.Values) {
+	before := h.retention()
+	if h.settings, h.keptRetention = values, 0; h.retention() == 0 {
+		h.keptRetention = before
+	}
+}
+
 func (s *State) hasExpired(lastAddition, now int64) bool {
-	return lastAddition <= now && uint64(now-lastAddition) >= uint64(settings.TrashRetention.Get(s.settings))
+	return lastAddition <= now && uint64(now-lastAddition) >= uint64(s.retention())
 }
 
 // dueDeletion returns a deletion that may have expired.

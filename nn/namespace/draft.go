@@ -76,10 +76,10 @@ type span struct{ block, start, end uint64 }
 
 // checkProvenance refuses new extents that name any bytes but the written ones and
 // those of the extents that they replace.
-func (t *txn) checkProvenance(d *draft, written []span) *rpc.Error {
+func (t *txn) checkProvenance(file *inode, d *draft, written []span) *rpc.Error {
 	stray := strayExtent(d.added, written)
 	if stray != nil {
-		stray = strayExtent(d.added, append(written, t.replacedBytes(d)...))
+		stray = strayExtent(d.added, append(written, t.replacedBytes(file, d)...))
 	}
 	if stray != nil {
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "the extent at %d names bytes of block %x that were neither there nor written under this lease", stray.offset, stray.id)
@@ -88,19 +88,20 @@ func (t *txn) checkProvenance(d *draft, written []span) *rpc.Error {
 }
 
 // replacedBytes returns what the extents that a draft drops named. Of very many, it
-// leaves out some in the middle of splices: a writer keeps only parts of those at the ends.
-func (t *txn) replacedBytes(d *draft) (spans []span) {
+// looks only under the ends of the new extents: a writer keeps bytes where they are.
+func (t *txn) replacedBytes(file *inode, d *draft) (spans []span) {
 	add := func(old piece) {
 		if !old.fresh {
 			spans = append(spans, span{old.id, old.blockOffset, old.blockOffset + old.length})
 		}
 	}
-	for _, pieces := range d.dropped {
-		for old := range t.extents(pieces, 0) {
-			if add(old); len(spans) > maxCommitExtents {
-				add(t.lastExtent(pieces))
-				break
+	for old := range t.extents(slices.Concat(d.dropped...), 0) {
+		if add(old); len(spans) > rpc.MaxExtents {
+			for _, p := range d.added {
+				add(t.extentAfter(file.pieces, p.offset))
+				add(t.extentAfter(file.pieces, p.end()-1))
 			}
+			break
 		}
 	}
 	return spans

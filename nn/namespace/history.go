@@ -183,7 +183,10 @@ func (t *txn) unpin(snapshot uint64) (done bool) {
 			t.decode(data, &old)
 		}
 		t.tables[in].Delete(k)
-		t.release(old.pieces)
+		if t.release(old.pieces); len(old.pieces) > 0 {
+			id, _ := k.cutID()
+			t.startJob(retargetJob, id, 0) // its blocks may now be the present file's alone
+		}
 	}
 	return false
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"maps"
 	"slices"
+	"time"
 
 	"dfs/internal/settings"
 	"dfs/nn/btree"
@@ -76,10 +77,14 @@ type header struct {
 	lastBranch   uint64
 	lastSnapshot uint32
 	lastDeletion int64 // the time that names it, in microseconds
+
+	// keptRetention is, while the trash is off, the retention of what it still holds.
+	keptRetention time.Duration
 }
 
 func (h *header) code(c *codec) {
-	c.flags(&h.keepBlocks)
+	trashOff := h.keptRetention != 0
+	c.flags(&h.keepBlocks, &trashOff)
 	c.text(&h.cluster)
 	c.text(&h.secret)
 	number(c, &h.index)
@@ -91,6 +96,9 @@ func (h *header) code(c *codec) {
 	number(c, &h.lastBranch)
 	number(c, &h.lastSnapshot)
 	c.time(&h.lastDeletion)
+	if trashOff {
+		c.delta((*int64)(&h.keptRetention), 0)
+	}
 
 	names := slices.Sorted(maps.Keys(h.settings))
 	if list(c, &names); c.reading {

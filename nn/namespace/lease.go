@@ -25,6 +25,9 @@ type grant struct {
 	// pinned says that the grant is one of the block's references. It is until the
 	// block is both finished and named, so that a lease of years keeps nothing dead.
 	pinned bool
+	// metered says that a quota was full when the block was opened. It is then for
+	// rewrites and holes: it makes the file longer only as far as there is room.
+	metered bool
 }
 
 func (l *lease) code(c *codec) {
@@ -33,7 +36,7 @@ func (l *lease) code(c *codec) {
 	list(c, &l.grants)
 	for i := range l.grants {
 		g := &l.grants[i]
-		c.flags(&g.open, &g.named, &g.pinned)
+		c.flags(&g.open, &g.named, &g.pinned, &g.metered)
 		c.fixed64(&g.block)
 		number(c, &g.start)
 		number(c, &g.end)
@@ -123,10 +126,10 @@ func (t *txn) checkGrant(file *inode, l *lease) *rpc.Error {
 	if l != nil && l.session == t.session && len(l.grants) >= maxGrants && l.oldestFinished() < 0 {
 		return rpc.Errorf(rpc.Code_TOO_BIG, "inode %d has %d open blocks: close some", file.id, maxGrants)
 	}
-	if storedBytes(file.pieces) < file.size {
-		return t.checkNotOverQuota(file) // filling a hole is already paid for
+	if file.size == 0 { // so there is nothing to rewrite
+		return t.checkGrowth(file, 1)
 	}
-	return t.checkQuotas(t.growth(file, 1)...)
+	return nil
 }
 
 func (l *lease) oldestFinished() int {
@@ -181,7 +184,8 @@ func (t *txn) grant(file *inode, l *lease, b *block) {
 	b.state = Open
 	t.raiseTarget(b, file.policy)
 	t.retainBlock(b.id)
-	l.grants = append(l.grants, grant{span: span{b.id, b.length, b.length}, open: true, pinned: true})
+	metered := t.checkGrowth(file, 1) != nil
+	l.grants = append(l.grants, grant{span: span{b.id, b.length, b.length}, open: true, pinned: true, metered: metered})
 	t.reply.Grant = &rpc.Grant{Block: b.id, Offset: b.length, Limit: file.blockSize, Replication: b.replication}
 }
 
@@ -202,6 +206,13 @@ func (t *txn) writtenUnder(l *lease) (written []span) {
 		}
 	}
 	return written
+}
+
+// isMetered says whether any of some extents lies in a metered grant.
+func (l *lease) isMetered(extents []piece) bool {
+	return slices.ContainsFunc(l.grants, func(g grant) bool {
+		return g.metered && slices.ContainsFunc(extents, func(p piece) bool { return p.id == g.block && p.blockOffset+p.length > g.start })
+	})
 }
 
 // settle unpins the grants that a commit has finished with.

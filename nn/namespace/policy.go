@@ -116,7 +116,8 @@ func (t *txn) setPolicy(n *inode, p policy) {
 
 // retarget is the job that gives a file's policy to its blocks, from an offset on.
 // A block is the file's alone if this step met all of its references. One that may
-// be shared is only ever made safer, and stays so until the policy is set again.
+// be shared is only ever made safer, and stays so until the policy is set again or a
+// snapshot lets go of the file.
 func (t *txn) retarget(id uint64, offset *uint64) (done bool) {
 	file := t.inode(id)
 	if file == nil {

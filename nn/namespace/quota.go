@@ -6,8 +6,9 @@ import (
 	"dfs/rpc"
 )
 
-// quota limits a directory's tree. It refuses new names, blocks and holes, and never
-// bytes that are already written: a writer keeps to the quota_room of its replies.
+// quota limits a directory's tree. It refuses new names and holes, and never bytes
+// that went to a block which was opened while there was room: a writer keeps to the
+// quota_room of its replies.
 type quota struct {
 	bytes, files       uint64
 	hasBytes, hasFiles bool
@@ -61,14 +62,9 @@ func (t *txn) checkQuotas(demands ...demand) *rpc.Error {
 	return nil
 }
 
-// checkNotOverQuota refuses a file in a tree that has more bytes than its quota.
-func (t *txn) checkNotOverQuota(file *inode) *rpc.Error {
-	for _, sum := range t.underQuotas(t.growth(file, 0)) {
-		if dir := sum.dir; dir.quota.hasBytes && dir.usage.bytes > dir.quota.bytes {
-			return errQuota(dir, dir.quota.bytes, "bytes")
-		}
-	}
-	return nil
+// checkGrowth refuses to make a file longer than its quotas allow.
+func (t *txn) checkGrowth(file *inode, bytes uint64) *rpc.Error {
+	return t.checkQuotas(t.growth(file, bytes)...)
 }
 
 func errQuota(dir *inode, limit uint64, unit string) *rpc.Error {

@@ -83,3 +83,27 @@ func TestListingASnapshotSkipsLaterNamesInSteps(t *testing.T) {
 	equal(t, "the first page stops early", u.ok(&rpc.List{Ref: at(".snapshot/s")}).More, true)
 	equal(t, "the listing", words(u.ls(".snapshot/s")), "a z")
 }
+
+func TestATargetDropsWhenTheLastSnapshotLetsGo(t *testing.T) {
+	for _, effort := range []int{1, 7, standardEffort} {
+		u := newCluster(t).login(0)
+		ids := u.largeFile("f", 300)
+		u.ok(&rpc.Commit{Inode: u.attr("f").Inode, Release: true})
+		expect := func(replication int) {
+			t.Helper()
+			u.finishChores()
+			for _, id := range ids {
+				equal(t, "a block's replication", u.target(id).Replication, replication)
+			}
+		}
+		u.effort = effort
+		u.ok(snap("/", "older"))
+		u.ok(setXattr("f", replicationControl, "2"))
+		u.ok(snap("/", "newer"))
+		u.grow("f", 1)
+		u.ok(unsnap("/", "newer"))
+		expect(3)
+		u.ok(unsnap("/", "older"))
+		expect(2)
+	}
+}

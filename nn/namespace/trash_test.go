@@ -237,3 +237,18 @@ func TestClearInALargeDirectoryNeedsTheName(t *testing.T) {
 	u.ok(&rpc.Clear{Ref: file, Name: at("0")})
 	equal(t, "the trash", words(u.ls(u.deletions()[0])), fmt.Sprintf("inode-%d z", file.Inode))
 }
+
+func TestTurningTheTrashOffEmptiesNothing(t *testing.T) {
+	u := newCluster(t).login(0)
+	u.configure("trash_retention", int64(10*time.Hour))
+	before, after := u.write("before", 1), u.write("after", 1)
+	u.ok(rm("before"))
+	u.configure("trash_retention", 0)
+	u.configure("replication", 2)
+	u.ok(rm("after"))
+	u.restart()
+	u.pass(9 * time.Hour)
+	equal(t, "fates", fmt.Sprint(u.fate(before), u.fate(after)), fmt.Sprint(Live, Freed))
+	u.pass(time.Hour)
+	equal(t, "the fate once the old retention is up", u.fate(before), Freed)
+}

@@ -288,7 +288,6 @@ func TestQuotas(t *testing.T) {
 		{alice, &rpc.Clone{From: at("big"), To: at("q/big")}, rpc.Code_QUOTA},
 		{alice, &rpc.Commit{Inode: leased.Attr.Inode, Size: new(uint64(101))}, rpc.Code_QUOTA},
 		{alice, appended(leased.Attr, leased.Grant, 70), rpc.Code_OK},
-		{alice, &rpc.Lease{Inode: leased.Attr.Inode, Block: rpc.Lease_FRESH}, rpc.Code_QUOTA},
 		{alice, &rpc.Concat{Target: at("q/sub/f"), Sources: []*rpc.Ref{at("big")}}, rpc.Code_QUOTA},
 		{alice, mv("q/sub/f", "q/f"), rpc.Code_OK},
 	})
@@ -304,14 +303,20 @@ func TestQuotas(t *testing.T) {
 	})
 }
 
-func TestAHoleWithinTheQuotaCanBeFilled(t *testing.T) {
+func TestAFullQuotaRefusesOnlyGrowth(t *testing.T) {
 	u := newCluster(t).login(0)
-	u.ok(setXattr("/", quotaBytesControl, "100"))
-	lease := &rpc.Lease{Inode: u.ok(&rpc.Create{Ref: at("f"), Lease: true}).Attr.Inode, Block: rpc.Lease_FRESH}
-	play(t, []outcome{
-		{u, &rpc.Commit{Inode: lease.Inode, Size: new(uint64(100))}, rpc.Code_OK},
-		{u, lease, rpc.Code_OK},
-		{u, setXattr("/", quotaBytesControl, "99"), rpc.Code_OK},
-		{u, lease, rpc.Code_QUOTA},
-	})
+	u.write("f", 60)
+	empty := u.ok(touch("empty")).Attr
+	u.ok(setXattr("/", quotaBytesControl, "50"))
+	u.fails(rpc.Code_QUOTA, &rpc.Lease{Inode: empty.Inode, Block: rpc.Lease_FRESH})
+	lease := &rpc.Lease{Inode: u.attr("f").Inode, Block: rpc.Lease_FRESH}
+	leased := u.ok(lease)
+	u.restart()
+	u.fails(rpc.Code_QUOTA, appended(leased.Attr, leased.Grant, 1))
+	u.ok(appended(&rpc.Attr{Inode: lease.Inode}, leased.Grant, 60)) // over the same bytes
+
+	leased = u.ok(lease)
+	u.ok(setXattr("/", quotaBytesControl, "70"))
+	u.fails(rpc.Code_QUOTA, appended(leased.Attr, leased.Grant, 11))
+	u.ok(appended(leased.Attr, leased.Grant, 10))
 }

@@ -73,22 +73,23 @@ func TestCommitNamesOnlyItsOwnBytes(t *testing.T) {
 	})
 }
 
-func TestASpliceOverVeryManyExtentsKeepsItsEnds(t *testing.T) {
+func TestASpliceOverVeryManyExtentsKeepsAnyOfTheirBytes(t *testing.T) {
 	u := newCluster(t).login(0)
 	made := u.ok(&rpc.Create{Ref: at("f"), Lease: true})
 	file, block := made.Attr.Inode, made.Grant.Block
 	var size uint64
 	for range 3 {
 		splice := &rpc.Splice{Start: size, End: math.MaxUint64}
-		for ; len(splice.Extents) < maxCommitExtents/2; size += 2 {
+		for ; len(splice.Extents) < rpc.MaxExtents; size += 2 {
 			splice.Extents = append(splice.Extents, extentOf(size, 2, block, size))
 		}
 		u.ok(&rpc.Commit{Inode: file, Blocks: []*rpc.BlockUpdate{{Block: block, Length: size}}, Splices: []*rpc.Splice{splice}})
 	}
 	u.ok(&rpc.Commit{Inode: file, Release: true})
 	u.ok(&rpc.Lease{Inode: file})
-	u.ok(&rpc.Commit{Inode: file, Splices: []*rpc.Splice{{End: size, Extents: []*rpc.Extent{extentOf(0, 1, block, 0), extentOf(size-1, 1, block, size-1)}}}})
-	equal(t, "stored bytes", u.attr("f").Stored, 2)
+	kept := []*rpc.Extent{extentOf(0, 1, block, 0), extentOf(size/2, 3, block, size/2), extentOf(size-1, 1, block, size-1)}
+	u.ok(&rpc.Commit{Inode: file, Splices: []*rpc.Splice{{End: size, Extents: kept}}})
+	equal(t, "stored bytes", u.attr("f").Stored, 5)
 	u.checkEmpty()
 }
 

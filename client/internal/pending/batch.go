@@ -15,8 +15,8 @@ import (
 	"dfs/rpc"
 )
 
-// maxRuns keeps a commit of many batches well within the size of a request.
-const maxRuns = 64
+// MaxRuns bounds the runs of a batch, so that many batches fit in one commit.
+const MaxRuns = 64
 
 // Run is a range of a file whose bytes are in a batch.
 type Run struct {
@@ -86,7 +86,7 @@ func (b *Batch) writeRun(p []byte, offset uint64) int {
 	case n == 0:
 	case i > 0 && b.Runs[i-1].End() == offset && b.Runs[i-1].At+b.Runs[i-1].Length == b.length:
 		b.Runs[i-1].Length += n
-	case len(b.Runs) == maxRuns:
+	case len(b.Runs) == MaxRuns:
 		return 0
 	default:
 		b.Runs = slices.Insert(b.Runs, i, Run{offset, b.length, n})

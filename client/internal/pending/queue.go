@@ -55,7 +55,7 @@ func (q *Queue) Write(p []byte, offset uint64) (taken, need int) {
 	if b := q.Open(); b != nil {
 		taken = b.write(p, offset)
 		q.streaming = b.length == memory.MaxBuffer
-		if q.streaming || (taken < len(p) && len(b.Runs) == maxRuns) {
+		if q.streaming || (taken < len(p) && len(b.Runs) == MaxRuns) {
 			b.Freeze()
 		} else {
 			need = b.length
