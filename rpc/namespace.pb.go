@@ -85,7 +85,7 @@ type Lease_Block int32
 
 const (
 	Lease_NONE  Lease_Block = 0
-	Lease_TAIL  Lease_Block = 1 // reopen the file's last block if it is closed and has room, else FRESH
+	Lease_TAIL  Lease_Block = 1 // reopen the file's last block if it is closed, unshared and has room, else FRESH
 	Lease_FRESH Lease_Block = 2
 )
 

@@ -19,6 +19,11 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 	if err != nil {
 		return err
 	}
+	changesContents := len(request.Splices) > 0 || request.Size != nil
+	if l.rewrite && changesContents && file.mode&(setuid|setgid) != 0 && !t.caller.trusted() {
+		// It would keep the bits, and only the writer says that the bytes are the same.
+		return rpc.Errorf(rpc.Code_CONFLICT, "inode %d is setuid or setgid, so it is not written out again", file.id)
+	}
 	d, err := t.draftCommit(file, l, request)
 	if err != nil {
 		return err
@@ -30,7 +35,7 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 	for i, update := range request.Blocks {
 		t.updateBlock(updated[i], update)
 	}
-	if len(request.Splices) > 0 || request.Size != nil {
+	if changesContents {
 		t.adopt(file, d)
 		if !l.rewrite {
 			t.wrote(file)

@@ -10,7 +10,12 @@ import (
 
 // This file has the requests that hand whole contents from one file to another.
 
-const maxConcatSources = 256
+const (
+	maxConcatSources = 256
+	// maxConcatExtents bounds mostExtents. A file joined to its own clone doubles at no
+	// cost, and would soon have more extents than any job or fsck could walk.
+	maxConcatExtents = 1 << 24
+)
 
 // copyOf makes a nameless inode with the attributes and the contents of another.
 func (t *txn) copyOf(original *inode) *inode {
@@ -167,6 +172,7 @@ func (t *txn) concatSources(target *inode, refs []*rpc.Ref) (sources []place, er
 	}
 	var demands []demand
 	var added uint64
+	extents := mostExtents(target.pieces)
 	for _, ref := range refs {
 		p, err := t.resolveEntry(ref)
 		if err != nil {
@@ -180,7 +186,10 @@ func (t *txn) concatSources(target *inode, refs []*rpc.Ref) (sources []place, er
 		}
 		sources = append(sources, p)
 		demands = append(demands, demand{p.dir, p.node.weight().negated()})
-		added += p.node.size
+		added, extents = added+p.node.size, extents+mostExtents(p.node.pieces)
+	}
+	if extents > maxConcatExtents {
+		return nil, rpc.Errorf(rpc.Code_FILE_TOO_LARGE, "the files are in too many pieces to be joined: copy them instead")
 	}
 	if target.size+added > rpc.MaxFileSize {
 		return nil, errFileTooLarge()

@@ -91,6 +91,18 @@ func storedBytes(pieces []piece) (stored uint64) {
 	return stored
 }
 
+// mostExtents returns how many extents some pieces would stand for if every branch were full.
+func mostExtents(pieces []piece) (most uint64) {
+	for _, p := range pieces {
+		extents := uint64(1)
+		for range p.height {
+			extents *= maxFanout
+		}
+		most += extents
+	}
+	return most
+}
+
 // checksumOf returns the CRC of pieces that lie in the first size bytes of a file.
 func checksumOf(pieces []piece, size uint64) (sum uint32) {
 	var end uint64

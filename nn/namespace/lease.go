@@ -160,7 +160,7 @@ func (t *txn) takeLease(file *inode, l *lease, want rpc.Lease_Block, rewrite boo
 	last := t.lastExtent(file.pieces)
 	if want != rpc.Lease_NONE {
 		b := t.block(last.id)
-		if want != rpc.Lease_TAIL || !canReopen(file, last, b) {
+		if want != rpc.Lease_TAIL || !canReopen(file, last, b) || t.sharesLastBlock(file, last) {
 			b = t.newBlock(file)
 		}
 		t.grant(file, l, b)
@@ -172,6 +172,27 @@ func (t *txn) takeLease(file *inode, l *lease, want rpc.Lease_Block, rewrite boo
 
 func canReopen(file *inode, last piece, b *block) bool {
 	return b != nil && b.state == Closed && b.length < file.blockSize && last.blockOffset+last.length == b.length
+}
+
+// sharesLastBlock says whether a snapshot or another file may have the block too.
+// Whoever reopens a block can keep repair from it, by holding it open or by
+// committing a length that no replica has, and anyone who can read can clone.
+func (t *txn) sharesLastBlock(file *inode, last piece) bool {
+	if file.stamp < t.lastSnapshot {
+		t.modify(file) // a snapshot's references are counted from the first change after it
+	}
+	var own uint64
+	for _, p := range file.pieces {
+		if p.height == 0 && p.id == last.id {
+			own++
+		}
+	}
+	for _, shared := range t.extents(file.pieces, last.offset) {
+		if shared {
+			return true
+		}
+	}
+	return t.block(last.id).refs > max(own, 1)
 }
 
 func (t *txn) grant(file *inode, l *lease, b *block) {

@@ -47,7 +47,7 @@ func (t *txn) restoreTrash(request *rpc.RestoreTrash) *rpc.Error {
 		r.since, r.only = request.Since, request.Deletion
 	}
 	if resume := request.GetResume(); len(resume) > 0 {
-		if t.decode(resume, &r.progress); t.decoder.failed {
+		if t.decode(resume, &r.progress); t.decoder.failed || len(r.after) > rpc.MaxNameLength {
 			return rpc.Errorf(rpc.Code_INVALID, "resume is not the value of an earlier reply")
 		}
 	}

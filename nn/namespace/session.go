@@ -6,6 +6,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"dfs/nn/btree"
 	"dfs/rpc"
 )
 
@@ -93,6 +94,11 @@ func (t *txn) answer(s *session, request *rpc.Request) *rpc.Error {
 	t.conclude(request, t.change(request))
 	// Marshalling fails only on a string that is not UTF-8, and Errorf makes none.
 	t.encoder.data, _ = proto.MarshalOptions{}.MarshalAppend(t.encoder.data[:0], t.reply)
+	if len(t.encoder.data) > btree.MaxValue {
+		// No reply should be so large, but Set would panic, and again at every replay.
+		t.conclude(request, rpc.Errorf(rpc.Code_TOO_BIG, "the reply is too large to keep, so the change may or may not have been made"))
+		t.encoder.data, _ = proto.Marshal(t.reply)
+	}
 	t.tables[replies].Set(k, t.encoder.data)
 	s.replies++
 	return nil
