@@ -226,3 +226,12 @@ func TestTokenStandsForItsUserUntilRevoked(t *testing.T) {
 	n.check(err)
 	n.expect(createAs(token.Text), rpc.Code_UNAUTHENTICATED)
 }
+
+func TestRetryGetsItsReplyInSafeMode(t *testing.T) {
+	n := startNamenode(t)
+	session := n.session()
+	n.expect(n.ask(session, 2, create("f")), rpc.Code_OK)
+	n.administer(rpc.SafeModeChange_ENTER)
+	n.expect(n.ask(session, 2, create("f")), rpc.Code_OK)
+	n.expect(n.ask(session, 3, create("g")), rpc.Code_READ_ONLY)
+}

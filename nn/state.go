@@ -67,6 +67,12 @@ func (s *sharedState) owns(principal string, session uint64) bool {
 	return live && owner == principal
 }
 
+// answered says whether a change has been made already. Its retry must then get the
+// same reply, whatever would refuse it now.
+func (s *sharedState) answered(edit *rpc.ClientEdit) bool {
+	return view(s, func(state *namespace.State) bool { return state.Answered(edit) })
+}
+
 func (s *sharedState) position(term uint64) *rpc.Position {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
