@@ -149,7 +149,9 @@ func (f *File) ReadDir(count int) (entries []fs.DirEntry, err error) {
 			entries = append(entries, fs.FileInfoToDirEntry(NewFileInfo(string(entry.Name), entry.Attr)))
 			f.listed = entry.Name
 		}
-		more = reply.More
+		if more = reply.More; more {
+			f.listed = reply.Value // a page of a snapshot may end past its last entry
+		}
 	}
 	if count > 0 && len(entries) == 0 {
 		return nil, io.EOF

@@ -36,7 +36,7 @@ type File struct {
 
 	cursor sync.Mutex // is held across the calls that move the two below
 	offset int64
-	listed []byte // the last name that ReadDir returned
+	listed []byte // the name after which ReadDir goes on
 }
 
 var errFileClosed = rpc.Errorf(rpc.Code_BAD_DESCRIPTOR, "the file is already closed")

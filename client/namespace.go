@@ -5,7 +5,6 @@ import (
 	"io/fs"
 	"iter"
 	"os"
-	"path"
 	"syscall"
 	"time"
 
@@ -152,7 +151,7 @@ func (c *Client) RemoveWith(ctx context.Context, name string, options RemoveOpti
 	// The tree is too large for the namenode to check the caller's rights at once.
 	for entry, err := range c.Entries(ctx, name, "") {
 		if err == nil {
-			err = c.RemoveWith(ctx, path.Join(name, entry.Name()), options)
+			err = c.RemoveWith(ctx, name+"/"+entry.Name(), options) // cleaning a ".." could lead elsewhere
 		}
 		if err != nil && rpc.CodeOf(err) != rpc.Code_NOT_FOUND {
 			return err

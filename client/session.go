@@ -254,12 +254,15 @@ func (s *session) receive(replies *rpc.Replies) {
 			s.deliver(call, reply)
 		}
 	}
-	if s.sent < s.urgent {
-		s.flushAndUnlock()
-		return
+	if s.sent < s.urgent && !s.sending {
+		s.flushAside()
 	}
 	s.mu.Unlock()
 }
+
+// flushAside has another goroutine send. The one that receives never may: the
+// namenode stops reading while its replies are not read, and both would wait for ever.
+func (s *session) flushAside() { s.postTimer.Reset(0) }
 
 func (s *session) deliver(call *call, reply *rpc.Reply) {
 	switch {

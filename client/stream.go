@@ -185,7 +185,8 @@ func (s *session) serve(stream *stream) {
 	}
 	s.stream, s.trouble = stream, nil
 	close(s.linked)
-	s.flushAndUnlock()
+	s.flushAside()
+	s.mu.Unlock()
 
 	for {
 		replies, err := stream.Recv()
