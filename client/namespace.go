@@ -148,6 +148,9 @@ func (c *Client) RemoveWith(ctx context.Context, name string, options RemoveOpti
 	if !options.Tree || rpc.CodeOf(err) != rpc.Code_NOT_EMPTY {
 		return err
 	}
+	if c.hasSnapshots(ctx, name) { // then it would be emptied, and stay
+		return err
+	}
 	// The tree is too large for the namenode to check the caller's rights at once.
 	for entry, err := range c.Entries(ctx, name, "") {
 		if err == nil {

@@ -49,6 +49,20 @@ func (f *File) Allocate(ctx context.Context, offset, length int64) error {
 	return asError(f.resize(ctx, func(old uint64) uint64 { return max(old, uint64(offset+length)) }))
 }
 
+// Retract undoes an append that ran from start to end, unless the file no longer
+// ends there. Nothing goes to the trash.
+func (f *File) Retract(ctx context.Context, start, end int64) error {
+	if err := checkRange(start, end-start); err != nil {
+		return err
+	}
+	return asError(f.resize(ctx, func(old uint64) uint64 {
+		if old != uint64(end) {
+			return old
+		}
+		return uint64(start)
+	}))
+}
+
 // resize commits a new size. Unlike a write, it does not make the descriptor keep the lease.
 func (f *File) resize(ctx context.Context, newSize func(old uint64) uint64) error {
 	n, now := f.inode, time.Now()

@@ -61,5 +61,5 @@ func (c Config) endpoint() *rpc.Endpoint {
 }
 
 func (c Config) log(endpoint *rpc.Endpoint) editlog.Config {
-	return editlog.Config{FS: c.FS, Dir: filepath.Join(c.Dir, logFolder), Name: c.Name, Endpoint: endpoint, Peers: c.Peers, Logger: c.Logger}
+	return editlog.Config{FS: c.FS, Dir: filepath.Join(c.Dir, logFolder), Name: c.Name, Endpoint: endpoint, HTTP: c.HTTP, Peers: c.Peers, Logger: c.Logger}
 }

@@ -64,13 +64,15 @@ func (s *server) statFS(request *rpc.Request) *rpc.Reply {
 	space, quota := s.keeper.Space(), reply.Space
 	live, _ := s.state.usage()
 	space.TotalFiles, space.FreeFiles = maxFiles, maxFiles-min(live.Files+live.Directories, maxFiles)
+	var room *uint64
 	if quota.GetTotalBytes() > 0 {
+		room = &quota.FreeBytes
 		space.TotalBytes, space.FreeBytes = quota.TotalBytes, min(quota.FreeBytes, space.FreeBytes)
 	}
 	if quota.GetTotalFiles() > 0 {
 		space.TotalFiles, space.FreeFiles = quota.TotalFiles, quota.FreeFiles
 	}
-	return &rpc.Reply{Space: space}
+	return &rpc.Reply{Space: space, QuotaRoom: room}
 }
 
 func refTo(attr *rpc.Attr) *rpc.Ref { return &rpc.Ref{Inode: attr.Inode, Snapshot: attr.Snapshot} }

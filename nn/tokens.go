@@ -1,10 +1,12 @@
 package nn
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/hex"
+	"slices"
 	"time"
 
 	"dfs/internal/pki"
@@ -27,10 +29,15 @@ func tokenID(text string) string {
 // bearer returns who a token stands for.
 func (s *server) bearer(text string) (*rpc.Credential, error) {
 	token := tokens.get(s, tokenID(text))
-	if time.Now().UnixNano() >= token.GetExpires() || token.Issuer != "" && revoked.get(s, token.Issuer) != nil {
+	if !s.inForce(token) {
 		return nil, errBadBearer
 	}
 	return token, nil
+}
+
+// inForce is false for nil.
+func (s *server) inForce(token *rpc.Credential) bool {
+	return time.Now().UnixNano() < token.GetExpires() && (token.Issuer == "" || revoked.get(s, token.Issuer) == nil)
 }
 
 func (s trustService) IssueToken(ctx context.Context, request *rpc.InviteRequest) (*rpc.Token, error) {
@@ -94,14 +101,35 @@ func (s trustService) DescribeToken(ctx context.Context, token *rpc.Token) (*rpc
 	return &rpc.Token{Credential: bearer}, err
 }
 
+func (s trustService) ListTokens(ctx context.Context, _ *rpc.Empty) (*rpc.Credentials, error) {
+	identity := rpc.Peer(ctx)
+	if err := requireMember(identity); err != nil {
+		return nil, err
+	}
+	if _, err := s.confirmLead(ctx); err != nil {
+		return nil, err
+	}
+	hidden := func(token *rpc.Credential) bool { return !s.inForce(token) || !answersFor(identity, token) }
+	return &rpc.Credentials{Tokens: slices.DeleteFunc(tokens.all(s.server), hidden)}, nil
+}
+
+// answersFor says who may list a token, and revoke it without knowing its text.
+func answersFor(identity rpc.Identity, token *rpc.Credential) bool {
+	return identity.Has(rpc.RoleAdmin) || identity.Role == rpc.RoleUser && token.Role == string(rpc.RoleUser) && token.Uid == identity.UID
+}
+
 func (s trustService) RevokeToken(ctx context.Context, token *rpc.Token) (*rpc.Empty, error) {
-	described, err := s.DescribeToken(ctx, token)
+	identity := rpc.Peer(ctx)
+	if err := requireMember(identity); err != nil {
+		return nil, err
+	}
+	t, err := s.confirmLead(ctx)
 	if err != nil {
 		return nil, err
 	}
-	t := s.leading()
-	if t == nil {
-		return nil, errNotLeader
+	id := cmp.Or(token.Credential.GetId(), tokenID(token.Text))
+	if held := tokens.get(s.server, id); !s.inForce(held) || id != tokenID(token.Text) && !answersFor(identity, held) {
+		return nil, errBadBearer
 	}
-	return &rpc.Empty{}, tokens.remove(t, described.Credential.Id)
+	return &rpc.Empty{}, tokens.remove(t, id)
 }

@@ -740,6 +740,7 @@ type NamenodeStatus struct {
 	Live           bool                   `protobuf:"varint,4,opt,name=live,proto3" json:"live,omitempty"`
 	Lag            uint64                 `protobuf:"varint,5,opt,name=lag,proto3" json:"lag,omitempty"` // log entries behind the leader
 	CheckpointNode bool                   `protobuf:"varint,6,opt,name=checkpoint_node,json=checkpointNode,proto3" json:"checkpoint_node,omitempty"`
+	Http           string                 `protobuf:"bytes,7,opt,name=http,proto3" json:"http,omitempty"` // the base URL of its web server, if the leader has heard from it
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -814,6 +815,13 @@ func (x *NamenodeStatus) GetCheckpointNode() bool {
 		return x.CheckpointNode
 	}
 	return false
+}
+
+func (x *NamenodeStatus) GetHttp() string {
+	if x != nil {
+		return x.Http
+	}
+	return ""
 }
 
 type DatanodeStatus struct {
@@ -1827,14 +1835,15 @@ const file_admin_proto_rawDesc = "" +
 	"\x05tasks\x18\t \x01(\x04R\x05tasks\x12!\n" +
 	"\fcopied_bytes\x18\n" +
 	" \x01(\x04R\vcopiedBytes\x12)\n" +
-	"\x10unbalanced_bytes\x18\v \x01(\x04R\x0funbalancedBytes\"\xb4\x01\n" +
+	"\x10unbalanced_bytes\x18\v \x01(\x04R\x0funbalancedBytes\"\xc8\x01\n" +
 	"\x0eNamenodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\bendpoint\x18\x02 \x01(\v2\r.dfs.EndpointR\bendpoint\x12\x14\n" +
 	"\x05voter\x18\x03 \x01(\bR\x05voter\x12\x12\n" +
 	"\x04live\x18\x04 \x01(\bR\x04live\x12\x10\n" +
 	"\x03lag\x18\x05 \x01(\x04R\x03lag\x12'\n" +
-	"\x0fcheckpoint_node\x18\x06 \x01(\bR\x0echeckpointNode\"\xcd\x02\n" +
+	"\x0fcheckpoint_node\x18\x06 \x01(\bR\x0echeckpointNode\x12\x12\n" +
+	"\x04http\x18\a \x01(\tR\x04http\"\xcd\x02\n" +
 	"\x0eDatanodeStatus\x12!\n" +
 	"\x04node\x18\x01 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +

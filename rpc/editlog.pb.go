@@ -90,6 +90,7 @@ type RaftHello struct {
 	Log           uint64                 `protobuf:"fixed64,2,opt,name=log,proto3" json:"log,omitempty"` // random; chosen when the log is created or rebuilt
 	From          *Member                `protobuf:"bytes,3,opt,name=from,proto3" json:"from,omitempty"`
 	To            *Member                `protobuf:"bytes,4,opt,name=to,proto3" json:"to,omitempty"`
+	Http          string                 `protobuf:"bytes,5,opt,name=http,proto3" json:"http,omitempty"` // the base URL of the caller's web server
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -150,6 +151,13 @@ func (x *RaftHello) GetTo() *Member {
 		return x.To
 	}
 	return nil
+}
+
+func (x *RaftHello) GetHttp() string {
+	if x != nil {
+		return x.Http
+	}
+	return ""
 }
 
 // Member is a namenode that holds a copy of the edit log.
@@ -282,12 +290,13 @@ const file_editlog_proto_rawDesc = "" +
 	"\tRaftFrame\x12$\n" +
 	"\x05hello\x18\x01 \x01(\v2\x0e.dfs.RaftHelloR\x05hello\x12\x1a\n" +
 	"\bmessages\x18\x02 \x03(\fR\bmessages\x12\x14\n" +
-	"\x05image\x18\x03 \x01(\fR\x05image\"w\n" +
+	"\x05image\x18\x03 \x01(\fR\x05image\"\x8b\x01\n" +
 	"\tRaftHello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x10\n" +
 	"\x03log\x18\x02 \x01(\x06R\x03log\x12\x1f\n" +
 	"\x04from\x18\x03 \x01(\v2\v.dfs.MemberR\x04from\x12\x1b\n" +
-	"\x02to\x18\x04 \x01(\v2\v.dfs.MemberR\x02to\"\x96\x01\n" +
+	"\x02to\x18\x04 \x01(\v2\v.dfs.MemberR\x02to\x12\x12\n" +
+	"\x04http\x18\x05 \x01(\tR\x04http\"\x96\x01\n" +
 	"\x06Member\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12)\n" +

@@ -2584,6 +2584,7 @@ func (x *Checksum) GetRef() *Ref {
 }
 
 // StatFS replies with space: that of the tightest quota over ref, or the cluster's.
+// Under a quota of bytes it also has quota_room.
 type StatFS struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`

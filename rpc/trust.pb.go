@@ -747,7 +747,7 @@ const file_trust_proto_rawDesc = "" +
 	"\tnamenodes\x18\x04 \x03(\v2\r.dfs.EndpointR\tnamenodes\x12/\n" +
 	"\n" +
 	"credential\x18\x05 \x01(\v2\x0f.dfs.CredentialR\n" +
-	"credential2\xb8\x03\n" +
+	"credential2\xe4\x03\n" +
 	"\x05Trust\x12-\n" +
 	"\x06Invite\x12\x12.dfs.InviteRequest\x1a\x0f.dfs.Invitation\x12(\n" +
 	"\x04Join\x12\x10.dfs.JoinRequest\x1a\x0e.dfs.Admission\x12)\n" +
@@ -758,7 +758,10 @@ const file_trust_proto_rawDesc = "" +
 	".dfs.Empty\x12,\n" +
 	"\n" +
 	"IssueToken\x12\x12.dfs.InviteRequest\x1a\n" +
-	".dfs.Token\x12'\n" +
+	".dfs.Token\x12*\n" +
+	"\n" +
+	"ListTokens\x12\n" +
+	".dfs.Empty\x1a\x10.dfs.Credentials\x12'\n" +
 	"\rDescribeToken\x12\n" +
 	".dfs.Token\x1a\n" +
 	".dfs.Token\x12%\n" +
@@ -809,22 +812,24 @@ var file_trust_proto_depIdxs = []int32{
 	10, // 11: dfs.Trust.ListCredentials:input_type -> dfs.Empty
 	3,  // 12: dfs.Trust.Revoke:input_type -> dfs.Credential
 	5,  // 13: dfs.Trust.IssueToken:input_type -> dfs.InviteRequest
-	2,  // 14: dfs.Trust.DescribeToken:input_type -> dfs.Token
-	2,  // 15: dfs.Trust.RevokeToken:input_type -> dfs.Token
-	1,  // 16: dfs.Trust.IssueTicket:input_type -> dfs.Transfer
-	0,  // 17: dfs.Trust.RedeemTicket:input_type -> dfs.Ticket
-	6,  // 18: dfs.Trust.Invite:output_type -> dfs.Invitation
-	8,  // 19: dfs.Trust.Join:output_type -> dfs.Admission
-	8,  // 20: dfs.Trust.Renew:output_type -> dfs.Admission
-	4,  // 21: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
-	10, // 22: dfs.Trust.Revoke:output_type -> dfs.Empty
-	2,  // 23: dfs.Trust.IssueToken:output_type -> dfs.Token
-	2,  // 24: dfs.Trust.DescribeToken:output_type -> dfs.Token
-	10, // 25: dfs.Trust.RevokeToken:output_type -> dfs.Empty
-	0,  // 26: dfs.Trust.IssueTicket:output_type -> dfs.Ticket
-	1,  // 27: dfs.Trust.RedeemTicket:output_type -> dfs.Transfer
-	18, // [18:28] is the sub-list for method output_type
-	8,  // [8:18] is the sub-list for method input_type
+	10, // 14: dfs.Trust.ListTokens:input_type -> dfs.Empty
+	2,  // 15: dfs.Trust.DescribeToken:input_type -> dfs.Token
+	2,  // 16: dfs.Trust.RevokeToken:input_type -> dfs.Token
+	1,  // 17: dfs.Trust.IssueTicket:input_type -> dfs.Transfer
+	0,  // 18: dfs.Trust.RedeemTicket:input_type -> dfs.Ticket
+	6,  // 19: dfs.Trust.Invite:output_type -> dfs.Invitation
+	8,  // 20: dfs.Trust.Join:output_type -> dfs.Admission
+	8,  // 21: dfs.Trust.Renew:output_type -> dfs.Admission
+	4,  // 22: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
+	10, // 23: dfs.Trust.Revoke:output_type -> dfs.Empty
+	2,  // 24: dfs.Trust.IssueToken:output_type -> dfs.Token
+	4,  // 25: dfs.Trust.ListTokens:output_type -> dfs.Credentials
+	2,  // 26: dfs.Trust.DescribeToken:output_type -> dfs.Token
+	10, // 27: dfs.Trust.RevokeToken:output_type -> dfs.Empty
+	0,  // 28: dfs.Trust.IssueTicket:output_type -> dfs.Ticket
+	1,  // 29: dfs.Trust.RedeemTicket:output_type -> dfs.Transfer
+	19, // [19:30] is the sub-list for method output_type
+	8,  // [8:19] is the sub-list for method input_type
 	8,  // [8:8] is the sub-list for extension type_name
 	8,  // [8:8] is the sub-list for extension extendee
 	0,  // [0:8] is the sub-list for field type_name

@@ -28,6 +28,7 @@ const (
 	Trust_ListCredentials_FullMethodName = "/dfs.Trust/ListCredentials"
 	Trust_Revoke_FullMethodName          = "/dfs.Trust/Revoke"
 	Trust_IssueToken_FullMethodName      = "/dfs.Trust/IssueToken"
+	Trust_ListTokens_FullMethodName      = "/dfs.Trust/ListTokens"
 	Trust_DescribeToken_FullMethodName   = "/dfs.Trust/DescribeToken"
 	Trust_RevokeToken_FullMethodName     = "/dfs.Trust/RevokeToken"
 	Trust_IssueTicket_FullMethodName     = "/dfs.Trust/IssueTicket"
@@ -47,7 +48,10 @@ type TrustClient interface {
 	Revoke(ctx context.Context, in *Credential, opts ...grpc.CallOption) (*Empty, error)
 	// IssueToken makes a bearer token for the caller or, from an admin, on any terms.
 	IssueToken(ctx context.Context, in *InviteRequest, opts ...grpc.CallOption) (*Token, error)
+	// ListTokens gives the caller's tokens that are in force or, to an admin, everyone's.
+	ListTokens(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Credentials, error)
 	// DescribeToken and RevokeToken are for any member that knows the token's text.
+	// RevokeToken also takes, in place of that, a credential with an id from ListTokens.
 	DescribeToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*Token, error)
 	RevokeToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*Empty, error)
 	// IssueTicket and RedeemTicket are for the web servers beside the nodes.
@@ -123,6 +127,16 @@ func (c *trustClient) IssueToken(ctx context.Context, in *InviteRequest, opts ..
 	return out, nil
 }
 
+func (c *trustClient) ListTokens(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Credentials, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Credentials)
+	err := c.cc.Invoke(ctx, Trust_ListTokens_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 func (c *trustClient) DescribeToken(ctx context.Context, in *Token, opts ...grpc.CallOption) (*Token, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Token)
@@ -176,7 +190,10 @@ type TrustServer interface {
 	Revoke(context.Context, *Credential) (*Empty, error)
 	// IssueToken makes a bearer token for the caller or, from an admin, on any terms.
 	IssueToken(context.Context, *InviteRequest) (*Token, error)
+	// ListTokens gives the caller's tokens that are in force or, to an admin, everyone's.
+	ListTokens(context.Context, *Empty) (*Credentials, error)
 	// DescribeToken and RevokeToken are for any member that knows the token's text.
+	// RevokeToken also takes, in place of that, a credential with an id from ListTokens.
 	DescribeToken(context.Context, *Token) (*Token, error)
 	RevokeToken(context.Context, *Token) (*Empty, error)
 	// IssueTicket and RedeemTicket are for the web servers beside the nodes.
@@ -209,6 +226,9 @@ func (UnimplementedTrustServer) Revoke(context.Context, *Credential) (*Empty, er
 }
 func (UnimplementedTrustServer) IssueToken(context.Context, *InviteRequest) (*Token, error) {
 	return nil, status.Error(codes.Unimplemented, "method IssueToken not implemented")
+}
+func (UnimplementedTrustServer) ListTokens(context.Context, *Empty) (*Credentials, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListTokens not implemented")
 }
 func (UnimplementedTrustServer) DescribeToken(context.Context, *Token) (*Token, error) {
 	return nil, status.Error(codes.Unimplemented, "method DescribeToken not implemented")
@@ -351,6 +371,24 @@ func _Trust_IssueToken_Handler(srv interface{}, ctx context.Context, dec func(in
 	return interceptor(ctx, in, info, handler)
 }
 
+func _Trust_ListTokens_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TrustServer).ListTokens(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Trust_ListTokens_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TrustServer).ListTokens(ctx, req.(*Empty))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 func _Trust_DescribeToken_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
 	in := new(Token)
 	if err := dec(in); err != nil {
@@ -453,6 +491,10 @@ var Trust_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "IssueToken",
 			Handler:    _Trust_IssueToken_Handler,
+		},
+		{
+			MethodName: "ListTokens",
+			Handler:    _Trust_ListTokens_Handler,
 		},
 		{
 			MethodName: "DescribeToken",

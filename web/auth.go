@@ -8,7 +8,6 @@ import (
 	"time"
 
 	"dfs/client"
-	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
@@ -55,11 +54,15 @@ func (s *Server) Authenticate(ctx context.Context, token string) (context.Contex
 func (s *Server) describe(ctx context.Context, token string) (*rpc.Credential, error) {
 	for start := time.Now(); ; {
 		described, err := s.Client.Trust().DescribeToken(ctx, &rpc.Token{Text: token}) // tries for some seconds
-		code, limit := rpc.CodeOf(err), settings.IOTimeout.Get(s.Client.Settings())
-		if code != rpc.Code_UNAVAILABLE && code != rpc.Code_NOT_LEADER || ctx.Err() != nil || limit > 0 && time.Since(start) > limit {
+		if !transient(err) || ctx.Err() != nil || s.outwaited(start) {
 			return described.GetCredential(), err
 		}
 	}
+}
+
+func transient(err error) bool {
+	code := rpc.CodeOf(err)
+	return code == rpc.Code_UNAVAILABLE || code == rpc.Code_NOT_LEADER
 }
 
 // Bearer returns who the token behind a context from Authenticate stands for.

@@ -14,6 +14,7 @@ import (
 	"net/http"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -55,6 +56,9 @@ type Server struct {
 	Mux *http.ServeMux
 
 	listener net.Listener
+	writers  writers
+	roster   atomic.Pointer[roster]
+	hosts    hostNames
 }
 
 // Listen binds the node's address. The caller must go on to Serve.
@@ -115,7 +119,7 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	header.Set("X-Content-Type-Options", "nosniff")
 	header.Set("Referrer-Policy", "same-origin")
 	header.Set("Cache-Control", "no-store")
-	s.Mux.ServeHTTP(w, r)
+	s.Mux.ServeHTTP(w, withDeadlines(w, r))
 }
 
 // logPanic keeps a handler's bug from passing unseen, as net/http's own log is hushed.

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"dfs/client"
 	"dfs/internal/pki"
@@ -58,10 +59,14 @@ those that NAME has on this machine, unless --uid gives them.`,
 	set := command.Flags()
 	set.Var(&flags.lifetime, "expires", "how long the token can be used, up to 30d")
 	set.BoolVar(&flags.squashRoot, "squash-root", false, "treat root on a mount as the user nobody")
-	set.Uint32Var(&flags.uid, "uid", 0, "a user's `id`")
-	set.Uint32Var(&flags.gid, "gid", 0, "the `id` of a user's group (default the uid)")
-	set.UintSliceVar(&flags.groups, "groups", nil, "the `ids` of a user's other groups")
+	flags.addIDs(set)
 	return command
+}
+
+func (f *inviteFlags) addIDs(set *pflag.FlagSet) {
+	set.Uint32Var(&f.uid, "uid", 0, "a user's `id`")
+	set.Uint32Var(&f.gid, "gid", 0, "the `id` of a user's group (default the uid)")
+	set.UintSliceVar(&f.groups, "groups", nil, "the `ids` of a user's other groups")
 }
 
 func (f inviteFlags) terms(command *cobra.Command, role, name string) (*rpc.Credential, error) {

@@ -8,6 +8,7 @@ import (
 	"dfs/internal/pki"
 	"dfs/rpc"
 	"dfs/web"
+	"dfs/web/webhdfs"
 )
 
 // withWeb runs a node, and its web server beside it. The web server stops first,
@@ -17,6 +18,7 @@ func (node server) withWeb(ctx context.Context, keys *pki.Keys, onNamenodes func
 	if err != nil {
 		return err
 	}
+	webhdfs.Register(site)
 
 	nodeCtx, stopNode := context.WithCancel(context.WithoutCancel(ctx))
 	siteCtx, stopSite := context.WithCancel(ctx)

@@ -43,6 +43,7 @@ type Namenode struct {
 	Name  string `json:"name"`
 	State string `json:"state"`
 	Lag   uint64 `json:"lag"`
+	HTTP  string `json:"http"`
 }
 
 // Datanode is one datanode of a Status.
@@ -88,7 +89,7 @@ func Describe(status *rpc.ClusterStatus) Status {
 		Namenodes: []Namenode{}, Datanodes: []Datanode{},
 	}
 	for _, node := range status.Namenodes {
-		out.Namenodes = append(out.Namenodes, Namenode{Name: node.Name, State: NamenodeState(status, node), Lag: node.Lag})
+		out.Namenodes = append(out.Namenodes, Namenode{Name: node.Name, State: NamenodeState(status, node), Lag: node.Lag, HTTP: node.Http})
 	}
 	for _, node := range status.Datanodes {
 		out.Datanodes = append(out.Datanodes, describeDatanode(node))

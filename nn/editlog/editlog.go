@@ -39,6 +39,8 @@ type Config struct {
 	Name string
 	// Endpoint is where other members reach this one's gRPC server.
 	Endpoint *rpc.Endpoint
+	// HTTP is the base URL of its web server, for Members to show. It is not logged.
+	HTTP string
 	// Peers, if set, says by name where other members are now, whatever the log says.
 	Peers  map[string]*rpc.Endpoint
 	Keys   rpc.Keys

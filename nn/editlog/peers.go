@@ -82,7 +82,7 @@ func (l *Log[T]) route(id uint64) *rpc.Member {
 
 func (l *Log[T]) hello(to *rpc.Member) *rpc.RaftHello {
 	from := &rpc.Member{Id: l.state.Member, Name: l.config.Name, Endpoint: l.config.Endpoint}
-	return &rpc.RaftHello{Protocol: rpc.Protocol, Log: l.state.Log, From: from, To: to}
+	return &rpc.RaftHello{Protocol: rpc.Protocol, Log: l.state.Log, From: from, To: to, Http: l.config.HTTP}
 }
 
 // linkTo returns the link to a member, or nil for an unknown one.

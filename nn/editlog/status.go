@@ -41,6 +41,11 @@ func (l *Log[T]) publish() {
 			Name: member.Name, Endpoint: l.route(member.Id).Endpoint, Voter: member.Voter, Live: self || l.peers[member.Id].live(),
 			CheckpointNode: member.CheckpointNode,
 		}
+		if self {
+			status.Http = l.config.HTTP
+		} else if p := l.peers[member.Id]; p != nil {
+			status.Http = p.caller.GetHttp()
+		}
 		if match, known := matches[member.Id]; known && !self {
 			status.Lag = l.applied.index - min(match, l.applied.index)
 		}

@@ -1,0 +1,165 @@
+package webhdfs
+
+import (
+	"cmp"
+	"math"
+	"net/url"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+
+	"dfs/rpc"
+)
+
+const (
+	// unset stands for a number that was not given.
+	unset = -1
+	// keepQuota is what Hadoop sends for a quota that is to stay as it is. -1 removes one.
+	keepQuota = math.MaxInt64
+	// maxTime is the last millisecond that a file's times can hold.
+	maxTime = math.MaxInt64 / 1_000_000
+)
+
+// params is a request's query. As in HDFS, its names are of any case, unknown ones
+// are ignored, and a bad value is refused even if the operation has no use for it.
+type params struct {
+	values url.Values
+	op     string
+
+	offset, length, newLength int64
+	replication, blockSize    int64 // 0 inherits
+	permission                int64
+	modified, accessed        int64 // in milliseconds
+	nameQuota, spaceQuota     int64
+	fileID                    int64 // see redirect.go
+
+	overwrite, recursive, createParent, noRedirect, allUsers, data bool
+}
+
+func errBadValue(name, value, wanted string) error {
+	return rpc.Errorf(rpc.Code_INVALID, "Invalid value for webhdfs parameter %q: %.64q is not %s", name, value, wanted)
+}
+
+func parseParams(query string) (params, error) {
+	p := params{values: url.Values{}}
+	for pair := range strings.SplitSeq(query, "&") { // url.ParseQuery refuses a semicolon
+		name, value, _ := strings.Cut(pair, "=")
+		name, badName := url.QueryUnescape(name)
+		value, badValue := url.QueryUnescape(value)
+		if badName != nil || badValue != nil {
+			return p, rpc.Errorf(rpc.Code_INVALID, "the query has a %% that starts no escape: write it as %%25")
+		}
+		if name != "" {
+			p.values.Add(strings.ToLower(name), value)
+		}
+	}
+	p.op = strings.ToUpper(p.text("op"))
+	return p, cmp.Or(
+		p.number(&p.offset, "offset", 0, 0, math.MaxInt64),
+		p.number(&p.length, "length", math.MaxInt64, 0, math.MaxInt64),
+		p.number(&p.newLength, "newlength", unset, 0, math.MaxInt64),
+		p.number(&p.replication, "replication", 0, 1, math.MaxInt16),
+		p.number(&p.blockSize, "blocksize", 0, 1, math.MaxInt64),
+		p.number(&p.modified, "modificationtime", unset, unset, maxTime),
+		p.number(&p.accessed, "accesstime", unset, unset, maxTime),
+		p.number(&p.nameQuota, "namespacequota", keepQuota, -1, keepQuota),
+		p.number(&p.spaceQuota, "storagespacequota", keepQuota, -1, keepQuota),
+		p.number(&p.fileID, "fileid", 0, 1, math.MaxInt64),
+		p.parsePermission(),
+		p.flag(&p.overwrite, "overwrite", false),
+		p.flag(&p.recursive, "recursive", false),
+		p.flag(&p.createParent, "createparent", true),
+		p.flag(&p.noRedirect, "noredirect", false),
+		p.flag(&p.allUsers, "allusers", false),
+		p.flag(&p.data, "data", false),
+	)
+}
+
+func (p *params) text(name string) string { return p.values.Get(name) }
+
+// given returns the text of a number or a flag. Hadoop writes "null" for a missing one.
+func (p *params) given(name string) (string, bool) {
+	text := p.text(name)
+	return text, text != "" && text != "null"
+}
+
+func (p *params) number(into *int64, name string, standard, least, most int64) (err error) {
+	*into = standard
+	if text, ok := p.given(name); ok {
+		if *into, err = strconv.ParseInt(text, 10, 64); err != nil || *into < least || *into > most {
+			return errBadValue(name, text, "a whole number from "+strconv.FormatInt(least, 10)+" to "+strconv.FormatInt(most, 10))
+		}
+	}
+	return nil
+}
+
+func (p *params) flag(into *bool, name string, standard bool) error {
+	*into = standard
+	if text, ok := p.given(name); ok {
+		if *into = strings.EqualFold(text, "true"); !*into && !strings.EqualFold(text, "false") {
+			return errBadValue(name, text, "true or false")
+		}
+	}
+	return nil
+}
+
+// hadoopModes is the bits of a mode that Hadoop knows: all but setuid and setgid.
+const hadoopModes = 0o1777
+
+func (p *params) parsePermission() error {
+	p.permission = unset
+	if text, ok := p.given("permission"); ok {
+		mode, err := strconv.ParseUint(text, 8, 32)
+		if err != nil || mode > hadoopModes {
+			return errBadValue("permission", text, "an octal mode up to 1777")
+		}
+		p.permission = int64(mode)
+	}
+	return nil
+}
+
+func (p *params) mode(standard uint32) uint32 {
+	if p.permission == unset {
+		return standard
+	}
+	return uint32(p.permission)
+}
+
+func (p *params) missing(name string) error {
+	return rpc.Errorf(rpc.Code_INVALID, "%s needs the parameter %q", p.op, name)
+}
+
+// require refuses a request that lacks any of the parameters.
+func (p *params) require(names ...string) error {
+	for _, name := range names {
+		if p.text(name) == "" {
+			return p.missing(name)
+		}
+	}
+	return nil
+}
+
+// items returns the parts of a value that has commas between them.
+func (p *params) items(name string) []string {
+	return strings.FieldsFunc(p.text(name), func(r rune) bool { return r == ',' })
+}
+
+// words returns a list of keywords, in capitals.
+func (p *params) words(name string, known ...string) ([]string, error) {
+	words := p.items(name)
+	for i, word := range words {
+		if words[i] = strings.ToUpper(strings.TrimSpace(word)); !slices.Contains(known, words[i]) {
+			return nil, errBadValue(name, word, "one of "+strings.Join(known, ", "))
+		}
+	}
+	return words, nil
+}
+
+// absolute checks and cleans a path that came in a parameter.
+func absolute(name, value string) (string, error) {
+	if !path.IsAbs(value) {
+		return "", errBadValue(name, value, "an absolute path")
+	}
+	return path.Clean(value), nil
+}
