@@ -150,6 +150,9 @@ func (s *session) note(namenode string, err error) {
 	defer s.mu.Unlock()
 	if s.trouble == nil || transient(s.trouble) {
 		s.trouble = rpc.Errorf(cause.Code, "namenode %s: %v", namenode, cause)
+		if !transient(cause) {
+			s.config.Logger.Warn("refused by a namenode, or refusing it", "namenode", namenode, "error", cause)
+		}
 	}
 }
 

@@ -134,6 +134,10 @@ func TestFindClusterPrefersTheNearest(t *testing.T) {
 	}
 	expect(write(t, home, ".local/share/dfs/"+ClusterName, clusterText))
 	expect(write(t, home, ".config/dfs/"+ClusterName, clusterText))
+	expect(write(t, home, ".config/dfs/admin/"+ClusterName, clusterText))
+	if got, _ := FindMountCluster(); got != filepath.Join(home, ".config/dfs", ClusterName) {
+		t.Errorf("a mount would use %q", got)
+	}
 	t.Setenv(ClusterVariable, "/named/but/missing")
 	expect("/named/but/missing")
 }

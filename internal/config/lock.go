@@ -71,7 +71,11 @@ func LockFolder(dir string) (*Lock, error) {
 // full disk, where a node must still start so that space can be freed.
 func writePid(dir string) error {
 	path := filepath.Join(dir, PidName)
-	err := os.WriteFile(path+".new", fmt.Appendf(nil, "%d\n", os.Getpid()), 0o644)
+	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o644)
+	if err == nil {
+		_, err = fmt.Fprintln(file, os.Getpid())
+		err = errors.Join(err, file.Close())
+	}
 	if errors.Is(err, unix.ENOSPC) || errors.Is(err, unix.EDQUOT) {
 		_ = os.Remove(path + ".new")
 		_ = os.Remove(path)

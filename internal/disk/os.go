@@ -13,6 +13,9 @@ var OS FS = osFS{}
 type osFS struct{}
 
 func (osFS) OpenFile(path string, flag int) (File, error) {
+	if flag&os.O_CREATE != 0 {
+		flag |= unix.O_NOFOLLOW // root may be writing in another user's folder
+	}
 	// os.OpenFile would spend four more system calls on offering the file to epoll.
 	for {
 		fd, err := unix.Open(path, flag|unix.O_CLOEXEC, 0o600)

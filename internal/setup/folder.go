@@ -34,6 +34,7 @@ type folder struct {
 	lock      *config.Lock
 
 	fresh bool     // it is a node's, and held nothing
+	added []string // the disks that are new to the node
 	made  []string // the folders that were not there, parents first
 	spent bool     // it holds what an invitation earned, so nothing is undone
 }

@@ -95,6 +95,7 @@ func (f *folder) prepareDisk(disk string) error {
 	if err := f.mkdir(disk, 0o700); err != nil {
 		return err
 	}
+	f.added = append(f.added, disk)
 	return probe(disk)
 }
 
@@ -128,12 +129,12 @@ func checkListen(address string) error {
 	return listener.Close()
 }
 
-// handOver makes a node's folder and disks private to the user who will run it.
-// What is inside the disks is that user's already.
+// handOver makes a node's folder and new disks private to the user who will run it.
+// Older disks are that user's already, and only that user's file says where they are.
 func (f *folder) handOver() error {
 	disks := f.node.DiskFolders()
-	for _, dir := range append(disks, f.dir) {
-		if err := errors.Join(f.owner.Give(dir), os.Chmod(dir, 0o700)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+	for _, dir := range append(f.added, f.dir) {
+		if err := errors.Join(f.owner.Give(dir), os.Chmod(dir, 0o700)); err != nil {
 			return err
 		}
 	}

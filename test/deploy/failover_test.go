@@ -32,7 +32,7 @@ var faults = []struct {
 		leader := s.leader()
 		return s.Cut([]string{leader}, s.Others(leader))
 	}},
-	// That is the writer's own rack, with a namenode, and the one that it would read from.
+	// That is the writer's own rack, with the leader in it.
 	{"rack-cut-off", func(s *site) func() {
 		rack := []string{"dn1", "dn2", s.leader()}
 		return s.Cut(rack, s.Others(rack...))
@@ -49,6 +49,12 @@ func TestProgramsGoOnThroughFailures(t *testing.T) {
 		t.Logf("%s: the longest stall was %v", fault.name, s.extractThrough(fault.name, fault.cause))
 		s.Host("app2").Shell("! flock -n /mnt/dfs/shared/kept true")
 	}
+	s.Host("app2").Shell(`cd /mnt/dfs/shared; touch everywhere; setfattr -n user.dfs.replication -v 6 everywhere; seq 500000 >>everywhere`)
+	s.Cut([]string{"dn1", "dn2"}, s.Others("dn1", "dn2"))
+	start := time.Now()
+	s.Host("app1").Shell("seq 500000 | cmp - /mnt/dfs/shared/everywhere")
+	t.Logf("with its nearest replicas cut off, a read took %v", time.Since(start))
+
 	s.Host("app1").Shell("echo >/run/go-on")
 	s.await("app1", "test -e /run/done")
 	contains(t, s.Host("app2").Shell("cat /mnt/dfs/shared/kept"), "before\nafter\n")

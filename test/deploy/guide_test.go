@@ -120,10 +120,16 @@ func (s *site) checkNamenodeIsReplaced() {
 	s.WaitForStatus("nn4 to vote", func(status health.Status) bool {
 		return slices.ContainsFunc(status.Namenodes, func(node health.Namenode) bool { return node.Name == "nn4" && node.State == "follower" })
 	})
+	// One that has lost its folder comes back under its own name.
+	s.destroy("nn2")
+	s.leader()
+	s.refuses("nn2", "ssh nn1 dfs invite namenode | dfs join", "named nn2 already")
+	s.Host("nn2").Shell("ssh nn1 dfs invite namenode nn2 | dfs join; systemctl start dfs-namenode")
+	s.waitForAll()
 	s.Host("nn1").Shell("dfs admin remove-namenode nn2; dfs admin remove-namenode nn1")
 	s.WaitForStatus("nn4 to lead alone", func(status health.Status) bool { return status.Leader == "nn4" && len(status.Namenodes) == 1 })
 	s.Host("app2").Shell("echo moved >/mnt/dfs/shared/moved")
 	contains(s.t, s.Host("app1").Shell("cat /mnt/dfs/shared/moved; dfs status"), "moved", "the metadata has only one copy")
 	s.await("dn1", "[[ $(grep address /var/lib/dfs/datanode/cluster.toml) == \"address = '"+s.Host("nn4").IP+":9820'\" ]]")
-	s.await("nn1", "(( $(dfs admin certificates | grep -c 'namenode.*revoked') == 3 ))")
+	s.await("nn1", "(( $(dfs admin certificates | grep -c 'namenode.*revoked') == 4 ))")
 }

@@ -81,7 +81,7 @@ func TestAUserCannotReachAnothersPrivateFile(t *testing.T) {
 			return second(bob.do(t, &rpc.Request{Op: &rpc.Request_Commit{Commit: &rpc.Commit{Inode: bobs.Attr.Inode, Splices: []*rpc.Splice{splice}}}}))
 		}
 		check(t, commit(bobs.Layout.Extents[0]))
-		if code := rpc.CodeOf(commit(extent)); code != rpc.Code_INVALID && code != rpc.Code_ACCESS_DENIED {
+		if code := rpc.CodeOf(commit(extent)); code != rpc.Code_NOT_PERMITTED {
 			t.Errorf("by a commit: %v", code)
 		}
 		must(bob.do(t, &rpc.Request{Op: &rpc.Request_Commit{Commit: &rpc.Commit{Inode: bobs.Attr.Inode, Release: true}}}))

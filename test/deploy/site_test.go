@@ -113,7 +113,7 @@ func (s *site) waitForAll() {
 	s.t.Helper()
 	datanodes := slices.DeleteFunc(s.Others(), func(name string) bool { return !strings.HasPrefix(name, "dn") })
 	s.WaitForStatus("every node to be up", func(status health.Status) bool {
-		return !status.SafeMode && len(status.Datanodes) == len(datanodes) &&
+		return !status.SafeMode && len(status.Datanodes) >= len(datanodes) &&
 			!slices.ContainsFunc(status.Datanodes, func(node health.Datanode) bool { return node.State != "live" }) &&
 			!slices.ContainsFunc(status.Namenodes, func(node health.Namenode) bool { return node.State == "down" || node.State == "learner" })
 	})

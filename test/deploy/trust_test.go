@@ -224,8 +224,10 @@ func TestAnInvitationIsSpentOnceAndOnlyOnSuccess(t *testing.T) {
 	s.refuses("spare", "head -c 100 /srv/token | dfs join", "cut short")
 	s.refuses("dn1", "ssh spare cat /srv/token | dfs join", "in use")
 	s.refuses("nn1", "systemctl stop dfs-namenode; trap 'systemctl start dfs-namenode' EXIT; dfs init", "holds a namenode already")
-	spare.Shell("test ! -e /var/lib/dfs -a ! -e /srv/new -a -e /srv/full/theirs; dfs join $(</srv/token); systemctl start dfs-datanode")
+	spare.Shell("test ! -e /var/lib/dfs -a ! -e /srv/new -a -e /srv/full/theirs; dfs join $(</srv/token)")
+	byRoot := s.Background("datanode", spare.Script("dfs datanode /var/lib/dfs/datanode"))
 	s.WaitForState("spare", "live")
+	spare.Shell("[[ -z $(find /var/lib/dfs/datanode ! -user dfs) ]]")
 	s.refuses("spare", "dfs join --dir /srv/second --name second --address spare:9867 </srv/token", "has been used")
 	_, err := setup.Join(t.Context(), s.invite(&rpc.Credential{Role: "mount"}, time.Nanosecond), setup.Options{Dir: t.TempDir()})
 	expect(t, "an expired invitation", err, rpc.Code_UNAUTHENTICATED)
@@ -236,6 +238,7 @@ func TestAnInvitationIsSpentOnceAndOnlyOnSuccess(t *testing.T) {
 	// A revoked datanode comes back with its replicas.
 	check(t, s.Client().WriteFile(t.Context(), "/f", []byte("kept"), 0o644))
 	s.Host("nn1").Shell("dfs admin revoke dn1; dfs admin revoke spare")
+	byRoot.WaitForLog("revoked")
 	s.WaitForState("dn1", "stale")
 	s.Host("dn1").Shell("systemctl stop dfs-datanode; ssh nn1 dfs invite datanode dn1 | dfs join; systemctl start dfs-datanode")
 	if data, err := s.Client().ReadFile(t.Context(), "/f"); string(data) != "kept" {
