@@ -82,7 +82,7 @@ func (w *writer) checkpoint(kind commitKind) error {
 			}
 		}
 		close(c.done)
-		w.poke()
+		w.wake.Raise()
 	}()
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/client/internal/datanodes"
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
@@ -51,8 +52,8 @@ type session struct {
 	cluster   atomic.Pointer[rpc.ClusterInfo]
 	stop      context.CancelFunc
 	stopped   chan struct{}
-	busy      chan struct{} // wakes the watchdog when the first call starts
-	informed  chan struct{} // wakes keepUp when cluster changes
+	busy      wake.Signal // wakes the watchdog when the first call starts
+	informed  wake.Signal // wakes keepUp when cluster changes
 
 	mu      sync.Mutex
 	id      uint64 // 0 until a change needs one, and again after it expires
@@ -83,8 +84,8 @@ func newSession(config Config, meter *datanodes.Meter, onExpired func()) *sessio
 		onExpired: onExpired,
 		stop:      stop,
 		stopped:   make(chan struct{}),
-		busy:      make(chan struct{}, 1),
-		informed:  make(chan struct{}, 1),
+		busy:      wake.New(),
+		informed:  wake.New(),
 		calls:     map[uint64]*call{},
 		linked:    make(chan struct{}),
 	}
@@ -132,18 +133,11 @@ var errClosed = rpc.Errorf(rpc.Code_BAD_DESCRIPTOR, "the client is closed")
 
 func (s *session) number(call *call) {
 	if len(s.calls) == 0 {
-		nudge(s.busy)
+		s.busy.Raise()
 	}
 	s.lastID++
 	call.request.Id = s.lastID
 	s.calls[s.lastID] = call
-}
-
-func nudge(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }
 
 func (s *session) queueChange(call *call) {
@@ -243,7 +237,7 @@ var errUnknownOutcome = rpc.Errorf(rpc.Code_SESSION_EXPIRED,
 func (s *session) receive(replies *rpc.Replies) {
 	if replies.Cluster != nil {
 		s.cluster.Store(replies.Cluster)
-		nudge(s.informed)
+		s.informed.Raise()
 	}
 	if replies.Expired != 0 {
 		s.expire(replies.Expired)

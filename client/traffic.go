@@ -27,6 +27,6 @@ func (s *session) tellTraffic(batch *rpc.Requests) {
 	s.toldRead, s.toldWritten = read, written
 	// While bytes move, the watchdog's pings carry the news, so it must not doze.
 	if batch.ReadBytes|batch.WrittenBytes != 0 {
-		nudge(s.busy)
+		s.busy.Raise()
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"dfs/client/internal/datanodes"
 	"dfs/client/internal/extents"
 	"dfs/client/internal/memory"
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
@@ -18,7 +19,7 @@ type writer struct {
 	inode  *inode
 	lease  *lease
 	stride int
-	wake   chan struct{}
+	wake   wake.Signal
 	done   chan struct{}
 
 	// Guarded by the inode's lock.
@@ -45,7 +46,7 @@ type writer struct {
 func (n *inode) startWriter(first *block) *writer {
 	t := n.client.files
 	w := &writer{
-		inode: n, lease: n.lease, wake: make(chan struct{}, 1), done: make(chan struct{}), active: time.Now(),
+		inode: n, lease: n.lease, wake: wake.New(), done: make(chan struct{}), active: time.Now(),
 		stride: min(maxStride, max(1, int(t.memory.Limit()/memory.MaxBuffer/8))),
 		sent:   n.queue.Last(), covered: n.queue.Last(), retry: n.client.ioBackoff(),
 	}
@@ -60,13 +61,6 @@ func (n *inode) startWriter(first *block) *writer {
 		close(w.done)
 	})
 	return w
-}
-
-func (w *writer) poke() {
-	select {
-	case w.wake <- struct{}{}:
-	default:
-	}
 }
 
 // accepts says whether more batches may be added. A writer that has overslept,
@@ -85,7 +79,7 @@ func (w *writer) retire() {
 // hurry has all batches committed without delay. It needs mu.
 func (w *writer) hurry() {
 	w.wanted = w.inode.queue.Last()
-	w.poke()
+	w.wake.Raise()
 }
 
 // wait waits for the writer to end.

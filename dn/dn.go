@@ -27,6 +27,7 @@ import (
 	"dfs/internal/disk"
 	"dfs/internal/monitor"
 	"dfs/internal/settings"
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
@@ -44,7 +45,7 @@ type node struct {
 	cluster *cluster
 
 	sessions sessions
-	beatNow  chan struct{} // brings the next heartbeat forward
+	beatNow  wake.Signal // brings the next heartbeat forward
 	hot      hotBlocks
 
 	streams                 atomic.Int32
@@ -114,7 +115,7 @@ func open(config Config, endpoint *rpc.Endpoint) (*node, error) {
 		buffers:   buffer.NewPool(maxBuffers),
 		peers:     rpc.NewPool(config.Keys),
 		timings:   newTimings(),
-		beatNow:   make(chan struct{}, 1),
+		beatNow:   wake.New(),
 		suspects:  make(chan store.Key, maxSuspects),
 		taskSlots: semaphore.NewWeighted(taskSlots),
 	}
@@ -153,15 +154,8 @@ func (n *node) followReloads(ctx context.Context) {
 			if err := n.setDisks(reload.Disks, reload.Reserve); err != nil {
 				n.logger.Error("cannot change the disks", "error", err)
 			}
-			signal(n.beatNow)
+			n.beatNow.Raise()
 		}
-	}
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
 	}
 }
 

@@ -23,7 +23,7 @@ func (s *session) takeOrders() error {
 		err = n.cluster.hear(orders, func(reign context.Context) {
 			if compareLeaders(orders.GetPosition(), leader) != 0 {
 				leader, doomed = orders.GetPosition(), nil
-				n.sessions.tell(func(s *session) { signal(s.urgent) })
+				n.sessions.tell(func(s *session) { s.urgent.Raise() })
 			}
 			for _, replica := range orders.GetDelete() {
 				doomed = append(doomed, keyOf(replica))

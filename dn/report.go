@@ -9,6 +9,7 @@ import (
 
 	"dfs/dn/store"
 	"dfs/internal/settings"
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
@@ -26,8 +27,8 @@ type session struct {
 	number uint64 // of the last report
 	tasks  chan queuedTask
 
-	news   chan struct{} // there is something to report
-	urgent chan struct{} // and it should not wait for more
+	news   wake.Signal // there is something to report
+	urgent wake.Signal // and it should not wait for more
 
 	mu sync.Mutex
 	// changed holds only names. Each is looked up as its report is made, so a later
@@ -40,7 +41,7 @@ type session struct {
 func newSession(n *node, stream rpc.Datanodes_AttachClient) *session {
 	return &session{
 		node: n, stream: stream, tasks: make(chan queuedTask, maxQueuedTasks),
-		news: make(chan struct{}, 1), urgent: make(chan struct{}, 1), changed: map[store.Key]struct{}{},
+		news: wake.New(), urgent: wake.New(), changed: map[store.Key]struct{}{},
 	}
 }
 
@@ -70,7 +71,7 @@ func (ss *sessions) tell(note func(*session)) {
 		s.mu.Lock()
 		note(s)
 		s.mu.Unlock()
-		signal(s.news)
+		s.news.Raise()
 	}
 }
 
@@ -93,7 +94,7 @@ func (n *node) beat(ctx context.Context) {
 		heartbeat.Hot = n.hot.take()
 		n.sessions.tell(func(s *session) {
 			s.heartbeat = heartbeat
-			signal(s.urgent)
+			s.urgent.Raise()
 		})
 	}
 }

@@ -38,9 +38,9 @@ func (s *session) finish(outcome *rpc.Outcome) {
 	s.mu.Lock()
 	s.outcomes = append(s.outcomes, outcome)
 	s.mu.Unlock()
-	signal(s.news)
+	s.news.Raise()
 	if len(s.tasks) == 0 {
-		signal(s.urgent)
+		s.urgent.Raise()
 	}
 }
 

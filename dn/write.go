@@ -57,7 +57,7 @@ func (c *connection) write(ctx context.Context, request *rpc.BlockRequest, permi
 	}
 	w.next.close(err == nil)
 	if rpc.CodeOf(err) == rpc.Code_NO_SPACE {
-		signal(c.beatNow)
+		c.beatNow.Raise()
 	}
 	return err
 }

@@ -10,6 +10,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
@@ -37,7 +38,7 @@ type clientStream struct {
 	mu       sync.Mutex
 	unsent   int       // changes that have come, and not been answered
 	outcomes []outcome // those of them that have applied
-	wake     chan struct{}
+	wake     wake.Signal
 }
 
 type outcome struct {
@@ -101,7 +102,7 @@ func (s *server) greet(stream grpc.BidiStreamingServer[rpc.Requests, rpc.Replies
 	if err := t.adopt(identity); err != nil {
 		return nil, err
 	}
-	c := &clientStream{term: t, stream: stream, identity: identity, principal: identity.Principal(), place: hello.Place, wake: make(chan struct{}, 1)}
+	c := &clientStream{term: t, stream: stream, identity: identity, principal: identity.Principal(), place: hello.Place, wake: wake.New()}
 	return c, t.log.Barrier(stream.Context())
 }
 
@@ -216,10 +217,7 @@ func (c *clientStream) applied(edit *rpc.Edit, reply *rpc.Reply) {
 	c.mu.Lock()
 	c.outcomes = append(c.outcomes, outcome{edit.GetClient(), reply, edit.Time})
 	c.mu.Unlock()
-	select {
-	case c.wake <- struct{}{}:
-	default:
-	}
+	c.wake.Raise()
 }
 
 func (c *clientStream) answerChanges() error {

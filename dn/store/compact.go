@@ -46,7 +46,7 @@ func (v *volume) start() {
 
 func (v *volume) wantTidy() {
 	if !v.untidy.Swap(true) {
-		signal(v.needsTidy)
+		v.needsTidy.Raise()
 	}
 }
 

@@ -120,7 +120,7 @@ func (v *volume) packFor(size int) (p *pack, err error) {
 	next := l.spare
 	l.spare = nil
 	l.mu.Unlock()
-	defer signal(v.needsPack)
+	defer v.needsPack.Raise()
 	if next == nil {
 		if p != nil && p.end < p.size+maxOverflow {
 			return p, nil
@@ -194,11 +194,4 @@ func (v *volume) closeLog() {
 		l.spare = nil
 	}
 	v.stop(errClosed)
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }

@@ -9,6 +9,7 @@ import (
 	"syscall"
 
 	"dfs/internal/disk"
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
@@ -40,7 +41,7 @@ type volume struct {
 	handles handles
 	folders sync.Map // the names of those known to be durable
 
-	needsPack, needsTidy chan struct{}
+	needsPack, needsTidy wake.Signal
 	untidy               atomic.Bool // a round of compaction is on its way
 	tidier               tidier
 	quit                 chan struct{}
@@ -53,7 +54,7 @@ func newVolume(s *shared, path string) *volume {
 		index: newIndex(), sealed: map[uint32]int64{},
 		handles:   handles{open: map[fileID]*handle{}},
 		tidier:    tidier{stuck: map[uint32]int64{}},
-		needsPack: make(chan struct{}, 1), needsTidy: make(chan struct{}, 1), quit: make(chan struct{}),
+		needsPack: wake.New(), needsTidy: wake.New(), quit: make(chan struct{}),
 	}
 }
 

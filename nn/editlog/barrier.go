@@ -19,7 +19,7 @@ func (l *Log[T]) Barrier(ctx context.Context) error {
 		return errNotLeader
 	}
 	if first {
-		l.signal()
+		l.wake.Raise()
 	}
 	select {
 	case <-round.done:

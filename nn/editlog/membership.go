@@ -90,7 +90,7 @@ func (l *Log[T]) applyMembership(entry *raftpb.Entry) error {
 	l.publish()
 	if l.changes.proposed && entry.GetTerm() == l.leading {
 		l.changes.finish(nil)
-		l.signal()
+		l.wake.Raise()
 	}
 	return nil
 }

@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
+	"dfs/internal/wake"
 	"dfs/nn/editlog/store"
 	"dfs/rpc"
 )
@@ -22,7 +23,7 @@ type Log[T any] struct {
 	// These are how other goroutines reach Run's.
 	proposals queue[T]
 	barriers  barriers
-	wake      chan struct{} // one of those two has something
+	wake      wake.Signal // one of those two has something
 	inbox     chan delivery
 	calls     chan func()
 	stopped   chan struct{}
@@ -70,7 +71,7 @@ func Open[T any](config Config, machine Machine[T]) (*Log[T], error) {
 	l := &Log[T]{
 		config:    config.withDefaults(),
 		machine:   machine,
-		wake:      make(chan struct{}, 1),
+		wake:      wake.New(),
 		inbox:     make(chan delivery, inboxLength),
 		calls:     make(chan func()),
 		stopped:   make(chan struct{}),

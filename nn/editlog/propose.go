@@ -50,7 +50,7 @@ func (l *Log[T]) Propose(term uint64, edit []byte, payload T) error {
 	if !l.proposals.add(term, edit, payload) {
 		return errNotLeader
 	}
-	l.signal()
+	l.wake.Raise()
 	return nil
 }
 

@@ -179,13 +179,6 @@ func (l *Log[T]) leave(ctx context.Context) error {
 	return l.seal()
 }
 
-func (l *Log[T]) signal() {
-	select {
-	case l.wake <- struct{}{}:
-	default:
-	}
-}
-
 // fail makes Run return err, unless that is nil.
 func (l *Log[T]) fail(err error) {
 	if l.failure == nil {

@@ -40,7 +40,7 @@ type audit struct {
 
 func (k *Keeper) requestAudit(wanted scope) {
 	k.audit.next = max(k.audit.next, wanted)
-	k.wake.raise()
+	k.wake.Raise()
 }
 
 // touch has a node's blocks examined again.

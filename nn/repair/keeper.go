@@ -23,6 +23,7 @@ import (
 	"time"
 
 	"dfs/internal/settings"
+	"dfs/internal/wake"
 	"dfs/nn/blockmap"
 	"dfs/nn/namespace"
 	"dfs/nn/placement"
@@ -49,7 +50,7 @@ const share = 2048
 type Keeper struct {
 	source Source
 	logger *slog.Logger
-	wake   signal
+	wake   wake.Signal
 
 	mu       sync.Mutex // guards all below, and every node and Link
 	random   *rand.Rand
@@ -95,7 +96,7 @@ func New(source Source, logger *slog.Logger, now time.Time) *Keeper {
 	k := &Keeper{
 		source:   source,
 		logger:   logger,
-		wake:     newSignal(),
+		wake:     wake.New(),
 		random:   rand.New(rand.NewPCG(uint64(now.UnixNano()), 0)),
 		started:  now,
 		now:      now,
@@ -229,15 +230,3 @@ func (k *Keeper) advance(now time.Time) {
 
 // mayAct says that orders may be given.
 func (k *Keeper) mayAct() bool { return k.position != nil && !k.safeMode }
-
-// signal wakes one waiter, or the next to wait.
-type signal chan struct{}
-
-func newSignal() signal { return make(signal, 1) }
-
-func (s signal) raise() {
-	select {
-	case s <- struct{}{}:
-	default:
-	}
-}

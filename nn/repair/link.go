@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"dfs/internal/wake"
 	"dfs/nn/blockmap"
 	"dfs/nn/namespace"
 	"dfs/rpc"
@@ -14,7 +15,7 @@ import (
 type Link struct {
 	node   *node
 	holder blockmap.Holder
-	wake   signal
+	wake   wake.Signal
 	ended  error // why, once it has
 
 	number   uint64 // of the latest report
@@ -48,7 +49,7 @@ func (k *Keeper) Attach(registration *rpc.Registration, now time.Time) (*Link, e
 		return nil, rpc.Errorf(rpc.Code_UNAVAILABLE, "no room for datanode %s: a namenode follows at most %d streams", name, blockmap.MaxHolder)
 	}
 	n.version, n.heard, n.patience = registration.Version, k.now, k.staleAfter()
-	n.link = &Link{node: n, holder: n.holders[len(n.holders)-1], wake: newSignal()}
+	n.link = &Link{node: n, holder: n.holders[len(n.holders)-1], wake: wake.New()}
 	return n.link, nil
 }
 
@@ -77,7 +78,7 @@ func (k *Keeper) endLink(n *node, why error) {
 		n.leaving -= bytes
 	}
 	n.link, link.ended, link.orders = nil, why, orders{}
-	link.wake.raise()
+	link.wake.Raise()
 }
 
 // Report takes a link's next report. After an error the stream must end.

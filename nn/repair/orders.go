@@ -46,7 +46,7 @@ func (o *orders) isDeleting(key replicaKey) bool {
 func (l *Link) outbox() *rpc.Orders {
 	if l.unsent == nil {
 		l.unsent = &rpc.Orders{}
-		l.wake.raise()
+		l.wake.Raise()
 	}
 	return l.unsent
 }

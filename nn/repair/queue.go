@@ -51,7 +51,7 @@ func (k *Keeper) enqueue(s *survey, l level) {
 	if current := marks(s.entry.Marks); current.level() != l {
 		s.entry.Marks = uint8(current.at(l))
 		k.queue[l] = append(k.queue[l], s.block.ID)
-		k.wake.raise()
+		k.wake.Raise()
 	}
 }
 
@@ -67,7 +67,7 @@ func (k *Keeper) requeue(id uint64, l level) {
 func (k *Keeper) capacityFreed() {
 	for _, ids := range &k.queue {
 		if len(ids) > 0 {
-			k.wake.raise()
+			k.wake.Raise()
 			return
 		}
 	}
@@ -168,7 +168,7 @@ func (k *Keeper) DiscardUnknown() {
 		k.mu.Unlock()
 		from, done = last+1, last == math.MaxUint64
 	}
-	k.wake.raise()
+	k.wake.Raise()
 }
 
 // proposal is what one Tick asks to have logged.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"dfs/internal/disk"
+	"dfs/internal/wake"
 )
 
 // spares keeps a zero-filled segment ready beyond the one being written. That is
@@ -16,7 +17,7 @@ type spares struct {
 	newest  atomic.Uint64 // the highest segment that is on disk
 	full    atomic.Bool
 	wanted  chan uint64
-	changed chan struct{}
+	changed wake.Signal
 
 	ctx    context.Context // its cause is the failure, if any
 	cancel context.CancelCauseFunc
@@ -26,7 +27,7 @@ type spares struct {
 const fullRetry = time.Second
 
 func startSpares(folder Folder, current, newest uint64, size int64) *spares {
-	s := &spares{wanted: make(chan uint64, 1), changed: make(chan struct{}, 1), done: make(chan struct{})}
+	s := &spares{wanted: make(chan uint64, 1), changed: wake.New(), done: make(chan struct{})}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	s.newest.Store(newest)
 	s.want(current + 1)
@@ -82,10 +83,7 @@ func (s *spares) finish(segment uint64, err error) {
 	} else {
 		s.newest.Store(segment)
 	}
-	select {
-	case s.changed <- struct{}{}:
-	default:
-	}
+	s.changed.Raise()
 }
 
 func (s *spares) err() error {
