@@ -46,11 +46,11 @@ func (fs *FS) Lookup(interrupt <-chan struct{}, in *fuse.InHeader, base string, 
 	wanted := name{in.NodeId, base}
 	attr, err := fs.stat(ctx, fs.nodes.ref(wanted))
 	if err != nil {
-		fs.retries.lookedUp(in.Pid, in.NodeId)
+		fs.retries.lookedUp(in.Pid, wanted, in.NodeId, true)
 		return fs.status(in.NodeId, err)
 	}
 	fs.directories.remove(inodeNumber(attr))
-	fs.retries.lookedUp(in.Pid, fs.enter(wanted, attr, out).id)
+	fs.retries.lookedUp(in.Pid, wanted, fs.enter(wanted, attr, out).id, attr.Mode&syscall.S_IFMT == syscall.S_IFREG)
 	return fuse.OK
 }
 

@@ -3,7 +3,6 @@ package fuseops
 import (
 	"context"
 	"syscall"
-	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
@@ -12,12 +11,8 @@ import (
 	"dfs/rpc"
 )
 
-const (
-	// openForExec is the kernel's __FMODE_EXEC, among the flags of an execve's open.
-	openForExec = 0x20
-
-	statusStale = fuse.Status(syscall.ESTALE)
-)
+// openForExec is the kernel's __FMODE_EXEC, among the flags of an execve's open.
+const openForExec = 0x20
 
 // file is an open file description.
 type file struct {
@@ -25,37 +20,6 @@ type file struct {
 	node     *node
 	opener   *rpc.Caller
 	writable bool
-}
-
-// retryTable tells an open from its retry. An open that the kernel made on old
-// knowledge is answered ESTALE, and the kernel looks the whole path up again. It
-// does so only once, so the retry must never get ESTALE.
-type retryTable struct {
-	// expected has, for each refused thread, the node that its retry would name.
-	expected *recent[uint32, uint64]
-}
-
-func newRetryTable() *retryTable { return &retryTable{newRecent[uint32, uint64](time.Hour)} }
-
-func (t *retryTable) refuse(in *fuse.InHeader) fuse.Status {
-	t.expected.put(in.Pid, in.NodeId)
-	return statusStale
-}
-
-// lookedUp follows a thread along its path: to a file, or to the directory that lacks it.
-func (t *retryTable) lookedUp(thread uint32, id uint64) {
-	if _, left := t.expected.get(thread); left > 0 {
-		t.expected.put(thread, id)
-	}
-}
-
-// take says whether an open or a create is a retry.
-func (t *retryTable) take(in *fuse.InHeader) bool {
-	id, left := t.expected.get(in.Pid)
-	if left > 0 {
-		t.expected.remove(in.Pid)
-	}
-	return id == in.NodeId
 }
 
 // openOptions keeps the flags that say how a descriptor reads and writes.
