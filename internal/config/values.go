@@ -4,19 +4,23 @@ import (
 	"fmt"
 	"net"
 	"regexp"
+	"slices"
 	"strconv"
+	"strings"
+	"unicode/utf8"
 
 	"dfs/internal/settings"
 )
 
+// Lengths are checked apart: a counted repetition would cost every command milliseconds to compile.
 var (
-	namePattern   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,62}$`)
-	rackPattern   = regexp.MustCompile(`^(/[\pL\pN][\pL\pN._-]{0,62}){0,8}$`)
-	socketPattern = regexp.MustCompile(`^[A-Za-z0-9._/-]{0,100}$`)
+	namePattern   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
+	rackPattern   = regexp.MustCompile(`^(/[\pL\pN][\pL\pN._-]*)*$`)
+	socketPattern = regexp.MustCompile(`^[A-Za-z0-9._/-]*$`)
 )
 
 func checkName(name string) error {
-	if !namePattern.MatchString(name) {
+	if !namePattern.MatchString(name) || len(name) > 63 {
 		return fmt.Errorf("%q is not a name such as \"dn1\": use up to 63 letters, digits, dots and dashes", name)
 	}
 	return nil
@@ -24,14 +28,16 @@ func checkName(name string) error {
 
 // CheckRack says what is wrong with the path of a rack. It may be empty.
 func CheckRack(rack string) error {
-	if !rackPattern.MatchString(rack) {
+	levels := strings.Split(rack, "/")[1:]
+	tooLong := func(level string) bool { return utf8.RuneCountInString(level) > 63 }
+	if !rackPattern.MatchString(rack) || len(levels) > 8 || slices.ContainsFunc(levels, tooLong) {
 		return fmt.Errorf("%q is not a rack such as \"/rack2\" or \"/dc1/rack2\"", rack)
 	}
 	return nil
 }
 
 func checkSocket(socket string) error {
-	if !socketPattern.MatchString(socket) {
+	if !socketPattern.MatchString(socket) || len(socket) > 100 {
 		return fmt.Errorf("%q is not the name of a socket: copy the one in the namenode's own client file", socket)
 	}
 	return nil

@@ -21,6 +21,7 @@ import (
 	"regexp"
 	"slices"
 	"time"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 
@@ -80,8 +81,9 @@ func ParseAuthority(encoded []byte) (*Authority, error) {
 func (a *Authority) Certificate() []byte { return a.certificate.Raw }
 
 var (
-	namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]{0,63}$`)
-	hostPattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]{0,252}$`)
+	// Lengths are checked apart: a counted repetition would cost every command milliseconds to compile.
+	namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]*$`)
+	hostPattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 	roles       = []rpc.Role{rpc.RoleNamenode, rpc.RoleDatanode, rpc.RoleMount, rpc.RoleAdmin, rpc.RoleUser}
 )
 
@@ -94,7 +96,7 @@ func CheckTerms(terms *rpc.Credential) error {
 		return rpc.Errorf(rpc.Code_INVALID, "a user needs a name")
 	case role == rpc.RoleUser && terms.Uid == 0:
 		return rpc.Errorf(rpc.Code_INVALID, "uid 0 passes every check: invite an admin, or give the user's own uid")
-	case terms.Name != "" && !namePattern.MatchString(terms.Name):
+	case terms.Name != "" && (!namePattern.MatchString(terms.Name) || utf8.RuneCountInString(terms.Name) > 64):
 		return rpc.Errorf(rpc.Code_INVALID, "%q is not a name of up to 64 letters, digits and _.@-", terms.Name)
 	case terms.SquashRoot && role != rpc.RoleMount:
 		return rpc.Errorf(rpc.Code_INVALID, "only a mount has a root to squash")
@@ -139,7 +141,7 @@ func (a *Authority) Issue(credential *rpc.Credential, publicKey []byte, now time
 	for _, host := range credential.Hosts {
 		if address := net.ParseIP(host); address != nil {
 			template.IPAddresses = append(template.IPAddresses, address)
-		} else if hostPattern.MatchString(host) {
+		} else if hostPattern.MatchString(host) && len(host) <= 253 {
 			template.DNSNames = append(template.DNSNames, host)
 		} else {
 			return nil, rpc.Errorf(rpc.Code_INVALID, "%q is neither a host name nor an IP address", host)
