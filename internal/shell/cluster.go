@@ -91,7 +91,7 @@ func (c cluster) xattrs(file item) (all []xattr, err error) {
 	return all, err
 }
 
-func (c cluster) enter(dir item) (folder, error) { return clusterFolder{c.call, dir.ref()}, nil }
+func (c cluster) enter(dir item) (folder, error) { return clusterFolder{inode{c.call, dir.ref()}}, nil }
 
 func (cluster) uri(name string) string { return "dfs://" + name }
 
@@ -116,23 +116,28 @@ func (c *call) newFile(flag int) client.OpenOptions {
 	return client.OpenOptions{Flag: flag, Mode: c.defaults.fileMode(), Replication: c.defaults.replication, BlockSize: c.defaults.blockSize}
 }
 
-// clusterFolder is a directory of the cluster, or the attributes of a file in it.
-type clusterFolder struct {
+// inode is a file or a directory of the cluster.
+type inode struct {
 	*call
 	ref *rpc.Ref
 }
+
+func (n inode) change(change *rpc.AttrChange) error { return n.setAttr(n.ref, change) }
+func (n inode) label(x xattr) error                 { return n.setXattr(n.ref, x) }
+
+type clusterFolder struct{ inode }
 
 func (f clusterFolder) at(name string) *rpc.Ref {
 	return &rpc.Ref{Inode: f.ref.Inode, Snapshot: f.ref.Snapshot, Path: []byte(name)}
 }
 
-func (f clusterFolder) make(create *rpc.Create) (*rpc.Reply, error) {
+func (f clusterFolder) create(create *rpc.Create) (*rpc.Reply, error) {
 	create.Exclusive = true
 	return f.dfs.Do(f.ctx, &rpc.Request{Op: &rpc.Request_Create{Create: create}})
 }
 
 func (f clusterFolder) subfolder(name string, mode uint32) (folder, error) {
-	reply, err := f.make(&rpc.Create{Ref: f.at(name), Mode: syscall.S_IFDIR | mode})
+	reply, err := f.create(&rpc.Create{Ref: f.at(name), Mode: syscall.S_IFDIR | mode})
 	if errors.Is(err, syscall.EEXIST) {
 		reply, err = f.dfs.Do(f.ctx, &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: f.at(name)}}})
 	}
@@ -143,7 +148,7 @@ func (f clusterFolder) subfolder(name string, mode uint32) (folder, error) {
 	if !dir.isDir() {
 		return nil, syscall.ENOTDIR
 	}
-	return clusterFolder{f.call, dir.ref()}, nil
+	return clusterFolder{inode{f.call, dir.ref()}}, nil
 }
 
 func (f clusterFolder) symlink(name, target string, replace bool) error {
@@ -152,7 +157,7 @@ func (f clusterFolder) symlink(name, target string, replace bool) error {
 			return err
 		}
 	}
-	_, err := f.make(&rpc.Create{Ref: f.at(name), Mode: syscall.S_IFLNK | 0o777, Target: []byte(target)})
+	_, err := f.create(&rpc.Create{Ref: f.at(name), Mode: syscall.S_IFLNK | 0o777, Target: []byte(target)})
 	return err
 }
 
@@ -164,12 +169,10 @@ func (f clusterFolder) draft(mode uint32) (draft, error) {
 	if err != nil {
 		return nil, err
 	}
-	return clusterDraft{file, clusterFolder{f.call, &rpc.Ref{Inode: file.Attr().Inode}}, f}, nil
+	return clusterDraft{file, inode{f.call, &rpc.Ref{Inode: file.Attr().Inode}}, f}, nil
 }
 
-func (f clusterFolder) change(change *rpc.AttrChange) error { return f.setAttr(f.ref, change) }
-func (f clusterFolder) label(x xattr) error                 { return f.setXattr(f.ref, x) }
-func (f clusterFolder) close()                              {}
+func (f clusterFolder) close() {}
 
 type clusterDraft struct {
 	*client.File

@@ -89,8 +89,8 @@ func (c *copier) wait() {
 	c.slots.Release(c.threads)
 }
 
-// warn reports an error from any goroutine, without garbling the bar.
-func (c *copier) warn(err error) {
+// alert reports an error from any goroutine, without garbling the bar.
+func (c *copier) alert(err error) {
 	if err != nil && c.bar != nil {
 		_ = c.bar.Clear()
 	}
@@ -121,13 +121,13 @@ func (c *copier) copy(from item, into *branch, to item) error {
 	go func() {
 		defer c.slots.Release(share)
 		defer into.leave()
-		c.warn(c.copyFile(from, into, to))
+		c.alert(c.copyFile(from, into, to))
 	}()
 	return nil
 }
 
 func (c *copier) copyTree(from item, parent *branch, to item) error {
-	f, err := parent.subfolder(to.name(), c.modeOf(from, c.defaults.dirMode())|0o700)
+	f, err := parent.subfolder(to.name(), c.firstMode(from, c.defaults.dirMode(), 0o700))
 	if err != nil {
 		return to.blame(err)
 	}
@@ -135,7 +135,7 @@ func (c *copier) copyTree(from item, parent *branch, to item) error {
 	into := newBranch(f, to, func() {
 		defer parent.leave()
 		if c.ctx.Err() == nil {
-			c.warn(cmp.Or(to.blame(c.keepAttributes(from, f)), c.copied(from)))
+			c.alert(cmp.Or(to.blame(c.keepAttributes(from, f)), c.copied(from)))
 		}
 	})
 	defer into.leave()
@@ -144,7 +144,7 @@ func (c *copier) copyTree(from item, parent *branch, to item) error {
 
 func (c *copier) copyEntries(from item, into *branch) error {
 	return c.visitEntries(from, func(entry item) error {
-		c.warn(entry.blame(c.copy(entry, into, into.target.child(entry.name(), nil))))
+		c.alert(entry.blame(c.copy(entry, into, into.target.child(entry.name(), nil))))
 		return nil
 	})
 }
@@ -162,7 +162,7 @@ func (c *copier) copyFile(from item, into folder, to item) error {
 	}
 	defer in.Close()
 	var unkept error
-	err = c.write(into, to, c.modeOf(from, c.defaults.fileMode()), func(out io.Writer) error {
+	err = c.write(into, to, c.firstMode(from, c.defaults.fileMode(), 0o200), func(out io.Writer) error {
 		if _, err := in.WriteTo(sink{out, to, c}); err != nil {
 			return from.blame(err)
 		}
@@ -218,11 +218,14 @@ func (s sink) Write(p []byte) (int, error) {
 	return n, s.target.blame(cmp.Or(err, s.copier.ctx.Err()))
 }
 
-// modeOf returns the mode for the copy of a file, which has it from the start.
-// Setuid and setgid are never copied.
-func (c *copier) modeOf(from item, usual uint32) uint32 {
+// copiedBits leaves out setuid and setgid.
+const copiedBits = 0o1777
+
+// firstMode returns the mode that a copy is made with. One that will keep its source's
+// is never more open to others, and has the bits that its maker needs until it is whole.
+func (c *copier) firstMode(from item, usual, needed uint32) uint32 {
 	if strings.ContainsAny(c.keep, "pa") {
-		return from.attr.Mode & 0o1777
+		return from.attr.Mode&copiedBits | needed
 	}
 	return usual
 }
@@ -247,7 +250,7 @@ func (c *copier) keepAttributes(from item, to attributes) error {
 			change.Atime, change.Mtime = new(from.attr.Atime), new(from.attr.Mtime)
 		}
 		if strings.ContainsAny(c.keep, "pa") {
-			change.Mode = new(c.modeOf(from, 0))
+			change.Mode = new(from.attr.Mode & copiedBits)
 		}
 		return change
 	}

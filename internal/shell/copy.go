@@ -113,8 +113,12 @@ func receiver(to item, sources int, replace bool) (item, error) {
 
 // targetOf returns where a source goes.
 func targetOf(from, to item) (item, error) {
-	target := to
-	if name := from.name(); to.isDir() && isName(name) {
+	target, name := to, from.name()
+	if name == "." || name == ".." { // only on the local disk
+		here, _ := syscall.Getwd()
+		name = path.Base(path.Join(here, from.path))
+	}
+	if to.isDir() && isName(name) {
 		target = to.child(name, nil)
 	}
 	if from.isDir() && from.volume == to.volume {
@@ -170,11 +174,11 @@ func (c *copier) copyAll(sources []item, to item) error {
 		if err != nil {
 			return err
 		}
-		if started[target.path] || to.isDir() && started[to.path] { // two sources of one name go in order
+		if started[target.path] { // two sources of one name go in order
 			c.wait()
 		}
 		started[target.path] = true
-		if target.isDir() { // the source is such as / or ., and has no name to make
+		if target.isDir() { // the source is the root, and has no name to make
 			c.wait()
 			return c.copyEntries(from, into)
 		}

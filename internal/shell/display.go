@@ -8,6 +8,7 @@ import (
 	"compress/gzip"
 	"compress/zlib"
 	"errors"
+	"fmt"
 	"io"
 	"path"
 	"time"
@@ -131,19 +132,26 @@ func (c *call) tail() error {
 	}
 }
 
+// emptyChecksum is what HDFS says of an empty file in any mode, so lists from both can be compared.
+const emptyChecksum = "MD5-of-0MD5-of-0CRC32\t00000000000000000000000070bc8f4b72a86921468bf8e8441dce51"
+
 func (c *call) checksum() error {
 	return c.each(c.args, func(it item) error {
 		if err := it.mustNotBeDir(); err != nil {
 			return err
 		}
 		sum, err := c.dfs.Checksum(c.ctx, it.path)
-		switch {
-		case err != nil:
-		case c.flags.has("v"):
-			c.say("%s\tCOMPOSITE-CRC32C\t%08x\tBlockSize=%d", it.shown, sum, it.attr.BlockSize)
-		default:
-			c.say("%s\tCOMPOSITE-CRC32C\t%08x", it.shown, sum)
+		if err != nil {
+			return err
 		}
-		return err
+		text := fmt.Sprintf("COMPOSITE-CRC32C\t%08x", sum)
+		if it.attr.Size == 0 {
+			text = emptyChecksum
+		}
+		if c.flags.has("v") {
+			text += fmt.Sprintf("\tBlockSize=%d", it.attr.BlockSize)
+		}
+		c.say("%s\t%s", it.shown, text)
+		return nil
 	})
 }

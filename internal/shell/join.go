@@ -54,6 +54,9 @@ func pour(out io.Writer, from item) error {
 		return from.blame(err)
 	}
 	defer in.Close()
+	if local, ok := in.(localSource); ok && local.size > 0 { // through a mount, it may be the file that is growing
+		in = localSource{io.NopCloser(io.LimitReader(local, int64(local.size))), local.size}
+	}
 	_, err = in.WriteTo(out)
 	return from.blame(err)
 }

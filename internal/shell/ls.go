@@ -12,15 +12,15 @@ import (
 // lister prints a listing. As in Hadoop, a column only ever grows.
 type lister struct {
 	*call
-	deep                                    bool
-	replication, owner, group, coding, size int // widths
+	deep                                     bool
+	replication, owner, group, coding, bytes int // widths
 }
 
 // treePage is how many entries of a directory -R lines up at once.
 const treePage = 100
 
 func (c *call) ls() error {
-	l := &lister{call: c, deep: c.flags.has("R") && !c.flags.has("d"), replication: 3, size: 10}
+	l := &lister{call: c, deep: c.flags.has("R") && !c.flags.has("d"), replication: 3, bytes: 10}
 	return c.each(c.orHere(), func(it item) error {
 		if it.isDir() && !c.flags.has("d") {
 			return l.list(it)
@@ -89,7 +89,7 @@ func (l *lister) show(page []item) error {
 	for _, it := range page {
 		l.owner = max(l.owner, len(l.owners.userName(it.attr.Uid)))
 		l.group = max(l.group, len(l.owners.groupName(it.attr.Gid)))
-		l.size = max(l.size, len(strconv.FormatUint(it.attr.Size, 10)))
+		l.bytes = max(l.bytes, len(strconv.FormatUint(it.attr.Size, 10)))
 		l.coding = max(l.coding, len(it.coding()))
 	}
 	return l.visitAll(page, func(it item) error {
@@ -117,5 +117,5 @@ func (l *lister) line(it item) string {
 	return fmt.Sprintf("%s%s %*s %-*s %-*s %s%*s %s %s",
 		kinds[it.kind()].letter, permissions(it.attr.Mode), l.replication, replication,
 		l.owner, l.owners.userName(it.attr.Uid), l.group, l.owners.groupName(it.attr.Gid),
-		coding, l.size, l.call.size(it.attr.Size), time.Unix(0, l.timeOf(it)).Format("2006-01-02 15:04"), name)
+		coding, l.bytes, l.size(it.attr.Size), time.Unix(0, l.timeOf(it)).Format("2006-01-02 15:04"), name)
 }
