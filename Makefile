@@ -1,7 +1,9 @@
 GOLANGCI_LINT := github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
+NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
+ARCHES := amd64 arm64
 TOOLS := $(CURDIR)/bin
 
-.PHONY: build test test-needs lint generate
+.PHONY: packages check-packages build test test-needs lint generate
 
 build:
 	CGO_ENABLED=0 go build -o dfs ./cmd/dfs
@@ -21,6 +23,18 @@ lint: $(TOOLS)/golangci-lint
 
 $(TOOLS)/golangci-lint:
 	GOBIN=$(TOOLS) go install $(GOLANGCI_LINT)
+
+# Writes a .deb and an .rpm for each of ARCHES in dist/.
+packages: $(TOOLS)/nfpm
+	rm -f dist/dfs*.deb dist/dfs*.rpm
+	PATH="$(TOOLS):$$PATH" contrib/packaging/build $(ARCHES)
+
+# Installs the .deb on a clean root, and the last commit by go install, and runs both. Needs root and mmdebstrap.
+check-packages: packages
+	contrib/packaging/check dist/dfs_*_$$(go env GOARCH).deb
+
+$(TOOLS)/nfpm:
+	GOBIN=$(TOOLS) go install $(NFPM)
 
 # Regenerates rpc/*.pb.go. Needs protoc (Debian: protobuf-compiler).
 generate:

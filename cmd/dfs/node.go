@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"os"
 
+	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
 
 	"dfs/internal/child"
@@ -61,11 +62,15 @@ func (l nodeLog) Write(line []byte) (int, error) {
 	return os.Stderr.Write(line)
 }
 
-// ready tells the parent that a server serves or, if there is none, the log.
+// ready tells the parent that a server serves or, if there is none, the log and systemd.
 func (a *app) ready(logger *slog.Logger) func() {
 	return func() {
-		if !a.parent.Ready() {
-			logger.Info("serving")
+		if a.parent.Ready() {
+			return
+		}
+		logger.Info("serving")
+		if _, err := daemon.SdNotify(false, daemon.SdNotifyReady); err != nil {
+			logger.Warn("systemd has not heard that this process is ready", "error", err)
 		}
 	}
 }

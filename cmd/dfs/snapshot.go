@@ -44,6 +44,7 @@ and M is modified. A directory ends in a slash, and stands for all that it holds
 			RunE:    a.onPath(diffSnapshots),
 		},
 		a.snapshotRestoreCommand(),
+		a.snapshotRotateCommand(),
 		&cobra.Command{
 			Use:     "rename DIR NAME NEW",
 			Short:   "Give a snapshot another name",

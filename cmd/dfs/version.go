@@ -21,7 +21,13 @@ func versionCommand() *cobra.Command {
 	}
 }
 
+// release is set by the linker, when a package is built.
+var release string
+
 func version() string {
+	if release != "" {
+		return release
+	}
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
 		return info.Main.Version
 	}
