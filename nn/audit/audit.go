@@ -49,6 +49,9 @@ type Event struct {
 	Error  string `json:"error,omitempty"`
 }
 
+// texts returns the fields that a user chooses.
+func (e *Event) texts() [5]*string { return [...]*string{&e.User, &e.Path, &e.To, &e.Detail, &e.Error} }
+
 // Log is an audit log. A nil one records nothing.
 type Log struct {
 	logger *slog.Logger
@@ -103,6 +106,11 @@ func (l *Log) Record(event *Event) {
 	if l == nil {
 		return
 	}
+	for _, text := range event.texts() {
+		if len(*text) > maxText {
+			*text = (*text)[:maxText/2] + "..." + (*text)[len(*text)-maxText/2:]
+		}
+	}
 	l.mu.Lock()
 	l.pending = append(l.pending, event)
 	waiting := len(l.pending)
@@ -127,7 +135,7 @@ func (l *Log) flush() {
 	encoder.SetEscapeHTML(false)
 	for i, event := range events {
 		event.Time = event.Time.UTC()
-		for _, text := range []*string{&event.User, &event.Path, &event.To, &event.Detail, &event.Error} {
+		for _, text := range event.texts() {
 			*text = legible(*text)
 		}
 		_ = encoder.Encode(event) // it has no field that can be invalid
@@ -138,11 +146,8 @@ func (l *Log) flush() {
 	}
 }
 
-// legible bounds text, and escapes the bytes that JSON would lose or a terminal obey.
+// legible escapes the bytes that JSON would lose or a terminal obey.
 func legible(text string) string {
-	if len(text) > maxText {
-		text = text[:maxText/2] + "..." + text[len(text)-maxText/2:]
-	}
 	for i := range len(text) {
 		if text[i] < ' ' || text[i] > '~' {
 			return printable.Text(text)

@@ -144,6 +144,15 @@ func TestAFileInAHugeDirectoryIsKnownByItsLastNameOrItsInode(t *testing.T) {
 	}
 }
 
+func TestAPathCannotBeDisguised(t *testing.T) {
+	r := newRecorder(t)
+	dir := r.as(0, create(in(0, "/d"), syscall.S_IFDIR)).Attr.Inode
+	r.as(0, create(in(dir, "/e"), syscall.S_IFDIR))
+	padding := strings.Repeat("/.", maxText/3)
+	r.as(0, create(in(0, padding+"/d/e"+padding+"/f"), syscall.S_IFREG))
+	r.expect("user0 mkdir /d false", "user0 mkdir /d/e false", "user0 create /d/e/f false")
+}
+
 func TestNoTokenIsRecorded(t *testing.T) {
 	for _, reply := range []any{&rpc.Token{Text: "secret", Credential: &rpc.Credential{Name: "n"}}, &rpc.Invitation{Seed: []byte("secret")}, &rpc.Empty{}, nil} {
 		if text := fmt.Sprint(subjectOf(&rpc.Token{Text: "secret"}, reply)); strings.Contains(text, "secret") {

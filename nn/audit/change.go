@@ -53,7 +53,8 @@ func (l *Log) Conclude(event *Event, edit *rpc.Edit, reply *rpc.Reply) {
 			if len(l.names) >= maxNames {
 				clear(l.names)
 			}
-			l.names[event.Inode] = path.Base(cmp.Or(event.To, event.Path))
+			name := path.Base(cmp.Or(event.To, event.Path))
+			l.names[event.Inode] = strings.Clone(name[:min(len(name), rpc.MaxNameLength)])
 		}
 	case rpc.Code_ACCESS_DENIED, rpc.Code_NOT_PERMITTED:
 		event.Error = reply.Error.Message
@@ -63,10 +64,10 @@ func (l *Log) Conclude(event *Event, edit *rpc.Edit, reply *rpc.Reply) {
 	l.Record(event)
 }
 
-// pathOf follows no links and cleans nothing: it is the path as it was asked for.
+// pathOf follows no links: it is the path as it was asked for.
 func (l *Log) pathOf(state *namespace.State, ref *rpc.Ref) string {
 	rest, start := string(ref.GetPath()), "/"
-	if inode := ref.GetInode(); inode > rpc.RootInode && !strings.HasPrefix(rest, "/") {
+	if inode := ref.GetInode(); inode > rpc.RootInode {
 		var found bool
 		if start, found = state.PathOf(inode, l.names[inode]); !found {
 			start = fmt.Sprintf("%s<inode %d>", start, inode)
@@ -77,6 +78,9 @@ func (l *Log) pathOf(state *namespace.State, ref *rpc.Ref) string {
 	}
 	if rest == "" {
 		return start
+	}
+	if len(start)+len(rest) >= maxText {
+		rest = path.Clean(rest) // or padding could push the names out of the line
 	}
 	return strings.TrimSuffix(start, "/") + "/" + strings.TrimPrefix(rest, "/")
 }

@@ -67,6 +67,7 @@ func BenchmarkStall(b *testing.B) {
 			s := newSite(b, wholeSite)
 			var worst, total time.Duration
 			for round := 0; b.Loop(); round++ {
+				s.Host("app1").Shell("umount /mnt/dfs; mount /mnt/dfs") // a mount grows patient with each timeout
 				stall := s.extractThrough(fmt.Sprint(fault.name, round), fault.cause)
 				worst, total = max(worst, stall), total+stall
 			}
