@@ -7,6 +7,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"dfs/client"
+	"dfs/rpc"
 )
 
 // maxSlices keeps a reply within the 1,024 pieces that writev takes.
@@ -45,48 +46,54 @@ func (fs *FS) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buffer []byte) (r
 }
 
 // Write serves a direct write, or takes back pages of a shared mapping.
-func (fs *FS) Write(interrupt <-chan struct{}, in *fuse.WriteIn, data []byte) (uint32, fuse.Status) {
+func (fs *FS) Write(interrupt <-chan struct{}, in *fuse.WriteIn, data []byte) (written uint32, status fuse.Status) {
 	write := fs.writeDirect
 	if in.WriteFlags&fuse.WRITE_CACHE != 0 {
 		write = fs.writeMapped
 	}
-	return uint32(len(data)), fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
-		return fs.writeStatus(in.NodeId, write(ctx, f, in, data))
+	status = fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
+		n, err := write(ctx, f, in, data)
+		written = uint32(n)
+		return fs.writeStatus(in.NodeId, err)
 	})
+	return written, status
 }
 
-func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) (err error) {
+func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) (written int, err error) {
 	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
 		if err := fs.dropPrivileges(ctx, f.node); err != nil {
-			return err
+			return 0, err
 		}
 	}
 	// For O_APPEND the kernel offers the end that it knows, which may not be the true one.
-	offered, length := int64(in.Offset), int64(len(data))
+	offered := int64(in.Offset)
 	offset := offered
 	if in.Flags&unix.O_APPEND != 0 {
-		offset, _, err = f.Append(ctx, data)
+		offset, written, err = f.Append(ctx, data)
 	} else {
-		_, err = f.WriteAtContext(ctx, data, offset)
+		written, err = f.WriteAtContext(ctx, data, offset)
 	}
-	if err != nil {
-		return err
+	// A program repeats a write that fails with EINTR, and would append these bytes twice.
+	short := written > 0 && rpc.CodeOf(err) == rpc.Code_INTERRUPTED && in.Flags&unix.O_DSYNC == 0
+	if err != nil && !short {
+		return 0, err
 	}
+	length := int64(written)
 	if known := fs.nodes.wrote(f.node, uint64(offered+length)); known.pageReads > 0 {
 		start := min(offset, offered, int64(known.size))
 		fs.dropPages(f.node, start, max(offset, offered)+length-start)
 	}
-	return nil
+	return written, nil
 }
 
-func (fs *FS) writeMapped(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) error {
+func (fs *FS) writeMapped(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) (int, error) {
 	offset, length := int64(in.Offset), int64(len(data))
-	_, err := f.WriteMapped(ctx, data, offset)
+	written, err := f.WriteMapped(ctx, data, offset)
 	if err != nil {
 		// The pages hold what the file does not. They can go only after this reply.
 		fs.background.Go(func() { fs.kernel.InodeNotify(f.node.id, offset, length) })
 	}
-	return err
+	return written, err
 }
 
 // Fsync commits.

@@ -146,3 +146,37 @@ while os.write(f, b"x"):
 		t.Errorf("harmless signals failed a call: %v", err)
 	}
 }
+
+// A program repeats a write that fails with EINTR, so one that has taken some bytes must not.
+func TestAnInterruptedAppendSaysHowFarItGot(t *testing.T) {
+	c := startTwoMounts(t, cluster.Options{})
+	writer := c.Background("writer", c.Command("python3", "-c", `
+import ctypes, os, signal, threading
+signal.signal(signal.SIGTERM, lambda *_: None)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+name, data = os.environ["M"] + "/f", bytes(700_001)
+f = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+total, stalled, main = os.write(f, data), threading.Event(), threading.get_ident()
+print("ready", flush=True)
+signal.sigwait([signal.SIGUSR1])
+def pester():
+    while not stalled.wait(0.05):
+        signal.pthread_kill(main, signal.SIGTERM)
+pesterer = threading.Thread(target=pester)
+pesterer.start()
+while not stalled.is_set():
+    written = ctypes.CDLL(None).write(f, data, len(data))
+    total += max(written, 0)
+    if written < len(data):
+        stalled.set()
+pesterer.join()
+print("stalled", flush=True)
+os.close(f)
+assert os.stat(name).st_size == total, (os.stat(name).st_size, total)`))
+	writer.WaitForLog("ready")
+	c.Pause("nn1")
+	writer.Signal(syscall.SIGUSR1)
+	writer.WaitForLog("stalled")
+	c.Resume("nn1")
+	must(t, writer.Wait())
+}
