@@ -38,6 +38,7 @@ func TestWidestReplication(t *testing.T) {
 	c := newCluster(t, 1, strings.Split(strings.Repeat("abcd", 130), "")...)
 	id := c.write(512, 100)
 	expect(c, "copies", len(c.copies(id)), 512)
+	expect(c, "holders that a reader is told of", len(c.leader.Locate(id, nil)), 32)
 	c.setReplication(id, 3)
 	c.run(4 * heartbeat)
 	c.checkPerfect()

@@ -11,6 +11,9 @@ import (
 	"dfs/rpc"
 )
 
+// maxLocated keeps a layout of the most replicated blocks within one message.
+const maxLocated = 32
+
 var orderSeed = maphash.MakeSeed()
 
 // Locate returns where a block can be read, best first. Corrupt copies come last.
@@ -30,7 +33,7 @@ func (k *Keeper) Locate(block uint64, reader *rpc.Place) []*rpc.Holder {
 		return !s.isComplete(&h) || !h.has(staying) || h.node.liveness == dead
 	})
 	k.sortForReader(s, reader)
-	holders := holderMessages(s.holdings)
+	holders := holderMessages(s.holdings[:min(len(s.holdings), maxLocated)])
 	if desperate {
 		// The reader may have seen a commit that Changed has not brought yet.
 		for _, n := range k.promises[block].chain {
