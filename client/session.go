@@ -3,9 +3,11 @@ package client
 import (
 	"context"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+	"unicode/utf8"
 
 	"google.golang.org/protobuf/proto"
 
@@ -106,6 +108,7 @@ func (s *session) start(request *rpc.Request, lazy bool) *call {
 	if s.config.BearersOnly {
 		request.Caller = asBearer(request.Caller)
 	}
+	request.Caller = sendable(request.Caller)
 	call := newCall(request)
 	s.mu.Lock()
 	switch {
@@ -127,6 +130,19 @@ func (s *session) start(request *rpc.Request, lazy bool) *call {
 	}
 	s.flushAndUnlock()
 	return call
+}
+
+// sendable returns a caller whose strings are UTF-8. Any other would fail to be
+// encoded, and end the stream for every call, each time that it was sent.
+func sendable(caller *rpc.Caller) *rpc.Caller {
+	if utf8.ValidString(caller.GetName()) && utf8.ValidString(caller.GetToken()) {
+		return caller
+	}
+	caller = proto.CloneOf(caller)
+	if caller.Name = strings.ToValidUTF8(caller.Name, "?"); caller.Token != nil {
+		caller.Token = new(strings.ToValidUTF8(*caller.Token, "?"))
+	}
+	return caller
 }
 
 var errClosed = rpc.Errorf(rpc.Code_BAD_DESCRIPTOR, "the client is closed")

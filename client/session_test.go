@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"dfs/client"
+	"dfs/rpc"
 )
 
 // Each end stops reading while it cannot send, unless the client keeps the two apart.
@@ -56,4 +57,15 @@ func TestReadDirPassesTheEmptyPagesOfASnapshot(t *testing.T) {
 	if entries, err := dir.ReadDir(0); err != nil || len(entries) != 1 {
 		t.Fatalf("got %v, %v", entries, err)
 	}
+}
+
+// Protobuf cannot carry such a string, and a send that fails ends the stream for every call.
+func TestACallerWhoseNameIsNotUTF8IsServed(t *testing.T) {
+	t.Parallel()
+	c := newCluster(t, 1)
+	bounded, cancel := context.WithTimeout(ctx, time.Minute)
+	defer cancel()
+	check(t, c.admin.Mkdir(client.WithCaller(bounded, &rpc.Caller{Name: "ren\xe9", Admin: true}), "d", 0o755))
+	_, err := c.admin.Stat(client.WithCaller(bounded, &rpc.Caller{Token: new("\xff")}), "d")
+	fails(t, err, rpc.Code_UNAUTHENTICATED)
 }

@@ -204,7 +204,7 @@ func LocalUser(uid, gid uint32) Identity {
 	if err != nil {
 		return identity
 	}
-	identity.Name = account.Username
+	identity.Name = strings.ToValidUTF8(account.Username, "?") // it is logged as a protobuf string
 	groups, _ := account.GroupIds()
 	for _, group := range groups {
 		if id, err := strconv.ParseUint(group, 10, 32); err == nil {
