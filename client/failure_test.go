@@ -309,3 +309,19 @@ func TestRandomReadsFetchOnlyWhatTheyAskFor(t *testing.T) {
 	check(t, m.WriteFile(ctx, "/g", data, 0o644))
 	eventually(t, "idle pages to go", func() bool { return m.MemoryUsed() == 0 })
 }
+
+func TestANearlyFullNamenodeStillReadsAndDeletes(t *testing.T) {
+	c, m := setUp(t, 1)
+	check(t, m.WriteFile(ctx, "/old", []byte("old"), 0o644))
+	awaitMode := func(capacity int64, mode rpc.SafeMode) {
+		c.nodes["nn"].disk.SetCapacity(capacity)
+		eventually(t, mode.String(), func() bool { return c.status().GetSafeMode() == mode })
+	}
+	awaitMode(30*miB, rpc.SafeMode_SAFE_MODE_DISK_FULL)
+	fails(t, m.WriteFile(ctx, "/new", []byte("new"), 0o644), rpc.Code_NO_SPACE)
+	c.expect("/old", []byte("old"))
+	check(t, m.Remove(ctx, "/old"))
+
+	awaitMode(1<<30, rpc.SafeMode_SAFE_MODE_OFF)
+	check(t, m.WriteFile(ctx, "/new", []byte("new"), 0o644))
+}
