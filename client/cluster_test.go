@@ -161,7 +161,7 @@ func (c *cluster) start(name string) {
 	}
 	n.stop = func() {
 		cancel()
-		_ = <-ended // a node whose disk was made to fail ends with an error
+		<-ended // a node whose disk was made to fail ends with an error
 	}
 }
 
