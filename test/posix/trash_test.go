@@ -1,6 +1,7 @@
 package posix
 
 import (
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -8,6 +9,8 @@ import (
 
 	"dfs/test/cluster"
 )
+
+var treeFiles = flag.Int("tree-files", 1000, "how many files to delete and restore")
 
 func TestTrash(t *testing.T) {
 	c := startTwoMounts(t, cluster.Options{})
@@ -32,7 +35,7 @@ func TestTrash(t *testing.T) {
 	})
 
 	c.run(t, "one-mv-undoes-rm", func(t *testing.T, dir folder) {
-		c.shell(t, dir, `cd $IN; mkdir -p tree/{1..50}/{a,b}
+		c.shell(t, dir, fmt.Sprintf("cd $IN; mkdir -p tree/{1..%d}/{a,b}", max(*treeFiles/200, 3))+`
 			for d in tree/*/*; do (cd $d; touch {1..99}; echo $d > text); done
 			ln tree/1/a/text tree/hard; ln -s 1/a tree/soft; mkfifo tree/fifo
 			chmod 2750 tree/2; chmod 400 tree/3/a/text; chown -Rh 65534:65534 tree
