@@ -54,7 +54,7 @@ type session struct {
 	cluster   atomic.Pointer[rpc.ClusterInfo]
 	stop      context.CancelFunc
 	stopped   chan struct{}
-	busy      wake.Signal // wakes the watchdog when the first call starts
+	busy      wake.Signal // wakes the watchdog when the first call starts, or the settings change
 	informed  wake.Signal // wakes keepUp when cluster changes
 
 	mu      sync.Mutex
@@ -254,6 +254,7 @@ func (s *session) receive(replies *rpc.Replies) {
 	if replies.Cluster != nil {
 		s.cluster.Store(replies.Cluster)
 		s.informed.Raise()
+		s.busy.Raise() // lease_timeout may be shorter now
 	}
 	if replies.Expired != 0 {
 		s.expire(replies.Expired)

@@ -15,6 +15,7 @@ type leaseClock struct {
 	mu      sync.Mutex
 	ticked  time.Time
 	elapsed time.Duration
+	timeout time.Duration
 	renewed map[uint64]time.Duration
 }
 
@@ -30,6 +31,10 @@ func (c *leaseClock) tick(now time.Time, live []uint64, timeout time.Duration) (
 	defer c.mu.Unlock()
 	c.elapsed += min(now.Sub(c.ticked), maxStep)
 	c.ticked = now
+	if timeout < c.timeout {
+		clear(c.renewed) // the clients kept to the longer one
+	}
+	c.timeout = timeout
 	renewed := make(map[uint64]time.Duration, len(live))
 	for _, session := range live {
 		last, known := c.renewed[session]

@@ -166,6 +166,9 @@ func TestOnlySilenceExpiresASession(t *testing.T) {
 	if expired := tick(time.Second); !slices.Equal(expired, []uint64{2}) {
 		t.Fatalf("expired %v, want only the silent one", expired)
 	}
+	if expired := clock.tick(now, live, time.Second); len(expired) > 0 {
+		t.Fatalf("a shorter timeout expired %v before they could hear of it", expired)
+	}
 }
 
 func TestClaimsCountOnlyAsFarAsTheCredentialGoes(t *testing.T) {
