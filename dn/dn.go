@@ -53,7 +53,7 @@ type node struct {
 	timings                 timings
 
 	scrubber  scrubber
-	suspects  chan store.Key // wait to be verified
+	suspects  chan *rpc.Replica // wait to be verified
 	taskSlots *semaphore.Weighted
 	repairs   *throttle
 }
@@ -116,7 +116,7 @@ func open(config Config, endpoint *rpc.Endpoint) (*node, error) {
 		peers:     rpc.NewPool(config.Keys),
 		timings:   newTimings(),
 		beatNow:   wake.New(),
-		suspects:  make(chan store.Key, maxSuspects),
+		suspects:  make(chan *rpc.Replica, maxSuspects),
 		taskSlots: semaphore.NewWeighted(taskSlots),
 	}
 	var err error

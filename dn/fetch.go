@@ -20,7 +20,7 @@ func (n *node) fetch(ctx context.Context, task *rpc.Task, shard uint32, from *so
 	// A whole replica that is sound is kept, since it may be the longer one. A shard
 	// never is: it may be left over from another policy.
 	if state, length := n.store.Stat(key); shard == 0 && state == rpc.Replica_GOOD && length >= task.GetBlockLength() {
-		if err := n.verify(ctx, key, n.repairs); rpc.CodeOf(err) != rpc.Code_CORRUPT {
+		if err := n.verify(ctx, key, nil, n.repairs); rpc.CodeOf(err) != rpc.Code_CORRUPT {
 			return err
 		}
 	}

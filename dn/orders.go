@@ -30,7 +30,7 @@ func (s *session) takeOrders() error {
 			}
 			doomed = n.delete(doomed)
 			for _, replica := range orders.GetVerify() {
-				n.suspect(keyOf(replica))
+				n.suspect(replica)
 			}
 			for _, task := range orders.GetTasks() {
 				s.queue(reign, task)
@@ -56,11 +56,11 @@ func (n *node) delete(keys []store.Key) []store.Key {
 }
 
 // suspect has a replica verified soon. If too many wait, it is left to the scrubber.
-func (n *node) suspect(key store.Key) {
+func (n *node) suspect(order *rpc.Replica) {
 	select {
-	case n.suspects <- key:
+	case n.suspects <- order:
 	default:
-		n.sessions.changed(key)
+		n.sessions.changed(keyOf(order))
 	}
 }
 
@@ -69,19 +69,23 @@ func (n *node) verifySuspects(ctx context.Context) {
 		select {
 		case <-ctx.Done():
 			return
-		case key := <-n.suspects:
-			_ = n.verify(ctx, key, n.repairs)
-			n.sessions.changed(key)
+		case order := <-n.suspects:
+			var want *store.Whole
+			if order.Crc != nil {
+				want = &store.Whole{Length: order.GetLength(), CRC: order.GetCrc()}
+			}
+			_ = n.verify(ctx, keyOf(order), want, n.repairs)
+			n.sessions.changed(keyOf(order))
 		}
 	}
 }
 
 // verify reads a whole replica. The store logs and reports any damage.
-func (n *node) verify(ctx context.Context, key store.Key, pace *throttle) error {
+func (n *node) verify(ctx context.Context, key store.Key, want *store.Whole, pace *throttle) error {
 	buffer, err := n.buffers.Get(ctx)
 	if err != nil {
 		return err
 	}
 	defer n.buffers.Put(buffer)
-	return n.store.Verify(key, buffer, func(read int) error { return pace.wait(ctx, max(read, rpc.ChunkSize)) })
+	return n.store.Verify(key, want, buffer, func(read int) error { return pace.wait(ctx, max(read, rpc.ChunkSize)) })
 }

@@ -49,7 +49,7 @@ func (c *connection) sendFile(rest store.Range, cache bool) (int, error) {
 		_ = c.conn.Close() // an ack would be taken for the rest of the packet
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.EIO) {
-		c.suspect(rest.Key)
+		c.suspect(&rpc.Replica{Block: rest.Block, Shard: rest.Shard})
 	}
 	return sent, err
 }

@@ -78,7 +78,7 @@ func (s *scrubber) round(ctx context.Context) {
 			s.save()
 			saved = time.Now()
 		}
-		if _ = s.node.verify(ctx, keys[i], pace); ctx.Err() != nil {
+		if _ = s.node.verify(ctx, keys[i], nil, pace); ctx.Err() != nil {
 			return
 		}
 	}

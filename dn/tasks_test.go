@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"dfs/dn/store"
+	"dfs/internal/crc"
 	"dfs/rpc"
 )
 
@@ -192,6 +193,17 @@ func TestLeftoverShardIsNeverTrustedAsASource(t *testing.T) {
 		}
 		to.holds(store.Key{Block: 1, Shard: shard}, want)
 	}
+
+	// Its holder finds that out too, when told the checksum. A shard of another length is not judged by it.
+	length := len(c.shards[0])
+	right := &rpc.Replica{Block: 1, Shard: 1, Length: uint64(length), Crc: new(crc.Sum(c.shards[0]))}
+	nn.order(holders[0], &rpc.Orders{Verify: []*rpc.Replica{right}})
+	nn.awaitReplica(holders[0], store.Key{Block: 1, Shard: 1}, rpc.Replica_CORRUPT, length)
+	nn.order(to, &rpc.Orders{Verify: []*rpc.Replica{
+		right, {Block: 1, Shard: 1, Length: 1, Crc: new(uint32)}, {Block: 1, Shard: 2, Length: uint64(length), Crc: new(uint32)},
+	}})
+	nn.awaitReplica(to, store.Key{Block: 1, Shard: 2}, rpc.Replica_CORRUPT, length)
+	to.holds(store.Key{Block: 1, Shard: 1}, c.shards[0])
 }
 
 func TestShardOfAnotherPolicyIsNotServed(t *testing.T) {

@@ -271,11 +271,14 @@ func (x *Registration) GetVersion() string {
 }
 
 type Replica struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Block         uint64                 `protobuf:"fixed64,1,opt,name=block,proto3" json:"block,omitempty"`
-	Shard         uint32                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`   // 0 is a whole replica
-	Length        uint64                 `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"` // the bytes that are synced
-	State         Replica_State          `protobuf:"varint,4,opt,name=state,proto3,enum=dfs.Replica_State" json:"state,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Block  uint64                 `protobuf:"fixed64,1,opt,name=block,proto3" json:"block,omitempty"`
+	Shard  uint32                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`   // 0 is a whole replica
+	Length uint64                 `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"` // the bytes that are synced
+	State  Replica_State          `protobuf:"varint,4,opt,name=state,proto3,enum=dfs.Replica_State" json:"state,omitempty"`
+	// In an order to verify a shard: its checksum at encoding. A shard of this length
+	// that has another is corrupt, even if each of its chunks is sound.
+	Crc           *uint32 `protobuf:"fixed32,5,opt,name=crc,proto3,oneof" json:"crc,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -336,6 +339,13 @@ func (x *Replica) GetState() Replica_State {
 		return x.State
 	}
 	return Replica_GOOD
+}
+
+func (x *Replica) GetCrc() uint32 {
+	if x != nil && x.Crc != nil {
+		return *x.Crc
+	}
+	return 0
 }
 
 type Disk struct {
@@ -957,16 +967,18 @@ const file_datanode_proto_rawDesc = "" +
 	"\bidentity\x18\x03 \x01(\x06R\bidentity\x12\x18\n" +
 	"\acluster\x18\x04 \x01(\tR\acluster\x12!\n" +
 	"\x04seen\x18\x05 \x01(\v2\r.dfs.PositionR\x04seen\x12\x18\n" +
-	"\aversion\x18\x06 \x01(\tR\aversion\"\xa1\x01\n" +
+	"\aversion\x18\x06 \x01(\tR\aversion\"\xc0\x01\n" +
 	"\aReplica\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\x06R\x05block\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x16\n" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\x12(\n" +
-	"\x05state\x18\x04 \x01(\x0e2\x12.dfs.Replica.StateR\x05state\"(\n" +
+	"\x05state\x18\x04 \x01(\x0e2\x12.dfs.Replica.StateR\x05state\x12\x15\n" +
+	"\x03crc\x18\x05 \x01(\aH\x00R\x03crc\x88\x01\x01\"(\n" +
 	"\x05State\x12\b\n" +
 	"\x04GOOD\x10\x00\x12\v\n" +
 	"\aCORRUPT\x10\x01\x12\b\n" +
-	"\x04GONE\x10\x02\"\xd1\x01\n" +
+	"\x04GONE\x10\x02B\x06\n" +
+	"\x04_crc\"\xd1\x01\n" +
 	"\x04Disk\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12%\n" +
 	"\x0ecapacity_bytes\x18\x02 \x01(\x04R\rcapacityBytes\x12\x1d\n" +
@@ -1093,6 +1105,7 @@ func file_datanode_proto_init() {
 		return
 	}
 	file_types_proto_init()
+	file_datanode_proto_msgTypes[2].OneofWrappers = []any{}
 	file_datanode_proto_msgTypes[7].OneofWrappers = []any{
 		(*Task_Fetch)(nil),
 		(*Task_Encode)(nil),

@@ -55,6 +55,6 @@ func BenchmarkReadAfterSmallAppends(b *testing.B) {
 	space := buffer.New(rpc.MaxPacket)
 	b.SetBytes(length)
 	for b.Loop() {
-		check(b, s.Verify(Key{}, space, unpaced))
+		check(b, s.Verify(Key{}, nil, space, unpaced))
 	}
 }

@@ -43,7 +43,7 @@ func (r *rig) losses(t *testing.T, what string) (lost int) {
 		if want != nil && key.Block != 3 && !bytes.HasPrefix(want, got) { // block 3 has had other bytes
 			t.Fatalf("%s: %v served wrong bytes", what, key)
 		}
-		_ = r.Verify(key, r.buffer, unpaced)
+		_ = r.Verify(key, nil, r.buffer, unpaced)
 		state, length := r.Stat(key)
 		if state == rpc.Replica_GOOD && int(length) != len(got) {
 			t.Fatalf("%s: %v passes for %d good bytes, and serves %d", what, key, length, len(got))

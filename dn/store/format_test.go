@@ -101,7 +101,7 @@ func FuzzPack(f *testing.F) {
 		check(t, disk.WriteFile(r.files, "/mnt/a/"+packName(1), contents))
 		check(t, r.open(r.files))
 		for _, key := range r.Keys() {
-			err := r.Verify(key, r.buffer, unpaced)
+			err := r.Verify(key, nil, r.buffer, unpaced)
 			if state, _ := r.Stat(key); err != nil && state != rpc.Replica_CORRUPT {
 				t.Fatalf("%v cannot be read, and is %v: %v", key, state, err)
 			}

@@ -137,7 +137,7 @@ func TestReadsAndScrubsRaceWithEverything(t *testing.T) {
 		for space := buffer.New(64 << 10); !done.Load(); {
 			state, length := s.Stat(Key{})
 			got, err := contents(s, Key{}, 0, int(length), space)
-			if err = errors.Join(err, s.Verify(Key{}, space, unpaced)); err != nil || state == rpc.Replica_CORRUPT || !bytes.HasPrefix(noise, got) {
+			if err = errors.Join(err, s.Verify(Key{}, nil, space, unpaced)); err != nil || state == rpc.Replica_CORRUPT || !bytes.HasPrefix(noise, got) {
 				t.Errorf("the replica is %v at %d bytes: %v", state, length, err)
 				return
 			}
@@ -231,7 +231,7 @@ func TestOneDiskFailsAndComesBack(t *testing.T) {
 
 	check(t, r.SetDisks(r.paths, 0))
 	check(t, r.settle())
-	check(t, r.Verify(Key{}, r.buffer, unpaced))
+	check(t, r.Verify(Key{}, nil, r.buffer, unpaced))
 	if keys := r.Keys(); len(keys) != 4 {
 		t.Fatalf("after a scrub the disks hold %v", keys)
 	}

@@ -5,8 +5,11 @@ import (
 	"io/fs"
 	"syscall"
 
+	"dfs/internal/crc"
 	"dfs/rpc"
 )
+
+var errNotAsEncoded = rpc.Errorf(rpc.Code_CORRUPT, "its bytes are not those that were encoded")
 
 // judge tries a failed read once more. If that shows damage, the replica is corrupt.
 func (v *volume) judge(key Key, serial uint64, read func() error) error {
@@ -30,19 +33,33 @@ func (v *volume) judge(key Key, serial uint64, read func() error) error {
 	return rpc.Errorf(rpc.Code_CORRUPT, "the replica of %v on %s is corrupt: %v", key, v.path, err)
 }
 
-// Verify reads a whole replica, and marks it corrupt if it is. It calls pace
-// after each read with the number of bytes, and stops if that fails. Once
-// a replica has proved sound, any copy of it on another disk goes.
-func (s *Store) Verify(key Key, buffer []byte, pace func(int) error) error {
+// Whole is what a replica's checksum must be, if it has this length.
+type Whole struct {
+	Length uint64
+	CRC    uint32
+}
+
+// Verify reads a whole replica, and marks it corrupt if it is, or if it is not what
+// is wanted, which may be nil. It calls pace after each read with the number of
+// bytes, and stops if that fails. Once a replica has proved sound, any copy of it
+// on another disk goes.
+func (s *Store) Verify(key Key, want *Whole, buffer []byte, pace func(int) error) error {
 	checked := s.lookup(key, 0)
 	var p rpc.Packet
+	var sum uint32
 	for rest := (Range{Key: key, End: uint64(checked.length)}); rest.Offset < rest.End; rest.Offset += uint64(len(p.Data)) {
 		if err := s.read(rest, buffer, &p, true); err != nil {
 			return err
 		}
+		if want != nil {
+			sum = crc.Update(sum, p.Data)
+		}
 		if err := pace(len(p.Data)); err != nil {
 			return err
 		}
+	}
+	if want != nil && checked.state == rpc.Replica_GOOD && want.Length == uint64(checked.length) && sum != want.CRC {
+		return checked.volume.judge(key, checked.serial, func() error { return errNotAsEncoded })
 	}
 	if checked.state != rpc.Replica_GOOD || len(s.all()) == 1 {
 		return nil

@@ -138,12 +138,17 @@ func (k *Keeper) suspect(block uint64, shard uint32, name string) {
 	if n == nil || n.link == nil || k.position == nil {
 		return
 	}
-	believed := slices.ContainsFunc(k.survey(block).holdings, func(h holding) bool {
+	s := k.survey(block)
+	believed := slices.ContainsFunc(s.holdings, func(h holding) bool {
 		return h.node == n && uint32(h.Shard) == shard && h.has(good)
 	})
 	waiting := n.link.unsent.GetVerify()
 	asked := slices.ContainsFunc(waiting, func(r *rpc.Replica) bool { return r.Block == block && r.Shard == shard })
 	if believed && !asked && len(waiting) < maxVerifications {
-		n.link.outbox().Verify = append(waiting, replicaKey{block, uint8(shard)}.message())
+		order := replicaKey{block, uint8(shard)}.message()
+		if shard != 0 && int(shard) <= len(s.block.ShardCRCs) {
+			order.Length, order.Crc = s.stored.coding.ShardLength(s.block.Length), new(s.block.ShardCRCs[shard-1])
+		}
+		n.link.outbox().Verify = append(waiting, order)
 	}
 }
