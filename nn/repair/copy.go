@@ -164,10 +164,13 @@ func (k *Keeper) fetch(s *survey, f form, shard uint8, target, from *node, l lev
 // best first. It also says how many of them are likely to be read: one for a plain
 // copy, several to decode, and none if there are too few.
 func (k *Keeper) sourcesFor(s *survey, shard uint8, target *node, window int64) (sources []*holding, read int) {
-	wholes := 0
+	wholes, usable := 0, readable
+	if s.canPiece() {
+		usable = piece
+	}
 	for i := range s.holdings {
 		h := &s.holdings[i]
-		if h.is(s.stored, readable) || shard == 0 && h.is(s.whole, readable) {
+		if h.is(s.stored, usable) || shard == 0 && h.is(s.whole, readable) {
 			sources = append(sources, h)
 		}
 	}

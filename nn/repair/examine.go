@@ -112,6 +112,9 @@ func (k *Keeper) diagnose(s *survey) (marks, level) {
 		flags |= converting
 	}
 	if !s.canRead(readable) {
+		if s.canPiece() && k.shortfall(s).copies > 0 {
+			return flags | marks(missing), toRescue
+		}
 		if s.canRead(0) || slices.ContainsFunc(s.holdings, func(h holding) bool { return !h.has(intact) }) {
 			return flags | marks(missing), unqueued
 		}

@@ -139,7 +139,12 @@ func (k *Keeper) act(s *survey, l level) result {
 	if s.fate == namespace.Freed || s.fate == namespace.Unknown && l == toDiscard && k.discarding {
 		return k.deleteWhere(s, func(*holding) bool { return true })
 	}
-	if s.fate != namespace.Live || s.block.Length == 0 || !s.canRead(readable) {
+	switch {
+	case s.fate != namespace.Live || s.block.Length == 0:
+		return impossible
+	case s.canPiece():
+		return k.replenish(s)
+	case !s.canRead(readable):
 		return impossible
 	}
 	for _, step := range []func(*Keeper, *survey) result{

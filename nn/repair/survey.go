@@ -59,6 +59,7 @@ const (
 
 	good     = intact | staying
 	readable = good | reachable
+	piece    = staying | reachable // has chunks that can be read, even if it is corrupt
 	settled  = good | expected
 	safe     = readable | reported | serving
 	// proven is what a copy must be for another to be deleted.
@@ -193,6 +194,12 @@ func (s *survey) countShard(f form, shard uint8, wanted traits) (copies int) {
 // canRead says that the copies with these traits are enough to read the block.
 func (s *survey) canRead(wanted traits) bool {
 	return s.count(s.stored, wanted) >= s.stored.Needed || s.stored.coding != nil && s.count(s.whole, wanted) > 0
+}
+
+// canPiece says that a whole replica might be pieced together from corrupt ones,
+// as they are seldom damaged in the same place.
+func (s *survey) canPiece() bool {
+	return s.stored.coding == nil && s.count(s.stored, readable) == 0 && s.count(s.stored, piece) > 1
 }
 
 // sharesNode says that a shard's node has another shard of the same form.
