@@ -9,6 +9,9 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
 	"syscall"
 	"testing"
 
@@ -69,6 +72,76 @@ func (r *rig) status() (status health.Status) {
 	return status
 }
 
+// put writes random files of a size through the mount, and returns what checks them.
+func (r *rig) put(size int, names ...string) (check func()) {
+	r.t.Helper()
+	files, random := tree{}, seeded(uint64(size))
+	for _, name := range names {
+		files[name] = randomBytes(random, size)
+		r.must(writeFile(filepath.Join(r.Mount, name), files[name]))
+	}
+	return func() {
+		r.t.Helper()
+		for name, want := range files {
+			r.expect(name, want)
+		}
+	}
+}
+
+// expect reads a file from the datanodes, past any cache.
+func (r *rig) expect(name string, want []byte) {
+	r.t.Helper()
+	patient, cancel := context.WithTimeout(ctx, cluster.Patience)
+	defer cancel()
+	got, err := r.dfs.ReadFile(patient, "/"+name)
+	r.must(err)
+	if err := (versions{want}).check(got); err != nil {
+		r.t.Fatalf("%s: %v", name, err)
+	}
+}
+
+// holders returns the datanodes that hold a file's first block.
+func (r *rig) holders(name string) (names []string) {
+	r.t.Helper()
+	blocks, err := r.dfs.GetXattr(ctx, "/"+name, "user.dfs.blocks")
+	r.must(err)
+	first, _, _ := strings.Cut(string(blocks), "\n")
+	return regexp.MustCompile(`dn\d+`).FindAllString(first, -1)
+}
+
+// copied returns how many bytes repair has copied under this leader.
+func (r *rig) copied() uint64 {
+	r.t.Helper()
+	status, err := r.dfs.Admin().Status(ctx, &rpc.Empty{})
+	r.must(err)
+	return status.Health.CopiedBytes
+}
+
+// says fails the test unless some output has every one of the phrases.
+func (r *rig) says(output string, phrases ...string) {
+	r.t.Helper()
+	for _, phrase := range phrases {
+		if !strings.Contains(output, phrase) {
+			r.t.Fatalf("%q is not in:\n%s", phrase, output)
+		}
+	}
+}
+
+// waitForAdvice waits until dfs status has a problem that is put in these words.
+func (r *rig) waitForAdvice(phrase string) {
+	r.t.Helper()
+	r.WaitForStatus(phrase, func(s health.Status) bool {
+		return slices.ContainsFunc(s.Health.Problems, func(p health.Problem) bool { return strings.Contains(p.What+". "+p.Advice, phrase) })
+	})
+}
+
+func (r *rig) fails(err error, want syscall.Errno) {
+	r.t.Helper()
+	if !errors.Is(err, want) {
+		r.t.Fatalf("got %v, want %v", err, want)
+	}
+}
+
 // waitUntilEmpty waits until the datanodes hold nothing, by their own word and on their disks.
 func (r *rig) waitUntilEmpty() {
 	r.t.Helper()
@@ -89,6 +162,8 @@ func (r *rig) waitUntilEmpty() {
 		}
 	}
 }
+
+func seeded(seed uint64) *rand.Rand { return rand.New(rand.NewPCG(seed, 0)) }
 
 func randomBytes(random *rand.Rand, length int) []byte {
 	var seed [32]byte

@@ -39,7 +39,8 @@ type worker struct {
 
 	files     map[string][]byte // as acknowledged; no name is used twice
 	snapshots []snapshot
-	abandoned map[string]bool // names that a dead mount's last request may yet make
+	abandoned map[string]bool  // names that a dead mount's last request may yet make
+	writtenIn map[string]int64 // the era in which each file's last change began
 	serial    int
 
 	here     string // dir, through the mount of this step
@@ -61,15 +62,30 @@ func (w *worker) step() error {
 		return nil
 	}
 	w.here, w.doubt = filepath.Join(through.dir, w.dir), doubt{}
+	era := w.era()
 	err := w.choose()()
+	if errors.Is(err, syscall.EBUSY) && w.writtenIn[w.doubt.names[0]] != w.era() {
+		return w.resolve(w.doubt) // its mount died after the close, and before it gave back the lease
+	}
 	if _, failedCall := errors.AsType[syscall.Errno](err); failedCall && through.life.Load() != life {
 		return w.resolve(w.doubt)
 	}
 	if err != nil {
 		return fmt.Errorf("%s through %s: %w", w.dir, through.name, err)
 	}
+	if names := w.doubt.names; len(names) == 1 {
+		w.writtenIn[names[0]] = era
+	}
 	w.steps++
 	return nil
+}
+
+// era changes whenever a mount dies.
+func (w *worker) era() (era int64) {
+	for _, m := range w.mounts {
+		era += (m.life.Load() + 1) / 2
+	}
+	return era
 }
 
 func (w *worker) choose() func() error {
@@ -167,7 +183,7 @@ func (w *worker) rename() error {
 	if err := syscall.Rename(filepath.Join(w.here, from), filepath.Join(w.here, to)); err != nil {
 		return fmt.Errorf("rename %s: %w", from, err)
 	}
-	w.files[to] = w.files[from]
+	w.files[to], w.writtenIn[to] = w.files[from], w.writtenIn[from]
 	delete(w.files, from)
 	return nil
 }

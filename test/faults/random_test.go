@@ -4,6 +4,7 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"path/filepath"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -17,7 +18,7 @@ import (
 
 var (
 	faultCount = flag.Int("faults", 40, "how many faults TestRandomFaults causes")
-	seed       = flag.Uint64("seed", 1, "chooses the load and the faults of TestRandomFaults")
+	seed       = flag.Uint64("seed", 1, "chooses the load, the faults and the power cuts")
 )
 
 const (
@@ -32,15 +33,16 @@ var (
 )
 
 // storm causes faults in rounds. At any time they touch at most two datanodes, one
-// namenode and one mount. Only one datanode in a round loses data, as every file
-// has at least two replicas, and the cluster heals before the next round.
+// namenode and one mount. Only one datanode and one namenode in a round lose data,
+// as every file has at least two replicas, and the cluster heals before the next round.
 type storm struct {
 	*rig
 	random  *rand.Rand
 	disks   map[string][]string // by datanode
 	mounts  []*mount
 	workers []*worker
-	rotten  string // the datanode that loses data in this round
+	// These lose data in this round.
+	rotten, rottenNamenode string
 
 	mu      sync.Mutex
 	history []string
@@ -64,7 +66,7 @@ func TestRandomFaults(t *testing.T) {
 }
 
 func newStorm(t *testing.T) *storm {
-	s := &storm{random: rand.New(rand.NewPCG(*seed, 0)), disks: map[string][]string{}, counts: map[string]int{}}
+	s := &storm{random: seeded(*seed), disks: map[string][]string{}, counts: map[string]int{}}
 	s.rig = start(t, cluster.Options{
 		Namenodes: len(namenodes), Datanodes: len(datanodes),
 		Settings: []string{"dead_after=1s", "trash_retention=1s"},
@@ -83,12 +85,12 @@ func newStorm(t *testing.T) *storm {
 	for i := range workers {
 		w := &worker{
 			random: s.fork(), dfs: s.dfs, mounts: s.mounts, dir: fmt.Sprint("/worker", i+1),
-			files: map[string][]byte{}, abandoned: map[string]bool{},
+			files: map[string][]byte{}, abandoned: map[string]bool{}, writtenIn: map[string]int64{},
 		}
 		s.must(s.dfs.Mkdir(ctx, w.dir, 0o755))
 		s.workers = append(s.workers, w)
 	}
-	s.WaitForStatus("three voters", func(status health.Status) bool { return followers(status) == 2 })
+	s.WaitForStatus("three voters", inStep)
 	return s
 }
 
@@ -101,21 +103,26 @@ func followers(status health.Status) (count int) {
 	return count
 }
 
+// inStep says that three namenodes have the whole log.
+func inStep(status health.Status) bool {
+	return followers(status) == 2 && !slices.ContainsFunc(status.Namenodes, func(node health.Namenode) bool { return node.Lag > 0 })
+}
+
 // fork returns a source of randomness for another goroutine.
-func (s *storm) fork() *rand.Rand { return rand.New(rand.NewPCG(s.random.Uint64(), 0)) }
+func (s *storm) fork() *rand.Rand { return seeded(s.random.Uint64()) }
 
 // round runs the load during a number of faults.
 func (s *storm) round(faults int) {
 	s.set("lease_timeout=1m", "scrub_interval=10s")
 	order := slices.Clone(datanodes)
 	s.random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
-	s.rotten = order[0]
+	s.rotten, s.rottenNamenode = order[0], pick(s.random, namenodes)
 
 	var left atomic.Int64
 	left.Store(int64(faults))
 	var running sync.WaitGroup
 	for _, fault := range []func(*rand.Rand){
-		func(random *rand.Rand) { s.hurtDatanode(random, pick(random, order[:2])) },
+		func(random *rand.Rand) { s.hurtDatanode(random, pick(random, []string{order[0], order[0], order[1]})) },
 		func(random *rand.Rand) { s.hurtDatanode(random, pick(random, order[2:])) },
 		s.hurtNamenode,
 		s.hurtMount,
@@ -149,6 +156,7 @@ func (s *storm) heal() {
 	s.waitForScrub(s.rotten)
 	s.waitForDisks(s.rotten, s.disks[s.rotten])
 	s.WaitForHealth()
+	s.WaitForStatus("the namenodes to be in step", inStep)
 	for _, w := range s.workers {
 		s.must(w.audit())
 	}
@@ -212,9 +220,23 @@ func (s *storm) hurtNamenode(random *rand.Rand) {
 	if random.IntN(4) == 0 {
 		_, _ = s.dfs.Admin().Checkpoint(ctx, &rpc.Empty{}) // it fails if the leader changes
 	}
-	s.hurtProcess(random, role, name, nil)
+	if name == s.rottenNamenode && random.IntN(2) == 0 {
+		s.corruptLog(random, name)
+	} else {
+		s.hurtProcess(random, role, name, nil)
+	}
 	s.WaitForStatus(name+" to be back", func(status health.Status) bool { return followers(status) == 2 })
 	linger(random)
+}
+
+// corruptLog kills a namenode, and damages a segment or an image.
+func (s *storm) corruptLog(random *rand.Rand, name string) {
+	defer s.during("corrupt namenode", name)()
+	s.Kill(name)
+	paths, _ := filepath.Glob(filepath.Join(s.Folder(name), "edits", "*-*"))
+	random.Shuffle(len(paths), func(i, j int) { paths[i], paths[j] = paths[j], paths[i] })
+	_ = slices.ContainsFunc(paths, func(path string) bool { return rot(random, path) })
+	s.Restart(name)
 }
 
 func (s *storm) hurtDatanode(random *rand.Rand, name string) {
@@ -225,7 +247,7 @@ func (s *storm) hurtDatanode(random *rand.Rand, name string) {
 	case roll == 1 && name == s.rotten:
 		defer s.during("replace disk", name)()
 		s.replaceDisk(name, pick(random, disks), diskSize)
-	case roll < 6 && name == s.rotten && s.corrupt(random, name):
+	case roll < 7 && name == s.rotten && s.corrupt(random, name):
 	default:
 		s.hurtProcess(random, "datanode", name, nil)
 	}
@@ -258,7 +280,7 @@ func (s *storm) corrupt(random *rand.Rand, name string) (damaged bool) {
 		}
 	}
 	if damaged {
-		s.during("corrupt", name)
+		s.during("corrupt datanode", name)
 	}
 	return damaged
 }
