@@ -37,8 +37,13 @@ func errNotForBearers(method string) error {
 
 func (b bearerConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
 	switch method {
-	case rpc.Admin_Status_FullMethodName, rpc.Trust_DescribeToken_FullMethodName, rpc.Trust_RevokeToken_FullMethodName:
+	case rpc.Admin_Status_FullMethodName, rpc.Trust_DescribeToken_FullMethodName, rpc.Trust_RevokeToken_FullMethodName,
+		rpc.Trust_IssueTicket_FullMethodName, rpc.Trust_RedeemTicket_FullMethodName:
 		return b.leader.Invoke(ctx, method, request, reply, options...)
+	case rpc.Admin_Activity_FullMethodName:
+		if !request.(*rpc.ActivityRequest).Clients {
+			return b.leader.Invoke(ctx, method, request, reply, options...)
+		}
 	}
 	return errNotForBearers(method)
 }

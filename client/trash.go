@@ -10,6 +10,8 @@ import (
 	"syscall"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	"dfs/rpc"
 )
 
@@ -32,6 +34,20 @@ type Deletion struct {
 // may see and that hold something at or under an original path.
 func (c *Client) Deletions(ctx context.Context, under string) iter.Seq2[Deletion, error] {
 	return func(yield func(Deletion, error) bool) {
+		for deletion, err := range c.unmeasured(ctx, under) {
+			if err == nil {
+				err = c.measure(ctx, &deletion)
+			}
+			if !outOfReach(err) && (!yield(deletion, err) || err != nil) {
+				return
+			}
+		}
+	}
+}
+
+// unmeasured lists every deletion that the caller may see, without looking inside it.
+func (c *Client) unmeasured(ctx context.Context, under string) iter.Seq2[Deletion, error] {
+	return func(yield func(Deletion, error) bool) {
 		for bin, err := range c.trashEntries(ctx, TrashRoot) {
 			if err != nil {
 				yield(Deletion{}, err)
@@ -41,9 +57,8 @@ func (c *Client) Deletions(ctx context.Context, under string) iter.Seq2[Deletion
 				deletion := Deletion{User: bin.Name(), UID: bin.Attr.Uid, Top: path.Join("/", under)}
 				if err == nil {
 					deletion.Time, deletion.Dir = info.ModTime(), path.Join(TrashRoot, bin.Name(), info.Name())
-					err = c.measure(ctx, &deletion)
 				}
-				if !outOfReach(err) && (!yield(deletion, err) || err != nil) {
+				if !yield(deletion, err) || err != nil {
 					return
 				}
 			}
@@ -103,13 +118,19 @@ const maxExamples = 20
 
 // RestoreTrash puts back what was deleted at and under a path: by its latest
 // deletion or, unless since is zero, by all of them since then. It overwrites nothing.
-func (c *Client) RestoreTrash(ctx context.Context, name string, since time.Time) (restored Restored, err error) {
+func (c *Client) RestoreTrash(ctx context.Context, name string, since time.Time) (Restored, error) {
+	restore := &rpc.RestoreTrash{Path: []byte(name)}
+	if !since.IsZero() {
+		restore.Since = new(since.UnixNano())
+	}
+	return c.restoreTrash(ctx, restore)
+}
+
+func (c *Client) restoreTrash(ctx context.Context, what *rpc.RestoreTrash) (restored Restored, err error) {
 	for resume := []byte(nil); ; {
-		restore := &rpc.RestoreTrash{Path: []byte(name), Resume: resume}
-		if !since.IsZero() {
-			restore.Since = new(since.UnixNano())
-		}
-		reply, err := c.onPath(ctx, "restore", name, &rpc.Request{Op: &rpc.Request_RestoreTrash{RestoreTrash: restore}})
+		restore := proto.CloneOf(what)
+		restore.Resume = resume
+		reply, err := c.onPath(ctx, "restore", string(what.Path), &rpc.Request{Op: &rpc.Request_RestoreTrash{RestoreTrash: restore}})
 		if err != nil {
 			return restored, err
 		}

@@ -73,18 +73,22 @@ func (p *Position) Compare(other *Position) int {
 	return slices.Compare(key(p), key(other))
 }
 
-var codings = []*Coding{{Data: 3, Parity: 2}, {Data: 6, Parity: 3}, {Data: 10, Parity: 4}}
+var codings = []*Coding{{Data: 3, Parity: 2}, {Data: 6, Parity: 3}, {Data: 10, Parity: 4}, nil}
+
+// CodingNames returns the names of the policies, with "none".
+func CodingNames() (names []string) {
+	for _, coding := range codings {
+		names = append(names, coding.Name())
+	}
+	return names
+}
 
 // ParseCoding reads a policy's name. "none" is nil.
 func ParseCoding(name string) (*Coding, error) {
-	var names []string
-	for _, coding := range append(slices.Clone(codings), nil) {
-		if coding.Name() == name {
-			return coding, nil
-		}
-		names = append(names, coding.Name())
+	if at := slices.Index(CodingNames(), name); at >= 0 {
+		return codings[at], nil
 	}
-	return nil, Errorf(Code_INVALID, "%q is not one of %s", name, strings.Join(names, ", "))
+	return nil, Errorf(Code_INVALID, "%q is not one of %s", name, strings.Join(CodingNames(), ", "))
 }
 
 // Name returns the policy as people type it.

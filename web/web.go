@@ -49,7 +49,7 @@ type Server struct {
 	// URL is the base URL by which others reach it, without a final slash.
 	URL string
 	// Client refuses a request whose context did not come from Authenticate. Of the
-	// admin and trust services it has only Status, Fsck, DescribeToken and RevokeToken.
+	// admin and trust services it has only Status, Activity, Fsck, and those of tokens and tickets.
 	// Status asks for no token: authenticate before showing it.
 	Client *client.Client
 	// Mux takes the handlers, before Serve.

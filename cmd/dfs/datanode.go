@@ -63,7 +63,7 @@ func (a *app) runDatanode(command *cobra.Command, node server) error {
 			Dir: node.Dir, Name: node.Name, Place: node.Place(), Keys: keys.Wire(), HTTP: url,
 			Socket: config.Socket(node.Dir), Listen: node.Listen, Advertise: node.Advertise,
 			Namenodes: first.Namenodes, Disks: first.Disks, Reserve: first.Reserve, Reload: reloads,
-			Logger: node.logger, Ready: a.ready(node.logger),
+			Monitor: node.monitor, Logger: node.logger, Ready: a.ready(node.logger),
 		})
 	})
 }

@@ -72,7 +72,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := group("dfs", "A replicated, write-once file system",
 		"  dfs up /mnt/dfs     run a cluster on this machine, and mount it\n  dfs status          see whether the data is safe",
 		a.upCommand(), a.initCommand(), a.inviteCommand(), a.joinCommand(),
-		a.namenodeCommand(), a.datanodeCommand(), a.mountCommand(), a.statusCommand(), a.tokenCommand(),
+		a.namenodeCommand(), a.datanodeCommand(), a.mountCommand(), a.statusCommand(), a.topCommand(), a.tokenCommand(),
 		a.fsCommand(), a.fsckCommand(), a.trashCommand(), a.snapshotCommand(), a.adminCommand(), a.benchCommand(), a.manualCommand(), versionCommand())
 	root.Version = version()
 	root.PersistentFlags().StringVar(&a.clusterFile, "cluster", "", "the cluster's client `file` (default $DFS_CLUSTER, else the user's or the machine's)")

@@ -10,15 +10,17 @@ import (
 
 	"dfs/client"
 	"dfs/internal/config"
+	"dfs/internal/monitor"
 	"dfs/internal/tune"
 	"dfs/mount"
 	"dfs/rpc"
+	"dfs/web"
 )
 
 type mountFlags struct {
-	options, folder, source string
-	memory                  sizeFlag
-	wait, syslog            bool
+	options, folder, source, metrics string
+	memory                           sizeFlag
+	wait, syslog                     bool
 }
 
 func (a *app) mountCommand() *cobra.Command {
@@ -43,6 +45,7 @@ and unmounts. Under the name mount.dfs, this program serves mount -t dfs and fst
 	set.BoolVar(&flags.wait, "wait", false, "mount even if the cluster is down; programs then wait for it")
 	set.StringVar(&flags.folder, "folder", "", "a `folder` to keep a pid file in")
 	set.StringVar(&flags.source, "source", "", "the `name` that /proc/mounts shows (default the client file)")
+	set.StringVar(&flags.metrics, "metrics", "", "serve /metrics, /healthz and /readyz over HTTP at this `host:port`")
 	set.BoolVar(&flags.syslog, "syslog", false, "log to syslog")
 	return command
 }
@@ -76,26 +79,41 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 
 	logger := serverLog(flags.logOutput(), "mount")
 	cluster.Name, cluster.Logger, cluster.MemoryLimit = "mount on "+mountPoint, logger, int64(flags.memory.Size)
-	var dfs *client.Client
-	if flags.wait {
-		dfs, err = client.New(cluster)
-	} else {
-		dfs, err = client.Connect(ctx, cluster)
+	var metrics *monitor.Server
+	if flags.metrics != "" {
+		if metrics, err = monitor.Listen(flags.metrics); err != nil {
+			return err
+		}
+		defer metrics.Close()
+		cluster.Metrics = metrics.URL
 	}
+	dfs, err := flags.connect(ctx, cluster)
 	if err != nil {
 		return err
 	}
 	defer dfs.Close()
+	var watcher *monitor.Monitor
+	if metrics != nil {
+		watcher = monitor.New(rpc.RoleMount, mountPoint, version())
+		metrics.Start(watcher, dfs.Trust(), web.HeaderToken)
+	}
 	return mount.Run(ctx, mount.Config{
 		Client: dfs, MountPoint: mountPoint, Source: flags.source, Options: options,
 		Cluster: &rpc.ClusterInfo{Id: cluster.Cluster, Namenodes: cluster.Namenodes},
-		Logger:  logger,
+		Logger:  logger, Monitor: watcher,
 		Ready: func() {
 			// Not sooner: go-fuse starts a reader for each processor, spare ones too.
 			tune.Runtime()
 			a.ready(logger)()
 		},
 	})
+}
+
+func (f mountFlags) connect(ctx context.Context, cluster client.Config) (*client.Client, error) {
+	if f.wait {
+		return client.New(cluster)
+	}
+	return client.Connect(ctx, cluster)
 }
 
 func (f mountFlags) logOutput() io.Writer {

@@ -26,8 +26,8 @@ func (a *app) mountHelperCommand() *cobra.Command {
 		Long: `Mount a dfs cluster, and return once it is mounted. SOURCE is the path of a client
 file, or "dfs" for the default. The log goes to syslog.
 
-Besides the usual options there are cluster=FILE, memory=SIZE, and wait, which mounts
-even if the cluster is down.`,
+Besides the usual options there are cluster=FILE, memory=SIZE, metrics=HOST:PORT, and
+wait, which mounts even if the cluster is down.`,
 		Example: "  mount -t dfs /etc/dfs/cluster.toml /mnt/dfs\n  dfs  /mnt/dfs  dfs  _netdev,nofail,wait  0 0      (in /etc/fstab)",
 		Args:    takes(2, 2),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -68,7 +68,7 @@ func mountArguments(source, mountPoint string, options []string) ([]string, erro
 		switch name, value, _ := strings.Cut(option, "="); name {
 		case "cluster":
 			clusterFile = value
-		case "memory", "wait":
+		case "memory", "metrics", "wait":
 			args = append(args, "--"+option)
 		default:
 			others = append(others, option)

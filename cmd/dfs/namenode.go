@@ -29,7 +29,7 @@ func (a *app) namenodeCommand() *cobra.Command {
 					Dir: node.Dir, Name: node.Name, HTTP: url, Keys: keys,
 					Socket: config.Socket(node.Dir), Listen: node.Listen, Advertise: node.Advertise, KeysDir: node.KeysFolder(),
 					Create: create, Join: !create && len(node.peers) > 1, Peers: node.peers,
-					AuditLog: filepath.Join(node.Dir, "audit.log"), Logger: node.logger, Ready: a.ready(node.logger),
+					AuditLog: filepath.Join(node.Dir, "audit.log"), Monitor: node.monitor, Logger: node.logger, Ready: a.ready(node.logger),
 				})
 			})
 		}),

@@ -11,6 +11,7 @@ import (
 
 	"dfs/internal/child"
 	"dfs/internal/config"
+	"dfs/internal/monitor"
 	"dfs/internal/tune"
 	"dfs/internal/up"
 	"dfs/rpc"
@@ -19,8 +20,9 @@ import (
 // server is a node that may run: its folder is read and locked.
 type server struct {
 	*config.Node
-	peers  map[string]*rpc.Endpoint
-	logger *slog.Logger
+	peers   map[string]*rpc.Endpoint
+	logger  *slog.Logger
+	monitor *monitor.Monitor
 }
 
 // asNode makes a command out of a function that runs a node from the folder that it is given.
@@ -48,7 +50,9 @@ func (a *app) asNode(role rpc.Role, run func(*cobra.Command, server) error) func
 			return err
 		}
 		defer lock.Release()
-		return run(command, server{Node: node, peers: peers, logger: serverLog(nodeLog{a.parent}, node.Name)})
+		return run(command, server{
+			Node: node, peers: peers, logger: serverLog(nodeLog{a.parent}, node.Name), monitor: monitor.New(role, node.Name, version()),
+		})
 	}
 }
 

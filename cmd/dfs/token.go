@@ -21,6 +21,7 @@ import (
 	"dfs/internal/pki"
 	"dfs/internal/printable"
 	"dfs/rpc"
+	"dfs/web/pages"
 	"dfs/web/webhdfs/hadooptoken"
 )
 
@@ -28,6 +29,7 @@ type tokenFlags struct {
 	inviteFlags
 	user, hadoopFile string
 	services         []string
+	link             bool
 }
 
 func (a *app) tokenCommand() *cobra.Command {
@@ -55,8 +57,10 @@ can do to files, until it expires or is revoked. An admin can make one for anoth
 	set.Var(&flags.lifetime, "expires", "how long the token can be used, up to 366d")
 	set.StringVar(&flags.user, "user", "", "the `name` of another user to make it for")
 	flags.addIDs(set)
+	set.BoolVar(&flags.link, "link", false, "print a link that logs in to the web pages")
 	set.StringVar(&flags.hadoopFile, "hadoop", "", "write it to this `file`, for $HADOOP_TOKEN_FILE_LOCATION")
 	set.StringSliceVar(&flags.services, "service", nil, "with --hadoop, another `host:port` or nameservice by which jobs reach the cluster")
+	command.MarkFlagsMutuallyExclusive("link", "hadoop")
 	command.AddCommand(a.tokenListCommand(), a.tokenRevokeCommand(), a.tokenAuthorityCommand())
 	return command
 }
@@ -81,6 +85,13 @@ func (f tokenFlags) tokenTerms(command *cobra.Command) (*rpc.Credential, error) 
 func (f tokenFlags) issue(ctx context.Context, dfs *client.Client, terms *rpc.Credential) error {
 	token, err := dfs.Trust().IssueToken(ctx, &rpc.InviteRequest{Terms: terms, Lifetime: int64(f.lifetime.Duration)})
 	if err != nil {
+		return err
+	}
+	if f.link {
+		status, err := dfs.Admin().Status(ctx, &rpc.Empty{})
+		if err == nil {
+			say("%s", pages.LoginLink(status.Http, token.Text))
+		}
 		return err
 	}
 	if f.hadoopFile == "" {

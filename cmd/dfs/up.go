@@ -10,6 +10,7 @@ import (
 	"dfs/internal/config"
 	"dfs/internal/printable"
 	"dfs/internal/up"
+	"dfs/web/pages"
 )
 
 func (a *app) upCommand() *cobra.Command {
@@ -58,6 +59,7 @@ func printWelcome(cluster up.Summary) {
 		printable.Count(cluster.Namenodes, "namenode"), printable.Count(cluster.Datanodes, "datanode"), printable.Count(cluster.Racks, "rack"))
 	say("  Data:        %s", printable.Name(cluster.Data))
 	say("  Client file: %s", printable.Name(cluster.ClientFile))
+	say("  Web pages:   %s", pages.LoginLink(cluster.Pages, cluster.Token))
 	say("")
 	say("Try, in another terminal:")
 	if !cluster.Default {

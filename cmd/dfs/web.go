@@ -5,9 +5,11 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"dfs/internal/monitor"
 	"dfs/internal/pki"
 	"dfs/rpc"
 	"dfs/web"
+	"dfs/web/pages"
 	"dfs/web/webhdfs"
 )
 
@@ -19,6 +21,9 @@ func (node server) withWeb(ctx context.Context, keys *pki.Keys, onNamenodes func
 		return err
 	}
 	webhdfs.Register(site)
+	pages.Register(site)
+	node.monitor.Routes(site.Mux)
+	monitor.Profiles(site.Mux, site.Client.Trust(), web.HeaderToken)
 
 	nodeCtx, stopNode := context.WithCancel(context.WithoutCancel(ctx))
 	siteCtx, stopSite := context.WithCancel(ctx)

@@ -6,6 +6,7 @@
 package monitor
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"net/http"
@@ -73,10 +74,10 @@ func (m *Monitor) Routes(mux *http.ServeMux) {
 }
 
 // Profiles serves Go's profiles under /debug/pprof/, to the bearers of an admin's token.
-func Profiles(mux *http.ServeMux, trust rpc.TrustClient) {
+func Profiles(mux *http.ServeMux, trust rpc.TrustClient, tokenOf func(*http.Request) string) {
 	for name, serve := range map[string]http.HandlerFunc{"": pprof.Index, "profile": pprof.Profile, "trace": pprof.Trace} {
 		mux.HandleFunc("GET /debug/pprof/"+name, func(w http.ResponseWriter, r *http.Request) {
-			if err := requireAdmin(r, trust); err != nil {
+			if err := requireAdmin(r.Context(), trust, tokenOf(r)); err != nil {
 				http.Error(w, err.Error(), rpc.CodeOf(err).HTTPStatus())
 				return
 			}
@@ -85,12 +86,11 @@ func Profiles(mux *http.ServeMux, trust rpc.TrustClient) {
 	}
 }
 
-func requireAdmin(r *http.Request, trust rpc.TrustClient) error {
-	text, ok := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if !ok {
+func requireAdmin(ctx context.Context, trust rpc.TrustClient, text string) error {
+	if text == "" {
 		return rpc.Errorf(rpc.Code_UNAUTHENTICATED, "profiles are for admins: send the header Authorization: Bearer $(dfs token)")
 	}
-	token, err := trust.DescribeToken(r.Context(), &rpc.Token{Text: text})
+	token, err := trust.DescribeToken(ctx, &rpc.Token{Text: strings.ToValidUTF8(text, "?")})
 	if err != nil {
 		return err
 	}

@@ -27,8 +27,10 @@ type cluster struct {
 	mount     *child.Process
 	served    bool // it got as far as mounting
 	published bool // config.RunningCluster is this cluster's
-	stopping  atomic.Bool
-	watchers  sync.WaitGroup
+	// pages is the base URL of the web pages, and token logs in to them.
+	pages, token string
+	stopping     atomic.Bool
+	watchers     sync.WaitGroup
 }
 
 type pipe struct{ read, write *os.File }
@@ -82,7 +84,7 @@ func (c *cluster) startNodes(ctx context.Context, nodes []*config.Node, needed i
 }
 
 func (c *cluster) startMount(ctx context.Context, clientFile string) (err error) {
-	args := []string{"mount", c.options.Mountpoint, "--cluster", clientFile, "--folder", c.folder.mountFolder()}
+	args := []string{"mount", c.options.Mountpoint, "--cluster", clientFile, "--folder", c.folder.mountFolder(), "--metrics", "127.0.0.1:0"}
 	c.mount, err = child.Start(child.Options{
 		Args:     args,
 		Output:   c.options.Log,
@@ -121,6 +123,7 @@ func (c *cluster) stop() {
 			c.say("%v", err)
 		}
 	}
+	c.revokeLogin()
 	child.AnnounceStop(c.nodeLine.write)
 	var stoppers sync.WaitGroup
 	for _, node := range c.folder.nodes() {

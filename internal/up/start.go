@@ -28,7 +28,7 @@ func (c *cluster) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	dfs, err := client.New(client.Config{Namenodes: c.folder.client.Endpoints(), Cluster: c.folder.client.ID, Name: "dfs up"})
+	dfs, err := c.connect()
 	if err != nil {
 		return err
 	}
@@ -57,7 +57,16 @@ func (c *cluster) start(ctx context.Context) error {
 	if status.SafeMode != rpc.SafeMode_SAFE_MODE_OFF {
 		c.say("the cluster is in safe mode and takes no changes (%s): see dfs status", status.SafeModeReason)
 	}
+	c.issueLogin(ctx, dfs, status)
 	return c.startMount(ctx, c.publish())
+}
+
+func (c *cluster) connect() (*client.Client, error) {
+	return client.New(client.Config{Namenodes: c.folder.client.Endpoints(), Cluster: c.folder.client.ID, Name: "dfs up"})
+}
+
+func (c *cluster) anyNamenodeRuns() bool {
+	return slices.ContainsFunc(c.folder.namenodes, func(node *config.Node) bool { return config.InUse(node.Dir) })
 }
 
 // configure waits for a leader, applies the settings, and records a new cluster's id.
@@ -88,7 +97,7 @@ func (c *cluster) await(ctx context.Context, admin rpc.AdminClient, missing func
 		case rpc.Code_OK:
 			what = missing(status)
 		case rpc.Code_UNAVAILABLE, rpc.Code_NOT_LEADER:
-			if !slices.ContainsFunc(c.folder.namenodes, func(node *config.Node) bool { return config.InUse(node.Dir) }) {
+			if !c.anyNamenodeRuns() {
 				return nil, fmt.Errorf("no namenode is left running: %w", err)
 			}
 		default:

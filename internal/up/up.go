@@ -51,6 +51,8 @@ type Options struct {
 type Summary struct {
 	Mountpoint, Data, ClientFile string
 	Namenodes, Datanodes, Racks  int
+	// Pages is the base URL of the web pages. Token, unless it is empty, logs in to them.
+	Pages, Token string
 	// Default says that commands find the cluster without a flag.
 	Default bool
 }
@@ -87,7 +89,7 @@ func Run(ctx context.Context, options Options) error {
 	options.Ready(Summary{
 		Mountpoint: options.Mountpoint, Data: folder.dir, ClientFile: folder.clientFile(),
 		Namenodes: len(folder.namenodes), Datanodes: len(folder.datanodes), Racks: len(folder.racks()),
-		Default: isDefault(folder),
+		Pages: cluster.pages, Token: cluster.token, Default: isDefault(folder),
 	})
 	<-ctx.Done()
 	return nil

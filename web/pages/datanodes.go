@@ -1,0 +1,122 @@
+package pages
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"dfs/rpc"
+)
+
+type nodeView struct {
+	*rpc.DatanodeStatus
+	Name, Rack, Tone string
+	// Fill is the share, in percent, of the node's room for replicas that they take.
+	Fill                  float64
+	Replicas, FailedDisks uint64
+}
+
+func describeNodes(status *rpc.ClusterStatus) (nodes []nodeView) {
+	for _, node := range status.Datanodes {
+		view := nodeView{
+			DatanodeStatus: node, Name: node.Node.GetName(), Rack: node.Node.GetPlace().GetRack(),
+			Tone: tone(node.State), Fill: share(node.UsedBytes, node.UsedBytes+node.FreeBytes),
+		}
+		for _, disk := range node.Disks {
+			if view.Replicas += disk.Replicas; disk.Failure != "" {
+				view.FailedDisks++
+			}
+		}
+		const nearlyFull = 95
+		if view.Tone == "ok" && (view.FailedDisks > 0 || view.Fill > nearlyFull) {
+			view.Tone = "warning"
+		}
+		nodes = append(nodes, view)
+	}
+	slices.SortFunc(nodes, func(a, b nodeView) int { return cmp.Or(natural(a.Rack, b.Rack), natural(a.Name, b.Name)) })
+	return nodes
+}
+
+// natural orders names so that dn2 comes before dn10.
+func natural(a, b string) int {
+	stem := func(name string) string { return strings.TrimRight(name, "0123456789") }
+	return cmp.Or(cmp.Compare(stem(a), stem(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
+}
+
+type rackView struct {
+	Name  string
+	Nodes []nodeView
+	Used  uint64
+}
+
+// byRack groups nodes that are in the order of their racks.
+func byRack(nodes []nodeView) (racks []rackView) {
+	for _, node := range nodes {
+		if len(racks) == 0 || racks[len(racks)-1].Name != node.Rack {
+			racks = append(racks, rackView{Name: node.Rack})
+		}
+		rack := &racks[len(racks)-1]
+		rack.Nodes, rack.Used = append(rack.Nodes, node), rack.Used+node.UsedBytes
+	}
+	return racks
+}
+
+type stateCount struct {
+	State string
+	Nodes int
+}
+
+// tally counts the nodes in each state, the commonest first.
+func tally(nodes []nodeView) (counts []stateCount) {
+	byState := map[string]int{}
+	for _, node := range nodes {
+		byState[node.State]++
+	}
+	for state, nodes := range byState {
+		counts = append(counts, stateCount{state, nodes})
+	}
+	slices.SortFunc(counts, func(a, b stateCount) int { return cmp.Or(b.Nodes-a.Nodes, cmp.Compare(a.State, b.State)) })
+	return counts
+}
+
+type datanodesView struct {
+	Nodes []nodeView
+	Tally []stateCount
+}
+
+func (v *visit) datanodes() error {
+	status, err := v.status()
+	if err != nil {
+		return err
+	}
+	nodes, worstFirst := describeNodes(status), []string{"danger", "warning", "note", "ok"}
+	slices.SortStableFunc(nodes, func(a, b nodeView) int { return slices.Index(worstFirst, a.Tone) - slices.Index(worstFirst, b.Tone) })
+	return v.render("datanodes", "Datanodes", datanodesView{nodes, tally(nodes)})
+}
+
+type datanodeView struct {
+	nodeView
+	DiskViews []diskView
+}
+
+type diskView struct {
+	*rpc.Disk
+	Fill, Scrub float64
+}
+
+func (v *visit) datanode() error {
+	status, err := v.status()
+	if err != nil {
+		return err
+	}
+	name, nodes := v.r.PathValue("name"), describeNodes(status)
+	at := slices.IndexFunc(nodes, func(node nodeView) bool { return node.Name == name })
+	if at < 0 {
+		return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no datanode %q", name)
+	}
+	view := datanodeView{nodeView: nodes[at]}
+	for _, disk := range view.Disks {
+		view.DiskViews = append(view.DiskViews, diskView{disk, share(disk.UsedBytes, disk.UsedBytes+disk.FreeBytes), 100 * disk.Scrubbed})
+	}
+	return v.render("datanode", name, view)
+}

@@ -1,0 +1,87 @@
+package pages
+
+import (
+	"dfs/internal/health"
+	"dfs/rpc"
+)
+
+// roomyNodes is how many datanodes are drawn with their names. More become small cells.
+const roomyNodes = 48
+
+type overviewView struct {
+	health.Status
+	Space   []spaceShare
+	Charts  []chart
+	Jobs    []jobView
+	Racks   []rackView
+	Tally   []stateCount
+	Crowded bool
+}
+
+func (v *visit) overview() error {
+	status, err := v.status()
+	if err != nil {
+		return err
+	}
+	activity, err := v.dfs.Admin().Activity(v.ctx, &rpc.ActivityRequest{})
+	if err != nil {
+		return err
+	}
+	nodes := describeNodes(status)
+	return v.render("overview", "Overview", overviewView{
+		Status: health.Describe(status), Space: shareSpace(status), Charts: drawCharts(activity), Jobs: describeJobs(activity.Jobs),
+		Racks: byRack(nodes), Tally: tally(nodes), Crowded: len(nodes) > roomyNodes,
+	})
+}
+
+// spaceShare is a stretch of the capacity bar. Start and Width are in percent.
+type spaceShare struct {
+	Class, Label string
+	Bytes        uint64
+	Start, Width float64
+}
+
+func shareSpace(status *rpc.ClusterStatus) []spaceShare {
+	space := health.SpaceOf(status)
+	trash := min(status.Trash.GetRawBytes(), space.Used)
+	shares := []spaceShare{
+		{Class: "first", Label: "Files", Bytes: space.Used - trash},
+		{Class: "second", Label: "Trash", Bytes: trash},
+		{Class: "other", Label: "Not dfs", Bytes: space.Capacity - min(space.Used+space.Free, space.Capacity)},
+		{Class: "free", Label: "Free", Bytes: space.Free},
+	}
+	start := 0.0
+	for i := range shares {
+		if part := &shares[i]; part.Bytes > 0 {
+			const sliver = 0.4 // so that a little is seen to be more than nothing
+			part.Start, part.Width = start, max(sliver, share(part.Bytes, space.Capacity))
+			start += part.Width
+		}
+	}
+	return shares
+}
+
+type jobView struct {
+	What, Left string
+	Done       float64
+}
+
+func describeJobs(jobs []*rpc.Job) (views []jobView) {
+	for _, job := range jobs {
+		view := jobView{Left: count(job.Left, "block"), Done: share(job.Total-job.Left, job.Total)}
+		switch job.Kind {
+		case rpc.Job_REPAIR:
+			view.What = "Repair"
+		case rpc.Job_CONVERT:
+			view.What = "Erasure coding"
+		case rpc.Job_BALANCE:
+			view.What, view.Left = "Balancing", size(job.Left)
+		case rpc.Job_DECOMMISSION:
+			view.What = "Decommissioning " + job.Node
+		case rpc.Job_MAINTENANCE:
+			view.What = "Preparing " + job.Node + " for maintenance"
+		}
+		views = append(views, view)
+	}
+	return views
+}
