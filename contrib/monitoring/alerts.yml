@@ -1,0 +1,114 @@
+# Prometheus alert rules for dfs. A critical alert means that data cannot be read or written.
+groups:
+  - name: dfs-data
+    rules:
+      - alert: DfsBlocksMissing
+        expr: dfs_cluster_missing_blocks > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "{{ $value }} blocks cannot be read"
+          description: "Bring back the datanodes and disks that are down. dfs fsck names the files."
+
+      - alert: DfsBlocksUnderReplicated
+        expr: dfs_cluster_under_replicated_blocks > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} blocks are still short of replicas"
+          description: "Repair is slow, or has nowhere to copy to. dfs status says which."
+
+      - alert: DfsReplicasCorrupt
+        expr: dfs_cluster_corrupt_replicas > 0
+        for: 30m
+        labels:
+          severity: warning
+        annotations:
+          summary: "{{ $value }} corrupt replicas have not been replaced"
+          description: "dfs fsck names the files. Check the disks of their datanodes."
+
+      - alert: DfsSafeMode
+        expr: dfs_cluster_safe_mode == 1
+        for: 15m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The cluster is in safe mode, and takes no changes"
+          description: "dfs status gives the reason, and what to do."
+
+      - alert: DfsSpaceLow
+        expr: dfs_cluster_free_bytes / dfs_cluster_capacity_bytes < 0.1
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Only {{ $value | humanizePercentage }} of the disks is free"
+          description: "Delete files, empty the trash, or add disks or datanodes."
+
+  - name: dfs-nodes
+    rules:
+      - alert: DfsNoLeader
+        expr: max by (job) (dfs_namenode_leader) == 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "No namenode leads"
+          description: "Start a majority of the namenodes, and see that they reach each other."
+
+      - alert: DfsNamenodesUnreachable
+        expr: absent(dfs_namenode_leader)
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Prometheus reaches no namenode"
+          description: "Start the namenodes. If they are running, check the scrape configuration."
+
+      - alert: DfsNamenodeDown
+        expr: dfs_cluster_namenode_up == 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Namenode {{ $labels.node }} is not answering"
+          description: "Start it. The cluster stops if it loses a majority of its namenodes."
+
+      - alert: DfsDatanodeDead
+        expr: dfs_cluster_datanode_state{state="dead"} == 1
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "Datanode {{ $labels.node }} on {{ $labels.rack }} is dead"
+          description: "Its blocks are being copied. Start it or, if it is gone for good, run dfs admin forget."
+
+      - alert: DfsDiskFailed
+        expr: dfs_cluster_datanode_failed_disks > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A disk of datanode {{ $labels.node }} has failed"
+          description: "dfs status names it. Mend or replace it, and send the node SIGHUP."
+
+  - name: dfs-clients
+    rules:
+      - alert: DfsChangesSlow
+        expr: histogram_quantile(0.99, sum by (job, le) (rate(dfs_namenode_request_duration_seconds_bucket{op=~"create|commit|remove|rename"}[5m]))) > 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "One change in a hundred takes over {{ $value | humanizeDuration }}"
+          description: "Check the disks of the namenodes, and look for a busy client with dfs top."
+
+      - alert: DfsMountErrors
+        expr: increase(dfs_mount_io_errors_total[10m]) > 0
+        labels:
+          severity: warning
+        annotations:
+          summary: "Programs got I/O errors from the mount at {{ $labels.instance }}"
+          description: "The mount's log gives the file and the reason."
