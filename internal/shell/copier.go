@@ -56,6 +56,7 @@ type copier struct {
 	keep    string           // which attributes, by the letters of -cp -p
 	done    func(item) error // if set, is told of each source whose copy is safe
 	bar     ProgressBar      // may be nil
+	top     item             // the directory that receives the sources
 
 	slots          *semaphore.Weighted
 	threads, large int64 // how many slots there are, and a large file takes
@@ -64,13 +65,12 @@ type copier struct {
 // branch is a folder with the work that is going on in it.
 type branch struct {
 	folder
-	target item
 	users  atomic.Int64
 	finish func()
 }
 
-func newBranch(f folder, target item, finish func()) *branch {
-	b := &branch{folder: f, target: target, finish: finish}
+func newBranch(f folder, finish func()) *branch {
+	b := &branch{folder: f, finish: finish}
 	b.users.Add(1)
 	return b
 }
@@ -127,24 +127,27 @@ func (c *copier) copy(from item, into *branch, to item) error {
 }
 
 func (c *copier) copyTree(from item, parent *branch, to item) error {
+	if from.isSame(c.top) { // a link in the destination's path hid that, and the copy would never end
+		return failf("`%s' to `%s': is a subdirectory of itself", from.shown, to.shown)
+	}
 	f, err := parent.subfolder(to.name(), c.firstMode(from, c.defaults.dirMode(), 0o700))
 	if err != nil {
 		return to.blame(err)
 	}
 	parent.users.Add(1)
-	into := newBranch(f, to, func() {
+	into := newBranch(f, func() {
 		defer parent.leave()
 		if c.ctx.Err() == nil {
 			c.alert(cmp.Or(to.blame(c.keepAttributes(from, f)), c.copied(from)))
 		}
 	})
 	defer into.leave()
-	return c.copyEntries(from, into)
+	return c.copyEntries(from, into, to)
 }
 
-func (c *copier) copyEntries(from item, into *branch) error {
+func (c *copier) copyEntries(from item, into *branch, to item) error {
 	return c.visitEntries(from, func(entry item) error {
-		c.alert(entry.blame(c.copy(entry, into, into.target.child(entry.name(), nil))))
+		c.alert(entry.blame(c.copy(entry, into, to.child(entry.name(), nil))))
 		return nil
 	})
 }

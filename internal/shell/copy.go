@@ -151,7 +151,8 @@ func (c *copier) begin(to item, sources []item) (*branch, error) {
 		}
 		c.bar = c.Progress(cmp.Or(bytes, -1))
 	}
-	return newBranch(f, dir, func() {}), nil
+	c.top = dir
+	return newBranch(f, func() {}), nil
 }
 
 func (c *copier) end(into *branch) {
@@ -180,7 +181,7 @@ func (c *copier) copyAll(sources []item, to item) error {
 		started[target.path] = true
 		if target.isDir() { // the source is the root, and has no name to make
 			c.wait()
-			return c.copyEntries(from, into)
+			return c.copyEntries(from, into, to)
 		}
 		if c.done != nil { // a move does not merge trees
 			if taken, _ := target.lookUp(false); taken.isDir() {

@@ -57,7 +57,7 @@ func (c *call) place(arg string, side side) (place, error) {
 	case !hasAuthority:
 		p := place{volume: cluster{c}, path: arg}
 		if !path.IsAbs(arg) {
-			p.base = "/user/" + c.owners.userName(uint32(syscall.Geteuid()))
+			p.base = "/user/" + c.names.User(uint32(syscall.Geteuid()))
 		}
 		return p, nil
 	case scheme != "dfs":

@@ -35,8 +35,7 @@ func (c *call) find() error {
 		if !it.isDir() {
 			return nil
 		}
-		same := func(dir item) bool { return dir.attr.Inode == it.attr.Inode && dir.attr.Snapshot == it.attr.Snapshot }
-		if loop := slices.IndexFunc(above, same); loop >= 0 {
+		if loop := slices.IndexFunc(above, it.isSame); loop >= 0 {
 			c.warn("Infinite loop ignored: " + it.shown + " -> " + above[loop].shown)
 			return nil
 		}

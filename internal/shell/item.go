@@ -61,6 +61,11 @@ func (it item) name() string { return strings.TrimPrefix(path.Base(it.path), "/"
 // ref names a file of the cluster by its inode.
 func (it item) ref() *rpc.Ref { return &rpc.Ref{Inode: it.attr.Inode, Snapshot: it.attr.Snapshot} }
 
+// isSame says whether two items are one file of the cluster.
+func (it item) isSame(other item) bool {
+	return it.volume != disk{} && it.volume == other.volume && it.attr.Inode == other.attr.Inode && it.attr.Snapshot == other.attr.Snapshot
+}
+
 // child returns an entry of a directory.
 func (it item) child(name string, attr *rpc.Attr) item {
 	shown := strings.TrimSuffix(it.shown, "/") + "/" + name

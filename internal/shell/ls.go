@@ -87,8 +87,8 @@ func (l *lister) timeOf(it item) int64 {
 func (l *lister) show(page []item) error {
 	l.coding = 0
 	for _, it := range page {
-		l.owner = max(l.owner, len(l.owners.userName(it.attr.Uid)))
-		l.group = max(l.group, len(l.owners.groupName(it.attr.Gid)))
+		l.owner = max(l.owner, len(l.names.User(it.attr.Uid)))
+		l.group = max(l.group, len(l.names.Group(it.attr.Gid)))
 		l.bytes = max(l.bytes, len(strconv.FormatUint(it.attr.Size, 10)))
 		l.coding = max(l.coding, len(it.coding()))
 	}
@@ -116,6 +116,6 @@ func (l *lister) line(it item) string {
 	}
 	return fmt.Sprintf("%s%s %*s %-*s %-*s %s%*s %s %s",
 		kinds[it.kind()].letter, permissions(it.attr.Mode), l.replication, replication,
-		l.owner, l.owners.userName(it.attr.Uid), l.group, l.owners.groupName(it.attr.Gid),
+		l.owner, l.names.User(it.attr.Uid), l.group, l.names.Group(it.attr.Gid),
 		coding, l.bytes, l.size(it.attr.Size), time.Unix(0, l.timeOf(it)).Format("2006-01-02 15:04"), name)
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"syscall"
 
+	"dfs/internal/owners"
 	"dfs/rpc"
 )
 
@@ -113,10 +114,10 @@ func (c *call) chgrp() error {
 func (c *call) setOwner(user, group string) (err error) {
 	change := new(rpc.AttrChange)
 	if user != "" {
-		change.Uid, err = userID(user)
+		change.Uid, err = owners.UserID(user)
 	}
 	if group != "" && err == nil {
-		change.Gid, err = groupID(group)
+		change.Gid, err = owners.GroupID(group)
 	}
 	if err != nil {
 		return err

@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"dfs/client"
+	"dfs/internal/owners"
 	"dfs/internal/printable"
 )
 
@@ -63,7 +64,7 @@ type call struct {
 	flags    flags
 	args     []string
 	defaults defaults
-	owners   owners
+	names    owners.Names
 	out      *bufio.Writer // only for the command's own goroutine
 
 	mu     sync.Mutex // guards failed and Stderr

@@ -56,7 +56,7 @@ func (c *call) fact(letter string, it item) string {
 	case "F":
 		return kinds[it.kind()].words
 	case "g":
-		return c.owners.groupName(attr.Gid)
+		return c.names.Group(attr.Gid)
 	case "n":
 		return it.name()
 	case "o", "r":
@@ -67,7 +67,7 @@ func (c *call) fact(letter string, it item) string {
 		}
 		return strconv.FormatUint(attr.BlockSize, 10)
 	case "u":
-		return c.owners.userName(attr.Uid)
+		return c.names.User(attr.Uid)
 	case "x", "y":
 		return moment.UTC().Format(time.DateTime)
 	case "X", "Y":
