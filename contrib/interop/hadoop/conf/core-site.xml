@@ -1,0 +1,10 @@
+<configuration>
+  <property>
+    <name>hadoop.tmp.dir</name>
+    <value>${java.io.tmpdir}/hadoop</value>
+  </property>
+  <property>
+    <name>mapreduce.jobtracker.staging.root.dir</name>
+    <value>${java.io.tmpdir}/staging</value>
+  </property>
+</configuration>
