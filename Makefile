@@ -3,7 +3,7 @@ NFPM := github.com/goreleaser/nfpm/v2/cmd/nfpm@v2.48.0
 ARCHES := amd64 arm64
 TOOLS := $(CURDIR)/bin
 
-.PHONY: packages check-packages build test test-needs lint generate
+.PHONY: packages check-packages build test test-needs interop lint generate
 
 build:
 	CGO_ENABLED=0 go build -o dfs ./cmd/dfs
@@ -11,6 +11,11 @@ build:
 # Many tests run real processes and mounts, and some act as other users.
 test: test-needs
 	go test -timeout 12m ./...
+
+# Hadoop, Spark and Python's clients against real clusters. The first run fetches them.
+interop: test-needs
+	@test/needs java:default-jdk-headless javac:default-jdk-headless mvn:maven
+	go test -tags interop -p 1 -count 1 -v -timeout 60m ./contrib/interop/...
 
 # Names what the tests need and this machine lacks. As root on Debian, it installs it.
 test-needs:

@@ -51,6 +51,7 @@ type Datanode struct {
 	Name          string `json:"name"`
 	Rack          string `json:"rack"`
 	Host          string `json:"host"`
+	HTTP          string `json:"http"`
 	State         string `json:"state"`
 	UsedBytes     uint64 `json:"used_bytes"`
 	FreeBytes     uint64 `json:"free_bytes"`
@@ -100,7 +101,7 @@ func Describe(status *rpc.ClusterStatus) Status {
 func describeDatanode(node *rpc.DatanodeStatus) Datanode {
 	place := node.Node.GetPlace()
 	out := Datanode{
-		Name: node.Node.GetName(), Rack: place.GetRack(), Host: place.GetHost(), State: node.State,
+		Name: node.Node.GetName(), Rack: place.GetRack(), Host: place.GetHost(), HTTP: node.Node.GetHttp(), State: node.State,
 		UsedBytes: node.UsedBytes, FreeBytes: node.FreeBytes, CapacityBytes: node.CapacityBytes,
 		BlocksToMove: node.BlocksToMove, Disks: []Disk{},
 	}

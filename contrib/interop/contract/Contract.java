@@ -13,7 +13,7 @@ import org.junit.runner.notification.*;
  *
  * <pre>hadoop Contract webhdfs://127.0.0.1:9870</pre>
  */
-public class Contract extends AbstractFSContract {
+public class Contract extends AbstractFSContract implements ContractOptions {
   static URI uri;
 
   static final String[] HOLDS = {
