@@ -108,9 +108,11 @@ func uploadFromHadoop(c caller) {
 	location := c.locate("PUT", "/hadoop/f?op=CREATE")
 	c.script(`
 		PUT /hadoop/f?op=SETPERMISSION&permission=600 => 200
-		PUT /hadoop/f?op=RENAME&destination=/hadoop/g => 200 true
-		PUT ` + location + ` precious => 201
-		GET /hadoop/g?op=GETFILESTATUS => 200 "length":8 "permission":"600"`)
+		PUT /hadoop/f?op=RENAME&destination=/hadoop/g => 200 true`)
+	if got := c.step("PUT", location, strings.NewReader("precious")); got.status != http.StatusCreated {
+		c.t.Fatal(got)
+	}
+	c.script(`GET /hadoop/g?op=GETFILESTATUS => 200 "length":8 "permission":"600"`)
 
 	for name, left := range map[string]string{"g": "precious", "new": ""} {
 		u := c.beginUpload("PUT", c.locate("PUT", "/hadoop/"+name+"?op=CREATE&overwrite=true"), chunked)

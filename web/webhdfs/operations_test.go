@@ -117,7 +117,8 @@ var scripts = map[string]string{
 		GET /m/f?op=GETFILESTATUS => 200 "owner":"daemon" "group":"4321" "permission":"604" "modificationTime":1234567890123 "accessTime":2000 "replication":1
 		GET /m/f?op=GETACLSTATUS => 200 "entries":[] "stickyBit":false "owner":"daemon"
 		PUT /m?op=SETPERMISSION&permission=750 => 200
-		$ [ $(stat --cached=never -c %a $M/m) = 2750 ]
+		PUT /m/heir?op=MKDIRS => 200
+		$ [ -g $M/m/heir ]
 		PUT /m/f?op=SETACL&aclspec=user::rwx => 400 UnsupportedOperationException`,
 	"Xattrs": `
 		PUT /x/f?op=CREATE => 201
