@@ -13,6 +13,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -161,6 +162,25 @@ func (c *Client) start(ctx context.Context, request *rpc.Request) *call {
 // sync, or goes alone after a few milliseconds.
 func (c *Client) post(ctx context.Context, request *rpc.Request) *call {
 	return c.session.start(withCaller(ctx, request), true)
+}
+
+// Settle waits for the changes that the client has made in the background, such as
+// the release of a closed file's lease, so that other clients see them.
+func (c *Client) Settle(ctx context.Context) error {
+	s := c.session
+	s.mu.Lock()
+	started := slices.Clone(s.changes)
+	s.urgent = len(s.changes)
+	s.flushAndUnlock()
+	for _, call := range started {
+		if call.done == nil { // a gap in the queue
+			continue
+		}
+		if _, _ = call.wait(ctx); ctx.Err() != nil { // a failure is for whoever started the call
+			return asError(ctx.Err())
+		}
+	}
+	return nil
 }
 
 func withCaller(ctx context.Context, request *rpc.Request) *rpc.Request {

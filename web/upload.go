@@ -1,6 +1,7 @@
 package web
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -110,12 +111,11 @@ func (s *Server) destination(ctx context.Context, dir string, create bool) (inod
 func (s *Server) Append(ctx context.Context, ref *rpc.Ref, body io.Reader) error {
 	return s.alter(ctx, ref, func(f *client.File) error {
 		end := &tail{ctx: ctx, file: f, room: math.MaxUint64}
-		err := end.receive(body)
-		if err == nil {
-			err = f.Flush(ctx)
-		}
-		if err != nil {
+		if err := end.receive(body); err != nil {
 			end.retract()
+			return err
+		}
+		if err := f.CloseContext(ctx); err != nil {
 			return err
 		}
 		if end.length > 0 && f.Attr().Links == 0 {
@@ -161,7 +161,8 @@ func (s *Server) alter(ctx context.Context, ref *rpc.Ref, change func(*client.Fi
 	defer done()
 	err = change(f)
 	_ = f.Close() // before the next request's turn; a change that succeeded has committed
-	return err
+	// The peer's next request may go to another server, which must find the lease free.
+	return cmp.Or(err, s.Client.Settle(ctx))
 }
 
 // tail is a run of bytes that one request is adding to the end of a file.

@@ -211,6 +211,7 @@ func TestOperations(t *testing.T) {
 	}
 	c.run("OddNames", oddNames)
 	c.run("Batches", batches)
+	c.run("ConcatAtOnce", concatAtOnce)
 	c.run("Locations", locations)
 	c.run("RandomRanges", randomRanges)
 }
@@ -246,6 +247,17 @@ func oddNames(c caller) {
 	slices.Sort(names)
 	if got := decode[listing](c, "/odd?op=LISTSTATUS").names(); !slices.Equal(got, names) {
 		c.t.Errorf("listed %q, want %q", got, names)
+	}
+}
+
+// concatAtOnce needs the datanode to have given up its lease before it answers.
+func concatAtOnce(c caller) {
+	c.script(`PUT /joined?op=CREATE => 201`)
+	for range 10 {
+		c.script(`
+			PUT /part?op=CREATE x => 201
+			POST /joined?op=APPEND y => 200
+			POST /joined?op=CONCAT&sources=/part => 200`)
 	}
 }
 

@@ -77,10 +77,11 @@ func (r *request) open() error {
 		return r.redirectRead()
 	}
 	return r.withFile(func(f *client.File, attr *rpc.Attr) error {
-		if err := r.checkOffset(attr); err != nil {
+		// After a refusal, a stream of Hadoop's would take the file for empty wherever it sought next.
+		if err := r.checkOffset(attr); err != nil && !r.fromHadoop() {
 			return err
 		}
-		length := min(r.length, int64(attr.Size)-r.offset)
+		length := min(r.length, max(int64(attr.Size)-r.offset, 0))
 		header := r.writer.Header()
 		header.Set("Content-Length", strconv.FormatInt(length, 10))
 		header.Set("Content-Type", "application/octet-stream")
