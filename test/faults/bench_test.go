@@ -2,6 +2,7 @@ package faults
 
 import (
 	"bytes"
+	"flag"
 	"io"
 	"os"
 	"path/filepath"
@@ -13,18 +14,19 @@ import (
 	"dfs/test/cluster"
 )
 
-const bigFile = 2048 * miB
+var bigMiB = flag.Int("mib", 2048, "the size of the benchmarks' file")
 
 // bigCluster has six datanodes, and the default blocks and heartbeats.
 func bigCluster(b *testing.B, settings ...string) *rig {
 	return start(b, cluster.Options{Datanodes: 6, Settings: append(settings, "block_size=128MiB", "heartbeat_interval=3s")})
 }
 
-// pieces calls step with each 128 KiB of a file of bigFile bytes. No two are the same.
+// pieces calls step with each 128 KiB of the benchmarks' file. No two are the same.
 func pieces(step func(offset int, piece []byte)) {
 	const size = 128 * kiB
-	pool := randomBytes(seeded(1), size+bigFile/size)
-	for i := range bigFile / size {
+	count := *bigMiB * miB / size
+	pool := randomBytes(seeded(1), size+count)
+	for i := range count {
 		step(i*size, pool[i:][:size])
 	}
 }
@@ -39,7 +41,7 @@ func (r *rig) copyIn(name string, halfway func()) (longest time.Duration) {
 		longest = max(longest, time.Since(began))
 	}
 	pieces(func(offset int, piece []byte) {
-		if offset == bigFile/2+32*miB {
+		if offset == (*bigMiB/2+32)*miB { // within a block
 			halfway()
 		}
 		timed(func() error {
@@ -102,10 +104,11 @@ func BenchmarkRepair(b *testing.B) {
 		r := bigCluster(b, "repair_bandwidth=0")
 		r.copyIn("f", func() {})
 		r.WaitForHealth()
-		r.Kill("dn1")
+		victim := r.holders("f")[0]
+		r.Kill(victim)
 		r.WaitForStatus("replicas to be missed", func(s health.Status) bool { return s.UnderReplicated > 0 })
 		before, began := r.copied(), time.Now()
-		r.Run("dfs", "admin", "forget", "dn1")
+		r.Run("dfs", "admin", "forget", victim)
 		r.WaitForHealth()
 		copied, took = copied+r.copied()-before, took+time.Since(began)
 		r.expectBig("f")

@@ -45,15 +45,16 @@ func TestAWriteOutlivesADatanodeWithNoSpare(t *testing.T) {
 
 func TestRepairKeepsToALimitThatChangesLive(t *testing.T) {
 	t.Parallel()
-	r := start(t, cluster.Options{Settings: []string{"dead_after=1s", "repair_bandwidth=1k"}})
+	r := start(t, cluster.Options{})
 	check := r.put(12*miB, "f")
 	r.WaitForHealth()
-	first := r.holders("f")
+	first, before := r.holders("f"), r.copied()
+	r.Run("dfs", "admin", "config", "repair_bandwidth=1k", "dead_after=1s")
 	r.Kill(first[0])
 	r.WaitForStatus("a copy to begin", func(s health.Status) bool { return s.Copying > 0 })
 	r.waitForAdvice(first[0] + " is dead")
-	if result := r.Try("dfs", "fsck"); result.Status != 1 || r.copied() > 3*miB { // each node's first packet is not held back
-		t.Fatalf("with %d bytes copied at 1 KiB/s, fsck gave %+v", r.copied(), result)
+	if result := r.Try("dfs", "fsck"); result.Status != 1 || r.copied() > before+3*miB { // each node's first packet is not held back
+		t.Fatalf("with %d bytes copied at 1 KiB/s, fsck gave %+v", r.copied()-before, result)
 	}
 	r.Run("dfs", "admin", "config", "repair_bandwidth=0")
 	r.WaitForHealth()
@@ -63,6 +64,20 @@ func TestRepairKeepsToALimitThatChangesLive(t *testing.T) {
 	r.WaitForStatus("the surplus replica to go", func(s health.Status) bool {
 		return datanode(s, first[0]).State == "live" && s.UsedBytes == 3*12*miB
 	})
+	check()
+}
+
+func TestForgettingALostDatanodeStartsItsRepair(t *testing.T) {
+	t.Parallel()
+	r := start(t, cluster.Options{})
+	check := r.put(kiB, "f")
+	r.WaitForHealth()
+	holders := r.holders("f")
+	r.Kill(holders[0])
+	r.waitForAdvice(holders[0] + " is not answering")
+	r.Run("dfs", "admin", "forget", holders[0])
+	r.WaitForHealth()
+	r.Kill(holders[1:]...)
 	check()
 }
 
@@ -92,6 +107,9 @@ func TestDecommissionEndsOnlyWhenTheDataIsSafe(t *testing.T) {
 	r.Stop(spare)
 	r.WaitForState(spare, "stale")
 
+	r.Run("dfs", "admin", "decommission", holders[0])
+	r.Run("dfs", "admin", "decommission", holders[0], "--cancel")
+	r.WaitForState(holders[0], "live")
 	waiting := r.Spawn("decommission", "admin", "decommission", holders[0], "--wait")
 	r.WaitForStatus("a block with nowhere to go", func(s health.Status) bool {
 		node := datanode(s, holders[0])
@@ -116,14 +134,14 @@ func TestMaintenanceCopiesOnlyWhatWouldBeUnreadable(t *testing.T) {
 	r.WaitForHealth()
 	r.set("replication=1")
 	checkOnly := r.put(10*kiB, "only")
-	name := r.holders("only")[0]
+	name, before := r.holders("only")[0], r.copied()
 	r.Run("dfs", "admin", "maintenance", name, "--for", "30m", "--wait")
 	r.Stop(name)
-	r.set("dead_after=2s")
-	time.Sleep(3 * time.Second) // in which nothing is to happen
+	r.set("dead_after=5s")
+	time.Sleep(6 * time.Second) // in which nothing is to happen
 	checkMany()
 	checkOnly()
-	if copied := r.copied(); copied != 10*kiB {
+	if copied := r.copied() - before; copied != 10*kiB {
 		t.Fatalf("%d bytes were copied, and only one file of 10 KiB had to be", copied)
 	}
 	r.Restart(name)

@@ -110,11 +110,14 @@ func (r *rig) holders(name string) (names []string) {
 }
 
 // copied returns how many bytes repair has copied under this leader.
-func (r *rig) copied() uint64 {
+func (r *rig) copied() (bytes uint64) {
 	r.t.Helper()
-	status, err := r.dfs.Admin().Status(ctx, &rpc.Empty{})
-	r.must(err)
-	return status.Health.CopiedBytes
+	r.WaitFor("the leader to answer", func() bool {
+		status, err := r.dfs.Admin().Status(ctx, &rpc.Empty{})
+		bytes = status.GetHealth().GetCopiedBytes()
+		return err == nil
+	})
+	return bytes
 }
 
 // says fails the test unless some output has every one of the phrases.

@@ -36,6 +36,7 @@ func TestSafeModeByHandAndForAFullDisk(t *testing.T) {
 	check := r.put(miB, "kept")
 	r.put(kiB, "spare")
 	r.Run("dfs", "admin", "safemode", "enter")
+	r.says(r.Run("dfs", "admin", "safemode"), "an admin has entered safe mode")
 	r.fails(writeFile(filepath.Join(r.Mount, "new"), []byte("x")), syscall.EROFS)
 	check()
 	r.Run("dfs", "admin", "safemode", "leave")

@@ -218,7 +218,7 @@ func TestPowerCutOfEveryNode(t *testing.T) {
 	var next atomic.Int64
 	var finished atomic.Bool
 	var rooms sync.WaitGroup
-	for range 4 { // they mostly wait
+	for range 10 { // they mostly wait
 		rooms.Go(func() {
 			for !finished.Load() && !t.Failed() {
 				n := int(next.Add(1)-1)**stride + int(*seed)%*stride + 1

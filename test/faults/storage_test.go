@@ -75,7 +75,7 @@ func TestAFullClusterReadsAndDeletes(t *testing.T) {
 
 	r.Shell("rm $M/filler*")
 	r.waitForAdvice("The trash holds")
-	r.Run("dfs", "trash", "empty", "--all-users")
+	r.Shell("dfs snapshot ls; dfs trash empty --all-users")
 	r.WaitForStatus("the space to come back", func(s health.Status) bool { return s.FreeBytes > 2*20*miB })
 	r.put(16*miB, "new")()
 	check()
@@ -102,6 +102,7 @@ func TestTheScrubberRepairsWhatNobodyReads(t *testing.T) {
 	r.Run("dfs", "admin", "config", "scrub_interval=1s")
 	r.WaitFor("a repair", func() bool { return r.copied() > 0 })
 	r.WaitForHealth()
+	r.Run("dfs", "admin", "config", "scrub_interval=default")
 	r.Kill("dn2")
 	check()
 }
