@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+	"syscall"
 	"unicode/utf8"
 
 	"dfs/internal/settings"
@@ -75,3 +76,19 @@ func Count[N int | uint64](n N, noun string) string {
 
 // Size rounds a number of bytes.
 func Size(bytes uint64) string { return settings.FormatSize(int64(bytes)) }
+
+// Permissions writes a mode as ls does, without the type.
+func Permissions(mode uint32) string {
+	letters := []byte("rwxrwxrwx")
+	for i := range letters {
+		if mode&(0o400>>i) == 0 {
+			letters[i] = '-'
+		}
+	}
+	for class, marks := range []string{"sS", "sS", "tT"} {
+		if execute := &letters[3*class+2]; mode&(syscall.S_ISUID>>class) != 0 {
+			*execute = marks[strings.IndexByte("x-", *execute)]
+		}
+	}
+	return string(letters)
+}

@@ -35,22 +35,6 @@ func rounded(n uint64) string {
 	return fmt.Sprintf("%d.%d %c", tenths/10, tenths%10, units[power])
 }
 
-// permissions writes a mode as ls does, without the type.
-func permissions(mode uint32) string {
-	letters := []byte("rwxrwxrwx")
-	for i := range letters {
-		if mode&(0o400>>i) == 0 {
-			letters[i] = '-'
-		}
-	}
-	for class, marks := range []string{"sS", "sS", "tT"} {
-		if execute := &letters[3*class+2]; mode&(syscall.S_ISUID>>class) != 0 {
-			*execute = marks[strings.IndexByte("x-", *execute)]
-		}
-	}
-	return string(letters)
-}
-
 // kinds has each type's letter in -ls and its words in -stat.
 var kinds = map[uint32]struct{ letter, words string }{
 	syscall.S_IFREG:  {"-", "regular file"},

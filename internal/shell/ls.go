@@ -7,6 +7,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"dfs/internal/printable"
 )
 
 // lister prints a listing. As in Hadoop, a column only ever grows.
@@ -115,7 +117,7 @@ func (l *lister) line(it item) string {
 		coding = fmt.Sprintf("%-*s ", l.coding, it.coding())
 	}
 	return fmt.Sprintf("%s%s %*s %-*s %-*s %s%*s %s %s",
-		kinds[it.kind()].letter, permissions(it.attr.Mode), l.replication, replication,
+		kinds[it.kind()].letter, printable.Permissions(it.attr.Mode), l.replication, replication,
 		l.owner, l.names.User(it.attr.Uid), l.group, l.names.Group(it.attr.Gid),
 		coding, l.bytes, l.size(it.attr.Size), time.Unix(0, l.timeOf(it)).Format("2006-01-02 15:04"), name)
 }

@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"dfs/internal/printable"
 	"dfs/rpc"
 )
 
@@ -50,7 +51,7 @@ func (c *call) fact(letter string, it item) string {
 	case "a":
 		return strconv.FormatUint(uint64(attr.Mode&0o7777), 8)
 	case "A":
-		return permissions(attr.Mode)
+		return printable.Permissions(attr.Mode)
 	case "b":
 		return strconv.FormatUint(attr.Size, 10)
 	case "F":

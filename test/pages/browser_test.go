@@ -157,22 +157,24 @@ func (b *browser) inspect(name string) {
 	if b.eval(tooWide) == "true" {
 		b.t.Errorf("the page %s is wider than a phone", name)
 	}
-	b.photograph(name + "-phone")
+	b.photograph(name+"-phone", 390)
 	b.do(chromedp.EmulateViewport(1280, 640))
-	b.photograph(name + "-desktop")
+	b.photograph(name+"-desktop", 1280)
 }
 
-func (b *browser) photograph(name string) {
+func (b *browser) photograph(name string, width int64) {
 	b.t.Helper()
 	if *screenshots == "" {
 		return
 	}
+	// The top of a long page will do.
+	b.do(chromedp.EmulateViewport(width, run(b, chromedp.Evaluate[int64]("Math.min(document.documentElement.scrollHeight, 3600)"))))
 	for _, scheme := range []string{"dark", "light"} {
 		media := emulation.SetEmulatedMediaParams{Features: []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}}
 		if _, err := chromedp.Call(b.ctx, emulation.SetEmulatedMedia, media); err != nil {
 			b.t.Fatal(err)
 		}
-		if err := os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), run(b, chromedp.FullScreenshot(100)), 0o644); err != nil {
+		if err := os.WriteFile(filepath.Join(*screenshots, name+"-"+scheme+".png"), run(b, chromedp.CaptureScreenshot()), 0o644); err != nil {
 			b.t.Fatal(err)
 		}
 	}

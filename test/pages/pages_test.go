@@ -230,7 +230,7 @@ func crowd(b *browser) {
 	b.open("/datanodes")
 	b.inspect("crowd-datanodes")
 	b.open("/datanodes/dn77")
-	b.sees(".disks", "Input/output error")
+	b.sees(".disks", "input/output error")
 	b.inspect("crowd-datanode")
 
 	b.cluster.Kill("nn1")

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"dfs/client"
+	"dfs/internal/printable"
 	"dfs/internal/settings"
 	"dfs/rpc"
 )
@@ -40,7 +41,7 @@ func (v *visit) describe(name string, attr *rpc.Attr) entryView {
 	kind := map[fs.FileMode]string{0: "file", fs.ModeDir: "folder", fs.ModeSymlink: "link"}[mode.Type()]
 	return entryView{
 		Attr: attr, Name: path.Base(name), Path: name, Kind: cmp.Or(kind, "special"),
-		Owner: v.owners.User(attr.Uid), Permission: mode.Perm().String()[1:],
+		Owner: v.owners.User(attr.Uid), Permission: printable.Permissions(attr.Mode),
 	}
 }
 

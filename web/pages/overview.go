@@ -47,7 +47,7 @@ func shareSpace(status *rpc.ClusterStatus) []spaceShare {
 	shares := []spaceShare{
 		{Class: "first", Label: "Files", Bytes: space.Used - trash},
 		{Class: "second", Label: "Trash", Bytes: trash},
-		{Class: "other", Label: "Not dfs", Bytes: space.Capacity - min(space.Used+space.Free, space.Capacity)},
+		{Class: "other", Label: "Other data", Bytes: space.Capacity - min(space.Used+space.Free, space.Capacity)},
 		{Class: "free", Label: "Free", Bytes: space.Free},
 	}
 	start := 0.0
