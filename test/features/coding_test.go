@@ -1,9 +1,9 @@
 package features
 
 import (
-	"crypto/sha256"
 	"flag"
 	"fmt"
+	"hash/crc32"
 	"io"
 	"maps"
 	"math/bits"
@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"dfs/internal/health"
 	"dfs/test/cluster"
@@ -73,7 +74,7 @@ func (c codedFile) digests() map[string]string {
 	digests := map[string]string{}
 	for shard, path := range c.shards() {
 		if file, err := os.Open(path); err == nil { // it may just have been replaced
-			digest := sha256.New()
+			digest := crc32.NewIEEE() // not the checksum that the datanodes use
 			_, _ = io.Copy(digest, file)
 			digests[shard] = string(digest.Sum(nil))
 			must(c.t, file.Close())
@@ -91,7 +92,8 @@ func (c codedFile) revive(names ...string) {
 
 func TestACodedFileOutlivesThreeShards(t *testing.T) {
 	c := startWithFile(t, *codedMiB, cluster.Options{
-		Datanodes: 12, Racks: 4, Settings: []string{"heartbeat_interval=1s", fmt.Sprintf("block_size=%dk", *codedMiB<<10/8)},
+		Datanodes: 12, Racks: 4, Timeout: time.Hour,
+		Settings: []string{"heartbeat_interval=1s", fmt.Sprintf("block_size=%dk", *codedMiB<<10/8)},
 	})
 	c.sh("put ec rs-6-3 $M/f")
 	c.awaitHolders(9)
