@@ -52,7 +52,7 @@ func backUp(ctx context.Context, dfs *client.Client, path string) (size uint64, 
 	if err != nil {
 		return 0, err
 	}
-	defer os.Remove(file.Name())
+	defer func() { _ = os.Remove(file.Name()) }()
 	defer file.Close()
 	parts, err := dfs.Admin().Backup(ctx, &rpc.Empty{})
 	for err == nil {

@@ -52,7 +52,7 @@ func (n *Network) Record(during func()) (frames []byte) {
 	everything := binary.NativeEndian.Uint16(binary.BigEndian.AppendUint16(nil, unix.ETH_P_ALL))
 	tap, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, int(everything))
 	n.must(err)
-	defer unix.Close(tap)
+	defer func() { _ = unix.Close(tap) }()
 	n.must(errors.Join(
 		unix.SetsockoptInt(tap, unix.SOL_PACKET, unix.PACKET_IGNORE_OUTGOING, 1),
 		unix.SetsockoptInt(tap, unix.SOL_SOCKET, unix.SO_RCVBUFFORCE, 64<<20),
