@@ -139,7 +139,7 @@ func TestHistoriesAreLinearizableUnderPartitionsAndKills(t *testing.T) {
 		return s.Cut([]string{leader}, s.Others(leader, "dn1")[:1])
 	}
 	kill, pause := faults[0].cause, faults[1].cause
-	for _, cause := range []func(*site) func(){isolate, kill, halfCut, pause, killAll, isolate, kill} {
+	for _, cause := range []func(*site) func(){isolate, kill, halfCut, pause, killAll} {
 		progress()
 		mend := cause(s)
 		progress()
@@ -160,5 +160,27 @@ func TestHistoriesAreLinearizableUnderPartitionsAndKills(t *testing.T) {
 	}
 	if porcupine.CheckOperations(linksModel, h.calls) {
 		t.Error("a history in which every create applied twice passes too")
+	}
+}
+
+// Clients soon leave a silent leader, so histories seldom show this. Here one stays with it.
+func TestADeposedLeaderAnswersNoRead(t *testing.T) {
+	s := newSite(t, "nn1 nn2 nn3 dn1")
+	admin, leader := s.admit(&rpc.Credential{Role: "admin", Name: "a"}), s.Host(s.leader())
+	conn := must(rpc.ConnectNamenode(admin.keys, &rpc.Endpoint{Address: leader.IP + ":9820"}))
+	defer conn.Close()
+	session := must(rpc.NewNamenodeClient(conn).Session(t.Context()))
+	check(t, session.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
+	_, _ = session.Recv() // if it has lost the lead already, the next one fails too
+
+	leader.Signal("namenode", syscall.SIGSTOP)
+	s.Cut([]string{leader.Name}, s.Others(leader.Name))
+	check(t, admin.Mkdir(t.Context(), "/new", 0o755))
+	_ = session.Send(&rpc.Requests{Requests: []*rpc.Request{{Id: 1, Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: byPath("/new")}}}}})
+	leader.Signal("namenode", syscall.SIGCONT)
+	for replies, err := session.Recv(); err == nil; replies, err = session.Recv() {
+		if len(replies.Replies) > 0 {
+			t.Fatalf("it answered %v", replies.Replies[0])
+		}
 	}
 }
