@@ -50,10 +50,11 @@ func TestProgramsGoOnThroughFailures(t *testing.T) {
 		s.Host("app2").Shell("! flock -n /mnt/dfs/shared/kept true")
 	}
 	s.Host("app2").Shell(`cd /mnt/dfs/shared; touch everywhere; setfattr -n user.dfs.replication -v 6 everywhere; seq 500000 >>everywhere`)
-	s.Cut([]string{"dn1", "dn2"}, s.Others("dn1", "dn2"))
+	heal := s.Cut([]string{"dn1", "dn2"}, s.Others("dn1", "dn2"))
 	start := time.Now()
 	s.Host("app1").Shell("seq 500000 | cmp - /mnt/dfs/shared/everywhere")
 	t.Logf("with its nearest replicas cut off, a read took %v", time.Since(start))
+	heal()
 
 	s.Host("app1").Shell("echo >/run/go-on")
 	s.await("app1", "test -e /run/done")
