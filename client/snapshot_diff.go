@@ -85,9 +85,14 @@ func (e *treeEntry) ref(name string) *rpc.Ref {
 	return &rpc.Ref{Inode: e.Attr.Inode, Snapshot: e.Attr.Snapshot, Path: []byte(name)}
 }
 
+// entriesIn lists the directory itself. Its path may lead elsewhere by now.
+func (c *Client) entriesIn(ctx context.Context, dir *treeEntry) iter.Seq2[*FileInfo, error] {
+	return c.entries(ctx, dir.path, dir.ref(""), "")
+}
+
 // pairEntries visits each name that either directory has, in order.
 func (c *Client) pairEntries(ctx context.Context, a, b *treeEntry, visit func(name string, inA, inB *treeEntry) error) error {
-	next, stop := iter.Pull2(c.Entries(ctx, b.path, ""))
+	next, stop := iter.Pull2(c.entriesIn(ctx, b))
 	defer stop()
 	ahead, failure, _ := next()
 	take := func() *treeEntry {
@@ -105,7 +110,7 @@ func (c *Client) pairEntries(ctx context.Context, a, b *treeEntry, visit func(na
 		}
 		return failure
 	}
-	for info, err := range c.Entries(ctx, a.path, "") {
+	for info, err := range c.entriesIn(ctx, a) {
 		if err != nil {
 			return err
 		}

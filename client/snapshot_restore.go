@@ -21,8 +21,8 @@ type Rollback struct {
 // displaces goes to the trash.
 //
 // Each file is replaced atomically, and the tree is not. After a failure, calling
-// it again finishes the work. Changes name their directory by inode, so a symbolic
-// link that someone slips in meanwhile cannot lead them out of the tree.
+// it again finishes the work. Directories are listed and changed by inode, so a
+// symbolic link that someone slips in meanwhile cannot lead it out of the tree.
 func (c *Client) RestoreSnapshot(ctx context.Context, dir, name string) (Rollback, error) {
 	if name == "" {
 		return Rollback{}, rpc.Errorf(rpc.Code_INVALID, "a snapshot's name cannot be empty")
@@ -34,6 +34,9 @@ func (c *Client) RestoreSnapshot(ctx context.Context, dir, name string) (Rollbac
 	live, err := c.treeAt(ctx, dir, "")
 	if err != nil {
 		return Rollback{}, err
+	}
+	if live.Attr.Inode != saved.Attr.Inode {
+		return Rollback{}, rpc.Errorf(rpc.Code_STALE, "%s has just been replaced: see what it is now, and try again", dir)
 	}
 	r := &restorer{client: c, linked: map[uint64]*rpc.Ref{}}
 	if err := r.findLinks(ctx, saved, live); err != nil {
@@ -117,12 +120,7 @@ func (r *restorer) makeWritable(ctx context.Context, dir *treeEntry) {
 // replace makes a name in dir mean what it was, instead of what it is. Either may be nil.
 func (r *restorer) replace(ctx context.Context, dir *treeEntry, name string, was, is *treeEntry) error {
 	if is != nil && (was == nil || was.IsDir() || is.IsDir()) {
-		remove := &rpc.Remove{Ref: dir.ref(name), Kind: rpc.Remove_TREE}
-		_, err := r.client.onPath(ctx, "remove", is.path, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}})
-		if rpc.CodeOf(err) == rpc.Code_NOT_EMPTY { // too large to go in one step
-			err = r.client.RemoveAll(ctx, is.path)
-		}
-		if err != nil {
+		if err := r.remove(ctx, dir, name, is); err != nil {
 			return err
 		}
 		r.Displaced++
@@ -147,6 +145,28 @@ func (r *restorer) replace(ctx context.Context, dir *treeEntry, name string, was
 	// One that stays is displaced by the next restore.
 	_, _ = r.client.Do(ctx, &rpc.Request{Op: &rpc.Request_Remove{Remove: &rpc.Remove{Ref: dir.ref(temporary), SkipTrash: true}}})
 	return err
+}
+
+// remove is RemoveAll for the entry that a name in dir means.
+func (r *restorer) remove(ctx context.Context, dir *treeEntry, name string, entry *treeEntry) error {
+	attempt := func() error {
+		remove := &rpc.Remove{Ref: dir.ref(name), Kind: rpc.Remove_TREE}
+		_, err := r.client.onPath(ctx, "remove", entry.path, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}})
+		return err
+	}
+	if err := attempt(); rpc.CodeOf(err) != rpc.Code_NOT_EMPTY || r.client.hasSnapshots(ctx, entry.path) {
+		return err
+	}
+	// The tree is too large to go in one step.
+	for info, err := range r.client.entriesIn(ctx, entry) {
+		if err == nil {
+			err = r.remove(ctx, entry, info.Name(), &treeEntry{info, path.Join(entry.path, info.Name())})
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return attempt()
 }
 
 // recreate makes a free name in dir mean a copy of a file of the snapshot.
