@@ -64,6 +64,12 @@ func (v *visit) rollBack() error {
 	if err != nil {
 		return err
 	}
+	if _, err := v.dfs.Stat(v.ctx, v.path); err != nil {
+		return err
+	}
+	if !v.keepsTrash(dir) {
+		return rpc.Errorf(rpc.Code_INVALID, "the trash is off for %q, so what has changed since would be lost: use dfs snapshot restore --force", dir)
+	}
 	outcome, err := v.dfs.RestoreSnapshot(v.ctx, dir, name)
 	if err != nil {
 		return err

@@ -122,11 +122,27 @@ func transfer(site *web.Server, w http.ResponseWriter, r *http.Request) error {
 	case err != nil:
 		return err
 	case terms.Upload && r.Method == http.MethodPut:
-		return site.Upload(ctx, string(terms.Path), r.Body, web.UploadOptions{Overwrite: terms.Replace, Mode: 0o644})
+		return receive(ctx, site, terms, r)
 	case !terms.Upload && (r.Method == http.MethodGet || r.Method == http.MethodHead):
 		return send(ctx, site, string(terms.Path), w, r)
 	}
 	return rpc.Errorf(rpc.Code_ACCESS_DENIED, "this ticket does not allow a %s", r.Method)
+}
+
+// receive stores an upload. One that replaces a file is open to nobody that the old was closed to.
+func receive(ctx context.Context, site *web.Server, terms *rpc.Transfer, r *http.Request) error {
+	name, options := string(terms.Path), web.UploadOptions{Overwrite: terms.Replace, Mode: 0o644}
+	old, err := site.CheckUpload(ctx, name, options)
+	if err != nil {
+		return err
+	}
+	if old != nil {
+		options.Mode = old.Mode & 0o777
+		if old.Gid != web.Bearer(ctx).GetGid() { // the new file may have another group
+			options.Mode &= 0o707 | old.Mode&0o007<<3
+		}
+	}
+	return site.Upload(ctx, name, r.Body, options)
 }
 
 func send(ctx context.Context, site *web.Server, name string, w http.ResponseWriter, r *http.Request) error {
