@@ -75,8 +75,26 @@ func (a *app) rootCommand() *cobra.Command {
 		a.namenodeCommand(), a.datanodeCommand(), a.mountCommand(), a.statusCommand(), a.topCommand(), a.tokenCommand(),
 		a.fsCommand(), a.fsckCommand(), a.trashCommand(), a.snapshotCommand(), a.adminCommand(), a.benchCommand(), a.manualCommand(), versionCommand())
 	root.Version = version()
+	giveBuiltinsExamples(root)
 	root.PersistentFlags().StringVar(&a.clusterFile, "cluster", "", "the cluster's client `file` (default $DFS_CLUSTER, else the user's or the machine's)")
 	return root
+}
+
+// giveBuiltinsExamples adds cobra's own commands, which come without examples.
+func giveBuiltinsExamples(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, command := range root.Commands() {
+		switch command.Name() {
+		case "help":
+			command.Example = "  dfs help trash restore"
+		case "completion":
+			command.Example = "  source <(dfs completion bash)"
+			for _, shell := range command.Commands() {
+				shell.Example = fmt.Sprintf("  %s > dfs.%s", shell.CommandPath(), shell.Name())
+			}
+		}
+	}
 }
 
 // group returns a command that only holds others.

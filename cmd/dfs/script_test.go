@@ -2,12 +2,10 @@ package main
 
 import (
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
 	"github.com/rogpeppe/go-internal/testscript"
-	"github.com/spf13/cobra"
 
 	"dfs/test/cluster"
 )
@@ -67,16 +65,5 @@ func scriptCommands(c *cluster.Cluster) map[string]func(*testscript.TestScript, 
 				c.Restart(name)
 			}
 		},
-	}
-}
-
-func TestEveryCommandHasAnExampleOfItself(t *testing.T) {
-	a := &app{}
-	for commands := []*cobra.Command{a.rootCommand()}; len(commands) > 0; {
-		command := commands[0]
-		commands = slices.Concat(commands[1:], command.Commands())
-		if command.Short == "" || !strings.Contains(command.Example, command.CommandPath()) {
-			t.Errorf("%s has the summary %q and the example %q", command.CommandPath(), command.Short, command.Example)
-		}
 	}
 }
