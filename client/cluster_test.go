@@ -161,7 +161,9 @@ func (c *cluster) start(name string) {
 	}
 	n.stop = func() {
 		cancel()
-		<-ended // a node whose disk was made to fail ends with an error
+		if err := <-ended; err != nil {
+			c.t.Logf("%s ended with %v", name, err) // as it does if its disk was made to fail
+		}
 	}
 }
 

@@ -68,7 +68,8 @@ func checkCount(args []string, least, most int) error {
 // parseGeneric takes the options that come before the command.
 func (c *call) parseGeneric(args []string) (rest []string, err error) {
 	for len(args) > 0 && err == nil {
-		option, value := args[0], ""
+		option := args[0]
+		var value string
 		if pair, ok := strings.CutPrefix(option, "-D"); ok && pair != "" {
 			option, value = "-D", pair
 		} else if file, ok := strings.CutPrefix(option, "--cluster="); ok {

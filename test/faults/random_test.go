@@ -164,7 +164,7 @@ func (s *storm) heal() {
 
 // linger waits for a time that is mostly short, and sometimes longer than dead_after.
 func linger(random *rand.Rand) {
-	time.Sleep(time.Duration(random.Int64N(int64(pick(random, []time.Duration{100, 600, 600, 2000}) * time.Millisecond))))
+	time.Sleep(time.Duration(random.Int64N(pick(random, []int64{100, 600, 600, 2000}) * int64(time.Millisecond))))
 }
 
 func (s *storm) note(event, name string) {

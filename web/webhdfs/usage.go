@@ -104,7 +104,7 @@ func (r *request) serverDefaults() error {
 	const crc32c = 2 // in Hadoop's DataChecksum
 	values := r.dfs.Settings()
 	return reply(r, "FsServerDefaults", serverDefaults{
-		BlockSize: int64(settings.BlockSize.Get(values)), Replication: int(settings.Replication.Get(values)),
+		BlockSize: settings.BlockSize.Get(values), Replication: settings.Replication.Get(values),
 		BytesPerChecksum: hdfsChunk, ChecksumType: crc32c, FileBufferSize: 64 << 10, WritePacketSize: 64 << 10,
 		Encrypted: r.site.Keys != nil,
 	})

@@ -142,9 +142,10 @@ func firstToken(text string) (token, problem string) {
 		return text[:2], ""
 	case '[':
 		for i := 1; i < len(text) && text[i] != '['; i++ {
-			if text[i] == ']' {
+			switch text[i] {
+			case ']':
 				return text[:i+1], ""
-			} else if text[i] == '\\' {
+			case '\\':
 				i++
 			}
 		}
