@@ -114,6 +114,23 @@ func TestDecommissionMovesShards(t *testing.T) {
 	expect(c, "shards elsewhere", c.goodCopies(c.block(id), func(dn *datanode) bool { return dn != leaving }), 5)
 }
 
+func TestBalancerMovesShards(t *testing.T) {
+	c := newWideCluster(t, "aabbcc")
+	for range 20 {
+		c.writeCoded("rs-3-2")
+	}
+	for _, dn := range c.datanodes {
+		dn.capacity = 60 * mib
+	}
+	added := c.addDatanode("d")
+	added.capacity = 60 * mib
+	c.run(10 * heartbeat)
+	c.checkPerfect()
+	if mean := 20 * 5 * 2.0 / (7 * 60); float64(added.used())/float64(added.capacity) < mean-stopGap {
+		t.Errorf("the new node holds %d bytes", added.used())
+	}
+}
+
 func TestShardOfAnEarlierPolicyIsNeverUsed(t *testing.T) {
 	c := newWideCluster(t, "aaaabbbbcccc")
 	id := c.writeCoded("rs-3-2")
