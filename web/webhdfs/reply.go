@@ -25,10 +25,20 @@ func (r *request) Write(p []byte) (int, error) {
 	return r.writer.Write(p)
 }
 
+// declareJSON names no type to Hadoop's client, which does not need one: the build
+// of it that Spark ships lacks a class for parsing any.
+func (r *request) declareJSON() {
+	if r.fromHadoop() {
+		r.writer.Header()["Content-Type"] = nil
+		return
+	}
+	r.writer.Header().Set("Content-Type", "application/json")
+}
+
 // json returns where to write a reply in JSON. A failure to send shows when it is flushed.
 func (r *request) json() io.Writer {
 	if r.out == nil {
-		r.writer.Header().Set("Content-Type", "application/json")
+		r.declareJSON()
 		r.out = bufio.NewWriterSize(r, heldBack)
 	}
 	return r.out
@@ -99,7 +109,7 @@ func (r *request) fail(err error) {
 	status, class, message := r.explain(err)
 	header := r.writer.Header()
 	header.Del("Content-Length")
-	header.Set("Content-Type", "application/json")
+	r.declareJSON()
 	if status == http.StatusUnauthorized {
 		header.Set("WWW-Authenticate", `Bearer realm="dfs"`)
 	}
