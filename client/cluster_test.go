@@ -162,7 +162,7 @@ func (c *cluster) start(name string) {
 	n.stop = func() {
 		cancel()
 		if err := <-ended; err != nil {
-			c.t.Logf("%s ended with %v", name, err) // as it does if its disk was made to fail
+			logger().Info("a node failed", "node", name, "error", err) // as it does if its disk was made to fail
 		}
 	}
 }
