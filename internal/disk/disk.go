@@ -64,7 +64,14 @@ const TemporarySuffix = ".tmp"
 // that or what it had before.
 func Replace(fs FS, path string, write func(io.Writer) error) error {
 	temporary := path + TemporarySuffix
-	file, err := fs.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_TRUNC)
+	// One that is there already may be another user's, or open to them.
+	const fresh = os.O_WRONLY | os.O_CREATE | os.O_EXCL
+	file, err := fs.OpenFile(temporary, fresh)
+	if errors.Is(err, os.ErrExist) {
+		if err = fs.Remove(temporary); err == nil {
+			file, err = fs.OpenFile(temporary, fresh)
+		}
+	}
 	if err != nil {
 		return err
 	}

@@ -93,3 +93,18 @@ func TestRealDisk(t *testing.T) {
 		t.Errorf("reading a missing file returned %v", err)
 	}
 }
+
+func TestReplaceWritesIntoNoFileThatWasThere(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "secret")
+	planted, err := os.Create(path + disk.TemporarySuffix)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer planted.Close()
+	if err := disk.WriteFile(disk.OS, path, after); err != nil {
+		t.Fatal(err)
+	}
+	if n, _ := planted.Read(make([]byte, 1)); n > 0 {
+		t.Error("whoever made the temporary file can read the secret")
+	}
+}
