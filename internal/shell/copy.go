@@ -25,6 +25,12 @@ func (c *call) moveFromLocal() error {
 
 // removeCopied removes a local file, unless its copy is out of date, or a directory if it is empty.
 func removeCopied(from item) error {
+	// Through a mount, the name may be the copy's own by now. A stat can lag, and an open cannot.
+	if from.isFile() {
+		if fresh, err := from.volume.open(from); err == nil {
+			_ = fresh.Close() // nothing was written
+		}
+	}
 	now, err := from.lookUp(false)
 	if err != nil || !now.exists() {
 		return err

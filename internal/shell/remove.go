@@ -103,7 +103,11 @@ func (c *call) expunge() error {
 	}
 	var options client.EmptyOptions
 	if !c.flags.has("immediate") {
-		options.Before = time.Now().Add(-settings.TrashRetention.Get(c.dfs.Settings()))
+		retention := settings.TrashRetention.Get(c.dfs.Settings())
+		if retention == 0 { // what is still in the trash keeps its old retention, which the namenode sees to
+			return nil
+		}
+		options.Before = time.Now().Add(-retention)
 	}
 	_, _, err := c.dfs.EmptyTrash(c.ctx, options)
 	return err
