@@ -69,3 +69,48 @@ func TestConcatCannotDoubleAFileForEver(t *testing.T) {
 	}
 	t.Fatalf("the file has %d extents", alice.attr("f").Size)
 }
+
+func TestARepeatedReplyGivesOnlyRightsThatStillHold(t *testing.T) {
+	for name, forbid := range map[string]*rpc.SetAttr{"file": chmod("d/f", 0o600), "directory": chmod("d", 0o700)} {
+		_, alice, bob := household(t)
+		alice.write("d/f", 10)
+		alice.ok(chmod("d", 0o755))
+		alice.ok(chmod("d/f", 0o666))
+		lease := bob.request(&rpc.Lease{Inode: bob.attr("d/f").Inode, Block: rpc.Lease_TAIL})
+		first := bob.mustEdit(lease)
+		equal(t, "an honest retry", bob.mustEdit(lease).String(), first.String())
+
+		release := bob.request(appended(first.Attr, first.Grant, 1))
+		release.Floor = lease.Floor
+		bob.mustEdit(release)
+		alice.ok(forbid)
+		alice.ok(lease.Request.GetLease())
+		again := bob.mustEdit(lease)
+		equal(t, "locations, behind a private "+name, len(again.Layout.Locations), 0)
+		equal(t, "the grant", again.Grant.Refusal.GetCode(), rpc.Code_STALE)
+	}
+}
+
+func TestNobodyAppendsToTheBlockOfAWriterWhoMayNotRead(t *testing.T) {
+	_, alice, bob := household(t)
+	alice.write("dropbox", 10)
+	alice.ok(chmod("dropbox", 0o622))
+	equal(t, "bob's block", alice.target(bob.grow("dropbox", 1)).State, Sealed)
+	equal(t, "alice's block", alice.target(alice.grow("dropbox", 1)).State, Closed)
+}
+
+func TestAFileInTheTrashGrowsNoFurtherThanItWouldHave(t *testing.T) {
+	root, alice, _ := household(t)
+	alice.write("q/sub/f", 60)
+	alice.write("q/other", 10)
+	root.ok(setXattr("q", quotaBytesControl, "100"))
+	lease := &rpc.Lease{Inode: alice.attr("q/sub/f").Inode, Block: rpc.Lease_FRESH}
+	alice.ok(rmTree("q/sub"))
+	leased := alice.ok(lease)
+	equal(t, "room", leased.GetQuotaRoom(), 30)
+	alice.fails(rpc.Code_QUOTA, &rpc.Commit{Inode: lease.Inode, Size: new(uint64(91))})
+	alice.ok(appended(leased.Attr, leased.Grant, 30))
+	leased = alice.ok(lease)
+	alice.fails(rpc.Code_QUOTA, appended(leased.Attr, leased.Grant, 1))
+	equal(t, "the usage", alice.xattr("q", "user.dfs.usage"), "10 1")
+}

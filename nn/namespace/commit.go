@@ -33,7 +33,7 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 	}
 
 	for i, update := range request.Blocks {
-		t.updateBlock(updated[i], update)
+		t.updateBlock(file, updated[i], update)
 	}
 	if changesContents {
 		t.adopt(file, d)
@@ -73,7 +73,7 @@ func (l *lease) note(updates []*rpc.BlockUpdate) (updated []grant, err *rpc.Erro
 	return updated, nil
 }
 
-func (t *txn) updateBlock(g grant, update *rpc.BlockUpdate) {
+func (t *txn) updateBlock(file *inode, g grant, update *rpc.BlockUpdate) {
 	b := t.block(g.block)
 	t.announce(b)
 	b.length, b.holders = g.end, nil
@@ -82,7 +82,8 @@ func (t *txn) updateBlock(g grant, update *rpc.BlockUpdate) {
 	}
 	switch {
 	case g.open:
-	case update.Next == rpc.BlockUpdate_CLOSE:
+	// The writer's token would read what the next one appends.
+	case update.Next == rpc.BlockUpdate_CLOSE && t.mayReadBytes(file):
 		b.state = Closed
 	default:
 		b.state = Sealed

@@ -22,12 +22,35 @@ type demand struct {
 
 func left(limit, used uint64) uint64 { return limit - min(limit, used) }
 
-// growth returns the demands of making a file longer.
+// growth returns the demands of making a file longer. One in the trash counts in no
+// usage, and may grow only as far as all of it would fit where it was.
 func (t *txn) growth(file *inode, bytes uint64) (demands []demand) {
+	if home := t.formerHome(file); home != nil {
+		return []demand{{home, usage{bytes: file.size + bytes}}}
+	}
 	for _, p := range file.parents {
 		demands = append(demands, demand{t.inode(p.dir), usage{bytes: bytes * uint64(p.names)}})
 	}
 	return demands
+}
+
+// formerHome returns, for a file whose names are all in the trash, the nearest live
+// directory to where it was. For any other file it returns nil.
+func (t *txn) formerHome(file *inode) *inode {
+	if t.links(file) > 0 {
+		return nil
+	}
+	for _, p := range file.parents {
+		for dir := t.inode(p.dir); dir != nil; dir = t.parent(dir) {
+			if dir.role == deletionRoot {
+				return t.inode(rpc.RootInode)
+			}
+			if original := t.inode(dir.standIn.original); original != nil && t.isInTree(original) {
+				return original
+			}
+		}
+	}
+	return nil
 }
 
 // underQuotas adds demands up for each directory with a quota. Quotas in the trash
@@ -73,9 +96,13 @@ func errQuota(dir *inode, limit uint64, unit string) *rpc.Error {
 
 // quotaRoom returns how far a file may grow, or nil if no quota limits it.
 func (t *txn) quotaRoom(file *inode) (room *uint64) {
-	for _, sum := range t.underQuotas(t.growth(file, 1)) {
+	sums, uncounted := t.underQuotas(t.growth(file, 1)), uint64(0)
+	if len(sums) > 0 && t.formerHome(file) != nil {
+		uncounted = file.size
+	}
+	for _, sum := range sums {
 		if dir := sum.dir; dir.quota.hasBytes {
-			if here := left(dir.quota.bytes, dir.usage.bytes) / sum.change.bytes; room == nil || here < *room {
+			if here := left(dir.quota.bytes, dir.usage.bytes+uncounted) / (sum.change.bytes - uncounted); room == nil || here < *room {
 				room = &here
 			}
 		}

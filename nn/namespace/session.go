@@ -83,7 +83,9 @@ func (t *txn) applyOnce(edit *rpc.ClientEdit) *rpc.Error {
 func (t *txn) answer(s *session, request *rpc.Request) *rpc.Error {
 	k := sessionKey(t.session).id(request.GetId())
 	if kept, ok := t.tables[replies].Get(k); ok {
-		return rpc.AsError(proto.Unmarshal(kept, t.reply))
+		err := proto.Unmarshal(kept, t.reply)
+		t.withdrawLapsedRights()
+		return rpc.AsError(err)
 	}
 	if request.GetId() < s.floor {
 		return rpc.Errorf(rpc.Code_INVALID, "request %d was answered and acknowledged before", request.GetId())
@@ -102,6 +104,29 @@ func (t *txn) answer(s *session, request *rpc.Request) *rpc.Error {
 	t.tables[replies].Set(k, t.encoder.data)
 	s.replies++
 	return nil
+}
+
+// withdrawLapsedRights takes from a repeated reply what the caller is no longer
+// entitled to. The server signs new block tokens for it, however old it is.
+func (t *txn) withdrawLapsedRights() {
+	attr, layout, granted := t.reply.Attr, t.reply.Layout, t.reply.Grant
+	if len(layout.GetLocations()) == 0 && granted == nil {
+		return
+	}
+	l := t.leaseOf(attr.GetInode())
+	leased := l != nil && l.session == t.session
+	isGranted := func(g grant) bool { return g.open && g.block == granted.Block && g.start == granted.Offset }
+	if granted != nil && (!leased || !slices.ContainsFunc(l.grants, isGranted)) {
+		granted.Refusal = rpc.Errorf(rpc.Code_STALE, "block %x is no longer open for this client", granted.Block)
+	}
+	readable := false
+	if file := t.view(attr.GetInode(), attr.GetSnapshot()); file != nil {
+		_, reachable := t.reach(file)
+		readable = (reachable || leased) && t.mayReadBytes(file)
+	}
+	if layout != nil && !readable {
+		layout.Locations = nil
+	}
 }
 
 func (t *txn) raiseFloor(s *session, floor uint64) {
