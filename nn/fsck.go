@@ -127,6 +127,7 @@ func (c *checker) checkFile(name string, attr *rpc.Attr) error {
 			}
 			extents = nil
 		}
+		extent.Crc = 0 // the caller need not be allowed to read the file, and a CRC gives a short one away
 		judgement := c.keeper.Judge(extent.Block)
 		extents = append(extents, &rpc.ExtentHealth{
 			Extent: extent, Verdict: judgement.Verdict, Holders: judgement.Holders,

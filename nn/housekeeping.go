@@ -15,6 +15,9 @@ import (
 // sweepInterval is how often leases, chores, members and the disk are looked at.
 const sweepInterval = 250 * time.Millisecond
 
+// The pauses between tries to begin a term, each of which logs an epoch.
+const firstPause, longestPause = 250 * time.Millisecond, 30 * time.Second
+
 // keepHouse does all that a namenode does unasked, until ctx ends.
 func (s *server) keepHouse(ctx context.Context) {
 	var sweeper sync.WaitGroup
@@ -24,13 +27,18 @@ func (s *server) keepHouse(ctx context.Context) {
 	ticker := time.NewTicker(repair.TickInterval)
 	defer ticker.Stop()
 	var current *term
+	var pause time.Duration
+	var nextTry time.Time
 	for ctx.Err() == nil {
 		news := s.news.next()
 		if elected := s.elected.Load(); elected != current {
 			s.keeper.Follow()
-			if current = elected; current != nil {
-				s.noteFailure("starting to lead", current.begin())
-			}
+			current, pause, nextTry = elected, firstPause, time.Time{}
+		}
+		// No election ends a term that has failed to begin: to its peers, the leader is well.
+		if current != nil && !current.open.Load() && !time.Now().Before(nextTry) {
+			s.noteFailure("starting to lead", current.begin())
+			pause, nextTry = min(2*pause, longestPause), time.Now().Add(pause)
 		}
 		if s.tendBlocks(current) {
 			continue

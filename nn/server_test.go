@@ -24,10 +24,13 @@ type namenode struct {
 	conn   *grpc.ClientConn
 }
 
-func startNamenode(t *testing.T) *namenode {
+func startNamenode(t *testing.T, changes ...func(*Config)) *namenode {
 	n := &namenode{t: t, config: Config{
 		Dir: t.TempDir(), Name: "nn1", Socket: rand.Text(), Create: true, Logger: slog.New(slog.DiscardHandler),
 	}}
+	for _, change := range changes {
+		change(&n.config)
+	}
 	n.start()
 	n.administer(rpc.SafeModeChange_LEAVE)
 	return n

@@ -35,7 +35,7 @@ func (s *server) bearer(text string) (*rpc.Credential, error) {
 	return token, nil
 }
 
-// inForce is false for nil.
+// inForce says whether a token or an invitation can be used. It is false for nil.
 func (s *server) inForce(token *rpc.Credential) bool {
 	return time.Now().UnixNano() < token.GetExpires() && (token.Issuer == "" || revoked.get(s, token.Issuer) == nil)
 }
@@ -58,7 +58,7 @@ func (s trustService) IssueToken(ctx context.Context, request *rpc.InviteRequest
 	defer t.registry.Unlock()
 	held := 0
 	for _, other := range tokens.all(s.server) {
-		if other.Uid == terms.Uid {
+		if other.Uid == terms.Uid && s.inForce(other) {
 			held++
 		}
 	}

@@ -37,7 +37,7 @@ func (s trustService) Invite(ctx context.Context, request *rpc.InviteRequest) (i
 			invitation.Addresses = append(invitation.Addresses, member.Endpoint.GetAddress())
 		}
 		expires := time.Now().Add(lifetime)
-		terms.Expires = expires.UnixNano()
+		terms.Issuer, terms.Expires = rpc.Peer(ctx).Credential, expires.UnixNano()
 		return invitations.putUntil(t, key, terms, expires)
 	})
 	return invitation, err
@@ -45,7 +45,7 @@ func (s trustService) Invite(ctx context.Context, request *rpc.InviteRequest) (i
 
 // invitation returns the terms of an invitation that can still be used, or nil.
 func (s *server) invitation(key string) *rpc.Credential {
-	if terms := invitations.get(s, key); time.Now().UnixNano() < terms.GetExpires() {
+	if terms := invitations.get(s, key); s.inForce(terms) {
 		return terms
 	}
 	return nil
@@ -112,7 +112,7 @@ func (t *term) termsFor(identity rpc.Identity, request *rpc.JoinRequest) (*rpc.C
 		return nil, err
 	}
 	replaces := terms.Name != ""
-	terms.Name, terms.Hosts = cmp.Or(terms.Name, request.Name), nil
+	terms.Name, terms.Hosts, terms.Issuer = cmp.Or(terms.Name, request.Name), nil, ""
 	if isNode(terms) {
 		terms.Hosts = request.Hosts
 	}
