@@ -106,7 +106,7 @@ func (roleKeys) Client(_ context.Context, conn net.Conn, _ rpc.Role) (net.Conn, 
 }
 
 func (k roleKeys) Server(_ context.Context, conn net.Conn) (net.Conn, rpc.Identity, error) {
-	return conn, rpc.Identity{Role: rpc.Role(k)}, nil
+	return conn, rpc.Identity{Role: rpc.Role(k), Credential: "test"}, nil
 }
 
 func TestBadCallsAreRefused(t *testing.T) {
