@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"net"
 	"slices"
 	"time"
 
@@ -53,8 +52,7 @@ func (t *term) establishTrust() error {
 	}
 	held := t.keys.Credential()
 	if held == nil || held.CheckpointNode || credentials.get(t.server, held.Id) == nil {
-		host, _, _ := net.SplitHostPort(t.endpoint.Address)
-		own := &rpc.Credential{Role: string(rpc.RoleNamenode), Name: t.config.Name, Hosts: []string{host}}
+		own := &rpc.Credential{Role: string(rpc.RoleNamenode), Name: t.config.Name, Hosts: pki.Hosts(t.endpoint.Address)}
 		if err := t.enter(own); err != nil {
 			return err
 		}

@@ -152,7 +152,7 @@ func TestMapReduce(t *testing.T) {
 			example teragen -D mapreduce.job.maps=2 50000 /unsorted
 			example terasort -D mapreduce.job.reduces=3 /unsorted /sorted
 			example teravalidate /sorted /report
-			hadoop org.apache.hadoop.examples.terasort.TeraChecksum $FS/unsorted $FS/sum
+			hadoop org.apache.hadoop.examples.terasort.TeraChecksum $FS/unsorted $FS/sum >&2
 			cut -f 1 $M/report/part-*
 			[ "$(cut -f 2 $M/report/part-*)" = "$(cut -f 2 $M/sum/part-*)" ]
 			cat $M/sorted/part-* | wc -c

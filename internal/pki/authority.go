@@ -102,7 +102,7 @@ func CheckTerms(terms *rpc.Credential) error {
 		return rpc.Errorf(rpc.Code_INVALID, "only a mount has a root to squash")
 	case terms.CheckpointNode && role != rpc.RoleNamenode:
 		return rpc.Errorf(rpc.Code_INVALID, "only a namenode can be a checkpoint node")
-	case len(terms.Groups) > 1024 || len(terms.Hosts) > 16:
+	case len(terms.Groups) > 1024 || len(terms.Hosts) > maxHosts:
 		return rpc.Errorf(rpc.Code_INVALID, "a certificate holds at most 1024 groups and 16 hosts")
 	}
 	return nil

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"net"
 	"os"
 	"path/filepath"
 	"slices"
@@ -175,11 +174,7 @@ func (f *folder) release(failure *error) {
 func (f *folder) request() *rpc.JoinRequest {
 	request := &rpc.JoinRequest{Name: f.name}
 	if f.node != nil {
-		host, _, _ := net.SplitHostPort(f.node.Advertise)
-		request.Hosts, request.Endpoint = []string{host}, &rpc.Endpoint{Address: f.node.Advertise}
-		if name := hostName(); name != host && name != "" {
-			request.Hosts = append(request.Hosts, name)
-		}
+		request.Hosts, request.Endpoint = pki.Hosts(f.node.Advertise), &rpc.Endpoint{Address: f.node.Advertise}
 	}
 	return request
 }
