@@ -28,13 +28,21 @@ func TestMonitoring(t *testing.T) {
 	checkGuards(t, c, site)
 	checkTop(t, c)
 
-	healthy := get(t, site+"/metrics").body
+	scrapeWhen := func(what string, condition func(scrape string) bool) (scrape string) {
+		c.WaitFor(what, func() bool {
+			scrape = get(t, site+"/metrics").body
+			return condition(scrape)
+		})
+		return scrape
+	}
+	healthy := scrapeWhen("health", func(scrape string) bool { return sum(scrape, "dfs_cluster_health ") <= float64(health.Note) })
 	holder := filepath.Base(strings.TrimSpace(c.Shell("getfattr --only-values -n user.dfs.blocks $M/single")))
 	c.Kill(holder)
 	c.Run("dfs", "admin", "config", "dead_after=4s")
-	c.WaitForState(holder, "dead")
-	c.WaitForStatus("a missing block", func(s health.Status) bool { return s.Missing == 1 })
-	checkAlerts(t, c, healthy, get(t, site+"/metrics").body, holder)
+	troubled := scrapeWhen("one dead node and a missing block", func(scrape string) bool {
+		return sum(scrape, "dfs_cluster_missing_blocks ") > 0 && strings.Count(scrape, `state="dead"`) == 1 && strings.Count(scrape, `state="live"`) == 2
+	})
+	checkAlerts(t, c, healthy, troubled, holder)
 
 	token := loginLink.FindStringSubmatch(c.Logs())[1]
 	c.Down()

@@ -82,6 +82,7 @@ func browse(b *browser) {
 	b.sees("#preview pre", "line 40 of the report")
 	b.inspect("text")
 
+	b.cluster.WaitForHealth()
 	b.open("/files/logs/events.bin")
 	if chips := b.eval("document.querySelectorAll('.chip').length"); chips != "12" {
 		b.t.Errorf("four blocks of three replicas are drawn as %s replicas", chips)
