@@ -95,7 +95,7 @@ func sharedServer(c caller) {
 		c.t.Error("the append failed")
 	}
 
-	// The server holds a file that it has deleted while it is open, whoever asks for it.
+	// The server's session holds a file that is deleted while it is open, but only for who deleted it.
 	c.script(`PUT /private/held?op=CREATE&permission=666 => 201`)
 	id := decode[struct{ FileStatus struct{ FileID int } }](c, "/private/held?op=GETFILESTATUS").FileStatus.FileID
 	c.beginUpload("POST", c.locate("POST", "/private/held?op=APPEND"), chunked).chunk("x")

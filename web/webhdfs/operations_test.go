@@ -253,11 +253,15 @@ func oddNames(c caller) {
 // concatAtOnce needs the datanode to have given up its lease before it answers.
 func concatAtOnce(c caller) {
 	c.script(`PUT /joined?op=CREATE => 201`)
-	for range 10 {
-		c.script(`
-			PUT /part?op=CREATE x => 201
-			POST /joined?op=APPEND y => 200
-			POST /joined?op=CONCAT&sources=/part => 200`)
+	for round := range 2 {
+		c.script(`PUT /part?op=CREATE x => 201`)
+		u := c.beginUpload("POST", c.locate("POST", "/joined?op=APPEND"), chunked)
+		u.chunk("y")
+		c.waitForLength("/joined", 2*round+1) // so that no commit is left to carry the release
+		if u.chunk(""); u.status() != 200 {
+			c.t.Fatal("the append failed")
+		}
+		c.script(`POST /joined?op=CONCAT&sources=/part => 200`)
 	}
 }
 

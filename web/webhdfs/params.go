@@ -32,7 +32,7 @@ type params struct {
 	permission                int64
 	modified, accessed        int64 // in milliseconds
 	nameQuota, spaceQuota     int64
-	fileID                    int64 // see redirect.go
+	fileID                    int64 // see write.go
 
 	overwrite, recursive, createParent, noRedirect, allUsers, data bool
 }

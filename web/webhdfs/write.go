@@ -104,7 +104,7 @@ func (r *request) append() error {
 	if err != nil {
 		return err
 	}
-	if r.fromHadoop() && found.Attr.Uid == r.bearer.Uid {
+	if r.fromHadoop() {
 		r.pin(found.Attr)
 	}
 	return r.redirect(firstHolders(found.Layout))
