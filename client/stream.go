@@ -20,41 +20,49 @@ const (
 	// silentPings unanswered in a row make the client look for another leader.
 	// Counting pings, not time, spares a leader when it is the client that was paused.
 	silentPings = 5
-	retryPause  = 25 * time.Millisecond
+	// deadPings unanswered make it dial again even where there is no other.
+	deadPings  = 100
+	retryPause = 25 * time.Millisecond
 )
+
+// namenode is one that may lead.
+type namenode struct {
+	endpoint *rpc.Endpoint
+	conn     *grpc.ClientConn // for its gRPC services; dialled when first used
+}
 
 // stream is a session stream that the leader has accepted.
 type stream struct {
-	grpc.BidiStreamingClient[rpc.Requests, rpc.Replies]
-	conn   *grpc.ClientConn
-	cancel context.CancelFunc
-	first  *rpc.Replies
-	silent atomic.Int32 // checks since the leader last spoke
+	*rpc.ClientSession
+	namenode *namenode
+	cancel   context.CancelFunc
+	first    *rpc.Replies
+	silent   atomic.Int32 // checks since the leader last spoke
 }
 
 // run keeps a stream to the leader until ctx ends.
 func (s *session) run(ctx context.Context) {
-	conns := map[string]*grpc.ClientConn{}
+	namenodes := map[string]*namenode{}
 	var background sync.WaitGroup
 	background.Go(func() { s.watch(ctx, &background) })
 	background.Go(func() { s.keepUp(ctx) })
 	for ctx.Err() == nil {
-		s.dialNamenodes(conns)
-		if stream := s.findLeader(ctx, conns); stream != nil {
+		s.dialNamenodes(namenodes)
+		if stream := s.findLeader(ctx, namenodes); stream != nil {
 			s.serve(stream)
 		}
 	}
 	background.Wait()
-	for _, conn := range conns {
-		_ = conn.Close()
+	for _, namenode := range namenodes {
+		_ = namenode.conn.Close()
 	}
 	close(s.stopped)
 }
 
 // dialNamenodes adds the namenodes that the cluster has named to those configured.
-func (s *session) dialNamenodes(conns map[string]*grpc.ClientConn) {
+func (s *session) dialNamenodes(namenodes map[string]*namenode) {
 	for _, endpoint := range slices.Concat(s.config.Namenodes, s.cluster.Load().GetNamenodes(), s.filedNamenodes()) {
-		if conns[endpoint.Describe()] != nil {
+		if namenodes[endpoint.Describe()] != nil {
 			continue
 		}
 		conn, err := rpc.ConnectNamenode(s.config.Keys, endpoint)
@@ -62,28 +70,28 @@ func (s *session) dialNamenodes(conns map[string]*grpc.ClientConn) {
 			s.note(endpoint.Describe(), err)
 			continue
 		}
-		conns[endpoint.Describe()] = conn
+		namenodes[endpoint.Describe()] = &namenode{endpoint, conn}
 	}
 }
 
 // findLeader asks every namenode at once, so that a silent one delays nothing.
-func (s *session) findLeader(ctx context.Context, conns map[string]*grpc.ClientConn) *stream {
-	found := make(chan *stream, len(conns))
-	cancels := map[*grpc.ClientConn]context.CancelFunc{}
+func (s *session) findLeader(ctx context.Context, namenodes map[string]*namenode) *stream {
+	found := make(chan *stream, len(namenodes))
+	cancels := map[*namenode]context.CancelFunc{}
 	var seekers sync.WaitGroup
-	for name, conn := range conns {
+	for _, namenode := range namenodes {
 		ctx, cancel := context.WithCancel(ctx)
-		cancels[conn] = cancel
+		cancels[namenode] = cancel
 		seekers.Go(func() {
-			if stream := s.seek(ctx, name, conn); stream != nil {
+			if stream := s.seek(ctx, namenode); stream != nil {
 				stream.cancel = cancel
 				found <- stream
 			}
 		})
 	}
-	leader := s.awaitLeader(ctx, found, conns)
+	leader := s.awaitLeader(ctx, found, namenodes)
 	if leader != nil {
-		delete(cancels, leader.conn)
+		delete(cancels, leader.namenode)
 	}
 	for _, cancel := range cancels {
 		cancel()
@@ -93,7 +101,7 @@ func (s *session) findLeader(ctx context.Context, conns map[string]*grpc.ClientC
 }
 
 // awaitLeader returns nil if the client file names a namenode that is not being asked.
-func (s *session) awaitLeader(ctx context.Context, found <-chan *stream, conns map[string]*grpc.ClientConn) *stream {
+func (s *session) awaitLeader(ctx context.Context, found <-chan *stream, namenodes map[string]*namenode) *stream {
 	for {
 		select {
 		case leader := <-found:
@@ -101,7 +109,7 @@ func (s *session) awaitLeader(ctx context.Context, found <-chan *stream, conns m
 		case <-ctx.Done():
 			return nil
 		case <-time.After(time.Second):
-			if slices.ContainsFunc(s.filedNamenodes(), func(filed *rpc.Endpoint) bool { return conns[filed.Describe()] == nil }) {
+			if slices.ContainsFunc(s.filedNamenodes(), func(filed *rpc.Endpoint) bool { return namenodes[filed.Describe()] == nil }) {
 				return nil
 			}
 		}
@@ -109,14 +117,14 @@ func (s *session) awaitLeader(ctx context.Context, found <-chan *stream, conns m
 }
 
 // seek greets one namenode until it leads.
-func (s *session) seek(ctx context.Context, name string, conn *grpc.ClientConn) *stream {
+func (s *session) seek(ctx context.Context, namenode *namenode) *stream {
 	for pause := retryPause; ; pause = min(pause+retryPause, watchInterval) {
-		stream, err := s.greet(ctx, conn)
+		stream, err := s.greet(ctx, namenode)
 		if err == nil {
 			return stream
 		}
 		if ctx.Err() == nil {
-			s.note(name, err)
+			s.note(namenode.endpoint.Describe(), err)
 		}
 		select {
 		case <-time.After(pause):
@@ -126,8 +134,8 @@ func (s *session) seek(ctx context.Context, name string, conn *grpc.ClientConn) 
 	}
 }
 
-func (s *session) greet(ctx context.Context, conn *grpc.ClientConn) (*stream, error) {
-	opened, err := rpc.NewNamenodeClient(conn).Session(ctx)
+func (s *session) greet(ctx context.Context, namenode *namenode) (*stream, error) {
+	opened, err := rpc.DialSession(ctx, s.config.Keys, namenode.endpoint)
 	if err != nil {
 		return nil, err
 	}
@@ -140,7 +148,7 @@ func (s *session) greet(ctx context.Context, conn *grpc.ClientConn) (*stream, er
 	s.mu.Unlock()
 	_ = opened.Send(greeting) // a failure shows when receiving
 	first, err := opened.Recv()
-	return &stream{BidiStreamingClient: opened, conn: conn, first: first}, err
+	return &stream{ClientSession: opened, namenode: namenode, first: first}, err
 }
 
 // note remembers the most telling reason for having no leader.
@@ -236,7 +244,7 @@ func (s *session) check(senders *sync.WaitGroup) {
 	if s.stream == nil {
 		return
 	}
-	if s.stream.silent.Add(1) > silentPings && len(s.cluster.Load().GetNamenodes()) > 1 {
+	if silent := s.stream.silent.Add(1); silent > deadPings || silent > silentPings && len(s.cluster.Load().GetNamenodes()) > 1 {
 		s.stream.cancel()
 		return
 	}
@@ -273,7 +281,7 @@ func (s *session) leader(ctx context.Context) (*grpc.ClientConn, error) {
 		stream, linked, why := s.stream, s.linked, s.unreachable()
 		s.mu.Unlock()
 		if stream != nil {
-			return stream.conn, nil
+			return stream.namenode.conn, nil
 		}
 		// A refusal by one of several may be that of a namenode that has been removed.
 		if ctx.Err() != nil || !transient(why) && (len(s.config.Namenodes) == 1 || time.Since(start) > connectTimeout/2) {

@@ -122,14 +122,16 @@ func (s *server) openLog(endpoint *rpc.Endpoint) (err error) {
 }
 
 func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
-	grpcServer := rpc.NewServer(s.keys.Wire(), s.audit.ServerOptions()...)
-	rpc.RegisterNamenodeServer(grpcServer, sessionService{server: s})
+	group, ctx := errgroup.WithContext(ctx)
+	var sessions sync.WaitGroup
+	defer sessions.Wait()
+	takeSession := func(stream *rpc.ServerSession) { sessions.Go(func() { s.serveSession(ctx, stream) }) }
+	grpcServer := rpc.NewServer(s.keys.Wire(), takeSession, s.audit.ServerOptions()...)
 	rpc.RegisterDatanodesServer(grpcServer, datanodeService{server: s})
 	rpc.RegisterAdminServer(grpcServer, adminService{server: s})
 	rpc.RegisterTrustServer(grpcServer, trustService{server: s})
 	s.log.Register(grpcServer)
 
-	group, ctx := errgroup.WithContext(ctx)
 	for _, listener := range listeners {
 		group.Go(func() error {
 			if err := grpcServer.Serve(listener); ctx.Err() == nil {

@@ -43,11 +43,15 @@ func (n *namenode) check(err error) {
 	}
 }
 
+func (n *namenode) endpoint() *rpc.Endpoint {
+	return &rpc.Endpoint{Socket: n.config.Socket, Owner: uint32(syscall.Geteuid())}
+}
+
 func (n *namenode) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan error)
 	go func() { stopped <- Run(ctx, n.config) }()
-	conn, err := rpc.ConnectNamenode(nil, &rpc.Endpoint{Socket: n.config.Socket, Owner: uint32(syscall.Geteuid())})
+	conn, err := rpc.ConnectNamenode(nil, n.endpoint())
 	n.check(err)
 	n.conn, n.stop = conn, sync.OnceFunc(func() {
 		cancel()
@@ -80,7 +84,7 @@ func (n *namenode) ask(session, id uint64, request *rpc.Request) *rpc.Reply {
 	n.t.Helper()
 	ctx, cancel := context.WithCancel(n.t.Context())
 	defer cancel()
-	stream, err := rpc.NewNamenodeClient(n.conn).Session(ctx)
+	stream, err := rpc.DialSession(ctx, nil, n.endpoint())
 	n.check(err)
 	request.Id = id
 	n.check(stream.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
@@ -144,7 +148,7 @@ func TestOtherVersionsAndClustersAreRefused(t *testing.T) {
 		rpc.Code_UNSUPPORTED: {Protocol: rpc.Protocol + 1},
 		rpc.Code_INVALID:     {Protocol: rpc.Protocol, Cluster: "another"},
 	} {
-		stream, err := rpc.NewNamenodeClient(n.conn).Session(t.Context())
+		stream, err := rpc.DialSession(t.Context(), nil, n.endpoint())
 		n.check(err)
 		n.check(stream.Send(&rpc.Requests{Hello: hello}))
 		if _, err := stream.Recv(); rpc.CodeOf(err) != want {

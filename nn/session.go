@@ -7,23 +7,17 @@ import (
 	"sync"
 	"time"
 
-	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
 	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
-type sessionService struct {
-	rpc.UnimplementedNamenodeServer
-	*server
-}
-
 // clientStream serves one client. Its receiving goroutine answers queries and
-// proposes changes; the handler's own goroutine answers changes once they apply.
+// proposes changes; the stream's first goroutine answers changes once they apply.
 type clientStream struct {
 	*term
-	stream    grpc.BidiStreamingServer[rpc.Requests, rpc.Replies]
+	stream    *rpc.ServerSession
 	identity  rpc.Identity
 	principal string
 	place     *rpc.Place
@@ -47,24 +41,36 @@ type outcome struct {
 	proposed int64 // 0 if it was refused instead
 }
 
-func (s sessionService) Session(stream grpc.BidiStreamingServer[rpc.Requests, rpc.Replies]) error {
+// serveSession serves a stream until it breaks, the term ends, or ctx does.
+func (s *server) serveSession(ctx context.Context, stream *rpc.ServerSession) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	context.AfterFunc(ctx, stream.Close)
 	greeting, err := stream.Recv()
 	if err != nil {
-		return err
+		return
 	}
-	c, err := s.greet(stream, greeting.GetHello())
+	c, err := s.greet(ctx, stream, greeting.GetHello())
 	if err != nil {
-		return err
+		_ = stream.Send(&rpc.Replies{End: rpc.AsError(err)})
+		return
 	}
+	var receiver sync.WaitGroup
+	_ = c.send(&rpc.Replies{End: rpc.AsError(c.run(ctx, greeting, &receiver))})
+	cancel()
+	receiver.Wait()
+}
+
+// run returns why the stream must end.
+func (c *clientStream) run(ctx context.Context, greeting *rpc.Requests, receiver *sync.WaitGroup) (err error) {
 	c.visitor = c.activity.arrive(c.identity, greeting.GetHello())
 	defer c.activity.depart(c.visitor)
 	news := c.news.next()
 	if err := c.send(&rpc.Replies{Cluster: c.clusterInfo(), Expired: c.renew(greeting.Session)}); err != nil {
 		return err
 	}
-	// Returning is the only way to end a Recv, so gRPC owns this goroutine's end.
 	broken := make(chan error, 1)
-	go func() { broken <- c.receive(stream.Context()) }()
+	receiver.Go(func() { broken <- c.receive(ctx) })
 
 	for started := c.started; err == nil; {
 		select {
@@ -84,15 +90,15 @@ func (s sessionService) Session(stream grpc.BidiStreamingServer[rpc.Requests, rp
 	return err
 }
 
-func (s *server) greet(stream grpc.BidiStreamingServer[rpc.Requests, rpc.Replies], hello *rpc.Hello) (*clientStream, error) {
-	identity := rpc.Peer(stream.Context())
+func (s *server) greet(ctx context.Context, stream *rpc.ServerSession, hello *rpc.Hello) (*clientStream, error) {
+	identity := stream.Peer
 	if err := requireMember(identity); err != nil {
 		return nil, err
 	}
 	if err := rpc.CheckProtocol("the client", hello.GetProtocol()); err != nil {
 		return nil, err
 	}
-	t, err := s.awaitLead(stream.Context(), time.Second)
+	t, err := s.awaitLead(ctx, time.Second)
 	if err != nil {
 		return nil, err
 	}
@@ -103,7 +109,7 @@ func (s *server) greet(stream grpc.BidiStreamingServer[rpc.Requests, rpc.Replies
 		return nil, err
 	}
 	c := &clientStream{term: t, stream: stream, identity: identity, principal: identity.Principal(), place: hello.Place, wake: wake.New()}
-	return c, t.log.Barrier(stream.Context())
+	return c, t.log.Barrier(ctx)
 }
 
 func (s *server) clusterInfo() *rpc.ClusterInfo {

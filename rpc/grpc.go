@@ -2,7 +2,7 @@ package rpc
 
 import (
 	"context"
-	"errors"
+	"io"
 	"net"
 	"sync/atomic"
 	"time"
@@ -52,12 +52,8 @@ type dialer struct {
 }
 
 func (d *dialer) dial(ctx context.Context, _ string) (net.Conn, error) {
-	conn, err := Dial(ctx, d.keys, d.to, RoleNamenode)
-	failure, own := errors.AsType[*Error](err)
-	if err != nil && !own {
-		failure = Errorf(Code_UNAVAILABLE, "%v", err)
-	}
-	d.failure.Store(failure)
+	conn, err := dialNamenode(ctx, d.keys, d.to, forGRPC)
+	d.failure.Store(AsError(err))
 	return conn, err
 }
 
@@ -77,10 +73,11 @@ func (d *dialer) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.C
 	return stream, d.explain(err)
 }
 
-// NewServer returns a gRPC server whose handlers can call Peer.
-func NewServer(keys Keys, options ...grpc.ServerOption) *grpc.Server {
+// NewServer returns a gRPC server whose handlers can call Peer. It hands clients'
+// streams to takeSession, which must not wait, and must close them in the end.
+func NewServer(keys Keys, takeSession func(*ServerSession), options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options,
-		grpc.Creds(admission{insecure.NewCredentials(), keys}),
+		grpc.Creds(admission{insecure.NewCredentials(), keys, takeSession}),
 		grpc.StaticStreamWindowSize(window),
 		grpc.StaticConnWindowSize(window),
 		grpc.MaxRecvMsgSize(MaxMessage),
@@ -104,15 +101,29 @@ func Peer(ctx context.Context) Identity {
 // admission makes Admit gRPC's handshake.
 type admission struct {
 	credentials.TransportCredentials
-	keys Keys
+	keys        Keys
+	takeSession func(*ServerSession)
 }
 
 func (a admission) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
 	secured, identity, err := Admit(context.Background(), a.keys, conn)
-	if err == nil && a.keys != nil && identity.Credential == "" && identity.Role != RoleOwner {
+	if err != nil {
+		return nil, nil, err
+	}
+	if a.keys != nil && identity.Credential == "" && identity.Role != RoleOwner {
 		return nil, nil, Errorf(Code_UNAUTHENTICATED, "in a cluster that has certificates, this machine's users need them too")
 	}
-	return secured, admitted{identity}, err
+	var purpose [1]byte
+	_, _ = io.ReadFull(secured, purpose[:]) // within gRPC's deadline for a handshake
+	switch {
+	case purpose[0] == forGRPC:
+		return secured, admitted{identity}, nil
+	case purpose[0] == forSession && a.takeSession != nil:
+		a.takeSession(&ServerSession{newStream(secured), identity})
+		return nil, nil, credentials.ErrConnDispatched
+	}
+	_ = secured.Close()
+	return nil, nil, Errorf(Code_INVALID, "the caller did not say what the connection is for")
 }
 
 func (a admission) Clone() credentials.TransportCredentials { return a }

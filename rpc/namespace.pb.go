@@ -228,6 +228,10 @@ func (Lock_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_namespace_proto_rawDescGZIP(), []int{42, 0}
 }
 
+// Requests and Replies make up a client's stream, which session.go frames. It
+// carries all of one client's requests, many at a time. Changes apply in the order
+// sent; replies come in any order. Every message, even an empty one, renews the
+// client's lease. A namenode that does not lead ends the stream with NOT_LEADER.
 type Requests struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Hello *Hello                 `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"` // in the first message only
@@ -398,6 +402,7 @@ type Replies struct {
 	Cluster *ClusterInfo `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// A session that the client named has expired, with its leases and locks.
 	Expired       uint64 `protobuf:"fixed64,3,opt,name=expired,proto3" json:"expired,omitempty"`
+	End           *Error `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"` // why the stream ends here
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -451,6 +456,13 @@ func (x *Replies) GetExpired() uint64 {
 		return x.Expired
 	}
 	return 0
+}
+
+func (x *Replies) GetEnd() *Error {
+	if x != nil {
+		return x.End
+	}
+	return nil
 }
 
 type ClusterInfo struct {
@@ -4406,12 +4418,14 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05place\x18\x03 \x01(\v2\n" +
 	".dfs.PlaceR\x05place\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x18\n" +
-	"\ametrics\x18\x05 \x01(\tR\ametrics\"u\n" +
+	"\ametrics\x18\x05 \x01(\tR\ametrics\"\x93\x01\n" +
 	"\aReplies\x12$\n" +
 	"\areplies\x18\x01 \x03(\v2\n" +
 	".dfs.ReplyR\areplies\x12*\n" +
 	"\acluster\x18\x02 \x01(\v2\x10.dfs.ClusterInfoR\acluster\x12\x18\n" +
-	"\aexpired\x18\x03 \x01(\x06R\aexpired\"\xdd\x01\n" +
+	"\aexpired\x18\x03 \x01(\x06R\aexpired\x12\x1c\n" +
+	"\x03end\x18\x04 \x01(\v2\n" +
+	".dfs.ErrorR\x03end\"\xdd\x01\n" +
 	"\vClusterInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\bsettings\x18\x02 \x03(\v2\x1e.dfs.ClusterInfo.SettingsEntryR\bsettings\x12+\n" +
@@ -4756,9 +4770,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05after\x18\x02 \x01(\rR\x05after\"?\n" +
 	"\x05Clone\x12\x1c\n" +
 	"\x04from\x18\x01 \x01(\v2\b.dfs.RefR\x04from\x12\x18\n" +
-	"\x02to\x18\x02 \x01(\v2\b.dfs.RefR\x02to26\n" +
-	"\bNamenode\x12*\n" +
-	"\aSession\x12\r.dfs.Requests\x1a\f.dfs.Replies(\x010\x01B\tZ\adfs/rpcb\x06proto3"
+	"\x02to\x18\x02 \x01(\v2\b.dfs.RefR\x02toB\tZ\adfs/rpcb\x06proto3"
 
 var (
 	file_namespace_proto_rawDescOnce sync.Once
@@ -4833,8 +4845,8 @@ var file_namespace_proto_goTypes = []any{
 	(*Clone)(nil),          // 55: dfs.Clone
 	nil,                    // 56: dfs.ClusterInfo.SettingsEntry
 	(*Place)(nil),          // 57: dfs.Place
-	(*Endpoint)(nil),       // 58: dfs.Endpoint
-	(*Error)(nil),          // 59: dfs.Error
+	(*Error)(nil),          // 58: dfs.Error
+	(*Endpoint)(nil),       // 59: dfs.Endpoint
 	(*Coding)(nil),         // 60: dfs.Coding
 	(*Datanode)(nil),       // 61: dfs.Datanode
 }
@@ -4844,104 +4856,103 @@ var file_namespace_proto_depIdxs = []int32{
 	57, // 2: dfs.Hello.place:type_name -> dfs.Place
 	11, // 3: dfs.Replies.replies:type_name -> dfs.Reply
 	7,  // 4: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
-	56, // 5: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
-	58, // 6: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
-	8,  // 7: dfs.Request.caller:type_name -> dfs.Caller
-	19, // 8: dfs.Request.stat:type_name -> dfs.Stat
-	20, // 9: dfs.Request.open:type_name -> dfs.Open
-	21, // 10: dfs.Request.list:type_name -> dfs.List
-	22, // 11: dfs.Request.get_xattr:type_name -> dfs.GetXattr
-	23, // 12: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
-	48, // 13: dfs.Request.test_lock:type_name -> dfs.TestLock
-	25, // 14: dfs.Request.summarize:type_name -> dfs.Summarize
-	28, // 15: dfs.Request.stat_fs:type_name -> dfs.StatFS
-	54, // 16: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
-	30, // 17: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
-	27, // 18: dfs.Request.checksum:type_name -> dfs.Checksum
-	31, // 19: dfs.Request.start_session:type_name -> dfs.StartSession
-	32, // 20: dfs.Request.end_session:type_name -> dfs.EndSession
-	33, // 21: dfs.Request.create:type_name -> dfs.Create
-	34, // 22: dfs.Request.link:type_name -> dfs.Link
-	35, // 23: dfs.Request.remove:type_name -> dfs.Remove
-	36, // 24: dfs.Request.rename:type_name -> dfs.Rename
-	39, // 25: dfs.Request.set_attr:type_name -> dfs.SetAttr
-	24, // 26: dfs.Request.set_xattr:type_name -> dfs.SetXattr
-	40, // 27: dfs.Request.lease:type_name -> dfs.Lease
-	41, // 28: dfs.Request.commit:type_name -> dfs.Commit
-	44, // 29: dfs.Request.clear:type_name -> dfs.Clear
-	45, // 30: dfs.Request.concat:type_name -> dfs.Concat
-	37, // 31: dfs.Request.let_go:type_name -> dfs.LetGo
-	47, // 32: dfs.Request.set_lock:type_name -> dfs.SetLock
-	49, // 33: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
-	51, // 34: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
-	52, // 35: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
-	53, // 36: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
-	55, // 37: dfs.Request.clone:type_name -> dfs.Clone
-	59, // 38: dfs.Reply.error:type_name -> dfs.Error
-	12, // 39: dfs.Reply.attr:type_name -> dfs.Attr
-	15, // 40: dfs.Reply.layout:type_name -> dfs.Layout
-	18, // 41: dfs.Reply.grant:type_name -> dfs.Grant
-	13, // 42: dfs.Reply.entries:type_name -> dfs.Entry
-	46, // 43: dfs.Reply.lock:type_name -> dfs.Lock
-	26, // 44: dfs.Reply.usage:type_name -> dfs.Usage
-	29, // 45: dfs.Reply.space:type_name -> dfs.Space
-	50, // 46: dfs.Reply.snapshots:type_name -> dfs.Snapshot
-	12, // 47: dfs.Reply.directories:type_name -> dfs.Attr
-	60, // 48: dfs.Attr.coding:type_name -> dfs.Coding
-	12, // 49: dfs.Entry.attr:type_name -> dfs.Attr
-	14, // 50: dfs.Layout.extents:type_name -> dfs.Extent
-	16, // 51: dfs.Layout.locations:type_name -> dfs.Location
-	17, // 52: dfs.Location.holders:type_name -> dfs.Holder
-	60, // 53: dfs.Location.coding:type_name -> dfs.Coding
-	61, // 54: dfs.Holder.node:type_name -> dfs.Datanode
-	61, // 55: dfs.Grant.chain:type_name -> dfs.Datanode
-	59, // 56: dfs.Grant.refusal:type_name -> dfs.Error
-	9,  // 57: dfs.Stat.ref:type_name -> dfs.Ref
-	9,  // 58: dfs.Open.ref:type_name -> dfs.Ref
-	9,  // 59: dfs.List.ref:type_name -> dfs.Ref
-	9,  // 60: dfs.GetXattr.ref:type_name -> dfs.Ref
-	9,  // 61: dfs.ListXattrs.ref:type_name -> dfs.Ref
-	9,  // 62: dfs.SetXattr.ref:type_name -> dfs.Ref
-	9,  // 63: dfs.Summarize.ref:type_name -> dfs.Ref
-	9,  // 64: dfs.Checksum.ref:type_name -> dfs.Ref
-	9,  // 65: dfs.StatFS.ref:type_name -> dfs.Ref
-	9,  // 66: dfs.Create.ref:type_name -> dfs.Ref
-	9,  // 67: dfs.Link.from:type_name -> dfs.Ref
-	9,  // 68: dfs.Link.to:type_name -> dfs.Ref
-	9,  // 69: dfs.Remove.ref:type_name -> dfs.Ref
-	0,  // 70: dfs.Remove.kind:type_name -> dfs.Remove.Kind
-	9,  // 71: dfs.Rename.from:type_name -> dfs.Ref
-	9,  // 72: dfs.Rename.to:type_name -> dfs.Ref
-	9,  // 73: dfs.SetAttr.ref:type_name -> dfs.Ref
-	38, // 74: dfs.SetAttr.change:type_name -> dfs.AttrChange
-	1,  // 75: dfs.Lease.block:type_name -> dfs.Lease.Block
-	42, // 76: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
-	43, // 77: dfs.Commit.splices:type_name -> dfs.Splice
-	38, // 78: dfs.Commit.change:type_name -> dfs.AttrChange
-	2,  // 79: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
-	14, // 80: dfs.Splice.extents:type_name -> dfs.Extent
-	9,  // 81: dfs.Clear.ref:type_name -> dfs.Ref
-	9,  // 82: dfs.Clear.name:type_name -> dfs.Ref
-	9,  // 83: dfs.Concat.target:type_name -> dfs.Ref
-	9,  // 84: dfs.Concat.sources:type_name -> dfs.Ref
-	3,  // 85: dfs.Lock.kind:type_name -> dfs.Lock.Kind
-	9,  // 86: dfs.SetLock.ref:type_name -> dfs.Ref
-	46, // 87: dfs.SetLock.lock:type_name -> dfs.Lock
-	9,  // 88: dfs.TestLock.ref:type_name -> dfs.Ref
-	46, // 89: dfs.TestLock.lock:type_name -> dfs.Lock
-	9,  // 90: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
-	9,  // 91: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
-	9,  // 92: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
-	9,  // 93: dfs.ListSnapshots.ref:type_name -> dfs.Ref
-	9,  // 94: dfs.Clone.from:type_name -> dfs.Ref
-	9,  // 95: dfs.Clone.to:type_name -> dfs.Ref
-	4,  // 96: dfs.Namenode.Session:input_type -> dfs.Requests
-	6,  // 97: dfs.Namenode.Session:output_type -> dfs.Replies
-	97, // [97:98] is the sub-list for method output_type
-	96, // [96:97] is the sub-list for method input_type
-	96, // [96:96] is the sub-list for extension type_name
-	96, // [96:96] is the sub-list for extension extendee
-	0,  // [0:96] is the sub-list for field type_name
+	58, // 5: dfs.Replies.end:type_name -> dfs.Error
+	56, // 6: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
+	59, // 7: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
+	8,  // 8: dfs.Request.caller:type_name -> dfs.Caller
+	19, // 9: dfs.Request.stat:type_name -> dfs.Stat
+	20, // 10: dfs.Request.open:type_name -> dfs.Open
+	21, // 11: dfs.Request.list:type_name -> dfs.List
+	22, // 12: dfs.Request.get_xattr:type_name -> dfs.GetXattr
+	23, // 13: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
+	48, // 14: dfs.Request.test_lock:type_name -> dfs.TestLock
+	25, // 15: dfs.Request.summarize:type_name -> dfs.Summarize
+	28, // 16: dfs.Request.stat_fs:type_name -> dfs.StatFS
+	54, // 17: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
+	30, // 18: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
+	27, // 19: dfs.Request.checksum:type_name -> dfs.Checksum
+	31, // 20: dfs.Request.start_session:type_name -> dfs.StartSession
+	32, // 21: dfs.Request.end_session:type_name -> dfs.EndSession
+	33, // 22: dfs.Request.create:type_name -> dfs.Create
+	34, // 23: dfs.Request.link:type_name -> dfs.Link
+	35, // 24: dfs.Request.remove:type_name -> dfs.Remove
+	36, // 25: dfs.Request.rename:type_name -> dfs.Rename
+	39, // 26: dfs.Request.set_attr:type_name -> dfs.SetAttr
+	24, // 27: dfs.Request.set_xattr:type_name -> dfs.SetXattr
+	40, // 28: dfs.Request.lease:type_name -> dfs.Lease
+	41, // 29: dfs.Request.commit:type_name -> dfs.Commit
+	44, // 30: dfs.Request.clear:type_name -> dfs.Clear
+	45, // 31: dfs.Request.concat:type_name -> dfs.Concat
+	37, // 32: dfs.Request.let_go:type_name -> dfs.LetGo
+	47, // 33: dfs.Request.set_lock:type_name -> dfs.SetLock
+	49, // 34: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
+	51, // 35: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
+	52, // 36: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
+	53, // 37: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
+	55, // 38: dfs.Request.clone:type_name -> dfs.Clone
+	58, // 39: dfs.Reply.error:type_name -> dfs.Error
+	12, // 40: dfs.Reply.attr:type_name -> dfs.Attr
+	15, // 41: dfs.Reply.layout:type_name -> dfs.Layout
+	18, // 42: dfs.Reply.grant:type_name -> dfs.Grant
+	13, // 43: dfs.Reply.entries:type_name -> dfs.Entry
+	46, // 44: dfs.Reply.lock:type_name -> dfs.Lock
+	26, // 45: dfs.Reply.usage:type_name -> dfs.Usage
+	29, // 46: dfs.Reply.space:type_name -> dfs.Space
+	50, // 47: dfs.Reply.snapshots:type_name -> dfs.Snapshot
+	12, // 48: dfs.Reply.directories:type_name -> dfs.Attr
+	60, // 49: dfs.Attr.coding:type_name -> dfs.Coding
+	12, // 50: dfs.Entry.attr:type_name -> dfs.Attr
+	14, // 51: dfs.Layout.extents:type_name -> dfs.Extent
+	16, // 52: dfs.Layout.locations:type_name -> dfs.Location
+	17, // 53: dfs.Location.holders:type_name -> dfs.Holder
+	60, // 54: dfs.Location.coding:type_name -> dfs.Coding
+	61, // 55: dfs.Holder.node:type_name -> dfs.Datanode
+	61, // 56: dfs.Grant.chain:type_name -> dfs.Datanode
+	58, // 57: dfs.Grant.refusal:type_name -> dfs.Error
+	9,  // 58: dfs.Stat.ref:type_name -> dfs.Ref
+	9,  // 59: dfs.Open.ref:type_name -> dfs.Ref
+	9,  // 60: dfs.List.ref:type_name -> dfs.Ref
+	9,  // 61: dfs.GetXattr.ref:type_name -> dfs.Ref
+	9,  // 62: dfs.ListXattrs.ref:type_name -> dfs.Ref
+	9,  // 63: dfs.SetXattr.ref:type_name -> dfs.Ref
+	9,  // 64: dfs.Summarize.ref:type_name -> dfs.Ref
+	9,  // 65: dfs.Checksum.ref:type_name -> dfs.Ref
+	9,  // 66: dfs.StatFS.ref:type_name -> dfs.Ref
+	9,  // 67: dfs.Create.ref:type_name -> dfs.Ref
+	9,  // 68: dfs.Link.from:type_name -> dfs.Ref
+	9,  // 69: dfs.Link.to:type_name -> dfs.Ref
+	9,  // 70: dfs.Remove.ref:type_name -> dfs.Ref
+	0,  // 71: dfs.Remove.kind:type_name -> dfs.Remove.Kind
+	9,  // 72: dfs.Rename.from:type_name -> dfs.Ref
+	9,  // 73: dfs.Rename.to:type_name -> dfs.Ref
+	9,  // 74: dfs.SetAttr.ref:type_name -> dfs.Ref
+	38, // 75: dfs.SetAttr.change:type_name -> dfs.AttrChange
+	1,  // 76: dfs.Lease.block:type_name -> dfs.Lease.Block
+	42, // 77: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
+	43, // 78: dfs.Commit.splices:type_name -> dfs.Splice
+	38, // 79: dfs.Commit.change:type_name -> dfs.AttrChange
+	2,  // 80: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
+	14, // 81: dfs.Splice.extents:type_name -> dfs.Extent
+	9,  // 82: dfs.Clear.ref:type_name -> dfs.Ref
+	9,  // 83: dfs.Clear.name:type_name -> dfs.Ref
+	9,  // 84: dfs.Concat.target:type_name -> dfs.Ref
+	9,  // 85: dfs.Concat.sources:type_name -> dfs.Ref
+	3,  // 86: dfs.Lock.kind:type_name -> dfs.Lock.Kind
+	9,  // 87: dfs.SetLock.ref:type_name -> dfs.Ref
+	46, // 88: dfs.SetLock.lock:type_name -> dfs.Lock
+	9,  // 89: dfs.TestLock.ref:type_name -> dfs.Ref
+	46, // 90: dfs.TestLock.lock:type_name -> dfs.Lock
+	9,  // 91: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
+	9,  // 92: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
+	9,  // 93: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
+	9,  // 94: dfs.ListSnapshots.ref:type_name -> dfs.Ref
+	9,  // 95: dfs.Clone.from:type_name -> dfs.Ref
+	9,  // 96: dfs.Clone.to:type_name -> dfs.Ref
+	97, // [97:97] is the sub-list for method output_type
+	97, // [97:97] is the sub-list for method input_type
+	97, // [97:97] is the sub-list for extension type_name
+	97, // [97:97] is the sub-list for extension extendee
+	0,  // [0:97] is the sub-list for field type_name
 }
 
 func init() { file_namespace_proto_init() }
@@ -4997,7 +5008,7 @@ func file_namespace_proto_init() {
 			NumEnums:      4,
 			NumMessages:   53,
 			NumExtensions: 0,
-			NumServices:   1,
+			NumServices:   0,
 		},
 		GoTypes:           file_namespace_proto_goTypes,
 		DependencyIndexes: file_namespace_proto_depIdxs,

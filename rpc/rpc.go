@@ -1,9 +1,10 @@
 // Package rpc is the wire: the only thing that clients, namenodes and datanodes
 // know of each other.
 //
-// Metadata, heartbeats and Raft use gRPC. Block bytes use the framed protocol of
-// block.go. Both run over the connections of dial.go: a Unix socket within a
-// machine, where the kernel says who is calling, and mutual TLS between machines.
+// Heartbeats, Raft and administration use gRPC. What programs wait for is framed
+// more lightly: a client's requests by session.go, and block bytes by block.go.
+// All run over the connections of dial.go: a Unix socket within a machine, where
+// the kernel says who is calling, and mutual TLS between machines.
 //
 // `make generate` rebuilds the .pb.go files.
 package rpc

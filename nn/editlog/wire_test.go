@@ -40,7 +40,7 @@ func serve(t testing.TB, config Config) *served {
 	config.Endpoint = endpoint
 	n, err := start(config)
 	must(t, err)
-	server := rpc.NewServer(config.Keys)
+	server := rpc.NewServer(config.Keys, nil)
 	n.log.Register(server)
 	for _, listener := range listeners {
 		go func() { _ = server.Serve(listener) }()

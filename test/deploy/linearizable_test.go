@@ -167,9 +167,7 @@ func TestHistoriesAreLinearizableUnderPartitionsAndKills(t *testing.T) {
 func TestADeposedLeaderAnswersNoRead(t *testing.T) {
 	s := newSite(t, "nn1 nn2 nn3 dn1")
 	admin, leader := s.admit(&rpc.Credential{Role: "admin", Name: "a"}), s.Host(s.leader())
-	conn := must(rpc.ConnectNamenode(admin.keys, &rpc.Endpoint{Address: leader.IP + ":9820"}))
-	defer conn.Close()
-	session := must(rpc.NewNamenodeClient(conn).Session(t.Context()))
+	session := must(rpc.DialSession(t.Context(), admin.keys, &rpc.Endpoint{Address: leader.IP + ":9820"}))
 	check(t, session.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
 	_, _ = session.Recv() // if it has lost the lead already, the next one fails too
 

@@ -124,7 +124,16 @@ func TestOversizedMessagesAreRefusedInBoundedMemory(t *testing.T) {
 	_, err := rpc.NewTrustClient(s.namenode(user.keys)).Renew(t.Context(), &rpc.JoinRequest{PublicKey: make([]byte, huge)})
 	contains(t, fmt.Sprint(err), "larger than max")
 
-	session := must(rpc.NewNamenodeClient(s.namenode(user.keys)).Session(t.Context()))
+	dial := func() *rpc.ClientSession {
+		return must(rpc.DialSession(t.Context(), user.keys, s.endpoint(rpc.RoleNamenode)))
+	}
+	flood := dial()
+	_ = flood.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol, Name: string(make([]byte, huge))}})
+	if replies, err := flood.Recv(); err == nil {
+		t.Errorf("the namenode took in a huge message, and answered %v", replies)
+	}
+
+	session := dial()
 	create := &rpc.Create{Ref: byPath("/link"), Mode: syscall.S_IFLNK, Target: make([]byte, 2*rpc.MaxRequest)}
 	check(t, session.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
 	check(t, session.Send(&rpc.Requests{Requests: []*rpc.Request{{Id: 1, Op: &rpc.Request_Create{Create: create}}}}))
