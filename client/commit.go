@@ -29,7 +29,7 @@ type checkpoint struct {
 // mark is how far a block had got at a checkpoint.
 type mark struct {
 	block  *block
-	stream *datanodes.Stream // nil if there is nothing to wait for
+	stream datanodes.Exchange // nil if there is nothing to wait for
 	ended  bool
 	update *rpc.BlockUpdate
 }

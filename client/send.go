@@ -18,7 +18,7 @@ type block struct {
 	grant   *rpc.Grant
 	chain   []*rpc.Datanode
 	granted time.Time
-	stream  *datanodes.Stream // nil between exchanges
+	stream  datanodes.Exchange // nil between exchanges
 	sent    uint64
 	asked   bool // the last packet asked for a sync
 	ended   bool // and was the last of its exchange
@@ -118,7 +118,7 @@ func (w *writer) send(batch *pending.Batch, commit commitKind) (filled bool, err
 
 func (w *writer) sendPacket(b *block, packet *rpc.Packet) (err error) {
 	if b.stream == nil {
-		if b.stream, err = w.inode.client.files.datanodes.Write(w.lease.ctx, b.grant, b.chain, b.sent); err != nil {
+		if b.stream, err = w.inode.client.files.datanodes.Write(w.lease.ctx, b.grant, b.chain, packet); err != nil {
 			return err
 		}
 	}

@@ -35,9 +35,8 @@ type Stream struct {
 	ended    atomic.Bool // the connection is closed, or back in the pool
 }
 
-// Write starts to append to a block at an offset. The request goes out with the
-// first packet. The stream is aborted when ctx ends.
-func (s *Set) Write(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode, offset uint64) (*Stream, error) {
+// openStream queues the request, which goes out with the first packet.
+func (s *Set) openStream(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode, offset uint64) (*Stream, error) {
 	stream := &Stream{set: s, ctx: ctx, chain: chain, patience: s.patience(), began: time.Now()}
 	dialing, cancel := context.WithDeadline(ctx, stream.deadline())
 	defer cancel()
@@ -64,11 +63,15 @@ func (s *Stream) deadline() time.Time {
 
 // Send sends a packet. Pass its error to Blame once nothing is in Await.
 func (s *Stream) Send(packet *rpc.Packet) error {
+	s.set.meter.Written.Add(uint64(len(packet.Data)))
+	return s.send(packet)
+}
+
+func (s *Stream) send(packet *rpc.Packet) error {
 	if err := s.conn.SetWriteDeadline(s.deadline()); err != nil {
 		return err
 	}
 	defer s.noteWait(time.Now())
-	s.set.meter.Written.Add(uint64(len(packet.Data)))
 	return s.conn.SendPacket(packet)
 }
 
