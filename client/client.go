@@ -40,6 +40,10 @@ type Config struct {
 	Name string
 	// Metrics is the base URL at which a mount serves its metrics, for the cluster to list.
 	Metrics string
+	// SessionFile, if set, is where the client notes its session. The next client
+	// with that file frees its leases and locks at its first change, without waiting
+	// for lease_timeout. No two clients may use one file at a time.
+	SessionFile string
 	// MemoryLimit bounds the bytes that all readers and writers buffer. It defaults to 256 MiB.
 	MemoryLimit int64
 	// BearersOnly is for a web server. A request whose caller has no token is then

@@ -57,12 +57,13 @@ type session struct {
 	busy      wake.Signal // wakes the watchdog when the first call starts, or the settings change
 	informed  wake.Signal // wakes keepUp when cluster changes
 
-	mu      sync.Mutex
-	id      uint64 // 0 until a change needs one, and again after it expires
-	opening *call  // the StartSession that changes are waiting for
-	lastID  uint64
-	calls   map[uint64]*call // every call that has no reply
-	queries []*call          // not yet sent on this stream
+	mu       sync.Mutex
+	id       uint64 // 0 until a change needs one, and again after it expires
+	previous uint64 // a session that nobody will renew, for the next to end
+	opening  *call  // the StartSession that changes are waiting for
+	lastID   uint64
+	calls    map[uint64]*call // every call that has no reply
+	queries  []*call          // not yet sent on this stream
 	// changes runs, in order, from the oldest one that has no reply. The first
 	// `sent` have gone out on this stream, and the first `urgent` should.
 	changes      []*call
@@ -84,6 +85,7 @@ func newSession(config Config, meter *datanodes.Meter, onExpired func()) *sessio
 		config:    config,
 		meter:     meter,
 		onExpired: onExpired,
+		previous:  recall(config.SessionFile),
 		stop:      stop,
 		stopped:   make(chan struct{}),
 		busy:      wake.New(),
@@ -216,7 +218,7 @@ func (s *session) nextBatch() *rpc.Requests {
 	if len(s.changes) > 0 {
 		batch.Floor = s.changes[0].request.Id
 		if s.id == 0 && s.opening == nil {
-			s.opening = newCall(&rpc.Request{Op: &rpc.Request_StartSession{StartSession: &rpc.StartSession{}}})
+			s.opening = newCall(&rpc.Request{Op: &rpc.Request_StartSession{StartSession: &rpc.StartSession{Replaces: s.previous}}})
 			s.number(s.opening)
 			s.queries = append(s.queries, s.opening)
 		}
@@ -279,6 +281,7 @@ func (s *session) deliver(call *call, reply *rpc.Reply) {
 	switch {
 	case call == s.opening && reply.Error == nil:
 		s.id = reply.Session
+		s.remember()
 	case call == s.opening:
 		for _, waiting := range s.changes {
 			if waiting.reply == nil {
@@ -313,7 +316,7 @@ func (s *session) expire(id uint64) {
 	s.mu.Lock()
 	current := s.id == id
 	if current {
-		s.id = 0
+		s.id, s.previous = 0, id
 	}
 	s.mu.Unlock()
 	if current {

@@ -2773,7 +2773,9 @@ func (x *ReportCorrupt) GetNode() string {
 
 // StartSession replies with session. It alone of the changes needs none.
 type StartSession struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// A session of the same credential to end first, whose client is known to be dead.
+	Replaces      uint64 `protobuf:"fixed64,1,opt,name=replaces,proto3" json:"replaces,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2806,6 +2808,13 @@ func (x *StartSession) ProtoReflect() protoreflect.Message {
 // Deprecated: Use StartSession.ProtoReflect.Descriptor instead.
 func (*StartSession) Descriptor() ([]byte, []int) {
 	return file_namespace_proto_rawDescGZIP(), []int{27}
+}
+
+func (x *StartSession) GetReplaces() uint64 {
+	if x != nil {
+		return x.Replaces
+	}
+	return 0
 }
 
 // EndSession gives up the session's leases, locks and held files.
@@ -4627,8 +4636,9 @@ const file_namespace_proto_rawDesc = "" +
 	"\rReportCorrupt\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\x06R\x05block\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04node\"\x0e\n" +
-	"\fStartSession\"\f\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\"*\n" +
+	"\fStartSession\x12\x1a\n" +
+	"\breplaces\x18\x01 \x01(\x06R\breplaces\"\f\n" +
 	"\n" +
 	"EndSession\"\xa9\x02\n" +
 	"\x06Create\x12\x1a\n" +

@@ -5,6 +5,7 @@ import (
 	"io"
 	"log/syslog"
 	"os"
+	"path/filepath"
 
 	"github.com/spf13/cobra"
 
@@ -43,7 +44,7 @@ and unmounts. Under the name mount.dfs, this program serves mount -t dfs and fst
 	set.Var(&flags.memory, "memory", "the most that readers and writers buffer")
 	set.Lookup("memory").DefValue = ""
 	set.BoolVar(&flags.wait, "wait", false, "mount even if the cluster is down; programs then wait for it")
-	set.StringVar(&flags.folder, "folder", "", "a `folder` to keep a pid file in")
+	set.StringVar(&flags.folder, "folder", "", "a `folder` for a pid file, and for freeing a crashed mount's files at once")
 	set.StringVar(&flags.source, "source", "", "the `name` that /proc/mounts shows (default the client file)")
 	set.StringVar(&flags.metrics, "metrics", "", "serve /metrics, /healthz and /readyz over HTTP at this `host:port`")
 	set.BoolVar(&flags.syslog, "syslog", false, "log to syslog")
@@ -75,6 +76,7 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 			return err
 		}
 		defer lock.Release()
+		cluster.SessionFile = filepath.Join(flags.folder, "session")
 	}
 
 	logger := serverLog(flags.logOutput(), "mount")

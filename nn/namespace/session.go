@@ -67,7 +67,7 @@ func (t *txn) applyOnce(edit *rpc.ClientEdit) *rpc.Error {
 	case live && s.principal != edit.Principal:
 		return rpc.Errorf(rpc.Code_ACCESS_DENIED, "the session was started with another credential")
 	case request.GetStartSession() != nil:
-		return t.startSession(edit.Principal, live)
+		return t.startSession(edit.Principal, live, request.GetStartSession().Replaces)
 	case request.GetEndSession() != nil:
 		t.endSession(t.session)
 		return nil
@@ -148,7 +148,7 @@ func (t *txn) raiseFloor(s *session, floor uint64) {
 	}
 }
 
-func (t *txn) startSession(principal string, live bool) *rpc.Error {
+func (t *txn) startSession(principal string, live bool, replaces uint64) *rpc.Error {
 	switch {
 	case live:
 	case t.session == 0 || t.hasJob(sessionJob, t.session):
@@ -158,6 +158,9 @@ func (t *txn) startSession(principal string, live bool) *rpc.Error {
 	case t.tables[sessions].Len() >= maxSessions:
 		return rpc.Errorf(rpc.Code_UNAVAILABLE, "the cluster has %d writing clients, the most allowed", maxSessions)
 	default:
+		if owner, ok := t.Session(replaces); ok && owner == principal {
+			t.endSession(replaces)
+		}
 		t.set(sessions, sessionKey(t.session), &session{principal: principal})
 	}
 	t.reply.Session = t.session

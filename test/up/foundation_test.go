@@ -122,3 +122,15 @@ func TestAppendsMakeOneBlock(t *testing.T) {
 	}
 	c.WaitForStatus("one block in all", func(s health.Status) bool { return s.Blocks == 1 })
 }
+
+func TestAFileThatWasOpenInACrashCanBeWrittenAtOnce(t *testing.T) {
+	c := cluster.Start(t, cluster.Options{Settings: []string{"lease_timeout=1h"}})
+	writer := c.Background("writer", c.Script(`exec 3>> $M/log; echo a >&3; echo written; exec sleep 600`))
+	writer.WaitForLog("written")
+	c.KillAll()
+	writer.Kill()
+	c.Up()
+	if got := c.Shell(`echo b >> $M/log; cat $M/log`); got != "a\nb" {
+		t.Errorf("got %q", got)
+	}
+}
