@@ -35,7 +35,9 @@ has no file contents, which stay on the datanodes. It has the cluster's keys: ke
 			if _, inside, _ := mount.Locate(filepath.Dir(args[0])); inside {
 				return fmt.Errorf("%s is in a dfs mount, which cannot be read without its namenodes: name a local file", args[0])
 			}
+			stop := spin("backing up")
 			size, err := backUp(ctx, dfs, args[0])
+			stop()
 			if err == nil {
 				say("Wrote and checked %s (%s). It holds the cluster's keys: keep it private.", args[0], printable.Size(size))
 			}

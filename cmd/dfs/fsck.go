@@ -64,7 +64,9 @@ func failedCheck(err error) error {
 func fsck(ctx context.Context, dfs *client.Client, name string, flags fsckFlags) (err error) {
 	summary := fsckSummary{Path: name}
 	worst, list := rpc.FileHealth_HEALTHY, fsckList{}
+	stop := spin("checking")
 	summary.Checked, err = dfs.Fsck(ctx, name, flags.files || flags.blocks, func(file *rpc.FileHealth) error {
+		stop()
 		switch worst = max(worst, file.Verdict); file.Verdict {
 		case rpc.FileHealth_AT_RISK:
 			summary.AtRisk++
@@ -77,6 +79,7 @@ func fsck(ctx context.Context, dfs *client.Client, name string, flags fsckFlags)
 		printFileHealth(file, flags.blocks)
 		return nil
 	})
+	stop()
 	if err != nil {
 		return err
 	}

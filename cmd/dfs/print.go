@@ -7,6 +7,7 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"sync"
 	"text/tabwriter"
 	"time"
 
@@ -73,4 +74,10 @@ func serverLog(to io.Writer, name string) *slog.Logger {
 	logger := slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: level})).With("process", name)
 	slog.SetDefault(logger)
 	return logger
+}
+
+// spin shows a terminal that work of unknown length goes on. Call stop before printing.
+func spin(what string) (stop func()) {
+	bar := newProgress(what, -1)
+	return sync.OnceFunc(func() { _ = bar.Finish() })
 }

@@ -86,7 +86,10 @@ func diffSnapshots(ctx context.Context, dfs *client.Client, args []string) error
 	if later == "." { // the present, as Hadoop writes it
 		later = ""
 	}
+	stop := spin("comparing")
+	defer stop()
 	return dfs.DiffSnapshots(ctx, args[0], args[1], later, func(difference client.Difference) {
+		stop()
 		if difference.IsDir {
 			difference.Path += "/"
 		}
@@ -111,7 +114,9 @@ to the trash. If it is interrupted, run it again.`,
 					return fmt.Errorf("the trash is off for %s, so what has changed would be lost: take another snapshot first, and add --force", printable.Name(args[0]))
 				}
 			}
+			stop := spin("restoring")
 			done, err := dfs.RestoreSnapshot(ctx, args[0], args[1])
+			stop()
 			if err == nil || done != (client.Rollback{}) {
 				say("%s restored; %d %s.", printable.Count(done.Restored, "name"), done.Displaced, fate)
 			}

@@ -99,7 +99,9 @@ taken stays in the trash, and the exit status is 1.`,
 		Example: "  dfs trash restore /mnt/dfs/reports\n  dfs trash restore /logs --since 10m",
 		Args:    takes(1, 1),
 		RunE: a.onPath(func(ctx context.Context, dfs *client.Client, args []string) error {
+			stop := spin("restoring")
 			restored, err := dfs.RestoreTrash(ctx, args[0], since.Time)
+			stop()
 			name := printable.Name(args[0])
 			if restored.Count+uint64(restored.Blocked) == 0 && (err == nil || errors.Is(err, fs.ErrNotExist)) {
 				return fmt.Errorf("the trash holds nothing to restore at %s: see dfs trash ls", name)
