@@ -86,6 +86,12 @@ func checkGuards(t *testing.T, c *cluster.Cluster, site string) {
 		}
 	}
 
+	for from, foreign := range map[string]bool{"none": false, "same-site": true, "cross-site": true} {
+		if page := call(t, "GET", site+"/login", "", "Sec-Fetch-Site", from); strings.Contains(page.body, "data-foreign") != foreign {
+			t.Errorf("a login link with Sec-Fetch-Site %s: %s", from, page.body)
+		}
+	}
+
 	file := get(t, download)
 	if file.body != "<script>alert(1)</script>\n" || file.header.Get("Content-Type") != "application/octet-stream" ||
 		!strings.HasPrefix(file.header.Get("Content-Disposition"), "attachment") || !strings.HasPrefix(file.header.Get("Content-Security-Policy"), "sandbox") {

@@ -58,16 +58,23 @@ func (v *visit) authenticate(ctx context.Context, cancel func(), token string) e
 	return nil
 }
 
-type loginView struct{ Next, Problem string }
+type loginView struct {
+	Next, Problem string
+	// Foreign says that another site sent the visitor. Its link must not log them in as its author.
+	Foreign bool
+}
 
-func (v *visit) loginPage() error { return v.render("login", "Log in", loginView{Next: "/"}) }
+func (v *visit) loginPage() error {
+	from := v.r.Header.Get("Sec-Fetch-Site")
+	return v.render("login", "Log in", loginView{Next: "/", Foreign: from == "cross-site" || from == "same-site"})
+}
 
 func (v *visit) login() error {
 	ctx, cancel := context.WithCancel(v.ctx)
 	defer cancel()
 	next := localURL(v.r.PostFormValue("next"))
 	if err := v.authenticate(ctx, cancel, strings.TrimSpace(v.r.PostFormValue("token"))); rpc.CodeOf(err) == rpc.Code_UNAUTHENTICATED {
-		return v.renderAs(http.StatusUnauthorized, "login", "Log in", loginView{next, "That token is unknown, expired or revoked."})
+		return v.renderAs(http.StatusUnauthorized, "login", "Log in", loginView{Next: next, Problem: "That token is unknown, expired or revoked."})
 	} else if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ function element(tag, properties = {}) {
 // The login link has its token in the fragment. That leaves the address before it is used.
 function logInFromLink(form) {
   const token = location.hash.slice(1);
-  if (location.pathname === "/login" && token && token !== "main") {
+  if (location.pathname === "/login" && token && token !== "main" && !("foreign" in form.dataset)) {
     history.replaceState(null, "", "/login");
     form.elements.token.value = token;
     form.submit();
