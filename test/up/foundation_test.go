@@ -130,7 +130,7 @@ func TestAFileThatWasOpenInACrashCanBeWrittenAtOnce(t *testing.T) {
 	c.KillAll()
 	writer.Kill()
 	c.Up()
-	if got := c.Shell(`echo b >> $M/log; cat $M/log`); got != "a\nb" {
+	if got := c.Shell(`echo b >> $M/log; cat $M/log`); got != "a\nb\n" {
 		t.Errorf("got %q", got)
 	}
 }
