@@ -50,7 +50,8 @@ func TestDisksFailAndAreReplacedAndAddedWhileRunning(t *testing.T) {
 func TestAFullClusterReadsAndDeletes(t *testing.T) {
 	t.Parallel()
 	r := start(t, cluster.Options{Datanodes: 2, Settings: []string{"replication=2"}})
-	const size, reserve = 64 * miB, 24 * miB
+	// Full disks give some zeros back when idle, which must not lift them above the warning.
+	const size, reserve = 512 * miB, 444 * miB // with the headroom, 36 MiB are usable
 	disks := map[string][]string{}
 	for _, name := range datanodes[:2] {
 		r.configure(name, func(node *config.Node) { node.Reserve = reserve })

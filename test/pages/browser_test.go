@@ -15,7 +15,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/chromedp/cdproto/cdp"
 	"github.com/chromedp/cdproto/emulation"
+	"github.com/chromedp/cdproto/page"
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
@@ -122,7 +124,11 @@ func (b *browser) open(address string) {
 func (b *browser) follow(link string) {
 	b.t.Helper()
 	b.do(chromedp.Navigate("about:blank"))
-	b.eval(fmt.Sprintf("setTimeout(() => location.assign(%q))", link))
+	// As from the address bar, and without waiting for a load that will be cut short.
+	b.do(chromedp.Func(func(ctx context.Context, target *chromedp.Target) error {
+		_, err := cdp.Call(ctx, target, page.Navigate, page.NavigateParams{URL: link})
+		return err
+	}))
 }
 
 // press tabs to the link or button that has a text, and presses Enter. So all that
