@@ -46,6 +46,7 @@ func (c *Cluster) Env() []string {
 // Command returns a command that has Env and runs in Dir, to be adjusted and
 // passed to Exec or Background. The name "dfs" means the program under test.
 func (c *Cluster) Command(name string, args ...string) *exec.Cmd {
+	holdUsualPorts()
 	if name == "dfs" {
 		name = Binary(c.t)
 	}

@@ -1,0 +1,20 @@
+package cluster
+
+import (
+	"net"
+	"sync"
+)
+
+// heldPorts keeps the listeners from being collected, and so closed.
+var heldPorts sync.Map
+
+// holdUsualPorts makes nodes take the web ports that follow from their folders. The
+// usual ones would pass from a killed node to another test's, which would then
+// get its requests. It fails, harmlessly, while another process holds them.
+func holdUsualPorts() {
+	for _, address := range []string{"127.0.0.1:9870", "127.0.0.1:9864"} {
+		if listener, err := net.Listen("tcp", address); err == nil {
+			heldPorts.Store(address, listener)
+		}
+	}
+}
