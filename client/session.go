@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"os"
 	"slices"
 	"strings"
 	"sync"
@@ -51,6 +52,7 @@ type session struct {
 	config    Config
 	meter     *datanodes.Meter
 	onExpired func()
+	file      *os.File // the session file, or nil
 	cluster   atomic.Pointer[rpc.ClusterInfo]
 	stop      context.CancelFunc
 	stopped   chan struct{}
@@ -85,7 +87,6 @@ func newSession(config Config, meter *datanodes.Meter, onExpired func()) *sessio
 		config:    config,
 		meter:     meter,
 		onExpired: onExpired,
-		previous:  recall(config.SessionFile),
 		stop:      stop,
 		stopped:   make(chan struct{}),
 		busy:      wake.New(),
@@ -98,6 +99,7 @@ func newSession(config Config, meter *datanodes.Meter, onExpired func()) *sessio
 		s.urgent = len(s.changes)
 		s.flushAndUnlock()
 	})
+	s.recall()
 	go s.run(ctx)
 	return s
 }
@@ -340,6 +342,7 @@ func (s *session) close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.closed = true
+	_ = s.file.Close() // it is only a hint
 	s.postTimer.Stop()
 	for _, call := range s.calls {
 		s.fail(call, errClosed)

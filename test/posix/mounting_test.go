@@ -69,6 +69,16 @@ time.sleep(600)`, there))
 		must(t, extra.Wait())
 	})
 
+	c.run(t, "over-its-own-folder", func(t *testing.T, dir folder) {
+		point := filepath.Join(c.Dir, "covered")
+		must(t, os.Mkdir(point, 0o755))
+		covering := c.Spawn("covering", "mount", point, "--folder", point)
+		covering.WaitForLog("msg=serving")
+		c.Run("mkdir", filepath.Join(point, filepath.Base(dir.m), "made"))
+		covering.Signal(syscall.SIGTERM)
+		must(t, covering.Wait())
+	})
+
 	c.run(t, "busy", func(t *testing.T, dir folder) {
 		result := c.Try("dfs", "mount", c.Mount)
 		if result.Status == 0 || !strings.Contains(result.Stderr, "already mounted") {
