@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"iter"
 	"os"
+	"strings"
 	"syscall"
 	"time"
 
@@ -140,27 +141,41 @@ type RemoveOptions struct {
 
 // RemoveWith removes a name.
 func (c *Client) RemoveWith(ctx context.Context, name string, options RemoveOptions) error {
-	remove := &rpc.Remove{Ref: LinkRef(name), SkipTrash: options.SkipTrash}
-	if options.Tree {
-		remove.Kind = rpc.Remove_TREE
-	}
-	_, err := c.onPath(ctx, "remove", name, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}})
-	if !options.Tree || rpc.CodeOf(err) != rpc.Code_NOT_EMPTY {
+	return c.removeAt(ctx, name, LinkRef(name), options)
+}
+
+// tooLargeToCheck ends the namenode's refusal of a tree that it cannot check the caller's
+// rights to at once. Its refusal of one with snapshots, which must stay whole, has the same code.
+const tooLargeToCheck = "remove its entries first"
+
+// removeAt removes the entry that ref means. The name is for errors.
+func (c *Client) removeAt(ctx context.Context, name string, ref *rpc.Ref, options RemoveOptions) error {
+	attempt := func() error {
+		remove := &rpc.Remove{Ref: ref, SkipTrash: options.SkipTrash}
+		if options.Tree {
+			remove.Kind = rpc.Remove_TREE
+		}
+		_, err := c.onPath(ctx, "remove", name, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}})
 		return err
 	}
-	if c.hasSnapshots(ctx, name) { // then it would be emptied, and stay
+	if err := attempt(); rpc.CodeOf(err) != rpc.Code_NOT_EMPTY || !strings.HasSuffix(err.Error(), tooLargeToCheck) {
 		return err
 	}
-	// The tree is too large for the namenode to check the caller's rights at once.
-	for entry, err := range c.Entries(ctx, name, "") {
+	// It is emptied by inode, so that no link that someone slips in can lead elsewhere.
+	found, err := c.onPath(ctx, "remove", name, &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: ref}}})
+	if err != nil {
+		return err
+	}
+	dir := found.Attr.Inode
+	for entry, err := range c.entries(ctx, name, &rpc.Ref{Inode: dir}, "") {
 		if err == nil {
-			err = c.RemoveWith(ctx, name+"/"+entry.Name(), options) // cleaning a ".." could lead elsewhere
+			err = c.removeAt(ctx, name+"/"+entry.Name(), &rpc.Ref{Inode: dir, Path: []byte(entry.Name())}, options)
 		}
 		if err != nil && rpc.CodeOf(err) != rpc.Code_NOT_FOUND {
 			return err
 		}
 	}
-	return c.RemoveWith(ctx, name, RemoveOptions{SkipTrash: options.SkipTrash})
+	return attempt()
 }
 
 // Rename moves a file or a directory atomically. What it replaces goes to the trash.

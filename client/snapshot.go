@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"path"
-	"slices"
 	"strings"
 
 	"dfs/rpc"
@@ -47,14 +46,6 @@ func (c *Client) Snapshots(ctx context.Context, dir string) (snapshots []*rpc.Sn
 		}
 		after = uint32(reply.Count)
 	}
-}
-
-// hasSnapshots says whether a directory, or one in it, is known to have a snapshot.
-func (c *Client) hasSnapshots(ctx context.Context, dir string) bool {
-	all, _ := c.Snapshots(ctx, "") // the namenode refuses what it must in any case
-	return slices.ContainsFunc(all, func(snapshot *rpc.Snapshot) bool {
-		return strings.HasPrefix(string(snapshot.Path)+"/", path.Join("/", dir)+"/")
-	})
 }
 
 // treeAt describes a directory as a snapshot has it or, for "", as it is now.

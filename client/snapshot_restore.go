@@ -120,7 +120,7 @@ func (r *restorer) makeWritable(ctx context.Context, dir *treeEntry) {
 // replace makes a name in dir mean what it was, instead of what it is. Either may be nil.
 func (r *restorer) replace(ctx context.Context, dir *treeEntry, name string, was, is *treeEntry) error {
 	if is != nil && (was == nil || was.IsDir() || is.IsDir()) {
-		if err := r.remove(ctx, dir, name, is); err != nil {
+		if err := r.client.removeAt(ctx, is.path, dir.ref(name), RemoveOptions{Tree: true}); err != nil {
 			return err
 		}
 		r.Displaced++
@@ -145,28 +145,6 @@ func (r *restorer) replace(ctx context.Context, dir *treeEntry, name string, was
 	// One that stays is displaced by the next restore.
 	_, _ = r.client.Do(ctx, &rpc.Request{Op: &rpc.Request_Remove{Remove: &rpc.Remove{Ref: dir.ref(temporary), SkipTrash: true}}})
 	return err
-}
-
-// remove is RemoveAll for the entry that a name in dir means.
-func (r *restorer) remove(ctx context.Context, dir *treeEntry, name string, entry *treeEntry) error {
-	attempt := func() error {
-		remove := &rpc.Remove{Ref: dir.ref(name), Kind: rpc.Remove_TREE}
-		_, err := r.client.onPath(ctx, "remove", entry.path, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}})
-		return err
-	}
-	if err := attempt(); rpc.CodeOf(err) != rpc.Code_NOT_EMPTY || r.client.hasSnapshots(ctx, entry.path) {
-		return err
-	}
-	// The tree is too large to go in one step.
-	for info, err := range r.client.entriesIn(ctx, entry) {
-		if err == nil {
-			err = r.remove(ctx, entry, info.Name(), &treeEntry{info, path.Join(entry.path, info.Name())})
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return attempt()
 }
 
 // recreate makes a free name in dir mean a copy of a file of the snapshot.

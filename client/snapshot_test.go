@@ -43,3 +43,16 @@ func TestARestoreDisplacesALargeTreeOfOtherOwners(t *testing.T) {
 		t.Errorf("got %+v", done)
 	}
 }
+
+func TestATreeWithSnapshotsIsNotEmptiedByWhateverPathItIsNamed(t *testing.T) {
+	_, m := setUp(t, 3)
+	check(t, m.MkdirAll(ctx, "/real/tree", 0o755))
+	check(t, m.Symlink(ctx, "real", "/link"))
+	check(t, m.CreateSnapshot(ctx, "/real/tree", "s"))
+	check(t, m.Mkdir(ctx, "/real/tree/newer", 0o755))
+	for _, name := range []string{"/real/tree", "/link/tree"} {
+		fails(t, m.RemoveWith(ctx, name, client.RemoveOptions{Tree: true, SkipTrash: true}), rpc.Code_NOT_EMPTY)
+		_, err := m.Stat(ctx, "/real/tree/newer")
+		check(t, err)
+	}
+}
