@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"dfs/internal/pki"
 	"dfs/rpc"
 )
 
@@ -156,10 +157,7 @@ type EmptyOptions struct {
 
 // EmptyTrash removes deletions for good, and returns how much they held.
 func (c *Client) EmptyTrash(ctx context.Context, options EmptyOptions) (files, bytes uint64, err error) {
-	uid := uint32(os.Geteuid())
-	if caller := CallerOf(ctx); caller != nil {
-		uid = caller.Uid
-	}
+	uid := c.actingUID(ctx)
 	for deletion, err := range c.Deletions(ctx, "/") {
 		if err != nil {
 			return files, bytes, err
@@ -173,4 +171,19 @@ func (c *Client) EmptyTrash(ctx context.Context, options EmptyOptions) (files, b
 		files, bytes = files+deletion.Files, bytes+deletion.Bytes
 	}
 	return files, bytes, nil
+}
+
+// actingUID returns the user that the namenode takes the calls of a context for.
+func (c *Client) actingUID(ctx context.Context) uint32 {
+	const nobody = 65534
+	keys, certified := c.config.Keys.(*pki.Keys)
+	switch caller := CallerOf(ctx); {
+	case caller != nil:
+		return caller.Uid
+	case !certified:
+		return uint32(os.Geteuid())
+	case keys.Credential().GetSquashRoot():
+		return nobody
+	}
+	return keys.Credential().GetUid()
 }

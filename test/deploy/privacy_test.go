@@ -91,6 +91,20 @@ func TestAUserCannotReachAnothersPrivateFile(t *testing.T) {
 	}
 }
 
+// The certificate says who the user is, and the uid of the process does not.
+func TestEmptyingTheTrashTakesTheUsersOwn(t *testing.T) {
+	s := newSite(t, "nn1 dn1")
+	ctx, admin := t.Context(), s.Client()
+	check(t, admin.Chmod(ctx, "/", 0o777))
+	for _, user := range []*client.Client{admin, s.admitUser("ann", 1001).Client} {
+		check(t, user.WriteFile(ctx, "/f", nil, 0o644))
+		check(t, user.Remove(ctx, "/f"))
+		if files, _, err := user.EmptyTrash(ctx, client.EmptyOptions{}); files != 1 || err != nil {
+			t.Errorf("emptied the trash of %d files: %v", files, err)
+		}
+	}
+}
+
 func TestABlockTokenExpiresAndDiesWithADatanodesCertificate(t *testing.T) {
 	s := newSite(t, "nn1 dn1")
 	admin := s.admit(&rpc.Credential{Role: "admin", Name: "a"})
