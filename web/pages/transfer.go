@@ -137,9 +137,17 @@ func receive(ctx context.Context, site *web.Server, terms *rpc.Transfer, r *http
 		return err
 	}
 	if old != nil {
-		options.Mode = old.Mode & 0o777
-		if old.Gid != web.Bearer(ctx).GetGid() { // the new file may have another group
-			options.Mode &= 0o707 | old.Mode&0o007<<3
+		dir, err := site.Client.Stat(ctx, path.Dir(name))
+		if err != nil {
+			return err
+		}
+		group := web.Bearer(ctx).GetGid()
+		if dir.Attr.Mode&unix.S_ISGID != 0 {
+			group = dir.Attr.Gid
+		}
+		if options.Mode = old.Mode & 0o777; group != old.Gid { // people move between the group and the others
+			both := old.Mode >> 3 & old.Mode & 0o7
+			options.Mode = old.Mode&0o700 | both<<3 | both
 		}
 	}
 	return site.Upload(ctx, name, r.Body, options)
