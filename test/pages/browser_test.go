@@ -124,7 +124,12 @@ func (b *browser) open(address string) {
 func (b *browser) follow(link string) {
 	b.t.Helper()
 	b.do(chromedp.Navigate("about:blank"))
-	// As from the address bar, and without waiting for a load that will be cut short.
+	b.paste(link)
+}
+
+// paste goes to a link as from the address bar, without waiting for a load that will be cut short.
+func (b *browser) paste(link string) {
+	b.t.Helper()
 	b.do(chromedp.Func(func(ctx context.Context, target *chromedp.Target) error {
 		_, err := cdp.Call(ctx, target, page.Navigate, page.NavigateParams{URL: link})
 		return err

@@ -86,7 +86,7 @@ func checkGuards(t *testing.T, c *cluster.Cluster, site string) {
 		}
 	}
 
-	for from, foreign := range map[string]bool{"none": false, "same-site": true, "cross-site": true} {
+	for from, foreign := range map[string]bool{"none": false, "": true, "same-site": true, "cross-site": true} {
 		if page := call(t, "GET", site+"/login", "", "Sec-Fetch-Site", from); strings.Contains(page.body, "data-foreign") != foreign {
 			t.Errorf("a login link with Sec-Fetch-Site %s: %s", from, page.body)
 		}

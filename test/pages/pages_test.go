@@ -3,6 +3,8 @@ package pages_test
 import (
 	"bytes"
 	"fmt"
+	"net/http"
+	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -49,6 +51,26 @@ func TestPages(t *testing.T) {
 	if token := loginLink.FindStringSubmatch(c.Logs())[1]; strings.Count(c.Logs(), token) != 1 {
 		t.Error("the token is in a log")
 	}
+}
+
+// The link's author could be anyone, and would get what the visitor uploads.
+func TestALinkOnAnotherSiteLogsInOnlyWhenItIsPasted(t *testing.T) {
+	c := cluster.Start(t, cluster.Options{})
+	link := loginLink.FindString(c.Logs())
+	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		fmt.Fprintf(w, "<!doctype html><a href=%q>Come in</a>", link)
+	}))
+	defer other.Close()
+	b := newBrowser(t, c)
+	b.do(chromedp.Navigate(other.URL))
+	b.press("Come in")
+	b.sees("h1", "Log in")
+	if address := b.eval("location"); address != b.site+"/login" {
+		t.Fatalf("the address is still %s", address)
+	}
+	b.sees("[role=alert]", "address bar")
+	b.paste(link)
+	b.sees("h1", "Healthy")
 }
 
 func logIn(b *browser) {

@@ -60,13 +60,13 @@ func (v *visit) authenticate(ctx context.Context, cancel func(), token string) e
 
 type loginView struct {
 	Next, Problem string
-	// Foreign says that another site sent the visitor. Its link must not log them in as its author.
+	// Foreign says that another site may have sent the visitor. Its link must not log them in as its author.
 	Foreign bool
 }
 
 func (v *visit) loginPage() error {
 	from := v.r.Header.Get("Sec-Fetch-Site")
-	return v.render("login", "Log in", loginView{Next: "/", Foreign: from == "cross-site" || from == "same-site"})
+	return v.render("login", "Log in", loginView{Next: "/", Foreign: from != "none" && from != "same-origin"})
 }
 
 func (v *visit) login() error {

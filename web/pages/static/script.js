@@ -9,10 +9,14 @@ function element(tag, properties = {}) {
 }
 
 // The login link has its token in the fragment. That leaves the address before it is used.
-function logInFromLink(form) {
+function logInFromLink(form, foreign) {
   const token = location.hash.slice(1);
-  if (location.pathname === "/login" && token && token !== "main" && !("foreign" in form.dataset)) {
-    history.replaceState(null, "", "/login");
+  if (location.pathname !== "/login" || !token || token === "main") {
+    return;
+  }
+  history.replaceState(null, "", "/login");
+  document.getElementById("ignored").hidden = !foreign;
+  if (!foreign) {
     form.elements.token.value = token;
     form.submit();
   }
@@ -172,8 +176,9 @@ function acceptUploads(input) {
 
 const login = document.getElementById("login");
 if (login) {
-  window.onhashchange = () => logInFromLink(login);
-  logInFromLink(login);
+  // Only the user can change the fragment: the page's policies leave no other site a hold on its window.
+  window.onhashchange = () => logInFromLink(login, false);
+  logInFromLink(login, "foreign" in login.dataset);
 }
 const live = document.querySelectorAll("[data-live]");
 if (live.length > 0) {
