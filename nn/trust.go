@@ -146,7 +146,7 @@ func (s trustService) ListCredentials(ctx context.Context, _ *rpc.Empty) (*rpc.C
 	list := new(rpc.Credentials)
 	_, err := s.administer(ctx, func(*term) error {
 		list.Credentials = slices.Concat(credentials.all(s.server), revoked.all(s.server))
-		list.Tokens = tokens.all(s.server)
+		list.Tokens = slices.DeleteFunc(tokens.all(s.server), func(token *rpc.Credential) bool { return !s.inForce(token) })
 		return nil
 	})
 	return list, err

@@ -26,7 +26,7 @@ func TestALeaderThatFailsToBeginTriesAgain(t *testing.T) {
 	n.expect(n.ask(n.session(), 2, create("f")), rpc.Code_OK)
 }
 
-func TestRevokingAnAdminVoidsOnlyItsUnusedInvitations(t *testing.T) {
+func TestRevokingAnAdminVoidsOnlyItsTokensAndUnusedInvitations(t *testing.T) {
 	n := startNamenode(t, withKeys)
 	invite := func(trust rpc.TrustClient) *rpc.Invitation {
 		terms := &rpc.Credential{Role: string(rpc.RoleAdmin), Name: "admin"}
@@ -51,8 +51,13 @@ func TestRevokingAnAdminVoidsOnlyItsUnusedInvitations(t *testing.T) {
 	first, credential := admit(invite(rpc.NewTrustClient(n.conn)))
 	second, _ := admit(invite(first))
 	unused := invite(first)
-	_, err := second.Revoke(t.Context(), credential)
+	_, err := first.IssueToken(t.Context(), &rpc.InviteRequest{Lifetime: int64(time.Hour)})
 	n.check(err)
+	_, err = second.Revoke(t.Context(), credential)
+	n.check(err)
+	if list, err := second.ListCredentials(t.Context(), &rpc.Empty{}); err != nil || len(list.Tokens) > 0 {
+		t.Errorf("a revoked admin's token is listed as good: %v, %v", list.GetTokens(), err)
+	}
 	if _, err := join(unused); !errors.Is(err, pki.ErrSpentInvitation) {
 		t.Errorf("a revoked admin's invitation got %v", err)
 	}
