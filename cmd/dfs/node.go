@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"syscall"
 
 	"github.com/coreos/go-systemd/v22/daemon"
 	"github.com/spf13/cobra"
@@ -31,6 +32,7 @@ func (a *app) asNode(role rpc.Role, run func(*cobra.Command, server) error) func
 		if a.clusterFile != "" {
 			return fmt.Errorf("a node takes no --cluster: set cluster_file in its %s", config.NodeName)
 		}
+		outlive(syscall.SIGHUP) // systemd would not restart a node that it ended
 		node, err := config.LoadNode(args[0], role)
 		if err != nil {
 			return err

@@ -32,8 +32,11 @@ func onSignals(ctx context.Context) (first, second context.Context) {
 	return first, second
 }
 
+// outlive keeps a signal from ending this process. Unlike signal.Ignore, it does not pass to children.
+func outlive(which os.Signal) { signal.Notify(make(chan os.Signal, 1), which) }
+
 // outliveTerminal keeps a server going when whatever read its log is gone.
-func outliveTerminal() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) }
+func outliveTerminal() { outlive(syscall.SIGPIPE) }
 
 // untilHangup also ends a context when the terminal closes, unless nohup forbids it.
 func untilHangup(ctx context.Context) (context.Context, context.CancelFunc) {

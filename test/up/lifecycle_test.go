@@ -220,3 +220,10 @@ func TestMountHelperNeedsNoEnvironment(t *testing.T) {
 	}
 	c.Run("umount", dir)
 }
+
+func TestNodesOutliveAHangup(t *testing.T) {
+	c := cluster.Start(t, cluster.Options{Datanodes: 1, Racks: 1, Settings: []string{"io_timeout=5s"}})
+	c.Signal("nn1", syscall.SIGHUP)
+	c.Signal("dn1", syscall.SIGHUP)
+	c.Shell("echo kept > $M/f; grep kept $M/f")
+}
