@@ -73,10 +73,8 @@ func (s trustService) Join(ctx context.Context, request *rpc.JoinRequest) (*rpc.
 			return nil, err
 		}
 	}
-	if identity.Role == rpc.RoleInvitee {
-		if err := invitations.remove(t, identity.Credential); err != nil {
-			return nil, err
-		}
+	if err := invitations.remove(t, identity.Credential); err != nil {
+		return nil, err
 	}
 	if err := t.enter(credential); err != nil {
 		return nil, err
@@ -100,16 +98,12 @@ func (t *term) addNamenode(ctx context.Context, member *rpc.Member) error {
 
 // termsFor returns the credential that a request to join has earned.
 func (t *term) termsFor(identity rpc.Identity, request *rpc.JoinRequest) (*rpc.Credential, error) {
-	terms := request.Terms
-	if identity.Role == rpc.RoleInvitee {
-		if terms = t.invitation(identity.Credential); terms == nil {
-			return nil, pki.ErrSpentInvitation
-		}
-	} else if err := identity.Require(rpc.RoleAdmin); err != nil {
+	if err := identity.Require(rpc.RoleInvitee); err != nil {
 		return nil, err
 	}
-	if err := pki.CheckTerms(terms); err != nil {
-		return nil, err
+	terms := t.invitation(identity.Credential)
+	if terms == nil {
+		return nil, pki.ErrSpentInvitation
 	}
 	replaces := terms.Name != ""
 	terms.Name, terms.Hosts, terms.Issuer = cmp.Or(terms.Name, request.Name), nil, ""

@@ -449,15 +449,14 @@ func (x *InviteRequest) GetLifetime() int64 {
 
 // Invitation is what `dfs invite` prints. Whoever has it can join, once.
 type Invitation struct {
-	state          protoimpl.MessageState `protogen:"open.v1"`
-	Seed           []byte                 `protobuf:"bytes,1,opt,name=seed,proto3" json:"seed,omitempty"`           // of an Ed25519 key; the registry keeps the public half
-	Authority      []byte                 `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"` // the start of the SHA-256 of the authority's certificate
-	Addresses      []string               `protobuf:"bytes,3,rep,name=addresses,proto3" json:"addresses,omitempty"`
-	Role           string                 `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
-	Name           string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
-	CheckpointNode bool                   `protobuf:"varint,6,opt,name=checkpoint_node,json=checkpointNode,proto3" json:"checkpoint_node,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Seed          []byte                 `protobuf:"bytes,1,opt,name=seed,proto3" json:"seed,omitempty"`           // of an Ed25519 key; the registry keeps the public half
+	Authority     []byte                 `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"` // the start of the SHA-256 of the authority's certificate
+	Addresses     []string               `protobuf:"bytes,3,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	Role          string                 `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
+	Name          string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Invitation) Reset() {
@@ -525,20 +524,12 @@ func (x *Invitation) GetName() string {
 	return ""
 }
 
-func (x *Invitation) GetCheckpointNode() bool {
-	if x != nil {
-		return x.CheckpointNode
-	}
-	return false
-}
-
 type JoinRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	PublicKey     []byte                 `protobuf:"bytes,1,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"` // PKIX; all that Renew needs
 	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Hosts         []string               `protobuf:"bytes,3,rep,name=hosts,proto3" json:"hosts,omitempty"`
 	Endpoint      *Endpoint              `protobuf:"bytes,4,opt,name=endpoint,proto3" json:"endpoint,omitempty"` // of a namenode
-	Terms         *Credential            `protobuf:"bytes,5,opt,name=terms,proto3" json:"terms,omitempty"`       // an admin may give these in place of an invitation
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -597,13 +588,6 @@ func (x *JoinRequest) GetHosts() []string {
 func (x *JoinRequest) GetEndpoint() *Endpoint {
 	if x != nil {
 		return x.Endpoint
-	}
-	return nil
-}
-
-func (x *JoinRequest) GetTerms() *Credential {
-	if x != nil {
-		return x.Terms
 	}
 	return nil
 }
@@ -724,22 +708,20 @@ const file_trust_proto_rawDesc = "" +
 	"\x06tokens\x18\x02 \x03(\v2\x0f.dfs.CredentialR\x06tokens\"R\n" +
 	"\rInviteRequest\x12%\n" +
 	"\x05terms\x18\x01 \x01(\v2\x0f.dfs.CredentialR\x05terms\x12\x1a\n" +
-	"\blifetime\x18\x02 \x01(\x03R\blifetime\"\xad\x01\n" +
+	"\blifetime\x18\x02 \x01(\x03R\blifetime\"\x8a\x01\n" +
 	"\n" +
 	"Invitation\x12\x12\n" +
 	"\x04seed\x18\x01 \x01(\fR\x04seed\x12\x1c\n" +
 	"\tauthority\x18\x02 \x01(\fR\tauthority\x12\x1c\n" +
 	"\taddresses\x18\x03 \x03(\tR\taddresses\x12\x12\n" +
 	"\x04role\x18\x04 \x01(\tR\x04role\x12\x12\n" +
-	"\x04name\x18\x05 \x01(\tR\x04name\x12'\n" +
-	"\x0fcheckpoint_node\x18\x06 \x01(\bR\x0echeckpointNode\"\xa8\x01\n" +
+	"\x04name\x18\x05 \x01(\tR\x04nameJ\x04\b\x06\x10\a\"\x87\x01\n" +
 	"\vJoinRequest\x12\x1d\n" +
 	"\n" +
 	"public_key\x18\x01 \x01(\fR\tpublicKey\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05hosts\x18\x03 \x03(\tR\x05hosts\x12)\n" +
-	"\bendpoint\x18\x04 \x01(\v2\r.dfs.EndpointR\bendpoint\x12%\n" +
-	"\x05terms\x18\x05 \x01(\v2\x0f.dfs.CredentialR\x05terms\"\xc3\x01\n" +
+	"\bendpoint\x18\x04 \x01(\v2\r.dfs.EndpointR\bendpointJ\x04\b\x05\x10\x06\"\xc3\x01\n" +
 	"\tAdmission\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x1c\n" +
 	"\tauthority\x18\x02 \x01(\fR\tauthority\x12\x18\n" +
@@ -803,36 +785,35 @@ var file_trust_proto_depIdxs = []int32{
 	3,  // 2: dfs.Credentials.tokens:type_name -> dfs.Credential
 	3,  // 3: dfs.InviteRequest.terms:type_name -> dfs.Credential
 	9,  // 4: dfs.JoinRequest.endpoint:type_name -> dfs.Endpoint
-	3,  // 5: dfs.JoinRequest.terms:type_name -> dfs.Credential
-	9,  // 6: dfs.Admission.namenodes:type_name -> dfs.Endpoint
-	3,  // 7: dfs.Admission.credential:type_name -> dfs.Credential
-	5,  // 8: dfs.Trust.Invite:input_type -> dfs.InviteRequest
-	7,  // 9: dfs.Trust.Join:input_type -> dfs.JoinRequest
-	7,  // 10: dfs.Trust.Renew:input_type -> dfs.JoinRequest
-	10, // 11: dfs.Trust.ListCredentials:input_type -> dfs.Empty
-	3,  // 12: dfs.Trust.Revoke:input_type -> dfs.Credential
-	5,  // 13: dfs.Trust.IssueToken:input_type -> dfs.InviteRequest
-	10, // 14: dfs.Trust.ListTokens:input_type -> dfs.Empty
-	2,  // 15: dfs.Trust.DescribeToken:input_type -> dfs.Token
-	2,  // 16: dfs.Trust.RevokeToken:input_type -> dfs.Token
-	1,  // 17: dfs.Trust.IssueTicket:input_type -> dfs.Transfer
-	0,  // 18: dfs.Trust.RedeemTicket:input_type -> dfs.Ticket
-	6,  // 19: dfs.Trust.Invite:output_type -> dfs.Invitation
-	8,  // 20: dfs.Trust.Join:output_type -> dfs.Admission
-	8,  // 21: dfs.Trust.Renew:output_type -> dfs.Admission
-	4,  // 22: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
-	10, // 23: dfs.Trust.Revoke:output_type -> dfs.Empty
-	2,  // 24: dfs.Trust.IssueToken:output_type -> dfs.Token
-	4,  // 25: dfs.Trust.ListTokens:output_type -> dfs.Credentials
-	2,  // 26: dfs.Trust.DescribeToken:output_type -> dfs.Token
-	10, // 27: dfs.Trust.RevokeToken:output_type -> dfs.Empty
-	0,  // 28: dfs.Trust.IssueTicket:output_type -> dfs.Ticket
-	1,  // 29: dfs.Trust.RedeemTicket:output_type -> dfs.Transfer
-	19, // [19:30] is the sub-list for method output_type
-	8,  // [8:19] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	9,  // 5: dfs.Admission.namenodes:type_name -> dfs.Endpoint
+	3,  // 6: dfs.Admission.credential:type_name -> dfs.Credential
+	5,  // 7: dfs.Trust.Invite:input_type -> dfs.InviteRequest
+	7,  // 8: dfs.Trust.Join:input_type -> dfs.JoinRequest
+	7,  // 9: dfs.Trust.Renew:input_type -> dfs.JoinRequest
+	10, // 10: dfs.Trust.ListCredentials:input_type -> dfs.Empty
+	3,  // 11: dfs.Trust.Revoke:input_type -> dfs.Credential
+	5,  // 12: dfs.Trust.IssueToken:input_type -> dfs.InviteRequest
+	10, // 13: dfs.Trust.ListTokens:input_type -> dfs.Empty
+	2,  // 14: dfs.Trust.DescribeToken:input_type -> dfs.Token
+	2,  // 15: dfs.Trust.RevokeToken:input_type -> dfs.Token
+	1,  // 16: dfs.Trust.IssueTicket:input_type -> dfs.Transfer
+	0,  // 17: dfs.Trust.RedeemTicket:input_type -> dfs.Ticket
+	6,  // 18: dfs.Trust.Invite:output_type -> dfs.Invitation
+	8,  // 19: dfs.Trust.Join:output_type -> dfs.Admission
+	8,  // 20: dfs.Trust.Renew:output_type -> dfs.Admission
+	4,  // 21: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
+	10, // 22: dfs.Trust.Revoke:output_type -> dfs.Empty
+	2,  // 23: dfs.Trust.IssueToken:output_type -> dfs.Token
+	4,  // 24: dfs.Trust.ListTokens:output_type -> dfs.Credentials
+	2,  // 25: dfs.Trust.DescribeToken:output_type -> dfs.Token
+	10, // 26: dfs.Trust.RevokeToken:output_type -> dfs.Empty
+	0,  // 27: dfs.Trust.IssueTicket:output_type -> dfs.Ticket
+	1,  // 28: dfs.Trust.RedeemTicket:output_type -> dfs.Transfer
+	18, // [18:29] is the sub-list for method output_type
+	7,  // [7:18] is the sub-list for method input_type
+	7,  // [7:7] is the sub-list for extension type_name
+	7,  // [7:7] is the sub-list for extension extendee
+	0,  // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_trust_proto_init() }

@@ -37,10 +37,7 @@ func fingerprint(authority []byte) []byte {
 // Invite returns a new invitation, without addresses, and the key by which to remember it.
 func (a *Authority) Invite(terms *rpc.Credential) (*rpc.Invitation, string) {
 	public, private, _ := ed25519.GenerateKey(nil) // the default source never fails
-	invitation := &rpc.Invitation{
-		Seed: private.Seed(), Authority: fingerprint(a.certificate.Raw),
-		Role: terms.Role, Name: terms.Name, CheckpointNode: terms.CheckpointNode,
-	}
+	invitation := &rpc.Invitation{Seed: private.Seed(), Authority: fingerprint(a.certificate.Raw), Role: terms.Role, Name: terms.Name}
 	return invitation, hex.EncodeToString(public)
 }
 

@@ -170,7 +170,7 @@ func TestEachRoleMayDoOnlyItsOwn(t *testing.T) {
 			"remove":     second(admin.RemoveNamenode(ctx, &rpc.NamenodeName{Name: "nn1"})),
 			"backup":     second(must(admin.Backup(ctx, &rpc.Empty{})).Recv()),
 			"invite":     second(trust.Invite(ctx, &rpc.InviteRequest{Terms: &rpc.Credential{Role: "admin"}, Lifetime: 1e9})),
-			"join":       second(trust.Join(ctx, &rpc.JoinRequest{Terms: &rpc.Credential{Role: "admin", Name: "a"}})),
+			"join":       second(trust.Join(ctx, &rpc.JoinRequest{Name: "a"})),
 			"list":       second(trust.ListCredentials(ctx, &rpc.Empty{})),
 			"revoke":     second(trust.Revoke(ctx, p.keys.Credential())),
 			"raft":       second(must(rpc.NewRaftClient(conn).Deliver(ctx)).CloseAndRecv()),
