@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/dn/store"
+	"dfs/internal/require"
 	"dfs/rpc"
 )
 
@@ -36,19 +37,7 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantCode(t testing.TB, err error, code rpc.Code) {
-	t.Helper()
-	if rpc.CodeOf(err) != code {
-		t.Fatalf("got %v (%v), want %v", rpc.CodeOf(err), err, code)
-	}
-}
+var check, wantCode = require.OK, require.Code
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()

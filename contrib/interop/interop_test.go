@@ -106,9 +106,9 @@ func TestChecksumsAreThoseOfHDFS(t *testing.T) {
 
 func TestHadoopOverHTTPS(t *testing.T) {
 	c := start(t, cluster.Options{Datanodes: 1}) // only for its janitor
-	c.Shell("dfs init --dir nn --name nn1 --address " + freeAddress(t) + " --admin-dir admin")
+	c.Shell("dfs init --dir nn --name nn1 --address " + cluster.FreeAddress(t) + " --admin-dir admin")
 	c.Spawn("secure-nn", "namenode", "nn").WaitForLog("msg=serving")
-	c.Shell("dfs invite datanode --cluster admin | dfs join --dir dn --name dn1 --address " + freeAddress(t))
+	c.Shell("dfs invite datanode --cluster admin | dfs join --dir dn --name dn1 --address " + cluster.FreeAddress(t))
 	c.Spawn("secure-dn", "datanode", "dn").WaitForLog("msg=serving")
 	expect(t, c, `
 		export DFS_CLUSTER=$PWD/admin

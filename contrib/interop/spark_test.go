@@ -6,21 +6,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
-	"net"
 	"strings"
 	"testing"
 
 	"dfs/test/cluster"
 )
-
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
-}
 
 // TestSpark gives each of two datanodes a host name of its own, on loopback, and a
 // Spark worker there. Each file has one replica, so only one worker is near it.
@@ -30,7 +20,7 @@ func TestSpark(t *testing.T) {
 	t.Setenv("SPARK_HOME", strings.TrimSpace(c.Shell("echo "+venv+"/lib/*/site-packages/pyspark")))
 	t.Setenv("PYSPARK_PYTHON", venv+"/bin/python")
 	t.Setenv("SPARK_LOCAL_IP", "127.0.0.1")
-	t.Setenv("MASTER", freeAddress(t))
+	t.Setenv("MASTER", cluster.FreeAddress(t))
 
 	const daemon = `exec $SPARK_HOME/bin/spark-class org.apache.spark.deploy.`
 	c.Background("master", c.Script(`SPARK_MASTER_OPTS=-Dspark.master.rest.enabled=false `+daemon+

@@ -13,6 +13,7 @@ import (
 	"dfs/dn/buffer"
 	"dfs/internal/disk"
 	"dfs/internal/disk/faultdisk"
+	"dfs/internal/require"
 	"dfs/rpc"
 )
 
@@ -25,19 +26,7 @@ var noise = func() []byte {
 	return data
 }()
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
-
-func wantCode(t testing.TB, err error, code rpc.Code) {
-	t.Helper()
-	if rpc.CodeOf(err) != code {
-		t.Fatalf("got %v (%v), want %v", rpc.CodeOf(err), err, code)
-	}
-}
+var check, wantCode = require.OK, require.Code
 
 func newStore(files disk.FS, dir string) *Store {
 	return New(Config{FS: files, Dir: dir, Node: 1, Logger: slog.New(slog.DiscardHandler), Changed: func(Key) {}})

@@ -29,6 +29,7 @@ import (
 	"dfs/client"
 	"dfs/internal/config"
 	"dfs/internal/health"
+	"dfs/internal/require"
 	"dfs/rpc"
 )
 
@@ -130,9 +131,7 @@ func (c *Cluster) finish() {
 
 func (c *Cluster) must(err error) {
 	c.t.Helper()
-	if err != nil {
-		c.t.Fatal(err)
-	}
+	require.OK(c.t, err)
 }
 
 // ClientFile returns the path of cluster.toml.

@@ -3,6 +3,9 @@ package cluster
 import (
 	"net"
 	"sync"
+	"testing"
+
+	"dfs/internal/require"
 )
 
 // heldPorts keeps the listeners from being collected, and so closed.
@@ -17,4 +20,13 @@ func holdUsualPorts() {
 			heldPorts.Store(address, listener)
 		}
 	}
+}
+
+// FreeAddress returns an address on loopback that nothing listened on a moment ago.
+func FreeAddress(t testing.TB) string {
+	t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	require.OK(t, err)
+	defer listener.Close()
+	return listener.Addr().String()
 }

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"dfs/internal/health"
+	"dfs/internal/require"
 	"dfs/test/hosts"
 )
 
@@ -59,12 +60,7 @@ func TestEverySectionOfTheGuideIsFollowed(t *testing.T) {
 	}
 }
 
-func check(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var check = require.OK
 
 // site is a cluster on some of the guide's machines.
 type site struct {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"dfs/internal/require"
 	"dfs/test/cluster"
 )
 
@@ -31,12 +32,7 @@ same() { dd if="$2" iflag=direct bs=1M status=none | cmp "$1" -; }
 holders() { get blocks "$1" | awk '{ print split($3, _, ",") }' | xargs; }
 `
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = require.OK
 
 // runScripts runs each script of an archive in an empty directory, which it knows as $M
 // and, through a second mount, as $N. $L is a local one.

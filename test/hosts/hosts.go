@@ -30,6 +30,7 @@ import (
 	"testing"
 
 	"dfs/internal/config"
+	"dfs/internal/require"
 	"dfs/test/cluster"
 )
 
@@ -108,9 +109,7 @@ func (n *Network) install() {
 
 func (n *Network) must(err error) {
 	n.t.Helper()
-	if err != nil {
-		n.t.Fatal(err)
-	}
+	require.OK(n.t, err)
 }
 
 // Host returns the host of that name.

@@ -12,6 +12,7 @@ import (
 	"github.com/rogpeppe/go-internal/diff"
 	"github.com/rogpeppe/go-internal/txtar"
 
+	"dfs/internal/require"
 	"dfs/test/cluster"
 )
 
@@ -57,12 +58,7 @@ func (c twoMounts) shell(t *testing.T, dir folder, script string) string {
 	return result.Stdout
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = require.OK
 
 func wantSame(t *testing.T, wantName, want, gotName, got string) {
 	t.Helper()

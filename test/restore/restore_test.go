@@ -17,18 +17,14 @@ import (
 	"pgregory.net/rapid"
 
 	"dfs/client"
+	"dfs/internal/require"
 	"dfs/test/cluster"
 )
 
 // tree is what a walk saw at each path, with hard links as the first name of their file.
 type tree map[string]string
 
-func must(t *rapid.T, err error) {
-	if err != nil {
-		t.Helper()
-		t.Fatal(err)
-	}
-}
+var must = require.OK
 
 func walk(ctx context.Context, t *rapid.T, dfs *client.Client, top string) (seen tree, inodes map[string]uint64) {
 	seen, inodes = tree{}, map[string]uint64{}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
@@ -182,20 +181,11 @@ func tokenCommand(c caller) {
 	}
 }
 
-func freeAddress(t *testing.T) string {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer listener.Close()
-	return listener.Addr().String()
-}
-
 func TestAClusterOfSeveralMachinesUsesHTTPS(t *testing.T) {
 	c := cluster.New(t, cluster.Options{})
-	c.Shell("dfs init --dir nn --name nn1 --admin-dir admin --address " + freeAddress(t))
+	c.Shell("dfs init --dir nn --name nn1 --admin-dir admin --address " + cluster.FreeAddress(t))
 	c.Spawn("nn", "namenode", "nn").WaitForLog("msg=serving")
-	c.Shell("dfs invite datanode --cluster admin | dfs join --dir dn --name dn1 --address " + freeAddress(t))
+	c.Shell("dfs invite datanode --cluster admin | dfs join --dir dn --name dn1 --address " + cluster.FreeAddress(t))
 	c.Spawn("dn", "datanode", "dn").WaitForLog("msg=serving")
 	c.Shell(`
 		export DFS_CLUSTER=$PWD/admin
