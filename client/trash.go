@@ -7,12 +7,14 @@ import (
 	"iter"
 	"os"
 	"path"
+	"strings"
 	"syscall"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"dfs/internal/pki"
+	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
@@ -29,6 +31,13 @@ type Deletion struct {
 	// Top is the longest original path that all of it lies under.
 	Top          string
 	Files, Bytes uint64
+}
+
+// KeepsTrash says whether what is removed from a directory can be restored.
+func (c *Client) KeepsTrash(ctx context.Context, dir string) (bool, error) {
+	setting, err := c.GetXattr(ctx, dir, "user.dfs.trash")
+	inTrash := strings.HasPrefix(path.Join("/", dir)+"/", TrashRoot+"/")
+	return string(setting) == "on" && !inTrash && settings.TrashRetention.Get(c.Settings()) > 0, err
 }
 
 // Deletions lists, by user and then oldest first, the deletions that the caller

@@ -27,6 +27,14 @@ func (s *server) confirmLead(ctx context.Context) (*term, error) {
 	return t, t.log.Barrier(ctx)
 }
 
+// confirmLeadForMember is confirmLead for a call that any member of the cluster may make.
+func (s *server) confirmLeadForMember(ctx context.Context) (*term, error) {
+	if err := requireMember(rpc.Peer(ctx)); err != nil {
+		return nil, err
+	}
+	return s.confirmLead(ctx)
+}
+
 // administer runs one admin's action at a time on the leader.
 func (s *server) administer(ctx context.Context, action func(*term) error) (*rpc.Empty, error) {
 	if err := rpc.Peer(ctx).Require(rpc.RoleAdmin); err != nil {
@@ -42,10 +50,7 @@ func (s *server) administer(ctx context.Context, action func(*term) error) (*rpc
 }
 
 func (a adminService) Status(ctx context.Context, _ *rpc.Empty) (*rpc.ClusterStatus, error) {
-	if err := requireMember(rpc.Peer(ctx)); err != nil {
-		return nil, err
-	}
-	t, err := a.confirmLead(ctx)
+	t, err := a.confirmLeadForMember(ctx)
 	if err != nil {
 		return nil, err
 	}

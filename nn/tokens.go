@@ -91,10 +91,7 @@ func tokenTerms(identity rpc.Identity, asked *rpc.Credential) (*rpc.Credential, 
 }
 
 func (s trustService) DescribeToken(ctx context.Context, token *rpc.Token) (*rpc.Token, error) {
-	if err := requireMember(rpc.Peer(ctx)); err != nil {
-		return nil, err
-	}
-	if _, err := s.confirmLead(ctx); err != nil {
+	if _, err := s.confirmLeadForMember(ctx); err != nil {
 		return nil, err
 	}
 	bearer, err := s.bearer(token.Text)
@@ -103,10 +100,7 @@ func (s trustService) DescribeToken(ctx context.Context, token *rpc.Token) (*rpc
 
 func (s trustService) ListTokens(ctx context.Context, _ *rpc.Empty) (*rpc.Credentials, error) {
 	identity := rpc.Peer(ctx)
-	if err := requireMember(identity); err != nil {
-		return nil, err
-	}
-	if _, err := s.confirmLead(ctx); err != nil {
+	if _, err := s.confirmLeadForMember(ctx); err != nil {
 		return nil, err
 	}
 	hidden := func(token *rpc.Credential) bool { return !s.inForce(token) || !answersFor(identity, token) }
@@ -120,10 +114,7 @@ func answersFor(identity rpc.Identity, token *rpc.Credential) bool {
 
 func (s trustService) RevokeToken(ctx context.Context, token *rpc.Token) (*rpc.Empty, error) {
 	identity := rpc.Peer(ctx)
-	if err := requireMember(identity); err != nil {
-		return nil, err
-	}
-	t, err := s.confirmLead(ctx)
+	t, err := s.confirmLeadForMember(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -19,13 +19,15 @@ import (
 const datanodeWait = 2 * time.Second
 
 // Datanode returns the base URL of the datanode that should move a request's
-// bytes. That is one of the holders if possible, which may be none, and the one on
-// the peer's own machine if there is one. It avoids those named by host or host:port.
-func (s *Server) Datanode(ctx context.Context, r *http.Request, holders []*rpc.Holder, avoid []string) (string, error) {
+// bytes. If possible that holds the start of the layout, which may be nil, and is on
+// the peer's own machine. It avoids those named by host or host:port.
+func (s *Server) Datanode(ctx context.Context, r *http.Request, layout *rpc.Layout, avoid []string) (string, error) {
 	var holding []*rpc.Datanode
-	for _, holder := range holders {
-		if !holder.Stale {
-			holding = append(holding, holder.Node)
+	if locations := layout.GetLocations(); len(locations) > 0 {
+		for _, holder := range locations[0].Holders {
+			if !holder.Stale {
+				holding = append(holding, holder.Node)
+			}
 		}
 	}
 	if node := s.nearest(ctx, r, holding, avoid); node != nil {

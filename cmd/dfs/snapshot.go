@@ -8,7 +8,6 @@ import (
 
 	"dfs/client"
 	"dfs/internal/printable"
-	"dfs/internal/settings"
 )
 
 func (a *app) snapshotCommand() *cobra.Command {
@@ -107,9 +106,8 @@ to the trash. If it is interrupted, run it again.`,
 		Example: "  dfs snapshot restore /projects monday",
 		Args:    takes(2, 2),
 		RunE: a.onPath(func(ctx context.Context, dfs *client.Client, args []string) error {
-			trash, _ := dfs.GetXattr(ctx, args[0], "user.dfs.trash") // a bad DIR fails the restore too
 			fate := "went to the trash"
-			if string(trash) == "off" || settings.TrashRetention.Get(dfs.Settings()) == 0 {
+			if keeps, err := dfs.KeepsTrash(ctx, args[0]); err == nil && !keeps { // a bad DIR fails the restore too
 				if fate = "deleted for good"; !force {
 					return fmt.Errorf("the trash is off for %s, so what has changed would be lost: take another snapshot first, and add --force", printable.Name(args[0]))
 				}

@@ -1,11 +1,10 @@
 package store
 
 import (
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"path/filepath"
 	"slices"
 
@@ -53,9 +52,7 @@ func (v *volume) identify(expected bool) error {
 	case !blank && !adopt:
 		return fmt.Errorf("it belongs to another datanode: if that one is gone, %s", cure)
 	case blank:
-		var random [8]byte
-		_, _ = rand.Read(random[:]) // never fails
-		v.id = binary.LittleEndian.Uint64(random[:])
+		v.id = rand.Uint64()
 	}
 	return v.mark(adopt)
 }

@@ -1,7 +1,6 @@
 package shell
 
 import (
-	"bytes"
 	"io"
 	"strings"
 	"testing"
@@ -47,12 +46,6 @@ func FuzzCommandLine(f *testing.F) {
 		_, _ = c.parseTerms(c.args)
 		if change, ok := parseMode(line); ok && change(0o644, false)&^0o1777 != 0 {
 			t.Errorf("%q sets more than permissions", line)
-		}
-		_, _ = decodeValue(line)
-		for name, encode := range encodings {
-			if value, err := decodeValue(encode([]byte(line))); err != nil || !bytes.Equal(value, []byte(line)) {
-				t.Errorf("%q comes back from %s as %q: %v", line, name, value, err)
-			}
 		}
 	})
 }

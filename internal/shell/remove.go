@@ -24,8 +24,8 @@ func (c *call) rm() error {
 			return err
 		}
 		dir := path.Dir(it.path)
-		if _, known := trashing[dir]; !known {
-			trashing[dir] = !options.SkipTrash && c.usesTrash(dir)
+		if _, known := trashing[dir]; !known && !options.SkipTrash {
+			trashing[dir], _ = c.dfs.KeepsTrash(c.ctx, dir) // a failure will be the removal's too
 		}
 		if !trashing[dir] && c.flags.has("safely") {
 			if sure, err := c.confirm(it, answers); !sure {
@@ -48,15 +48,6 @@ func (c *call) rm() error {
 		}
 		return nil
 	})
-}
-
-// usesTrash says whether what is removed from a directory can be restored.
-func (c *call) usesTrash(dir string) bool {
-	if settings.TrashRetention.Get(c.dfs.Settings()) == 0 || strings.HasPrefix(dir+"/", client.TrashRoot+"/") {
-		return false
-	}
-	setting, _ := c.dfs.GetXattr(c.ctx, dir, "user.dfs.trash") // a failure will be the removal's too
-	return string(setting) == "on"
 }
 
 func (c *call) confirm(tree item, answers *bufio.Scanner) (bool, error) {

@@ -2,30 +2,12 @@ package shell
 
 import (
 	"cmp"
-	"encoding/base64"
-	"encoding/hex"
 	"errors"
 	"strings"
 	"syscall"
+
+	"dfs/internal/xattrtext"
 )
-
-var encodings = map[string]func([]byte) string{
-	"text":   func(value []byte) string { return `"` + string(value) + `"` },
-	"hex":    func(value []byte) string { return "0x" + hex.EncodeToString(value) },
-	"base64": func(value []byte) string { return "0s" + base64.StdEncoding.EncodeToString(value) },
-}
-
-func decodeValue(text string) ([]byte, error) {
-	switch start := strings.ToLower(text[:min(len(text), 2)]); {
-	case len(text) >= 2 && text[0] == '"' && strings.HasSuffix(text, `"`):
-		return []byte(text[1 : len(text)-1]), nil
-	case start == "0x":
-		return hex.DecodeString(text[2:])
-	case start == "0s":
-		return base64.RawStdEncoding.DecodeString(strings.TrimRight(text[2:], "="))
-	}
-	return []byte(text), nil
-}
 
 // checkXattrArguments wants one path, and a name that dfs can store.
 func (c *call) checkXattrArguments(name string) error {
@@ -41,7 +23,7 @@ func (c *call) checkXattrArguments(name string) error {
 }
 
 func (c *call) getfattr() error {
-	encode := encodings[strings.ToLower(cmp.Or(c.flags["e"], "text"))]
+	encode := xattrtext.Encoder(cmp.Or(c.flags["e"], "text"))
 	if encode == nil {
 		return misuse("Invalid/unsupported encoding option specified: %s", c.flags["e"])
 	}
@@ -80,7 +62,7 @@ func (c *call) chosenXattrs(it item) ([]xattr, error) {
 }
 
 func (c *call) setfattr() error {
-	value, err := decodeValue(c.flags["v"])
+	value, err := xattrtext.Decode(c.flags["v"])
 	switch {
 	case err != nil:
 		return err

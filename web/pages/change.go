@@ -6,7 +6,6 @@ import (
 	"strings"
 
 	"dfs/client"
-	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
@@ -28,12 +27,6 @@ func (v *visit) mkdir() error {
 		return err
 	}
 	return v.redirect(link("files", name))
-}
-
-// keepsTrash says whether what is deleted from a directory can be restored.
-func (v *visit) keepsTrash(dir string) bool {
-	setting, err := v.dfs.GetXattr(v.ctx, dir, "user.dfs.trash")
-	return err == nil && string(setting) != "off" && settings.TrashRetention.Get(v.dfs.Settings()) > 0
 }
 
 func (v *visit) remove() error {

@@ -71,7 +71,9 @@ func (v *visit) files() error {
 	}
 	_, _, s.Restorable = client.SplitTrashPath(v.path)
 	s.Deletable = s.Changeable() && v.path != "/" && v.may(path.Dir(v.path), unix.W_OK) == nil
-	s.Recoverable = s.Deletable && v.keepsTrash(path.Dir(v.path))
+	if s.Deletable {
+		s.Recoverable, _ = v.dfs.KeepsTrash(v.ctx, path.Dir(v.path)) // in doubt, the page warns
+	}
 	if info.IsDir() {
 		return v.directory(s)
 	}

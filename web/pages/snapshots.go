@@ -67,7 +67,9 @@ func (v *visit) rollBack() error {
 	if _, err := v.dfs.Stat(v.ctx, v.path); err != nil {
 		return err
 	}
-	if !v.keepsTrash(dir) {
+	if keeps, err := v.dfs.KeepsTrash(v.ctx, dir); err != nil {
+		return err
+	} else if !keeps {
 		return rpc.Errorf(rpc.Code_INVALID, "the trash is off for %q, so what has changed since would be lost: use dfs snapshot restore --force", dir)
 	}
 	outcome, err := v.dfs.RestoreSnapshot(v.ctx, dir, name)

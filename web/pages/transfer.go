@@ -30,13 +30,9 @@ var imageTypes = map[string]string{
 
 // datanodeFor returns the base URL of a live datanode: one that holds the start of a layout, if it can.
 func (v *visit) datanodeFor(layout *rpc.Layout) (string, error) {
-	var holders []*rpc.Holder
-	if locations := layout.GetLocations(); len(locations) > 0 {
-		holders = locations[0].Holders
-	}
 	ctx, cancel := context.WithTimeout(v.ctx, loginPatience)
 	defer cancel()
-	return v.site.Datanode(ctx, v.r, holders, nil)
+	return v.site.Datanode(ctx, v.r, layout, nil)
 }
 
 // ticket returns the address of a transfer, without the datanode.

@@ -34,20 +34,6 @@ func FuzzParams(f *testing.F) {
 	})
 }
 
-func FuzzXattrValue(f *testing.F) {
-	for _, seed := range []string{"", `"`, `""`, "0x", "0XfF", "0sAP8=", "plain"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		_, _ = decodeValue(text)
-		for _, encoding := range []string{"TEXT", "HEX", "BASE64"} {
-			if got, err := decodeValue(encodeValue([]byte(text), []string{encoding})); err != nil || string(got) != text {
-				t.Fatalf("%s: %q came back as %q, %v", encoding, text, got, err)
-			}
-		}
-	})
-}
-
 func TestHDFSSumAgreesWithItsDefinition(t *testing.T) {
 	source := rand.NewChaCha8([32]byte{})
 	random := rand.New(source)

@@ -31,14 +31,6 @@ func (r *request) locate(ref *rpc.Ref, access uint32, offset uint64) (*rpc.Reply
 	return found, mustBeFile(found.Attr)
 }
 
-// firstHolders returns who has the first extent of a layout.
-func firstHolders(layout *rpc.Layout) []*rpc.Holder {
-	if len(layout.GetLocations()) == 0 {
-		return nil
-	}
-	return layout.Locations[0].Holders
-}
-
 func (r *request) checkOffset(attr *rpc.Attr) error {
 	if uint64(r.offset) > attr.Size {
 		return rpc.Errorf(rpc.Code_NO_DATA, "Cannot seek after EOF: offset %d is past the file's %d bytes", r.offset, attr.Size)
@@ -55,7 +47,7 @@ func (r *request) redirectRead() error {
 	if err := r.checkOffset(found.Attr); err != nil {
 		return err
 	}
-	return r.redirect(firstHolders(found.Layout))
+	return r.redirect(found.Layout)
 }
 
 // withFile is the second step.

@@ -15,10 +15,10 @@ import (
 // isSecondStep says whether this server is to move the bytes.
 func (r *request) isSecondStep() bool { return r.data && r.site.Node.Role == rpc.RoleDatanode }
 
-// redirect sends the request on to a datanode, preferably one of the holders. The
+// redirect sends the request on to a datanode, preferably a holder of the layout. The
 // token goes in the URL, as clients drop an Authorization header on the way.
-func (r *request) redirect(holders []*rpc.Holder) error {
-	base, err := r.site.Datanode(r.ctx, r.http, holders, r.items("excludedatanodes"))
+func (r *request) redirect(layout *rpc.Layout) error {
+	base, err := r.site.Datanode(r.ctx, r.http, layout, r.items("excludedatanodes"))
 	if err != nil {
 		return err
 	}

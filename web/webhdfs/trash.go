@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"dfs/client"
-	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
@@ -24,11 +23,11 @@ func (r *request) isTrashTarget(name string) bool {
 
 // moveToTrash refuses where a deletion would be final, as the client means to keep the file.
 func (r *request) moveToTrash() error {
-	setting, err := r.dfs.GetXattr(r.ctx, path.Dir(r.path), "user.dfs.trash")
+	keeps, err := r.dfs.KeepsTrash(r.ctx, path.Dir(r.path))
 	if err != nil {
 		return err
 	}
-	if string(setting) == "off" || settings.TrashRetention.Get(r.dfs.Settings()) == 0 || strings.HasPrefix(r.path, client.TrashRoot+"/") {
+	if !keeps {
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "there is no trash for it: to delete it for good, use -skipTrash")
 	}
 	return r.dfs.RemoveWith(r.ctx, r.path, client.RemoveOptions{Tree: true})

@@ -107,7 +107,7 @@ func (r *request) append() error {
 	if r.fromHadoop() {
 		r.pin(found.Attr)
 	}
-	return r.redirect(firstHolders(found.Layout))
+	return r.redirect(found.Layout)
 }
 
 func (r *request) truncate() error {

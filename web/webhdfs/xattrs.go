@@ -2,43 +2,12 @@ package webhdfs
 
 import (
 	"cmp"
-	"encoding/base64"
-	"encoding/hex"
 	"slices"
-	"strings"
 
 	"dfs/client"
+	"dfs/internal/xattrtext"
 	"dfs/rpc"
 )
-
-// Values are written as getfattr writes them: "text", 0xHEX or 0sBASE64.
-
-func encodeValue(value []byte, encoding []string) string {
-	switch {
-	case slices.Contains(encoding, "HEX"):
-		return "0x" + hex.EncodeToString(value)
-	case slices.Contains(encoding, "BASE64"):
-		return "0s" + base64.StdEncoding.EncodeToString(value)
-	}
-	return `"` + string(value) + `"`
-}
-
-func decodeValue(text string) (value []byte, err error) {
-	switch prefix := strings.ToLower(text[:min(len(text), 2)]); {
-	case len(text) >= 2 && text[0] == '"' && text[len(text)-1] == '"':
-		return []byte(text[1 : len(text)-1]), nil
-	case prefix == "0x":
-		value, err = hex.DecodeString(text[2:])
-	case prefix == "0s":
-		value, err = base64.RawStdEncoding.DecodeString(strings.TrimRight(text[2:], "="))
-	default:
-		return []byte(text), nil
-	}
-	if err != nil {
-		return nil, errBadValue("xattr.value", text, `"text", 0xHEX or 0sBASE64`)
-	}
-	return value, nil
-}
 
 type xattr struct {
 	Name  string `json:"name"`
@@ -55,11 +24,12 @@ func (r *request) getXattrs() error {
 	if err != nil {
 		return err
 	}
+	encode := xattrtext.Encoder(append(encoding, "TEXT")[0])
 	return replyList(r, `{"XAttrs":`, "}", func(add func(xattr) error) error {
 		for _, name := range names {
 			value, err := r.dfs.GetXattr(r.ctx, r.path, name)
 			if err == nil {
-				err = add(xattr{name, encodeValue(value, encoding)})
+				err = add(xattr{name, encode(value)})
 			}
 			if removedMeanwhile := all && rpc.CodeOf(err) == rpc.Code_NO_XATTR; err != nil && !removedMeanwhile {
 				return err
@@ -79,7 +49,10 @@ func (r *request) listXattrs() error {
 }
 
 func (r *request) setXattr() error {
-	value, badValue := decodeValue(r.text("xattr.value"))
+	value, badValue := xattrtext.Decode(r.text("xattr.value"))
+	if badValue != nil {
+		badValue = errBadValue("xattr.value", r.text("xattr.value"), `"text", 0xHEX or 0sBASE64`)
+	}
 	flags, badFlag := r.words("flag", "CREATE", "REPLACE")
 	if err := cmp.Or(r.require("xattr.name"), badValue, badFlag); err != nil {
 		return err
