@@ -1,0 +1,53 @@
+package scale
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// process is a running program, as the kernel sees it.
+type process struct {
+	tb  testing.TB
+	pid int
+}
+
+// cpu returns the time that all its threads have run.
+func (p process) cpu() time.Duration {
+	const scheduled = 2 // the kind of clock that clock_getcpuclockid(3) gives
+	var used unix.Timespec
+	must(p.tb, unix.ClockGettime(int32(^p.pid<<3|scheduled), &used))
+	return time.Duration(used.Nano())
+}
+
+func (p process) residentBytes() float64 { return p.memory("VmRSS:") }
+func (p process) peakBytes() float64     { return p.memory("VmHWM:") }
+
+func (p process) memory(field string) float64 {
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid))
+	must(p.tb, err)
+	_, rest, _ := strings.Cut(string(status), field)
+	var kib float64
+	_, err = fmt.Sscan(rest, &kib)
+	must(p.tb, err)
+	return kib * 1024
+}
+
+// profile has perf record the process until stop is called, if the flags ask for that.
+func (p process) profile(name string) (stop func()) {
+	if *profiles == "" {
+		return func() {}
+	}
+	perf := exec.Command("perf", "record", "-g", "-F", "499", "-e", "cpu-clock", "-p", fmt.Sprint(p.pid), "-o", filepath.Join(*profiles, name))
+	must(p.tb, perf.Start())
+	return func() {
+		_ = perf.Process.Signal(os.Interrupt)
+		_ = perf.Wait() // it ends by that signal, or with the process
+	}
+}

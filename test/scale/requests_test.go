@@ -1,0 +1,124 @@
+package scale
+
+import (
+	"context"
+	"math/rand/v2"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"dfs/client"
+	"dfs/rpc"
+)
+
+// operation is something that a client does to a file, given by its number.
+type operation struct {
+	name string
+	do   func(s *site, ctx context.Context, file int) error
+}
+
+// operations work in this order, each on what those before it have left.
+var operations = []operation{
+	{"stat", (*site).stat},
+	{"open", (*site).open},
+	{"chmod", (*site).chmod},
+	{"write", (*site).write},
+	{"rename", func(s *site, ctx context.Context, file int) error {
+		return s.dfs.Rename(ctx, s.path(file), s.path(file)+".old")
+	}},
+	{"trash", func(s *site, ctx context.Context, file int) error { return s.dfs.Remove(ctx, s.path(file)+".old") }},
+}
+
+func (s *site) stat(ctx context.Context, file int) error {
+	_, err := s.dfs.Stat(ctx, s.path(file))
+	return err
+}
+
+// open asks where a file's block is.
+func (s *site) open(ctx context.Context, file int) error {
+	reply, err := s.dfs.Do(ctx, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: client.PathRef(s.path(file)), Access: 4}}})
+	if err == nil && len(reply.Layout.Locations[0].Holders) != replicas {
+		err = rpc.Errorf(rpc.Code_NO_REPLICA, "%s is at %v", s.path(file), reply.Layout.Locations[0].Holders)
+	}
+	return err
+}
+
+func (s *site) chmod(ctx context.Context, file int) error {
+	return s.dfs.Chmod(ctx, s.path(file), 0o640)
+}
+
+// write makes a neighbour of a file, which takes two changes and three datanodes' reports.
+func (s *site) write(ctx context.Context, file int) error {
+	created, err := s.dfs.Do(ctx, createRequest(client.PathRef(s.path(file)+".new")))
+	if err != nil {
+		return err
+	}
+	if refusal := created.Grant.Refusal; refusal != nil {
+		return refusal
+	}
+	for _, node := range created.Grant.Chain {
+		s.fleet.byName[node.Name].change(&rpc.Replica{Block: created.Grant.Block, Length: sizeOf(file)})
+	}
+	_, err = s.dfs.Do(ctx, commitRequest(created, sizeOf(file)))
+	return err
+}
+
+// load does an operation to files that it has not been done to, with many in flight. They
+// are scattered over the last eight trees.
+func (s *site) load(op operation, count int) {
+	const inFlight, stride = 256, 1_000_003 // a prime
+	first, files := s.done[op.name], s.files-2*s.treeFiles()
+	s.done[op.name] += count
+	var taken atomic.Int64
+	group, ctx := errgroup.WithContext(s.tb.Context())
+	for range inFlight {
+		group.Go(func() (err error) {
+			for i := int(taken.Add(1)); i <= count && err == nil; i = int(taken.Add(1)) {
+				err = op.do(s, ctx, s.files-1-(first+i)*stride%files)
+			}
+			return err
+		})
+	}
+	must(s.tb, group.Wait())
+}
+
+// delays are how long requests took.
+type delays struct{ opens, changes []time.Duration }
+
+// probe has another client open one file and change another each millisecond, until some
+// work is done. A request is timed from when it was due, so a stall counts against all
+// that it holds up. The files are those of the second tree.
+func (s *site) probe(work func()) *delays {
+	took := new(delays)
+	other := *s
+	other.dfs = s.Client()
+	ctx := s.tb.Context()
+	must(s.tb, other.chmod(ctx, s.treeFiles())) // starts its session
+
+	var mu sync.Mutex
+	var requests sync.WaitGroup
+	defer requests.Wait()
+	request := func(due time.Time, do func(context.Context, int) error, times *[]time.Duration) {
+		if err := do(ctx, s.treeFiles()+rand.IntN(s.treeFiles())); err != nil {
+			s.tb.Error(err)
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		*times = append(*times, time.Since(due))
+	}
+	var done atomic.Bool
+	defer done.Store(true)
+	requests.Go(func() {
+		for next, last := time.Now(), false; !last; next = next.Add(time.Millisecond) {
+			due := next
+			time.Sleep(time.Until(due))
+			requests.Go(func() { request(due, other.open, &took.opens) })
+			requests.Go(func() { request(due, other.chmod, &took.changes) })
+			last = done.Load()
+		}
+	})
+	work()
+	return took
+}
