@@ -10,6 +10,7 @@ import (
 // Apply makes the edit at an index of the log. The reply is the caller's own.
 func (s *State) Apply(index uint64, edit *rpc.Edit) *rpc.Reply {
 	t := s.beginEdit(edit.GetTime())
+	t.reply = &rpc.Reply{}
 	t.conclude(edit.GetClient().GetRequest(), t.apply(edit))
 	t.flush()
 	s.index = index
@@ -18,8 +19,9 @@ func (s *State) Apply(index uint64, edit *rpc.Edit) *rpc.Reply {
 
 // Query answers a request that is not a change.
 func (s *State) Query(request *rpc.Request) *rpc.Reply {
-	t := s.newTxn()
-	t.caller = callerOf(request)
+	t := s.beginQuery()
+	defer s.readers.Put(t)
+	t.caller, t.reply = callerOf(request), &rpc.Reply{}
 	t.conclude(request, t.query(request))
 	return t.reply
 }

@@ -1,6 +1,9 @@
 package namespace
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // codec writes or reads a record, field by field. One method of each record does
 // both, so the two cannot disagree. Writing never stores to the record.
@@ -30,6 +33,10 @@ func (c *codec) take(n uint64) []byte {
 func number[T ~uint8 | ~uint32 | ~uint64](c *codec, v *T) {
 	if !c.reading {
 		c.data = binary.AppendUvarint(c.data, uint64(*v))
+		return
+	}
+	if len(c.data) > 0 && c.data[0] < 0x80 { // most are one byte
+		*v, c.data = T(c.data[0]), c.data[1:]
 		return
 	}
 	value, n := binary.Uvarint(c.data)
@@ -127,15 +134,8 @@ func idKey(id uint64) key { return newKey().id(id) }
 // id adds a number as a count of bytes, then that many big-endian bytes. Every
 // number in a key has this form unless the table says u64.
 func (k key) id(id uint64) key {
-	length := 0
-	for rest := id; rest != 0; rest >>= 8 {
-		length++
-	}
-	k = append(k, byte(length))
-	for length--; length >= 0; length-- {
-		k = append(k, byte(id>>(8*length)))
-	}
-	return k
+	length := (bits.Len64(id) + 7) / 8
+	return append(k, byte(length)).u64(id << (64 - 8*length))[:len(k)+1+length]
 }
 
 func (k key) u64(n uint64) key  { return binary.BigEndian.AppendUint64(k, n) }

@@ -17,6 +17,8 @@
 package namespace
 
 import (
+	"sync"
+
 	"dfs/internal/settings"
 	"dfs/nn/btree"
 	"dfs/rpc"
@@ -31,6 +33,8 @@ type State struct {
 	effort  int           // the budget of each edit and query, in records
 	changes []BlockChange // not yet taken
 	writer  *txn          // reused by every Apply
+	edits   uint64        // counts the writer's uses
+	readers sync.Pool     // of the txns of queries
 }
 
 // standardEffort is a millisecond or two of work.

@@ -19,6 +19,7 @@ type txn struct {
 	budget  int // how many more records jobs and scans may handle
 
 	inodes      map[uint64]*inode
+	decodedAt   uint64 // for a query, the count of edits at which inodes is true
 	dirtyInodes []*inode
 	blocks      map[uint64]*block
 	dirtyBlocks []*block
@@ -28,27 +29,45 @@ type txn struct {
 }
 
 func (s *State) newTxn() *txn {
-	return &txn{State: s, reply: &rpc.Reply{}, budget: s.effort, inodes: map[uint64]*inode{}}
+	return &txn{State: s, budget: s.effort, inodes: map[uint64]*inode{}}
 }
 
-// maxDecoded bounds the inodes that stay decoded from one edit to the next. They go
-// all at once, as they point to each other.
+// maxDecoded bounds the inodes that stay decoded from one use of a txn to the next. They
+// go all at once, as they point to each other.
 const maxDecoded = 1024
+
+// reuse forgets the last request.
+func (t *txn) reuse() {
+	t.session, t.caller, t.reply, t.budget, t.holders = 0, caller{}, nil, t.effort, nil
+	if len(t.inodes) > maxDecoded {
+		clear(t.inodes)
+	}
+}
 
 // beginEdit readies the txn that all edits share.
 func (s *State) beginEdit(now int64) *txn {
 	if s.writer == nil {
 		s.writer = s.newTxn()
 	}
+	s.edits++
 	t := s.writer
-	t.now, t.session, t.caller, t.reply, t.budget = now, 0, caller{}, &rpc.Reply{}, s.effort
-	if t.holders = nil; len(t.inodes) > maxDecoded {
-		clear(t.inodes)
-	}
-	if t.blocks == nil || len(t.blocks) > 8 {
+	t.reuse()
+	if t.now = now; t.blocks == nil || len(t.blocks) > 8 {
 		t.blocks = map[uint64]*block{} // clearing takes as long as the map ever was
 	}
 	clear(t.blocks)
+	return t
+}
+
+// beginQuery returns a txn that the caller should put back in readers. Until the next
+// edit, it spares later queries the decoding of the directories on their paths.
+func (s *State) beginQuery() *txn {
+	t, ok := s.readers.Get().(*txn)
+	if !ok || t.decodedAt != s.edits {
+		t = s.newTxn()
+		t.decodedAt = s.edits
+	}
+	t.reuse()
 	return t
 }
 
