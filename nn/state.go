@@ -29,10 +29,9 @@ func (s *sharedState) Block(id uint64) (namespace.Block, namespace.Fate) {
 	return s.state.Block(id)
 }
 
-func (s *sharedState) Blocks(from uint64, limit int) []namespace.Block {
+func (s *sharedState) AppendBlocks(blocks []namespace.Block, from uint64, limit int) []namespace.Block {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	var blocks []namespace.Block
 	for block := range s.state.Blocks(from) {
 		if len(blocks) == limit {
 			break

@@ -34,7 +34,7 @@ func (k *Keeper) remind(block uint64, delay time.Duration) time.Time {
 
 func (k *Keeper) ringAlarms() (more bool) {
 	for work := 0; len(k.alarms) > 0 && k.alarms[0].due <= k.now.Sub(k.started); {
-		if work >= share {
+		if k.mu.enough(work) {
 			return true
 		}
 		work += k.reexamine(heap.Pop(&k.alarms).(alarm).block)

@@ -22,8 +22,8 @@ const (
 )
 
 const (
-	// skimShare is how many entries are read, and passed over, in one hold of the lock.
-	skimShare = 8 * share
+	// skimsPerWork is how many entries can be read, and passed over, for a unit of work.
+	skimsPerWork = 8
 	// retryPace spaces out retries by the number of blocks, to keep their cost small.
 	retryPace = 20 * time.Microsecond
 )
@@ -35,7 +35,10 @@ type audit struct {
 	cursor        uint64
 	retryAt       time.Time // for work that found no way forward; zero if none did
 	overtaken     bool      // a full report has come in since the last step
-	ids           []uint64  // scratch
+
+	// Scratch space.
+	ids    []uint64
+	logged []namespace.Block
 }
 
 func (k *Keeper) requestAudit(wanted scope) {
@@ -111,7 +114,7 @@ func (k *Keeper) skim(from uint64, accept func(*blockmap.Entry) bool) (ids []uin
 			ids = append(ids, id)
 			work += 1 + len(entry.Replicas)
 		}
-		if skimmed += 1 + len(entry.Replicas)/4; skimmed >= skimShare || work >= share {
+		if skimmed += 1 + len(entry.Replicas)/4; k.mu.enough(work + skimmed/skimsPerWork) {
 			last = id
 			return false
 		}
@@ -128,33 +131,39 @@ func (k *Keeper) auditUnsettled() (last uint64) {
 			return n == nil || n.auditing
 		})
 	})
+	work := 0
 	for _, id := range ids {
-		k.reexamine(id)
+		if work += k.reexamine(id); k.mu.enough(work) {
+			return id
+		}
 	}
 	return last
 }
 
 // auditAll examines a share of the ids that are in the log, the block map or both.
 func (k *Keeper) auditAll() (last uint64) {
-	const limit = share / 4
-	logged := k.source.Blocks(k.audit.cursor, limit)
 	mapped, last := k.skim(k.audit.cursor, func(*blockmap.Entry) bool { return true })
+	limit := k.mu.allowance() / 4
+	logged := k.source.AppendBlocks(k.audit.logged[:0], k.audit.cursor, limit)
+	k.audit.logged = logged
 	if len(logged) == limit {
 		last = min(last, logged[limit-1].ID)
 	}
-	for {
+	for work := 0; ; {
+		var s *survey
 		switch {
 		case len(mapped) > 0 && mapped[0] <= last && (len(logged) == 0 || mapped[0] < logged[0].ID):
-			k.reexamine(mapped[0])
-			mapped = mapped[1:]
+			s, mapped = k.load(k.lookUp(mapped[0])), mapped[1:]
 		case len(logged) > 0 && logged[0].ID <= last:
 			if len(mapped) > 0 && mapped[0] == logged[0].ID {
 				mapped = mapped[1:]
 			}
-			k.examine(k.load(logged[0], namespace.Live))
-			logged = logged[1:]
+			s, logged = k.load(logged[0], namespace.Live), logged[1:]
 		default:
 			return last
+		}
+		if work += k.examine(s); k.mu.enough(work) {
+			return s.block.ID
 		}
 	}
 }

@@ -30,8 +30,7 @@ func (l uniformLog) Block(id uint64) (namespace.Block, namespace.Fate) {
 	return namespace.Block{ID: id, Length: mib, State: namespace.Sealed, Replication: 3}, namespace.Live
 }
 
-func (l uniformLog) Blocks(from uint64, limit int) []namespace.Block {
-	blocks := make([]namespace.Block, 0, limit)
+func (l uniformLog) AppendBlocks(blocks []namespace.Block, from uint64, limit int) []namespace.Block {
 	for id := max(from, loggedEpoch+1); id <= loggedEpoch+uint64(l) && len(blocks) < limit; id++ {
 		block, _ := l.Block(id)
 		blocks = append(blocks, block)

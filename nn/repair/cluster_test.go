@@ -40,7 +40,7 @@ func (l *fakeLog) Block(id uint64) (namespace.Block, namespace.Fate) {
 	return namespace.Block{}, namespace.Unknown
 }
 
-func (l *fakeLog) Blocks(from uint64, limit int) (blocks []namespace.Block) {
+func (l *fakeLog) AppendBlocks(blocks []namespace.Block, from uint64, limit int) []namespace.Block {
 	for id := max(from, loggedEpoch); id <= l.last && len(blocks) < limit; id++ {
 		if block, ok := l.blocks[id]; ok {
 			blocks = append(blocks, block)

@@ -19,7 +19,6 @@ package repair
 import (
 	"log/slog"
 	"math/rand/v2"
-	"sync"
 	"time"
 
 	"dfs/internal/settings"
@@ -33,8 +32,8 @@ import (
 // Source is the logged state. A Keeper calls it while holding its own lock.
 type Source interface {
 	Block(id uint64) (namespace.Block, namespace.Fate)
-	// Blocks returns up to limit live blocks, in order, from that id on.
-	Blocks(from uint64, limit int) []namespace.Block
+	// AppendBlocks adds live blocks, in order from that id on, until there are limit in all.
+	AppendBlocks(blocks []namespace.Block, from uint64, limit int) []namespace.Block
 	BlockCount() uint64
 	Settings() settings.Values
 }
@@ -42,17 +41,13 @@ type Source interface {
 // TickInterval is the longest that the server should leave between Ticks.
 const TickInterval = 100 * time.Millisecond
 
-// share is the work done in one hold of the lock. Looking at a block costs one,
-// and one more for each of its replicas.
-const share = 2048
-
 // Keeper keeps every block at its target. It is safe for concurrent use.
 type Keeper struct {
 	source Source
 	logger *slog.Logger
 	wake   wake.Signal
 
-	mu       sync.Mutex // guards all below, and every node and Link
+	mu       lock // guards all below, and every node and Link
 	random   *rand.Rand
 	started  time.Time
 	now      time.Time       // the latest that a caller gave
@@ -215,9 +210,9 @@ func (k *Keeper) Tick(now time.Time, safeMode bool) (edits []*rpc.Edit, busy boo
 		},
 	}
 	for _, phase := range phases {
-		k.mu.Lock()
+		k.mu.lockInBackground()
 		busy = phase() || busy
-		k.mu.Unlock()
+		k.mu.unlockInBackground()
 	}
 	return edits, busy
 }

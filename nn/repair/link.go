@@ -35,8 +35,8 @@ func (k *Keeper) Attach(registration *rpc.Registration, now time.Time) (*Link, e
 	if name == "" {
 		return nil, rpc.Errorf(rpc.Code_INVALID, "a datanode must have a name")
 	}
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	k.mu.lockInBackground()
+	defer k.mu.unlockInBackground()
 	k.advance(now)
 	n := k.nodeNamed(name)
 	k.endLink(n, rpc.Errorf(rpc.Code_UNAVAILABLE, "datanode %s has opened a newer stream", name))
@@ -83,8 +83,8 @@ func (k *Keeper) endLink(n *node, why error) {
 
 // Report takes a link's next report. After an error the stream must end.
 func (k *Keeper) Report(link *Link, report *rpc.Report, now time.Time) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
+	k.mu.lockInBackground()
+	defer k.mu.unlockInBackground()
 	k.advance(now)
 	n := link.node
 	switch {
@@ -138,10 +138,10 @@ func (k *Keeper) prefetch(replicas []*rpc.Replica) {
 // yield lets other callers in after each share of work, and says whether the
 // link has outlived them.
 func (k *Keeper) yield(link *Link, work *int) bool {
-	if *work >= share {
+	if k.mu.enough(*work) {
 		*work = 0
-		k.mu.Unlock()
-		k.mu.Lock()
+		k.mu.unlockInBackground()
+		k.mu.lockInBackground()
 	}
 	return link.ended == nil
 }

@@ -88,7 +88,7 @@ func (k *Keeper) drainLevels(first, last level) (more bool) {
 	k.rated = 0
 	for l := first; l <= last; l++ {
 		for left, delays := len(k.queue[l]), 0; left > 0 && delays < maxDelays; left-- {
-			if work+k.rated/ratingsPerWork >= 2*share {
+			if k.mu.enough((work + k.rated/ratingsPerWork) / 2) {
 				return progress
 			}
 			id := k.queue[l][0]
@@ -162,7 +162,7 @@ func (k *Keeper) act(s *survey, l level) result {
 // made. Those on unreachable nodes stay, and are counted until it is called again.
 func (k *Keeper) DiscardUnknown() {
 	for from, done := uint64(0), false; !done; {
-		k.mu.Lock()
+		k.mu.lockInBackground()
 		ids, last := k.skim(from, func(entry *blockmap.Entry) bool { return marks(entry.Marks).class() <= unknown })
 		for _, id := range ids {
 			if _, fate := k.source.Block(id); fate == namespace.Unknown {
@@ -170,7 +170,7 @@ func (k *Keeper) DiscardUnknown() {
 			}
 		}
 		k.discarding = k.position != nil
-		k.mu.Unlock()
+		k.mu.unlockInBackground()
 		from, done = last+1, last == math.MaxUint64
 	}
 	k.wake.Raise()
