@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	// gatherTime lets changes share a report.
-	gatherTime = 20 * time.Millisecond
+	// gatherTime lets changes share a report, which costs a namenode far more than a replica
+	// in it. No reader waits for one, as a commit names the holders.
+	gatherTime = 100 * time.Millisecond
 	// reportReplicas bounds a report, and so how long it keeps a namenode busy.
 	reportReplicas = 10_000
 )

@@ -2,8 +2,11 @@ package nn
 
 import (
 	"context"
+	"sync"
 	"time"
 
+	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
@@ -11,14 +14,32 @@ import (
 	"dfs/rpc"
 )
 
+const (
+	// A message costs far more than an order in it. Beyond messageRate a second, to all
+	// datanodes together, streams wait for their turns and gather orders meanwhile.
+	messageRate, messageBurst = 2000, 100
+
+	// maxListing bounds the parts of full reports that are decoded at once. Each is several
+	// times its size on the wire, and the keeper takes one at a time.
+	maxListing = 3
+	// listingPatience is how long a datanode that sends nothing keeps its place among them.
+	listingPatience = 100 * time.Millisecond
+)
+
 type datanodeService struct {
 	rpc.UnimplementedDatanodesServer
 	*server
+	messages *rate.Limiter
+	listing  *semaphore.Weighted
+}
+
+func newDatanodeService(s *server) datanodeService {
+	return datanodeService{server: s, messages: rate.NewLimiter(messageRate, messageBurst), listing: semaphore.NewWeighted(maxListing)}
 }
 
 // datanodeStream serves one datanode. A follower only listens.
 type datanodeStream struct {
-	*server
+	datanodeService
 	stream       grpc.BidiStreamingServer[rpc.Report, rpc.Orders]
 	registration *rpc.Registration
 	link         *repair.Link
@@ -39,7 +60,7 @@ func (s datanodeService) Attach(stream grpc.BidiStreamingServer[rpc.Report, rpc.
 	if err != nil {
 		return err
 	}
-	d := &datanodeStream{server: s.server, stream: stream, registration: first.Registration, heard: make(chan *rpc.Position, 1)}
+	d := &datanodeStream{datanodeService: s, stream: stream, registration: first.Registration, heard: make(chan *rpc.Position, 1)}
 	if err := d.awaitCluster(stream.Context()); err != nil {
 		return err
 	}
@@ -101,18 +122,47 @@ func (d *datanodeStream) checkRegistration(identity rpc.Identity) error {
 	return nil
 }
 
-func (d *datanodeStream) receive(report *rpc.Report) (err error) {
-	for ; err == nil; report, err = d.stream.Recv() {
-		if err := d.keeper.Report(d.link, report, time.Now()); err != nil {
-			return err
-		}
-		select {
-		case <-d.heard:
-		default:
-		}
-		d.heard <- report.Obeys
+func (d *datanodeStream) receive(first *rpc.Report) error {
+	err := d.take(first)
+	for complete := first.Complete; err == nil && !complete; {
+		complete, err = d.receiveListing()
+	}
+	for err == nil {
+		_, err = d.receiveReport()
 	}
 	return err
+}
+
+// receiveListing is receiveReport for a datanode that is naming all its replicas, as a
+// thousand may do at once.
+func (d *datanodeStream) receiveListing() (complete bool, err error) {
+	if err := d.listing.Acquire(d.stream.Context(), 1); err != nil {
+		return false, err
+	}
+	release := sync.OnceFunc(func() { d.listing.Release(1) })
+	defer release()
+	defer time.AfterFunc(listingPatience, release).Stop()
+	return d.receiveReport()
+}
+
+func (d *datanodeStream) receiveReport() (complete bool, err error) {
+	report, err := d.stream.Recv()
+	if err != nil {
+		return false, err
+	}
+	return report.Complete, d.take(report)
+}
+
+func (d *datanodeStream) take(report *rpc.Report) error {
+	if err := d.keeper.Report(d.link, report, time.Now()); err != nil {
+		return err
+	}
+	select {
+	case <-d.heard:
+	default:
+	}
+	d.heard <- report.Obeys
+	return nil
 }
 
 // command sends orders as they arise, and an answer to each report, while this node leads.
@@ -135,13 +185,17 @@ func (d *datanodeStream) command(broken <-chan error) error {
 			}
 		}
 		select {
-		case <-d.link.Wake():
 		case <-news:
+			continue
+		case <-d.link.Wake():
 		case obeys := <-d.heard:
 			if obeys.Compare(d.seen) > 0 {
 				d.seen = obeys
 			}
 		case err := <-broken:
+			return err
+		}
+		if err := d.messages.Wait(d.stream.Context()); err != nil {
 			return err
 		}
 	}

@@ -127,7 +127,7 @@ func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
 	defer sessions.Wait()
 	takeSession := func(stream *rpc.ServerSession) { sessions.Go(func() { s.serveSession(ctx, stream) }) }
 	grpcServer := rpc.NewServer(s.keys.Wire(), takeSession, s.audit.ServerOptions()...)
-	rpc.RegisterDatanodesServer(grpcServer, datanodeService{server: s})
+	rpc.RegisterDatanodesServer(grpcServer, newDatanodeService(s))
 	rpc.RegisterAdminServer(grpcServer, adminService{server: s})
 	rpc.RegisterTrustServer(grpcServer, trustService{server: s})
 	s.log.Register(grpcServer)

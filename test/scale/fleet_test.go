@@ -19,7 +19,7 @@ import (
 
 // These are a real datanode's.
 const (
-	gatherTime     = 20 * time.Millisecond
+	gatherTime     = 100 * time.Millisecond
 	reportReplicas = 10_000
 )
 
