@@ -18,7 +18,7 @@ const (
 	// in it. No reader waits for one, as a commit names the holders.
 	gatherTime = 100 * time.Millisecond
 	// reportReplicas bounds a report, and so how long it keeps a namenode busy.
-	reportReplicas = 10_000
+	reportReplicas = 2000
 )
 
 // session is one stream to one namenode.
@@ -147,8 +147,10 @@ func (s *session) takeNews() ([]store.Key, *rpc.Report) {
 	}
 }
 
-// sendReplicas reports on replicas, in as many messages as that takes.
+// sendReplicas reports on replicas, in as many messages as that takes. They go in the order
+// of the namenode's block map, so datanodes that report together use the same part of it.
 func (s *session) sendReplicas(keys []store.Key, last *rpc.Report) error {
+	slices.SortFunc(keys, store.Key.Compare)
 	for ; len(keys) > reportReplicas; keys = keys[reportReplicas:] {
 		if err := s.send(&rpc.Report{Replicas: s.describe(keys[:reportReplicas])}); err != nil {
 			return err
