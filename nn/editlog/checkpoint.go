@@ -46,6 +46,8 @@ type checkpoints struct {
 	// When newest was captured, and how much log had been written by then.
 	taken   time.Time
 	written int64
+	// edits is how many bytes of them were applied since the last capture.
+	edits int64
 	// dated is when a checkpoint node last kept an image.
 	dated     time.Time
 	notBefore time.Time
@@ -89,8 +91,7 @@ func (l *Log[T]) Backup(ctx context.Context, w io.Writer) error {
 	return image.write(ctx, w)
 }
 
-// tendCheckpoints starts a checkpoint if one is due. Waiting for half an image's
-// worth of log keeps both the cost of images and the time to replay in proportion.
+// tendCheckpoints starts a checkpoint if one is due.
 func (l *Log[T]) tendCheckpoints() {
 	c := &l.checkpoints
 	if c.abort != nil {
@@ -100,11 +101,17 @@ func (l *Log[T]) tendCheckpoints() {
 	changed := l.applied.index > c.newest.Index
 	dated := l.self().GetCheckpointNode() && l.state.Doubt == store.Whole &&
 		(asked || c.dated.IsZero() || now.Sub(c.dated) >= checkpointInterval && (changed || c.taken.After(c.dated)))
-	due := changed && (c.urgent || now.Sub(c.taken) >= checkpointInterval ||
-		l.writer.Written()-c.written >= max(l.config.limits.checkpoint, c.size/2))
+	due := changed && (c.urgent || now.Sub(c.taken) >= checkpointInterval || l.outgrowsImage())
 	if asked || (due || dated) && !now.Before(c.notBefore) {
 		l.startCheckpoint(now, dated)
 	}
+}
+
+// outgrowsImage keeps the log's room, and the time to replay it, in proportion to an image's.
+// A byte of edits takes some twenty times as long to apply as a byte of an image to load.
+func (l *Log[T]) outgrowsImage() bool {
+	c, least := &l.checkpoints, l.config.limits.checkpoint
+	return l.writer.Written()-c.written >= max(least, c.size/2) || c.edits >= max(least, c.size/8)
 }
 
 func (l *Log[T]) startCheckpoint(now time.Time, dated bool) {
@@ -112,7 +119,7 @@ func (l *Log[T]) startCheckpoint(now time.Time, dated bool) {
 	previous, image, size := c.newest, c.newest, c.size
 	var captured capture
 	if l.applied.index > previous.Index {
-		image, captured = l.writer.ImageAt(l.applied.index), l.capture()
+		image, captured, c.edits = l.writer.ImageAt(l.applied.index), l.capture(), 0
 	}
 	written, waiters := l.writer.Written(), c.waiters
 	ctx, cancel := context.WithCancel(l.background)

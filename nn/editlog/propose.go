@@ -151,6 +151,7 @@ func (l *Log[T]) apply(entries []*raftpb.Entry) (err error) {
 }
 
 func (l *Log[T]) applyEdits(entry *raftpb.Entry) error {
+	l.checkpoints.edits += int64(len(entry.Data))
 	l.edits = l.edits[:0]
 	for data := entry.Data; len(data) > 0; {
 		length, n := binary.Uvarint(data)
