@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"dfs/internal/settings"
+	"dfs/internal/tune"
 	"dfs/nn/namespace"
 	"dfs/nn/repair"
 	"dfs/rpc"
@@ -14,6 +15,12 @@ import (
 
 // sweepInterval is how often leases, chores, members and the disk are looked at.
 const sweepInterval = 250 * time.Millisecond
+
+// choreRest is about as long as a chore keeps the namespace locked.
+const choreRest = 3 * time.Millisecond
+
+// manyBlocks is how many make the namespace most of a namenode's memory.
+const manyBlocks = 2_000_000
 
 // The pauses between tries to begin a term, each of which logs an epoch.
 const firstPause, longestPause = 250 * time.Millisecond, 30 * time.Second
@@ -77,8 +84,14 @@ func (s *server) checkStarted() {
 func (s *server) sweep(ctx context.Context) {
 	ticker := time.NewTicker(sweepInterval)
 	defer ticker.Stop()
+	largeHeap, giveBack := sync.OnceFunc(tune.LargeHeap), sync.OnceFunc(tune.GiveBack)
 	for {
 		s.checkDisk()
+		if s.state.BlockCount() >= manyBlocks {
+			if largeHeap(); isClosed(s.started) {
+				giveBack() // the buffers of the datanodes' full reports
+			}
+		}
 		s.noteFailure("renewing the certificate", s.renewOwnCertificate())
 		if t := s.leading(); t != nil {
 			s.noteFailure("expiring sessions", t.expireSessions())
@@ -110,7 +123,8 @@ func (t *term) expireSessions() error {
 	return t.commit(edits...)
 }
 
-// doChores logs one bounded chore after another, so clients' edits get in between.
+// doChores logs one bounded chore after another. It rests between them, as a client's stream
+// takes the lock many times, and would fall behind if each time meant waiting for a chore.
 func (t *term) doChores() error {
 	if view(t.state, (*namespace.State).NeedsEpoch) {
 		return t.newEpoch()
@@ -120,6 +134,7 @@ func (t *term) doChores() error {
 		if err := t.commit(&rpc.Edit{Op: &rpc.Edit_Chores{Chores: &rpc.Chores{}}}); err != nil {
 			return err
 		}
+		time.Sleep(choreRest)
 	}
 	return nil
 }
