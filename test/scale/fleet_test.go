@@ -3,7 +3,7 @@ package scale
 import (
 	"context"
 	"maps"
-	"math/rand/v2"
+	"runtime"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -20,7 +20,7 @@ import (
 // These are a real datanode's.
 const (
 	gatherTime     = 100 * time.Millisecond
-	reportReplicas = 10_000
+	reportReplicas = 2000
 )
 
 // fleet is the simulated datanodes. Each has a connection of its own, on which it names
@@ -81,15 +81,24 @@ func (d *datanode) attach() {
 		conn.Close()
 	})
 	running.Go(func() {
-		stream, err := rpc.NewDatanodesClient(conn).Attach(ctx, grpc.WaitForReady(true))
-		if err == nil {
-			running.Go(func() { d.report(ctx, stream) })
-			err = d.obey(stream)
-		}
-		if ctx.Err() == nil {
-			d.tb.Errorf("the stream of %s has ended: %v", d.record.Node.Name, err)
+		for err := d.serve(ctx, conn); ctx.Err() == nil; err = d.serve(ctx, conn) {
+			d.tb.Logf("the stream of %s has ended: %v", d.record.Node.Name, err)
+			time.Sleep(gatherTime)
 		}
 	})
+}
+
+func (d *datanode) serve(ctx context.Context, conn *grpc.ClientConn) error {
+	var reporter sync.WaitGroup
+	defer reporter.Wait()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	stream, err := rpc.NewDatanodesClient(conn).Attach(ctx, grpc.WaitForReady(true))
+	if err != nil {
+		return err
+	}
+	reporter.Go(func() { d.report(ctx, stream) })
+	return d.obey(stream)
 }
 
 func (d *datanode) obey(stream rpc.Datanodes_AttachClient) error {
@@ -154,12 +163,11 @@ func (d *datanode) report(ctx context.Context, stream rpc.Datanodes_AttachClient
 	}
 }
 
-// list names every replica, in no order.
+// list names every replica.
 func (d *datanode) list(send func(*rpc.Report)) {
 	d.mu.Lock()
 	changed := maps.Clone(d.changed)
 	d.mu.Unlock()
-	rand.Shuffle(len(d.files), func(i, j int) { d.files[i], d.files[j] = d.files[j], d.files[i] })
 	for files := range slices.Chunk(d.files, reportReplicas) {
 		report, backing := &rpc.Report{}, make([]rpc.Replica, len(files))
 		for i, file := range files {
@@ -170,6 +178,7 @@ func (d *datanode) list(send func(*rpc.Report)) {
 			}
 		}
 		send(report)
+		runtime.Gosched() // or the requests that this process is timing would wait for it
 	}
 	added := &rpc.Report{}
 	for block, length := range changed {

@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+const mib = 1 << 20
+
 // process is a running program, as the kernel sees it.
 type process struct {
 	tb  testing.TB
@@ -49,5 +51,17 @@ func (p process) profile(name string) (stop func()) {
 	return func() {
 		_ = perf.Process.Signal(os.Interrupt)
 		_ = perf.Wait() // it ends by that signal, or with the process
+	}
+}
+
+// uncache makes the next process read a folder's files from the disk.
+func uncache(tb testing.TB, folder string) {
+	entries, err := os.ReadDir(folder)
+	must(tb, err)
+	for _, entry := range entries {
+		file, err := os.Open(filepath.Join(folder, entry.Name()))
+		must(tb, err)
+		must(tb, unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
+		file.Close()
 	}
 }

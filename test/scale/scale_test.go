@@ -4,7 +4,7 @@
 //
 //	go test ./test/scale -run '^$' -bench . -benchtime 1x -timeout 1h -files 10000000 -cache DIR
 //
-// Ten million files take two minutes to generate, and 1.1 GB in the cache.
+// Ten million files take two minutes to generate, and 1 GB in the cache.
 package scale
 
 import (
@@ -33,6 +33,7 @@ func TestSmallSite(t *testing.T) {
 	s := newSite(t, shape)
 	s.start()
 	s.awaitHealth(shape.files)
+	s.walk()
 
 	for _, work := range []func(){s.checkpoint, s.reportAgain, func() { s.deleteTree(0) }} {
 		if delays := s.probe(work); len(delays.opens) == 0 || len(delays.changes) == 0 {

@@ -7,8 +7,6 @@ import (
 	"testing"
 	"time"
 
-	"golang.org/x/sys/unix"
-
 	"dfs/client"
 	"dfs/internal/config"
 	"dfs/nn"
@@ -52,7 +50,7 @@ func (s *site) start() (loaded, ready float64) {
 	if s.Running(namenode) {
 		s.Kill(namenode)
 	}
-	s.uncacheLog()
+	uncache(s.tb, filepath.Join(s.Folder(namenode), "edits"))
 	loaded = seconds(func() { s.process = process{s.tb, s.Restart(namenode).Pid()} })
 	defer s.process.profile("safe-mode")()
 	return loaded, loaded + seconds(func() {
@@ -62,18 +60,6 @@ func (s *site) start() (loaded, ready float64) {
 		s.dfs = s.Client()
 		s.await("safe mode to end", func(status *rpc.ClusterStatus) bool { return status.SafeMode == rpc.SafeMode_SAFE_MODE_OFF })
 	})
-}
-
-// uncacheLog makes the namenode read its images and segments from the disk.
-func (s *site) uncacheLog() {
-	paths, err := filepath.Glob(filepath.Join(s.Folder(namenode), "edits", "*"))
-	must(s.tb, err)
-	for _, path := range paths {
-		file, err := os.Open(path)
-		must(s.tb, err)
-		must(s.tb, unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
-		file.Close()
-	}
 }
 
 func (s *site) await(what string, condition func(*rpc.ClusterStatus) bool) {
