@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"syscall"
 
+	"golang.org/x/sync/errgroup"
+
 	"dfs/rpc"
 )
 
@@ -18,6 +20,25 @@ func (v *volume) load() error {
 			return err
 		}
 	}
+	var files []fileID
+	var both errgroup.Group
+	both.Go(v.loadPacks)
+	both.Go(func() (err error) {
+		files, err = v.listFiles()
+		return err
+	})
+	if err := both.Wait(); err != nil {
+		return err
+	}
+	v.loadFiles(files)
+	if _, err := v.measure(); err != nil {
+		return err
+	}
+	v.renewPacks()
+	return v.err()
+}
+
+func (v *volume) loadPacks() error {
 	names, err := v.fs.List(v.pathOf(packsName))
 	if err != nil {
 		return err
@@ -33,14 +54,7 @@ func (v *volume) load() error {
 			return err
 		}
 	}
-	if err := v.loadFiles(); err != nil {
-		return err
-	}
-	if _, err := v.measure(); err != nil {
-		return err
-	}
-	v.renewPacks()
-	return v.err()
+	return nil
 }
 
 func (v *volume) loadPack(number uint32) error {
@@ -68,25 +82,34 @@ func (v *volume) loadPack(number uint32) error {
 	return nil
 }
 
-// loadFiles removes the files of deleted replicas, and finds the replicas that
-// lack a file or a record.
-func (v *volume) loadFiles() error {
-	x := &v.index
-	present := map[Key]struct{}{}
+func (v *volume) listFiles() (files []fileID, err error) {
 	folders, err := v.fs.List(v.pathOf(blocksName))
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for _, folder := range folders {
 		folder = blocksName + "/" + folder
 		names, err := v.fs.List(v.pathOf(folder))
 		if err != nil && !errors.Is(err, syscall.ENOTDIR) {
-			return err
+			return nil, err
 		}
 		for _, name := range names {
-			if key, serial, ok := parseFileName(folder + "/" + name); ok && v.loadFile(key, serial) {
-				present[key] = struct{}{}
+			if key, serial, ok := parseFileName(folder + "/" + name); ok {
+				files = append(files, fileID{key: key, serial: serial})
 			}
+		}
+	}
+	return files, nil
+}
+
+// loadFiles removes the files of deleted replicas, and finds the replicas that
+// lack a file or a record.
+func (v *volume) loadFiles(files []fileID) {
+	x := &v.index
+	present := make(map[Key]struct{}, len(files))
+	for _, file := range files {
+		if v.loadFile(file.key, file.serial) {
+			present[file.key] = struct{}{}
 		}
 	}
 	damaged := 0
@@ -102,7 +125,6 @@ func (v *volume) loadFiles() error {
 	if damaged > 0 {
 		v.logger.Warn("replicas have lost parts, and are reported as corrupt", "disk", v.path, "replicas", damaged)
 	}
-	return nil
 }
 
 // loadFile says whether a file belongs to a replica, and removes it if not.
