@@ -14,6 +14,7 @@ import (
 	"dfs/dn/store"
 	"dfs/internal/disk"
 	"dfs/internal/health"
+	"dfs/internal/require"
 	"dfs/rpc"
 	"dfs/test/cluster"
 )
@@ -55,10 +56,10 @@ func newFilledCluster(tb testing.TB, count int) *cluster.Cluster {
 	c.Stop(filledNode)
 	dir := c.Folder(filledNode)
 	node, err := memo.File[struct{ Identity uint64 }]{FS: disk.OS, Path: filepath.Join(dir, "identity"), Kind: "datanode", Version: 1}.Read()
-	must(tb, err)
+	require.OK(tb, err)
 	replicas := store.New(store.Config{FS: sparseDisk{disk.OS}, Dir: dir, Node: node.Identity, Logger: slog.Default(), Changed: func(store.Key) {}})
 	defer replicas.Close()
-	must(tb, replicas.SetDisks([]string{filepath.Join(dir, "data")}, 0))
+	require.OK(tb, replicas.SetDisks([]string{filepath.Join(dir, "data")}, 0))
 
 	zeros := buffer.New(512 << 10)
 	packet := &rpc.Packet{Data: zeros, Sums: rpc.AppendSums(nil, 0, zeros)}
@@ -77,7 +78,7 @@ func newFilledCluster(tb testing.TB, count int) *cluster.Cluster {
 			return w.Sync()
 		})
 	}
-	must(tb, writers.Wait())
+	require.OK(tb, writers.Wait())
 	return c
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"dfs/internal/require"
 	"dfs/internal/settings"
 	"dfs/internal/wake"
 	"dfs/rpc"
@@ -72,7 +73,7 @@ func (f *fleet) detachAll() {
 func (d *datanode) attach() {
 	d.detach()
 	conn, err := rpc.ConnectNamenode(nil, d.namenode)
-	must(d.tb, err)
+	require.OK(d.tb, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup
 	d.detach = sync.OnceFunc(func() {

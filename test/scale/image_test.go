@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/internal/disk"
+	"dfs/internal/require"
 	"dfs/nn/editlog/store"
 	"dfs/nn/namespace"
 	"dfs/rpc"
@@ -28,8 +29,8 @@ func (s shape) image(tb testing.TB) string {
 		return path
 	}
 	state := s.generate(tb)
-	must(tb, os.MkdirAll(folder, 0o755))
-	must(tb, disk.Replace(disk.OS, path, func(w io.Writer) error {
+	require.OK(tb, os.MkdirAll(folder, 0o755))
+	require.OK(tb, disk.Replace(disk.OS, path, func(w io.Writer) error {
 		return store.WriteImage(w, store.Header{Index: state.Index(), Term: 1}, state)
 	}))
 	return path
@@ -51,7 +52,7 @@ func (s shape) generate(tb testing.TB) *namespace.State {
 	for index := range s.datanodes {
 		record := describeDatanode(index)
 		value, err := proto.Marshal(record)
-		must(tb, err)
+		require.OK(tb, err)
 		g.apply(&rpc.Edit{Op: &rpc.Edit_PutRecord{PutRecord: &rpc.PutRecord{Table: "datanodes", Key: record.Node.Name, Value: value}}})
 	}
 

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"dfs/internal/require"
 )
 
 const mib = 1 << 20
@@ -24,7 +26,7 @@ type process struct {
 func (p process) cpu() time.Duration {
 	const scheduled = 2 // the kind of clock that clock_getcpuclockid(3) gives
 	var used unix.Timespec
-	must(p.tb, unix.ClockGettime(int32(^p.pid<<3|scheduled), &used))
+	require.OK(p.tb, unix.ClockGettime(int32(^p.pid<<3|scheduled), &used))
 	return time.Duration(used.Nano())
 }
 
@@ -33,11 +35,11 @@ func (p process) peakBytes() float64     { return p.memory("VmHWM:") }
 
 func (p process) memory(field string) float64 {
 	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.pid))
-	must(p.tb, err)
+	require.OK(p.tb, err)
 	_, rest, _ := strings.Cut(string(status), field)
 	var kib float64
 	_, err = fmt.Sscan(rest, &kib)
-	must(p.tb, err)
+	require.OK(p.tb, err)
 	return kib * 1024
 }
 
@@ -47,7 +49,7 @@ func (p process) profile(name string) (stop func()) {
 		return func() {}
 	}
 	perf := exec.Command("perf", "record", "-g", "-F", "499", "-e", "cpu-clock", "-p", fmt.Sprint(p.pid), "-o", filepath.Join(*profiles, name))
-	must(p.tb, perf.Start())
+	require.OK(p.tb, perf.Start())
 	return func() {
 		_ = perf.Process.Signal(os.Interrupt)
 		_ = perf.Wait() // it ends by that signal, or with the process
@@ -57,11 +59,11 @@ func (p process) profile(name string) (stop func()) {
 // uncache makes the next process read a folder's files from the disk.
 func uncache(tb testing.TB, folder string) {
 	entries, err := os.ReadDir(folder)
-	must(tb, err)
+	require.OK(tb, err)
 	for _, entry := range entries {
 		file, err := os.Open(filepath.Join(folder, entry.Name()))
-		must(tb, err)
-		must(tb, unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
+		require.OK(tb, err)
+		require.OK(tb, unix.Fadvise(int(file.Fd()), 0, 0, unix.FADV_DONTNEED))
 		file.Close()
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"dfs/client"
+	"dfs/internal/require"
 	"dfs/rpc"
 )
 
@@ -81,7 +82,7 @@ func (s *site) load(op operation, count int) {
 			return err
 		})
 	}
-	must(s.tb, group.Wait())
+	require.OK(s.tb, group.Wait())
 }
 
 // delays are how long requests took.
@@ -95,7 +96,7 @@ func (s *site) probe(work func()) *delays {
 	other := *s
 	other.dfs = s.Client()
 	ctx := s.tb.Context()
-	must(s.tb, other.chmod(ctx, s.treeFiles())) // starts its session
+	require.OK(s.tb, other.chmod(ctx, s.treeFiles())) // starts its session
 
 	var mu sync.Mutex
 	var requests sync.WaitGroup

@@ -20,13 +20,6 @@ var (
 	profiles  = flag.String("perf", "", "a folder for what perf(1) records of the namenode in each step")
 )
 
-func must(tb testing.TB, err error) {
-	tb.Helper()
-	if err != nil {
-		tb.Fatal(err)
-	}
-}
-
 // TestSmallSite takes the steps of BenchmarkNamenode at a size that tells nothing of speed.
 func TestSmallSite(t *testing.T) {
 	shape := shape{files: 3000, datanodes: 3 * rackSize}

@@ -9,6 +9,7 @@ import (
 
 	"dfs/client"
 	"dfs/internal/config"
+	"dfs/internal/require"
 	"dfs/nn"
 	"dfs/rpc"
 	"dfs/test/cluster"
@@ -35,10 +36,10 @@ func newSite(tb testing.TB, shape shape) *site {
 	s := &site{Cluster: cluster.New(tb, cluster.Options{Timeout: time.Hour}), shape: shape, tb: tb, done: map[string]int{}}
 	dir := s.Folder(namenode)
 	socket, owner := config.Socket(dir), uint32(os.Geteuid())
-	must(tb, os.MkdirAll(dir, 0o700))
-	must(tb, (&config.Cluster{Namenodes: []config.Namenode{{Socket: socket, Owner: owner}}}).Save(s.ClientFile()))
-	must(tb, (&config.Node{Role: rpc.RoleNamenode, Name: namenode, ClusterFile: s.ClientFile()}).Save(dir))
-	must(tb, nn.Restore(nn.Config{Dir: dir, Name: namenode, Socket: socket}, shape.image(tb)))
+	require.OK(tb, os.MkdirAll(dir, 0o700))
+	require.OK(tb, (&config.Cluster{Namenodes: []config.Namenode{{Socket: socket, Owner: owner}}}).Save(s.ClientFile()))
+	require.OK(tb, (&config.Node{Role: rpc.RoleNamenode, Name: namenode, ClusterFile: s.ClientFile()}).Save(dir))
+	require.OK(tb, nn.Restore(nn.Config{Dir: dir, Name: namenode, Socket: socket}, shape.image(tb)))
 	s.fleet = newFleet(tb, shape, &rpc.Endpoint{Socket: socket, Owner: owner})
 	return s
 }
@@ -95,9 +96,9 @@ func (s *site) awaitIdle() {
 }
 
 func (s *site) checkpoint() {
-	must(s.tb, s.dfs.Chmod(s.tb.Context(), "/", 0o755)) // or there may be nothing to write
+	require.OK(s.tb, s.dfs.Chmod(s.tb.Context(), "/", 0o755)) // or there may be nothing to write
 	_, err := s.dfs.Admin().Checkpoint(s.tb.Context(), &rpc.Empty{})
-	must(s.tb, err)
+	require.OK(s.tb, err)
 }
 
 // reportAgain has a rack's datanodes, among them the dense one, reconnect and name all their replicas.
@@ -118,6 +119,6 @@ func (s *site) reportAgain() {
 // deleteTree removes a tenth of the files for good, and waits until their replicas are deleted.
 func (s *site) deleteTree(tree int) {
 	wanted := s.fleet.deleted.Load() + int64(replicas*s.treeFiles())
-	must(s.tb, s.dfs.RemoveWith(s.tb.Context(), treePath(tree), client.RemoveOptions{Tree: true, SkipTrash: true}))
+	require.OK(s.tb, s.dfs.RemoveWith(s.tb.Context(), treePath(tree), client.RemoveOptions{Tree: true, SkipTrash: true}))
 	s.WaitFor("the replicas to be deleted", func() bool { return s.fleet.deleted.Load() >= wanted })
 }
