@@ -95,11 +95,14 @@ func WriteFile(fs FS, path string, data []byte) error {
 	})
 }
 
-// streamWriter writes a file in order, and writes behind, so that a large file
-// does not end in one long sync that holds up the disk's other users.
+// maxUnsynced bounds how much of a large file another user's sync can find ahead of it.
+const maxUnsynced = 8 << 20
+
+// streamWriter writes a file in order. It writes behind, and syncs as it goes, so that a
+// large file does not hold up the disk's other users.
 type streamWriter struct {
-	file         File
-	end, started int64
+	file                 File
+	end, started, synced int64
 }
 
 func (w *streamWriter) Write(data []byte) (int, error) {
@@ -107,6 +110,9 @@ func (w *streamWriter) Write(data []byte) (int, error) {
 	if w.end += int64(n); w.end-w.started >= 1<<20 {
 		w.file.WriteBehind(w.started, w.end-w.started)
 		w.started = w.end
+	}
+	if err == nil && w.end-w.synced >= maxUnsynced {
+		w.synced, err = w.end, w.file.Sync()
 	}
 	return n, err
 }
