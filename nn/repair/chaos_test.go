@@ -28,6 +28,9 @@ func TestChaos(t *testing.T) {
 			c := chaos{cluster: newCluster(t, seed, layouts[seed%uint64(len(layouts))]...)}
 			c.maxDelay = 2 * time.Second
 			c.addNamenode()
+			if seed%3 == 0 {
+				c.leader.mu.clients.Add(1) // so that background work is always cut short
+			}
 			c.datanodes[0].store(replicaKey{foreignEpoch + 1, 0}, &replica{length: mib})
 			for range 600 {
 				c.act()
