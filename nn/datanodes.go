@@ -17,7 +17,7 @@ import (
 const (
 	// A message costs far more than an order in it. Beyond messageRate a second, to all
 	// datanodes together, streams wait for their turns and gather orders meanwhile.
-	messageRate, messageBurst = 2000, 100
+	messageRate, messageBurst = 1000, 100
 
 	// maxListing bounds the parts of full reports that are decoded at once. Each is several
 	// times its size on the wire, and the keeper takes one at a time.

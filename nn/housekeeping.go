@@ -16,8 +16,8 @@ import (
 // sweepInterval is how often leases, chores, members and the disk are looked at.
 const sweepInterval = 250 * time.Millisecond
 
-// choreRest is about as long as a chore keeps the namespace locked.
-const choreRest = 3 * time.Millisecond
+// longestRest keeps chores moving on a disk whose syncs are slow.
+const longestRest = 30 * time.Millisecond
 
 // manyBlocks is how many make the namespace most of a namenode's memory.
 const manyBlocks = 2_000_000
@@ -123,18 +123,19 @@ func (t *term) expireSessions() error {
 	return t.commit(edits...)
 }
 
-// doChores logs one bounded chore after another. It rests between them, as a client's stream
-// takes the lock many times, and would fall behind if each time meant waiting for a chore.
+// doChores logs one bounded chore after another. It rests for two thirds of the time: a client's
+// stream takes the lock many times, and would fall behind if each meant waiting for a chore.
 func (t *term) doChores() error {
 	if view(t.state, (*namespace.State).NeedsEpoch) {
 		return t.newEpoch()
 	}
 	due := func(state *namespace.State) bool { return state.ChoresDue(time.Now().UnixNano()) }
 	for start := time.Now(); time.Since(start) < sweepInterval && t.mayTend() && view(t.state, due); {
+		began := time.Now()
 		if err := t.commit(&rpc.Edit{Op: &rpc.Edit_Chores{Chores: &rpc.Chores{}}}); err != nil {
 			return err
 		}
-		time.Sleep(choreRest)
+		time.Sleep(min(2*time.Since(began), longestRest))
 	}
 	return nil
 }

@@ -3,6 +3,7 @@ package scale
 import (
 	"context"
 	"math/rand/v2"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -97,6 +98,9 @@ func (s *site) probe(work func()) *delays {
 	other.dfs = s.Client()
 	ctx := s.tb.Context()
 	require.OK(s.tb, other.chmod(ctx, s.treeFiles())) // starts its session
+
+	// This process's own collections would be timed too.
+	defer debug.SetGCPercent(debug.SetGCPercent(-1))
 
 	var mu sync.Mutex
 	var requests sync.WaitGroup
