@@ -67,7 +67,6 @@ func bigCluster(b *testing.B, blocks uint64) (k *Keeper, links []*Link, spent ti
 	}
 	for index, counters := range held {
 		report := &rpc.Report{Number: 1, Complete: true, Obeys: position, Disks: []*rpc.Disk{{CapacityBytes: 1 << 44, FreeBytes: 1 << 44}}}
-		k.random.Shuffle(len(counters), func(i, j int) { counters[i], counters[j] = counters[j], counters[i] })
 		for _, counter := range counters {
 			report.Replicas = append(report.Replicas, &rpc.Replica{Block: loggedEpoch + uint64(counter), Length: mib})
 		}

@@ -131,6 +131,10 @@ func (d *datanode) change(replica *rpc.Replica) {
 	d.wake.Raise()
 }
 
+func (d *datanode) registration() *rpc.Registration {
+	return &rpc.Registration{Protocol: rpc.Protocol, Node: d.record.Node, Identity: d.record.Identity, Version: "simulated"}
+}
+
 // report sends until ctx ends. It is obey that learns why a stream broke.
 func (d *datanode) report(ctx context.Context, stream rpc.Datanodes_AttachClient) {
 	var number uint64
@@ -140,9 +144,7 @@ func (d *datanode) report(ctx context.Context, stream rpc.Datanodes_AttachClient
 		_ = stream.Send(report)
 	}
 	disks := []*rpc.Disk{{Path: "/srv/dfs", CapacityBytes: 64 << 40, UsedBytes: 16 << 40, FreeBytes: 48 << 40}}
-	send(&rpc.Report{Disks: disks, Registration: &rpc.Registration{
-		Protocol: rpc.Protocol, Node: d.record.Node, Identity: d.record.Identity, Version: "simulated",
-	}})
+	send(&rpc.Report{Disks: disks, Registration: d.registration()})
 	d.list(send)
 
 	heartbeats := time.NewTicker(settings.HeartbeatInterval.Get(nil))

@@ -9,8 +9,12 @@ package scale
 
 import (
 	"flag"
+	"slices"
 	"testing"
 	"time"
+
+	"dfs/internal/require"
+	"dfs/rpc"
 )
 
 var (
@@ -41,6 +45,31 @@ func TestSmallSite(t *testing.T) {
 	if deleted := s.fleet.deleted.Load(); deleted != int64(replicas*shape.treeFiles()) {
 		t.Errorf("the datanodes were told to delete %d replicas of %d files", deleted, shape.treeFiles())
 	}
+}
+
+func TestSilentDatanodesHoldUpNoOthers(t *testing.T) {
+	s := newSite(t, shape{files: 100, datanodes: 2 * rackSize})
+	s.Restart(namenode)
+	s.dfs = s.Client()
+	conn, err := rpc.ConnectNamenode(nil, s.fleet.namenode)
+	require.OK(t, err)
+	defer conn.Close()
+	silent, others := s.fleet.nodes[:10], s.fleet.nodes[10:]
+	for _, d := range silent {
+		stream, err := rpc.NewDatanodesClient(conn).Attach(t.Context())
+		require.OK(t, err)
+		require.OK(t, stream.Send(&rpc.Report{Number: 1, Registration: d.registration()}))
+	}
+	awaitCount := func(what string, count int, counts func(*rpc.DatanodeStatus) bool) {
+		s.await(what, func(status *rpc.ClusterStatus) bool {
+			return len(status.Datanodes)-len(slices.DeleteFunc(status.Datanodes, counts)) == count
+		})
+	}
+	awaitCount("some to register", len(silent), func(node *rpc.DatanodeStatus) bool { return node.LastHeard != 0 })
+	for _, d := range others {
+		d.attach()
+	}
+	awaitCount("the others to report", len(others), func(node *rpc.DatanodeStatus) bool { return node.State == "live" })
 }
 
 // seconds returns how long some work takes.
