@@ -29,7 +29,7 @@ var ballast []byte
 // tuneCollector keeps a large heap from doubling. Collecting often is cheap, as
 // pages and buffers hold no pointers.
 func tuneCollector() {
-	ballast = make([]byte, 24<<20)
+	ballast = make([]byte, 64<<20)
 	runtime.KeepAlive(ballast)
 	debug.SetGCPercent(20)
 }

@@ -1,0 +1,57 @@
+package eager
+
+import (
+	"errors"
+	"os"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+// Descriptor is a non-blocking file descriptor that Go's own poller does not watch.
+// That would wake a thread for every message, even one that a poller has taken, and
+// on a Unix socket also each time that the peer reads.
+type Descriptor struct {
+	file *os.File // keeps the number from being reused during a system call
+	raw  syscall.RawConn
+
+	Readable, Writable Event
+}
+
+// Adopt takes over a descriptor, and closes it on an error.
+func Adopt(fd int, name string) (*Descriptor, error) {
+	err := unix.SetNonblock(fd, false) // or NewFile would have it watched
+	d := &Descriptor{file: os.NewFile(uintptr(fd), name)}
+	if err == nil {
+		err = unix.SetNonblock(fd, true)
+	}
+	if err == nil {
+		d.raw, err = d.file.SyscallConn()
+	}
+	if err != nil {
+		return nil, errors.Join(err, d.file.Close())
+	}
+	d.Readable.of, d.Readable.mask = d, unix.EPOLLIN
+	d.Writable.of, d.Writable.mask = d, unix.EPOLLOUT
+	return d, nil
+}
+
+// Try makes a system call that does not block, again if a signal interrupts it.
+// Once the descriptor is closed it fails with os.ErrClosed.
+func (d *Descriptor) Try(call func(fd int) (int, error)) (n int, err error) {
+	if d.raw.Control(func(fd uintptr) {
+		for n, err = call(int(fd)); errors.Is(err, unix.EINTR); {
+			n, err = call(int(fd))
+		}
+	}) != nil {
+		return 0, os.ErrClosed
+	}
+	return max(n, 0), err
+}
+
+// Close closes the descriptor, and then ends every sleep.
+func (d *Descriptor) Close() error {
+	defer d.Readable.close()
+	defer d.Writable.close()
+	return d.file.Close()
+}

@@ -1,0 +1,206 @@
+package eager
+
+import (
+	"errors"
+	"os"
+	"runtime"
+	"sync"
+	"syscall"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+// Event is a descriptor's being ready, or broken. One goroutine at a time may sleep on it.
+//
+// A sleeper waits, in Go's poller, on an epoll instance that holds just this
+// descriptor. So the event can be muted while another goroutine polls.
+type Event struct {
+	of   *Descriptor
+	mask uint32
+
+	habit Habit
+	slept bool // in the last Await
+
+	mu       sync.Mutex
+	bell     *os.File // the epoll instance; nil until somebody sleeps
+	raw      syscall.RawConn
+	armed    bool
+	sleeping bool
+	closed   bool
+	deadline time.Time
+}
+
+// Ready says whether a system call would get on, or fail, without waiting.
+func (e *Event) Ready() bool {
+	isReady := true
+	_, _ = e.of.Try(func(fd int) (int, error) {
+		isReady = ready(fd, e.mask)
+		return 0, nil
+	})
+	return isReady
+}
+
+// Readable says whether a read of any descriptor would get on, or fail, without waiting.
+func Readable(fd int) bool { return ready(fd, unix.POLLIN) }
+
+func ready(fd int, mask uint32) bool {
+	watched, noWait := unix.PollFd{Fd: int32(fd), Events: int16(mask)}, unix.Timespec{}
+	n, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&watched)), 1, uintptr(unsafe.Pointer(&noWait)), 0, 0, 0)
+	return errno == 0 && n > 0
+}
+
+// Await waits for the event, in stages. For the first it calls poll, which says
+// whether the wait is over. A nil one polls for the event alone.
+func (e *Event) Await(poll func() bool) error {
+	defer e.habit.Learn(time.Now())
+	if e.habit.Brief() {
+		e.Mute()
+		if e.slept {
+			// This thread was Go's poller. Have another take over, or nobody would
+			// attend to the process's other sockets.
+			runtime.Gosched()
+		}
+		if poll == nil {
+			poll = func() bool { return Poll(e.Ready) }
+		}
+		if e.slept = false; e.habit.Short() && poll() || e.Linger() {
+			return nil
+		}
+	}
+	e.slept = true
+	return e.Sleep()
+}
+
+// Linger waits a few milliseconds for the event, on the caller's own thread, and
+// says whether it came. Neither a deadline nor Close cuts that short.
+func (e *Event) Linger() bool {
+	defer holders.Add(-1)
+	if !joinHolders() {
+		return false
+	}
+	timeout := unix.NsecToTimespec(int64(lingering))
+	n, err := e.of.Try(func(fd int) (int, error) {
+		return unix.Ppoll([]unix.PollFd{{Fd: int32(fd), Events: int16(e.mask)}}, &timeout, nil)
+	})
+	return n > 0 || err != nil
+}
+
+// Sleep waits for the event without polling. It unmutes it.
+func (e *Event) Sleep() error {
+	if err := e.beginSleep(); err != nil {
+		return err
+	}
+	// Asking the instance, and not the descriptor, also clears it to ring again.
+	err := e.raw.Read(func(bell uintptr) bool {
+		var events [1]unix.EpollEvent
+		n, _ := unix.EpollWait(int(bell), events[:], 0)
+		return n != 0
+	})
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.sleeping = false; e.closed {
+		return os.ErrClosed
+	}
+	return err
+}
+
+func (e *Event) beginSleep() error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if e.closed {
+		return os.ErrClosed
+	}
+	if e.bell == nil {
+		if err := e.makeBell(); err != nil {
+			return err
+		}
+	}
+	e.sleeping = true
+	return errors.Join(e.arm(true), e.bell.SetReadDeadline(e.deadline))
+}
+
+func (e *Event) makeBell() error {
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return os.NewSyscallError("epoll_create1", err)
+	}
+	err = unix.SetNonblock(fd, true) // so that NewFile has it watched
+	bell := os.NewFile(uintptr(fd), "epoll")
+	if err == nil {
+		e.raw, err = bell.SyscallConn()
+	}
+	if err == nil {
+		err = e.control(unix.EPOLL_CTL_ADD, 0)
+	}
+	if err != nil {
+		return errors.Join(err, bell.Close())
+	}
+	e.bell = bell
+	return nil
+}
+
+func (e *Event) control(op int, mask uint32) (err error) {
+	closed := e.raw.Control(func(bell uintptr) {
+		_, err = e.of.Try(func(fd int) (int, error) {
+			return 0, os.NewSyscallError("epoll_ctl", unix.EpollCtl(int(bell), op, fd, &unix.EpollEvent{Events: mask}))
+		})
+	})
+	return errors.Join(closed, err)
+}
+
+// arm needs mu. It fails only once the descriptor is closed.
+func (e *Event) arm(armed bool) error {
+	if e.bell == nil || e.armed == armed {
+		return nil
+	}
+	if e.armed = armed; armed {
+		return e.control(unix.EPOLL_CTL_MOD, e.mask)
+	}
+	return e.control(unix.EPOLL_CTL_MOD, 0)
+}
+
+// Mute keeps the event from waking anybody, unless the descriptor breaks.
+func (e *Event) Mute() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	_ = e.arm(false)
+}
+
+// Unmute undoes Mute. If the descriptor is ready, the sleeper wakes.
+func (e *Event) Unmute() {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	_ = e.arm(true)
+}
+
+// SetDeadline ends sleeps, and the one under way, at a time. Zero is never.
+func (e *Event) SetDeadline(deadline time.Time) error {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.deadline = deadline
+	switch {
+	case e.closed:
+		return os.ErrClosed
+	case e.sleeping:
+		return e.bell.SetReadDeadline(deadline)
+	}
+	return nil
+}
+
+func (e *Event) overdue() bool {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return !e.deadline.IsZero() && time.Until(e.deadline) <= 0
+}
+
+func (e *Event) close() {
+	e.mu.Lock()
+	bell := e.bell
+	e.closed = true
+	e.mu.Unlock()
+	if bell != nil {
+		_ = bell.Close()
+	}
+}

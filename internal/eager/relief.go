@@ -1,0 +1,58 @@
+package eager
+
+import (
+	"sync/atomic"
+	"time"
+
+	"dfs/internal/wake"
+)
+
+// reliefInterval is how long a post may be left, or at worst twice that.
+const reliefInterval = 3 * time.Millisecond
+
+// Relief lets a goroutine leave its post to do a piece of work itself, which is
+// quicker than waking another, without leaving the post empty if the work drags on.
+type Relief struct {
+	// Due is raised when somebody must take over the post.
+	Due wake.Signal
+
+	absences atomic.Uint64 // how many there have been
+	absence  atomic.Uint64 // the one under way, or 0
+	seen     atomic.Uint64 // absences at the last look
+	looking  atomic.Bool
+	timer    *time.Timer
+}
+
+// NewRelief returns a relief, which does nothing while the post is never left.
+func NewRelief() *Relief {
+	r := &Relief{Due: wake.New()}
+	r.timer = time.AfterFunc(time.Hour, r.look)
+	r.timer.Stop()
+	return r
+}
+
+// During runs work away from the post, and says whether the post is still the caller's.
+func (r *Relief) During(work func()) (kept bool) {
+	absence := r.absences.Add(1)
+	r.absence.Store(absence)
+	r.keepLooking()
+	work()
+	return r.absence.CompareAndSwap(absence, 0)
+}
+
+// keepLooking sets the timer once an interval, and not for each absence: that can wake a thread.
+func (r *Relief) keepLooking() {
+	if !r.looking.Swap(true) {
+		r.timer.Reset(reliefInterval)
+	}
+}
+
+func (r *Relief) look() {
+	r.looking.Store(false)
+	switch latest := r.absences.Load(); {
+	case r.seen.Swap(latest) != latest:
+		r.keepLooking()
+	case r.absence.CompareAndSwap(latest, 0):
+		r.Due.Raise()
+	}
+}
