@@ -62,6 +62,8 @@ func TestAnyRangeReadsBackAfterAppendsOfAnySize(t *testing.T) {
 // opaque stands in for TLS: it hides the socket, and so sendfile and writev.
 type opaque struct{ net.Conn }
 
+func (o opaque) NetConn() net.Conn { return o.Conn }
+
 func (opaque) Client(_ context.Context, conn net.Conn, _ rpc.Role) (net.Conn, error) {
 	return opaque{conn}, nil
 }

@@ -90,7 +90,7 @@ func newNamenode(t testing.TB) *namenode {
 	listeners, endpoint, err := rpc.Listen(newSocket(), "")
 	check(t, err)
 	nn.endpoint = endpoint
-	server := rpc.NewServer(nil, nil)
+	server := rpc.NewServer(nil, rpc.Takers{})
 	rpc.RegisterDatanodesServer(server, nn)
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listeners[0]) })

@@ -123,10 +123,15 @@ func (s *server) openLog(endpoint *rpc.Endpoint) (err error) {
 
 func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
 	group, ctx := errgroup.WithContext(ctx)
-	var sessions sync.WaitGroup
-	defer sessions.Wait()
-	takeSession := func(stream *rpc.ServerSession) { sessions.Go(func() { s.serveSession(ctx, stream) }) }
-	grpcServer := rpc.NewServer(s.keys.Wire(), takeSession, s.audit.ServerOptions()...)
+	var streams sync.WaitGroup
+	defer streams.Wait()
+	// A leader that is stopping needs its links to hand over.
+	linking, endLinks := context.WithCancel(context.WithoutCancel(ctx))
+	defer endLinks()
+	grpcServer := rpc.NewServer(s.keys.Wire(), rpc.Takers{
+		Session: func(stream *rpc.ServerSession) { streams.Go(func() { s.serveSession(ctx, stream) }) },
+		Link:    func(link *rpc.RaftLink) { streams.Go(func() { s.log.ServeLink(linking, link) }) },
+	}, s.audit.ServerOptions()...)
 	rpc.RegisterDatanodesServer(grpcServer, newDatanodeService(s))
 	rpc.RegisterAdminServer(grpcServer, adminService{server: s})
 	rpc.RegisterTrustServer(grpcServer, trustService{server: s})

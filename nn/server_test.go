@@ -6,6 +6,7 @@ import (
 	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -13,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"dfs/internal/disk"
 	"dfs/rpc"
 )
 
@@ -128,6 +130,63 @@ func TestRetryAppliesOnceAcrossARestart(t *testing.T) {
 		t.Fatalf("the retry got %v, and the first try %v", again, first)
 	}
 	n.expect(n.ask(session, 3, create("f")), rpc.Code_EXISTS)
+}
+
+// slowDisk's syncs wait while its gate is locked.
+type slowDisk struct {
+	disk.FS
+	gate    sync.RWMutex
+	waiting atomic.Int32
+}
+
+type slowFile struct {
+	disk.File
+	on *slowDisk
+}
+
+func (d *slowDisk) OpenFile(path string, flag int) (disk.File, error) {
+	file, err := d.FS.OpenFile(path, flag)
+	return slowFile{file, d}, err
+}
+
+func (f slowFile) Sync() error {
+	f.on.waiting.Add(1)
+	defer f.on.waiting.Add(-1)
+	f.on.gate.RLock()
+	defer f.on.gate.RUnlock()
+	return f.File.Sync()
+}
+
+// The goroutine that reads a client's requests may be the one that syncs its change.
+func TestQueriesPassAChangeThatWaitsForTheDisk(t *testing.T) {
+	slow := &slowDisk{FS: disk.OS}
+	n := startNamenode(t, func(config *Config) { config.FS = slow })
+	session := n.session()
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	stream, err := rpc.DialSession(ctx, nil, n.endpoint())
+	n.check(err)
+	n.check(stream.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
+	send := func(id uint64, request *rpc.Request) {
+		request.Id = id
+		n.check(stream.Send(&rpc.Requests{Session: session, Floor: 1, Requests: []*rpc.Request{request}}))
+	}
+	awaitReply := func(id uint64) {
+		for replies := new(rpc.Replies); len(replies.Replies) == 0 || replies.Replies[0].Id != id; n.check(err) {
+			replies, err = stream.Recv()
+		}
+	}
+	for id := uint64(2); id < 10; id += 2 {
+		func() {
+			slow.gate.Lock()
+			defer slow.gate.Unlock()
+			send(id, create(rand.Text()))
+			n.eventually("a sync waits", func() bool { return slow.waiting.Load() > 0 })
+			send(id+1, &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: &rpc.Ref{}}}})
+			awaitReply(id + 1)
+		}()
+		awaitReply(id)
+	}
 }
 
 func TestAdminsSafeModeOutlastsARestart(t *testing.T) {

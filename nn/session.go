@@ -1,20 +1,20 @@
 package nn
 
 import (
-	"cmp"
 	"context"
-	"slices"
+	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"dfs/internal/eager"
 	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
 // clientStream serves one client. Its receiving goroutine answers queries and
-// proposes changes; the stream's first goroutine answers changes once they apply.
+// proposes changes. It answers those too if it sees them apply; else the
+// stream's first goroutine does.
 type clientStream struct {
 	*term
 	stream    *rpc.ServerSession
@@ -24,6 +24,12 @@ type clientStream struct {
 	visitor   *visitor
 
 	sendMu sync.Mutex
+	// While crowd is above 0, the receiving goroutine keeps to receiving, so that the
+	// client's changes share syncs. It is that goroutine's own.
+	crowd  int
+	relief *eager.Relief // of the receiving goroutine
+	// attentive counts those who will look at the outcomes without being woken.
+	attentive atomic.Int32
 
 	// proposeMu keeps changes in order. held waits for the cluster to start.
 	proposeMu sync.Mutex
@@ -70,12 +76,22 @@ func (c *clientStream) run(ctx context.Context, greeting *rpc.Requests, receiver
 		return err
 	}
 	broken := make(chan error, 1)
-	receiver.Go(func() { broken <- c.receive(ctx) })
+	receive := func() {
+		if err := c.receive(ctx); !errors.Is(err, errRelieved) {
+			select {
+			case broken <- err:
+			default:
+			}
+		}
+	}
+	receiver.Go(receive)
 
 	for started := c.started; err == nil; {
 		select {
 		case <-c.wake:
 			err = c.answerChanges()
+		case <-c.relief.Due:
+			receiver.Go(receive)
 		case <-news:
 			news = c.news.next()
 			err = c.send(&rpc.Replies{Cluster: c.clusterInfo()})
@@ -108,7 +124,7 @@ func (s *server) greet(ctx context.Context, stream *rpc.ServerSession, hello *rp
 	if err := t.adopt(identity); err != nil {
 		return nil, err
 	}
-	c := &clientStream{term: t, stream: stream, identity: identity, principal: identity.Principal(), place: hello.Place, wake: wake.New()}
+	c := &clientStream{term: t, stream: stream, identity: identity, principal: identity.Principal(), place: hello.Place, wake: wake.New(), relief: eager.NewRelief()}
 	return c, t.log.Barrier(ctx)
 }
 
@@ -127,162 +143,4 @@ func (c *clientStream) renew(session uint64) (expired uint64) {
 	}
 	c.leases.renew(session)
 	return 0
-}
-
-func (c *clientStream) receive(ctx context.Context) error {
-	for {
-		batch, err := c.stream.Recv()
-		if err != nil {
-			return err
-		}
-		if err := c.serve(ctx, batch); err != nil {
-			return err
-		}
-	}
-}
-
-func (c *clientStream) serve(ctx context.Context, batch *rpc.Requests) error {
-	if expired := c.renew(batch.Session); expired != 0 || len(batch.Requests) == 0 {
-		if err := c.send(&rpc.Replies{Expired: expired}); err != nil {
-			return err
-		}
-	}
-	var changes []*rpc.Edit
-	var refusals []*rpc.Reply
-	queries := batch.Requests[:0]
-	for _, request := range batch.Requests {
-		if err := c.authenticate(c.identity, request); err != nil {
-			refusals = append(refusals, &rpc.Reply{Id: request.Id, Error: rpc.AsError(err)})
-			continue
-		}
-		if test := request.GetTestLock(); test != nil {
-			test.Session = batch.Session
-		}
-		if !request.IsChange() {
-			queries = append(queries, request)
-			continue
-		}
-		edit := &rpc.ClientEdit{Session: batch.Session, Floor: batch.Floor, Request: request, Principal: c.principal}
-		if request.GetStartSession() != nil {
-			edit.Session = randomID()
-		}
-		changes = append(changes, &rpc.Edit{Op: &rpc.Edit_Client{Client: edit}})
-	}
-	c.activity.count(c.visitor, len(queries), len(changes), batch)
-	for replies := range slices.Chunk(refusals, rpc.MaxChanges) {
-		if err := c.send(&rpc.Replies{Replies: replies}); err != nil {
-			return err
-		}
-	}
-	if len(changes) > 0 {
-		if err := c.admit(ctx, len(changes)); err != nil {
-			return err
-		}
-		if err := c.proposeChanges(changes); err != nil {
-			return err
-		}
-	}
-	return c.answerQueries(ctx, queries)
-}
-
-// admit bounds the changes that this stream, and all together, have under way.
-func (c *clientStream) admit(ctx context.Context, changes int) error {
-	c.mu.Lock()
-	c.unsent += changes
-	tooMany := c.unsent > 2*rpc.MaxChanges
-	c.mu.Unlock()
-	if tooMany {
-		return rpc.Errorf(rpc.Code_INVALID, "a client may have %d changes under way", rpc.MaxChanges)
-	}
-	return c.log.WaitForRoom(ctx)
-}
-
-func (c *clientStream) proposeChanges(changes []*rpc.Edit) error {
-	c.proposeMu.Lock()
-	defer c.proposeMu.Unlock()
-	mode := c.safeMode()
-	if c.held = append(c.held, changes...); mode == rpc.SafeMode_SAFE_MODE_STARTING {
-		return nil
-	}
-	changes, c.held = c.held, nil
-	for _, edit := range changes {
-		if refusal := c.checkChange(mode, edit.GetClient().Request); refusal != nil && !c.state.answered(edit.GetClient()) {
-			c.applied(edit, &rpc.Reply{Error: refusal})
-		} else if err := c.propose(edit, c.applied); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// applied takes a change's reply to the goroutine that sends it.
-func (c *clientStream) applied(edit *rpc.Edit, reply *rpc.Reply) {
-	if reply == nil {
-		return // the stream ends with the term, and the client sends the change again
-	}
-	c.mu.Lock()
-	c.outcomes = append(c.outcomes, outcome{edit.GetClient(), reply, edit.Time})
-	c.mu.Unlock()
-	c.wake.Raise()
-}
-
-func (c *clientStream) answerChanges() error {
-	c.mu.Lock()
-	outcomes := c.outcomes
-	c.outcomes, c.unsent = nil, c.unsent-len(outcomes)
-	c.mu.Unlock()
-	now := time.Now().UnixNano()
-	return c.answer(len(outcomes), func(i int, batch *rpc.Replies) (*rpc.Request, *rpc.Reply) {
-		edit, reply := outcomes[i].edit, outcomes[i].reply
-		c.requests.observe(edit.Request, reply, time.Duration(max(0, now-cmp.Or(outcomes[i].proposed, now))))
-		if reply.Error.GetCode() == rpc.Code_SESSION_EXPIRED {
-			batch.Expired = c.renew(edit.Session)
-		}
-		return edit.Request, reply
-	})
-}
-
-func (c *clientStream) answerQueries(ctx context.Context, queries []*rpc.Request) error {
-	if len(queries) == 0 {
-		return nil
-	}
-	began := time.Now()
-	if err := c.log.Barrier(ctx); err != nil {
-		return err
-	}
-	return c.answer(len(queries), func(i int, _ *rpc.Replies) (*rpc.Request, *rpc.Reply) {
-		reply := c.query(queries[i])
-		c.requests.observe(queries[i], reply, time.Since(began))
-		return queries[i], reply
-	})
-}
-
-// replyBatch is the size at which a batch of replies goes out without waiting for the rest.
-const replyBatch = 256 << 10
-
-// answer completes n replies, and sends them in batches.
-func (c *clientStream) answer(n int, next func(int, *rpc.Replies) (*rpc.Request, *rpc.Reply)) error {
-	batch, size := new(rpc.Replies), 0
-	for i := range n {
-		request, reply := next(i, batch)
-		reply.Id = request.Id
-		c.locate(reply, c.place, request.GetLease().GetAvoid())
-		batch.Replies = append(batch.Replies, reply)
-		if i < n-1 {
-			if size += proto.Size(reply); size < replyBatch {
-				continue
-			}
-		}
-		if err := c.send(batch); err != nil {
-			return err
-		}
-		batch, size = new(rpc.Replies), 0
-	}
-	return nil
-}
-
-func (c *clientStream) send(replies *rpc.Replies) error {
-	c.sendMu.Lock()
-	defer c.sendMu.Unlock()
-	return c.stream.Send(replies)
 }

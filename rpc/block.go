@@ -3,14 +3,14 @@ package rpc
 import (
 	"bufio"
 	"encoding/binary"
-	"errors"
 	"io"
 	"net"
 	"slices"
 	"syscall"
 
-	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/proto"
+
+	"dfs/internal/eager"
 )
 
 // The block protocol. A connection carries one exchange after another:
@@ -42,6 +42,7 @@ const (
 // BlockConn frames the block protocol. One goroutine may send while another receives.
 type BlockConn struct {
 	net.Conn
+	socket   *eager.Conn // under any TLS
 	in       *bufio.Reader
 	received []byte // the last frame's protobuf or checksums
 	queued   []byte // goes out with the next send
@@ -49,8 +50,12 @@ type BlockConn struct {
 
 // NewBlockConn wraps a connection from Dial or Admit.
 func NewBlockConn(conn net.Conn) *BlockConn {
+	socket := eager.Under(conn)
+	if socket != nil {
+		socket.Reading = eager.Polling
+	}
 	// The buffer takes in a small exchange with one system call. Large data bypasses it.
-	return &BlockConn{Conn: conn, in: bufio.NewReaderSize(conn, 20<<10)}
+	return &BlockConn{Conn: conn, socket: socket, in: bufio.NewReaderSize(conn, 20<<10)}
 }
 
 type header struct {
@@ -105,57 +110,30 @@ func (c *BlockConn) SendAck(ack *BlockAck) error {
 // SendPacket sends a packet.
 func (c *BlockConn) SendPacket(p *Packet) error {
 	c.queuePacketHead(p, len(p.Data))
-	if len(p.Data) <= 4*ChunkSize { // one record under TLS, which has no writev
+	if len(p.Data) <= 4*ChunkSize || c.socket == nil {
 		c.queued = append(c.queued, p.Data...)
 		return c.Flush()
 	}
-	buffers := net.Buffers{c.queued, p.Data}
-	_, err := buffers.WriteTo(c.Conn)
-	c.queued = c.queued[:0]
-	return err
+	head := c.queued
+	if c.queued = c.queued[:0]; c.CanSendFile() {
+		return c.socket.WriteBoth(head, p.Data)
+	}
+	return c.socket.Gather(func() error {
+		_, err := (&net.Buffers{head, p.Data}).WriteTo(c.Conn)
+		return err
+	})
 }
 
 // CanSendFile says whether SendFile works, which it does not under TLS.
-func (c *BlockConn) CanSendFile() bool {
-	_, plain := c.Conn.(syscall.Conn)
-	return plain
-}
+func (c *BlockConn) CanSendFile() bool { return c.Conn == net.Conn(c.socket) }
 
 // SendFile sends a packet whose data is not in p.Data, but in a file.
 func (c *BlockConn) SendFile(p *Packet, file syscall.Conn, fileOffset int64, length int) error {
-	socket, err := c.Conn.(syscall.Conn).SyscallConn()
-	if err != nil {
-		return err
-	}
-	source, err := file.SyscallConn()
-	if err != nil {
-		return err
-	}
 	c.queuePacketHead(p, length)
 	if err := c.Flush(); err != nil {
 		return err
 	}
-	var failed, broken error
-	closed := source.Control(func(in uintptr) {
-		broken = socket.Write(func(out uintptr) bool {
-			for length > 0 && failed == nil {
-				n, err := unix.Sendfile(int(out), int(in), &fileOffset, length)
-				switch {
-				case errors.Is(err, unix.EAGAIN):
-					return false
-				case errors.Is(err, unix.EINTR):
-				case err != nil:
-					failed = err
-				case n == 0:
-					failed = io.ErrUnexpectedEOF
-				default:
-					length -= n
-				}
-			}
-			return true
-		})
-	})
-	return errors.Join(failed, broken, closed)
+	return c.socket.SendFile(file, fileOffset, length)
 }
 
 func (c *BlockConn) receiveHeader() (header, error) {

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"dfs/internal/eager"
 )
 
 // Unix sockets are abstract: they have no path that could be too long, stale or
@@ -60,7 +62,7 @@ func Dial(ctx context.Context, keys Keys, to *Endpoint, server Role) (net.Conn, 
 	if keys == nil {
 		return nil, Errorf(Code_UNAUTHENTICATED, "%s is on another machine, and there is no certificate to show it: run dfs join", to.Describe())
 	}
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", to.GetAddress())
+	conn, err := dial(ctx, "tcp", to.GetAddress())
 	if err != nil {
 		return nil, err
 	}
@@ -99,12 +101,20 @@ func awaitWelcome(ctx context.Context, conn net.Conn) error {
 	return err
 }
 
-func dialSocket(ctx context.Context, to *Endpoint) (net.Conn, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "unix", socketPrefix+to.Socket)
+func dial(ctx context.Context, network, address string) (*eager.Conn, error) {
+	conn, err := new(net.Dialer).DialContext(ctx, network, address)
 	if err != nil {
 		return nil, err
 	}
-	peer, err := prepareSocket(conn.(*net.UnixConn))
+	return eager.Take(conn)
+}
+
+func dialSocket(ctx context.Context, to *Endpoint) (net.Conn, error) {
+	conn, err := dial(ctx, "unix", socketPrefix+to.Socket)
+	if err != nil {
+		return nil, err
+	}
+	peer, err := prepareSocket(conn)
 	if err == nil && peer.Uid != to.Owner && peer.Uid != 0 {
 		err = Errorf(Code_UNAUTHENTICATED, "uid %d listens on %s, where uid %d should", peer.Uid, to.Describe(), to.Owner)
 	}
@@ -123,18 +133,15 @@ func admits(server, caller uint32) bool { return server == 0 || caller == 0 || c
 const socketBuffer = 2 * MaxPacket
 
 // prepareSocket sizes a socket's buffer, and returns who is at its other end.
-func prepareSocket(conn *net.UnixConn) (peer *unix.Ucred, err error) {
-	raw, err := conn.SyscallConn()
-	if err != nil {
-		return nil, err
-	}
-	closed := raw.Control(func(fd uintptr) {
-		if unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, socketBuffer) != nil {
-			_ = unix.SetsockoptInt(int(fd), unix.SOL_SOCKET, unix.SO_SNDBUF, socketBuffer)
+func prepareSocket(conn *eager.Conn) (peer *unix.Ucred, err error) {
+	_, err = conn.Try(func(fd int) (_ int, err error) {
+		if unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUFFORCE, socketBuffer) != nil {
+			_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_SNDBUF, socketBuffer)
 		}
-		peer, err = unix.GetsockoptUcred(int(fd), unix.SOL_SOCKET, unix.SO_PEERCRED)
+		peer, err = unix.GetsockoptUcred(fd, unix.SOL_SOCKET, unix.SO_PEERCRED)
+		return 0, err
 	})
-	return peer, errors.Join(closed, err)
+	return peer, err
 }
 
 // Listen listens on the socket and the address, each if it is not empty. It
@@ -147,7 +154,7 @@ func Listen(socket, address string) ([]net.Listener, *Endpoint, error) {
 		if err != nil {
 			return nil, nil, fmt.Errorf("%w: is this node running already?", err)
 		}
-		listeners = append(listeners, listener)
+		listeners = append(listeners, eager.Listener{Listener: listener})
 	}
 	if address != "" {
 		listener, err := net.Listen("tcp", address)
@@ -157,7 +164,7 @@ func Listen(socket, address string) ([]net.Listener, *Endpoint, error) {
 			}
 			return nil, nil, err
 		}
-		listeners = append(listeners, listener)
+		listeners = append(listeners, eager.Listener{Listener: listener})
 		endpoint.Address = listener.Addr().String()
 	}
 	return listeners, endpoint, nil
@@ -165,8 +172,7 @@ func Listen(socket, address string) ([]net.Listener, *Endpoint, error) {
 
 // Admit finds out who made a connection. The caller closes it on an error.
 func Admit(ctx context.Context, keys Keys, conn net.Conn) (net.Conn, Identity, error) {
-	socket, local := conn.(*net.UnixConn)
-	if !local {
+	if conn.LocalAddr().Network() != "unix" {
 		if keys == nil {
 			return nil, Identity{}, Errorf(Code_UNAUTHENTICATED, "this node has no certificate, so it serves only its own machine")
 		}
@@ -181,7 +187,7 @@ func Admit(ctx context.Context, keys Keys, conn net.Conn) (net.Conn, Identity, e
 		}
 		return secured, identity, nil
 	}
-	peer, err := prepareSocket(socket)
+	peer, err := prepareSocket(eager.Under(conn))
 	if err != nil {
 		return nil, Identity{}, err
 	}

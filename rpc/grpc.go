@@ -73,11 +73,17 @@ func (d *dialer) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.C
 	return stream, d.explain(err)
 }
 
-// NewServer returns a gRPC server whose handlers can call Peer. It hands clients'
-// streams to takeSession, which must not wait, and must close them in the end.
-func NewServer(keys Keys, takeSession func(*ServerSession), options ...grpc.ServerOption) *grpc.Server {
+// Takers are given the connections that are not for gRPC. They must not wait, and
+// must close them in the end. A nil one refuses.
+type Takers struct {
+	Session func(*ServerSession)
+	Link    func(*RaftLink)
+}
+
+// NewServer returns a gRPC server whose handlers can call Peer.
+func NewServer(keys Keys, take Takers, options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options,
-		grpc.Creds(admission{insecure.NewCredentials(), keys, takeSession}),
+		grpc.Creds(admission{insecure.NewCredentials(), keys, take}),
 		grpc.StaticStreamWindowSize(window),
 		grpc.StaticConnWindowSize(window),
 		grpc.MaxRecvMsgSize(MaxMessage),
@@ -101,8 +107,8 @@ func Peer(ctx context.Context) Identity {
 // admission makes Admit gRPC's handshake.
 type admission struct {
 	credentials.TransportCredentials
-	keys        Keys
-	takeSession func(*ServerSession)
+	keys Keys
+	take Takers
 }
 
 func (a admission) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInfo, error) {
@@ -118,12 +124,15 @@ func (a admission) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInf
 	switch {
 	case purpose[0] == forGRPC:
 		return secured, admitted{identity}, nil
-	case purpose[0] == forSession && a.takeSession != nil:
-		a.takeSession(&ServerSession{newStream(secured), identity})
-		return nil, nil, credentials.ErrConnDispatched
+	case purpose[0] == forSession && a.take.Session != nil:
+		a.take.Session(&ServerSession{newStream(secured), identity})
+	case purpose[0] == forLink && a.take.Link != nil:
+		a.take.Link(&RaftLink{newStream(secured), identity})
+	default:
+		_ = secured.Close()
+		return nil, nil, Errorf(Code_INVALID, "the caller did not say what the connection is for")
 	}
-	_ = secured.Close()
-	return nil, nil, Errorf(Code_INVALID, "the caller did not say what the connection is for")
+	return nil, nil, credentials.ErrConnDispatched
 }
 
 func (a admission) Clone() credentials.TransportCredentials { return a }

@@ -59,7 +59,8 @@ func (i Identity) Require(role Role) error {
 }
 
 // Keys secures connections between machines with a party's certificate. A party
-// of a one-machine cluster has none, and uses nil.
+// of a one-machine cluster has none, and uses nil. As with crypto/tls, a secured
+// connection has a method NetConn that returns the one beneath.
 type Keys interface {
 	// Client shakes hands with a server, which must have the role.
 	Client(ctx context.Context, conn net.Conn, server Role) (net.Conn, error)

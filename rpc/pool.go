@@ -3,12 +3,8 @@ package rpc
 import (
 	"context"
 	"errors"
-	"net"
 	"sync"
-	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 const (
@@ -53,7 +49,8 @@ func (p *Pool) Get(ctx context.Context, node *Datanode) (*BlockConn, error) {
 		if !ok {
 			break
 		}
-		if time.Since(idle.since) < IdleTimeout/2 && idle.conn.SetDeadline(time.Time{}) == nil && quiet(idle.conn.Conn) {
+		// One with something to read has been hung up, or spoken on out of turn.
+		if time.Since(idle.since) < IdleTimeout/2 && idle.conn.SetDeadline(time.Time{}) == nil && !idle.conn.socket.Readable.Ready() {
 			return idle.conn, nil
 		}
 		_ = idle.conn.Close()
@@ -76,26 +73,6 @@ func (p *Pool) take(key poolKey) (idleConn, bool) {
 	p.idle[key] = conns[:len(conns)-1]
 	p.count--
 	return conns[len(conns)-1], true
-}
-
-// quiet says whether the peer has neither hung up nor spoken out of turn.
-func quiet(conn net.Conn) bool {
-	if secured, ok := conn.(interface{ NetConn() net.Conn }); ok {
-		conn = secured.NetConn()
-	}
-	socket, ok := conn.(syscall.Conn)
-	if !ok {
-		return true
-	}
-	raw, err := socket.SyscallConn()
-	if err != nil {
-		return false
-	}
-	closed := raw.Control(func(fd uintptr) {
-		var one [1]byte
-		_, _, err = unix.Recvfrom(int(fd), one[:], unix.MSG_PEEK|unix.MSG_DONTWAIT)
-	})
-	return closed == nil && errors.Is(err, unix.EAGAIN)
 }
 
 // Put keeps a connection for the next exchange with the node.

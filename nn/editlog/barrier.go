@@ -4,8 +4,11 @@ import (
 	"context"
 	"encoding/binary"
 	"sync"
+	"time"
 
 	"go.etcd.io/raft/v3"
+
+	"dfs/internal/eager"
 )
 
 // Barrier returns once the machine has every edit that any member had applied
@@ -18,8 +21,12 @@ func (l *Log[T]) Barrier(ctx context.Context) error {
 	if round == nil {
 		return errNotLeader
 	}
+	defer l.barriers.waits.Learn(time.Now())
 	if first {
-		l.wake.Raise()
+		l.nudge()
+	}
+	if l.barriers.waits.Short() {
+		eager.Poll(round.ended)
 	}
 	select {
 	case <-round.done:
@@ -34,6 +41,7 @@ type barriers struct {
 	mu      sync.Mutex
 	leading bool
 	next    *round // not asked yet, so it may be joined
+	waits   eager.Habit
 
 	// These belong to Run's goroutine.
 	asked  *round
@@ -44,6 +52,15 @@ type round struct {
 	index uint64 // what must be applied; 0 until a majority has confirmed the leadership
 	err   error
 	done  chan struct{}
+}
+
+func (r *round) ended() bool {
+	select {
+	case <-r.done:
+		return true
+	default:
+		return false
+	}
 }
 
 func (r *round) finish(err error) {
@@ -91,6 +108,9 @@ func (l *Log[T]) tendBarriers() {
 	}
 	if b.asked = b.take(true); b.asked != nil {
 		b.serial++
+		for _, p := range l.peers {
+			p.confirmed = false
+		}
 		l.node.ReadIndex(binary.LittleEndian.AppendUint64(nil, b.serial))
 	}
 }
@@ -102,5 +122,8 @@ func (l *Log[T]) confirmed(read raft.ReadState) {
 		l.doubt.answer = read.Index
 	case b.asked != nil && len(read.RequestCtx) == 8 && binary.LittleEndian.Uint64(read.RequestCtx) == b.serial:
 		b.asked.index = read.Index
+		for _, p := range l.peers {
+			p.spare = !p.confirmed
+		}
 	}
 }

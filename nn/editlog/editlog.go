@@ -85,7 +85,7 @@ func (c Config) withDefaults() Config {
 		c.limits = &defaultLimits
 	}
 	if c.dial == nil {
-		c.dial = dialGRPC(c.Keys)
+		c.dial = dialNamenode(c.Keys)
 	}
 	return c
 }

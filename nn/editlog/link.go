@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -30,12 +31,26 @@ type sender interface {
 	CloseAndRecv() (*rpc.Empty, error)
 }
 
+// offerer is a sender that can also send without waiting.
+type offerer interface {
+	Offer(*rpc.RaftFrame) bool
+}
+
 // dialFunc starts a call, which lasts until ctx ends.
 type dialFunc func(ctx context.Context, to *rpc.Endpoint, install bool) (sender, error)
 
-// dialGRPC gives each call its own connection, so that heartbeats never queue behind an image.
-func dialGRPC(keys rpc.Keys) dialFunc {
+// dialNamenode gives each call its own connection, so that heartbeats never queue behind an image.
+func dialNamenode(keys rpc.Keys) dialFunc {
 	return func(ctx context.Context, to *rpc.Endpoint, install bool) (sender, error) {
+		if !install {
+			link, err := rpc.DialLink(ctx, keys, to)
+			if err == nil {
+				return link, nil
+			}
+			if !errors.Is(err, rpc.ErrNoLinks) {
+				return nil, err
+			}
+		}
 		conn, err := rpc.ConnectNamenode(keys, to)
 		if err != nil {
 			return nil, err
@@ -59,6 +74,11 @@ type link struct {
 	stop    context.CancelFunc
 	lost    atomic.Bool // a message was dropped
 	pulse   atomic.Pointer[pulse]
+
+	// While the link's goroutine has nothing to send, Run's sends for itself.
+	mu       sync.Mutex
+	idleCall offerer
+	queued   atomic.Int32 // in the outbox, or just taken from it
 }
 
 // pulse is a heartbeat, or the answer to one, that promises nothing about the
@@ -69,12 +89,45 @@ type pulse struct {
 	set     time.Time
 }
 
+// maxOffer is the most that Run's goroutine spends its own time sending.
+const maxOffer = 32 << 10
+
+// send never waits.
 func (k *link) send(m *raftpb.Message) {
+	if k.offer(m) {
+		return
+	}
+	k.queued.Add(1)
 	select {
 	case k.outbox <- m:
 	default:
+		k.queued.Add(-1)
 		k.lost.Store(true)
 	}
+}
+
+func (k *link) offer(m *raftpb.Message) bool {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	if k.idleCall == nil || k.queued.Load() > 0 || proto.Size(m) > maxOffer {
+		return false
+	}
+	frame := new(rpc.RaftFrame)
+	addMessage(frame, m)
+	return k.idleCall.Offer(frame)
+}
+
+// lend lets Run's goroutine use a call, or with nil takes it back.
+func (k *link) lend(call sender) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	k.idleCall, _ = call.(offerer)
+}
+
+// take returns a message that is in the outbox.
+func (k *link) take() *raftpb.Message {
+	defer k.queued.Add(-1)
+	return <-k.outbox
 }
 
 func (k *link) run() {
@@ -91,7 +144,7 @@ func (k *link) run() {
 		if frame = unsent; frame == nil {
 			k.pause()
 			for len(k.outbox) > 0 {
-				<-k.outbox
+				k.take()
 			}
 			frame = k.next(ticker.C)
 		}
@@ -131,6 +184,7 @@ func (k *link) deliver(frame *rpc.RaftFrame, ticks <-chan time.Time) (unsent *rp
 			}
 			return nil, err
 		}
+		k.lend(call)
 	}
 	return nil, nil
 }
@@ -145,10 +199,13 @@ func verdict(call sender, err error) error {
 
 // next waits for messages, and returns a frame of them, or nil when the link is stopped.
 func (k *link) next(ticks <-chan time.Time) *rpc.RaftFrame {
+	defer k.lend(nil)
 	var m *raftpb.Message
 	for m == nil {
 		select {
 		case m = <-k.outbox:
+			k.lend(nil)
+			k.queued.Add(-1)
 		case <-ticks:
 			if p := k.pulse.Load(); p != nil && time.Since(p.set) > 2*tickInterval && time.Since(p.set) < maxStall {
 				m = p.message
@@ -159,7 +216,7 @@ func (k *link) next(ticks <-chan time.Time) *rpc.RaftFrame {
 	}
 	frame := &rpc.RaftFrame{}
 	for size := addMessage(frame, m); size < frameSize && len(k.outbox) > 0; {
-		size += addMessage(frame, <-k.outbox)
+		size += addMessage(frame, k.take())
 	}
 	return frame
 }

@@ -23,7 +23,11 @@ type Log[T any] struct {
 	// These are how other goroutines reach Run's.
 	proposals queue[T]
 	barriers  barriers
-	wake      wake.Signal // one of those two has something
+	wake      wake.Signal // there is something to look at
+	// turn holds Run's context while Run's goroutine waits. See assist.go.
+	turn      chan context.Context
+	nudged    atomic.Bool // the inbox or the barriers have something
+	hushed    atomic.Bool // whoever has the turn is about to look at the proposals
 	inbox     chan delivery
 	calls     chan func()
 	stopped   chan struct{}
@@ -33,7 +37,7 @@ type Log[T any] struct {
 	// leadsAlone is set while no other member could have applied more than this one.
 	leadsAlone atomic.Bool
 
-	// The rest belongs to Open and then to Run's goroutine.
+	// The rest belongs to Open and then to Run's goroutine, or whoever has its turn.
 	recovered *store.Recovered // until Run
 	writer    *store.Writer
 	node      *raft.RawNode // nil until Run knows this member's id
@@ -72,6 +76,7 @@ func Open[T any](config Config, machine Machine[T]) (*Log[T], error) {
 		config:    config.withDefaults(),
 		machine:   machine,
 		wake:      wake.New(),
+		turn:      make(chan context.Context, 1),
 		inbox:     make(chan delivery, inboxLength),
 		calls:     make(chan func()),
 		stopped:   make(chan struct{}),

@@ -29,6 +29,11 @@ type peer struct {
 	// whole says that its last answer to a heartbeat showed no doubt.
 	whole      bool
 	installing bool // an image is on its way to it
+
+	// See economy.go.
+	notice           *raftpb.Message
+	confirmed, spare bool // it has answered this round of reads; the last did without it
+	lastBeat         time.Time
 }
 
 func (p *peer) live() bool  { return p != nil && time.Since(p.heard) < liveFor }
@@ -111,7 +116,7 @@ func (l *Log[T]) dispatch(messages []*raftpb.Message) {
 		case link == nil:
 		case m.GetType() == raftpb.MsgSnap:
 			l.sendImage(link, m)
-		default:
+		case !l.canSpare(m):
 			l.confess(m)
 			link.send(m)
 		}
@@ -138,6 +143,7 @@ func (l *Log[T]) sendImage(link *link, m *raftpb.Message) {
 
 func (l *Log[T]) tendPeers() {
 	for id, p := range l.peers {
+		p.sendNotice()
 		if p.link != nil && p.link.lost.Swap(false) {
 			l.node.ReportUnreachable(id)
 		}

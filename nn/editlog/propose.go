@@ -50,7 +50,9 @@ func (l *Log[T]) Propose(term uint64, edit []byte, payload T) error {
 	if !l.proposals.add(term, edit, payload) {
 		return errNotLeader
 	}
-	l.wake.Raise()
+	if !l.hushed.Load() {
+		l.wake.Raise()
+	}
 	return nil
 }
 

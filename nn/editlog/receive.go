@@ -35,6 +35,16 @@ func (l *Log[T]) Register(server grpc.ServiceRegistrar) {
 	rpc.RegisterRaftServer(server, service{deliver: l.serveDeliver, install: l.serveInstall})
 }
 
+// ServeLink serves a Deliver call that came as a link, until it fails or ctx ends.
+func (l *Log[T]) ServeLink(ctx context.Context, link *rpc.RaftLink) {
+	link.Serve(ctx, func(recv func() (*rpc.RaftFrame, error)) error {
+		if err := link.Peer.Require(rpc.RoleNamenode); err != nil {
+			return err
+		}
+		return l.serveDeliver(ctx, recv)
+	})
+}
+
 // handler serves a call, given a way to read its frames.
 type handler func(ctx context.Context, recv func() (*rpc.RaftFrame, error)) error
 
@@ -192,6 +202,7 @@ func (l *Log[T]) post(ctx context.Context, delivered delivery) error {
 	}
 	select {
 	case l.inbox <- delivered:
+		l.nudge()
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
@@ -241,7 +252,7 @@ func (l *Log[T]) step(ctx context.Context, delivered delivery) {
 	}
 	for _, m := range delivered.messages {
 		if m.GetType() == raftpb.MsgHeartbeatResp {
-			p.whole = !m.GetReject()
+			p.whole, p.confirmed = !m.GetReject(), p.confirmed || len(m.Context) > 0
 		}
 		if l.diverges(m) {
 			l.fail(rpc.Errorf(rpc.Code_CORRUPT, "its leader %q lacks changes that were committed: "+

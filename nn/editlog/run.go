@@ -1,6 +1,7 @@
 package editlog
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -80,18 +81,35 @@ func (l *Log[T]) loop(ctx context.Context, done func() bool) error {
 			interval = wanted
 			ticker.Reset(interval)
 		}
+		handle := l.awaitEvent(ctx, ticker.C)
+		// Whoever stood in and failed may have left Raft in mid-step.
+		if l.failure != nil || handle == nil {
+			return cmp.Or(l.failure, errEnded)
+		}
+		handle()
+	}
+}
+
+// awaitEvent lends the turn while it waits. It returns what to do next, or nil if ctx has ended.
+func (l *Log[T]) awaitEvent(ctx context.Context, ticks <-chan time.Time) func() {
+	l.turn <- ctx
+	l.passOnNudge()
+	handle := func() {}
+	select {
+	case <-l.wake:
+	case <-ticks:
+		handle = l.tick
+	case <-ctx.Done():
+		handle = nil
+	case call := <-l.calls:
 		select {
-		case <-l.wake:
-		case delivered := <-l.inbox:
-			l.receive(ctx, delivered)
-		case call := <-l.calls:
-			call()
-		case <-ticker.C:
-			l.tick()
-		case <-ctx.Done():
-			return errEnded
+		case <-l.turn:
+			return call
+		case l.calls <- call: // to one who stands in, and is waiting for room on the disk
 		}
 	}
+	<-l.turn
+	return handle
 }
 
 func (l *Log[T]) tickInterval() time.Duration {
@@ -103,7 +121,9 @@ func (l *Log[T]) tickInterval() time.Duration {
 
 // advance does all that the latest events have made possible, in at most a few batches.
 func (l *Log[T]) advance(ctx context.Context) error {
-	l.drainInbox(ctx)
+	if l.nudged.Store(false); l.failure == nil {
+		l.drainInbox(ctx)
+	}
 	if l.node == nil || l.failure != nil {
 		return l.failure
 	}

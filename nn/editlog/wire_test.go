@@ -40,7 +40,12 @@ func serve(t testing.TB, config Config) *served {
 	config.Endpoint = endpoint
 	n, err := start(config)
 	must(t, err)
-	server := rpc.NewServer(config.Keys, nil)
+	links, endLinks := context.WithCancel(context.Background())
+	take := rpc.Takers{Link: func(link *rpc.RaftLink) { go n.log.ServeLink(links, link) }}
+	if config.Name == "nn3" { // is not yet upgraded
+		take.Link = nil
+	}
+	server := rpc.NewServer(config.Keys, take)
 	n.log.Register(server)
 	for _, listener := range listeners {
 		go func() { _ = server.Serve(listener) }()
@@ -48,6 +53,7 @@ func serve(t testing.TB, config Config) *served {
 	s := &served{n, config, func() {
 		must(t, n.stop())
 		server.Stop()
+		endLinks()
 	}}
 	t.Cleanup(s.close)
 	return s
@@ -149,7 +155,7 @@ func TestBadCallsAreRefused(t *testing.T) {
 				Protocol: rpc.Protocol, Log: own.log, From: &rpc.Member{Id: 7, Name: "nn2"}, To: &rpc.Member{Id: own.member, Name: "nn1"},
 			}}
 			call.change(frame)
-			stream, err := dialGRPC(roleKeys(""))(t.Context(), &rpc.Endpoint{Address: server.config.Endpoint.Address}, call.install)
+			stream, err := dialNamenode(roleKeys(""))(t.Context(), &rpc.Endpoint{Address: server.config.Endpoint.Address}, call.install)
 			must(t, err)
 			wantCode(t, verdict(stream, stream.Send(frame)), call.want)
 			must(t, server.commit("still serving"))
