@@ -82,7 +82,7 @@ func (w *writer) checkpoint(kind commitKind) error {
 			}
 		}
 		close(c.done)
-		w.wake.Raise()
+		w.rouse()
 	}()
 	return nil
 }
@@ -116,7 +116,7 @@ func (w *writer) conclude(c *checkpoint) error {
 	return c.err
 }
 
-// settle does the work of a checkpoint. It touches nothing of the writer's goroutine.
+// settle does the work of a checkpoint. It touches nothing of the driver's.
 func (w *writer) settle(c *checkpoint) (fault error) {
 	commit := &rpc.Commit{Inode: w.inode.key.inode, Release: c.release}
 	for _, m := range c.marks {

@@ -141,17 +141,17 @@ func (f *File) CloseContext(ctx context.Context) error {
 	f.closed, f.leases = true, false
 	w, err := n.writer, f.err
 	if f.batch > n.queue.Gone() {
-		w.hurry()
-		if failure := w.await(ctx, f.batch); err == nil {
+		if failure := w.commitUpTo(ctx, f.batch); err == nil {
 			err = failure
 		}
 	}
 	n.files = slices.DeleteFunc(n.files, func(other *File) bool { return other == f })
-	n.review()
 	last := w != nil && n.queue.Len() == 0 && !n.needsLease()
 	if last {
 		w.retiring = true
+		w.assist(ctx)
 	}
+	n.review()
 	n.mu.Unlock()
 	if last {
 		_ = w.wait(ctx) // only so that the release goes before the caller's next request

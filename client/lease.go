@@ -62,7 +62,7 @@ func (n *inode) needsLease() bool {
 func (n *inode) review() {
 	switch w := n.writer; {
 	case w != nil && (w.parked || !n.needsLease()):
-		w.wake.Raise()
+		w.wake()
 	case w == nil && n.lease != nil && !n.needsLease():
 		n.release()
 	}

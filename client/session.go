@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/client/internal/datanodes"
+	"dfs/internal/eager"
 	"dfs/internal/wake"
 	"dfs/rpc"
 )
@@ -22,6 +23,7 @@ const postDelay = 3 * time.Millisecond
 
 // call is a request on its way.
 type call struct {
+	from    *session
 	request *rpc.Request
 	size    int
 	started time.Time
@@ -35,6 +37,19 @@ type call struct {
 
 // wait returns the reply. It may be called again after ctx has ended.
 func (c *call) wait(ctx context.Context) (*rpc.Reply, error) {
+	s := c.from
+	defer s.waiters.Add(-1)
+	// Among several, the stream's own goroutine would have to wake the others anyway.
+	if s.waiters.Add(1) == 1 && !c.answered() {
+		habit := &s.queryWaits
+		if c.request.IsChange() {
+			habit = &s.changeWaits
+		}
+		defer habit.Learn(time.Now())
+		if stream := s.currentStream(); stream != nil {
+			stream.Poll(habit, func() bool { return c.answered() || s.waiters.Load() > 1 })
+		}
+	}
 	select {
 	case <-c.done:
 	case <-ctx.Done():
@@ -44,6 +59,21 @@ func (c *call) wait(ctx context.Context) (*rpc.Reply, error) {
 		return nil, c.reply.Error
 	}
 	return c.reply, nil
+}
+
+func (c *call) answered() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *session) currentStream() *stream {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.stream
 }
 
 // session keeps every request until it has a reply, and sends it again on each
@@ -58,6 +88,9 @@ type session struct {
 	stopped   chan struct{}
 	busy      wake.Signal // wakes the watchdog when the first call starts, or the settings change
 	informed  wake.Signal // wakes keepUp when cluster changes
+
+	waiters                 atomic.Int32
+	queryWaits, changeWaits eager.Habit
 
 	mu       sync.Mutex
 	id       uint64 // 0 until a change needs one, and again after it expires
@@ -76,6 +109,7 @@ type session struct {
 	trouble      *rpc.Error    // why there is none
 	sending      bool          // some goroutine is in flush
 	ping         bool          // flush must send, even if it has nothing to say
+	dozing       bool          // the watchdog is waiting for a call
 	closed       bool
 	// What the meter read when the last batch went.
 	toldRead, toldWritten uint64
@@ -104,8 +138,8 @@ func newSession(config Config, meter *datanodes.Meter, onExpired func()) *sessio
 	return s
 }
 
-func newCall(request *rpc.Request) *call {
-	return &call{request: request, size: proto.Size(request), started: time.Now(), done: make(chan struct{})}
+func (s *session) newCall(request *rpc.Request) *call {
+	return &call{from: s, request: request, size: proto.Size(request), started: time.Now(), done: make(chan struct{})}
 }
 
 func (s *session) start(request *rpc.Request, lazy bool) *call {
@@ -113,7 +147,7 @@ func (s *session) start(request *rpc.Request, lazy bool) *call {
 		request.Caller = asBearer(request.Caller)
 	}
 	request.Caller = sendable(request.Caller)
-	call := newCall(request)
+	call := s.newCall(request)
 	s.mu.Lock()
 	switch {
 	case s.closed:
@@ -152,7 +186,8 @@ func sendable(caller *rpc.Caller) *rpc.Caller {
 var errClosed = rpc.Errorf(rpc.Code_BAD_DESCRIPTOR, "the client is closed")
 
 func (s *session) number(call *call) {
-	if len(s.calls) == 0 {
+	if s.dozing {
+		s.dozing = false
 		s.busy.Raise()
 	}
 	s.lastID++
@@ -220,7 +255,7 @@ func (s *session) nextBatch() *rpc.Requests {
 	if len(s.changes) > 0 {
 		batch.Floor = s.changes[0].request.Id
 		if s.id == 0 && s.opening == nil {
-			s.opening = newCall(&rpc.Request{Op: &rpc.Request_StartSession{StartSession: &rpc.StartSession{Replaces: s.previous}}})
+			s.opening = s.newCall(&rpc.Request{Op: &rpc.Request_StartSession{StartSession: &rpc.StartSession{Replaces: s.previous}}})
 			s.number(s.opening)
 			s.queries = append(s.queries, s.opening)
 		}

@@ -199,15 +199,11 @@ func (s *session) serve(stream *stream) {
 	s.flushAside()
 	s.mu.Unlock()
 
-	for {
-		replies, err := stream.Recv()
-		if err != nil {
-			s.config.Logger.Debug("lost the namenode", "error", err)
-			break
-		}
+	err := stream.Serve(func(replies *rpc.Replies) {
 		stream.silent.Store(0)
 		s.receive(replies)
-	}
+	})
+	s.config.Logger.Debug("lost the namenode", "error", err)
 
 	s.mu.Lock()
 	s.stream, s.linked = nil, make(chan struct{})
@@ -220,6 +216,7 @@ func (s *session) watch(ctx context.Context, senders *sync.WaitGroup) {
 	for {
 		s.mu.Lock()
 		idle := len(s.calls) == 0 && (s.stream == nil || s.stream.silent.Load() < 2)
+		s.dozing = idle
 		s.mu.Unlock()
 		if idle {
 			select {

@@ -72,13 +72,22 @@ func (t *table) newTenure() {
 
 // spawn runs work, which must return soon after t.ctx ends.
 func (t *table) spawn(work func()) {
+	dismiss := t.enlist()
+	go func() {
+		defer dismiss()
+		work()
+	}()
+}
+
+// enlist has close wait until dismiss is called, which must be soon after t.ctx ends.
+func (t *table) enlist() (dismiss func()) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.ctx.Err() != nil {
-		go work()
-		return
+		return func() {}
 	}
-	t.workers.Go(work)
+	t.workers.Add(1)
+	return t.workers.Done
 }
 
 // close commits what it can before ctx ends, and stops everything.

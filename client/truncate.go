@@ -86,8 +86,7 @@ func (f *File) resize(ctx context.Context, newSize func(old uint64) uint64) erro
 	for _, open := range n.files {
 		open.floor = min(open.floor, size)
 	}
-	w.hurry()
-	return w.await(ctx, f.batch)
+	return w.commitUpTo(ctx, f.batch)
 }
 
 // clear cuts the file to zero. An open does that whatever its access mode, and

@@ -210,7 +210,7 @@ func (w *writer) add(ctx context.Context, f *File, p []byte, offset uint64, now 
 		if written += taken; taken > 0 {
 			n.modify(f, now)
 			if n.queue.Open() == nil {
-				w.wake.Raise()
+				w.wake()
 			}
 		}
 		if written == len(p) {

@@ -8,21 +8,23 @@ import (
 	"dfs/client/internal/datanodes"
 	"dfs/client/internal/extents"
 	"dfs/client/internal/memory"
-	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
-// writer sends a file's batches to blocks, and commits them. It is one goroutine,
-// which no caller's context can stop: a caller that gives up only stops waiting.
-// It ends when the file is idle, and the next write starts another.
+// writer sends a file's batches to blocks, and commits them. One goroutine at a
+// time drives it (see drive.go), and no caller's context can stop it: a caller that
+// gives up only stops waiting. It ends when the file is idle, and the next write starts another.
 type writer struct {
-	inode  *inode
-	lease  *lease
-	stride int
-	wake   wake.Signal
-	done   chan struct{}
+	inode   *inode
+	lease   *lease
+	stride  int
+	done    chan struct{}
+	timer   *time.Timer // wakes it
+	unhook  func() bool // from the end of the lease, which wakes it too
+	dismiss func()      // from the table's workers
 
 	// Guarded by the inode's lock.
+	driven      bool          // some goroutine is doing its work
 	wanted      uint64        // the last batch that someone is waiting for
 	progress    chan struct{} // if not nil, closed by the next commit
 	active      time.Time     // of the last commit
@@ -32,7 +34,7 @@ type writer struct {
 	err         error         // why it ended with batches uncommitted
 	lost        uint64        // the first of those
 
-	// The goroutine's own.
+	// The driver's own.
 	sent, covered uint64 // the last batch sent, and the last that a checkpoint has taken
 	checkpointed  time.Time
 	writes        []extents.Extent // where the batches between them went
@@ -46,7 +48,7 @@ type writer struct {
 func (n *inode) startWriter(first *block) *writer {
 	t := n.client.files
 	w := &writer{
-		inode: n, lease: n.lease, wake: wake.New(), done: make(chan struct{}), active: time.Now(),
+		inode: n, lease: n.lease, done: make(chan struct{}), active: time.Now(),
 		stride: min(maxStride, max(1, int(t.memory.Limit()/memory.MaxBuffer/8))),
 		sent:   n.queue.Last(), covered: n.queue.Last(), retry: n.client.ioBackoff(),
 	}
@@ -55,11 +57,10 @@ func (n *inode) startWriter(first *block) *writer {
 	}
 	n.writer = w
 	t.find(n.key)
-	t.spawn(func() {
-		w.finish(w.run())
-		n.drop()
-		close(w.done)
-	})
+	w.parked = first == nil
+	w.dismiss = t.enlist()
+	w.timer = time.AfterFunc(unusedTime, w.rouse)
+	w.unhook = context.AfterFunc(w.lease.ctx, w.rouse)
 	return w
 }
 
@@ -79,7 +80,15 @@ func (w *writer) retire() {
 // hurry has all batches committed without delay. It needs mu.
 func (w *writer) hurry() {
 	w.wanted = w.inode.queue.Last()
-	w.wake.Raise()
+	w.wake()
+}
+
+// commitUpTo has all batches committed without delay, and waits for one. It needs
+// mu, and lets go of it meanwhile.
+func (w *writer) commitUpTo(ctx context.Context, batch uint64) error {
+	w.wanted = w.inode.queue.Last()
+	w.assist(ctx)
+	return w.await(ctx, batch)
 }
 
 // wait waits for the writer to end.
@@ -120,40 +129,6 @@ func (w *writer) announce() {
 	if w.progress != nil {
 		close(w.progress)
 		w.progress = nil
-	}
-}
-
-func (w *writer) run() error {
-	timer := time.NewTimer(idleTime)
-	defer timer.Stop()
-	for {
-		w.inode.mu.Lock()
-		next, sleep := w.plan(time.Now())
-		w.inode.mu.Unlock()
-		var err error
-		switch {
-		case w.settling.ended():
-			err = w.join()
-		case w.lease.ctx.Err() != nil:
-			return context.Cause(w.lease.ctx)
-		case sleep > 0:
-			timer.Reset(sleep)
-			select {
-			case <-w.wake:
-			case <-timer.C:
-			case <-w.lease.ctx.Done():
-			}
-		case next == step{}:
-			w.endExchange()
-			return nil
-		default:
-			err = w.perform(next)
-		}
-		if err != nil {
-			if err = w.recover(err); err != nil {
-				return err
-			}
-		}
 	}
 }
 
@@ -240,8 +215,7 @@ func (n *inode) flush(ctx context.Context) error {
 	if n.queue.Len() == 0 || n.writer.lease.rewrite {
 		return nil
 	}
-	n.writer.hurry()
-	return n.writer.await(ctx, n.queue.Last())
+	return n.writer.commitUpTo(ctx, n.queue.Last())
 }
 
 // drain commits everything, and waits for the writer to end. The caller has the
