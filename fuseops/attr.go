@@ -60,11 +60,11 @@ func (fs *FS) setAttr(ctx context.Context, n *node, change *rpc.AttrChange) (*rp
 }
 
 // GetAttr serves stat, and the kernel's checks of permission and size.
-func (fs *FS) GetAttr(interrupt <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+func (fs *FS) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	n := fs.nodes.get(in.NodeId)
 	attr, left := fs.directories.get(n.id)
 	if left == 0 {
-		ctx := fs.begin(interrupt, &in.InHeader)
+		ctx := fs.begin(&in.InHeader)
 		defer ctx.end()
 		var err error
 		if attr, err = fs.statNode(ctx, n); err != nil {
@@ -96,14 +96,14 @@ func (fs *FS) statNode(ctx context.Context, n *node) (*rpc.Attr, error) {
 }
 
 // SetAttr serves truncate, chmod, chown and utimes.
-func (fs *FS) SetAttr(interrupt <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
+func (fs *FS) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) fuse.Status {
 	n := fs.nodes.get(in.NodeId)
 	fs.directories.remove(n.id)
 	serve := fs.changeAttr
 	if in.Valid&fuse.FATTR_SIZE != 0 {
 		serve = fs.truncate
 	}
-	attr, status := serve(interrupt, in, n)
+	attr, status := serve(in, n)
 	if status.Ok() {
 		fillAttr(&out.Attr, attr)
 		out.SetTimeout(cacheTime)
@@ -111,8 +111,8 @@ func (fs *FS) SetAttr(interrupt <-chan struct{}, in *fuse.SetAttrIn, out *fuse.A
 	return status
 }
 
-func (fs *FS) changeAttr(interrupt <-chan struct{}, in *fuse.SetAttrIn, n *node) (*rpc.Attr, fuse.Status) {
-	ctx := fs.begin(interrupt, &in.InHeader)
+func (fs *FS) changeAttr(in *fuse.SetAttrIn, n *node) (*rpc.Attr, fuse.Status) {
+	ctx := fs.begin(&in.InHeader)
 	defer ctx.end()
 	// The namenode drops privileges on a chown, but one that names no ids arrives
 	// empty, and with nothing checked.
@@ -153,8 +153,8 @@ func attrChange(in *fuse.SetAttrIn) *rpc.AttrChange {
 }
 
 // truncate serves truncate and ftruncate, after which the kernel drops its pages.
-func (fs *FS) truncate(interrupt <-chan struct{}, in *fuse.SetAttrIn, n *node) (*rpc.Attr, fuse.Status) {
-	ctx := fs.beginDeleting(interrupt, &in.InHeader)
+func (fs *FS) truncate(in *fuse.SetAttrIn, n *node) (*rpc.Attr, fuse.Status) {
+	ctx := fs.beginDeleting(&in.InHeader)
 	defer ctx.end()
 	if in.Valid&fuse.FATTR_KILL_SUIDGID != 0 {
 		if err := fs.dropPrivileges(ctx, n); err != nil {
@@ -206,8 +206,8 @@ func (fs *FS) dropPrivileges(ctx context.Context, n *node) error {
 }
 
 // StatFs serves df.
-func (fs *FS) StatFs(interrupt <-chan struct{}, in *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
-	ctx := fs.begin(interrupt, in)
+func (fs *FS) StatFs(_ <-chan struct{}, in *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	ctx := fs.begin(in)
 	defer ctx.end()
 	reply, err := fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_StatFs{StatFs: &rpc.StatFS{Ref: fs.nodes.get(in.NodeId).ref()}}})
 	if err != nil {

@@ -14,11 +14,6 @@ import (
 // not be done while serving a read, a mapped write or a truncate. It also makes
 // the kernel discard the attributes of the reply that follows, and ask again.
 
-// pageCache is the part of the kernel that can be told to forget.
-type pageCache interface {
-	InodeNotify(node uint64, offset, length int64) fuse.Status
-}
-
 // toEnd, as a length, reaches the end of the file.
 const toEnd = 0
 
@@ -44,7 +39,7 @@ type told struct {
 func (fs *FS) tell(n *node, attr *rpc.Attr) {
 	before := fs.nodes.state(n).told
 	if before.pageReads > 0 && (before.version != attr.Version || before.size != attr.Size) {
-		fs.kernel.InodeNotify(n.id, 0, toEnd)
+		fs.kernel.forget(n.id, 0, toEnd)
 		fs.nodes.emptied(n, before.pageReads)
 	}
 	fs.nodes.record(n, attr)
@@ -53,12 +48,12 @@ func (fs *FS) tell(n *node, attr *rpc.Attr) {
 // dropPages makes the kernel forget a range of a file.
 func (fs *FS) dropPages(n *node, offset, length int64) {
 	if fs.nodes.state(n).pageReads > 0 {
-		fs.kernel.InodeNotify(n.id, offset, length)
+		fs.kernel.forget(n.id, offset, length)
 	}
 }
 
 // dropAttributes makes the kernel ask for a node's attributes before it uses them.
-func (fs *FS) dropAttributes(n *node) { fs.kernel.InodeNotify(n.id, -1, 0) }
+func (fs *FS) dropAttributes(n *node) { fs.kernel.forget(n.id, -1, 0) }
 
 // record notes attributes that the kernel is about to get.
 func (t *nodeTable) record(n *node, attr *rpc.Attr) {

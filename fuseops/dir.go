@@ -24,15 +24,15 @@ func (fs *FS) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse
 func (fs *FS) ReleaseDir(in *fuse.ReleaseIn) { fs.listings.remove(in.Fh) }
 
 // ReadDir lists names.
-func (fs *FS) ReadDir(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return fs.readDir(interrupt, in, minEntrySize, func(entry fuse.DirEntry, _ *rpc.Attr) bool {
+func (fs *FS) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return fs.readDir(in, minEntrySize, func(entry fuse.DirEntry, _ *rpc.Attr) bool {
 		return out.AddDirEntry(entry)
 	})
 }
 
 // ReadDirPlus lists names, and saves the kernel a look-up of each.
-func (fs *FS) ReadDirPlus(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
-	return fs.readDir(interrupt, in, minPlusEntrySize, func(entry fuse.DirEntry, attr *rpc.Attr) bool {
+func (fs *FS) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
+	return fs.readDir(in, minPlusEntrySize, func(entry fuse.DirEntry, attr *rpc.Attr) bool {
 		found := out.AddDirLookupEntry(entry)
 		if found != nil && attr != nil {
 			fs.enter(name{in.NodeId, entry.Name}, attr, found)
@@ -42,7 +42,7 @@ func (fs *FS) ReadDirPlus(interrupt <-chan struct{}, in *fuse.ReadIn, out *fuse.
 }
 
 // readDir offers entries to add, which numbers them on from the request's offset.
-func (fs *FS) readDir(interrupt <-chan struct{}, in *fuse.ReadIn, entrySize int, add func(fuse.DirEntry, *rpc.Attr) bool) fuse.Status {
+func (fs *FS) readDir(in *fuse.ReadIn, entrySize int, add func(fuse.DirEntry, *rpc.Attr) bool) fuse.Status {
 	dir := fs.nodes.get(in.NodeId)
 	open, _ := fs.listings.get(in.Fh)
 	open.mu.Lock()
@@ -58,7 +58,7 @@ func (fs *FS) readDir(interrupt <-chan struct{}, in *fuse.ReadIn, entrySize int,
 	for ; from < len(dots); from++ {
 		add(dots[from], nil) // a reply has room for at least a page
 	}
-	ctx := fs.begin(interrupt, &in.InHeader)
+	ctx := fs.begin(&in.InHeader)
 	defer ctx.end()
 	list := func(after string, limit int) (*rpc.Reply, error) {
 		page := &rpc.List{Ref: dir.ref(), After: []byte(after), Limit: uint32(limit)}

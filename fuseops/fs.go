@@ -35,7 +35,7 @@ type FS struct {
 
 	client  *client.Client
 	cluster *rpc.ClusterInfo
-	kernel  pageCache
+	kernel  *device
 	log     *slog.Logger
 	logRate *rate.Limiter
 
@@ -70,27 +70,25 @@ func New(c *client.Client, cluster *rpc.ClusterInfo, log *slog.Logger) *FS {
 	}
 }
 
-// MountOptions returns the options on which the file system's promises rest.
-func (fs *FS) MountOptions() *fuse.MountOptions {
+// mountOptions returns the options on which the file system's promises rest. So
+// does default_permissions, which whoever mounts must give.
+func (fs *FS) mountOptions() *fuse.MountOptions {
 	return &fuse.MountOptions{
-		Options:              []string{"default_permissions"},
-		MaxWrite:             1 << 20,
+		MaxWrite:             MaxTransfer,
 		MaxBackground:        64,
 		EnableLocks:          true,
 		EnableSymlinkCaching: true,
-		DisableSplice:        true,
 		ExtraCapabilities:    fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
 		DisabledCapabilities: fuse.CAP_PASSTHROUGH,
 		Logger:               slog.NewLogLogger(fs.log.Handler(), slog.LevelDebug),
-		PanicHandler: func(cause any) fuse.Status {
-			fs.log.Error("a request failed on a bug in dfs: please report it", "panic", cause, "stack", string(debug.Stack()))
-			return fuse.EIO
-		},
+		PanicHandler:         fs.panicked,
 	}
 }
 
-// Init is called before the first request.
-func (fs *FS) Init(server *fuse.Server) { fs.kernel = server }
+func (fs *FS) panicked(cause any) fuse.Status {
+	fs.log.Error("a request failed on a bug in dfs: please report it", "panic", cause, "stack", string(debug.Stack()))
+	return fuse.EIO
+}
 
 // WriteBack has the kernel send what programs have stored through shared
 // mappings. Call it before unmounting. If ctx ends, waiting requests fail.

@@ -10,48 +10,27 @@ import (
 	"dfs/rpc"
 )
 
-// maxSlices keeps a reply within the 1,024 pieces that writev takes.
-const maxSlices = 1000
-
-// lentBytes sends the client's own buffers to the kernel, without a copy.
-type lentBytes struct{ view *client.View }
-
-func (b lentBytes) Slices() ([][]byte, fuse.Status) { return b.view.Slices, fuse.OK }
-func (b lentBytes) Size() int                       { return b.view.Len() }
-func (b lentBytes) Done()                           { b.view.Release() }
-
-func (b lentBytes) Bytes(buffer []byte) ([]byte, fuse.Status) {
-	return fuse.ReadResultVector(b.view.Slices).Bytes(buffer)
-}
-
-// Read serves a direct read, or fills pages of the kernel's cache.
-func (fs *FS) Read(interrupt <-chan struct{}, in *fuse.ReadIn, buffer []byte) (result fuse.ReadResult, status fuse.Status) {
-	status = fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
+// read serves a direct read, or fills pages of the kernel's cache. It lends the
+// client's own buffers, which saves a copy.
+func (fs *FS) read(in *fuse.ReadIn) (view *client.View, status fuse.Status) {
+	status = fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
 		if in.ReadFlags&fuse.READ_LOCKOWNER == 0 { // only direct reads name an owner
 			fs.nodes.readingPages(f.node)
 		}
-		view, err := f.View(ctx, int64(in.Offset), int(in.Size))
-		if err != nil {
-			return fs.status(in.NodeId, err)
-		}
-		result = lentBytes{view}
-		if view.Len() == 0 || len(view.Slices) > maxSlices { // go-fuse never calls Done on an empty result
-			data, _ := result.Bytes(buffer)
-			result.Done()
-			result = fuse.ReadResultData(data)
-		}
-		return fuse.OK
+		var err error
+		view, err = f.View(ctx, int64(in.Offset), int(in.Size))
+		return fs.status(in.NodeId, err)
 	})
-	return result, status
+	return view, status
 }
 
 // Write serves a direct write, or takes back pages of a shared mapping.
-func (fs *FS) Write(interrupt <-chan struct{}, in *fuse.WriteIn, data []byte) (written uint32, status fuse.Status) {
+func (fs *FS) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (written uint32, status fuse.Status) {
 	write := fs.writeDirect
 	if in.WriteFlags&fuse.WRITE_CACHE != 0 {
 		write = fs.writeMapped
 	}
-	status = fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
+	status = fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
 		n, err := write(ctx, f, in, data)
 		written = uint32(n)
 		return fs.writeStatus(in.NodeId, err)
@@ -91,27 +70,35 @@ func (fs *FS) writeMapped(ctx context.Context, f *file, in *fuse.WriteIn, data [
 	written, err := f.WriteMapped(ctx, data, offset)
 	if err != nil {
 		// The pages hold what the file does not. They can go only after this reply.
-		fs.background.Go(func() { fs.kernel.InodeNotify(f.node.id, offset, length) })
+		fs.background.Go(func() { fs.kernel.forget(f.node.id, offset, length) })
 	}
 	return written, err
 }
 
 // Fsync commits.
-func (fs *FS) Fsync(interrupt <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
-	return fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
-		return fs.writeStatus(in.NodeId, f.Flush(ctx))
+func (fs *FS) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	return fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
+		return fs.flush(ctx, f)
 	})
 }
 
+// flush commits what a file has been given. With a context that never ends, the
+// client does the work on this goroutine. If the request is given up meanwhile, the
+// kernel gets its answer at once, and refuses the one that comes later.
+func (fs *FS) flush(r *request, f *file) fuse.Status {
+	defer context.AfterFunc(r.Context, func() { fs.kernel.send(replyTo(r.id, fuse.EINTR, 0)) })()
+	return fs.writeStatus(f.node.id, f.Flush(context.WithoutCancel(r)))
+}
+
 // Fallocate grows a file with a hole. No space is ever reserved.
-func (fs *FS) Fallocate(interrupt <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
+func (fs *FS) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
 	if in.Mode == unix.FALLOC_FL_KEEP_SIZE {
 		return fuse.OK
 	}
 	if in.Mode != 0 {
 		return fuse.ENOTSUP
 	}
-	return fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
+	return fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
 		if in.Uid != 0 {
 			if err := fs.dropPrivileges(ctx, f.node); err != nil {
 				return fs.status(in.NodeId, err)
@@ -127,11 +114,11 @@ func (fs *FS) Fallocate(interrupt <-chan struct{}, in *fuse.FallocateIn) fuse.St
 }
 
 // Lseek serves SEEK_DATA and SEEK_HOLE.
-func (fs *FS) Lseek(interrupt <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
+func (fs *FS) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fuse.Status {
 	if int64(in.Offset) < 0 {
 		return fuse.Status(unix.ENXIO)
 	}
-	return fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
+	return fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
 		seek := f.SeekData
 		if in.Whence == unix.SEEK_HOLE {
 			seek = f.SeekHole

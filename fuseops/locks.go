@@ -1,7 +1,6 @@
 package fuseops
 
 import (
-	"context"
 	"slices"
 	"syscall"
 
@@ -29,8 +28,8 @@ func lockOf(in *fuse.LkIn) *rpc.Lock {
 }
 
 // GetLk finds a lock that is in the way.
-func (fs *FS) GetLk(interrupt <-chan struct{}, in *fuse.LkIn, out *fuse.LkOut) fuse.Status {
-	return fs.withFile(interrupt, &in.InHeader, in.Fh, onFatalSignal, func(ctx context.Context, f *file) fuse.Status {
+func (fs *FS) GetLk(_ <-chan struct{}, in *fuse.LkIn, out *fuse.LkOut) fuse.Status {
+	return fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
 		lock, err := f.TestLock(ctx, lockOf(in))
 		out.Lk = fuse.FileLock{Start: lock.GetStart(), End: lock.GetEnd(), Typ: lockTypes[lock.GetKind()], Pid: lock.GetPid()}
 		return fs.status(in.NodeId, err)
@@ -38,20 +37,20 @@ func (fs *FS) GetLk(interrupt <-chan struct{}, in *fuse.LkIn, out *fuse.LkOut) f
 }
 
 // SetLk sets or clears a lock without waiting.
-func (fs *FS) SetLk(interrupt <-chan struct{}, in *fuse.LkIn) fuse.Status {
-	return fs.setLock(interrupt, in, onFatalSignal, false)
+func (fs *FS) SetLk(_ <-chan struct{}, in *fuse.LkIn) fuse.Status {
+	return fs.setLock(in, onFatalSignal, false)
 }
 
 // SetLkw waits for a lock. `flock -w` ends the wait with SIGALRM.
-func (fs *FS) SetLkw(interrupt <-chan struct{}, in *fuse.LkIn) fuse.Status {
+func (fs *FS) SetLkw(_ <-chan struct{}, in *fuse.LkIn) fuse.Status {
 	if in.Lk.Typ == syscall.F_UNLCK {
-		return fs.SetLk(interrupt, in)
+		return fs.SetLk(nil, in)
 	}
-	return fs.setLock(interrupt, in, onAnySignal, true)
+	return fs.setLock(in, onAnySignal, true)
 }
 
-func (fs *FS) setLock(interrupt <-chan struct{}, in *fuse.LkIn, rule giveUp, wait bool) fuse.Status {
-	return fs.withFile(interrupt, &in.InHeader, in.Fh, rule, func(ctx context.Context, f *file) fuse.Status {
+func (fs *FS) setLock(in *fuse.LkIn, rule giveUp, wait bool) fuse.Status {
+	return fs.withFile(&in.InHeader, in.Fh, rule, func(ctx *request, f *file) fuse.Status {
 		lock := lockOf(in)
 		if !lock.Flock {
 			fs.nodes.update(func() { f.node.locked = true })

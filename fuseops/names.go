@@ -40,8 +40,8 @@ func (fs *FS) change(ctx context.Context, request *rpc.Request, directories ...u
 }
 
 // Lookup finds a name.
-func (fs *FS) Lookup(interrupt <-chan struct{}, in *fuse.InHeader, base string, out *fuse.EntryOut) fuse.Status {
-	ctx := fs.begin(interrupt, in)
+func (fs *FS) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *fuse.EntryOut) fuse.Status {
+	ctx := fs.begin(in)
 	defer ctx.end()
 	wanted := name{in.NodeId, base}
 	attr, err := fs.stat(ctx, fs.nodes.ref(wanted))
@@ -55,33 +55,33 @@ func (fs *FS) Lookup(interrupt <-chan struct{}, in *fuse.InHeader, base string, 
 }
 
 // Mkdir makes a directory.
-func (fs *FS) Mkdir(interrupt <-chan struct{}, in *fuse.MkdirIn, base string, out *fuse.EntryOut) fuse.Status {
-	return fs.makeNode(interrupt, &in.InHeader, base, &rpc.Create{Mode: in.Mode&^syscall.S_IFMT | syscall.S_IFDIR}, out)
+func (fs *FS) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, base string, out *fuse.EntryOut) fuse.Status {
+	return fs.makeNode(&in.InHeader, base, &rpc.Create{Mode: in.Mode&^syscall.S_IFMT | syscall.S_IFDIR}, out)
 }
 
 // Mknod makes a FIFO, a socket, a device or an empty file.
-func (fs *FS) Mknod(interrupt <-chan struct{}, in *fuse.MknodIn, base string, out *fuse.EntryOut) fuse.Status {
-	return fs.makeNode(interrupt, &in.InHeader, base, &rpc.Create{Mode: in.Mode, Device: in.Rdev}, out)
+func (fs *FS) Mknod(_ <-chan struct{}, in *fuse.MknodIn, base string, out *fuse.EntryOut) fuse.Status {
+	return fs.makeNode(&in.InHeader, base, &rpc.Create{Mode: in.Mode, Device: in.Rdev}, out)
 }
 
 // Symlink makes a symbolic link.
-func (fs *FS) Symlink(interrupt <-chan struct{}, in *fuse.InHeader, target, base string, out *fuse.EntryOut) fuse.Status {
-	return fs.makeNode(interrupt, in, base, &rpc.Create{Mode: syscall.S_IFLNK | 0o777, Target: []byte(target)}, out)
+func (fs *FS) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, base string, out *fuse.EntryOut) fuse.Status {
+	return fs.makeNode(in, base, &rpc.Create{Mode: syscall.S_IFLNK | 0o777, Target: []byte(target)}, out)
 }
 
-func (fs *FS) makeNode(interrupt <-chan struct{}, in *fuse.InHeader, base string, create *rpc.Create, out *fuse.EntryOut) fuse.Status {
+func (fs *FS) makeNode(in *fuse.InHeader, base string, create *rpc.Create, out *fuse.EntryOut) fuse.Status {
 	create.Ref, create.Exclusive = fs.nodes.ref(name{in.NodeId, base}), true
-	return fs.addName(interrupt, in, base, &rpc.Request{Op: &rpc.Request_Create{Create: create}}, out)
+	return fs.addName(in, base, &rpc.Request{Op: &rpc.Request_Create{Create: create}}, out)
 }
 
 // Link gives a file another name.
-func (fs *FS) Link(interrupt <-chan struct{}, in *fuse.LinkIn, base string, out *fuse.EntryOut) fuse.Status {
+func (fs *FS) Link(_ <-chan struct{}, in *fuse.LinkIn, base string, out *fuse.EntryOut) fuse.Status {
 	link := &rpc.Link{From: fs.nodes.get(in.Oldnodeid).ref(), To: fs.nodes.ref(name{in.NodeId, base})}
-	return fs.addName(interrupt, &in.InHeader, base, &rpc.Request{Op: &rpc.Request_Link{Link: link}}, out)
+	return fs.addName(&in.InHeader, base, &rpc.Request{Op: &rpc.Request_Link{Link: link}}, out)
 }
 
-func (fs *FS) addName(interrupt <-chan struct{}, in *fuse.InHeader, base string, request *rpc.Request, out *fuse.EntryOut) fuse.Status {
-	ctx := fs.begin(interrupt, in)
+func (fs *FS) addName(in *fuse.InHeader, base string, request *rpc.Request, out *fuse.EntryOut) fuse.Status {
+	ctx := fs.begin(in)
 	defer ctx.end()
 	attr, err := fs.change(ctx, request, in.NodeId)
 	if err == nil {
@@ -91,25 +91,25 @@ func (fs *FS) addName(interrupt <-chan struct{}, in *fuse.InHeader, base string,
 }
 
 // Readlink reads a symbolic link, which the kernel then keeps.
-func (fs *FS) Readlink(interrupt <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
-	ctx := fs.begin(interrupt, in)
+func (fs *FS) Readlink(_ <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
+	ctx := fs.begin(in)
 	defer ctx.end()
 	attr, err := fs.stat(ctx, fs.nodes.get(in.NodeId).ref())
 	return attr.GetTarget(), fs.status(in.NodeId, err)
 }
 
 // Unlink moves a file's name to the trash.
-func (fs *FS) Unlink(interrupt <-chan struct{}, in *fuse.InHeader, base string) fuse.Status {
-	return fs.remove(interrupt, in, base, rpc.Remove_FILE)
+func (fs *FS) Unlink(_ <-chan struct{}, in *fuse.InHeader, base string) fuse.Status {
+	return fs.remove(in, base, rpc.Remove_FILE)
 }
 
 // Rmdir moves an empty directory to the trash.
-func (fs *FS) Rmdir(interrupt <-chan struct{}, in *fuse.InHeader, base string) fuse.Status {
-	return fs.remove(interrupt, in, base, rpc.Remove_DIRECTORY)
+func (fs *FS) Rmdir(_ <-chan struct{}, in *fuse.InHeader, base string) fuse.Status {
+	return fs.remove(in, base, rpc.Remove_DIRECTORY)
 }
 
-func (fs *FS) remove(interrupt <-chan struct{}, in *fuse.InHeader, base string, kind rpc.Remove_Kind) fuse.Status {
-	ctx := fs.beginDeleting(interrupt, in)
+func (fs *FS) remove(in *fuse.InHeader, base string, kind rpc.Remove_Kind) fuse.Status {
+	ctx := fs.beginDeleting(in)
 	defer ctx.end()
 	removed := name{in.NodeId, base}
 	remove := &rpc.Remove{Ref: fs.nodes.ref(removed), Kind: kind, Hold: fs.nodes.held(removed)}
@@ -121,11 +121,11 @@ func (fs *FS) remove(interrupt <-chan struct{}, in *fuse.InHeader, base string, 
 }
 
 // Rename moves a name. What it replaces goes to the trash.
-func (fs *FS) Rename(interrupt <-chan struct{}, in *fuse.RenameIn, oldBase, newBase string) fuse.Status {
+func (fs *FS) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase string) fuse.Status {
 	if in.Flags&^(unix.RENAME_NOREPLACE|unix.RENAME_EXCHANGE) != 0 {
 		return fuse.EINVAL
 	}
-	ctx := fs.beginDeleting(interrupt, &in.InHeader)
+	ctx := fs.beginDeleting(&in.InHeader)
 	defer ctx.end()
 	from, to := name{in.NodeId, oldBase}, name{in.Newdir, newBase}
 	rename := &rpc.Rename{

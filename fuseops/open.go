@@ -28,12 +28,12 @@ func openOptions(flags uint32) client.OpenOptions {
 }
 
 // Open opens a file as it is now, whatever the kernel has cached.
-func (fs *FS) Open(interrupt <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
+func (fs *FS) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.Status {
 	begin, truncating := fs.begin, in.Flags&unix.O_TRUNC != 0
 	if truncating {
 		begin = fs.beginDeleting
 	}
-	ctx := begin(interrupt, &in.InHeader)
+	ctx := begin(&in.InHeader)
 	defer ctx.end()
 	n, retry := fs.nodes.get(in.NodeId), fs.retries.take(&in.InHeader)
 	opened, err := fs.openNode(ctx, n, openOptions(in.Flags), retry)
@@ -104,10 +104,10 @@ func (fs *FS) refresh(n *node, attr *rpc.Attr) bool {
 }
 
 // Create makes a file and opens it.
-func (fs *FS) Create(interrupt <-chan struct{}, in *fuse.CreateIn, base string, out *fuse.CreateOut) fuse.Status {
+func (fs *FS) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *fuse.CreateOut) fuse.Status {
 	created := name{in.NodeId, base}
 	retry := fs.retries.take(&in.InHeader)
-	ctx := fs.begin(interrupt, &in.InHeader)
+	ctx := fs.begin(&in.InHeader)
 	defer ctx.end()
 	err := fs.create(ctx, in, fs.nodes.ref(created), created, unix.O_CREAT|unix.O_EXCL, out)
 	if rpc.CodeOf(err) != rpc.Code_EXISTS || in.Flags&unix.O_EXCL != 0 {
@@ -124,8 +124,8 @@ func (fs *FS) Create(interrupt <-chan struct{}, in *fuse.CreateIn, base string, 
 }
 
 // Tmpfile makes a file that has no name.
-func (fs *FS) Tmpfile(interrupt <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
-	ctx := fs.begin(interrupt, &in.InHeader)
+func (fs *FS) Tmpfile(_ <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut) fuse.Status {
+	ctx := fs.begin(&in.InHeader)
 	defer ctx.end()
 	return fs.status(in.NodeId, fs.create(ctx, in, fs.nodes.get(in.NodeId).ref(), name{}, unix.O_TMPFILE, out))
 }
@@ -161,9 +161,15 @@ func (fs *FS) addFile(f *file, out *fuse.OpenOut) {
 }
 
 // Flush serves the close of one copy of a descriptor.
-func (fs *FS) Flush(interrupt <-chan struct{}, in *fuse.FlushIn) fuse.Status {
-	return fs.withFile(interrupt, &in.InHeader, in.Fh, onExit, func(ctx context.Context, f *file) (status fuse.Status) {
-		if f.writable {
+func (fs *FS) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
+	return fs.withFile(&in.InHeader, in.Fh, onExit, func(ctx *request, f *file) (status fuse.Status) {
+		locked := fs.nodes.state(f.node).locked
+		switch {
+		case !locked && f.writable:
+			return fs.flush(ctx, f)
+		case !locked:
+			return fuse.OK
+		case f.writable: // if this is given up, the locks must still go, and at once
 			status = fs.writeStatus(in.NodeId, f.Flush(ctx))
 		}
 		if err := f.Unlock(ctx, in.LockOwner, false); status.Ok() {
@@ -179,7 +185,7 @@ func (fs *FS) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	if !ok {
 		return
 	}
-	ctx := fs.beginAs(nil, &in.InHeader, f.opener, onFatalSignal)
+	ctx := fs.beginAs(&in.InHeader, f.opener, onFatalSignal)
 	defer ctx.end()
 	// Mapped pages can come back after the last FLUSH. If the mount ends first, Close commits them.
 	if f.writable && f.Flush(ctx) != nil && ctx.Err() != nil {
@@ -199,12 +205,12 @@ func (fs *FS) closeFile(ctx context.Context, opened *client.File, id uint64) {
 }
 
 // withFile serves a request on an open file, as the user who opened it.
-func (fs *FS) withFile(interrupt <-chan struct{}, in *fuse.InHeader, handle uint64, rule giveUp, serve func(context.Context, *file) fuse.Status) fuse.Status {
+func (fs *FS) withFile(in *fuse.InHeader, handle uint64, rule giveUp, serve func(*request, *file) fuse.Status) fuse.Status {
 	f, ok := fs.files.get(handle)
 	if !ok {
 		return fuse.Status(syscall.ENOTCONN)
 	}
-	ctx := fs.beginAs(interrupt, in, f.opener, rule)
+	ctx := fs.beginAs(in, f.opener, rule)
 	defer ctx.end()
 	return serve(ctx, f)
 }

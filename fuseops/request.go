@@ -37,14 +37,15 @@ const (
 // request is the context of one request of the kernel.
 type request struct {
 	context.Context
-	cancel    context.CancelFunc
-	table     *requestTable
-	interrupt <-chan struct{}
-	thread    uint32
-	rule      giveUp
-	checks    int // belongs to the watcher
-	began     time.Time
-	timing    prometheus.Observer
+	cancel      context.CancelFunc
+	table       *requestTable
+	id          uint64 // the kernel's
+	interrupted bool   // guarded by the table's lock
+	thread      uint32
+	rule        giveUp
+	checks      int // belongs to the watcher
+	began       time.Time
+	timing      prometheus.Observer
 }
 
 // requestTable has one goroutine watch all the requests that are being served,
@@ -68,19 +69,19 @@ func newRequestTable() *requestTable {
 }
 
 // begin starts a request that acts for the calling thread.
-func (fs *FS) begin(interrupt <-chan struct{}, header *fuse.InHeader) *request {
-	return fs.beginAs(interrupt, header, fs.callers.of(header.Caller), onFatalSignal)
+func (fs *FS) begin(header *fuse.InHeader) *request {
+	return fs.beginAs(header, fs.callers.of(header.Caller), onFatalSignal)
 }
 
 // beginDeleting starts a request that may put something in the trash.
-func (fs *FS) beginDeleting(interrupt <-chan struct{}, header *fuse.InHeader) *request {
-	return fs.beginAs(interrupt, header, fs.callers.deleting(header.Caller), onFatalSignal)
+func (fs *FS) beginDeleting(header *fuse.InHeader) *request {
+	return fs.beginAs(header, fs.callers.deleting(header.Caller), onFatalSignal)
 }
 
 // beginAs starts a request that acts for any user.
-func (fs *FS) beginAs(interrupt <-chan struct{}, header *fuse.InHeader, caller *rpc.Caller, rule giveUp) *request {
+func (fs *FS) beginAs(header *fuse.InHeader, caller *rpc.Caller, rule giveUp) *request {
 	t := fs.requests
-	r := &request{table: t, interrupt: interrupt, thread: header.Pid, rule: rule, began: time.Now(), timing: fs.metrics.timing(header.Opcode)}
+	r := &request{table: t, id: header.Unique, thread: header.Pid, rule: rule, began: time.Now(), timing: fs.metrics.timing(header.Opcode)}
 	r.Context, r.cancel = context.WithCancel(client.WithCaller(context.Background(), caller))
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -128,7 +129,7 @@ func (t *requestTable) check() bool {
 	for r := range t.serving {
 		r.checks++
 		if r.rule == onAnySignal || r.checks > patience {
-			if r.rule == onExit || r.interrupted() {
+			if r.rule == onExit || r.interrupted {
 				suspects = append(suspects, r)
 			}
 		}
@@ -145,15 +146,16 @@ func (t *requestTable) check() bool {
 	return watching
 }
 
-// interrupted may be called only while the request is being served: go-fuse
-// gives the channel to the next one.
-func (r *request) interrupted() bool {
-	select {
-	case <-r.interrupt:
-		return true
-	default:
-		return false
+// interrupt notes that a request's caller has had a signal, if it is being served.
+func (t *requestTable) interrupt(id uint64) (found bool) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for r := range t.serving {
+		if r.id == id {
+			r.interrupted, found = true, true
+		}
 	}
+	return found
 }
 
 func (r *request) abandoned() bool {

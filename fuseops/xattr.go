@@ -27,7 +27,7 @@ func fit(buffer, value []byte) (uint32, fuse.Status) {
 }
 
 // GetXAttr reads an extended attribute.
-func (fs *FS) GetXAttr(interrupt <-chan struct{}, in *fuse.InHeader, attribute string, buffer []byte) (uint32, fuse.Status) {
+func (fs *FS) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, attribute string, buffer []byte) (uint32, fuse.Status) {
 	if attribute == ClusterXattr {
 		value, err := proto.Marshal(fs.cluster)
 		if err != nil {
@@ -38,7 +38,7 @@ func (fs *FS) GetXAttr(interrupt <-chan struct{}, in *fuse.InHeader, attribute s
 	if !stored(attribute) {
 		return 0, fuse.ENOTSUP
 	}
-	ctx := fs.begin(interrupt, in)
+	ctx := fs.begin(in)
 	defer ctx.end()
 	get := &rpc.GetXattr{Ref: fs.nodes.get(in.NodeId).ref(), Name: []byte(attribute)}
 	reply, err := fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_GetXattr{GetXattr: get}})
@@ -49,12 +49,12 @@ func (fs *FS) GetXAttr(interrupt <-chan struct{}, in *fuse.InHeader, attribute s
 }
 
 // ListXAttr lists the extended attributes that users have stored.
-func (fs *FS) ListXAttr(interrupt <-chan struct{}, in *fuse.InHeader, buffer []byte) (uint32, fuse.Status) {
+func (fs *FS) ListXAttr(_ <-chan struct{}, in *fuse.InHeader, buffer []byte) (uint32, fuse.Status) {
 	n := fs.nodes.get(in.NodeId)
 	if known := fs.nodes.state(n); !known.hasXattrs && !known.expires.passed() {
 		return 0, fuse.OK
 	}
-	ctx := fs.begin(interrupt, in)
+	ctx := fs.begin(in)
 	defer ctx.end()
 	reply, err := fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_ListXattrs{ListXattrs: &rpc.ListXattrs{Ref: n.ref()}}})
 	if err != nil {
@@ -68,8 +68,8 @@ func (fs *FS) ListXAttr(interrupt <-chan struct{}, in *fuse.InHeader, buffer []b
 }
 
 // SetXAttr sets an extended attribute.
-func (fs *FS) SetXAttr(interrupt <-chan struct{}, in *fuse.SetXAttrIn, attribute string, value []byte) fuse.Status {
-	return fs.changeXattr(interrupt, &in.InHeader, attribute, &rpc.SetXattr{
+func (fs *FS) SetXAttr(_ <-chan struct{}, in *fuse.SetXAttrIn, attribute string, value []byte) fuse.Status {
+	return fs.changeXattr(&in.InHeader, attribute, &rpc.SetXattr{
 		Value:       append([]byte(nil), value...), // an interrupted request outlives the kernel's buffer
 		MustCreate:  in.Flags&unix.XATTR_CREATE != 0,
 		MustReplace: in.Flags&unix.XATTR_REPLACE != 0,
@@ -77,15 +77,15 @@ func (fs *FS) SetXAttr(interrupt <-chan struct{}, in *fuse.SetXAttrIn, attribute
 }
 
 // RemoveXAttr removes an extended attribute.
-func (fs *FS) RemoveXAttr(interrupt <-chan struct{}, in *fuse.InHeader, attribute string) fuse.Status {
-	return fs.changeXattr(interrupt, in, attribute, &rpc.SetXattr{Remove: true})
+func (fs *FS) RemoveXAttr(_ <-chan struct{}, in *fuse.InHeader, attribute string) fuse.Status {
+	return fs.changeXattr(in, attribute, &rpc.SetXattr{Remove: true})
 }
 
-func (fs *FS) changeXattr(interrupt <-chan struct{}, in *fuse.InHeader, attribute string, set *rpc.SetXattr) fuse.Status {
+func (fs *FS) changeXattr(in *fuse.InHeader, attribute string, set *rpc.SetXattr) fuse.Status {
 	if !stored(attribute) {
 		return fuse.ENOTSUP
 	}
-	ctx := fs.begin(interrupt, in)
+	ctx := fs.begin(in)
 	defer ctx.end()
 	n := fs.nodes.get(in.NodeId)
 	fs.nodes.update(func() { n.hasXattrs = true })

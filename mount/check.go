@@ -62,8 +62,7 @@ func checkDevice(device string) error {
 	return nil
 }
 
-// fusermount finds the setuid program that mounts for ordinary users, where
-// go-fuse will look for it.
+// fusermount finds the setuid program that mounts for ordinary users.
 func fusermount() (string, error) {
 	for _, name := range []string{"fusermount3", "/bin/fusermount3", "fusermount", "/bin/fusermount"} {
 		if path, err := exec.LookPath(name); err == nil {

@@ -7,8 +7,8 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"strings"
 
-	"github.com/hanwen/go-fuse/v2/fuse"
 	"github.com/moby/sys/mountinfo"
 	"golang.org/x/sys/unix"
 
@@ -32,32 +32,20 @@ type attachment struct {
 
 // attach mounts the file system on dir and starts to serve it.
 func attach(files *fuseops.FS, dir string, config Config) (*attachment, error) {
-	options := files.MountOptions()
-	options.Name, options.FsName = subtype, cmp.Or(config.Source, subtype)
-	options.AllowOther = config.Options.AllowOther
-	bits, names := config.Options.flags()
-	options.Options = append(options.Options, names...)
-
-	target := dir
+	mount := mountAsUser
 	if privileged() {
-		device, err := mountAsRoot(dir, options, bits)
-		if err != nil {
-			return nil, err
-		}
-		target = fmt.Sprintf("/dev/fd/%d", device)
+		mount = mountAsRoot
 	}
-	server, err := fuse.NewServer(files, target, options)
-	if err != nil && privileged() {
-		return nil, errors.Join(fmt.Errorf("cannot serve the mount on %s: %w", dir, err), unmount(dir))
-	}
+	device, err := mount(dir, cmp.Or(config.Source, subtype), config.Options)
 	if err != nil {
-		return nil, fmt.Errorf("fusermount3 would not mount on %s: do what it says above, or mount as root", dir)
+		return nil, err
 	}
-	mounted := &attachment{served: make(chan struct{})}
+	mounted, ready := &attachment{served: make(chan struct{})}, make(chan struct{})
 	go func() {
 		defer close(mounted.served)
-		server.Serve()
+		files.Serve(device, func() { close(ready) })
 	}()
+	<-ready
 	if mounted.info, err = mountOver(dir); err != nil {
 		return nil, errors.Join(err, unmount(dir))
 	}
@@ -68,16 +56,67 @@ func attach(files *fuseops.FS, dir string, config Config) (*attachment, error) {
 	return mounted, nil
 }
 
-// mountAsRoot needs no fusermount3, and returns the descriptor to serve. go-fuse's
-// DirectMount would leak that to children, which would keep a dead mount hanging.
-func mountAsRoot(dir string, options *fuse.MountOptions, flags uintptr) (int, error) {
+// commonOptions are for the kernel, whoever mounts.
+var commonOptions = fmt.Sprintf("max_read=%d,default_permissions", fuseops.MaxTransfer)
+
+// mountAsUser has fusermount3 mount, and returns the descriptor that it sends back.
+func mountAsUser(dir, source string, options Options) (int, error) {
+	program, err := fusermount()
+	if err != nil {
+		return 0, err
+	}
+	sockets, err := unix.Socketpair(unix.AF_UNIX, unix.SOCK_SEQPACKET|unix.SOCK_CLOEXEC, 0)
+	if err != nil {
+		return 0, err
+	}
+	ours, theirs := os.NewFile(uintptr(sockets[0]), program), os.NewFile(uintptr(sockets[1]), program)
+	defer ours.Close()
+	defer theirs.Close()
+
+	_, names := options.flags()
+	names = append(names, commonOptions, "subtype="+subtype, "fsname="+strings.NewReplacer(`\`, `\\`, `,`, `\,`).Replace(source))
+	if options.AllowOther {
+		names = append(names, "allow_other")
+	}
+	command := exec.Command(program, "-o", strings.Join(names, ","), "--", dir)
+	command.Env, command.ExtraFiles = []string{"_FUSE_COMMFD=3"}, []*os.File{theirs}
+	if output, err := command.CombinedOutput(); err != nil {
+		return 0, fmt.Errorf("fusermount3 would not mount on %s (%s): do what it says, or mount as root", dir, cmp.Or(string(bytes.TrimSpace(output)), err.Error()))
+	}
+	device, err := receiveDescriptor(sockets[0])
+	if err != nil {
+		return 0, errors.Join(fmt.Errorf("fusermount3 did not hand over the mount on %s: %w", dir, err), unmount(dir))
+	}
+	return device, nil
+}
+
+func receiveDescriptor(socket int) (int, error) {
+	control := make([]byte, unix.CmsgSpace(4))
+	_, n, _, _, err := unix.Recvmsg(socket, make([]byte, 1), control, unix.MSG_CMSG_CLOEXEC|unix.MSG_DONTWAIT)
+	if err != nil {
+		return 0, err
+	}
+	messages, err := unix.ParseSocketControlMessage(control[:n])
+	if err != nil || len(messages) == 0 {
+		return 0, unix.EBADMSG
+	}
+	descriptors, err := unix.ParseUnixRights(&messages[0])
+	if err != nil || len(descriptors) == 0 {
+		return 0, unix.EBADMSG
+	}
+	return descriptors[0], nil
+}
+
+// mountAsRoot needs no fusermount3. Children must not inherit the descriptor that
+// it returns: they would keep a dead mount hanging.
+func mountAsRoot(dir, source string, options Options) (int, error) {
 	device, err := unix.Open(fuseDevice, unix.O_RDWR|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return 0, fmt.Errorf("cannot open %s (%w): run `modprobe fuse`, or start the container with `--device %[1]s`", fuseDevice, err)
 	}
-	data := fmt.Sprintf("fd=%d,rootmode=%o,user_id=0,group_id=%d,max_read=%d,allow_other,default_permissions",
-		device, unix.S_IFDIR, os.Getegid(), options.MaxWrite)
-	err = unix.Mount(options.FsName, dir, fsType, flags, data)
+	flags, _ := options.flags()
+	data := fmt.Sprintf("fd=%d,rootmode=%o,user_id=0,group_id=%d,allow_other,%s", device, unix.S_IFDIR, os.Getegid(), commonOptions)
+	err = unix.Mount(source, dir, fsType, flags, data)
 	if errors.Is(err, os.ErrPermission) {
 		err = fmt.Errorf("%w: in a container, add `--cap-add SYS_ADMIN`", err)
 	}

@@ -147,6 +147,28 @@ while os.write(f, b"x"):
 	}
 }
 
+// An interrupt can be read before its request is served, or after. Neither may fail the call.
+func TestAStormOfHarmlessSignalsFailsNoCall(t *testing.T) {
+	c := startTwoMounts(t, cluster.Options{})
+	c.Run("python3", "-c", `
+import os, signal
+signal.signal(signal.SIGALRM, lambda *_: None)
+root = os.environ["M"]
+def work(name):
+    signal.setitimer(signal.ITIMER_REAL, 0.0001, 0.0001)
+    os.mkdir(name)
+    for i in range(100):
+        f = os.open(f"{name}/{i}", os.O_RDWR | os.O_CREAT | os.O_EXCL)
+        assert os.write(f, b"x" * 100) == 100 and os.pread(f, 200, 0) == b"x" * 100
+        os.close(f)
+    signal.setitimer(signal.ITIMER_REAL, 0)
+for child in range(4):
+    if os.fork() == 0:
+        work(f"{root}/{child}")
+        os._exit(0)
+assert not any(os.wait()[1] for _ in range(4))`)
+}
+
 // A program repeats a write that fails with EINTR, so one that has taken some bytes must not.
 func TestAnInterruptedAppendSaysHowFarItGot(t *testing.T) {
 	c := startTwoMounts(t, cluster.Options{})
