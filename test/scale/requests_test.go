@@ -15,22 +15,38 @@ import (
 	"dfs/rpc"
 )
 
-// operation is something that a client does to a file, given by its number.
+// operation is something that a client does to files, which go by their numbers.
 type operation struct {
 	name string
+	// pick returns the ith of so many different files, in the last eight trees.
+	pick func(s shape, i, count int) (file int)
 	do   func(s *site, ctx context.Context, file int) error
 }
 
 // operations work in this order, each on what those before it have left.
 var operations = []operation{
-	{"stat", (*site).stat},
-	{"open", (*site).open},
-	{"chmod", (*site).chmod},
-	{"write", (*site).write},
-	{"rename", func(s *site, ctx context.Context, file int) error {
+	{"stat", shape.anywhere, (*site).stat},
+	{"open", shape.anywhere, (*site).open},
+	{"chmod", shape.anywhere, (*site).chmod},
+	{"write", shape.anywhere, (*site).write},
+	{"rename", shape.tenToADirectory, func(s *site, ctx context.Context, file int) error {
 		return s.dfs.Rename(ctx, s.path(file), s.path(file)+".old")
 	}},
-	{"trash", func(s *site, ctx context.Context, file int) error { return s.dfs.Remove(ctx, s.path(file)+".old") }},
+	{"trash", shape.tenToADirectory, func(s *site, ctx context.Context, file int) error {
+		return s.dfs.Remove(ctx, s.path(file)+".old")
+	}},
+}
+
+// stride is a prime, so that it visits everything once.
+const stride = 1_000_003
+
+func (s shape) anywhere(i, _ int) int { return s.files - 1 - i*stride%(s.files-2*s.treeFiles()) }
+
+// tenToADirectory is the same work at any size. The first removal from a directory costs
+// the most, as it makes the directory's stand-in in the trash.
+func (s shape) tenToADirectory(i, count int) int {
+	picked, directories := count/10, (s.files-2*s.treeFiles())/filesInDay
+	return s.files - 1 - i%picked*stride%directories*filesInDay - i/picked*10
 }
 
 func (s *site) stat(ctx context.Context, file int) error {
@@ -67,18 +83,18 @@ func (s *site) write(ctx context.Context, file int) error {
 	return err
 }
 
-// load does an operation to files that it has not been done to, with many in flight. They
-// are scattered over the last eight trees.
-func (s *site) load(op operation, count int) {
-	const inFlight, stride = 256, 1_000_003 // a prime
-	first, files := s.done[op.name], s.files-2*s.treeFiles()
-	s.done[op.name] += count
+// load does an operation to so many files, with many in flight.
+func (s *site) load(op operation, count int) { s.loadPart(op, 0, count, count) }
+
+func (s *site) loadPart(op operation, from, to, count int) {
+	const inFlight = 256
 	var taken atomic.Int64
+	taken.Store(int64(from))
 	group, ctx := errgroup.WithContext(s.tb.Context())
 	for range inFlight {
 		group.Go(func() (err error) {
-			for i := int(taken.Add(1)); i <= count && err == nil; i = int(taken.Add(1)) {
-				err = op.do(s, ctx, s.files-1-(first+i)*stride%files)
+			for i := int(taken.Add(1)); i <= to && err == nil; i = int(taken.Add(1)) {
+				err = op.do(s, ctx, op.pick(s.shape, i-1, count))
 			}
 			return err
 		})

@@ -27,13 +27,11 @@ type site struct {
 	// These are set by start.
 	process process
 	dfs     *client.Client
-
-	done map[string]int // how many of each operation
 }
 
 // newSite restores a generated image into a namenode's folder. Nothing runs yet.
 func newSite(tb testing.TB, shape shape) *site {
-	s := &site{Cluster: cluster.New(tb, cluster.Options{Timeout: time.Hour}), shape: shape, tb: tb, done: map[string]int{}}
+	s := &site{Cluster: cluster.New(tb, cluster.Options{Timeout: time.Hour}), shape: shape, tb: tb}
 	dir := s.Folder(namenode)
 	socket, owner := config.Socket(dir), uint32(os.Geteuid())
 	require.OK(tb, os.MkdirAll(dir, 0o700))
