@@ -4,6 +4,9 @@ import (
 	"crypto/hmac"
 	"crypto/sha256"
 	"encoding/binary"
+	"hash"
+	"slices"
+	"sync"
 	"time"
 )
 
@@ -61,8 +64,21 @@ func (s Secret) Verify(token []byte, now time.Time) (Permit, error) {
 	}, nil
 }
 
+// keyedHash is an HMAC that is ready for use. Keying one takes longer than signing.
+type keyedHash struct {
+	secret Secret
+	hash.Hash
+}
+
+var keyedHashes sync.Pool
+
 func (s Secret) signature(permit []byte) []byte {
-	mac := hmac.New(sha256.New, s)
+	mac, _ := keyedHashes.Get().(*keyedHash)
+	if mac == nil || !hmac.Equal(mac.secret, s) {
+		mac = &keyedHash{slices.Clone(s), hmac.New(sha256.New, s)}
+	}
+	defer keyedHashes.Put(mac)
+	mac.Reset()
 	mac.Write(permit)
 	return mac.Sum(nil)[:signatureLength]
 }

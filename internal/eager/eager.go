@@ -31,6 +31,8 @@ const (
 	lateness   = time.Millisecond
 	restFactor = 16
 	maxRest    = 250 * time.Millisecond
+	// forgiven is how much of that may happen now and then, as when a host takes a processor away.
+	forgiven = 8 * time.Millisecond
 	// crowdRest follows two polls at once: with that much to do, threads seldom sleep.
 	crowdRest = 10 * time.Millisecond
 )
@@ -66,7 +68,8 @@ func Poll(ready func() bool) bool {
 		}
 		_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0)
 		if now = clock(); now-before > lateness {
-			restUntil.Store(int64(now + min(restFactor*(now-before), maxRest)))
+			from := max(time.Duration(restUntil.Load()), now-restFactor*forgiven)
+			restUntil.Store(int64(min(from+restFactor*(now-before), now+maxRest)))
 		}
 	}
 	return true
