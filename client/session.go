@@ -118,15 +118,17 @@ type session struct {
 func newSession(config Config, meter *datanodes.Meter, onExpired func()) *session {
 	ctx, stop := context.WithCancel(context.Background())
 	s := &session{
-		config:    config,
-		meter:     meter,
-		onExpired: onExpired,
-		stop:      stop,
-		stopped:   make(chan struct{}),
-		busy:      wake.New(),
-		informed:  wake.New(),
-		calls:     map[uint64]*call{},
-		linked:    make(chan struct{}),
+		config:      config,
+		meter:       meter,
+		onExpired:   onExpired,
+		stop:        stop,
+		stopped:     make(chan struct{}),
+		busy:        wake.New(),
+		informed:    wake.New(),
+		queryWaits:  eager.Habit{Moment: eager.ForReply},
+		changeWaits: eager.Habit{Moment: eager.ForReply},
+		calls:       map[uint64]*call{},
+		linked:      make(chan struct{}),
 	}
 	s.postTimer = time.AfterFunc(postDelay, func() {
 		s.mu.Lock()

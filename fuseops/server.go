@@ -44,7 +44,7 @@ func (fs *FS) Serve(fd int, ready func()) {
 	s := &server{fs: fs, device: &device{fd: fd}, gone: make(chan struct{}), relief: eager.NewRelief()}
 	s.protocol = fuse.NewProtocolServer(fs, fs.mountOptions())
 	s.letGo = sync.OnceFunc(func() { close(s.gone) })
-	fs.kernel = s.device
+	fs.kernel, s.habit.Moment = s.device, eager.ForRequest
 	if greeting, err := s.device.read(nil); err == nil {
 		s.device.send(s.answer(greeting))
 	}
@@ -132,8 +132,8 @@ func (s *server) rejoin() bool {
 
 func (s *server) next(spare []byte) (message, error) {
 	defer s.habit.Learn(time.Now())
-	if s.habit.Short() && !s.crowded() {
-		eager.Poll(func() bool { return eager.Readable(s.device.fd) })
+	if !s.crowded() {
+		s.habit.Poll(func() bool { return eager.Readable(s.device.fd) })
 	}
 	return s.device.read(spare)
 }

@@ -28,6 +28,9 @@ func (c *clientStream) answerChanges() error {
 	outcomes := c.outcomes
 	c.outcomes, c.unsent = nil, c.unsent-len(outcomes)
 	c.mu.Unlock()
+	if len(outcomes) > 0 {
+		c.outcomeWaits.Learn(time.Unix(0, outcomes[0].proposed))
+	}
 	now := time.Now().UnixNano()
 	return c.answer(len(outcomes), func(i int, batch *rpc.Replies) (*rpc.Request, *rpc.Reply) {
 		edit, reply := outcomes[i].edit, outcomes[i].reply

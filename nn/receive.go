@@ -6,7 +6,6 @@ import (
 	"errors"
 	"slices"
 
-	"dfs/internal/eager"
 	"dfs/rpc"
 )
 
@@ -25,23 +24,12 @@ func (c *clientStream) receive(ctx context.Context) error {
 			c.crowd--
 			err = c.stream.Readable().Sleep()
 		default:
-			if err = c.stream.Readable().Await(c.poll); err == nil {
-				err = c.answerChanges()
-			}
+			err = c.stream.Readable().Await()
 		}
 		if err != nil {
 			return err
 		}
 	}
-}
-
-// poll waits a moment for more requests or for outcomes.
-func (c *clientStream) poll() bool {
-	ready := func() bool { return c.hasOutcomes() || c.stream.Readable().Ready() }
-	c.attentive.Add(1)
-	eager.Poll(ready)
-	c.attentive.Add(-1)
-	return ready()
 }
 
 // errRelieved ends a goroutine that has been kept from receiving for too long.
@@ -53,6 +41,9 @@ func (c *clientStream) assist(changes []*rpc.Edit) (err error) {
 	// They are in the queue before another goroutine can receive later ones.
 	work := c.log.Assist(func() { err = c.proposeChanges(changes) })
 	kept := c.relief.During(work)
+	if kept && !c.hasOutcomes() { // other namenodes have yet to answer
+		c.outcomeWaits.Poll(func() bool { return c.hasOutcomes() || c.stream.Readable().Ready() })
+	}
 	c.attentive.Add(-1)
 	if err = cmp.Or(err, c.answerChanges()); err == nil && !kept {
 		return errRelieved

@@ -29,7 +29,8 @@ type clientStream struct {
 	crowd  int
 	relief *eager.Relief // of the receiving goroutine
 	// attentive counts those who will look at the outcomes without being woken.
-	attentive atomic.Int32
+	attentive    atomic.Int32
+	outcomeWaits eager.Habit
 
 	// proposeMu keeps changes in order. held waits for the cluster to start.
 	proposeMu sync.Mutex
@@ -125,6 +126,7 @@ func (s *server) greet(ctx context.Context, stream *rpc.ServerSession, hello *rp
 		return nil, err
 	}
 	c := &clientStream{term: t, stream: stream, identity: identity, principal: identity.Principal(), place: hello.Place, wake: wake.New(), relief: eager.NewRelief()}
+	c.outcomeWaits.Moment, stream.Readable().Habit.Moment = eager.ForReply, eager.ForRequest
 	return c, t.log.Barrier(ctx)
 }
 

@@ -52,7 +52,7 @@ type BlockConn struct {
 func NewBlockConn(conn net.Conn) *BlockConn {
 	socket := eager.Under(conn)
 	if socket != nil {
-		socket.Reading = eager.Polling
+		socket.Reading, socket.Readable.Habit.Moment = eager.Awaiting, eager.ForReply
 	}
 	// The buffer takes in a small exchange with one system call. Large data bypasses it.
 	return &BlockConn{Conn: conn, socket: socket, in: bufio.NewReaderSize(conn, 20<<10)}
@@ -172,6 +172,9 @@ func unexpected(h header) error {
 
 // ReceiveRequest waits for the next exchange. It returns io.EOF if the peer hung up.
 func (c *BlockConn) ReceiveRequest() (*BlockRequest, error) {
+	if c.socket != nil { // this is a datanode's end
+		c.socket.Readable.Habit.Moment = eager.ForRequest
+	}
 	h, err := c.receiveHeader()
 	if err != nil {
 		return nil, err

@@ -72,7 +72,7 @@ func (k *RaftLink) Serve(ctx context.Context, serve func(recv func() (*RaftFrame
 				return frame, err
 			}
 			// It does not poll: whoever the answer is for does, and one is enough.
-			if err := k.socket.Readable.Await(func() bool { return false }); err != nil {
+			if err := k.socket.Readable.Await(); err != nil {
 				return nil, err
 			}
 		}

@@ -108,7 +108,7 @@ func (s *ClientSession) drain() {
 // Poll takes Serve's place for a moment, or until done says so. A caller that gets
 // its own reply this way wakes nobody, and needs no waking.
 func (s *ClientSession) Poll(habit *eager.Habit, done func() bool) {
-	if !habit.Brief() || !s.receiving.TryLock() {
+	if !habit.Lingers() || !s.receiving.TryLock() {
 		return
 	}
 	defer s.receiving.Unlock()
@@ -124,10 +124,7 @@ func (s *ClientSession) Poll(habit *eager.Habit, done func() bool) {
 		}
 		return s.ended != nil || done()
 	}
-	if habit.Short() && eager.Poll(over) {
-		return
-	}
-	if !over() && readable.Linger() {
+	if !habit.Poll(over) && readable.Linger() {
 		s.drain()
 	}
 }

@@ -18,8 +18,8 @@ type Reading int
 const (
 	// Sleeping suits a reader that hands what it reads to another goroutine.
 	Sleeping Reading = iota
-	// Polling polls first, if the waits have been short.
-	Polling
+	// Awaiting goes through the stages of Readable.Await.
+	Awaiting
 	// Returning fails with os.ErrDeadlineExceeded, which TLS lets a reader get over.
 	Returning
 )
@@ -80,8 +80,8 @@ func (c *Conn) persist(op string, event *Event, how Reading, call func(fd int) (
 		case !errors.Is(err, unix.EAGAIN):
 		case how == Returning:
 			return 0, os.ErrDeadlineExceeded
-		case how == Polling:
-			err = event.Await(nil)
+		case how == Awaiting:
+			err = event.Await()
 		default:
 			err = event.Sleep()
 		}

@@ -18,9 +18,16 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// Moments to poll for.
 const (
-	// moment outlasts a round trip in a rack, with a sync of a fast disk.
-	moment    = 750 * time.Microsecond
+	// ForReply outlasts a round trip in a rack, with a sync of a fast disk.
+	ForReply = 750 * time.Microsecond
+	// ForRequest covers a caller who asks again at once. One who takes longer is
+	// busy elsewhere, and may need the processor for that.
+	ForRequest = 120 * time.Microsecond
+)
+
+const (
 	lingering = 4 * time.Millisecond
 	// maxHolders bounds the goroutines that poll or linger, each of which holds one of Go's processors.
 	maxHolders = 4
@@ -49,9 +56,7 @@ func clock() time.Duration {
 	return time.Duration(now.Nano())
 }
 
-// Poll calls ready until it says yes, or a moment has passed, and returns its last
-// word. A goroutine that the caller has just woken may be left waiting behind it.
-func Poll(ready func() bool) bool {
+func poll(moment time.Duration, ready func() bool) bool {
 	now := clock()
 	defer pollers.Add(-1)
 	if pollers.Add(1) > 1 {
@@ -78,32 +83,3 @@ func Poll(ready func() bool) bool {
 // joinHolders counts a goroutine that keeps its thread while it waits, and says
 // whether that leaves enough for the others.
 func joinHolders() bool { return int(holders.Add(1)) <= min(maxHolders, runtime.GOMAXPROCS(0)/2) }
-
-// Habit learns how long the waits at one place are. Its zero value expects short ones.
-type Habit struct {
-	// How many in a row have outlasted a moment, and lingering.
-	long, longer atomic.Int32
-}
-
-const changeOfHabit = 3
-
-// Short says whether the next wait is worth polling for.
-func (h *Habit) Short() bool { return h.long.Load() < changeOfHabit }
-
-// Brief says whether the next wait is worth lingering for.
-func (h *Habit) Brief() bool { return h.longer.Load() < changeOfHabit }
-
-// Learn notes a wait that has just ended, however it was spent.
-func (h *Habit) Learn(began time.Time) {
-	took := time.Since(began)
-	count(&h.long, took > moment)
-	count(&h.longer, took > lingering)
-}
-
-func count(run *atomic.Int32, goesOn bool) {
-	if !goesOn {
-		run.Store(0)
-	} else if run.Load() < changeOfHabit {
-		run.Add(1)
-	}
-}

@@ -40,11 +40,11 @@ func pair(t *testing.T, network string) (near, far *Conn) {
 }
 
 func TestAConnIsANetConn(t *testing.T) {
-	for network, reading := range map[string]Reading{"tcp": Sleeping, "unix": Polling} {
+	for network, reading := range map[string]Reading{"tcp": Sleeping, "unix": Awaiting} {
 		t.Run(network, func(t *testing.T) {
 			nettest.TestConn(t, func() (net.Conn, net.Conn, func(), error) {
 				near, far := pair(t, network)
-				near.Reading, far.Reading = reading, reading
+				near.Reading, far.Reading, near.Readable.Habit.Moment = reading, reading, ForReply
 				return near, far, func() { near.Close(); far.Close() }, nil
 			})
 		})
@@ -139,22 +139,22 @@ func TestClosingLeavesNoDescriptor(t *testing.T) {
 
 func TestAHabitSkipsTheStagesThatItOutlasts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		var habit Habit
+		habit := Habit{Moment: ForReply}
 		for i, step := range []struct {
-			wait         time.Duration
-			times        int
-			short, brief bool
+			wait           time.Duration
+			times          int
+			polls, lingers bool
 		}{
 			{time.Hour, changeOfHabit - 1, true, true},
 			{time.Hour, 1, false, false},
-			{2 * moment, 1, false, true},
-			{moment / 2, 1, true, true},
+			{2 * ForReply, 1, false, true},
+			{ForReply / 2, 1, true, true},
 		} {
 			for range step.times {
 				habit.Learn(time.Now().Add(-step.wait))
 			}
-			if habit.Short() != step.short || habit.Brief() != step.brief {
-				t.Errorf("step %d: short %v, brief %v", i, habit.Short(), habit.Brief())
+			if habit.polls() != step.polls || habit.Lingers() != step.lingers {
+				t.Errorf("step %d: polls %v, lingers %v", i, habit.polls(), habit.Lingers())
 			}
 		}
 	})

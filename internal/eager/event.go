@@ -20,8 +20,8 @@ type Event struct {
 	of   *Descriptor
 	mask uint32
 
-	habit Habit
-	slept bool // in the last Await
+	Habit Habit // of Await
+	slept bool  // in the last Await
 
 	mu       sync.Mutex
 	bell     *os.File // the epoll instance; nil until somebody sleeps
@@ -51,21 +51,17 @@ func ready(fd int, mask uint32) bool {
 	return errno == 0 && n > 0
 }
 
-// Await waits for the event, in stages. For the first it calls poll, which says
-// whether the wait is over. A nil one polls for the event alone.
-func (e *Event) Await(poll func() bool) error {
-	defer e.habit.Learn(time.Now())
-	if e.habit.Brief() {
+// Await waits for the event, in stages.
+func (e *Event) Await() error {
+	defer e.Habit.Learn(time.Now())
+	if e.Habit.Lingers() {
 		e.Mute()
 		if e.slept {
 			// This thread was Go's poller. Have another take over, or nobody would
 			// attend to the process's other sockets.
 			runtime.Gosched()
 		}
-		if poll == nil {
-			poll = func() bool { return Poll(e.Ready) }
-		}
-		if e.slept = false; e.habit.Short() && poll() || e.Linger() {
+		if e.slept = false; e.Habit.Poll(e.Ready) || e.Linger() {
 			return nil
 		}
 	}

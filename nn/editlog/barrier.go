@@ -25,9 +25,7 @@ func (l *Log[T]) Barrier(ctx context.Context) error {
 	if first {
 		l.nudge()
 	}
-	if l.barriers.waits.Short() {
-		eager.Poll(round.ended)
-	}
+	l.barriers.waits.Poll(round.ended)
 	select {
 	case <-round.done:
 		return round.err

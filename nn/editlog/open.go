@@ -10,6 +10,7 @@ import (
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
+	"dfs/internal/eager"
 	"dfs/internal/wake"
 	"dfs/nn/editlog/store"
 	"dfs/rpc"
@@ -76,6 +77,7 @@ func Open[T any](config Config, machine Machine[T]) (*Log[T], error) {
 		config:    config.withDefaults(),
 		machine:   machine,
 		wake:      wake.New(),
+		barriers:  barriers{waits: eager.Habit{Moment: eager.ForReply}},
 		turn:      make(chan context.Context, 1),
 		inbox:     make(chan delivery, inboxLength),
 		calls:     make(chan func()),
