@@ -130,7 +130,7 @@ func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
 	defer endLinks()
 	grpcServer := rpc.NewServer(s.keys.Wire(), rpc.Takers{
 		Session: func(stream *rpc.ServerSession) { streams.Go(func() { s.serveSession(ctx, stream) }) },
-		Link:    func(link *rpc.RaftLink) { streams.Go(func() { s.log.ServeLink(linking, link) }) },
+		Link:    func(link *rpc.ServerLink) { streams.Go(func() { s.log.ServeLink(linking, link) }) },
 	}, s.audit.ServerOptions()...)
 	rpc.RegisterDatanodesServer(grpcServer, newDatanodeService(s))
 	rpc.RegisterAdminServer(grpcServer, adminService{server: s})

@@ -77,13 +77,14 @@ func (d *dialer) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.C
 // must close them in the end. A nil one refuses.
 type Takers struct {
 	Session func(*ServerSession)
-	Link    func(*RaftLink)
+	Link    func(*ServerLink)
 }
 
 // NewServer returns a gRPC server whose handlers can call Peer.
 func NewServer(keys Keys, take Takers, options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options,
 		grpc.Creds(admission{insecure.NewCredentials(), keys, take}),
+		grpc.ConnectionTimeout(handshakeTimeout), // Stop waits for a silent caller too
 		grpc.StaticStreamWindowSize(window),
 		grpc.StaticConnWindowSize(window),
 		grpc.MaxRecvMsgSize(MaxMessage),
@@ -127,7 +128,7 @@ func (a admission) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInf
 	case purpose[0] == forSession && a.take.Session != nil:
 		a.take.Session(&ServerSession{newStream(secured), identity})
 	case purpose[0] == forLink && a.take.Link != nil:
-		a.take.Link(&RaftLink{newStream(secured), identity})
+		a.take.Link(&ServerLink{stream: newStream(secured), Peer: identity})
 	default:
 		_ = secured.Close()
 		return nil, nil, Errorf(Code_INVALID, "the caller did not say what the connection is for")

@@ -1,8 +1,9 @@
 // Package rpc is the wire: the only thing that clients, namenodes and datanodes
 // know of each other.
 //
-// Heartbeats, Raft and administration use gRPC. What programs wait for is framed
-// more lightly: a client's requests by session.go, and block bytes by block.go.
+// Heartbeats, images and administration use gRPC. What programs wait for is framed
+// more lightly: a client's requests by session.go, Raft's messages by link.go, and
+// block bytes by block.go.
 // All run over the connections of dial.go: a Unix socket within a machine, where
 // the kernel says who is calling, and mutual TLS between machines.
 //

@@ -2,6 +2,7 @@ package eager
 
 import (
 	"cmp"
+	"errors"
 	"math"
 	"sync"
 
@@ -31,8 +32,8 @@ func (c *Conn) Gather(writes func() error) error {
 }
 
 // Offer has a function's writes never wait: what the socket does not take goes
-// out with the next write. If some is left from before, it says no and
-// does nothing.
+// out with the next write. It says no if the connection is broken or, without
+// calling the function, if some is left from before.
 func (c *Conn) Offer(writes func() error) bool {
 	if len(c.held) > 0 {
 		return false
@@ -42,9 +43,9 @@ func (c *Conn) Offer(writes func() error) bool {
 
 	c.writing.Lock()
 	defer c.writing.Unlock()
-	n, _ := c.Try(func(fd int) (int, error) { return unix.Write(fd, c.held) })
+	n, refusal := c.Try(func(fd int) (int, error) { return unix.Write(fd, c.held) })
 	c.held, c.holding = c.held[:copy(c.held, c.held[n:])], 0
-	return err == nil
+	return err == nil && (refusal == nil || errors.Is(refusal, unix.EAGAIN))
 }
 
 func (c *Conn) hold(buffer []byte, limit int) {

@@ -13,6 +13,7 @@ import (
 
 // Barrier returns once the machine has every edit that any member had applied
 // before the call, or fails with NOT_LEADER. With one voter it is an atomic load.
+// With more, the caller may be given the turn, so it must hold no lock of the machine's.
 func (l *Log[T]) Barrier(ctx context.Context) error {
 	if l.leadsAlone.Load() {
 		return nil
@@ -41,7 +42,7 @@ type barriers struct {
 	next    *round // not asked yet, so it may be joined
 	waits   eager.Habit
 
-	// These belong to Run's goroutine.
+	// These belong to the holder of the turn.
 	asked  *round
 	serial uint64
 }

@@ -9,8 +9,9 @@ import (
 // Raft is safe whatever messages are lost or late. A leader uses that to leave out
 // half of those that it would send for one client's requests.
 
-// canSpare says whether a message to a peer that has a link need not go now.
-func (l *Log[T]) canSpare(m *raftpb.Message) bool {
+// withhold says whether a message to a peer that has a link need not go now. It
+// keeps one that must go later, and sends that ahead of any that may depend on it.
+func (l *Log[T]) withhold(m *raftpb.Message) bool {
 	p := l.peers[m.GetTo()]
 	switch m.GetType() {
 	case raftpb.MsgApp:

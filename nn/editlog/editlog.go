@@ -1,10 +1,10 @@
 // Package editlog is the namenode's edit log: a Raft log of opaque edits, with
 // one voter or several, and the images that let old parts of it go.
 //
-// One goroutine, Run's, drives Raft, writes and syncs each batch, and applies
-// entries. So a proposal costs one hand-off and one sync, and what is proposed
-// during a sync shares the next. Other goroutines zero-fill segments, write
-// images and talk to peers.
+// One goroutine at a time has the turn: it drives Raft, writes and syncs each batch,
+// and applies entries. That is Run's, or one that stands in for it (assist.go). What
+// is proposed during a sync shares the next. Other goroutines zero-fill segments,
+// write images and talk to peers.
 //
 // Invariants:
 //   - An entry is applied only after it is synced here and on a majority of voters.
@@ -94,7 +94,8 @@ func (c Config) folder() store.Folder { return store.Folder{FS: c.FS, Dir: c.Dir
 
 // Machine is the state that the log's edits change. T is what a proposer
 // attaches to an edit. The methods are called one at a time, by Open and then
-// by Run. They may call Propose, Leader, Members and Full, and nothing else of the Log.
+// by whoever has the turn. They may call Propose, Leader, Members and Full, and
+// nothing else of the Log.
 type Machine[T any] interface {
 	// Apply makes the changes of a committed entry.
 	Apply(entry Entry[T])

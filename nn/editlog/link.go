@@ -75,7 +75,7 @@ type link struct {
 	lost    atomic.Bool // a message was dropped
 	pulse   atomic.Pointer[pulse]
 
-	// While the link's goroutine has nothing to send, Run's sends for itself.
+	// While the link's goroutine has nothing to send, the holder of the turn sends for itself.
 	mu       sync.Mutex
 	idleCall offerer
 	queued   atomic.Int32 // in the outbox, or just taken from it
@@ -89,7 +89,11 @@ type pulse struct {
 	set     time.Time
 }
 
-// maxOffer is the most that Run's goroutine spends its own time sending.
+func (p *pulse) due() bool {
+	return p != nil && p.message != nil && time.Since(p.set) > 2*tickInterval && time.Since(p.set) < maxStall
+}
+
+// maxOffer is the most that the holder of the turn spends its own time sending.
 const maxOffer = 32 << 10
 
 // send never waits.
@@ -117,7 +121,7 @@ func (k *link) offer(m *raftpb.Message) bool {
 	return k.idleCall.Offer(frame)
 }
 
-// lend lets Run's goroutine use a call, or with nil takes it back.
+// lend lets offer use a call, or with nil takes it back.
 func (k *link) lend(call sender) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
@@ -198,24 +202,30 @@ func verdict(call sender, err error) error {
 }
 
 // next waits for messages, and returns a frame of them, or nil when the link is stopped.
+// It takes back the call before it counts any as gone, or a later one could pass it.
 func (k *link) next(ticks <-chan time.Time) *rpc.RaftFrame {
-	defer k.lend(nil)
-	var m *raftpb.Message
-	for m == nil {
+	for {
 		select {
-		case m = <-k.outbox:
+		case m := <-k.outbox:
 			k.lend(nil)
 			k.queued.Add(-1)
+			return k.frameFrom(m)
 		case <-ticks:
-			if p := k.pulse.Load(); p != nil && time.Since(p.set) > 2*tickInterval && time.Since(p.set) < maxStall {
-				m = p.message
+			if p := k.pulse.Load(); p.due() {
+				k.lend(nil)
+				return k.frameFrom(p.message)
 			}
 		case <-k.ctx.Done():
+			k.lend(nil)
 			return nil
 		}
 	}
+}
+
+// frameFrom returns a frame of a message, and of those that wait behind it.
+func (k *link) frameFrom(first *raftpb.Message) *rpc.RaftFrame {
 	frame := &rpc.RaftFrame{}
-	for size := addMessage(frame, m); size < frameSize && len(k.outbox) > 0; {
+	for size := addMessage(frame, first); size < frameSize && len(k.outbox) > 0; {
 		size += addMessage(frame, k.take())
 	}
 	return frame

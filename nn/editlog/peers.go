@@ -31,9 +31,10 @@ type peer struct {
 	installing bool // an image is on its way to it
 
 	// See economy.go.
-	notice           *raftpb.Message
-	confirmed, spare bool // it has answered this round of reads; the last did without it
-	lastBeat         time.Time
+	notice    *raftpb.Message // of a commit, held back
+	confirmed bool            // it has answered this round of reads
+	spare     bool            // the last round did without it
+	lastBeat  time.Time
 }
 
 func (p *peer) live() bool  { return p != nil && time.Since(p.heard) < liveFor }
@@ -116,7 +117,7 @@ func (l *Log[T]) dispatch(messages []*raftpb.Message) {
 		case link == nil:
 		case m.GetType() == raftpb.MsgSnap:
 			l.sendImage(link, m)
-		case !l.canSpare(m):
+		case !l.withhold(m):
 			l.confess(m)
 			link.send(m)
 		}

@@ -36,7 +36,7 @@ func (l *Log[T]) Register(server grpc.ServiceRegistrar) {
 }
 
 // ServeLink serves a Deliver call that came as a link, until it fails or ctx ends.
-func (l *Log[T]) ServeLink(ctx context.Context, link *rpc.RaftLink) {
+func (l *Log[T]) ServeLink(ctx context.Context, link *rpc.ServerLink) {
 	link.Serve(ctx, func(recv func() (*rpc.RaftFrame, error)) error {
 		if err := link.Peer.Require(rpc.RoleNamenode); err != nil {
 			return err
@@ -194,6 +194,7 @@ func (l *Log[T]) checkHello(hello *rpc.RaftHello) error {
 	return nil
 }
 
+// post puts a delivery in the inbox, and may stay to deal with it.
 func (l *Log[T]) post(ctx context.Context, delivered delivery) error {
 	select {
 	case <-l.stopped:
@@ -202,8 +203,27 @@ func (l *Log[T]) post(ctx context.Context, delivered delivery) error {
 	}
 	select {
 	case l.inbox <- delivered:
-		l.nudge()
+	default:
+		if err := l.postWhenThereIsRoom(ctx, delivered); err != nil {
+			return err
+		}
+	}
+	l.nudge()
+	return nil
+}
+
+// postWhenThereIsRoom gives up on messages once their sender would have hung up. A link
+// that is not read cannot tell, so a stalled member would keep one for each redial.
+func (l *Log[T]) postWhenThereIsRoom(ctx context.Context, delivered delivery) error {
+	var tooLate <-chan time.Time
+	if delivered.image == nil {
+		tooLate = time.After(redialAfter)
+	}
+	select {
+	case l.inbox <- delivered:
 		return nil
+	case <-tooLate:
+		return rpc.Errorf(rpc.Code_UNAVAILABLE, "namenode %q is waiting for its disk", l.config.Name)
 	case <-ctx.Done():
 		return ctx.Err()
 	case <-l.stopped:

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
@@ -41,7 +42,7 @@ func serve(t testing.TB, config Config) *served {
 	n, err := start(config)
 	must(t, err)
 	links, endLinks := context.WithCancel(context.Background())
-	take := rpc.Takers{Link: func(link *rpc.RaftLink) { go n.log.ServeLink(links, link) }}
+	take := rpc.Takers{Link: func(link *rpc.ServerLink) { go n.log.ServeLink(links, link) }}
 	if config.Name == "nn3" { // is not yet upgraded
 		take.Link = nil
 	}
@@ -161,6 +162,16 @@ func TestBadCallsAreRefused(t *testing.T) {
 			must(t, server.commit("still serving"))
 		})
 	}
+}
+
+func TestAStalledMemberLetsGoOfItsCallers(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		log := &Log[fate]{config: Config{Name: "nn2"}, inbox: make(chan delivery, inboxLength)}
+		log.view.Store(&view{log: 1, member: 2})
+		hello := &rpc.RaftHello{Protocol: rpc.Protocol, Log: 1, From: &rpc.Member{Id: 1}, To: &rpc.Member{Id: 2, Name: "nn2"}}
+		recv := func() (*rpc.RaftFrame, error) { return &rpc.RaftFrame{Hello: hello}, nil }
+		wantCode(t, log.serveDeliver(t.Context(), recv), rpc.Code_UNAVAILABLE)
+	})
 }
 
 func FuzzFrame(f *testing.F) {

@@ -1,0 +1,79 @@
+package rpc
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"io"
+	"net"
+	"sync"
+	"testing"
+)
+
+// plainKeys secure nothing, and take every caller for a namenode.
+type plainKeys struct{}
+
+func (plainKeys) Client(_ context.Context, conn net.Conn, _ Role) (net.Conn, error) { return conn, nil }
+
+func (plainKeys) Server(_ context.Context, conn net.Conn) (net.Conn, Identity, error) {
+	return conn, Identity{Role: RoleNamenode, Credential: "test"}, nil
+}
+
+// linkTo returns a link, over a socket or an address, to a server that calls serve.
+func linkTo(t *testing.T, socket, address string, serve func(recv func() (*RaftFrame, error)) error) *ClientLink {
+	listeners, endpoint, err := Listen(socket, address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	var serving sync.WaitGroup
+	server := NewServer(plainKeys{}, Takers{Link: func(link *ServerLink) { serving.Go(func() { link.Serve(t.Context(), serve) }) }})
+	serving.Go(func() { _ = server.Serve(listeners[0]) })
+	t.Cleanup(serving.Wait)
+	t.Cleanup(server.Stop)
+	link, err := DialLink(t.Context(), plainKeys{}, endpoint)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return link
+}
+
+func TestFramesThatWaitedAreReadAsOne(t *testing.T) {
+	const frames = 20
+	sent, got := make(chan struct{}), make(chan *RaftFrame, 1)
+	link := linkTo(t, rand.Text(), "", func(recv func() (*RaftFrame, error)) error {
+		<-sent
+		frame, _ := recv()
+		got <- frame
+		_, err := recv()
+		return err
+	})
+	for i := range byte(frames) {
+		if !link.Offer(&RaftFrame{Messages: [][]byte{{i}}}) {
+			t.Errorf("frame %d was not taken", i)
+		}
+	}
+	close(sent)
+	if _, err := link.CloseAndRecv(); err != nil {
+		t.Error(err)
+	}
+	messages := (<-got).GetMessages()
+	if len(messages) != frames {
+		t.Fatalf("one read brought %d of %d messages", len(messages), frames)
+	}
+	for i, message := range messages {
+		if int(message[0]) != i {
+			t.Errorf("message %d came in place of %d", message[0], i)
+		}
+	}
+}
+
+func TestALinkThatWasHungUpTakesNoFrame(t *testing.T) {
+	link := linkTo(t, "", "127.0.0.1:0", func(func() (*RaftFrame, error)) error { return Errorf(Code_BUSY, "no") })
+	<-link.ended
+	if link.Offer(new(RaftFrame)) || !errors.Is(link.Send(new(RaftFrame)), io.EOF) {
+		t.Error("a frame was taken, and so would not be sent again")
+	}
+	if _, err := link.CloseAndRecv(); CodeOf(err) != Code_BUSY {
+		t.Errorf("the reason is %v", err)
+	}
+}
