@@ -18,7 +18,7 @@ func (c *clientStream) applied(edit *rpc.Edit, reply *rpc.Reply) {
 	c.mu.Lock()
 	c.outcomes = append(c.outcomes, outcome{edit.GetClient(), reply, edit.Time})
 	c.mu.Unlock()
-	if c.attentive.Load() == 0 {
+	if !c.attentive.Load() {
 		c.wake.Raise()
 	}
 }

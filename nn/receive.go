@@ -37,18 +37,17 @@ var errRelieved = errors.New("another goroutine receives")
 
 // assist proposes changes and sees them through, for a client that is waiting for nothing else.
 func (c *clientStream) assist(changes []*rpc.Edit) (err error) {
-	c.attentive.Add(1)
+	c.attentive.Store(true)
 	// They are in the queue before another goroutine can receive later ones.
 	work := c.log.Assist(func() { err = c.proposeChanges(changes) })
-	kept := c.relief.During(work)
-	if kept && !c.hasOutcomes() { // other namenodes have yet to answer
+	if !c.relief.During(work) {
+		return cmp.Or(err, errRelieved)
+	}
+	if !c.hasOutcomes() { // other namenodes have yet to answer
 		c.outcomeWaits.Poll(func() bool { return c.hasOutcomes() || c.stream.Readable().Ready() })
 	}
-	c.attentive.Add(-1)
-	if err = cmp.Or(err, c.answerChanges()); err == nil && !kept {
-		return errRelieved
-	}
-	return err
+	c.attentive.Store(false)
+	return cmp.Or(err, c.answerChanges())
 }
 
 func (c *clientStream) hasOutcomes() bool {

@@ -158,32 +158,37 @@ func (f slowFile) Sync() error {
 }
 
 // The goroutine that reads a client's requests may be the one that syncs its change.
-func TestQueriesPassAChangeThatWaitsForTheDisk(t *testing.T) {
+func TestQueriesAndRefusalsPassAChangeThatWaitsForTheDisk(t *testing.T) {
 	slow := &slowDisk{FS: disk.OS}
 	n := startNamenode(t, func(config *Config) { config.FS = slow })
 	session := n.session()
+	n.administer(rpc.SafeModeChange_ENTER)
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
-	stream, err := rpc.DialSession(ctx, nil, n.endpoint())
-	n.check(err)
-	n.check(stream.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
-	send := func(id uint64, request *rpc.Request) {
-		request.Id = id
-		n.check(stream.Send(&rpc.Requests{Session: session, Floor: 1, Requests: []*rpc.Request{request}}))
-	}
-	awaitReply := func(id uint64) {
-		for replies := new(rpc.Replies); len(replies.Replies) == 0 || replies.Replies[0].Id != id; n.check(err) {
-			replies, err = stream.Recv()
+	for id := uint64(2); id < 18; id += 4 {
+		stream, err := rpc.DialSession(ctx, nil, n.endpoint())
+		n.check(err)
+		n.check(stream.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
+		send := func(id uint64, requests ...*rpc.Request) {
+			for i, request := range requests {
+				request.Id = id + uint64(i)
+			}
+			n.check(stream.Send(&rpc.Requests{Session: session, Floor: 1, Requests: requests}))
 		}
-	}
-	for id := uint64(2); id < 10; id += 2 {
+		awaitReply := func(id uint64) {
+			for replies := new(rpc.Replies); !slices.ContainsFunc(replies.Replies, func(r *rpc.Reply) bool { return r.Id == id }); n.check(err) {
+				replies, err = stream.Recv()
+			}
+		}
 		func() {
 			slow.gate.Lock()
 			defer slow.gate.Unlock()
-			send(id, create(rand.Text()))
+			send(id, &rpc.Request{Op: &rpc.Request_StartSession{StartSession: &rpc.StartSession{}}})
 			n.eventually("a sync waits", func() bool { return slow.waiting.Load() > 0 })
 			send(id+1, &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: &rpc.Ref{}}}})
 			awaitReply(id + 1)
+			send(id+2, create("refused"), create("too"))
+			awaitReply(id + 3)
 		}()
 		awaitReply(id)
 	}

@@ -28,8 +28,8 @@ type clientStream struct {
 	// client's changes share syncs. It is that goroutine's own.
 	crowd  int
 	relief *eager.Relief // of the receiving goroutine
-	// attentive counts those who will look at the outcomes without being woken.
-	attentive    atomic.Int32
+	// attentive says that it will soon look at the outcomes, so they need wake nobody.
+	attentive    atomic.Bool
 	outcomeWaits eager.Habit
 
 	// proposeMu keeps changes in order. held waits for the cluster to start.
@@ -92,7 +92,9 @@ func (c *clientStream) run(ctx context.Context, greeting *rpc.Requests, receiver
 		case <-c.wake:
 			err = c.answerChanges()
 		case <-c.relief.Due:
+			c.attentive.Store(false)
 			receiver.Go(receive)
+			err = c.answerChanges()
 		case <-news:
 			news = c.news.next()
 			err = c.send(&rpc.Replies{Cluster: c.clusterInfo()})

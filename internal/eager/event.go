@@ -14,7 +14,7 @@ import (
 
 // Event is a descriptor's being ready, or broken. One goroutine at a time may sleep on it.
 //
-// A sleeper waits, in Go's poller, on an epoll instance that holds just this
+// A sleeper waits, in Go's poller, on a bell: an epoll instance that holds just this
 // descriptor. So the event can be muted while another goroutine polls.
 type Event struct {
 	of   *Descriptor
@@ -24,9 +24,9 @@ type Event struct {
 	slept bool  // in the last Await
 
 	mu       sync.Mutex
-	bell     *os.File // the epoll instance; nil until somebody sleeps
+	bell     *os.File // nil until somebody sleeps
 	raw      syscall.RawConn
-	armed    bool
+	armed    bool // not muted
 	sleeping bool
 	closed   bool
 	deadline time.Time

@@ -32,6 +32,7 @@ func NewRelief() *Relief {
 }
 
 // During runs work away from the post, and says whether the post is still the caller's.
+// Where several take turns at a post, it watches for the last to have left.
 func (r *Relief) During(work func()) (kept bool) {
 	absence := r.absences.Add(1)
 	r.absence.Store(absence)
@@ -52,7 +53,7 @@ func (r *Relief) look() {
 	switch latest := r.absences.Load(); {
 	case r.seen.Swap(latest) != latest:
 		r.keepLooking()
-	case r.absence.CompareAndSwap(latest, 0):
+	case r.absence.Swap(0) != 0: // of two that began at once, it may hold the earlier
 		r.Due.Raise()
 	}
 }
