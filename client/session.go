@@ -24,7 +24,8 @@ const postDelay = 3 * time.Millisecond
 // call is a request on its way.
 type call struct {
 	from    *session
-	request *rpc.Request
+	habit   *eager.Habit // of the waits for its kind
+	request *rpc.Request // replaced, under the session's lock, if it goes again under a new session
 	size    int
 	started time.Time
 	done    chan struct{} // closed once reply is set
@@ -41,13 +42,9 @@ func (c *call) wait(ctx context.Context) (*rpc.Reply, error) {
 	defer s.waiters.Add(-1)
 	// Among several, the stream's own goroutine would have to wake the others anyway.
 	if s.waiters.Add(1) == 1 && !c.answered() {
-		habit := &s.queryWaits
-		if c.request.IsChange() {
-			habit = &s.changeWaits
-		}
-		defer habit.Learn(time.Now())
+		defer c.habit.Learn(time.Now())
 		if stream := s.currentStream(); stream != nil {
-			stream.Poll(habit, func() bool { return c.answered() || s.waiters.Load() > 1 })
+			stream.Poll(c.habit, func() bool { return c.answered() || s.waiters.Load() > 1 })
 		}
 	}
 	select {
@@ -141,7 +138,11 @@ func newSession(config Config, meter *datanodes.Meter, onExpired func()) *sessio
 }
 
 func (s *session) newCall(request *rpc.Request) *call {
-	return &call{from: s, request: request, size: proto.Size(request), started: time.Now(), done: make(chan struct{})}
+	habit := &s.queryWaits
+	if request.IsChange() {
+		habit = &s.changeWaits
+	}
+	return &call{from: s, habit: habit, request: request, size: proto.Size(request), started: time.Now(), done: make(chan struct{})}
 }
 
 func (s *session) start(request *rpc.Request, lazy bool) *call {
