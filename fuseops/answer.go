@@ -21,7 +21,8 @@ const (
 const shortReply = 384
 
 // answer serves a request, and frees it. go-fuse decodes it and calls the file
-// system, except for a read, whose bytes it would copy, and so for an interrupt.
+// system, except for a read, whose bytes it would copy. So it does not know all that
+// is being served, and cannot be left the interrupts either.
 func (s *server) answer(request message) (reply message) {
 	defer request.free()
 	switch request.header().Opcode {

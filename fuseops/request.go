@@ -128,10 +128,10 @@ func (t *requestTable) check() bool {
 	t.mu.Lock()
 	for r := range t.serving {
 		r.checks++
-		if r.rule == onAnySignal || r.checks > patience {
-			if r.rule == onExit || r.interrupted {
-				suspects = append(suspects, r)
-			}
+		due := r.rule == onAnySignal || r.checks > patience
+		// A flush that was given up goes on for as long as the cluster is away.
+		if due && (r.rule == onExit || r.interrupted) && r.Err() == nil {
+			suspects = append(suspects, r)
 		}
 	}
 	watching := len(t.serving) > 0

@@ -85,6 +85,7 @@ func (s *server) work() {
 			s.letGo()
 			return
 		}
+		// queued says that this request was there before the last one had its reply.
 		header, awaited := *request.header(), request.awaited()
 		if awaited {
 			// The kernel reads ahead with several requests in one thread's name.
