@@ -59,13 +59,22 @@ func (s *server) serveSession(ctx context.Context, stream *rpc.ServerSession) {
 	}
 	c, err := s.greet(ctx, stream, greeting.GetHello())
 	if err != nil {
-		_ = stream.Send(&rpc.Replies{End: rpc.AsError(err)})
+		_ = stream.Send(farewell(ctx, err))
 		return
 	}
 	var receiver sync.WaitGroup
-	_ = c.send(&rpc.Replies{End: rpc.AsError(c.run(ctx, greeting, &receiver))})
+	_ = c.send(farewell(ctx, c.run(ctx, greeting, &receiver)))
 	cancel()
 	receiver.Wait()
+}
+
+// farewell is a stream's last message. If the namenode is stopping, the client must
+// look for the next leader, and not take an interrupted wait for a refusal.
+func farewell(ctx context.Context, cause error) *rpc.Replies {
+	if ctx.Err() != nil {
+		cause = errNotLeader
+	}
+	return &rpc.Replies{End: rpc.AsError(cause)}
 }
 
 // run returns why the stream must end.
