@@ -9,6 +9,7 @@ import (
 	"dfs/client/internal/extents"
 	"dfs/client/internal/pending"
 	"dfs/internal/crc"
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
@@ -34,17 +35,7 @@ type mark struct {
 	update *rpc.BlockUpdate
 }
 
-func (c *checkpoint) ended() bool {
-	if c == nil {
-		return false
-	}
-	select {
-	case <-c.done:
-		return true
-	default:
-		return false
-	}
-}
+func (c *checkpoint) ended() bool { return c != nil && wake.Closed(c.done) }
 
 // checkpoint commits all that has been sent.
 func (w *writer) checkpoint(kind commitKind) error {

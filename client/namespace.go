@@ -144,10 +144,6 @@ func (c *Client) RemoveWith(ctx context.Context, name string, options RemoveOpti
 	return c.removeAt(ctx, name, LinkRef(name), options)
 }
 
-// tooLargeToCheck ends the namenode's refusal of a tree that it cannot check the caller's
-// rights to at once. Its refusal of one with snapshots, which must stay whole, has the same code.
-const tooLargeToCheck = "remove its entries first"
-
 // removeAt removes the entry that ref means. The name is for errors.
 func (c *Client) removeAt(ctx context.Context, name string, ref *rpc.Ref, options RemoveOptions) error {
 	attempt := func() error {
@@ -158,7 +154,7 @@ func (c *Client) removeAt(ctx context.Context, name string, ref *rpc.Ref, option
 		_, err := c.onPath(ctx, "remove", name, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}})
 		return err
 	}
-	if err := attempt(); rpc.CodeOf(err) != rpc.Code_NOT_EMPTY || !strings.HasSuffix(err.Error(), tooLargeToCheck) {
+	if err := attempt(); rpc.CodeOf(err) != rpc.Code_NOT_EMPTY || !strings.HasSuffix(err.Error(), rpc.RemoveEntriesFirst) {
 		return err
 	}
 	// It is emptied by inode, so that no link that someone slips in can lead elsewhere.

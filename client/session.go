@@ -21,58 +21,6 @@ import (
 // postDelay is how long a posted change waits for company.
 const postDelay = 3 * time.Millisecond
 
-// call is a request on its way.
-type call struct {
-	from    *session
-	habit   *eager.Habit // of the waits for its kind
-	request *rpc.Request // replaced, under the session's lock, if it goes again under a new session
-	size    int
-	started time.Time
-	done    chan struct{} // closed once reply is set
-	reply   *rpc.Reply
-
-	// Guarded by the session's lock.
-	sends   int
-	session uint64 // under which a change was sent; it may be sent under no other
-}
-
-// wait returns the reply. It may be called again after ctx has ended.
-func (c *call) wait(ctx context.Context) (*rpc.Reply, error) {
-	s := c.from
-	defer s.waiters.Add(-1)
-	// Among several, the stream's own goroutine would have to wake the others anyway.
-	if s.waiters.Add(1) == 1 && !c.answered() {
-		defer c.habit.Learn(time.Now())
-		if stream := s.currentStream(); stream != nil {
-			stream.Poll(c.habit, func() bool { return c.answered() || s.waiters.Load() > 1 })
-		}
-	}
-	select {
-	case <-c.done:
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
-	if c.reply.Error != nil {
-		return nil, c.reply.Error
-	}
-	return c.reply, nil
-}
-
-func (c *call) answered() bool {
-	select {
-	case <-c.done:
-		return true
-	default:
-		return false
-	}
-}
-
-func (s *session) currentStream() *stream {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.stream
-}
-
 // session keeps every request until it has a reply, and sends it again on each
 // new stream. stream.go finds the leader and keeps a stream to it.
 type session struct {
@@ -290,79 +238,6 @@ func (s *session) nextBatch() *rpc.Requests {
 
 var errUnknownOutcome = rpc.Errorf(rpc.Code_SESSION_EXPIRED,
 	"the client was out of touch for longer than lease_timeout, and cannot tell whether this change was made")
-
-// receive takes in a message from the leader.
-func (s *session) receive(replies *rpc.Replies) {
-	if replies.Cluster != nil {
-		s.cluster.Store(replies.Cluster)
-		s.informed.Raise()
-		s.busy.Raise() // lease_timeout may be shorter now
-	}
-	if replies.Expired != 0 {
-		s.expire(replies.Expired)
-	}
-	s.mu.Lock()
-	for _, reply := range replies.Replies {
-		if call := s.calls[reply.Id]; call != nil {
-			s.deliver(call, reply)
-		}
-	}
-	if s.sent < s.urgent && !s.sending {
-		s.flushAside()
-	}
-	s.mu.Unlock()
-}
-
-// flushAside has another goroutine send. The one that receives never may: the
-// namenode stops reading while its replies are not read, and both would wait for ever.
-func (s *session) flushAside() { s.postTimer.Reset(0) }
-
-func (s *session) deliver(call *call, reply *rpc.Reply) {
-	switch {
-	case call == s.opening && reply.Error == nil:
-		s.id = reply.Session
-		s.remember()
-	case call == s.opening:
-		for _, waiting := range s.changes {
-			if waiting.reply == nil {
-				s.fail(waiting, reply.Error)
-			}
-		}
-	case reply.Error.GetCode() == rpc.Code_SESSION_EXPIRED && call.sends == 1 && call.session != s.id && outlivesSession(call.request):
-		// Its only copy was refused, so it can go again under the next session.
-		// The gap that it leaves in the queue counts as answered.
-		s.changes[slices.Index(s.changes, call)] = answered(call)
-		delete(s.calls, call.request.Id)
-		call.request, call.sends, call.session = proto.CloneOf(call.request), 0, 0
-		s.queueChange(call)
-		return
-	}
-	s.finish(call, reply)
-}
-
-func answered(like *call) *call { return &call{request: like.request, reply: &rpc.Reply{}} }
-
-// outlivesSession says whether a change means the same under a new session.
-func outlivesSession(request *rpc.Request) bool {
-	switch request.Op.(type) {
-	case *rpc.Request_Lease, *rpc.Request_Commit, *rpc.Request_LetGo, *rpc.Request_EndSession:
-		return false
-	}
-	return true
-}
-
-// expire forgets a session that the namenode has ended, or soon will.
-func (s *session) expire(id uint64) {
-	s.mu.Lock()
-	current := s.id == id
-	if current {
-		s.id, s.previous = 0, id
-	}
-	s.mu.Unlock()
-	if current {
-		s.onExpired()
-	}
-}
 
 // close ends the session, if the leader can be reached in time.
 func (s *session) close() {

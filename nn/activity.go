@@ -9,6 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
@@ -113,7 +114,7 @@ func (t *term) sampleActivity() {
 
 func (t *term) measureActivity() (*rpc.Sample, []*rpc.Job) {
 	blocks := t.keeper.Health()
-	if !isClosed(t.started) {
+	if !wake.Closed(t.started) {
 		blocks = &rpc.BlockHealth{} // the counts mean nothing until the datanodes have reported
 	}
 	jobs := []*rpc.Job{

@@ -8,6 +8,7 @@ import (
 
 	"dfs/internal/settings"
 	"dfs/internal/tune"
+	"dfs/internal/wake"
 	"dfs/nn/namespace"
 	"dfs/nn/repair"
 	"dfs/rpc"
@@ -73,7 +74,7 @@ func (s *server) tendBlocks(t *term) (busy bool) {
 }
 
 func (s *server) checkStarted() {
-	if isClosed(s.started) || s.state.cluster() == "" || s.log.Leader() == nil {
+	if wake.Closed(s.started) || s.state.cluster() == "" || s.log.Leader() == nil {
 		return
 	}
 	if ready, _ := s.keeper.Reported(); ready {
@@ -88,7 +89,7 @@ func (s *server) sweep(ctx context.Context) {
 	for {
 		s.checkDisk()
 		if s.state.BlockCount() >= manyBlocks {
-			if largeHeap(); isClosed(s.started) {
+			if largeHeap(); wake.Closed(s.started) {
 				giveBack() // the buffers of the datanodes' full reports
 			}
 		}

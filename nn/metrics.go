@@ -9,6 +9,7 @@ import (
 
 	"dfs/internal/health"
 	"dfs/internal/monitor"
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
@@ -61,7 +62,7 @@ func (s *server) ready() error {
 	switch {
 	case s.log.Leader() == nil:
 		return errors.New("no namenode leads")
-	case !isClosed(s.started):
+	case !wake.Closed(s.started):
 		_, progress := s.keeper.Reported()
 		return errors.New("it is starting: " + progress)
 	}

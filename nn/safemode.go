@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"dfs/internal/settings"
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
@@ -33,7 +34,7 @@ func (t *term) safeMode() rpc.SafeMode {
 	if _, manual := t.state.record(clusterTable, safeModeKey); manual {
 		return rpc.SafeMode_SAFE_MODE_MANUAL
 	}
-	if !isClosed(t.started) {
+	if !wake.Closed(t.started) {
 		return rpc.SafeMode_SAFE_MODE_STARTING
 	}
 	if t.diskLow.Load() {

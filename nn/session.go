@@ -48,13 +48,17 @@ type outcome struct {
 	proposed int64 // 0 if it was refused instead
 }
 
+// greetingTime is how long a caller may keep a stream without a word.
+const greetingTime = 10 * time.Second
+
 // serveSession serves a stream until it breaks, the term ends, or ctx does.
 func (s *server) serveSession(ctx context.Context, stream *rpc.ServerSession) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, stream.Close)
+	silence := time.AfterFunc(greetingTime, stream.Close)
 	greeting, err := stream.Recv()
-	if err != nil {
+	if silence.Stop(); err != nil {
 		return
 	}
 	c, err := s.greet(ctx, stream, greeting.GetHello())

@@ -26,12 +26,3 @@ func (s *signal) raise() {
 		s.changed = nil
 	}
 }
-
-func isClosed(channel <-chan struct{}) bool {
-	select {
-	case <-channel:
-		return true
-	default:
-		return false
-	}
-}

@@ -145,3 +145,7 @@ func fromStatus(remote *status.Status) *Error {
 	}
 	return Errorf(Code_IO, "%s", remote.Message())
 }
+
+// RemoveEntriesFirst ends the refusal to remove a tree whose permissions cannot be checked
+// at once. That of a tree with snapshots, which must stay whole, is NOT_EMPTY too.
+const RemoveEntriesFirst = "remove its entries first"

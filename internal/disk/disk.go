@@ -38,8 +38,6 @@ type File interface {
 	Sync() error
 	// WriteBehind starts writing a range out, so that Sync is short. It promises nothing.
 	WriteBehind(offset, length int64)
-	// Punch frees a range, which then reads as zeros.
-	Punch(offset, length int64) error
 }
 
 // ReadFile returns the contents of a small file.

@@ -76,12 +76,6 @@ func (f osFile) WriteBehind(offset, length int64) {
 	})
 }
 
-func (f osFile) Punch(offset, length int64) error {
-	return f.call("punch", func(fd int) error {
-		return unix.Fallocate(fd, unix.FALLOC_FL_PUNCH_HOLE|unix.FALLOC_FL_KEEP_SIZE, offset, length)
-	})
-}
-
 // call runs a system call while the descriptor cannot be closed.
 func (f osFile) call(op string, call func(fd int) error) error {
 	raw, err := f.SyscallConn()

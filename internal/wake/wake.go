@@ -15,3 +15,13 @@ func (s Signal) Raise() {
 	default:
 	}
 }
+
+// Closed says whether a channel that is only ever closed has been.
+func Closed(channel <-chan struct{}) bool {
+	select {
+	case <-channel:
+		return true
+	default:
+		return false
+	}
+}

@@ -91,14 +91,18 @@ func lastChange(path string) (last Event, torn bool) {
 	}
 	defer file.Close()
 	size, _ := file.Seek(0, io.SeekEnd)
-	tail, _ := io.ReadAll(io.NewSectionReader(file, max(0, size-maxLine), maxLine))
-	for line := range bytes.Lines(tail) {
-		var event Event
-		if json.Unmarshal(line, &event) == nil && event.Index != 0 {
-			last = event
+	// Admins' events have no index, and any number of them may follow the last change.
+	for length, whole := int64(maxLine), false; last.Index == 0 && !whole; length *= 2 {
+		tail, _ := io.ReadAll(io.NewSectionReader(file, max(0, size-length), length))
+		for line := range bytes.Lines(tail) {
+			var event Event
+			if json.Unmarshal(line, &event) == nil && event.Index != 0 {
+				last = event
+			}
 		}
+		whole, torn = length >= size, len(tail) > 0 && tail[len(tail)-1] != '\n'
 	}
-	return last, len(tail) > 0 && tail[len(tail)-1] != '\n'
+	return last, torn
 }
 
 // Record adds an event, which it then owns.

@@ -178,3 +178,13 @@ func BenchmarkCreate(b *testing.B) {
 		})
 	}
 }
+
+func TestTheLastChangeIsFoundBehindManyOtherEvents(t *testing.T) {
+	path, other := filepath.Join(t.TempDir(), "audit.log"), `{"user":"`+strings.Repeat("x", 1000)+"\"}\n"
+	if err := os.WriteFile(path, []byte("{\"index\":6}\n{\"index\":7}\n"+strings.Repeat(other, 3*maxLine/len(other))), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	if last, torn := lastChange(path); last.Index != 7 || torn {
+		t.Errorf("found change %d, and a torn line: %v", last.Index, torn)
+	}
+}

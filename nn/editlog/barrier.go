@@ -9,6 +9,7 @@ import (
 	"go.etcd.io/raft/v3"
 
 	"dfs/internal/eager"
+	"dfs/internal/wake"
 )
 
 // Barrier returns once the machine has every edit that any member had applied
@@ -53,14 +54,7 @@ type round struct {
 	done  chan struct{}
 }
 
-func (r *round) ended() bool {
-	select {
-	case <-r.done:
-		return true
-	default:
-		return false
-	}
-}
+func (r *round) ended() bool { return wake.Closed(r.done) }
 
 func (r *round) finish(err error) {
 	if r != nil {

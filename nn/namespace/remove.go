@@ -60,7 +60,7 @@ func (t *txn) checkCanEmpty(dir *inode) *rpc.Error {
 	}
 	for name, n := t.nextChild(dir, ""); n != nil; name, n = t.nextChild(dir, name) {
 		if !t.spend() {
-			return rpc.Errorf(rpc.Code_NOT_EMPTY, "%q holds too much of other users to be removed at once: remove its entries first", dir.name)
+			return rpc.Errorf(rpc.Code_NOT_EMPTY, "%q holds too much of other users to be removed at once: %s", dir.name, rpc.RemoveEntriesFirst)
 		}
 		var err *rpc.Error
 		if !t.caller.owns(dir) {

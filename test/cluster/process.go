@@ -8,6 +8,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"dfs/internal/wake"
 )
 
 // Process is a program that runs in the background.
@@ -49,14 +51,7 @@ func (p *Process) Pid() int { return p.command.Process.Pid }
 func (p *Process) Signal(signal syscall.Signal) { _ = p.command.Process.Signal(signal) }
 
 // Exited says whether the process has ended.
-func (p *Process) Exited() bool {
-	select {
-	case <-p.done:
-		return true
-	default:
-		return false
-	}
-}
+func (p *Process) Exited() bool { return wake.Closed(p.done) }
 
 // Wait waits for the process to end, and returns an error unless its status is 0.
 func (p *Process) Wait() error {

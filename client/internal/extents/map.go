@@ -69,9 +69,6 @@ func (m *Map) At(offset uint64) (Extent, bool) {
 	return Extent{}, false
 }
 
-// Len returns how many extents and holes are known.
-func (m *Map) Len() int { return len(m.known) }
-
 // replace makes the list all that is known from start to end.
 func (m *Map) replace(start, end uint64, list ...Extent) {
 	first, last := m.search(start), m.search(end)

@@ -100,7 +100,6 @@ const (
 	Create   Kind = "create"
 	Write    Kind = "write"
 	Truncate Kind = "truncate"
-	Punch    Kind = "punch"
 	Sync     Kind = "sync"
 	Mkdir    Kind = "mkdir"
 	Remove   Kind = "remove"

@@ -85,10 +85,6 @@ func TestOutcomes(t *testing.T) {
 			func(_ *faultdisk.FS, f disk.File) []error { return []error{f.Truncate(512)} },
 			[]string{"f=a", "f=a_", "f=aa"},
 		},
-		"punch": {
-			func(_ *faultdisk.FS, f disk.File) []error { return []error{f.Punch(0, 512)} },
-			[]string{"f=_a", "f=aa"},
-		},
 		"a synced file with an unsynced name": {
 			func(fs *faultdisk.FS, _ disk.File) []error {
 				g := open(t, fs, "g")
@@ -194,7 +190,7 @@ func TestCapacity(t *testing.T) {
 	if n, err := f.WriteAt(make([]byte, 4*block), 0); n != 3*block || !errors.Is(err, syscall.ENOSPC) {
 		t.Fatalf("WriteAt returned %d, %v", n, err)
 	}
-	must(t, fill(f, 0, "a"), f.Punch(block, block), f.Sync(), fs.SyncDir("/"))
+	must(t, fill(f, 0, "a"), f.Truncate(2*block), f.Sync(), fs.SyncDir("/"))
 	wantFree(block)
 	fs = fs.PowerCut()
 	f = open(t, fs, "f")

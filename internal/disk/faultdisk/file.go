@@ -71,16 +71,6 @@ func (f *file) Truncate(size int64) error {
 	})
 }
 
-func (f *file) Punch(offset, length int64) error {
-	return f.call(Op{Kind: Punch, Offset: offset, Length: length}, func() error {
-		if length == 0 {
-			return syscall.EINVAL
-		}
-		f.inode.punch(offset, offset+length)
-		return nil
-	})
-}
-
 func (f *file) Sync() error {
 	site := syncSite()
 	return f.fs.callOr(Op{Kind: Sync, Path: f.path}, func() error {

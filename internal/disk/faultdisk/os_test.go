@@ -71,9 +71,7 @@ func useFile(fs disk.FS, path string, random *rand.Rand) (result string, err err
 		switch random.IntN(5) {
 		case 0:
 			err = file.Truncate(offset)
-		case 1:
-			err = file.Punch(offset, int64(len(buffer)))
-		case 2, 3:
+		case 1, 2, 3:
 			for i := range buffer {
 				buffer[i] = byte(random.Uint32())
 			}
