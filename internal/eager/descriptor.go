@@ -3,6 +3,7 @@ package eager
 import (
 	"errors"
 	"os"
+	"sync/atomic"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -12,8 +13,10 @@ import (
 // That would wake a thread for every message, even one that a poller has taken, and
 // on a Unix socket also each time that the peer reads.
 type Descriptor struct {
-	file *os.File // keeps the number from being reused during a system call
-	raw  syscall.RawConn
+	file   *os.File // keeps the number from being reused during a system call
+	raw    syscall.RawConn
+	fd     int
+	closed atomic.Bool
 
 	Readable, Writable Event
 }
@@ -21,7 +24,7 @@ type Descriptor struct {
 // Adopt takes over a descriptor, and closes it on an error.
 func Adopt(fd int, name string) (*Descriptor, error) {
 	err := unix.SetNonblock(fd, false) // or NewFile would have it watched
-	d := &Descriptor{file: os.NewFile(uintptr(fd), name)}
+	d := &Descriptor{file: os.NewFile(uintptr(fd), name), fd: fd}
 	if err == nil {
 		err = unix.SetNonblock(fd, true)
 	}
@@ -51,6 +54,7 @@ func (d *Descriptor) Try(call func(fd int) (int, error)) (n int, err error) {
 
 // Close closes the descriptor, and then ends every sleep.
 func (d *Descriptor) Close() error {
+	d.closed.Store(true)
 	defer d.Readable.close()
 	defer d.Writable.close()
 	return d.file.Close()

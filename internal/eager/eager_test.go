@@ -137,6 +137,13 @@ func TestClosingLeavesNoDescriptor(t *testing.T) {
 	}
 }
 
+func TestPollingMakesNoGarbage(t *testing.T) {
+	near, _ := pair(t, "unix")
+	if n := testing.AllocsPerRun(10, func() { poll(ForRequest, near.Readable.Ready) }); n > 0 {
+		t.Errorf("a poll allocates %v times", n)
+	}
+}
+
 func TestAHabitSkipsTheStagesThatItOutlasts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		habit := Habit{Moment: ForReply}

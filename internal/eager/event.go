@@ -32,14 +32,11 @@ type Event struct {
 	deadline time.Time
 }
 
-// Ready says whether a system call would get on, or fail, without waiting.
+// Ready says whether a system call would get on, or fail, without waiting. It
+// allocates nothing, as pollers call it a million times a second.
 func (e *Event) Ready() bool {
-	isReady := true
-	_, _ = e.of.Try(func(fd int) (int, error) {
-		isReady = ready(fd, e.mask)
-		return 0, nil
-	})
-	return isReady
+	// If the number goes to another file meanwhile, a look at that does no harm.
+	return e.of.closed.Load() || ready(e.of.fd, e.mask)
 }
 
 // Readable says whether a read of any descriptor would get on, or fail, without waiting.
