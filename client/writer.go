@@ -57,7 +57,7 @@ func (n *inode) startWriter(first *block) *writer {
 	}
 	n.writer = w
 	t.find(n.key)
-	w.parked = first == nil
+	w.parked = first == nil // with no block to stay for, it ends with the turn
 	w.dismiss = t.enlist()
 	w.timer = time.AfterFunc(unusedTime, w.rouse)
 	w.unhook = context.AfterFunc(w.lease.ctx, w.rouse)

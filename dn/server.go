@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"dfs/dn/store"
+	"dfs/internal/eager"
 	"dfs/rpc"
 )
 
@@ -65,6 +66,7 @@ func (n *node) serve(ctx context.Context, raw net.Conn) {
 	}
 	defer func() { _ = admitted.Close() }()
 	c := &connection{node: n, conn: rpc.NewBlockConn(admitted)}
+	eager.Under(admitted).Readable.Habit.Moment = eager.ForRequest
 	for err == nil {
 		err = c.exchange(ctx)
 	}

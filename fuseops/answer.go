@@ -7,17 +7,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 )
 
-// More opcodes of <linux/fuse.h>: those whose replies may be long.
-const (
-	opReadlink    = 5
-	opGetXattr    = 22
-	opListXattr   = 23
-	opReadDir     = 28
-	opReadDirPlus = 44
-	opIoctl       = 39
-)
-
-// shortReply holds the reply to any other.
+// shortReply holds the reply to any request that answer gives no large buffer.
 const shortReply = 384
 
 // answer serves a request, and frees it. go-fuse decodes it and calls the file

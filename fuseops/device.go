@@ -14,11 +14,17 @@ import (
 // Opcodes of <linux/fuse.h>.
 const (
 	opForget      = 2
+	opReadlink    = 5
 	opRead        = 15
 	opRelease     = 18
+	opGetXattr    = 22
+	opListXattr   = 23
+	opReadDir     = 28
 	opReleaseDir  = 29
 	opInterrupt   = 36
+	opIoctl       = 39
 	opBatchForget = 42
+	opReadDirPlus = 44
 )
 
 // MaxTransfer is the most data in one read or write of the kernel.

@@ -172,9 +172,6 @@ func unexpected(h header) error {
 
 // ReceiveRequest waits for the next exchange. It returns io.EOF if the peer hung up.
 func (c *BlockConn) ReceiveRequest() (*BlockRequest, error) {
-	if c.socket != nil { // this is a datanode's end
-		c.socket.Readable.Habit.Moment = eager.ForRequest
-	}
 	h, err := c.receiveHeader()
 	if err != nil {
 		return nil, err

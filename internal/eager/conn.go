@@ -52,7 +52,7 @@ func Take(conn net.Conn) (*Conn, error) {
 	if err = errors.Join(closed, err); err != nil {
 		return nil, os.NewSyscallError("dup", err)
 	}
-	descriptor, err := Adopt(copied, "socket")
+	descriptor, err := adopt(copied)
 	if err != nil {
 		return nil, err
 	}

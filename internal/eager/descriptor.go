@@ -21,10 +21,10 @@ type Descriptor struct {
 	Readable, Writable Event
 }
 
-// Adopt takes over a descriptor, and closes it on an error.
-func Adopt(fd int, name string) (*Descriptor, error) {
+// adopt takes over a socket, and closes it on an error.
+func adopt(fd int) (*Descriptor, error) {
 	err := unix.SetNonblock(fd, false) // or NewFile would have it watched
-	d := &Descriptor{file: os.NewFile(uintptr(fd), name), fd: fd}
+	d := &Descriptor{file: os.NewFile(uintptr(fd), "socket"), fd: fd}
 	if err == nil {
 		err = unix.SetNonblock(fd, true)
 	}

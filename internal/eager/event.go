@@ -28,7 +28,6 @@ type Event struct {
 	raw      syscall.RawConn
 	armed    bool // not muted
 	sleeping bool
-	closed   bool
 	deadline time.Time
 }
 
@@ -93,7 +92,7 @@ func (e *Event) Sleep() error {
 	})
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.sleeping = false; e.closed {
+	if e.sleeping = false; e.of.closed.Load() {
 		return os.ErrClosed
 	}
 	return err
@@ -102,7 +101,7 @@ func (e *Event) Sleep() error {
 func (e *Event) beginSleep() error {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.closed {
+	if e.of.closed.Load() {
 		return os.ErrClosed
 	}
 	if e.bell == nil {
@@ -174,7 +173,7 @@ func (e *Event) SetDeadline(deadline time.Time) error {
 	defer e.mu.Unlock()
 	e.deadline = deadline
 	switch {
-	case e.closed:
+	case e.of.closed.Load():
 		return os.ErrClosed
 	case e.sleeping:
 		return e.bell.SetReadDeadline(deadline)
@@ -188,10 +187,10 @@ func (e *Event) overdue() bool {
 	return !e.deadline.IsZero() && time.Until(e.deadline) <= 0
 }
 
+// close ends any sleep. The descriptor is already marked closed, so none begins after it.
 func (e *Event) close() {
 	e.mu.Lock()
 	bell := e.bell
-	e.closed = true
 	e.mu.Unlock()
 	if bell != nil {
 		_ = bell.Close()

@@ -19,11 +19,7 @@ type overviewView struct {
 }
 
 func (v *visit) overview() error {
-	status, err := v.status()
-	if err != nil {
-		return err
-	}
-	activity, err := v.dfs.Admin().Activity(v.ctx, &rpc.ActivityRequest{})
+	status, activity, err := v.statusAndActivity()
 	if err != nil {
 		return err
 	}

@@ -115,3 +115,12 @@ func loggedIn(serve func(*visit) error) func(*visit) error {
 func (v *visit) status() (*rpc.ClusterStatus, error) {
 	return v.dfs.Admin().Status(v.ctx, &rpc.Empty{})
 }
+
+func (v *visit) statusAndActivity() (*rpc.ClusterStatus, *rpc.ClusterActivity, error) {
+	status, err := v.status()
+	if err != nil {
+		return nil, nil, err
+	}
+	activity, err := v.dfs.Admin().Activity(v.ctx, &rpc.ActivityRequest{})
+	return status, activity, err
+}

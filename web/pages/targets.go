@@ -3,8 +3,6 @@ package pages
 import (
 	"encoding/json"
 	"net/url"
-
-	"dfs/rpc"
 )
 
 // target is an entry of Prometheus's HTTP service discovery.
@@ -16,11 +14,7 @@ type target struct {
 // targets tells Prometheus where the nodes and the mounts serve their metrics.
 // Like the metrics, it needs no token.
 func (v *visit) targets() error {
-	status, err := v.status()
-	if err != nil {
-		return err
-	}
-	activity, err := v.dfs.Admin().Activity(v.ctx, &rpc.ActivityRequest{})
+	status, activity, err := v.statusAndActivity()
 	if err != nil {
 		return err
 	}
