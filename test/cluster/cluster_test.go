@@ -8,19 +8,26 @@ import (
 	"path/filepath"
 	"syscall"
 	"testing"
+	"time"
 
 	"dfs/internal/child"
 )
 
 const victimVariable = "DFS_TEST_VICTIM"
 
-// The test runs itself again as a victim, which gets stuck in a frozen mount and is killed.
+// The test runs itself again as a victim, which freezes disks, gets stuck in a frozen mount and is killed.
 func TestKilledTestLeavesNothingBehind(t *testing.T) {
 	if os.Getenv(victimVariable) != "" {
 		c := Start(t, Options{Datanodes: 1})
 		c.NewMount()
+		c.Stop("nn1")
+		disk := c.MoveToDisk(c.Folder("nn1"), DiskOptions{})
+		c.Restart("nn1")
+		disk.Freeze()
+		c.NewDisk(c.Dir+"/large-sectors", DiskOptions{FileSystem: XFS, SectorSize: 16 << 10}).Slow(time.Second)
+		writer := c.Background("touch", c.Command("touch", disk.Dir+"/f"))
 		c.Pause("mount")
-		fmt.Println(c.Dir, c.Pid("nn1"), c.Pid("mount"), c.Pid("mount2"), c.Background("sleep", c.Command("sleep", "600")).Pid())
+		fmt.Println(c.Dir, c.Pid("nn1"), c.Pid("mount"), c.Pid("mount2"), c.Background("sleep", c.Command("sleep", "600")).Pid(), writer.Pid())
 		t.Fatal(os.Mkdir(filepath.Join(c.Mount, "d"), 0o755))
 	}
 
@@ -30,8 +37,8 @@ func TestKilledTestLeavesNothingBehind(t *testing.T) {
 	c := New(t, Options{})
 	c.must(victim.Start())
 	var dir string
-	var pids [4]int
-	_, err := fmt.Fscan(bufio.NewReader(output), &dir, &pids[0], &pids[1], &pids[2], &pids[3])
+	var pids [5]int
+	_, err := fmt.Fscan(bufio.NewReader(output), &dir, &pids[0], &pids[1], &pids[2], &pids[3], &pids[4])
 	_ = victim.Process.Signal(syscall.SIGKILL)
 	c.must(err)
 

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -42,6 +43,8 @@ type janitor struct {
 	input   io.WriteCloser
 	output  bytes.Buffer
 	swept   atomic.Bool
+	// freezing is held for reading while a disk is being frozen, so that the sweep comes after it.
+	freezing sync.RWMutex
 }
 
 func startJanitor(dir string) (*janitor, error) {
@@ -81,7 +84,9 @@ func (j *janitor) wait(command *exec.Cmd) error {
 }
 
 func (j *janitor) sweep() error {
+	j.freezing.Lock()
 	j.swept.Store(true)
+	j.freezing.Unlock()
 	_ = j.input.Close()
 	if err := j.command.Wait(); err != nil {
 		return fmt.Errorf("%w: %s", err, &j.output)
@@ -125,6 +130,7 @@ func sweep(dir string, groups map[int]bool) (err error) {
 		_ = syscall.Kill(-group, syscall.SIGKILL)
 	}
 	for deadline := time.Now().Add(Patience); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
+		thawAll(dir) // first: a frozen disk keeps its processes alive, and stays frozen when it is unmounted
 		holders := lockHolders(dir)
 		for _, pid := range holders {
 			_ = syscall.Kill(pid, syscall.SIGKILL)
@@ -142,12 +148,12 @@ func sweep(dir string, groups map[int]bool) (err error) {
 }
 
 // lockHolders returns the processes that run from folders under dir. It never
-// looks into a mount.
+// looks into a mount of dfs.
 func lockHolders(dir string) (pids []int) {
 	mounts := map[string]bool{}
 	found, _ := mountinfo.GetMounts(mountinfo.PrefixFilter(dir))
 	for _, mount := range found {
-		mounts[mount.Mountpoint] = mount.FSType != "tmpfs"
+		mounts[mount.Mountpoint] = mount.FSType != "tmpfs" && !isLoopDisk(mount)
 	}
 	_ = filepath.WalkDir(dir, func(path string, entry os.DirEntry, err error) error {
 		if err != nil || !entry.IsDir() {
