@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,9 +26,12 @@ func Binary(t testing.TB) string {
 	return path
 }
 
-// build links into a folder that the tests of all packages share. For all but
-// the first of them, go build finds the program up to date.
-var build = sync.OnceValues(func() (string, error) {
+var build = sync.OnceValues(func() (string, error) { return buildVariant("", nil) })
+
+// buildVariant links into a folder that the tests of all packages share. For all but
+// the first of them, go build finds the program up to date. If prepare is not nil, it
+// may write to that folder, and returns more flags for go build.
+func buildVariant(variant string, prepare func(dir string) ([]string, error)) (string, error) {
 	module, err := exec.Command("go", "env", "GOMOD").Output()
 	if err != nil {
 		return "", fmt.Errorf("go env: %w", err)
@@ -36,15 +40,21 @@ var build = sync.OnceValues(func() (string, error) {
 	if err := dependOnSources(root); err != nil {
 		return "", err
 	}
-	dir := filepath.Join(os.TempDir(), fmt.Sprintf("dfs-bin-%d-%s", os.Geteuid(), config.Socket(root+os.Getenv("GOFLAGS"))))
+	dir := filepath.Join(os.TempDir(), fmt.Sprintf("dfs-bin-%d-%s", os.Geteuid(), config.Socket(root+os.Getenv("GOFLAGS")+variant)))
 	lock, err := lockOwnFolder(dir)
 	if err != nil {
 		return "", err
 	}
 	defer lock.Close()
 
+	var flags []string
+	if prepare != nil {
+		if flags, err = prepare(dir); err != nil {
+			return "", err
+		}
+	}
 	program := filepath.Join(dir, "dfs")
-	command := exec.Command("go", "build", "-buildvcs=false", "-o", program, "./cmd/dfs")
+	command := exec.Command("go", slices.Concat([]string{"build", "-buildvcs=false", "-o", program}, flags, []string{"./cmd/dfs"})...)
 	command.Dir = root
 	if output, err := command.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("go build: %w\n%s", err, output)
@@ -53,7 +63,7 @@ var build = sync.OnceValues(func() (string, error) {
 		return "", err
 	}
 	return program, os.Chmod(program, 0o755)
-})
+}
 
 // dependOnSources lists the tree, so that go test's cache of results notices a
 // change in code that the test runs and does not import.

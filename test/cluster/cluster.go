@@ -44,6 +44,8 @@ type Options struct {
 	Settings []string
 	// Timeout is when the test counts as hung. The default is five minutes.
 	Timeout time.Duration
+	// Clocks runs a build of dfs that obeys SetClock.
+	Clocks bool
 }
 
 // Cluster is a test's cluster. Its methods fail the test when they fail.
@@ -73,8 +75,8 @@ func Start(t testing.TB, options Options) *Cluster {
 // New returns a cluster that has not been started.
 func New(t testing.TB, options Options) *Cluster {
 	t.Helper()
-	Binary(t)
 	c := &Cluster{t: t, options: options}
+	c.program()
 	dir, err := os.MkdirTemp("", "dfs-test-")
 	c.must(err)
 	c.must(os.Chmod(dir, 0o755))

@@ -32,8 +32,9 @@ var Nobody = User{UID: 65534, GID: 65534}
 // that has dfs.
 func (c *Cluster) Env() []string {
 	env := []string{
-		"PATH=" + filepath.Dir(Binary(c.t)) + ":" + os.Getenv("PATH"),
+		"PATH=" + filepath.Dir(c.program()) + ":" + os.Getenv("PATH"),
 		config.ClusterVariable + "=" + c.ClientFile(), "M=" + c.Mount, "DATA=" + c.Data, "LC_ALL=C.UTF-8",
+		clocksVariable + "=" + c.Dir,
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -48,7 +49,7 @@ func (c *Cluster) Env() []string {
 func (c *Cluster) Command(name string, args ...string) *exec.Cmd {
 	holdUsualPorts()
 	if name == "dfs" {
-		name = Binary(c.t)
+		name = c.program()
 	}
 	command := exec.Command(name, args...)
 	command.Dir, command.Env = c.Dir, append(os.Environ(), c.Env()...)
