@@ -125,6 +125,9 @@ func (c *Client) sessionExpired() {
 // Settings returns the cluster's settings, as last heard.
 func (c *Client) Settings() settings.Values { return c.session.cluster.Load().GetSettings() }
 
+// Level returns the cluster's feature level, as last heard. Requests that need a later one are refused.
+func (c *Client) Level() rpc.Level { return rpc.LevelOf(c.session.cluster.Load().GetLevel()) }
+
 // Admin returns the leading namenode's admin service.
 func (c *Client) Admin() rpc.AdminClient { return rpc.NewAdminClient(c.services()) }
 

@@ -106,7 +106,7 @@ func (n *node) attach(ctx context.Context, namenode rpc.DatanodesClient) error {
 
 func (n *node) registration() *rpc.Registration {
 	known := n.cluster.known.Load()
-	registration := &rpc.Registration{Protocol: rpc.Protocol, Node: n.self, Identity: known.Identity, Cluster: known.Cluster, Seen: known.position()}
+	registration := &rpc.Registration{Protocol: rpc.Protocol, Level: uint32(rpc.LatestLevel), Node: n.self, Identity: known.Identity, Cluster: known.Cluster, Seen: known.position()}
 	if build, ok := debug.ReadBuildInfo(); ok {
 		registration.Version = build.Main.Version
 	}

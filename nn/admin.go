@@ -67,10 +67,12 @@ func (t *term) status() *rpc.ClusterStatus {
 		SafeModeReason: t.explain(mode),
 		Http:           t.config.HTTP,
 		Health:         t.keeper.Health(),
-		Namenodes:      t.log.Members(),
+		Namenodes:      t.namenodes(),
 		Datanodes:      t.keeper.Nodes(),
 		Settings:       t.state.Settings(),
 		UpgradeStarted: t.state.upgradeStarted(),
+		Level:          uint32(t.state.level()),
+		LevelHeld:      t.levelIsHeld(),
 		Sessions:       view(t.state, func(state *namespace.State) uint64 { return uint64(len(slices.Collect(state.Sessions()))) }),
 	}
 	status.Usage, status.Trash = t.state.usage()
@@ -84,6 +86,11 @@ func (a adminService) SetSettings(ctx context.Context, change *rpc.SettingsChang
 		maps.Copy(values, change.Settings)
 		if err := values.Check(); err != nil {
 			return rpc.Errorf(rpc.Code_INVALID, "%v", err)
+		}
+		for name := range change.Settings {
+			if !view(t.state, func(state *namespace.State) bool { return state.HasSetting(name) }) {
+				return rpc.Errorf(rpc.Code_UNSUPPORTED, "%s needs a later feature level than the cluster's: dfs status says what to upgrade", name)
+			}
 		}
 		return t.commit(&rpc.Edit{Op: &rpc.Edit_Configure{Configure: &rpc.Configure{Settings: change.Settings}}})
 	})

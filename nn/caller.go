@@ -106,6 +106,9 @@ func (t *term) checkChange(mode rpc.SafeMode, request *rpc.Request) *rpc.Error {
 	if size := proto.Size(request); size > rpc.MaxRequest+rpc.MaxRequest/2 { // with room for the caller
 		return rpc.Errorf(rpc.Code_TOO_BIG, "a request of %d bytes is over the limit of %d", size, rpc.MaxRequest)
 	}
+	if refusal := t.state.level().Check(request); refusal != nil {
+		return refusal
+	}
 	if set := request.GetSetXattr(); string(set.GetName()) == "user.dfs.ec" {
 		if coding, _ := rpc.ParseCoding(strings.TrimSpace(string(set.Value))); coding != nil {
 			if err := t.keeper.CheckCoding(coding); err != nil {

@@ -79,6 +79,10 @@ func (s datanodeService) Attach(stream grpc.BidiStreamingServer[rpc.Report, rpc.
 		return err
 	}
 	defer s.keeper.Detach(d.link)
+	// This may be the last node to be upgraded. The first clients should have the new level.
+	if t := s.leading(); t != nil {
+		s.noteFailure("raising the feature level", t.raiseLevel())
+	}
 
 	// Returning is the only way to end a Recv, so gRPC owns this goroutine's end.
 	broken := make(chan error, 1)

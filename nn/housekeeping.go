@@ -31,6 +31,7 @@ func (s *server) keepHouse(ctx context.Context) {
 	var sweeper sync.WaitGroup
 	defer sweeper.Wait()
 	sweeper.Go(func() { s.sweep(ctx) })
+	sweeper.Go(func() { s.watchPeers(ctx) })
 
 	ticker := time.NewTicker(repair.TickInterval)
 	defer ticker.Stop()
@@ -96,6 +97,7 @@ func (s *server) sweep(ctx context.Context) {
 		s.noteFailure("renewing the certificate", s.renewOwnCertificate())
 		if t := s.leading(); t != nil {
 			s.noteFailure("expiring sessions", t.expireSessions())
+			s.noteFailure("raising the feature level", t.raiseLevel())
 			s.noteFailure("adding namenodes", t.addPeers())
 			s.noteFailure("doing chores", t.doChores())
 			t.sampleActivity()

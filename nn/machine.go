@@ -21,10 +21,10 @@ type proposal struct {
 // machine is the server as the edit log sees it.
 type machine struct{ *server }
 
-func (m machine) Apply(entry editlog.Entry[proposal]) {
-	proposals := entry.Local
-	if proposals == nil {
-		proposals = decode(entry)
+func (m machine) Apply(entry editlog.Entry[proposal]) error {
+	proposals, err := proposalsOf(entry)
+	if err != nil {
+		return err
 	}
 	replies := make([]*rpc.Reply, len(proposals))
 	m.state.mu.Lock()
@@ -49,27 +49,35 @@ func (m machine) Apply(entry editlog.Entry[proposal]) {
 		if proposal.edit.GetAcceptRestore() != nil || proposal.edit.GetRollBack() != nil {
 			m.keeper.Reset() // they change every block, without naming them
 		}
-		if proposal.edit.GetConfigure() != nil {
+		if proposal.edit.GetConfigure() != nil || proposal.edit.GetRaiseLevel() != nil {
 			m.news.raise()
 		}
 		if proposal.done != nil {
 			proposal.done(proposal.edit, replies[i])
 		}
 	}
+	return nil
 }
 
-func decode(entry editlog.Entry[proposal]) []proposal {
+// proposalsOf returns an entry's edits. It fails on one that this program cannot
+// apply: to skip it would be to differ from the other namenodes.
+func proposalsOf(entry editlog.Entry[proposal]) ([]proposal, error) {
+	if entry.Local != nil {
+		return entry.Local, nil
+	}
 	proposals := make([]proposal, len(entry.Edits))
 	for i, encoded := range entry.Edits {
 		edit := new(rpc.Edit)
 		err := proto.Unmarshal(encoded, edit)
+		if level := rpc.Level(edit.GetRaiseLevel().GetLevel()); level > rpc.LatestLevel {
+			return nil, fmt.Errorf("the cluster has feature level %d, and this version of dfs supports up to %d: upgrade this namenode", level, rpc.LatestLevel)
+		}
 		if err != nil || edit.Op == nil || (edit.GetClient() != nil && edit.GetClient().GetRequest().GetOp() == nil) {
-			// Its checksum held. To skip it would be to differ from the other namenodes.
-			panic(fmt.Sprintf("entry %d of the edit log was written by a newer version of dfs: upgrade this namenode", entry.Index))
+			return nil, fmt.Errorf("entry %d of the edit log was written by a newer version of dfs: upgrade this namenode", entry.Index)
 		}
 		proposals[i].edit = edit
 	}
-	return proposals
+	return proposals, nil
 }
 
 func (m machine) Image() io.WriterTo {

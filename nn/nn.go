@@ -135,6 +135,7 @@ func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
 	rpc.RegisterDatanodesServer(grpcServer, newDatanodeService(s))
 	rpc.RegisterAdminServer(grpcServer, adminService{server: s})
 	rpc.RegisterTrustServer(grpcServer, trustService{server: s})
+	rpc.RegisterNamenodesServer(grpcServer, peerService{server: s})
 	s.log.Register(grpcServer)
 
 	for _, listener := range listeners {

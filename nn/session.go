@@ -146,7 +146,7 @@ func (s *server) greet(ctx context.Context, stream *rpc.ServerSession, hello *rp
 }
 
 func (s *server) clusterInfo() *rpc.ClusterInfo {
-	info := &rpc.ClusterInfo{Id: s.state.cluster(), Settings: s.state.Settings(), Revoked: s.trust.Load().revoked}
+	info := &rpc.ClusterInfo{Id: s.state.cluster(), Settings: s.state.Settings(), Revoked: s.trust.Load().revoked, Level: uint32(s.state.level())}
 	for _, member := range s.log.Members() {
 		info.Namenodes = append(info.Namenodes, member.Endpoint)
 	}

@@ -43,6 +43,7 @@ func (s *sharedState) AppendBlocks(blocks []namespace.Block, from uint64, limit 
 
 func (s *sharedState) BlockCount() uint64        { return view(s, (*namespace.State).BlockCount) }
 func (s *sharedState) Settings() settings.Values { return view(s, (*namespace.State).Settings) }
+func (s *sharedState) level() rpc.Level          { return view(s, (*namespace.State).Level) }
 func (s *sharedState) cluster() string           { return view(s, (*namespace.State).Cluster) }
 func (s *sharedState) secret() rpc.Secret        { return view(s, (*namespace.State).Secret) }
 

@@ -28,6 +28,7 @@ type term struct {
 	// open is set once the term's epoch is logged, and it may serve.
 	open   atomic.Bool
 	leases leaseClock
+	peers  peerReports
 	// ahead is the newest position that a datanode has seen and this log has not.
 	ahead atomic.Pointer[rpc.Position]
 	// registry keeps apart the changes that read a record and then log it.
@@ -69,6 +70,9 @@ func (s *server) awaitLead(ctx context.Context, limit time.Duration) (*term, err
 // begin logs what must come before anything else of the term.
 func (t *term) begin() error {
 	if err := t.newEpoch(); err != nil {
+		return err
+	}
+	if err := t.raiseLevel(); err != nil {
 		return err
 	}
 	if err := t.establishTrust(); err != nil {
@@ -128,6 +132,12 @@ func (t *term) propose(edit *rpc.Edit, done func(*rpc.Edit, *rpc.Reply)) error {
 // commit logs the namenode's own edits, and waits until each has applied or
 // failed. It returns the first failure.
 func (t *term) commit(edits ...*rpc.Edit) error {
+	for _, edit := range edits {
+		level := max(t.state.level(), rpc.Level(edit.GetRaiseLevel().GetLevel()))
+		if refusal := level.Check(edit); refusal != nil {
+			return refusal
+		}
+	}
 	outcomes := make(chan error, len(edits))
 	for _, edit := range edits {
 		err := t.propose(edit, func(_ *rpc.Edit, reply *rpc.Reply) {

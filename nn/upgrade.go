@@ -60,14 +60,45 @@ func (a adminService) Upgrade(ctx context.Context, change *rpc.UpgradeChange) (*
 			return rpc.Errorf(rpc.Code_READ_ONLY, "the cluster is in safe mode: %s", t.explain(mode))
 		}
 		switch change.Step {
-		case rpc.UpgradeChange_START, rpc.UpgradeChange_FINALIZE:
-			keep := &rpc.KeepBlocks{Keep: change.Step == rpc.UpgradeChange_START}
-			return t.commit(&rpc.Edit{Op: &rpc.Edit_KeepBlocks{KeepBlocks: keep}})
+		case rpc.UpgradeChange_START:
+			return t.keepBlocks(true)
+		case rpc.UpgradeChange_FINALIZE:
+			return t.finalizeUpgrade()
 		case rpc.UpgradeChange_ROLL_BACK:
-			return t.beginLineage(&rpc.Edit{Op: &rpc.Edit_RollBack{RollBack: &rpc.RollBack{}}})
+			return t.rollBack()
 		}
 		return rpc.Errorf(rpc.Code_UNSUPPORTED, "this namenode does not know that step")
 	})
+}
+
+func (t *term) keepBlocks(keep bool) error {
+	return t.commit(&rpc.Edit{Op: &rpc.Edit_KeepBlocks{KeepBlocks: &rpc.KeepBlocks{Keep: keep}}})
+}
+
+// finalizeUpgrade gives up the way back: an open upgrade, or the hold that a rollback left.
+func (t *term) finalizeUpgrade() error {
+	if t.levelIsHeld() {
+		if err := t.releaseLevel(); err != nil {
+			return err
+		}
+		if t.state.upgradeStarted() == 0 {
+			return t.raiseLevelLocked()
+		}
+	}
+	if err := t.keepBlocks(false); err != nil {
+		return err
+	}
+	return t.raiseLevelLocked()
+}
+
+func (t *term) rollBack() error {
+	// The hold comes first, or a failure in between would let the level rise.
+	if t.state.upgradeStarted() != 0 {
+		if err := t.holdLevel(); err != nil {
+			return err
+		}
+	}
+	return t.beginLineage(&rpc.Edit{Op: &rpc.Edit_RollBack{RollBack: &rpc.RollBack{}}})
 }
 
 // An image holds the namespace. During an upgrade it goes on with

@@ -483,8 +483,13 @@ type ClusterStatus struct {
 	Settings       map[string]int64       `protobuf:"bytes,11,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"`
 	Sessions       uint64                 `protobuf:"varint,12,opt,name=sessions,proto3" json:"sessions,omitempty"`
 	UpgradeStarted int64                  `protobuf:"fixed64,13,opt,name=upgrade_started,json=upgradeStarted,proto3" json:"upgrade_started,omitempty"` // 0 unless an upgrade is under way
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Level          uint32                 `protobuf:"varint,14,opt,name=level,proto3" json:"level,omitempty"`                                          // the feature level
+	// A rollback has left the level where it was, until an upgrade is finalized.
+	LevelHeld bool `protobuf:"varint,15,opt,name=level_held,json=levelHeld,proto3" json:"level_held,omitempty"`
+	// The namenodes hold different states, and no majority agrees on one.
+	StatesSplit   bool `protobuf:"varint,16,opt,name=states_split,json=statesSplit,proto3" json:"states_split,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ClusterStatus) Reset() {
@@ -606,6 +611,27 @@ func (x *ClusterStatus) GetUpgradeStarted() int64 {
 		return x.UpgradeStarted
 	}
 	return 0
+}
+
+func (x *ClusterStatus) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+func (x *ClusterStatus) GetLevelHeld() bool {
+	if x != nil {
+		return x.LevelHeld
+	}
+	return false
+}
+
+func (x *ClusterStatus) GetStatesSplit() bool {
+	if x != nil {
+		return x.StatesSplit
+	}
+	return false
 }
 
 type BlockHealth struct {
@@ -740,9 +766,13 @@ type NamenodeStatus struct {
 	Live           bool                   `protobuf:"varint,4,opt,name=live,proto3" json:"live,omitempty"`
 	Lag            uint64                 `protobuf:"varint,5,opt,name=lag,proto3" json:"lag,omitempty"` // log entries behind the leader
 	CheckpointNode bool                   `protobuf:"varint,6,opt,name=checkpoint_node,json=checkpointNode,proto3" json:"checkpoint_node,omitempty"`
-	Http           string                 `protobuf:"bytes,7,opt,name=http,proto3" json:"http,omitempty"` // the base URL of its web server, if the leader has heard from it
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	Http           string                 `protobuf:"bytes,7,opt,name=http,proto3" json:"http,omitempty"`    // the base URL of its web server, if the leader has heard from it
+	Level          uint32                 `protobuf:"varint,8,opt,name=level,proto3" json:"level,omitempty"` // the highest feature level that it supports; 0 if it has not said
+	State          *StateHash             `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`  // the latest that it has worked out
+	// Set for a day after its state was found to differ from the majority's.
+	Divergence    *Divergence `protobuf:"bytes,10,opt,name=divergence,proto3" json:"divergence,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *NamenodeStatus) Reset() {
@@ -824,6 +854,27 @@ func (x *NamenodeStatus) GetHttp() string {
 	return ""
 }
 
+func (x *NamenodeStatus) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
+}
+
+func (x *NamenodeStatus) GetState() *StateHash {
+	if x != nil {
+		return x.State
+	}
+	return nil
+}
+
+func (x *NamenodeStatus) GetDivergence() *Divergence {
+	if x != nil {
+		return x.Divergence
+	}
+	return nil
+}
+
 type DatanodeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -838,6 +889,7 @@ type DatanodeStatus struct {
 	LastHeard     int64   `protobuf:"fixed64,8,opt,name=last_heard,json=lastHeard,proto3" json:"last_heard,omitempty"`
 	BlocksToMove  uint64  `protobuf:"varint,9,opt,name=blocks_to_move,json=blocksToMove,proto3" json:"blocks_to_move,omitempty"` // before its duty lets it be switched off
 	Version       string  `protobuf:"bytes,10,opt,name=version,proto3" json:"version,omitempty"`
+	Level         uint32  `protobuf:"varint,11,opt,name=level,proto3" json:"level,omitempty"` // the highest feature level that it supports; 0 if it has not said
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -940,6 +992,13 @@ func (x *DatanodeStatus) GetVersion() string {
 		return x.Version
 	}
 	return ""
+}
+
+func (x *DatanodeStatus) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
 }
 
 // DatanodeRecord is what the registry keeps about a datanode.
@@ -1788,7 +1847,7 @@ var File_admin_proto protoreflect.FileDescriptor
 
 const file_admin_proto_rawDesc = "" +
 	"\n" +
-	"\vadmin.proto\x12\x03dfs\x1a\x0edatanode.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\"v\n" +
+	"\vadmin.proto\x12\x03dfs\x1a\x0edatanode.proto\x1a\x0fnamenodes.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\"v\n" +
 	"\rUpgradeChange\x12+\n" +
 	"\x04step\x18\x01 \x01(\x0e2\x17.dfs.UpgradeChange.StepR\x04step\"8\n" +
 	"\x04Step\x12\b\n" +
@@ -1800,7 +1859,7 @@ const file_admin_proto_rawDesc = "" +
 	"BackupPart\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"\"\n" +
 	"\fNamenodeName\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\xbf\x04\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x97\x05\n" +
 	"\rClusterStatus\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12*\n" +
@@ -1817,7 +1876,11 @@ const file_admin_proto_rawDesc = "" +
 	" \x03(\v2\x13.dfs.DatanodeStatusR\tdatanodes\x12<\n" +
 	"\bsettings\x18\v \x03(\v2 .dfs.ClusterStatus.SettingsEntryR\bsettings\x12\x1a\n" +
 	"\bsessions\x18\f \x01(\x04R\bsessions\x12'\n" +
-	"\x0fupgrade_started\x18\r \x01(\x10R\x0eupgradeStarted\x1a;\n" +
+	"\x0fupgrade_started\x18\r \x01(\x10R\x0eupgradeStarted\x12\x14\n" +
+	"\x05level\x18\x0e \x01(\rR\x05level\x12\x1d\n" +
+	"\n" +
+	"level_held\x18\x0f \x01(\bR\tlevelHeld\x12!\n" +
+	"\fstates_split\x18\x10 \x01(\bR\vstatesSplit\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8b\x03\n" +
@@ -1835,7 +1898,7 @@ const file_admin_proto_rawDesc = "" +
 	"\x05tasks\x18\t \x01(\x04R\x05tasks\x12!\n" +
 	"\fcopied_bytes\x18\n" +
 	" \x01(\x04R\vcopiedBytes\x12)\n" +
-	"\x10unbalanced_bytes\x18\v \x01(\x04R\x0funbalancedBytes\"\xc8\x01\n" +
+	"\x10unbalanced_bytes\x18\v \x01(\x04R\x0funbalancedBytes\"\xb5\x02\n" +
 	"\x0eNamenodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\bendpoint\x18\x02 \x01(\v2\r.dfs.EndpointR\bendpoint\x12\x14\n" +
@@ -1843,7 +1906,13 @@ const file_admin_proto_rawDesc = "" +
 	"\x04live\x18\x04 \x01(\bR\x04live\x12\x10\n" +
 	"\x03lag\x18\x05 \x01(\x04R\x03lag\x12'\n" +
 	"\x0fcheckpoint_node\x18\x06 \x01(\bR\x0echeckpointNode\x12\x12\n" +
-	"\x04http\x18\a \x01(\tR\x04http\"\xcd\x02\n" +
+	"\x04http\x18\a \x01(\tR\x04http\x12\x14\n" +
+	"\x05level\x18\b \x01(\rR\x05level\x12$\n" +
+	"\x05state\x18\t \x01(\v2\x0e.dfs.StateHashR\x05state\x12/\n" +
+	"\n" +
+	"divergence\x18\n" +
+	" \x01(\v2\x0f.dfs.DivergenceR\n" +
+	"divergence\"\xe3\x02\n" +
 	"\x0eDatanodeStatus\x12!\n" +
 	"\x04node\x18\x01 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
@@ -1858,7 +1927,8 @@ const file_admin_proto_rawDesc = "" +
 	"last_heard\x18\b \x01(\x10R\tlastHeard\x12$\n" +
 	"\x0eblocks_to_move\x18\t \x01(\x04R\fblocksToMove\x12\x18\n" +
 	"\aversion\x18\n" +
-	" \x01(\tR\aversion\"\x84\x01\n" +
+	" \x01(\tR\aversion\x12\x14\n" +
+	"\x05level\x18\v \x01(\rR\x05level\"\x84\x01\n" +
 	"\x0eDatanodeRecord\x12!\n" +
 	"\x04node\x18\x01 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\x06R\bidentity\x12\x1d\n" +
@@ -2019,14 +2089,16 @@ var file_admin_proto_goTypes = []any{
 	nil,                        // 27: dfs.SettingsChange.SettingsEntry
 	(*Usage)(nil),              // 28: dfs.Usage
 	(*Endpoint)(nil),           // 29: dfs.Endpoint
-	(*Datanode)(nil),           // 30: dfs.Datanode
-	(*Disk)(nil),               // 31: dfs.Disk
-	(*Load)(nil),               // 32: dfs.Load
-	(*Caller)(nil),             // 33: dfs.Caller
-	(*Attr)(nil),               // 34: dfs.Attr
-	(*Extent)(nil),             // 35: dfs.Extent
-	(*Holder)(nil),             // 36: dfs.Holder
-	(*Empty)(nil),              // 37: dfs.Empty
+	(*StateHash)(nil),          // 30: dfs.StateHash
+	(*Divergence)(nil),         // 31: dfs.Divergence
+	(*Datanode)(nil),           // 32: dfs.Datanode
+	(*Disk)(nil),               // 33: dfs.Disk
+	(*Load)(nil),               // 34: dfs.Load
+	(*Caller)(nil),             // 35: dfs.Caller
+	(*Attr)(nil),               // 36: dfs.Attr
+	(*Extent)(nil),             // 37: dfs.Extent
+	(*Holder)(nil),             // 38: dfs.Holder
+	(*Empty)(nil),              // 39: dfs.Empty
 }
 var file_admin_proto_depIdxs = []int32{
 	2,  // 0: dfs.UpgradeChange.step:type_name -> dfs.UpgradeChange.Step
@@ -2038,53 +2110,55 @@ var file_admin_proto_depIdxs = []int32{
 	12, // 6: dfs.ClusterStatus.datanodes:type_name -> dfs.DatanodeStatus
 	26, // 7: dfs.ClusterStatus.settings:type_name -> dfs.ClusterStatus.SettingsEntry
 	29, // 8: dfs.NamenodeStatus.endpoint:type_name -> dfs.Endpoint
-	30, // 9: dfs.DatanodeStatus.node:type_name -> dfs.Datanode
-	31, // 10: dfs.DatanodeStatus.disks:type_name -> dfs.Disk
-	32, // 11: dfs.DatanodeStatus.load:type_name -> dfs.Load
-	30, // 12: dfs.DatanodeRecord.node:type_name -> dfs.Datanode
-	1,  // 13: dfs.DatanodeRecord.duty:type_name -> dfs.Duty
-	33, // 14: dfs.FsckRequest.caller:type_name -> dfs.Caller
-	34, // 15: dfs.FileHealth.attr:type_name -> dfs.Attr
-	3,  // 16: dfs.FileHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	16, // 17: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
-	35, // 18: dfs.ExtentHealth.extent:type_name -> dfs.Extent
-	3,  // 19: dfs.ExtentHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	36, // 20: dfs.ExtentHealth.holders:type_name -> dfs.Holder
-	27, // 21: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
-	4,  // 22: dfs.SafeModeChange.action:type_name -> dfs.SafeModeChange.Action
-	1,  // 23: dfs.DutyChange.duty:type_name -> dfs.Duty
-	23, // 24: dfs.ClusterActivity.now:type_name -> dfs.Sample
-	23, // 25: dfs.ClusterActivity.history:type_name -> dfs.Sample
-	24, // 26: dfs.ClusterActivity.jobs:type_name -> dfs.Job
-	25, // 27: dfs.ClusterActivity.clients:type_name -> dfs.ClientActivity
-	22, // 28: dfs.Sample.traffic:type_name -> dfs.Traffic
-	5,  // 29: dfs.Job.kind:type_name -> dfs.Job.Kind
-	22, // 30: dfs.ClientActivity.traffic:type_name -> dfs.Traffic
-	37, // 31: dfs.Admin.Status:input_type -> dfs.Empty
-	20, // 32: dfs.Admin.Activity:input_type -> dfs.ActivityRequest
-	14, // 33: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
-	17, // 34: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
-	18, // 35: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
-	19, // 36: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
-	37, // 37: dfs.Admin.Checkpoint:input_type -> dfs.Empty
-	37, // 38: dfs.Admin.Backup:input_type -> dfs.Empty
-	8,  // 39: dfs.Admin.RemoveNamenode:input_type -> dfs.NamenodeName
-	6,  // 40: dfs.Admin.Upgrade:input_type -> dfs.UpgradeChange
-	9,  // 41: dfs.Admin.Status:output_type -> dfs.ClusterStatus
-	21, // 42: dfs.Admin.Activity:output_type -> dfs.ClusterActivity
-	15, // 43: dfs.Admin.Fsck:output_type -> dfs.FileHealth
-	37, // 44: dfs.Admin.SetSettings:output_type -> dfs.Empty
-	37, // 45: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
-	37, // 46: dfs.Admin.SetDuty:output_type -> dfs.Empty
-	37, // 47: dfs.Admin.Checkpoint:output_type -> dfs.Empty
-	7,  // 48: dfs.Admin.Backup:output_type -> dfs.BackupPart
-	37, // 49: dfs.Admin.RemoveNamenode:output_type -> dfs.Empty
-	37, // 50: dfs.Admin.Upgrade:output_type -> dfs.Empty
-	41, // [41:51] is the sub-list for method output_type
-	31, // [31:41] is the sub-list for method input_type
-	31, // [31:31] is the sub-list for extension type_name
-	31, // [31:31] is the sub-list for extension extendee
-	0,  // [0:31] is the sub-list for field type_name
+	30, // 9: dfs.NamenodeStatus.state:type_name -> dfs.StateHash
+	31, // 10: dfs.NamenodeStatus.divergence:type_name -> dfs.Divergence
+	32, // 11: dfs.DatanodeStatus.node:type_name -> dfs.Datanode
+	33, // 12: dfs.DatanodeStatus.disks:type_name -> dfs.Disk
+	34, // 13: dfs.DatanodeStatus.load:type_name -> dfs.Load
+	32, // 14: dfs.DatanodeRecord.node:type_name -> dfs.Datanode
+	1,  // 15: dfs.DatanodeRecord.duty:type_name -> dfs.Duty
+	35, // 16: dfs.FsckRequest.caller:type_name -> dfs.Caller
+	36, // 17: dfs.FileHealth.attr:type_name -> dfs.Attr
+	3,  // 18: dfs.FileHealth.verdict:type_name -> dfs.FileHealth.Verdict
+	16, // 19: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
+	37, // 20: dfs.ExtentHealth.extent:type_name -> dfs.Extent
+	3,  // 21: dfs.ExtentHealth.verdict:type_name -> dfs.FileHealth.Verdict
+	38, // 22: dfs.ExtentHealth.holders:type_name -> dfs.Holder
+	27, // 23: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
+	4,  // 24: dfs.SafeModeChange.action:type_name -> dfs.SafeModeChange.Action
+	1,  // 25: dfs.DutyChange.duty:type_name -> dfs.Duty
+	23, // 26: dfs.ClusterActivity.now:type_name -> dfs.Sample
+	23, // 27: dfs.ClusterActivity.history:type_name -> dfs.Sample
+	24, // 28: dfs.ClusterActivity.jobs:type_name -> dfs.Job
+	25, // 29: dfs.ClusterActivity.clients:type_name -> dfs.ClientActivity
+	22, // 30: dfs.Sample.traffic:type_name -> dfs.Traffic
+	5,  // 31: dfs.Job.kind:type_name -> dfs.Job.Kind
+	22, // 32: dfs.ClientActivity.traffic:type_name -> dfs.Traffic
+	39, // 33: dfs.Admin.Status:input_type -> dfs.Empty
+	20, // 34: dfs.Admin.Activity:input_type -> dfs.ActivityRequest
+	14, // 35: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
+	17, // 36: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
+	18, // 37: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
+	19, // 38: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
+	39, // 39: dfs.Admin.Checkpoint:input_type -> dfs.Empty
+	39, // 40: dfs.Admin.Backup:input_type -> dfs.Empty
+	8,  // 41: dfs.Admin.RemoveNamenode:input_type -> dfs.NamenodeName
+	6,  // 42: dfs.Admin.Upgrade:input_type -> dfs.UpgradeChange
+	9,  // 43: dfs.Admin.Status:output_type -> dfs.ClusterStatus
+	21, // 44: dfs.Admin.Activity:output_type -> dfs.ClusterActivity
+	15, // 45: dfs.Admin.Fsck:output_type -> dfs.FileHealth
+	39, // 46: dfs.Admin.SetSettings:output_type -> dfs.Empty
+	39, // 47: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
+	39, // 48: dfs.Admin.SetDuty:output_type -> dfs.Empty
+	39, // 49: dfs.Admin.Checkpoint:output_type -> dfs.Empty
+	7,  // 50: dfs.Admin.Backup:output_type -> dfs.BackupPart
+	39, // 51: dfs.Admin.RemoveNamenode:output_type -> dfs.Empty
+	39, // 52: dfs.Admin.Upgrade:output_type -> dfs.Empty
+	43, // [43:53] is the sub-list for method output_type
+	33, // [33:43] is the sub-list for method input_type
+	33, // [33:33] is the sub-list for extension type_name
+	33, // [33:33] is the sub-list for extension extendee
+	0,  // [0:33] is the sub-list for field type_name
 }
 
 func init() { file_admin_proto_init() }
@@ -2093,6 +2167,7 @@ func file_admin_proto_init() {
 		return
 	}
 	file_datanode_proto_init()
+	file_namenodes_proto_init()
 	file_namespace_proto_init()
 	file_types_proto_init()
 	type x struct{}

@@ -194,6 +194,7 @@ type Registration struct {
 	Cluster       string                 `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`     // empty until the datanode has first met a leader
 	Seen          *Position              `protobuf:"bytes,5,opt,name=seen,proto3" json:"seen,omitempty"`           // the newest that any leader has sent it
 	Version       string                 `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
+	Level         uint32                 `protobuf:"varint,7,opt,name=level,proto3" json:"level,omitempty"` // the highest feature level that it supports
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -268,6 +269,13 @@ func (x *Registration) GetVersion() string {
 		return x.Version
 	}
 	return ""
+}
+
+func (x *Registration) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
 }
 
 type Replica struct {
@@ -960,14 +968,15 @@ const file_datanode_proto_rawDesc = "" +
 	"\x05disks\x18\x06 \x03(\v2\t.dfs.DiskR\x05disks\x12\x1d\n" +
 	"\x04load\x18\a \x01(\v2\t.dfs.LoadR\x04load\x12(\n" +
 	"\boutcomes\x18\b \x03(\v2\f.dfs.OutcomeR\boutcomes\x12\x1f\n" +
-	"\x03hot\x18\t \x03(\v2\r.dfs.HotBlockR\x03hot\"\xc0\x01\n" +
+	"\x03hot\x18\t \x03(\v2\r.dfs.HotBlockR\x03hot\"\xd6\x01\n" +
 	"\fRegistration\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x1a\n" +
 	"\bidentity\x18\x03 \x01(\x06R\bidentity\x12\x18\n" +
 	"\acluster\x18\x04 \x01(\tR\acluster\x12!\n" +
 	"\x04seen\x18\x05 \x01(\v2\r.dfs.PositionR\x04seen\x12\x18\n" +
-	"\aversion\x18\x06 \x01(\tR\aversion\"\xc0\x01\n" +
+	"\aversion\x18\x06 \x01(\tR\aversion\x12\x14\n" +
+	"\x05level\x18\a \x01(\rR\x05level\"\xc0\x01\n" +
 	"\aReplica\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\x06R\x05block\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x16\n" +

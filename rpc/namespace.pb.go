@@ -1,5 +1,6 @@
 // The requests that clients make of the namespace. The edit log stores them, so
-// a field is never renumbered and its number never reused.
+// a field is never renumbered and its number never reused. A new field of a
+// change needs a feature level: see level.go.
 //
 // Names and paths are bytes, as they need not be UTF-8. Times are nanoseconds
 // since 1970.
@@ -468,9 +469,10 @@ func (x *Replies) GetEnd() *Error {
 type ClusterInfo struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Settings      map[string]int64       `protobuf:"bytes,2,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // those that differ from their defaults
+	Settings      map[string]int64       `protobuf:"bytes,2,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // an absent one has its default
 	Namenodes     []*Endpoint            `protobuf:"bytes,3,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
 	Revoked       []string               `protobuf:"bytes,4,rep,name=revoked,proto3" json:"revoked,omitempty"` // ids of credentials
+	Level         uint32                 `protobuf:"varint,5,opt,name=level,proto3" json:"level,omitempty"`    // the feature level: changes that need a later one are refused
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -531,6 +533,13 @@ func (x *ClusterInfo) GetRevoked() []string {
 		return x.Revoked
 	}
 	return nil
+}
+
+func (x *ClusterInfo) GetLevel() uint32 {
+	if x != nil {
+		return x.Level
+	}
+	return 0
 }
 
 // Caller is the user behind a request. The namenode overwrites whatever the
@@ -4411,7 +4420,7 @@ var File_namespace_proto protoreflect.FileDescriptor
 
 const file_namespace_proto_rawDesc = "" +
 	"\n" +
-	"\x0fnamespace.proto\x12\x03dfs\x1a\vtypes.proto\"\xca\x01\n" +
+	"\x0fnamespace.proto\x12\x03dfs\x1a\vlevel.proto\x1a\vtypes.proto\"\xca\x01\n" +
 	"\bRequests\x12 \n" +
 	"\x05hello\x18\x01 \x01(\v2\n" +
 	".dfs.HelloR\x05hello\x12\x18\n" +
@@ -4434,12 +4443,13 @@ const file_namespace_proto_rawDesc = "" +
 	"\acluster\x18\x02 \x01(\v2\x10.dfs.ClusterInfoR\acluster\x12\x18\n" +
 	"\aexpired\x18\x03 \x01(\x06R\aexpired\x12\x1c\n" +
 	"\x03end\x18\x04 \x01(\v2\n" +
-	".dfs.ErrorR\x03end\"\xdd\x01\n" +
+	".dfs.ErrorR\x03end\"\xf3\x01\n" +
 	"\vClusterInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\bsettings\x18\x02 \x03(\v2\x1e.dfs.ClusterInfo.SettingsEntryR\bsettings\x12+\n" +
 	"\tnamenodes\x18\x03 \x03(\v2\r.dfs.EndpointR\tnamenodes\x12\x18\n" +
-	"\arevoked\x18\x04 \x03(\tR\arevoked\x1a;\n" +
+	"\arevoked\x18\x04 \x03(\tR\arevoked\x12\x14\n" +
+	"\x05level\x18\x05 \x01(\rR\x05level\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc7\x01\n" +
@@ -4970,6 +4980,7 @@ func file_namespace_proto_init() {
 	if File_namespace_proto != nil {
 		return
 	}
+	file_level_proto_init()
 	file_types_proto_init()
 	file_namespace_proto_msgTypes[4].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[6].OneofWrappers = []any{

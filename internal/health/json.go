@@ -12,6 +12,7 @@ type Status struct {
 	HTTP           string `json:"http"`
 	Health         Report `json:"health"`
 	Upgrading      bool   `json:"upgrading"`
+	FeatureLevel   uint32 `json:"feature_level"`
 
 	Files         uint64 `json:"files"`
 	Directories   uint64 `json:"directories"`
@@ -76,7 +77,7 @@ func Describe(status *rpc.ClusterStatus) Status {
 	out := Status{
 		Cluster: status.Cluster, Leader: status.Leader, HTTP: status.Http, Health: Judge(status),
 		SafeMode: status.SafeMode != rpc.SafeMode_SAFE_MODE_OFF, SafeModeReason: status.SafeModeReason,
-		Upgrading: status.UpgradeStarted != 0,
+		Upgrading: status.UpgradeStarted != 0, FeatureLevel: uint32(rpc.LevelOf(status.Level)),
 
 		Files: status.Usage.GetFiles(), Directories: status.Usage.GetDirectories(), Bytes: status.Usage.GetBytes(),
 		TrashFiles: status.Trash.GetFiles(), TrashBytes: status.Trash.GetBytes(),

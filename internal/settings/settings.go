@@ -1,6 +1,6 @@
 // Package settings names the settings that hold for a whole cluster, with their
-// defaults and bounds. The namenode logs those that an admin changed, and passes
-// them on to datanodes and clients.
+// defaults and bounds. The namenode logs their values, and passes them on to
+// datanodes and clients. A new setting needs a new feature level, which logs its default.
 package settings
 
 import (
@@ -31,8 +31,17 @@ var (
 	HotReaders        = define("hot_readers", count, 16, 0, math.MaxInt32, "clients reading one replica that earn its block another; 0 is never")
 )
 
-// Values holds the settings that were changed, by name. A nil Values is the defaults.
+// Values holds settings by name. One that is absent has its default.
 type Values map[string]int64
+
+// Defaults returns every setting with its default.
+func Defaults() Values {
+	values := Values{}
+	for _, setting := range all {
+		values[setting.Name] = setting.standard
+	}
+	return values
+}
 
 // Key reads one setting with its proper type.
 type Key[T ~int | ~int64] struct{ *Setting }

@@ -97,8 +97,9 @@ func (c Config) folder() store.Folder { return store.Folder{FS: c.FS, Dir: c.Dir
 // by whoever has the turn. They may call Propose, Leader, Members and Full, and
 // nothing else of the Log.
 type Machine[T any] interface {
-	// Apply makes the changes of a committed entry.
-	Apply(entry Entry[T])
+	// Apply makes the changes of a committed entry. It may fail only on one without
+	// Local that it cannot understand, which ends Open or Run.
+	Apply(entry Entry[T]) error
 	// Image returns the state as it is now, at once. Another goroutine writes it out.
 	Image() io.WriterTo
 	// Restore replaces the state with an image's. If it fails, as it must when r

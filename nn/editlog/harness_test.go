@@ -29,7 +29,7 @@ type list struct {
 
 type fate chan error
 
-func (m *list) Apply(entry Entry[fate]) {
+func (m *list) Apply(entry Entry[fate]) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	for _, edit := range entry.Edits {
@@ -41,6 +41,7 @@ func (m *list) Apply(entry Entry[fate]) {
 	for _, payload := range entry.Local {
 		payload <- nil
 	}
+	return nil
 }
 
 type lines []string

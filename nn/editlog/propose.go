@@ -170,8 +170,7 @@ func (l *Log[T]) applyEdits(entry *raftpb.Entry) error {
 		l.proposals.release(l.inFlight[0])
 		l.inFlight[0], l.inFlight = proposalRun[T]{}, l.inFlight[1:]
 	}
-	l.machine.Apply(applied)
-	return nil
+	return l.machine.Apply(applied)
 }
 
 func (l *Log[T]) memoryLimit() int {

@@ -1,9 +1,6 @@
 package namespace
 
 import (
-	"maps"
-
-	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
@@ -51,8 +48,10 @@ func (t *txn) apply(edit *rpc.Edit) *rpc.Error {
 		return t.applyOnce(op.Client)
 	case *rpc.Edit_NewEpoch:
 		return t.newEpoch(op.NewEpoch)
+	case *rpc.Edit_RaiseLevel:
+		return t.raiseLevel(op.RaiseLevel)
 	case *rpc.Edit_Configure:
-		return t.configure(op.Configure)
+		t.configure(op.Configure)
 	case *rpc.Edit_CodeBlock:
 		return t.codeBlock(op.CodeBlock)
 	case *rpc.Edit_PutRecord:
@@ -142,15 +141,4 @@ func (t *txn) query(request *rpc.Request) *rpc.Error {
 		return t.checksum(op.Checksum)
 	}
 	return errUnknownRequest()
-}
-
-func (t *txn) configure(edit *rpc.Configure) *rpc.Error {
-	values := settings.Values{}
-	maps.Copy(values, t.settings)
-	maps.Copy(values, edit.GetSettings())
-	if err := values.Check(); err != nil {
-		return rpc.Errorf(rpc.Code_INVALID, "%v", err)
-	}
-	t.takeSettings(values)
-	return nil
 }

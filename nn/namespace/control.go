@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strconv"
+	"strings"
 
 	"dfs/internal/settings"
 	"dfs/rpc"
@@ -119,9 +120,9 @@ func (t *txn) parsePolicy(name, value string) (p policy, err *rpc.Error) {
 		}
 		return policy{replication: uint32(count)}, t.checkPolicy(count, 0)
 	case blockSizeControl:
-		size, parseErr := settings.BlockSize.Parse(value)
-		if parseErr != nil {
-			return p, errBadValue(name, value, "a size from 1MiB to 2GiB")
+		size, parseErr := settings.ParseSize(strings.TrimSpace(value))
+		if parseErr != nil || !isBlockSize(uint64(size)) {
+			return p, errBadValue(name, value, blockSizes)
 		}
 		return policy{blockSize: uint64(size)}, nil
 	}

@@ -73,7 +73,7 @@ func (t *txn) queueDeletion(id uint64, d *deletion) {
 
 // retention returns how long a deletion stays after its last addition.
 func (h *header) retention() time.Duration {
-	return cmp.Or(settings.TrashRetention.Get(h.settings), h.keptRetention)
+	return cmp.Or(setting(h, settings.TrashRetention), h.keptRetention)
 }
 
 // takeSettings changes the settings. Turning the trash off only stops additions to it.

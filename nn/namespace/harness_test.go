@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
@@ -28,6 +29,12 @@ type cluster struct {
 const testEpoch = 0x0badcafe
 
 func newCluster(tb testing.TB) *cluster {
+	c := newFirstLevelCluster(tb)
+	c.mustEdit(&rpc.RaiseLevel{Level: uint32(rpc.LatestLevel), Defaults: settings.Defaults()})
+	return c
+}
+
+func newFirstLevelCluster(tb testing.TB) *cluster {
 	c := &cluster{TB: tb, State: New(), now: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC).UnixNano()}
 	c.mustEdit(&rpc.NewEpoch{Epoch: testEpoch, Cluster: "test", Secret: []byte("secret")})
 	return c

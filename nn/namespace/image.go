@@ -12,6 +12,7 @@ import (
 
 	"dfs/internal/settings"
 	"dfs/nn/btree"
+	"dfs/rpc"
 )
 
 // An image is
@@ -20,11 +21,14 @@ import (
 //
 // with big-endian integers. The edit log adds the checksums. A record's layout is
 // the code method of its type, which both writes and reads it; codec.go describes
-// the encodings. Any change to a layout or a key needs a new version.
+// the encodings.
+//
+// The version is the state's feature level, so every program that may apply the log
+// can read the image. A change to a layout or a key therefore needs a new level,
+// and must leave the states of earlier levels as they are.
 const (
-	imageMagic   = "dfsspace"
-	imageVersion = 1
-	maxHeader    = 1 << 20
+	imageMagic = "dfsspace"
+	maxHeader  = 1 << 20
 )
 
 // table names one of the ordered maps that make up the state.
@@ -63,6 +67,7 @@ const (
 
 // header is the part of the state that is in no table.
 type header struct {
+	level           rpc.Level // stored as the image's version
 	cluster, secret string
 	settings        settings.Values
 	index           uint64
@@ -117,7 +122,7 @@ func (h *header) code(c *codec) {
 func (s *State) WriteTo(w io.Writer) (int64, error) {
 	var c codec
 	s.code(&c)
-	head := binary.BigEndian.AppendUint32([]byte(imageMagic), imageVersion)
+	head := binary.BigEndian.AppendUint32([]byte(imageMagic), uint32(s.level))
 	head = binary.BigEndian.AppendUint32(head, uint32(len(c.data)))
 	n, err := w.Write(append(head, c.data...))
 	written := int64(n)
@@ -163,11 +168,12 @@ func (h *header) read(r io.Reader) error {
 	switch {
 	case string(head.Magic[:]) != imageMagic || head.Version == 0:
 		return errors.New("this is not an image")
-	case head.Version > imageVersion:
-		return fmt.Errorf("the image has format %d and this program reads up to %d: run a newer dfs", head.Version, imageVersion)
+	case rpc.Level(head.Version) > rpc.LatestLevel:
+		return fmt.Errorf("the image has format %d and this program reads up to %d: run a newer dfs", head.Version, rpc.LatestLevel)
 	case head.Length > maxHeader:
 		return errCorruptHeader
 	}
+	h.level = rpc.Level(head.Version)
 	c := reader(make([]byte, head.Length))
 	if _, err := io.ReadFull(r, c.data); err != nil {
 		return err

@@ -17,7 +17,7 @@ var writeGolden = flag.Bool("write-golden", false, "write the image of a new for
 
 // sample returns a namespace that has a row in every table, and the edits that made it.
 func sample(tb testing.TB) (u *user, edits []*rpc.Edit) {
-	c := newCluster(tb)
+	c := newFirstLevelCluster(tb)
 	c.observe = func(edit *rpc.Edit) { edits = append(edits, edit) }
 	u = c.login(0)
 	u.configure("replication", 2)
@@ -86,7 +86,7 @@ func TestBadImagesAreRefused(t *testing.T) {
 			t.Fatalf("the first %d of %d bytes were taken for an image", length, len(image))
 		}
 	}
-	image[len(imageMagic)+3]++
+	image[len(imageMagic)+3] = byte(rpc.LatestLevel + 1)
 	if _, err := Read(bytes.NewReader(image)); err == nil || !strings.Contains(err.Error(), "run a newer dfs") {
 		t.Fatalf("a newer image got %v", err)
 	}

@@ -2,7 +2,6 @@ package namespace
 
 import (
 	"cmp"
-	"strconv"
 
 	"dfs/internal/settings"
 	"dfs/rpc"
@@ -71,10 +70,10 @@ func (p policy) overridden(request *rpc.Create) policy {
 // withDefaults fills in the zeros of a policy.
 func (s *State) withDefaults(p policy) policy {
 	if p.replication == 0 {
-		p.replication = uint32(settings.Replication.Get(s.settings))
+		p.replication = uint32(setting(&s.header, settings.Replication))
 	}
 	if p.blockSize == 0 {
-		p.blockSize = uint64(settings.BlockSize.Get(s.settings))
+		p.blockSize = uint64(setting(&s.header, settings.BlockSize))
 	}
 	return p
 }
@@ -83,20 +82,18 @@ func (s *State) withDefaults(p policy) policy {
 func (s *State) effectivePolicy(n *inode) policy {
 	p := s.withDefaults(n.policy)
 	if n.isDir() {
-		p.replication = min(p.replication, uint32(settings.MaxReplication.Get(s.settings)))
+		p.replication = min(p.replication, uint32(setting(&s.header, settings.MaxReplication)))
 	}
 	return p
 }
 
 // checkPolicy refuses values that are out of bounds. Zeros pass.
 func (s *State) checkPolicy(replication, blockSize uint64) *rpc.Error {
-	if most := uint64(settings.MaxReplication.Get(s.settings)); replication > most {
+	if most := uint64(setting(&s.header, settings.MaxReplication)); replication > most {
 		return rpc.Errorf(rpc.Code_INVALID, "replication %d is more than max_replication, which is %d", replication, most)
 	}
-	if blockSize != 0 {
-		if _, err := settings.BlockSize.Parse(strconv.FormatUint(blockSize, 10)); err != nil {
-			return rpc.Errorf(rpc.Code_INVALID, "%v", err)
-		}
+	if blockSize != 0 && !isBlockSize(blockSize) {
+		return rpc.Errorf(rpc.Code_INVALID, "block_size: %d is not %s", blockSize, blockSizes)
 	}
 	return nil
 }

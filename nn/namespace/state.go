@@ -19,7 +19,6 @@ package namespace
 import (
 	"sync"
 
-	"dfs/internal/settings"
 	"dfs/nn/btree"
 	"dfs/rpc"
 )
@@ -42,7 +41,7 @@ const standardEffort = 1024
 
 // New returns the state before the first edit, which must be a NewEpoch.
 func New() *State {
-	s := &State{effort: standardEffort}
+	s := &State{header: header{level: rpc.FirstLevel}, effort: standardEffort}
 	for i := range s.tables {
 		s.tables[i] = btree.New()
 	}
@@ -63,9 +62,6 @@ func (s *State) Cluster() string { return s.cluster }
 
 // Secret returns what signs block tokens.
 func (s *State) Secret() rpc.Secret { return rpc.Secret(s.secret) }
-
-// Settings returns the settings that were changed. The map never changes.
-func (s *State) Settings() settings.Values { return s.settings }
 
 // Index returns the log index of the last edit that was applied.
 func (s *State) Index() uint64 { return s.index }

@@ -84,7 +84,7 @@ func (t *txn) trashSettingOf(n *inode) trashSetting {
 }
 
 func (t *txn) usesTrash(dir *inode) bool {
-	return settings.TrashRetention.Get(t.settings) > 0 && t.isInTree(dir) && t.trashSettingOf(dir) == trashOn
+	return setting(&t.header, settings.TrashRetention) > 0 && t.isInTree(dir) && t.trashSettingOf(dir) == trashOn
 }
 
 // moveToTrash moves an entry of the live tree. Its directory's times have not moved yet.

@@ -269,7 +269,6 @@ func TestPoliciesAreInherited(t *testing.T) {
 	u.configure("replication", 2)
 	equal(t, "the directory", policyOf("d"), "2 1048576 rs-6-3 off")
 	equal(t, "an old file", policyOf("d/old"), "3 134217728 none off")
-	u.expect(rpc.Code_INVALID, nil, u.edit(&rpc.Configure{Settings: map[string]int64{"max_replication": 1}}))
 }
 
 func TestQuotas(t *testing.T) {

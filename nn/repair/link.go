@@ -49,6 +49,7 @@ func (k *Keeper) Attach(registration *rpc.Registration, now time.Time) (*Link, e
 		return nil, rpc.Errorf(rpc.Code_UNAVAILABLE, "no room for datanode %s: a namenode follows at most %d streams", name, blockmap.MaxHolder)
 	}
 	n.version, n.heard, n.patience = registration.Version, k.now, k.staleAfter()
+	n.level = rpc.LevelOf(registration.Level)
 	n.link = &Link{node: n, holder: n.holders[len(n.holders)-1], wake: wake.New()}
 	return n.link, nil
 }

@@ -21,6 +21,7 @@ type node struct {
 	info    *rpc.Datanode // never changed, only replaced: replies share it
 	rack    placement.Rack
 	version string
+	level   rpc.Level           // the highest that it supports; 0 until it has registered
 	record  *rpc.DatanodeRecord // nil until the log has one
 	duty    rpc.Duty            // the record's, unless its maintenance is over
 

@@ -110,6 +110,7 @@ func (k *Keeper) Nodes() []*rpc.DatanodeStatus {
 			Load:          n.load,
 			BlocksToMove:  toMove,
 			Version:       n.version,
+			Level:         uint32(n.level),
 		}
 		if len(n.holders) > 0 {
 			statuses[i].LastHeard = n.heard.UnixNano()
