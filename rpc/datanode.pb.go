@@ -72,6 +72,108 @@ func (Replica_State) EnumDescriptor() ([]byte, []int) {
 	return file_datanode_proto_rawDescGZIP(), []int{2, 0}
 }
 
+type Disk_Pace int32
+
+const (
+	Disk_PROMPT Disk_Pace = 0
+	// Far slower than the cluster's other disks. Only a namenode can tell, so a
+	// datanode never says this.
+	Disk_SLOW Disk_Pace = 1
+	// A call has not returned for seconds. Its replicas stay named until dead_after
+	// has passed. Then they are reported GONE, and `failure` is set until it answers.
+	Disk_HUNG Disk_Pace = 2
+)
+
+// Enum value maps for Disk_Pace.
+var (
+	Disk_Pace_name = map[int32]string{
+		0: "PROMPT",
+		1: "SLOW",
+		2: "HUNG",
+	}
+	Disk_Pace_value = map[string]int32{
+		"PROMPT": 0,
+		"SLOW":   1,
+		"HUNG":   2,
+	}
+)
+
+func (x Disk_Pace) Enum() *Disk_Pace {
+	p := new(Disk_Pace)
+	*p = x
+	return p
+}
+
+func (x Disk_Pace) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Disk_Pace) Descriptor() protoreflect.EnumDescriptor {
+	return file_datanode_proto_enumTypes[1].Descriptor()
+}
+
+func (Disk_Pace) Type() protoreflect.EnumType {
+	return &file_datanode_proto_enumTypes[1]
+}
+
+func (x Disk_Pace) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Disk_Pace.Descriptor instead.
+func (Disk_Pace) EnumDescriptor() ([]byte, []int) {
+	return file_datanode_proto_rawDescGZIP(), []int{3, 0}
+}
+
+type Disk_Removal int32
+
+const (
+	Disk_LISTED   Disk_Removal = 0 // in the datanode's `disks`
+	Disk_DRAINING Disk_Removal = 1 // no longer listed: its replicas are moving to the other disks
+	Disk_DRAINED  Disk_Removal = 2 // empty and closed, so it can be pulled
+)
+
+// Enum value maps for Disk_Removal.
+var (
+	Disk_Removal_name = map[int32]string{
+		0: "LISTED",
+		1: "DRAINING",
+		2: "DRAINED",
+	}
+	Disk_Removal_value = map[string]int32{
+		"LISTED":   0,
+		"DRAINING": 1,
+		"DRAINED":  2,
+	}
+)
+
+func (x Disk_Removal) Enum() *Disk_Removal {
+	p := new(Disk_Removal)
+	*p = x
+	return p
+}
+
+func (x Disk_Removal) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Disk_Removal) Descriptor() protoreflect.EnumDescriptor {
+	return file_datanode_proto_enumTypes[2].Descriptor()
+}
+
+func (Disk_Removal) Type() protoreflect.EnumType {
+	return &file_datanode_proto_enumTypes[2]
+}
+
+func (x Disk_Removal) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Disk_Removal.Descriptor instead.
+func (Disk_Removal) EnumDescriptor() ([]byte, []int) {
+	return file_datanode_proto_rawDescGZIP(), []int{3, 1}
+}
+
 // Report is a heartbeat, with whatever is news. What it says of a replica was
 // true when it was sent, so a later report always wins over an earlier one.
 type Report struct {
@@ -363,8 +465,12 @@ type Disk struct {
 	UsedBytes     uint64                 `protobuf:"varint,3,opt,name=used_bytes,json=usedBytes,proto3" json:"used_bytes,omitempty"` // by replicas
 	FreeBytes     uint64                 `protobuf:"varint,4,opt,name=free_bytes,json=freeBytes,proto3" json:"free_bytes,omitempty"` // for replicas: without the space left for others
 	Replicas      uint64                 `protobuf:"varint,5,opt,name=replicas,proto3" json:"replicas,omitempty"`
-	Failure       string                 `protobuf:"bytes,6,opt,name=failure,proto3" json:"failure,omitempty"`     // why the disk is out of use, if it is
-	Scrubbed      float64                `protobuf:"fixed64,7,opt,name=scrubbed,proto3" json:"scrubbed,omitempty"` // the share of this round of scrubbing that is done
+	Failure       string                 `protobuf:"bytes,6,opt,name=failure,proto3" json:"failure,omitempty"`                 // why the disk is out of use, if it is
+	Scrubbed      float64                `protobuf:"fixed64,7,opt,name=scrubbed,proto3" json:"scrubbed,omitempty"`             // the share of this round of scrubbing that is done
+	DelayMs       uint32                 `protobuf:"varint,8,opt,name=delay_ms,json=delayMs,proto3" json:"delay_ms,omitempty"` // how long its calls have taken lately
+	Pace          Disk_Pace              `protobuf:"varint,9,opt,name=pace,proto3,enum=dfs.Disk_Pace" json:"pace,omitempty"`
+	Removal       Disk_Removal           `protobuf:"varint,10,opt,name=removal,proto3,enum=dfs.Disk_Removal" json:"removal,omitempty"`
+	LacksRoom     bool                   `protobuf:"varint,11,opt,name=lacks_room,json=lacksRoom,proto3" json:"lacks_room,omitempty"` // it is draining, and the other disks are too full for that
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -446,6 +552,34 @@ func (x *Disk) GetScrubbed() float64 {
 		return x.Scrubbed
 	}
 	return 0
+}
+
+func (x *Disk) GetDelayMs() uint32 {
+	if x != nil {
+		return x.DelayMs
+	}
+	return 0
+}
+
+func (x *Disk) GetPace() Disk_Pace {
+	if x != nil {
+		return x.Pace
+	}
+	return Disk_PROMPT
+}
+
+func (x *Disk) GetRemoval() Disk_Removal {
+	if x != nil {
+		return x.Removal
+	}
+	return Disk_LISTED
+}
+
+func (x *Disk) GetLacksRoom() bool {
+	if x != nil {
+		return x.LacksRoom
+	}
+	return false
 }
 
 type Load struct {
@@ -987,7 +1121,7 @@ const file_datanode_proto_rawDesc = "" +
 	"\x04GOOD\x10\x00\x12\v\n" +
 	"\aCORRUPT\x10\x01\x12\b\n" +
 	"\x04GONE\x10\x02B\x06\n" +
-	"\x04_crc\"\xd1\x01\n" +
+	"\x04_crc\"\xb6\x03\n" +
 	"\x04Disk\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12%\n" +
 	"\x0ecapacity_bytes\x18\x02 \x01(\x04R\rcapacityBytes\x12\x1d\n" +
@@ -997,7 +1131,23 @@ const file_datanode_proto_rawDesc = "" +
 	"free_bytes\x18\x04 \x01(\x04R\tfreeBytes\x12\x1a\n" +
 	"\breplicas\x18\x05 \x01(\x04R\breplicas\x12\x18\n" +
 	"\afailure\x18\x06 \x01(\tR\afailure\x12\x1a\n" +
-	"\bscrubbed\x18\a \x01(\x01R\bscrubbed\"d\n" +
+	"\bscrubbed\x18\a \x01(\x01R\bscrubbed\x12\x19\n" +
+	"\bdelay_ms\x18\b \x01(\rR\adelayMs\x12\"\n" +
+	"\x04pace\x18\t \x01(\x0e2\x0e.dfs.Disk.PaceR\x04pace\x12+\n" +
+	"\aremoval\x18\n" +
+	" \x01(\x0e2\x11.dfs.Disk.RemovalR\aremoval\x12\x1d\n" +
+	"\n" +
+	"lacks_room\x18\v \x01(\bR\tlacksRoom\"&\n" +
+	"\x04Pace\x12\n" +
+	"\n" +
+	"\x06PROMPT\x10\x00\x12\b\n" +
+	"\x04SLOW\x10\x01\x12\b\n" +
+	"\x04HUNG\x10\x02\"0\n" +
+	"\aRemoval\x12\n" +
+	"\n" +
+	"\x06LISTED\x10\x00\x12\f\n" +
+	"\bDRAINING\x10\x01\x12\v\n" +
+	"\aDRAINED\x10\x02\"d\n" +
 	"\x04Load\x12\x18\n" +
 	"\astreams\x18\x01 \x01(\rR\astreams\x12\x1d\n" +
 	"\n" +
@@ -1055,57 +1205,61 @@ func file_datanode_proto_rawDescGZIP() []byte {
 	return file_datanode_proto_rawDescData
 }
 
-var file_datanode_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_datanode_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_datanode_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_datanode_proto_goTypes = []any{
 	(Replica_State)(0),   // 0: dfs.Replica.State
-	(*Report)(nil),       // 1: dfs.Report
-	(*Registration)(nil), // 2: dfs.Registration
-	(*Replica)(nil),      // 3: dfs.Replica
-	(*Disk)(nil),         // 4: dfs.Disk
-	(*Load)(nil),         // 5: dfs.Load
-	(*HotBlock)(nil),     // 6: dfs.HotBlock
-	(*Orders)(nil),       // 7: dfs.Orders
-	(*Task)(nil),         // 8: dfs.Task
-	(*Source)(nil),       // 9: dfs.Source
-	(*Encode)(nil),       // 10: dfs.Encode
-	(*Outcome)(nil),      // 11: dfs.Outcome
-	nil,                  // 12: dfs.Orders.SettingsEntry
-	(*Position)(nil),     // 13: dfs.Position
-	(*Datanode)(nil),     // 14: dfs.Datanode
-	(*Coding)(nil),       // 15: dfs.Coding
-	(*Error)(nil),        // 16: dfs.Error
+	(Disk_Pace)(0),       // 1: dfs.Disk.Pace
+	(Disk_Removal)(0),    // 2: dfs.Disk.Removal
+	(*Report)(nil),       // 3: dfs.Report
+	(*Registration)(nil), // 4: dfs.Registration
+	(*Replica)(nil),      // 5: dfs.Replica
+	(*Disk)(nil),         // 6: dfs.Disk
+	(*Load)(nil),         // 7: dfs.Load
+	(*HotBlock)(nil),     // 8: dfs.HotBlock
+	(*Orders)(nil),       // 9: dfs.Orders
+	(*Task)(nil),         // 10: dfs.Task
+	(*Source)(nil),       // 11: dfs.Source
+	(*Encode)(nil),       // 12: dfs.Encode
+	(*Outcome)(nil),      // 13: dfs.Outcome
+	nil,                  // 14: dfs.Orders.SettingsEntry
+	(*Position)(nil),     // 15: dfs.Position
+	(*Datanode)(nil),     // 16: dfs.Datanode
+	(*Coding)(nil),       // 17: dfs.Coding
+	(*Error)(nil),        // 18: dfs.Error
 }
 var file_datanode_proto_depIdxs = []int32{
-	2,  // 0: dfs.Report.registration:type_name -> dfs.Registration
-	3,  // 1: dfs.Report.replicas:type_name -> dfs.Replica
-	13, // 2: dfs.Report.obeys:type_name -> dfs.Position
-	4,  // 3: dfs.Report.disks:type_name -> dfs.Disk
-	5,  // 4: dfs.Report.load:type_name -> dfs.Load
-	11, // 5: dfs.Report.outcomes:type_name -> dfs.Outcome
-	6,  // 6: dfs.Report.hot:type_name -> dfs.HotBlock
-	14, // 7: dfs.Registration.node:type_name -> dfs.Datanode
-	13, // 8: dfs.Registration.seen:type_name -> dfs.Position
+	4,  // 0: dfs.Report.registration:type_name -> dfs.Registration
+	5,  // 1: dfs.Report.replicas:type_name -> dfs.Replica
+	15, // 2: dfs.Report.obeys:type_name -> dfs.Position
+	6,  // 3: dfs.Report.disks:type_name -> dfs.Disk
+	7,  // 4: dfs.Report.load:type_name -> dfs.Load
+	13, // 5: dfs.Report.outcomes:type_name -> dfs.Outcome
+	8,  // 6: dfs.Report.hot:type_name -> dfs.HotBlock
+	16, // 7: dfs.Registration.node:type_name -> dfs.Datanode
+	15, // 8: dfs.Registration.seen:type_name -> dfs.Position
 	0,  // 9: dfs.Replica.state:type_name -> dfs.Replica.State
-	13, // 10: dfs.Orders.position:type_name -> dfs.Position
-	12, // 11: dfs.Orders.settings:type_name -> dfs.Orders.SettingsEntry
-	3,  // 12: dfs.Orders.delete:type_name -> dfs.Replica
-	3,  // 13: dfs.Orders.verify:type_name -> dfs.Replica
-	8,  // 14: dfs.Orders.tasks:type_name -> dfs.Task
-	9,  // 15: dfs.Task.sources:type_name -> dfs.Source
-	15, // 16: dfs.Task.coding:type_name -> dfs.Coding
-	10, // 17: dfs.Task.encode:type_name -> dfs.Encode
-	14, // 18: dfs.Source.node:type_name -> dfs.Datanode
-	14, // 19: dfs.Encode.targets:type_name -> dfs.Datanode
-	16, // 20: dfs.Outcome.error:type_name -> dfs.Error
-	9,  // 21: dfs.Outcome.corrupt:type_name -> dfs.Source
-	1,  // 22: dfs.Datanodes.Attach:input_type -> dfs.Report
-	7,  // 23: dfs.Datanodes.Attach:output_type -> dfs.Orders
-	23, // [23:24] is the sub-list for method output_type
-	22, // [22:23] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	1,  // 10: dfs.Disk.pace:type_name -> dfs.Disk.Pace
+	2,  // 11: dfs.Disk.removal:type_name -> dfs.Disk.Removal
+	15, // 12: dfs.Orders.position:type_name -> dfs.Position
+	14, // 13: dfs.Orders.settings:type_name -> dfs.Orders.SettingsEntry
+	5,  // 14: dfs.Orders.delete:type_name -> dfs.Replica
+	5,  // 15: dfs.Orders.verify:type_name -> dfs.Replica
+	10, // 16: dfs.Orders.tasks:type_name -> dfs.Task
+	11, // 17: dfs.Task.sources:type_name -> dfs.Source
+	17, // 18: dfs.Task.coding:type_name -> dfs.Coding
+	12, // 19: dfs.Task.encode:type_name -> dfs.Encode
+	16, // 20: dfs.Source.node:type_name -> dfs.Datanode
+	16, // 21: dfs.Encode.targets:type_name -> dfs.Datanode
+	18, // 22: dfs.Outcome.error:type_name -> dfs.Error
+	11, // 23: dfs.Outcome.corrupt:type_name -> dfs.Source
+	3,  // 24: dfs.Datanodes.Attach:input_type -> dfs.Report
+	9,  // 25: dfs.Datanodes.Attach:output_type -> dfs.Orders
+	25, // [25:26] is the sub-list for method output_type
+	24, // [24:25] is the sub-list for method input_type
+	24, // [24:24] is the sub-list for extension type_name
+	24, // [24:24] is the sub-list for extension extendee
+	0,  // [0:24] is the sub-list for field type_name
 }
 
 func init() { file_datanode_proto_init() }
@@ -1124,7 +1278,7 @@ func file_datanode_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_datanode_proto_rawDesc), len(file_datanode_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      3,
 			NumMessages:   12,
 			NumExtensions: 0,
 			NumServices:   1,

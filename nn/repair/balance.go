@@ -19,7 +19,8 @@ const (
 )
 
 // balancer moves copies from fuller nodes to emptier ones. It walks the block map
-// and offers the queue the blocks of full nodes, behind all other work.
+// and offers the queue the blocks of full nodes, behind all other work. It also
+// makes room on a node whose disks cannot hold the replicas of one that is draining.
 type balancer struct {
 	running    bool
 	mean       float64
@@ -71,8 +72,11 @@ func (k *Keeper) measureBalance() {
 		}
 	}
 	b.measured, b.mean, b.hungry = k.now, float64(used)/float64(max(capacity, 1)), false
-	var widest, excess, lack float64
+	var widest, excess, lack, overflow float64
 	for _, n := range k.serving {
+		if n.liveness == live {
+			overflow += float64(n.overflow)
+		}
 		if balances(n) {
 			gap := float64(n.used)/float64(n.capacity) - b.mean
 			widest = max(widest, math.Abs(gap))
@@ -82,22 +86,31 @@ func (k *Keeper) measureBalance() {
 		}
 	}
 	// The mean means little until every node has reported.
-	b.running = k.awaited == 0 && (widest > startGap || b.running && widest > stopGap)
+	b.running = k.awaited == 0 && (widest > startGap || b.running && widest > stopGap) || overflow > 0
 	if b.unbalanced = 0; b.running {
-		b.unbalanced = uint64(math.Ceil(max(excess, lack)))
+		b.unbalanced = uint64(math.Ceil(max(excess, lack, overflow)))
 	}
 }
 
-func balances(n *node) bool { return n.liveness == live && n.serves() && n.capacity > 0 }
+func balances(n *node) bool {
+	return n.liveness == live && n.serves() && n.capacity > 0 && n.overflow == 0
+}
+
+// overflows says that a node's drain needs more room than its orders will make.
+func overflows(n *node) bool { return n.overflow > n.leaving }
 
 // gives says that a node should lose copies.
 func (b *balancer) gives(n *node) bool {
-	return balances(n) && (n.fill(0) > b.mean+stopGap || b.hungry && n.fill(0) > b.mean)
+	return overflows(n) || balances(n) && (n.fill(0) > b.mean+stopGap || b.hungry && n.fill(0) > b.mean)
 }
 
 // improves says that moving some bytes is progress: it takes one node towards the
-// band around the mean, and leaves the other emptier than the first was.
+// band around the mean, and leaves the other emptier than the first was. Any move
+// is progress for a drain.
 func (b *balancer) improves(from, to *node, bytes int64) bool {
+	if overflows(from) {
+		return true
+	}
 	fromGap, toGap := from.fill(0)-b.mean, to.fill(0)-b.mean
 	return toGap < 0 && max(fromGap, -toGap) > stopGap && to.fill(bytes) < from.fill(0)
 }

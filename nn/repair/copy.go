@@ -110,10 +110,13 @@ func (k *Keeper) pickTarget(set *placement.Set, f form, l level, suits func(*nod
 		if l > toMove {
 			room = n.writable()
 		}
-		if k.isExcluded(n) || !k.trusted(n) || room < bytes || suits != nil && !suits(n) {
+		// A slow disk is better than none only for a block that one more loss would destroy.
+		prompt := n.roomPace == rpc.Disk_PROMPT
+		usable := prompt || n.roomPace == rpc.Disk_SLOW && l == toRescue
+		if k.isExcluded(n) || !k.trusted(n) || !usable || room < bytes || suits != nil && !suits(n) {
 			return placement.Rating{}
 		}
-		reluctance := rank(k.now.Before(n.shunUntil), n.inbound >= window, room-n.promised < bytes)
+		reluctance := rank(!prompt, k.now.Before(n.shunUntil), n.inbound >= window, room-n.promised < bytes)
 		return placement.Rating{Fit: true, Reluctance: reluctance, Load: int(n.inbound)}
 	})
 }
@@ -174,7 +177,9 @@ func (k *Keeper) sourcesFor(s *survey, shard uint8, target *node, window int64) 
 			sources = append(sources, h)
 		}
 	}
-	drawbacks := func(h *holding) int { return rank(h.Shard != shard, !h.has(reported), h.node.outbound >= window) }
+	drawbacks := func(h *holding) int {
+		return rank(h.Shard != shard, !h.has(reported), h.node.worstPace != rpc.Disk_PROMPT, h.node.outbound >= window)
+	}
 	slices.SortFunc(sources, func(a, b *holding) int {
 		return cmp.Or(
 			drawbacks(a)-drawbacks(b),

@@ -151,6 +151,9 @@ func (k *Keeper) yield(link *Link, work *int) bool {
 // the report's replicas, which `complete` and `obeys` vouch for.
 func (k *Keeper) updateStanding(link *Link, report *rpc.Report) {
 	n := link.node
+	if len(report.Disks) > 0 {
+		k.judgePaces(n)
+	}
 	if report.Obeys != nil && !sameTerm(report.Obeys, link.obeys) {
 		link.obeys = report.Obeys
 		k.requestAudit(unsettledBlocks)

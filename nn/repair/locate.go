@@ -56,7 +56,8 @@ func (k *Keeper) sortForReader(s *survey, reader *rpc.Place) {
 		salt = k.random.Uint64()
 	}
 	drawbacks := func(h *holding) int {
-		return rank(!h.has(intact), !s.isComplete(h), !h.has(reachable), !h.has(staying), !h.has(serving), h.Shard != 0)
+		delayed := h.node.worstPace != rpc.Disk_PROMPT
+		return rank(!h.has(intact), !s.isComplete(h), !h.has(reachable), delayed, !h.has(staying), !h.has(serving), h.Shard != 0)
 	}
 	slices.SortFunc(s.holdings, func(a, b holding) int {
 		if order := cmp.Or(drawbacks(&a)-drawbacks(&b), int(a.Shard)-int(b.Shard)); order != 0 {
@@ -123,6 +124,9 @@ func (k *Keeper) verdict(s *survey, liveCopies int) (rpc.FileHealth_Verdict, str
 		return rpc.FileHealth_UNREADABLE, s.describeLoss(liveCopies)
 	case liveCopies < s.stored.Copies:
 		return rpc.FileHealth_AT_RISK, s.describeLoss(liveCopies)
+	case slices.ContainsFunc(s.holdings, func(h holding) bool { return h.node.draining }):
+		// Admins wait for fsck to pass before they pull a disk.
+		return rpc.FileHealth_AT_RISK, "a copy may be on a removed disk that is still being drained"
 	case (s.stored.coding != nil || k.isMisplaced(s)) && !k.racksOf(s, s.stored, readable).SurvivesRackLoss():
 		return rpc.FileHealth_HEALTHY, "the loss of one rack would be fatal"
 	}

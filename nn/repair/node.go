@@ -38,6 +38,7 @@ type node struct {
 	load  *rpc.Load
 	// These sum the working disks, and follow reported replicas between heartbeats.
 	capacity, used, free int64
+	diskCondition
 
 	commitments
 	picks     int       // a fading count of the blocks placed on it
@@ -84,17 +85,6 @@ func (n *node) writable() int64 {
 // are done, with some bytes more.
 func (n *node) fill(more int64) float64 {
 	return float64(n.used+n.arriving-n.leaving+more) / float64(max(n.capacity, 1))
-}
-
-func (n *node) setDisks(disks []*rpc.Disk) {
-	n.disks, n.capacity, n.used, n.free = disks, 0, 0, 0
-	for _, disk := range disks {
-		if disk.Failure == "" {
-			n.capacity += int64(disk.CapacityBytes)
-			n.used += int64(disk.UsedBytes)
-			n.free += int64(disk.FreeBytes)
-		}
-	}
 }
 
 // grow accounts for a change in the size of its replicas. Freed space is counted

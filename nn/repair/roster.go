@@ -31,6 +31,7 @@ type roster struct {
 	topology    *placement.Topology
 	awaited     int
 	meanStreams int
+	usualDelay  time.Duration // see compareDisks
 
 	// exclusion marks, in node.excluded, the nodes that one choice must pass over.
 	exclusion uint64
@@ -197,6 +198,7 @@ func (k *Keeper) watchNodes() {
 	if changed {
 		k.regroup()
 	}
+	k.compareDisks()
 }
 
 func (k *Keeper) judgeSilence(n *node) (died bool) {

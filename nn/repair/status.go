@@ -106,7 +106,7 @@ func (k *Keeper) Nodes() []*rpc.DatanodeStatus {
 			UsedBytes:     uint64(n.used),
 			CapacityBytes: uint64(n.capacity),
 			FreeBytes:     uint64(n.free),
-			Disks:         n.disks,
+			Disks:         k.describeDisks(n),
 			Load:          n.load,
 			BlocksToMove:  toMove,
 			Version:       n.version,

@@ -49,13 +49,14 @@ func (f form) matches(h *holding) bool {
 type traits uint8
 
 const (
-	intact    traits = 1 << iota // not known to be corrupt
-	staying                      // not being deleted
-	reported                     // by its node, not just named by a commit
-	reachable                    // its node is live
-	serving                      // its node is neither in maintenance nor leaving
-	expected                     // see node.expected
-	obedient                     // see Keeper.trusted
+	intact     traits = 1 << iota // not known to be corrupt
+	staying                       // not being deleted
+	reported                      // by its node, not just named by a commit
+	reachable                     // its node is live
+	serving                       // its node is neither in maintenance nor leaving
+	expected                      // see node.expected
+	obedient                      // see Keeper.trusted
+	responsive                    // its node has no hung disk
 
 	good     = intact | staying
 	readable = good | reachable
@@ -63,7 +64,7 @@ const (
 	settled  = good | expected
 	safe     = readable | reported | serving
 	// proven is what a copy must be for another to be deleted.
-	proven = safe | obedient
+	proven = safe | obedient | responsive
 )
 
 // holding is a copy of a block: a replica or a shard.
@@ -158,7 +159,8 @@ func (k *Keeper) traitsOf(block uint64, replica *blockmap.Replica, n *node) trai
 		when(n.liveness == live, reachable) |
 		when(n.serves(), serving) |
 		when(n.expected(), expected) |
-		when(k.trusted(n), obedient)
+		when(k.trusted(n), obedient) |
+		when(n.worstPace != rpc.Disk_HUNG, responsive)
 }
 
 // count returns how many replicas, or distinct shards, have the traits.

@@ -30,8 +30,8 @@ func (k *Keeper) trim(s *survey) result {
 }
 
 // leastWanted returns the eligible, proven copy that a block is best without: one
-// that shares a node, then one that the rack rule can spare, then the one on the
-// fullest node. The set has the racks of all the proven copies.
+// that shares a node, then one that the rack rule can spare, then one on a node that
+// needs room for a drain, then the one on the fullest node. The set has the racks of all the proven copies.
 func (k *Keeper) leastWanted(s *survey, set *placement.Set, eligible func(*holding) bool) (worst *holding) {
 	for i := range s.holdings {
 		h := &s.holdings[i]
@@ -41,6 +41,7 @@ func (k *Keeper) leastWanted(s *survey, set *placement.Set, eligible func(*holdi
 		if worst == nil || cmp.Or(
 			rank(s.sharesNode(s.target, h))-rank(s.sharesNode(s.target, worst)),
 			set.FlawWithout(worst.node.rack)-set.FlawWithout(h.node.rack),
+			cmp.Compare(h.node.overflow, worst.node.overflow),
 			cmp.Compare(h.node.fill(0), worst.node.fill(0)),
 		) > 0 {
 			worst = h
