@@ -151,24 +151,19 @@ func CallerOf(ctx context.Context) *rpc.Caller {
 // Do sends a request to the namenode as it is, and waits for the reply. If ctx
 // ends first, a change may still apply.
 func (c *Client) Do(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
-	call := c.start(ctx, request)
-	reply, err := call.wait(ctx)
-	if err != nil && ctx.Err() != nil {
-		c.session.abandon(call)
-	}
-	return reply, err
+	return c.start(ctx, request).waitOrAbandon(ctx)
 }
 
 // start sends a request without waiting. Changes apply in the order started. The
 // call goes on whatever becomes of ctx, and owns the request.
 func (c *Client) start(ctx context.Context, request *rpc.Request) *call {
-	return c.session.start(withCaller(ctx, request), false)
+	return c.session.start(withCaller(ctx, request), false, requiredSession(ctx))
 }
 
 // post is start for a change that is in no hurry: it shares the next change's
 // sync, or goes alone after a few milliseconds.
 func (c *Client) post(ctx context.Context, request *rpc.Request) *call {
-	return c.session.start(withCaller(ctx, request), true)
+	return c.session.start(withCaller(ctx, request), true, requiredSession(ctx))
 }
 
 // Settle waits for the changes that the client has made in the background, such as

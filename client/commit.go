@@ -131,7 +131,7 @@ func (w *writer) settle(c *checkpoint) (fault error) {
 
 // commit completes a commit with the checkpoint's batches, and makes it.
 func (w *writer) commit(c *checkpoint, commit *rpc.Commit) (err error) {
-	n, ctx := w.inode, w.lease.ctx
+	n, ctx := w.inode, withinSession(w.lease.ctx, w.session)
 	var batches []*pending.Batch
 	n.mu.Lock()
 	before := n.attr

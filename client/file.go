@@ -33,6 +33,8 @@ type File struct {
 	leases bool   // it keeps the lease
 	err    error  // lost some of its bytes, and fails all later writes
 	closed bool
+	// lostLock fails all later reads and writes. See heldlocks.go.
+	lostLock bool
 
 	cursor sync.Mutex // is held across the calls that move the two below
 	offset int64
@@ -44,8 +46,8 @@ var errFileClosed = rpc.Errorf(rpc.Code_BAD_DESCRIPTOR, "the file is already clo
 // asError is rpc.AsError, with a true nil.
 func asError(err error) error { return rpc.AsError(err).Err() }
 
-// usable refuses a descriptor that is closed, or was not opened for what is
-// asked of it. It needs the inode's lock.
+// usable refuses a descriptor that is closed, has lost a lock, or was not opened
+// for what is asked of it. It needs the inode's lock.
 func (f *File) usable(opened bool, purpose string) error {
 	switch {
 	case f.closed:
@@ -57,7 +59,8 @@ func (f *File) usable(opened bool, purpose string) error {
 	case f.kind != syscall.S_IFREG:
 		return rpc.Errorf(rpc.Code_INVALID, "it is not a regular file")
 	}
-	return nil
+	_, err := f.lockSession()
+	return err
 }
 
 func (f *File) checkOpen() error {

@@ -36,7 +36,7 @@ type inode struct {
 	// floorsAt is the version that the descriptors' floors are right for. A later
 	// one that this client did not commit is the work of another.
 	floorsAt uint64
-	locks    map[lockOwner]*File
+	locks    map[lockOwner]*heldLocks
 
 	lease   *lease
 	writer  *writer // runs while there are batches or an open block

@@ -11,12 +11,6 @@ import (
 // lockPoll is the longest that a waiter goes without asking after its lock.
 const lockPoll = 50 * time.Millisecond
 
-// lockOwner is one who may hold locks on a file.
-type lockOwner struct {
-	id    uint64
-	flock bool
-}
-
 func (n *inode) lockRequest(lock *rpc.Lock) *rpc.Request {
 	return &rpc.Request{Op: &rpc.Request_SetLock{SetLock: &rpc.SetLock{Ref: n.ref(), Lock: lock}}}
 }
@@ -27,7 +21,8 @@ func (o lockOwner) unlockAll() *rpc.Lock {
 
 // SetLock sets or clears a lock. If another owner's is in the way, it fails with
 // LOCKED or, if wait is set, waits until ctx ends. What was written under a lock
-// is committed before the lock goes, and seen by whoever takes it next.
+// is committed before the lock goes, and seen by whoever takes it next. If the
+// client's session expires first, the descriptor's reads and writes fail from then on.
 func (f *File) SetLock(ctx context.Context, lock *rpc.Lock, wait bool) error {
 	if lock.Kind == rpc.Lock_UNLOCK {
 		return f.unlock(ctx, lock)
@@ -55,16 +50,19 @@ func (f *File) tryLock(ctx context.Context, lock *rpc.Lock) error {
 		return err
 	}
 	n := f.inode
-	_, err := n.client.Do(ctx, n.lockRequest(lock))
+	call := n.client.start(ctx, n.lockRequest(lock))
+	_, err := call.waitOrAbandon(ctx)
 	if rpc.CodeOf(err) == rpc.Code_LOCKED {
 		return err
 	}
 	// After any other failure, the lock may have been set all the same.
 	n.mu.Lock()
-	if n.locks == nil {
-		n.locks = map[lockOwner]*File{}
+	n.noteLostLocks()
+	held := n.locksOf(ownerOf(lock))
+	held.through = f
+	if err == nil {
+		held.grant(spanOf(lock), call.session, f)
 	}
-	n.locks[lockOwner{lock.Owner, lock.Flock}] = f
 	n.checked = time.Time{}
 	closed := f.closed
 	n.mu.Unlock()
@@ -72,6 +70,17 @@ func (f *File) tryLock(ctx context.Context, lock *rpc.Lock) error {
 		f.dropLocks(ctx)
 	}
 	return err
+}
+
+// locksOf returns an owner's entry, which it makes if there is none. It needs mu.
+func (n *inode) locksOf(owner lockOwner) *heldLocks {
+	if n.locks == nil {
+		n.locks = map[lockOwner]*heldLocks{}
+	}
+	if n.locks[owner] == nil {
+		n.locks[owner] = new(heldLocks)
+	}
+	return n.locks[owner]
 }
 
 // TestLock returns a lock that is in the way of the given one, or nil.
@@ -91,14 +100,17 @@ func (f *File) Unlock(ctx context.Context, owner uint64, flock bool) error {
 }
 
 func (f *File) unlock(ctx context.Context, lock *rpc.Lock) error {
-	n, owner := f.inode, lockOwner{lock.Owner, lock.Flock}
+	n, owner := f.inode, ownerOf(lock)
 	n.mu.Lock()
-	held := n.locks[owner] != nil
-	if lock.Flock || (lock.Start == 0 && lock.End >= math.MaxInt64) {
+	n.noteLostLocks()
+	held := n.locks[owner]
+	if span := spanOf(lock); span == wholeFile {
 		delete(n.locks, owner)
+	} else if held != nil {
+		held.clear(span)
 	}
 	n.mu.Unlock()
-	if !held {
+	if held == nil {
 		return nil
 	}
 	_ = n.flush(ctx) // the descriptors that lose bytes are told
@@ -110,8 +122,8 @@ func (f *File) unlock(ctx context.Context, lock *rpc.Lock) error {
 func (f *File) dropLocks(ctx context.Context) {
 	var owners []lockOwner
 	f.inode.mu.Lock()
-	for owner, through := range f.inode.locks {
-		if through == f {
+	for owner, held := range f.inode.locks {
+		if held.through == f {
 			owners = append(owners, owner)
 		}
 	}

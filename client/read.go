@@ -111,6 +111,9 @@ func (f *File) beginRead(ctx context.Context, offset int64, wanted, needed int) 
 	if offset < 0 || wanted < 0 {
 		return 0, errNegative
 	}
+	if err := f.CheckLocks(ctx); err != nil {
+		return 0, err
+	}
 	n := f.inode
 	available := func() int { return int(min(uint64(wanted), n.size()-min(uint64(offset), n.size()))) }
 	n.mu.Lock()
@@ -139,6 +142,9 @@ func (f *File) read(ctx context.Context, p []byte, offset int64, needed int) (do
 		if done += got; got < len(part) {
 			break
 		}
+	}
+	if lost := f.unlessLockLost(nil); lost != nil { // the bytes may be those of the lock's next holder
+		return 0, lost
 	}
 	return done, asError(err)
 }

@@ -35,6 +35,9 @@ func (s *session) receive(replies *rpc.Replies) {
 func (s *session) flushAside() { s.postTimer.Reset(0) }
 
 func (s *session) deliver(call *call, reply *rpc.Reply) {
+	if call.started.After(s.renewed) {
+		s.renewed = call.started
+	}
 	switch {
 	case call == s.opening && reply.Error == nil:
 		s.id = reply.Session

@@ -14,6 +14,7 @@ import (
 
 	"dfs/client/internal/datanodes"
 	"dfs/internal/eager"
+	"dfs/internal/settings"
 	"dfs/internal/wake"
 	"dfs/rpc"
 )
@@ -38,9 +39,10 @@ type session struct {
 	queryWaits, changeWaits eager.Habit
 
 	mu       sync.Mutex
-	id       uint64 // 0 until a change needs one, and again after it expires
-	previous uint64 // a session that nobody will renew, for the next to end
-	opening  *call  // the StartSession that changes are waiting for
+	id       uint64    // 0 until a change needs one, and again after it expires
+	previous uint64    // a session that nobody will renew, for the next to end
+	opening  *call     // the StartSession that changes are waiting for
+	renewed  time.Time // when the latest call that the leader has answered began
 	lastID   uint64
 	calls    map[uint64]*call // every call that has no reply
 	queries  []*call          // not yet sent on this stream
@@ -93,12 +95,43 @@ func (s *session) newCall(request *rpc.Request) *call {
 	return &call{from: s, habit: habit, request: request, size: proto.Size(request), started: time.Now(), done: make(chan struct{})}
 }
 
-func (s *session) start(request *rpc.Request, lazy bool) *call {
+// current returns the session's id, or 0 if there is none.
+func (s *session) current() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.id
+}
+
+// isRenewed says that the leader heard from the client so lately that the session
+// cannot have expired unheard. A reply's arrival proves nothing: it may have waited
+// in the socket while the process was stopped.
+func (s *session) isRenewed() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return time.Since(s.renewed) < settings.LeaseTimeout.Get(s.cluster.Load().GetSettings())/2
+}
+
+type sessionKey struct{}
+
+// withinSession has the changes that are started with the context fail, where they
+// would have been made under a later session. An id of 0 allows any.
+func withinSession(ctx context.Context, id uint64) context.Context {
+	return context.WithValue(ctx, sessionKey{}, id)
+}
+
+func requiredSession(ctx context.Context) uint64 {
+	id, _ := ctx.Value(sessionKey{}).(uint64)
+	return id
+}
+
+// start queues a request. See call for only.
+func (s *session) start(request *rpc.Request, lazy bool, only uint64) *call {
 	if s.config.BearersOnly {
 		request.Caller = asBearer(request.Caller)
 	}
 	request.Caller = sendable(request.Caller)
 	call := s.newCall(request)
+	call.only = only
 	s.mu.Lock()
 	switch {
 	case s.closed:
@@ -227,11 +260,16 @@ func (s *session) nextBatch() *rpc.Requests {
 	s.queries = slices.Delete(s.queries, 0, taken)
 	for ; s.id != 0 && s.sent < min(s.urgent, rpc.MaxChanges) && size < rpc.MaxRequest; s.sent++ {
 		call := s.changes[s.sent]
-		if call.reply == nil && call.session != 0 && call.session != s.id {
+		switch {
+		case call.reply != nil:
+		case call.session != 0 && call.session != s.id:
 			s.fail(call, errUnknownOutcome)
+		case call.only != 0 && call.only != s.id:
+			s.fail(call, errExpired)
+		default:
+			call.session = s.id
+			add(call)
 		}
-		call.session = s.id
-		add(call)
 	}
 	return batch
 }
@@ -246,7 +284,7 @@ func (s *session) close() {
 	s.mu.Unlock()
 	if open {
 		ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
-		_, _ = s.start(&rpc.Request{Op: &rpc.Request_EndSession{EndSession: &rpc.EndSession{}}}, false).wait(ctx)
+		_, _ = s.start(&rpc.Request{Op: &rpc.Request_EndSession{EndSession: &rpc.EndSession{}}}, false, 0).wait(ctx)
 		cancel()
 	}
 	s.stop()

@@ -72,7 +72,7 @@ func (f *File) resize(ctx context.Context, newSize func(old uint64) uint64) erro
 	defer n.endTurn()
 	w, err := n.claim(ctx, rpc.Lease_NONE, now)
 	if err != nil {
-		return err
+		return f.unlessLockLost(err)
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
@@ -106,7 +106,12 @@ func (f *File) clear(ctx context.Context, opening bool) error {
 	}
 	n.mu.Lock()
 	leases := opening && f.options.writes() && n.lease == nil
+	session, err := f.lockSession()
 	n.mu.Unlock()
+	if err != nil {
+		return err
+	}
+	ctx = withinSession(ctx, session)
 	for {
 		lease := n.client.newLease(ctx)
 		reply, err := n.ask(ctx, &rpc.Request{Op: &rpc.Request_Clear{Clear: &rpc.Clear{Ref: n.ref(), Name: f.options.Name, Lease: leases}}})

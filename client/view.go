@@ -47,6 +47,10 @@ func (f *File) View(ctx context.Context, offset int64, length int) (*View, error
 		view.add(data)
 		at += uint64(len(data))
 	}
+	if lost := f.unlessLockLost(nil); lost != nil { // the bytes may be those of the lock's next holder
+		view.Release()
+		return nil, lost
+	}
 	return view, nil
 }
 

@@ -22,6 +22,7 @@ type call struct {
 	// Guarded by the session's lock.
 	sends   int
 	session uint64 // under which a change was sent; it may be sent under no other
+	only    uint64 // if not 0, the one session under which the change may be made
 }
 
 // wait returns the reply. It may be called again after ctx has ended.
@@ -44,6 +45,15 @@ func (c *call) wait(ctx context.Context) (*rpc.Reply, error) {
 		return nil, c.reply.Error
 	}
 	return c.reply, nil
+}
+
+// waitOrAbandon is wait for a caller who will not wait again.
+func (c *call) waitOrAbandon(ctx context.Context) (*rpc.Reply, error) {
+	reply, err := c.wait(ctx)
+	if err != nil && ctx.Err() != nil {
+		c.from.abandon(c)
+	}
+	return reply, err
 }
 
 func (c *call) answered() bool { return wake.Closed(c.done) }

@@ -2,6 +2,7 @@ package client
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"syscall"
 	"time"
@@ -66,7 +67,7 @@ func (f *File) write(ctx context.Context, p []byte, offset int64, place placer) 
 	defer n.endTurn()
 	w, part, start, err := f.prepare(ctx, p, uint64(offset), place, now)
 	if err != nil {
-		return 0, 0, asError(err)
+		return 0, 0, asError(f.unlessLockLost(err))
 	}
 	if len(part) == 0 {
 		return offset, len(p), nil
@@ -81,6 +82,9 @@ func (f *File) write(ctx context.Context, p []byte, offset int64, place placer) 
 // takeTurn takes the file's turn for a descriptor that may write.
 func (f *File) takeTurn(ctx context.Context) error {
 	n := f.inode
+	if err := f.CheckLocks(ctx); err != nil {
+		return err
+	}
 	if err := n.takeTurn(ctx); err != nil {
 		return err
 	}
@@ -142,13 +146,17 @@ func (f *File) placeMapped(ctx context.Context, p []byte, offset uint64) ([]byte
 	n := f.inode
 	n.mu.Lock()
 	size := n.size()
-	floor := size
+	floor, lost := size, false
+	n.noteLostLocks()
 	for _, other := range n.files {
 		if other.options.writes() {
-			floor = min(floor, other.floor)
+			floor, lost = min(floor, other.floor), lost || other.lostLock && other.options.reads()
 		}
 	}
 	n.mu.Unlock()
+	if lost { // the kernel does not say through which descriptor the bytes were stored
+		return nil, 0, errLockLost
+	}
 	p = p[:min(uint64(len(p)), size-min(offset, size))]
 	old := min(uint64(len(p)), floor-min(offset, floor))
 	return p[old:], offset + old, n.checkRepeats(ctx, p[:old], offset, floor)
@@ -190,10 +198,11 @@ func (w *writer) admit(ctx context.Context, f *File, end uint64) error {
 			return err
 		}
 	}
-	if w.err == nil && f != nil {
-		return f.err
+	if w.err != nil || f == nil {
+		return w.err
 	}
-	return w.err
+	_, lost := f.lockSession() // the lease may be that of a later session
+	return cmp.Or(lost, f.err)
 }
 
 // add copies bytes into the queue. It waits while the file, or the client, has

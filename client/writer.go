@@ -17,6 +17,7 @@ import (
 type writer struct {
 	inode   *inode
 	lease   *lease
+	session uint64 // the only one under which it commits
 	stride  int
 	done    chan struct{}
 	timer   *time.Timer // wakes it
@@ -48,7 +49,7 @@ type writer struct {
 func (n *inode) startWriter(first *block) *writer {
 	t := n.client.files
 	w := &writer{
-		inode: n, lease: n.lease, done: make(chan struct{}), active: time.Now(),
+		inode: n, lease: n.lease, session: n.client.session.current(), done: make(chan struct{}), active: time.Now(),
 		stride: min(maxStride, max(1, int(t.memory.Limit()/memory.MaxBuffer/8))),
 		sent:   n.queue.Last(), covered: n.queue.Last(), retry: n.client.ioBackoff(),
 	}

@@ -70,7 +70,12 @@ func (fs *FS) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) 
 		if attr, err = fs.statNode(ctx, n); err != nil {
 			return fs.status(n.id, err)
 		}
-		left = cacheTime
+		if f, open := fs.files.get(in.Fh()); open && in.Flags()&fuse.FUSE_GETATTR_FH != 0 {
+			if err := f.CheckLocks(ctx); err != nil {
+				return fs.status(n.id, err)
+			}
+		}
+		left = fs.attrTime(attr)
 	}
 	fs.tell(n, attr)
 	fillAttr(&out.Attr, attr)
@@ -106,7 +111,7 @@ func (fs *FS) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) 
 	attr, status := serve(in, n)
 	if status.Ok() {
 		fillAttr(&out.Attr, attr)
-		out.SetTimeout(cacheTime)
+		out.SetTimeout(fs.attrTime(attr))
 	}
 	return status
 }
@@ -164,6 +169,9 @@ func (fs *FS) truncate(in *fuse.SetAttrIn, n *node) (*rpc.Attr, fuse.Status) {
 	var attr *rpc.Attr
 	var err error
 	if f, open := fs.files.get(in.Fh); open && in.Valid&fuse.FATTR_FH != 0 {
+		if in.Valid&fuse.FATTR_LOCKOWNER != 0 {
+			f.UseLocksOf(in.LockOwner)
+		}
 		err = f.TruncateContext(ctx, int64(in.Size))
 		attr = f.Attr()
 	} else {

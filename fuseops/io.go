@@ -16,6 +16,8 @@ func (fs *FS) read(in *fuse.ReadIn) (view *client.View, status fuse.Status) {
 	status = fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
 		if in.ReadFlags&fuse.READ_LOCKOWNER == 0 { // only direct reads name an owner
 			fs.nodes.readingPages(f.node)
+		} else {
+			f.UseLocksOf(in.LockOwner)
 		}
 		var err error
 		view, err = f.View(ctx, int64(in.Offset), int(in.Size))
@@ -39,6 +41,9 @@ func (fs *FS) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (written u
 }
 
 func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) (written int, err error) {
+	if in.WriteFlags&fuse.WRITE_LOCKOWNER != 0 {
+		f.UseLocksOf(in.LockOwner)
+	}
 	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
 		if err := fs.dropPrivileges(ctx, f.node); err != nil {
 			return 0, err

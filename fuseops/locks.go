@@ -3,6 +3,7 @@ package fuseops
 import (
 	"slices"
 	"syscall"
+	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -25,6 +26,17 @@ func lockOf(in *fuse.LkIn) *rpc.Lock {
 		Pid:   in.Lk.Pid,
 		Flock: in.LkFlags&fuse.LK_FLOCK != 0,
 	}
+}
+
+// attrTime returns how long the kernel may trust a file's attributes. A read of
+// cached pages reaches the mount only as a GETATTR that names its descriptor, and
+// only once the attributes are old. So that a descriptor which has lost a lock can
+// be refused there, they are old at once while one is open.
+func (fs *FS) attrTime(attr *rpc.Attr) time.Duration {
+	if fs.client.HasLostLock(attr) {
+		return 0
+	}
+	return cacheTime
 }
 
 // GetLk finds a lock that is in the way.

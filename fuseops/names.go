@@ -16,7 +16,7 @@ func (fs *FS) enter(as name, attr *rpc.Attr, out *fuse.EntryOut) *node {
 	fs.tell(n, attr)
 	out.NodeId = n.id
 	out.SetEntryTimeout(cacheTime)
-	out.SetAttrTimeout(cacheTime)
+	out.SetAttrTimeout(fs.attrTime(attr))
 	fillAttr(&out.Attr, attr)
 	return n
 }
