@@ -133,7 +133,7 @@ func (s trustService) Renew(ctx context.Context, request *rpc.JoinRequest) (*rpc
 	if credential == nil {
 		return nil, rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the cluster has no record of this certificate: join again with a new invitation")
 	}
-	return s.certify(credential, request.PublicKey)
+	return s.recertify(credential, request.PublicKey, rpc.Peer(ctx).Expires)
 }
 
 func (s trustService) ListCredentials(ctx context.Context, _ *rpc.Empty) (*rpc.Credentials, error) {

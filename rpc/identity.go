@@ -6,6 +6,7 @@ import (
 	"net"
 	"slices"
 	"strconv"
+	"time"
 )
 
 // Role is what a credential entitles its holder to.
@@ -38,6 +39,8 @@ type Identity struct {
 	Credential string
 	// Terms is all that the certificate says, if there is one. Do not change it.
 	Terms *Credential
+	// Expires is when the certificate does.
+	Expires time.Time
 }
 
 // Principal names the holder of a credential, or a user of this machine.

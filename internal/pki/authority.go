@@ -33,7 +33,7 @@ const (
 	// A certificate is renewed early, so a machine may be off for most of a year.
 	lifetime   = 365 * day
 	renewAfter = 30 * day
-	// skew is how far behind the leader's a party's clock may be.
+	// skew dates a certificate back, for browsers and older versions, which check its start.
 	skew = day
 )
 
@@ -54,7 +54,7 @@ func NewAuthority(cluster string, now time.Time) ([]byte, error) {
 	}
 	template := &x509.Certificate{
 		Subject:               pkix.Name{CommonName: "dfs cluster " + cluster},
-		NotBefore:             now.Add(-skew),
+		NotBefore:             time.Unix(0, 0), // the clock may be ahead
 		NotAfter:              now.AddDate(100, 0, 0),
 		KeyUsage:              x509.KeyUsageCertSign,
 		BasicConstraintsValid: true,
@@ -113,6 +113,12 @@ const uriScheme = "dfs-credential"
 
 // Issue returns a certificate, in DER, for a public key in PKIX form.
 func (a *Authority) Issue(credential *rpc.Credential, publicKey []byte, now time.Time) ([]byte, error) {
+	return a.Reissue(credential, publicKey, now, time.Time{})
+}
+
+// Reissue is Issue in place of a certificate that expires at some time. The new one
+// never expires sooner, so a clock that is far behind cannot lock its holder out.
+func (a *Authority) Reissue(credential *rpc.Credential, publicKey []byte, now, expires time.Time) ([]byte, error) {
 	if err := CheckTerms(credential); err != nil {
 		return nil, err
 	}
@@ -135,6 +141,9 @@ func (a *Authority) Issue(credential *rpc.Credential, publicKey []byte, now time
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
 		URIs:        []*url.URL{{Scheme: uriScheme, Opaque: base64.RawURLEncoding.EncodeToString(encoded)}},
 	}
+	if expires.After(template.NotAfter) {
+		template.NotAfter = expires
+	}
 	if role := rpc.Role(credential.Role); role == rpc.RoleNamenode || role == rpc.RoleDatanode {
 		template.ExtKeyUsage = append(template.ExtKeyUsage, x509.ExtKeyUsageServerAuth)
 	}
@@ -148,6 +157,14 @@ func (a *Authority) Issue(credential *rpc.Credential, publicKey []byte, now time
 		}
 	}
 	return x509.CreateCertificate(rand.Reader, template, a.certificate, key, a.key)
+}
+
+// withoutStart returns a copy of a certificate that is valid at any time before it expires.
+// If its start is still to come, a clock is wrong: the issuer's then, or this one now.
+func withoutStart(certificate *x509.Certificate) *x509.Certificate {
+	undated := *certificate
+	undated.NotBefore = time.Time{}
+	return &undated
 }
 
 func credentialOf(certificate *x509.Certificate) (*rpc.Credential, error) {

@@ -29,8 +29,8 @@ func tlsConfig(own tls.Certificate, verify func([]*x509.Certificate) error) *tls
 // verifyPeer returns the credential of a certificate that the authority issued.
 func verifyPeer(peer, authority *x509.Certificate) (*rpc.Credential, error) {
 	roots := x509.NewCertPool()
-	roots.AddCert(authority)
-	if _, err := peer.Verify(x509.VerifyOptions{Roots: roots, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}); err != nil {
+	roots.AddCert(withoutStart(authority))
+	if _, err := withoutStart(peer).Verify(x509.VerifyOptions{Roots: roots, KeyUsages: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth}}); err != nil {
 		return nil, rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the certificate of %q is not a valid one of %s: %v", peer.Subject.CommonName, authority.Subject.CommonName, err)
 	}
 	return credentialOf(peer)
@@ -121,7 +121,7 @@ func (k *Keys) Server(ctx context.Context, conn net.Conn) (net.Conn, rpc.Identit
 			return err
 		}
 		identity = rpc.Identity{
-			Role: rpc.Role(peer.Role), Name: peer.Name, Credential: peer.Id, Terms: peer,
+			Role: rpc.Role(peer.Role), Name: peer.Name, Credential: peer.Id, Terms: peer, Expires: chain[0].NotAfter,
 			UID: peer.Uid, GID: peer.Gid, Groups: peer.Groups, SquashRoot: peer.SquashRoot,
 		}
 		return secured.track(peer)

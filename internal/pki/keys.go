@@ -192,10 +192,23 @@ func (k *Keys) Credential() *rpc.Credential {
 	return nil
 }
 
-// Due says whether there is a certificate, and it is time to renew it.
+// Expires returns when the certificate does, or the zero time if there is none yet.
+func (k *Keys) Expires() time.Time {
+	if held := k.current(); held != nil {
+		return held.chain.Leaf.NotAfter
+	}
+	return time.Time{}
+}
+
+// Due says whether there is a certificate, and it is time to renew it. So it is for
+// one from the future, which browsers and older versions refuse.
 func (k *Keys) Due(now time.Time) bool {
 	held := k.current()
-	return held != nil && now.Sub(held.chain.Leaf.NotBefore) > skew+renewAfter
+	if held == nil {
+		return false
+	}
+	age := now.Sub(held.chain.Leaf.NotBefore)
+	return age < 0 || age > skew+renewAfter
 }
 
 // Obtain makes a new private key, has certify vouch for it, and stores both.
@@ -230,8 +243,22 @@ func (k *Keys) Obtain(certify func(publicKey []byte) (*rpc.Admission, error)) er
 // even within a machine, as the old certificate is the proof.
 func (k *Keys) Renew(ctx context.Context, addresses []string) error {
 	return k.Obtain(func(publicKey []byte) (*rpc.Admission, error) {
-		return askLeader(ctx, k, addresses, rpc.TrustClient.Renew, &rpc.JoinRequest{PublicKey: publicKey})
+		admission, err := askLeader(ctx, k, addresses, rpc.TrustClient.Renew, &rpc.JoinRequest{PublicKey: publicKey})
+		if err != nil {
+			return nil, err
+		}
+		return admission, k.checkRenewal(admission.Certificate)
 	})
+}
+
+// checkRenewal refuses a certificate that expires sooner than the one that is held. A
+// leader of an older version issues such a one when its clock is behind.
+func (k *Keys) checkRenewal(der []byte) error {
+	renewed, err := x509.ParseCertificate(der)
+	if err == nil && renewed.NotAfter.Before(k.Expires()) {
+		return errors.New("the renewed certificate would expire before the present one, which is kept: check the leader's clock")
+	}
+	return err
 }
 
 type trustCall func(rpc.TrustClient, context.Context, *rpc.JoinRequest, ...grpc.CallOption) (*rpc.Admission, error)
