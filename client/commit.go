@@ -175,7 +175,7 @@ func (w *writer) apply(c *checkpoint, commit *rpc.Commit, before *rpc.Attr, repl
 	n.floorsAt = reply.Attr.Version
 	n.queue.Drop(c.last)
 	w.active = time.Now()
-	w.lease.noteQuota(reply)
+	w.lease.noteLimits(reply)
 	w.lease.noteCommit(c.writes, commit, before, reply.Attr)
 	if c.release {
 		n.released()

@@ -25,6 +25,7 @@ const (
 type lease struct {
 	ctx      context.Context // has the caller who took it, and ends with the tenure
 	quotaEnd uint64          // the size that quotas allow
+	room     uint64          // for uncommitted bytes; see room.go
 	rewrite  bool            // only moves bytes, for tidy.go
 	// What has been committed under it: bytes that were then dropped again, and extents.
 	dead    uint64
@@ -34,10 +35,13 @@ type lease struct {
 // newLease is for a request that is about to be sent, so that the lease ends if
 // the session expires from now on.
 func (c *Client) newLease(ctx context.Context) *lease {
-	return &lease{ctx: WithCaller(c.files.tenure.Load().ctx, proto.CloneOf(CallerOf(ctx)))}
+	return &lease{ctx: WithCaller(c.files.tenure.Load().ctx, proto.CloneOf(CallerOf(ctx))), room: math.MaxUint64}
 }
 
-func (l *lease) noteQuota(reply *rpc.Reply) {
+func (l *lease) noteLimits(reply *rpc.Reply) {
+	if reply.Room != nil {
+		l.room = *reply.Room
+	}
 	l.quotaEnd = math.MaxUint64
 	if reply.QuotaRoom != nil {
 		l.quotaEnd = reply.Attr.Size + min(*reply.QuotaRoom, rpc.MaxFileSize)
@@ -178,7 +182,7 @@ func (n *inode) begin(lease *lease, reply *rpc.Reply) (*writer, error) {
 		lease.dead, lease.extents = old.dead, old.extents
 	}
 	n.lease = lease
-	lease.noteQuota(reply)
+	lease.noteLimits(reply)
 	if err != nil {
 		return nil, err
 	}
@@ -251,7 +255,7 @@ func (w *writer) checkQuota(ctx context.Context, end uint64) error {
 	if err != nil {
 		return err
 	}
-	if w.lease.noteQuota(reply); end > w.lease.quotaEnd {
+	if w.lease.noteLimits(reply); end > w.lease.quotaEnd {
 		return rpc.Errorf(rpc.Code_QUOTA, "a quota lets the file hold %d bytes, not %d: delete something, or ask an admin for more", w.lease.quotaEnd, end)
 	}
 	return nil

@@ -72,7 +72,7 @@ func (f *File) write(ctx context.Context, p []byte, offset int64, place placer) 
 	if len(part) == 0 {
 		return offset, len(p), nil
 	}
-	written, err = w.add(ctx, f, part, start, now)
+	written, err = w.addSecurely(ctx, f, part, start, now)
 	if err == nil && f.options.has(syscall.O_DSYNC) {
 		err = n.flush(ctx)
 	}

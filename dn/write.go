@@ -80,6 +80,9 @@ func (w *write) stream(ctx context.Context) (syncPoint, error) {
 		point := syncPoint{w.end, time.Now()}
 		err = w.replica.Sync()
 		observeSince(w.timings.sync, point.forwarded)
+		if w.replica.DiskIsFull() { // so that the namenode books no more room here
+			w.beatNow.Raise()
+		}
 		if err != nil || p.Last {
 			return point, err
 		}

@@ -67,6 +67,7 @@ func (c *clientStream) answer(n int, next func(int, *rpc.Replies) (*rpc.Request,
 		request, reply := next(i, batch)
 		reply.Id = request.Id
 		c.locate(reply, c.place, request.GetLease().GetAvoid())
+		c.bookRoom(request, reply, c.place)
 		batch.Replies = append(batch.Replies, reply)
 		if i < n-1 {
 			if size += proto.Size(reply); size < replyBatch {

@@ -1289,7 +1289,11 @@ type Reply struct {
 	Count     uint64  `protobuf:"varint,18,opt,name=count,proto3" json:"count,omitempty"`
 	// After a Create, Link, Remove or Rename: the directories whose entries it
 	// changed, as they are now. A mount would otherwise have to ask.
-	Directories   []*Attr `protobuf:"bytes,19,rep,name=directories,proto3" json:"directories,omitempty"`
+	Directories []*Attr `protobuf:"bytes,19,rep,name=directories,proto3" json:"directories,omitempty"`
+	// How many uncommitted bytes the datanodes have room for, in a file that the
+	// caller has leased. The server adds it, so it is no part of the logged state.
+	// Absent, it is as the last reply said; an old namenode sets no limit.
+	Room          *uint64 `protobuf:"varint,30,opt,name=room,proto3,oneof" json:"room,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1455,6 +1459,13 @@ func (x *Reply) GetDirectories() []*Attr {
 		return x.Directories
 	}
 	return nil
+}
+
+func (x *Reply) GetRoom() uint64 {
+	if x != nil && x.Room != nil {
+		return *x.Room
+	}
+	return 0
 }
 
 type Attr struct {
@@ -4508,7 +4519,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x0frename_snapshot\x181 \x01(\v2\x13.dfs.RenameSnapshotH\x00R\x0erenameSnapshot\x12\"\n" +
 	"\x05clone\x182 \x01(\v2\n" +
 	".dfs.CloneH\x00R\x05cloneB\x04\n" +
-	"\x02op\"\xd1\x04\n" +
+	"\x02op\"\xf3\x04\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\x05error\x18\x02 \x01(\v2\n" +
@@ -4535,8 +4546,10 @@ const file_namespace_proto_rawDesc = "" +
 	"quota_room\x18\x10 \x01(\x04H\x00R\tquotaRoom\x88\x01\x01\x12\x10\n" +
 	"\x03crc\x18\x11 \x01(\aR\x03crc\x12\x14\n" +
 	"\x05count\x18\x12 \x01(\x04R\x05count\x12+\n" +
-	"\vdirectories\x18\x13 \x03(\v2\t.dfs.AttrR\vdirectoriesB\r\n" +
-	"\v_quota_room\"\xdf\x03\n" +
+	"\vdirectories\x18\x13 \x03(\v2\t.dfs.AttrR\vdirectories\x12\x17\n" +
+	"\x04room\x18\x1e \x01(\x04H\x01R\x04room\x88\x01\x01B\r\n" +
+	"\v_quota_roomB\a\n" +
+	"\x05_room\"\xdf\x03\n" +
 	"\x04Attr\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +

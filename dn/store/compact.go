@@ -26,6 +26,7 @@ type tidier struct {
 // start runs the volume's background work, which sleeps while nothing is committed.
 func (v *volume) start() {
 	v.wantTidy()
+	v.background.Go(v.keepAllocation)
 	v.background.Go(func() {
 		var due <-chan time.Time
 		for {

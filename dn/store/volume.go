@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"dfs/internal/disk"
 	"dfs/internal/wake"
@@ -19,6 +20,8 @@ const (
 	maxHeadroom = 64 << 20
 	// maxCredit is how much may be written before the free space is looked at again.
 	maxCredit = 32 << 20
+	// creditTime is how long it may go unseen, as other programs use the disk too.
+	creditTime = 10 * time.Millisecond
 )
 
 var errClosed = rpc.Errorf(rpc.Code_UNAVAILABLE, "the disk is no longer in use")
@@ -31,6 +34,8 @@ type volume struct {
 
 	failure      atomic.Pointer[rpc.Error] // set once
 	room, credit atomic.Int64              // bytes free for replicas, and those of them that need no check
+	measured     atomic.Pointer[time.Time]
+	allocation   allocation
 	lastPack     atomic.Uint32
 
 	mu     sync.Mutex
@@ -52,9 +57,10 @@ func newVolume(s *shared, path string) *volume {
 	return &volume{
 		shared: s, path: path,
 		index: newIndex(), sealed: map[uint32]int64{},
-		handles:   handles{open: map[fileID]*handle{}},
-		tidier:    tidier{stuck: map[uint32]int64{}},
-		needsPack: wake.New(), needsTidy: wake.New(), quit: make(chan struct{}),
+		handles:    handles{open: map[fileID]*handle{}},
+		tidier:     tidier{stuck: map[uint32]int64{}},
+		allocation: allocation{wanted: wake.New()},
+		needsPack:  wake.New(), needsTidy: wake.New(), quit: make(chan struct{}),
 	}
 }
 
@@ -151,7 +157,10 @@ func (v *volume) measure() (int64, error) {
 	if err != nil {
 		return 0, v.writeError(err)
 	}
-	room := max(0, free-v.reserve.Load()-min(maxHeadroom, total/16))
+	headroom := min(maxHeadroom, total/16)
+	room := max(0, free+v.allocation.held.Load()-v.reserve.Load()-headroom)
+	v.allocation.want(headroom, room)
+	v.measured.Store(new(time.Now()))
 	v.room.Store(room)
 	v.credit.Store(min(room/2, maxCredit))
 	return total, nil
@@ -159,13 +168,18 @@ func (v *volume) measure() (int64, error) {
 
 // spend refuses bytes that would eat into the reserve.
 func (v *volume) spend(bytes int) error {
-	if v.credit.Add(-int64(bytes)) >= 0 {
+	allocated := v.allocation.use(int64(bytes))
+	if v.credit.Add(-int64(bytes)) >= 0 && time.Since(*v.measured.Load()) < creditTime {
 		return nil
 	}
 	if _, err := v.measure(); err != nil {
 		return err
 	}
-	if v.room.Load() < int64(bytes) {
+	if !allocated && v.room.Load() < v.allocation.held.Load()+int64(bytes) {
+		v.allocation.giveUp()
+		allocated = v.allocation.use(int64(bytes))
+	}
+	if !allocated && v.room.Load() < int64(bytes) {
 		return v.full()
 	}
 	v.credit.Add(-int64(bytes))

@@ -29,18 +29,14 @@ func (k *Keeper) Chain(grant *rpc.Grant, writer *rpc.Place, avoid []string) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	k.releasePromise(grant.Block)
-	wanted, required := max(int(grant.Replication), 1), 2
-	if wanted == 1 || len(k.nodes) == 1 {
-		required = 1
-	}
+	wanted, required := k.chainLengths(grant.Replication)
 	s := k.survey(grant.Block)
-	bytes := int64(grant.Limit - min(grant.Offset, grant.Limit))
 
 	var chain []*node
 	if grant.Offset > 0 {
 		chain = k.reopenedChain(s, grant.Offset, max(min(wanted, len(k.serving)), required), writer, avoid)
 	} else {
-		chain = k.freshChain(wanted, required, bytes, writer, avoid)
+		chain = k.freshChain(wanted, required, growthOf(grant), writer, avoid)
 	}
 	grant.Chain, grant.Required, grant.Refusal = nil, uint32(required), nil
 	if len(chain) < required {
@@ -49,9 +45,24 @@ func (k *Keeper) Chain(grant *rpc.Grant, writer *rpc.Place, avoid []string) {
 		}
 		return
 	}
+	k.grantChain(grant, chain, s)
+}
+
+// chainLengths returns how many nodes a write should have, and how many it must.
+func (k *Keeper) chainLengths(replication uint32) (wanted, required int) {
+	wanted = max(int(replication), 1)
+	if wanted == 1 || len(k.nodes) == 1 {
+		return wanted, 1
+	}
+	return wanted, 2
+}
+
+// grantChain gives a grant its chain. The survey is of the grant's block.
+func (k *Keeper) grantChain(grant *rpc.Grant, chain []*node, s *survey) {
 	grant.Chain = infos(chain)
 	// A retried request may be answered after its block was closed.
 	if s.fate == namespace.Live && s.block.State == namespace.Open {
+		bytes := growthOf(grant)
 		k.promises[grant.Block] = promise{chain, bytes}
 		for _, n := range chain {
 			n.picks += pickWeight
@@ -60,6 +71,9 @@ func (k *Keeper) Chain(grant *rpc.Grant, writer *rpc.Place, avoid []string) {
 		}
 	}
 }
+
+// growthOf returns the most that may be written under a grant.
+func growthOf(grant *rpc.Grant) int64 { return int64(grant.Limit - min(grant.Offset, grant.Limit)) }
 
 func (k *Keeper) releasePromise(block uint64) {
 	p := k.promises[block]

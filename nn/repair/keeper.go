@@ -79,6 +79,7 @@ type leadership struct {
 	backoffs map[uint64]backoff
 	working  map[uint64]int // how many tasks are under way
 
+	bookings    bookings
 	taskCount   int
 	copiedBytes uint64
 	discarding  bool
@@ -126,6 +127,7 @@ func (k *Keeper) Follow() {
 func (k *Keeper) beginTerm(position *rpc.Position) {
 	k.leadership = leadership{
 		position: position,
+		bookings: newBookings(),
 		promises: map[uint64]promise{},
 		recent:   map[uint64]bool{},
 		hot:      map[uint64]heat{},

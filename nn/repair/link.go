@@ -108,6 +108,7 @@ func (k *Keeper) Report(link *Link, report *rpc.Report, now time.Time) error {
 	}
 	if len(report.Disks) > 0 {
 		n.setDisks(report.Disks)
+		k.bookings.measured(n)
 	}
 	if report.Load != nil {
 		n.load = report.Load

@@ -21,6 +21,14 @@ type Queue struct {
 // Len returns how many batches there are.
 func (q *Queue) Len() int { return len(q.batches) }
 
+// Bytes returns how much data the batches hold.
+func (q *Queue) Bytes() (bytes int) {
+	for _, b := range q.batches {
+		bytes += b.length
+	}
+	return bytes
+}
+
 // Gone returns the number of the last batch that has left the queue.
 func (q *Queue) Gone() uint64 { return q.gone }
 
