@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -14,11 +15,16 @@ import (
 
 // A dated image is a copy of an image, named for when it was taken, in UTC. The
 // newest few are kept, and the first of each of the newest few days that have any.
+// A name may be from a wrong clock, so which is newer goes by the position in the log.
 const (
 	datedFolder = "dated"
 	datedName   = "2006-01-02T15-04-05Z.image"
 	keptNewest  = 24
 	keptDays    = 30
+	// keptJumps is how many days are kept beside those, because their dates do not follow
+	// the ones before. They may come from a clock that jumped, and not from a day that passed.
+	keptJumps = 10
+	day       = 24 * time.Hour
 )
 
 // KeepDated copies an image among the dated ones, and thins those out.
@@ -36,8 +42,25 @@ func (f Folder) KeepDated(image Image, now time.Time) error {
 	if err != nil {
 		return err
 	}
+	return f.thinDated(dir)
+}
+
+// thinDated removes the surplus of dated images, and unfinished ones. It leaves other files alone.
+func (f Folder) thinDated(dir string) error {
 	names, err := f.FS.List(dir)
-	for _, name := range surplus(names) {
+	var images []datedImage
+	var remove []string
+	for _, name := range names {
+		finished, temporary := strings.CutSuffix(name, disk.TemporarySuffix)
+		switch taken, malformed := time.Parse(datedName, finished); {
+		case malformed != nil:
+		case temporary:
+			remove = append(remove, name)
+		default:
+			images = append(images, datedImage{name, taken.Truncate(day), f.indexOf(filepath.Join(dir, name))})
+		}
+	}
+	for _, name := range append(remove, surplus(images)...) {
 		if failed := f.FS.Remove(filepath.Join(dir, name)); !errors.Is(failed, fs.ErrNotExist) {
 			err = errors.Join(err, failed)
 		}
@@ -45,29 +68,38 @@ func (f Folder) KeepDated(image Image, now time.Time) error {
 	return err
 }
 
-// surplus picks the dated images to remove. It leaves other files alone.
-func surplus(names []string) (remove []string) {
-	var dated []string
-	for _, name := range names {
-		finished, temporary := strings.CutSuffix(name, disk.TemporarySuffix)
-		switch _, err := time.Parse(datedName, finished); {
-		case err != nil:
-		case temporary:
-			remove = append(remove, name)
-		default:
-			dated = append(dated, name)
+type datedImage struct {
+	name  string
+	day   time.Time
+	index uint64 // of the log; 0 if the image cannot be read
+}
+
+func (f Folder) indexOf(path string) (index uint64) {
+	_ = f.read(path, func(file *io.SectionReader) error {
+		header, _, err := readImage(file)
+		index = header.Index
+		return err
+	})
+	return index
+}
+
+// surplus picks the dated images to remove. It keeps any that cannot be read, as their age is unknown.
+func surplus(images []datedImage) (remove []string) {
+	images = slices.DeleteFunc(images, func(image datedImage) bool { return image.index == 0 })
+	slices.SortFunc(images, func(a, b datedImage) int { return cmp.Or(cmp.Compare(a.index, b.index), cmp.Compare(a.name, b.name)) })
+	days, jumps := 0, 0
+	for i, image := range slices.Backward(images) {
+		step := day
+		if i > 0 {
+			step = image.day.Sub(images[i-1].day)
 		}
-	}
-	slices.Sort(dated)
-	day := func(i int) string { return dated[i][:len(time.DateOnly)] }
-	days := 0
-	for i, name := range slices.Backward(dated) {
-		first := i == 0 || day(i-1) != day(i)
-		if first {
+		if step != 0 && step != day && jumps < keptJumps {
+			jumps++
+		} else if step != 0 {
 			days++
 		}
-		if i < len(dated)-keptNewest && (!first || days > keptDays) {
-			remove = append(remove, name)
+		if i < len(images)-keptNewest && (step == 0 || days > keptDays) {
+			remove = append(remove, image.name)
 		}
 	}
 	return remove
