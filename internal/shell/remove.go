@@ -5,11 +5,9 @@ import (
 	"fmt"
 	"path"
 	"strings"
-	"time"
 
 	"dfs/client"
 	"dfs/internal/printable"
-	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
@@ -92,14 +90,9 @@ func (c *call) expunge() error {
 			return err
 		}
 	}
-	var options client.EmptyOptions
 	if !c.flags.has("immediate") {
-		retention := settings.TrashRetention.Get(c.dfs.Settings())
-		if retention == 0 { // what is still in the trash keeps its old retention, which the namenode sees to
-			return nil
-		}
-		options.Before = time.Now().Add(-retention)
+		return nil // the namenode removes what has expired, and this machine's clock may be wrong
 	}
-	_, _, err := c.dfs.EmptyTrash(c.ctx, options)
+	_, _, err := c.dfs.EmptyTrash(c.ctx, client.EmptyOptions{})
 	return err
 }
