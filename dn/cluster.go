@@ -57,6 +57,7 @@ type cluster struct {
 	identity uint64
 	current  atomic.Pointer[terms]
 	known    atomic.Pointer[memory] // its cluster, lineage and term are on disk
+	clock    leaderClock
 
 	// mu is held while orders are judged and their deletions carried out. So once a
 	// new leader is known, nothing more is deleted for an older one.
@@ -113,7 +114,7 @@ func (c *cluster) hear(orders *rpc.Orders, obey func(reign context.Context)) err
 		known.Lineage, known.Term, known.Epoch, known.Index = from.GetLineage(), from.GetTerm(), from.GetEpoch(), from.GetIndex()
 	}
 	// Reads and writes need only the secret, so they go on if the folder's disk is full.
-	c.setTerms(orders)
+	c.setTerms(orders, c.clock.set(orders.GetTime()))
 	if age > 0 || known.Cluster != c.saved.Cluster {
 		if err := c.save(known); err != nil {
 			return err
@@ -133,13 +134,15 @@ func compareLeaders(a, b *rpc.Position) int {
 	return leader(a).Compare(leader(b))
 }
 
-func (c *cluster) setTerms(orders *rpc.Orders) {
+// setTerms also renews the terms when a clock has jumped. That brings a heartbeat
+// at once, which tells the leader whose clock it was.
+func (c *cluster) setTerms(orders *rpc.Orders, jumped bool) {
 	old := c.terms()
 	next := &terms{secret: old.secret, settings: orders.GetSettings(), outdated: make(chan struct{})}
 	if len(orders.GetSecret()) > 0 {
 		next.secret = orders.GetSecret()
 	}
-	if !bytes.Equal(next.secret, old.secret) || !maps.Equal(next.settings, old.settings) {
+	if jumped || !bytes.Equal(next.secret, old.secret) || !maps.Equal(next.settings, old.settings) {
 		c.current.Store(next)
 		close(old.outdated)
 	}

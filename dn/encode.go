@@ -20,7 +20,7 @@ func (n *node) encode(ctx context.Context, task *rpc.Task, targets []*rpc.Datano
 		return nil, rpc.Errorf(rpc.Code_INVALID, "%s needs %d targets, and the task has %d", task.GetCoding().Name(), task.GetCoding().Shards(), len(targets))
 	}
 	length := block.Length(1)
-	token := shardSecret(n.cluster.terms().secret).Sign(rpc.Permit{Block: task.GetBlock(), End: length, Write: true}, time.Now())
+	token := shardSecret(n.cluster.terms().secret).Sign(rpc.Permit{Block: task.GetBlock(), End: length, Write: true}, n.cluster.clock.now())
 	relays := make([]*relay, len(targets))
 	defer func() {
 		for _, r := range relays {

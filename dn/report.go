@@ -112,6 +112,6 @@ func (s *session) describe(keys []store.Key) []*rpc.Replica {
 
 func (s *session) send(report *rpc.Report) error {
 	s.number++
-	report.Number = s.number
+	report.Number, report.Time = s.number, time.Now().UnixNano()
 	return s.stream.Send(report)
 }

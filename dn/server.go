@@ -129,7 +129,7 @@ func (n *node) authorize(ctx context.Context, request *rpc.BlockRequest) (rpc.Pe
 	if op == rpc.BlockRequest_WRITE && shard {
 		secret = shardSecret(secret)
 	}
-	permit, err := secret.Verify(request.GetToken(), time.Now())
+	permit, err := n.verifyToken(ctx, secret, request.GetToken())
 	if err != nil {
 		return permit, err
 	}

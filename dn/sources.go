@@ -5,7 +5,6 @@ import (
 	"math"
 	"slices"
 	"sync"
-	"time"
 
 	"dfs/rpc"
 )
@@ -92,7 +91,7 @@ func (s *sources) salvage(ctx context.Context, offset uint64, buffer []byte) boo
 }
 
 func (s *sources) readFrom(ctx context.Context, source *rpc.Source, offset uint64, buffer []byte) (int, error) {
-	token := s.node.cluster.terms().secret.Sign(rpc.Permit{Block: s.task.GetBlock(), End: math.MaxUint32}, time.Now())
+	token := s.node.cluster.terms().secret.Sign(rpc.Permit{Block: s.task.GetBlock(), End: math.MaxUint32}, s.node.cluster.clock.now())
 	request := &rpc.BlockRequest{Block: s.task.GetBlock(), Shard: source.GetShard(), Offset: offset, Token: token}
 	if coding := s.task.GetCoding(); coding.GetData() != 0 {
 		request.ShardLength = coding.ShardLength(s.task.GetBlockLength())

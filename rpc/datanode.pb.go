@@ -191,6 +191,7 @@ type Report struct {
 	Load          *Load       `protobuf:"bytes,7,opt,name=load,proto3" json:"load,omitempty"`
 	Outcomes      []*Outcome  `protobuf:"bytes,8,rep,name=outcomes,proto3" json:"outcomes,omitempty"` // the replicas that they changed are reported first
 	Hot           []*HotBlock `protobuf:"bytes,9,rep,name=hot,proto3" json:"hot,omitempty"`
+	Time          int64       `protobuf:"fixed64,15,opt,name=time,proto3" json:"time,omitempty"` // by the datanode's own clock
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,6 +287,13 @@ func (x *Report) GetHot() []*HotBlock {
 		return x.Hot
 	}
 	return nil
+}
+
+func (x *Report) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
 }
 
 type Registration struct {
@@ -706,6 +714,7 @@ type Orders struct {
 	Delete        []*Replica             `protobuf:"bytes,5,rep,name=delete,proto3" json:"delete,omitempty"`                                                                                // by block and shard; each is then reported GONE
 	Verify        []*Replica             `protobuf:"bytes,6,rep,name=verify,proto3" json:"verify,omitempty"`
 	Tasks         []*Task                `protobuf:"bytes,7,rep,name=tasks,proto3" json:"tasks,omitempty"`
+	Time          int64                  `protobuf:"fixed64,15,opt,name=time,proto3" json:"time,omitempty"` // by the clock that dates block tokens; in every message
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -787,6 +796,13 @@ func (x *Orders) GetTasks() []*Task {
 		return x.Tasks
 	}
 	return nil
+}
+
+func (x *Orders) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
 }
 
 // Task has a datanode make replicas or shards from those of others.
@@ -1092,7 +1108,7 @@ var File_datanode_proto protoreflect.FileDescriptor
 
 const file_datanode_proto_rawDesc = "" +
 	"\n" +
-	"\x0edatanode.proto\x12\x03dfs\x1a\vtypes.proto\"\xcd\x02\n" +
+	"\x0edatanode.proto\x12\x03dfs\x1a\vtypes.proto\"\xe1\x02\n" +
 	"\x06Report\x125\n" +
 	"\fregistration\x18\x01 \x01(\v2\x11.dfs.RegistrationR\fregistration\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12(\n" +
@@ -1102,7 +1118,8 @@ const file_datanode_proto_rawDesc = "" +
 	"\x05disks\x18\x06 \x03(\v2\t.dfs.DiskR\x05disks\x12\x1d\n" +
 	"\x04load\x18\a \x01(\v2\t.dfs.LoadR\x04load\x12(\n" +
 	"\boutcomes\x18\b \x03(\v2\f.dfs.OutcomeR\boutcomes\x12\x1f\n" +
-	"\x03hot\x18\t \x03(\v2\r.dfs.HotBlockR\x03hot\"\xd6\x01\n" +
+	"\x03hot\x18\t \x03(\v2\r.dfs.HotBlockR\x03hot\x12\x12\n" +
+	"\x04time\x18\x0f \x01(\x10R\x04time\"\xd6\x01\n" +
 	"\fRegistration\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x1a\n" +
@@ -1155,7 +1172,7 @@ const file_datanode_proto_rawDesc = "" +
 	"\rwritten_bytes\x18\x03 \x01(\x04R\fwrittenBytes\":\n" +
 	"\bHotBlock\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\x06R\x05block\x12\x18\n" +
-	"\areaders\x18\x02 \x01(\rR\areaders\"\xc6\x02\n" +
+	"\areaders\x18\x02 \x01(\rR\areaders\"\xda\x02\n" +
 	"\x06Orders\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12)\n" +
 	"\bposition\x18\x02 \x01(\v2\r.dfs.PositionR\bposition\x12\x16\n" +
@@ -1163,7 +1180,8 @@ const file_datanode_proto_rawDesc = "" +
 	"\bsettings\x18\x04 \x03(\v2\x19.dfs.Orders.SettingsEntryR\bsettings\x12$\n" +
 	"\x06delete\x18\x05 \x03(\v2\f.dfs.ReplicaR\x06delete\x12$\n" +
 	"\x06verify\x18\x06 \x03(\v2\f.dfs.ReplicaR\x06verify\x12\x1f\n" +
-	"\x05tasks\x18\a \x03(\v2\t.dfs.TaskR\x05tasks\x1a;\n" +
+	"\x05tasks\x18\a \x03(\v2\t.dfs.TaskR\x05tasks\x12\x12\n" +
+	"\x04time\x18\x0f \x01(\x10R\x04time\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x81\x02\n" +

@@ -10,9 +10,13 @@ import (
 	"time"
 )
 
-// TokenLifetime is how long a block token works. It is long enough that clocks
-// need agree only roughly. A client that gets BAD_TOKEN asks the namenode again.
+// TokenLifetime is how long a block token works, by the clock that the leader sends to
+// the datanodes. A client that gets BAD_TOKEN asks the namenode again.
 const TokenLifetime = 15 * time.Minute
+
+// ErrTokenDate refuses a genuine token that has expired. It also refuses one from the
+// future, or those signed before a clock was set back would work for too long.
+var ErrTokenDate error = Errorf(Code_BAD_TOKEN, "the block token has expired: if this goes on, check the clocks with dfs status")
 
 // Permit is what a block token allows: reading a range of a block and, if Write
 // is set, appending within it.
@@ -53,8 +57,8 @@ func (s Secret) Verify(token []byte, now time.Time) (Permit, error) {
 	if len(token) != permitLength+signatureLength || !hmac.Equal(token[permitLength:], s.signature(token[:permitLength])) {
 		return Permit{}, Errorf(Code_BAD_TOKEN, "the block token was not signed by this cluster")
 	}
-	if now.Unix() > int64(binary.LittleEndian.Uint64(token[16:])) {
-		return Permit{}, Errorf(Code_BAD_TOKEN, "the block token has expired: if this goes on, check the machines' clocks")
+	if expires := int64(binary.LittleEndian.Uint64(token[16:])); expires < now.Unix() || expires > now.Add(2*TokenLifetime).Unix() {
+		return Permit{}, ErrTokenDate
 	}
 	return Permit{
 		Block: binary.LittleEndian.Uint64(token),

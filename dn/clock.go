@@ -1,0 +1,62 @@
+package dn
+
+import (
+	"context"
+	"errors"
+	"sync/atomic"
+	"time"
+
+	"dfs/internal/clock"
+	"dfs/rpc"
+)
+
+// leaderWait is how long a token that seems out of date waits for the leader's word.
+const leaderWait = time.Second
+
+// leaderClock follows the clock by which the leader dates block tokens, so that this
+// machine's own does not matter. The zero value is ready for use.
+type leaderClock struct{ last atomic.Pointer[leaderTime] }
+
+// leaderTime is what one message of the leader said.
+type leaderTime struct {
+	reading  clock.Reading
+	offset   time.Duration // from this machine's clock
+	outdated chan struct{} // closed at the next message
+}
+
+// set takes the time of the leader's orders, which is 0 from an older version. It says
+// whether the distance between the two clocks has jumped.
+func (c *leaderClock) set(shown int64) (jumped bool) {
+	var next *leaderTime
+	if shown != 0 {
+		reading := clock.Read(shown)
+		next = &leaderTime{reading, reading.Offset(time.Now()), make(chan struct{})}
+	}
+	last := c.last.Swap(next)
+	if last == nil {
+		return false
+	}
+	close(last.outdated)
+	return next != nil && (next.offset-last.offset).Abs() > clock.Tolerance
+}
+
+func (c *leaderClock) now() time.Time {
+	if last := c.last.Load(); last != nil {
+		return time.Unix(0, last.reading.Now())
+	}
+	return time.Now()
+}
+
+// verifyToken returns what a block token allows. Before it refuses one for its date, it
+// has the leader tell the time again, as that clock may have just been set.
+func (n *node) verifyToken(ctx context.Context, secret rpc.Secret, token []byte) (rpc.Permit, error) {
+	leader := &n.cluster.clock
+	known := leader.last.Load()
+	permit, err := secret.Verify(token, leader.now())
+	if known == nil || !errors.Is(err, rpc.ErrTokenDate) {
+		return permit, err
+	}
+	n.beatNow.Raise()
+	sleep(ctx, leaderWait, known.outdated)
+	return secret.Verify(token, leader.now())
+}
