@@ -29,6 +29,9 @@ const (
 type Edit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  int64                  `protobuf:"fixed64,1,opt,name=time,proto3" json:"time,omitempty"`
+	// A time that never runs faster than true time, whatever clocks are set to. Only
+	// differences of it mean anything. If it is set, trash and records expire by it.
+	SteadyTime int64 `protobuf:"fixed64,15,opt,name=steady_time,json=steadyTime,proto3" json:"steady_time,omitempty"`
 	// Types that are valid to be assigned to Op:
 	//
 	//	*Edit_Client
@@ -81,6 +84,13 @@ func (*Edit) Descriptor() ([]byte, []int) {
 func (x *Edit) GetTime() int64 {
 	if x != nil {
 		return x.Time
+	}
+	return 0
+}
+
+func (x *Edit) GetSteadyTime() int64 {
+	if x != nil {
+		return x.SteadyTime
 	}
 	return 0
 }
@@ -932,9 +942,11 @@ var File_edit_proto protoreflect.FileDescriptor
 const file_edit_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"edit.proto\x12\x03dfs\x1a\vlevel.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\"\xfc\x04\n" +
+	"edit.proto\x12\x03dfs\x1a\vlevel.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\"\xa3\x05\n" +
 	"\x04Edit\x12\x12\n" +
-	"\x04time\x18\x01 \x01(\x10R\x04time\x12)\n" +
+	"\x04time\x18\x01 \x01(\x10R\x04time\x12%\n" +
+	"\vsteady_time\x18\x0f \x01(\x10B\x04\x88\xb5\x18\x02R\n" +
+	"steadyTime\x12)\n" +
 	"\x06client\x18\x02 \x01(\v2\x0f.dfs.ClientEditH\x00R\x06client\x12,\n" +
 	"\tnew_epoch\x18\x03 \x01(\v2\r.dfs.NewEpochH\x00R\bnewEpoch\x12;\n" +
 	"\x0eexpire_session\x18\x04 \x01(\v2\x12.dfs.ExpireSessionH\x00R\rexpireSession\x12%\n" +

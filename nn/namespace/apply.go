@@ -6,6 +6,7 @@ import (
 
 // Apply makes the edit at an index of the log. The reply is the caller's own.
 func (s *State) Apply(index uint64, edit *rpc.Edit) *rpc.Reply {
+	s.steady = max(s.steady, edit.GetSteadyTime())
 	t := s.beginEdit(edit.GetTime())
 	t.reply = &rpc.Reply{}
 	t.conclude(edit.GetClient().GetRequest(), t.apply(edit))

@@ -69,22 +69,25 @@ func (s *State) nextJob() (kind jobKind, subject uint64, cursor scalar, ok bool)
 	return 0, 0, 0, false
 }
 
-// ChoresDue says whether a Chores edit at that time would have work.
+// ChoresDue says whether a Chores edit would have work, if things expired by that time.
 func (s *State) ChoresDue(now int64) bool {
 	_, _, _, job := s.nextJob()
 	_, fact := s.dueFact(now)
 	_, deletion := s.dueDeletion(now)
-	return job || fact || deletion
+	_, postdated := s.postdatedDeletion()
+	return job || fact || deletion || postdated
 }
 
 func (t *txn) chores() {
-	for ; t.budget > 0; t.budget-- {
-		if k, ok := t.dueFact(t.now); ok {
+	for now := t.expiryTime(t.now); t.budget > 0; t.budget-- {
+		if k, ok := t.dueFact(now); ok {
 			t.dropFact(k)
 		} else if kind, subject, cursor, ok := t.nextJob(); ok {
 			t.startJob(kind, subject, uint64(cursor))
-		} else if id, ok := t.dueDeletion(t.now); ok {
+		} else if id, ok := t.dueDeletion(now); ok {
 			t.expireDeletion(id)
+		} else if id, ok := t.postdatedDeletion(); ok {
+			t.redateDeletion(id)
 		} else {
 			return
 		}

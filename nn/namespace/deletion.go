@@ -2,6 +2,7 @@ package namespace
 
 import (
 	"cmp"
+	"math"
 	"time"
 
 	"dfs/internal/settings"
@@ -15,6 +16,8 @@ type deletion struct {
 	// queued is its time in trashDue. An addition does not move it: expireDeletion does.
 	queued  int64
 	deleter string // its key in deleters
+	// added is the steady time of its last addition. If it is 0, the directory's mtime counts.
+	added int64
 }
 
 func (d *deletion) code(c *codec) {
@@ -22,6 +25,9 @@ func (d *deletion) code(c *codec) {
 	number(c, &d.user)
 	c.time(&d.queued)
 	c.text(&d.deleter)
+	if c.reading && len(c.data) > 0 || !c.reading && d.added != 0 {
+		c.delta(&d.added, d.queued)
+	}
 }
 
 func (t *txn) deleterKey() key {
@@ -62,13 +68,50 @@ func (t *txn) newDeletion() *inode {
 
 	id := scalar(dir.id)
 	t.set(deleters, t.deleterKey(), &id)
-	t.queueDeletion(dir.id, &deletion{t.caller.uid, user.id, t.now, string(t.deleterKey())})
+	t.queueDeletion(dir.id, &deletion{uid: t.caller.uid, user: user.id, queued: t.expiryTime(t.now), deleter: string(t.deleterKey())})
 	return dir
 }
 
 func (t *txn) queueDeletion(id uint64, d *deletion) {
 	t.set(deletions, idKey(id), d)
 	t.tables[trashDue].Set(trashDueKey(d.queued, id), nil)
+}
+
+// unqueueDeletion takes a deletion out of trashDue, and returns it.
+func (t *txn) unqueueDeletion(id uint64) (d deletion) {
+	t.get(deletions, idKey(id), &d)
+	t.tables[trashDue].Delete(trashDueKey(d.queued, id))
+	return d
+}
+
+// noteAddition starts the retention of a DELETION directory anew.
+func (t *txn) noteAddition(dir *inode) {
+	t.touch(dir)
+	var d deletion
+	if t.steady != 0 && t.get(deletions, idKey(dir.id), &d) {
+		d.added = t.steady
+		t.set(deletions, idKey(dir.id), &d)
+	}
+}
+
+// postdatedDeletion returns one from feature level 1 whose date is after the steady
+// time. If a clock was far ahead, it would otherwise stay for years.
+func (s *State) postdatedDeletion() (id uint64, ok bool) {
+	if s.steady == 0 {
+		return 0, false
+	}
+	for k := range s.tables[trashDue].Descend(trashDueKey(math.MaxInt64, 0)) {
+		queued, rest := key(k).cutTime()
+		id, _ = rest.cutID()
+		return id, queued > s.steady
+	}
+	return 0, false
+}
+
+func (t *txn) redateDeletion(id uint64) {
+	d := t.unqueueDeletion(id)
+	d.queued, d.added = t.steady, t.steady
+	t.queueDeletion(id, &d)
 }
 
 // retention returns how long a deletion stays after its last addition.
@@ -100,14 +143,15 @@ func (s *State) dueDeletion(now int64) (id uint64, ok bool) {
 }
 
 func (t *txn) expireDeletion(id uint64) {
-	var d deletion
-	t.get(deletions, idKey(id), &d)
-	t.tables[trashDue].Delete(trashDueKey(d.queued, id))
-	if dir := t.deletionDir(id); dir != nil && !t.hasExpired(dir.mtime, t.now) {
-		d.queued = dir.mtime
-		t.queueDeletion(id, &d)
-		return
-	} else if dir != nil {
+	d := t.unqueueDeletion(id)
+	if dir := t.deletionDir(id); dir != nil {
+		if added := cmp.Or(d.added, dir.mtime); !t.hasExpired(added, t.expiryTime(t.now)) {
+			d.queued = added
+			t.queueDeletion(id, &d)
+			return
+		}
+		path, _ := t.pathTo(dir, nil)
+		t.expired = append(t.expired, Expired{path, dir.usage.files, dir.usage.bytes})
 		t.discard(t.parent(dir), dir.name, dir)
 	}
 	t.tables[deletions].Delete(idKey(id))

@@ -82,14 +82,15 @@ type header struct {
 	lastBranch   uint64
 	lastSnapshot uint32
 	lastDeletion int64 // the time that names it, in microseconds
+	steady       int64 // see steady.go; always 0 at level 1
 
 	// keptRetention is, while the trash is off, the retention of what it still holds.
 	keptRetention time.Duration
 }
 
 func (h *header) code(c *codec) {
-	trashOff := h.keptRetention != 0
-	c.flags(&h.keepBlocks, &trashOff)
+	trashOff, steady := h.keptRetention != 0, h.steady != 0
+	c.flags(&h.keepBlocks, &trashOff, &steady)
 	c.text(&h.cluster)
 	c.text(&h.secret)
 	number(c, &h.index)
@@ -103,6 +104,9 @@ func (h *header) code(c *codec) {
 	c.time(&h.lastDeletion)
 	if trashOff {
 		c.delta((*int64)(&h.keptRetention), 0)
+	}
+	if steady {
+		c.time(&h.steady)
 	}
 
 	names := slices.Sorted(maps.Keys(h.settings))

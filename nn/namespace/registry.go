@@ -13,7 +13,7 @@ const (
 
 // fact is a record of the registry.
 type fact struct {
-	expires int64 // 0 is never
+	expires int64 // by expiryTime; 0 is never
 	value   string
 }
 
@@ -60,7 +60,7 @@ func (t *txn) putRecord(edit *rpc.PutRecord) *rpc.Error {
 		return rpc.Errorf(rpc.Code_TOO_BIG, "record %.64q of %.64q is too large", edit.Key, edit.Table)
 	}
 	var old fact
-	exists := t.get(registry, k, &old) && (old.expires == 0 || old.expires > t.now)
+	exists := t.get(registry, k, &old) && (old.expires == 0 || old.expires > t.expiryTime(t.now))
 	switch {
 	case edit.GetRemove() && !exists:
 		return rpc.Errorf(rpc.Code_NOT_FOUND, "%q has no record %q", edit.Table, edit.Key)
@@ -70,10 +70,12 @@ func (t *txn) putRecord(edit *rpc.PutRecord) *rpc.Error {
 	if t.dropFact(k); edit.GetRemove() {
 		return nil
 	}
-	t.set(registry, k, &fact{edit.GetExpires(), string(edit.GetValue())})
+	record := fact{value: string(edit.GetValue())}
 	if edit.GetExpires() != 0 {
-		t.tables[registryDue].Set(factDueKey(edit.Expires, k), nil)
+		record.expires = t.expiryTime(t.now) + (edit.Expires - t.now)
+		t.tables[registryDue].Set(factDueKey(record.expires, k), nil)
 	}
+	t.set(registry, k, &record)
 	return nil
 }
 

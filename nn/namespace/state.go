@@ -23,7 +23,7 @@ import (
 	"dfs/rpc"
 )
 
-// State is the namespace. Apply, TakeChanges and Clone need it to themselves;
+// State is the namespace. Apply, Clone and the Take methods need it to themselves;
 // the other methods change nothing, and may run together.
 type State struct {
 	header
@@ -31,6 +31,7 @@ type State struct {
 
 	effort  int           // the budget of each edit and query, in records
 	changes []BlockChange // not yet taken
+	expired []Expired     // not yet taken
 	writer  *txn          // reused by every Apply
 	edits   uint64        // counts the writer's uses
 	readers sync.Pool     // of the txns of queries

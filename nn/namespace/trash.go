@@ -157,7 +157,7 @@ func (t *txn) standInFor(path []*inode, name string) *inode {
 	for ; dir.role != deletionRoot; dir = t.parent(dir) {
 		t.changed(dir)
 	}
-	t.touch(dir)
+	t.noteAddition(dir)
 	return home
 }
 
