@@ -33,6 +33,7 @@ const (
 // SetClock sets how far the clock of a node or mount is ahead of the true time. It takes
 // effect at once, and holds across restarts. It may be called before the first start.
 // A process goes by the name of the last of its arguments that is a folder in Data.
+// On a host of package hosts it goes by the host's, if that clock was set before it started.
 func (c *Cluster) SetClock(name string, ahead time.Duration) {
 	c.t.Helper()
 	if !c.options.Clocks {
@@ -105,6 +106,9 @@ func shiftedNow() (sec int64, nsec int32, mono int64) {
 func processName() string {
 	dir, _ := syscall.Getenv("` + clocksVariable + `")
 	name, prefix := "` + OtherClocks + `", dir+"/data/"
+	if host, _ := readFile("/proc/sys/kernel/hostname"); len(host) > 1 && syscall.Access(dir+"/clock-"+string(host[:len(host)-1]), 0) == nil {
+		return string(host[:len(host)-1])
+	}
 	line, _ := readFile("/proc/self/cmdline")
 	start, lastSlash := 0, 0
 	for i, c := range line {

@@ -77,7 +77,12 @@ const (
 
 func newSite(t testing.TB, machines string) *site {
 	t.Helper()
-	s := &site{Network: hosts.New(t, strings.Fields(machines)...), t: t, guide: readGuide(t)}
+	return setUpSite(t, hosts.New(t, strings.Fields(machines)...))
+}
+
+func setUpSite(t testing.TB, network *hosts.Network) *site {
+	t.Helper()
+	s := &site{Network: network, t: t, guide: readGuide(t)}
 	s.follow("Start the first namenode")
 	s.AdminOn("nn1")
 	s.follow("Add namenodes")

@@ -79,10 +79,16 @@ var networks atomic.Int32
 // New returns running hosts of those names.
 func New(t testing.TB, names ...string) *Network {
 	t.Helper()
+	return NewWith(t, cluster.Options{}, names...)
+}
+
+// NewWith is New with options for the Cluster.
+func NewWith(t testing.TB, options cluster.Options, names ...string) *Network {
+	t.Helper()
 	if os.Getenv(isolatedVariable) != strconv.Itoa(os.Getpid()) {
 		t.Fatal("this package's TestMain must call hosts.Main")
 	}
-	n := &Network{Cluster: cluster.New(t, cluster.Options{}), t: t, number: networks.Add(1) % 256}
+	n := &Network{Cluster: cluster.New(t, options), t: t, number: networks.Add(1) % 256}
 	n.install()
 	var table strings.Builder
 	for i, name := range names {
