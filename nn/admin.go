@@ -73,6 +73,7 @@ func (t *term) status() *rpc.ClusterStatus {
 		UpgradeStarted: t.state.upgradeStarted(),
 		Level:          uint32(t.state.level()),
 		LevelHeld:      t.levelIsHeld(),
+		StatesSplit:    t.split.Load(),
 		Sessions:       view(t.state, func(state *namespace.State) uint64 { return uint64(len(slices.Collect(state.Sessions()))) }),
 	}
 	status.Usage, status.Trash = t.state.usage()

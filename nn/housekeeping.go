@@ -32,6 +32,7 @@ func (s *server) keepHouse(ctx context.Context) {
 	defer sweeper.Wait()
 	sweeper.Go(func() { s.sweep(ctx) })
 	sweeper.Go(func() { s.watchPeers(ctx) })
+	sweeper.Go(func() { s.hasher.run(ctx) })
 
 	ticker := time.NewTicker(repair.TickInterval)
 	defer ticker.Stop()
@@ -98,6 +99,7 @@ func (s *server) sweep(ctx context.Context) {
 		if t := s.leading(); t != nil {
 			s.noteFailure("expiring sessions", t.expireSessions())
 			s.noteFailure("raising the feature level", t.raiseLevel())
+			s.noteFailure("comparing the namenodes' states", t.compareStates())
 			s.noteFailure("adding namenodes", t.addPeers())
 			s.noteFailure("doing chores", t.doChores())
 			t.sampleActivity()

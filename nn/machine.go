@@ -1,8 +1,8 @@
 package nn
 
 import (
-	"fmt"
 	"io"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -34,6 +34,9 @@ func (m machine) Apply(entry editlog.Entry[proposal]) error {
 		m.audit.Conclude(event, proposal.edit, replies[i])
 	}
 	changes := m.state.state.TakeChanges()
+	if slices.ContainsFunc(proposals, asksForHash) {
+		m.hasher.start(entry.Index, m.state.copy())
+	}
 	m.state.mu.Unlock()
 
 	if len(changes) > 0 {
@@ -59,6 +62,11 @@ func (m machine) Apply(entry editlog.Entry[proposal]) error {
 	return nil
 }
 
+func asksForHash(p proposal) bool {
+	record := p.edit.GetPutRecord()
+	return record.GetKey() == hashRequestKey && record.Table == clusterTable
+}
+
 // proposalsOf returns an entry's edits. It fails on one that this program cannot
 // apply: to skip it would be to differ from the other namenodes.
 func proposalsOf(entry editlog.Entry[proposal]) ([]proposal, error) {
@@ -70,10 +78,10 @@ func proposalsOf(entry editlog.Entry[proposal]) ([]proposal, error) {
 		edit := new(rpc.Edit)
 		err := proto.Unmarshal(encoded, edit)
 		if level := rpc.Level(edit.GetRaiseLevel().GetLevel()); level > rpc.LatestLevel {
-			return nil, fmt.Errorf("the cluster has feature level %d, and this version of dfs supports up to %d: upgrade this namenode", level, rpc.LatestLevel)
+			return nil, rpc.Errorf(rpc.Code_UNSUPPORTED, "the cluster has feature level %d, and this version of dfs supports up to %d: upgrade this namenode", level, rpc.LatestLevel)
 		}
 		if err != nil || edit.Op == nil || (edit.GetClient() != nil && edit.GetClient().GetRequest().GetOp() == nil) {
-			return nil, fmt.Errorf("entry %d of the edit log was written by a newer version of dfs: upgrade this namenode", entry.Index)
+			return nil, rpc.Errorf(rpc.Code_UNSUPPORTED, "entry %d of the edit log was written by a newer version of dfs: upgrade this namenode", entry.Index)
 		}
 		proposals[i].edit = edit
 	}
@@ -83,7 +91,7 @@ func proposalsOf(entry editlog.Entry[proposal]) ([]proposal, error) {
 func (m machine) Image() io.WriterTo {
 	m.state.mu.Lock()
 	defer m.state.mu.Unlock()
-	return image{m.state.state.Clone(), m.state.upgrade}
+	return m.state.copy()
 }
 
 func (m machine) Restore(r io.Reader) error {
@@ -94,6 +102,9 @@ func (m machine) Restore(r io.Reader) error {
 	m.state.mu.Lock()
 	m.state.state, m.state.upgrade = read.state, read.upgrade
 	m.state.mu.Unlock()
+	if m.log != nil { // else the image is this namenode's own, which the log is opening
+		m.hasher.replaced(read.state.Index())
+	}
 	m.keeper.Reset()
 	m.loadDatanodes()
 	m.loadRevoked()

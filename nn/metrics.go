@@ -88,6 +88,8 @@ func collectTotals(out monitor.Samples, status *rpc.ClusterStatus) {
 	space := health.SpaceOf(status)
 	out.Gauge("dfs_cluster_health", "The verdict of dfs status: 0 ok, 1 note, 2 warning, 3 danger.", float64(health.Judge(status).Level))
 	out.Flag("dfs_cluster_safe_mode", "Whether the cluster takes no changes.", status.SafeMode != rpc.SafeMode_SAFE_MODE_OFF)
+	out.Gauge("dfs_cluster_feature_level", "The feature level of the edit log.", float64(status.Level))
+	out.Flag("dfs_cluster_states_split", "Whether the namenodes hold different states, with no majority for one.", status.StatesSplit)
 	out.Gauge("dfs_cluster_sessions", "Clients that have changed something, and are still there.", float64(status.Sessions))
 	out.Gauge("dfs_cluster_files", "Files, without the trash.", float64(status.Usage.GetFiles()))
 	out.Gauge("dfs_cluster_directories", "Directories, without the trash.", float64(status.Usage.GetDirectories()))
@@ -115,6 +117,7 @@ func collectBlocks(out monitor.Samples, blocks *rpc.BlockHealth) {
 func collectNodes(out monitor.Samples, status *rpc.ClusterStatus) {
 	for _, node := range status.Namenodes {
 		out.Flag("dfs_cluster_namenode_up", "Whether the leader hears from a namenode.", node.Live, "node", node.Name)
+		out.Flag("dfs_cluster_namenode_diverged", "Whether a namenode's state differs from the majority's, or did in the last day.", node.Divergence != nil, "node", node.Name)
 		out.Gauge("dfs_cluster_namenode_lag_entries", "How far a namenode's log is behind the leader's.", float64(node.Lag), "node", node.Name)
 	}
 	for _, node := range status.Datanodes {

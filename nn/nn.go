@@ -25,6 +25,7 @@ import (
 
 	"dfs/internal/disk"
 	"dfs/internal/pki"
+	"dfs/internal/wake"
 	"dfs/nn/audit"
 	"dfs/nn/editlog"
 	"dfs/nn/namespace"
@@ -40,6 +41,7 @@ type server struct {
 	log      *editlog.Log[proposal]
 	state    *sharedState
 	endpoint *rpc.Endpoint
+	hasher   hasher
 	audit    *audit.Log // nil if there is none
 	// keeper reads the state under its own lock, so it is never called under the state's.
 	keeper *repair.Keeper
@@ -63,6 +65,30 @@ type server struct {
 
 // Run serves until ctx ends, or the namenode's disk fails.
 func Run(ctx context.Context, config Config) error {
+	config.FS, config.Logger = cmp.Or(config.FS, disk.OS), cmp.Or(config.Logger, slog.Default())
+	if config.Ready != nil {
+		config.Ready = sync.OnceFunc(config.Ready)
+	}
+	// The pause keeps a machine that diverges again and again from filling its disk with old logs.
+	for pause := time.Duration(0); ; pause = min(max(2*pause, time.Minute), 24*time.Hour) {
+		if err := runOnce(ctx, config); !errors.Is(err, errDiverged) {
+			return err
+		}
+		old, err := editlog.Discard(config.log(config.endpoint()))
+		if err != nil {
+			return fmt.Errorf("%w, and its log could not be set aside: %w", errDiverged, err)
+		}
+		config.Logger.Error(errDiverged.Error()+", so it has stopped serving and will take their image", "kept", old, "pause", pause)
+		select {
+		case <-time.After(pause):
+		case <-ctx.Done():
+			return nil
+		}
+	}
+}
+
+// runOnce serves from the log that is in the folder.
+func runOnce(ctx context.Context, config Config) error {
 	s, err := newServer(config)
 	if err != nil {
 		return err
@@ -93,6 +119,7 @@ func newServer(config Config) (*server, error) {
 	config.FS, config.Logger = cmp.Or(config.FS, disk.OS), cmp.Or(config.Logger, slog.Default())
 	s := &server{config: config, logger: config.Logger, state: &sharedState{state: namespace.New()}, started: make(chan struct{})}
 	s.markStarted = sync.OnceFunc(func() { close(s.started) })
+	s.hasher.wake = wake.New()
 	s.trust.Store(new(revocations))
 	s.requests = newRequestMetrics()
 	s.keeper = repair.New(s.state, s.logger, time.Now())
@@ -154,5 +181,6 @@ func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
 		s.keepHouse(ctx)
 		return nil
 	})
+	group.Go(func() error { return s.awaitDivergence(ctx) })
 	return group.Wait()
 }

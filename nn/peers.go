@@ -31,7 +31,9 @@ func (p peerService) Describe(ctx context.Context, _ *rpc.Empty) (*rpc.NamenodeR
 }
 
 func (s *server) describe() *rpc.NamenodeReport {
-	return &rpc.NamenodeReport{Name: s.config.Name, Level: uint32(rpc.LatestLevel)}
+	report := &rpc.NamenodeReport{Name: s.config.Name, Level: uint32(rpc.LatestLevel)}
+	s.hasher.describe(report)
+	return report
 }
 
 // peerReports has what each other namenode answered when it was last asked.
@@ -56,15 +58,21 @@ func (p *peerReports) set(name string, report *rpc.NamenodeReport) {
 	p.reports[name] = report
 }
 
+// reportOf returns nil for a namenode that does not answer.
+func (t *term) reportOf(name string) *rpc.NamenodeReport {
+	if name == t.config.Name {
+		return t.describe()
+	}
+	return t.peers.get(name)
+}
+
 // namenodes describes the members of the log, with what they say of themselves.
 func (t *term) namenodes() []*rpc.NamenodeStatus {
 	members := t.log.Members()
 	for _, member := range members {
-		report := t.peers.get(member.Name)
-		if member.Name == t.config.Name {
-			report = t.describe()
-		}
+		report := t.reportOf(member.Name)
 		member.Level, member.State = report.GetLevel(), report.GetState()
+		member.Divergence = divergences.get(t.server, member.Name)
 	}
 	return members
 }

@@ -47,7 +47,7 @@ func (t *term) safeMode() rpc.SafeMode {
 // disk too, which it may share with a datanode.
 func (t *term) mayTend() bool {
 	mode := t.safeMode()
-	return t.open.Load() && (mode == rpc.SafeMode_SAFE_MODE_OFF || mode == rpc.SafeMode_SAFE_MODE_DISK_FULL)
+	return t.open.Load() && !t.split.Load() && (mode == rpc.SafeMode_SAFE_MODE_OFF || mode == rpc.SafeMode_SAFE_MODE_DISK_FULL)
 }
 
 func (t *term) explain(mode rpc.SafeMode) string {

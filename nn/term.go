@@ -29,6 +29,8 @@ type term struct {
 	open   atomic.Bool
 	leases leaseClock
 	peers  peerReports
+	// split is set while this namenode's state is known to differ from another's, and no majority backs it.
+	split atomic.Bool
 	// ahead is the newest position that a datanode has seen and this log has not.
 	ahead atomic.Pointer[rpc.Position]
 	// registry keeps apart the changes that read a record and then log it.

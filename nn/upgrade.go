@@ -122,6 +122,9 @@ type image struct {
 	upgrade *upgrade
 }
 
+// copy takes constant time. The caller holds the lock.
+func (s *sharedState) copy() image { return image{s.state.Clone(), s.upgrade} }
+
 func (i image) WriteTo(w io.Writer) (int64, error) {
 	written, err := i.state.WriteTo(w)
 	if err != nil || i.upgrade == nil {

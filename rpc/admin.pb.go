@@ -769,7 +769,7 @@ type NamenodeStatus struct {
 	Http           string                 `protobuf:"bytes,7,opt,name=http,proto3" json:"http,omitempty"`    // the base URL of its web server, if the leader has heard from it
 	Level          uint32                 `protobuf:"varint,8,opt,name=level,proto3" json:"level,omitempty"` // the highest feature level that it supports; 0 if it has not said
 	State          *StateHash             `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`  // the latest that it has worked out
-	// Set for a day after its state was found to differ from the majority's.
+	// Set from when its state is found to differ from the majority's, until a day after the repair.
 	Divergence    *Divergence `protobuf:"bytes,10,opt,name=divergence,proto3" json:"divergence,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -24,10 +24,12 @@ const (
 )
 
 type NamenodeReport struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Level         uint32                 `protobuf:"varint,2,opt,name=level,proto3" json:"level,omitempty"` // the highest feature level that it supports
-	State         *StateHash             `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`  // the latest that it has worked out, if any
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Level uint32                 `protobuf:"varint,2,opt,name=level,proto3" json:"level,omitempty"` // the highest feature level that it supports
+	State *StateHash             `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`  // the latest that it has worked out, if any
+	// Unless 0, this process has replaced its state with a leader's image of that entry.
+	ImageIndex    uint64 `protobuf:"varint,4,opt,name=image_index,json=imageIndex,proto3" json:"image_index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -81,6 +83,13 @@ func (x *NamenodeReport) GetState() *StateHash {
 		return x.State
 	}
 	return nil
+}
+
+func (x *NamenodeReport) GetImageIndex() uint64 {
+	if x != nil {
+		return x.ImageIndex
+	}
+	return 0
 }
 
 // StateHash sums up a namenode's whole state after an entry of the edit log. The
@@ -142,6 +151,7 @@ type Divergence struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Majority      *StateHash             `protobuf:"bytes,1,opt,name=majority,proto3" json:"majority,omitempty"`
 	Time          int64                  `protobuf:"fixed64,2,opt,name=time,proto3" json:"time,omitempty"`
+	Repaired      bool                   `protobuf:"varint,3,opt,name=repaired,proto3" json:"repaired,omitempty"` // it has agreed with a majority since
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -190,22 +200,89 @@ func (x *Divergence) GetTime() int64 {
 	return 0
 }
 
+func (x *Divergence) GetRepaired() bool {
+	if x != nil {
+		return x.Repaired
+	}
+	return false
+}
+
+// StateCopy says that a namenode took its state from a leader's image. The registry stores it.
+type StateCopy struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	ImageIndex    uint64                 `protobuf:"varint,1,opt,name=image_index,json=imageIndex,proto3" json:"image_index,omitempty"`
+	Confirmed     bool                   `protobuf:"varint,2,opt,name=confirmed,proto3" json:"confirmed,omitempty"` // a comparison has since shown that state to be right
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StateCopy) Reset() {
+	*x = StateCopy{}
+	mi := &file_namenodes_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StateCopy) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StateCopy) ProtoMessage() {}
+
+func (x *StateCopy) ProtoReflect() protoreflect.Message {
+	mi := &file_namenodes_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StateCopy.ProtoReflect.Descriptor instead.
+func (*StateCopy) Descriptor() ([]byte, []int) {
+	return file_namenodes_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *StateCopy) GetImageIndex() uint64 {
+	if x != nil {
+		return x.ImageIndex
+	}
+	return 0
+}
+
+func (x *StateCopy) GetConfirmed() bool {
+	if x != nil {
+		return x.Confirmed
+	}
+	return false
+}
+
 var File_namenodes_proto protoreflect.FileDescriptor
 
 const file_namenodes_proto_rawDesc = "" +
 	"\n" +
-	"\x0fnamenodes.proto\x12\x03dfs\x1a\vtypes.proto\"`\n" +
+	"\x0fnamenodes.proto\x12\x03dfs\x1a\vtypes.proto\"\x81\x01\n" +
 	"\x0eNamenodeReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05level\x18\x02 \x01(\rR\x05level\x12$\n" +
-	"\x05state\x18\x03 \x01(\v2\x0e.dfs.StateHashR\x05state\"5\n" +
+	"\x05state\x18\x03 \x01(\v2\x0e.dfs.StateHashR\x05state\x12\x1f\n" +
+	"\vimage_index\x18\x04 \x01(\x04R\n" +
+	"imageIndex\"5\n" +
 	"\tStateHash\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
-	"\x04hash\x18\x02 \x01(\fR\x04hash\"L\n" +
+	"\x04hash\x18\x02 \x01(\fR\x04hash\"h\n" +
 	"\n" +
 	"Divergence\x12*\n" +
 	"\bmajority\x18\x01 \x01(\v2\x0e.dfs.StateHashR\bmajority\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x10R\x04time28\n" +
+	"\x04time\x18\x02 \x01(\x10R\x04time\x12\x1a\n" +
+	"\brepaired\x18\x03 \x01(\bR\brepaired\"J\n" +
+	"\tStateCopy\x12\x1f\n" +
+	"\vimage_index\x18\x01 \x01(\x04R\n" +
+	"imageIndex\x12\x1c\n" +
+	"\tconfirmed\x18\x02 \x01(\bR\tconfirmed28\n" +
 	"\tNamenodes\x12+\n" +
 	"\bDescribe\x12\n" +
 	".dfs.Empty\x1a\x13.dfs.NamenodeReportB\tZ\adfs/rpcb\x06proto3"
@@ -222,17 +299,18 @@ func file_namenodes_proto_rawDescGZIP() []byte {
 	return file_namenodes_proto_rawDescData
 }
 
-var file_namenodes_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_namenodes_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_namenodes_proto_goTypes = []any{
 	(*NamenodeReport)(nil), // 0: dfs.NamenodeReport
 	(*StateHash)(nil),      // 1: dfs.StateHash
 	(*Divergence)(nil),     // 2: dfs.Divergence
-	(*Empty)(nil),          // 3: dfs.Empty
+	(*StateCopy)(nil),      // 3: dfs.StateCopy
+	(*Empty)(nil),          // 4: dfs.Empty
 }
 var file_namenodes_proto_depIdxs = []int32{
 	1, // 0: dfs.NamenodeReport.state:type_name -> dfs.StateHash
 	1, // 1: dfs.Divergence.majority:type_name -> dfs.StateHash
-	3, // 2: dfs.Namenodes.Describe:input_type -> dfs.Empty
+	4, // 2: dfs.Namenodes.Describe:input_type -> dfs.Empty
 	0, // 3: dfs.Namenodes.Describe:output_type -> dfs.NamenodeReport
 	3, // [3:4] is the sub-list for method output_type
 	2, // [2:3] is the sub-list for method input_type
@@ -253,7 +331,7 @@ func file_namenodes_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namenodes_proto_rawDesc), len(file_namenodes_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   3,
+			NumMessages:   4,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

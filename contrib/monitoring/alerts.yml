@@ -76,6 +76,23 @@ groups:
           summary: "Namenode {{ $labels.node }} is not answering"
           description: "Start it. The cluster stops if it loses a majority of its namenodes."
 
+      - alert: DfsNamenodeDiverged
+        expr: dfs_cluster_namenode_diverged == 1
+        labels:
+          severity: warning
+        annotations:
+          summary: "The state of namenode {{ $labels.node }} differed from the majority's"
+          description: "It takes their image by itself. Check the memory and the disk of that machine."
+
+      - alert: DfsStatesSplit
+        expr: dfs_cluster_states_split == 1
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: "The namenodes hold different states, and no majority agrees on one"
+          description: "Start the namenodes that are down. dfs status says what to do if none is."
+
       - alert: DfsDatanodeDead
         expr: dfs_cluster_datanode_state{state="dead"} == 1
         for: 1m

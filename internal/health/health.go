@@ -63,6 +63,7 @@ func Judge(status *rpc.ClusterStatus) Report {
 	report.blocks(status)
 	report.datanodes(status)
 	report.space(status)
+	report.states(status)
 	report.namenodes(status)
 	report.upgrade(status)
 	report.featureLevel(status)
@@ -228,7 +229,7 @@ func (r *Report) namenodes(status *rpc.ClusterStatus) {
 		if node.Voter {
 			voters++
 		}
-		if !node.Live {
+		if !node.Live && !Diverged(node) {
 			down = append(down, node.Name)
 		}
 	}

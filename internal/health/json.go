@@ -1,6 +1,10 @@
 package health
 
-import "dfs/rpc"
+import (
+	"encoding/hex"
+
+	"dfs/rpc"
+)
 
 // Status is a cluster's status as scripts read it. Fields are added, and never
 // renamed or left out.
@@ -44,7 +48,10 @@ type Namenode struct {
 	Name  string `json:"name"`
 	State string `json:"state"`
 	Lag   uint64 `json:"lag"`
-	HTTP  string `json:"http"`
+	// StateHash is that of its whole state after the log entry StateIndex.
+	StateHash  string `json:"state_hash"`
+	StateIndex uint64 `json:"state_index"`
+	HTTP       string `json:"http"`
 }
 
 // Datanode is one datanode of a Status.
@@ -91,7 +98,10 @@ func Describe(status *rpc.ClusterStatus) Status {
 		Namenodes: []Namenode{}, Datanodes: []Datanode{},
 	}
 	for _, node := range status.Namenodes {
-		out.Namenodes = append(out.Namenodes, Namenode{Name: node.Name, State: NamenodeState(status, node), Lag: node.Lag, HTTP: node.Http})
+		out.Namenodes = append(out.Namenodes, Namenode{
+			Name: node.Name, State: NamenodeState(status, node), Lag: node.Lag, HTTP: node.Http,
+			StateHash: hex.EncodeToString(node.State.GetHash()), StateIndex: node.State.GetIndex(),
+		})
 	}
 	for _, node := range status.Datanodes {
 		out.Datanodes = append(out.Datanodes, describeDatanode(node))
@@ -115,9 +125,11 @@ func describeDatanode(node *rpc.DatanodeStatus) Datanode {
 	return out
 }
 
-// NamenodeState returns leader, follower, learner, checkpoint or down.
+// NamenodeState returns leader, follower, learner, checkpoint, diverged or down.
 func NamenodeState(status *rpc.ClusterStatus, node *rpc.NamenodeStatus) string {
 	switch {
+	case Diverged(node):
+		return "diverged"
 	case node.Name == status.Leader:
 		return "leader"
 	case !node.Live:

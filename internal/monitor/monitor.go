@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
+	dto "github.com/prometheus/client_model/go"
 
 	"dfs/rpc"
 )
@@ -28,12 +29,14 @@ const maxScrapes = 4
 // node that it speaks for, which is not ready until it has called Watch.
 type Monitor struct {
 	registry *prometheus.Registry
+	node     atomic.Pointer[prometheus.Registry] // of the latest Watch
 	ready    atomic.Pointer[func() error]
 }
 
 // New returns the monitor of a namenode, a datanode or a mount.
 func New(role rpc.Role, name, version string) *Monitor {
 	m := &Monitor{registry: prometheus.NewRegistry()}
+	m.node.Store(prometheus.NewRegistry())
 	m.registry.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
@@ -44,11 +47,13 @@ func New(role rpc.Role, name, version string) *Monitor {
 	return m
 }
 
-// Watch adds a node's metrics, and the function that says why it cannot serve,
-// if it cannot. A nil Monitor ignores them.
+// Watch takes a node's metrics, and the function that says why it cannot serve,
+// if it cannot, in place of any that it had. A nil Monitor ignores them.
 func (m *Monitor) Watch(ready func() error, metrics ...prometheus.Collector) {
 	if m != nil {
-		m.registry.MustRegister(metrics...)
+		node := prometheus.NewRegistry()
+		node.MustRegister(metrics...)
+		m.node.Store(node)
 		m.ready.Store(&ready)
 	}
 }
@@ -62,7 +67,8 @@ func (m *Monitor) check() error {
 
 // Routes serves /metrics, /healthz and /readyz.
 func (m *Monitor) Routes(mux *http.ServeMux) {
-	mux.Handle("GET /metrics", promhttp.HandlerFor(m.registry, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
+	metrics := prometheus.GathererFunc(func() ([]*dto.MetricFamily, error) { return prometheus.Gatherers{m.registry, m.node.Load()}.Gather() })
+	mux.Handle("GET /metrics", promhttp.HandlerFor(metrics, promhttp.HandlerOpts{MaxRequestsInFlight: maxScrapes}))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	mux.HandleFunc("GET /readyz", func(w http.ResponseWriter, _ *http.Request) {
 		if err := m.check(); err != nil {

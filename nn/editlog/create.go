@@ -34,9 +34,16 @@ func Join(config Config) error {
 
 // Rejoin is Join for a folder that may hold a log, which is kept under another name.
 func Rejoin(config Config) error {
-	config = config.withDefaults()
-	_, err := config.folder().Replace(nil, func(store.Header) (store.Contents, error) { return config.blank(store.State{}), nil })
+	_, err := config.withDefaults().replaceWithBlank(store.State{})
 	return err
+}
+
+// Discard has a stopped member take an image from the leader when it next runs. It
+// stays the same member. Its log is kept in the folder whose name is returned.
+func Discard(config Config) (old string, err error) {
+	config = config.withDefaults()
+	state, _ := config.folder().LastState() // without one, it joins afresh
+	return config.replaceWithBlank(state)
 }
 
 // Rebuild makes a one-voter log from what Backup wrote, or from one of a
@@ -101,6 +108,10 @@ func (c Config) blank(old store.State) store.Contents {
 	}
 }
 
+func (c Config) replaceWithBlank(state store.State) (old string, err error) {
+	return c.folder().Replace(nil, func(store.Header) (store.Contents, error) { return c.blank(state), nil })
+}
+
 // startOver replaces a damaged log with a blank one, if the other members can
 // refill it. Otherwise it returns the refusal to start.
 func (c Config) startOver(damage error) error {
@@ -109,7 +120,7 @@ func (c Config) startOver(damage error) error {
 		return fmt.Errorf("%w; nothing was changed: restore the edit log from another namenode, a checkpoint node "+
 			"or a backup, or salvage this one up to the damage", damage)
 	}
-	old, err := c.folder().Replace(nil, func(store.Header) (store.Contents, error) { return c.blank(state), nil })
+	old, err := c.replaceWithBlank(state)
 	if err != nil {
 		return fmt.Errorf("%w, and it could not be replaced: %w", damage, err)
 	}

@@ -119,7 +119,7 @@ func TestVotersThatAllLostTheirLastBatchElectTheLongestLog(t *testing.T) {
 
 func TestAnEmptiedFounderDoesNotLeadAloneInMidReplay(t *testing.T) {
 	withCluster(t, three[:1], func(t *testing.T, c *cluster) {
-		c.limits = limits{segment: small.segment, checkpoint: 1 << 30, memory: 1 << 30}
+		c.limits = limits{segment: small.segment, checkpoint: 1 << 30, memory: 1 << 30, keepFirst: true}
 		c.stop("nn1")
 		c.start("nn1")
 		large := strings.Repeat("x", 600<<10) // two do not fit in a message

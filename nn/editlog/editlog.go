@@ -58,6 +58,8 @@ type limits struct {
 	checkpoint int64
 	// memory is how many bytes of applied entries are kept for members that lag.
 	memory int
+	// keepFirst refills an empty member entry by entry, as a leader of an older version may.
+	keepFirst bool
 }
 
 var defaultLimits = limits{segment: 8 << 20, checkpoint: 64 << 20, memory: 32 << 20}

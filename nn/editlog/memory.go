@@ -60,6 +60,16 @@ func (m *memory) trim(applied uint64, limit int) error {
 	return m.Compact(upTo)
 }
 
+// dropFirst drops the log's very first entry once it is applied, so that an empty member
+// gets an image. If its state had diverged, the same entries could make it diverge again.
+func (m *memory) dropFirst(applied uint64) error {
+	if applied == 0 || m.first() > 1 {
+		return nil
+	}
+	m.bytes -= weigh(m.from(1)[:1])
+	return m.Compact(1)
+}
+
 // restart drops every entry, to go on from an image.
 func (m *memory) restart(image store.Header) error {
 	m.bytes = 0

@@ -149,6 +149,11 @@ func (l *Log[T]) apply(entries []*raftpb.Entry) (err error) {
 			return err
 		}
 	}
+	if !l.config.limits.keepFirst {
+		if err := l.memory.dropFirst(l.applied.index); err != nil {
+			return err
+		}
+	}
 	return l.memory.trim(l.applied.index, l.memoryLimit())
 }
 

@@ -24,6 +24,7 @@ type cluster struct {
 	lastSession uint64
 	lastRequest uint64
 	observe     func(*rpc.Edit) // sees each edit, once it is applied
+	recorder    func(*rpc.Edit) // the same, for a golden log
 }
 
 const testEpoch = 0x0badcafe
@@ -36,6 +37,7 @@ func newCluster(tb testing.TB) *cluster {
 
 func newFirstLevelCluster(tb testing.TB) *cluster {
 	c := &cluster{TB: tb, State: New(), now: time.Date(2030, 1, 2, 3, 4, 5, 0, time.UTC).UnixNano()}
+	c.recorder = recorderFor(tb)
 	c.mustEdit(&rpc.NewEpoch{Epoch: testEpoch, Cluster: "test", Secret: []byte("secret")})
 	return c
 }
@@ -57,6 +59,7 @@ func (c *cluster) edit(op proto.Message) *rpc.Reply {
 	edit := &rpc.Edit{Time: c.now}
 	setOp(edit, op)
 	reply := c.Apply(c.Index()+1, edit)
+	c.recorder(edit)
 	if c.observe != nil {
 		c.observe(edit)
 	}

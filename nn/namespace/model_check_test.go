@@ -25,7 +25,7 @@ func (r *modelRun) check() {
 		r.compare(&rpc.Ref{Inode: id}, n, r.root, reached)
 	}
 
-	settled := &user{&cluster{TB: r.TB, State: r.Clone(), now: r.now}, r.session, r.caller}
+	settled := &user{&cluster{TB: r.TB, State: r.Clone(), now: r.now, recorder: ignoreEdit}, r.session, r.caller}
 	settled.finishChores()
 	for _, path := range settled.find("/.trash") {
 		if attr := settled.attr("/.trash/" + path); attr.Mode&typeMask == typeRegular {

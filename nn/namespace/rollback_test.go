@@ -57,7 +57,9 @@ func TestRollBackReturnsTheFilesAndNothingElse(t *testing.T) {
 			equal(t, "the fate of a block from before", u.fate(block.ID), Live)
 		}
 
-		u.RollBack(before, u.Index()+1, &rpc.Edit{Time: u.now})
+		rollback := &rpc.Edit{Time: u.now, Op: &rpc.Edit_RollBack{RollBack: &rpc.RollBack{}}}
+		u.RollBack(before, u.Index()+1, rollback)
+		u.recorder(rollback)
 		u.restart()
 		equal(t, "sessions", len(slices.Collect(u.Sessions())), 0)
 		u = u.login(0)
