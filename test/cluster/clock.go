@@ -52,6 +52,9 @@ func (c *Cluster) SetClock(name string, ahead time.Duration) {
 // program returns the path of the build of dfs that the cluster runs.
 func (c *Cluster) program() string {
 	c.t.Helper()
+	if other := c.otherProgram.Load(); other != nil {
+		return *other
+	}
 	if !c.options.Clocks {
 		return Binary(c.t)
 	}

@@ -22,6 +22,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -55,9 +56,10 @@ type Cluster struct {
 	// Data is the data folder, with nn1, dn1 and so on, and Mount is the mount of `dfs up`.
 	Data, Mount string
 
-	t       testing.TB
-	options Options
-	janitor *janitor
+	t            testing.TB
+	options      Options
+	janitor      *janitor
+	otherProgram atomic.Pointer[string] // see UseProgram
 
 	mu     sync.Mutex
 	up     *Process
