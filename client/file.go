@@ -28,13 +28,18 @@ type File struct {
 	ahead   readahead
 
 	// Guarded by the inode's lock.
-	floor  uint64 // below which it may not write
-	batch  uint64 // the last that it wrote to
-	leases bool   // it keeps the lease
-	err    error  // lost some of its bytes, and fails all later writes
-	closed bool
+	floor   uint64 // below which it may not write
+	ownFrom uint64 // no other descriptor wrote any byte from here on
+	batch   uint64 // the last that it wrote to
+	leases  bool   // it keeps the lease
+	err     error  // lost some of its bytes, and fails all later writes
+	closed  bool
 	// lostLock fails all later reads and writes. See heldlocks.go.
 	lostLock bool
+	// keptContents says that it has put the file's old contents in the trash.
+	keptContents bool
+
+	refusal refusal // guarded by the inode's turn
 
 	cursor sync.Mutex // is held across the calls that move the two below
 	offset int64

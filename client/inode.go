@@ -99,7 +99,7 @@ func (n *inode) learn(attr *rpc.Attr, layout *rpc.Layout) {
 	if n.writer == nil && n.floorsAt != attr.Version {
 		n.floorsAt = attr.Version
 		for _, f := range n.files {
-			f.floor = attr.Size
+			f.floor, f.ownFrom = attr.Size, attr.Size
 		}
 	}
 }
@@ -113,6 +113,16 @@ func (n *inode) modify(f *File, now time.Time) {
 	n.writer.provisional = false
 	if f != nil {
 		f.batch, f.leases = n.queue.Last(), !f.closed
+	}
+}
+
+// noteWriter notes that bytes below end are one descriptor's, and so not the others'
+// own. Without a descriptor, the bytes were only moved.
+func (n *inode) noteWriter(writer *File, end uint64) {
+	for _, f := range n.files {
+		if writer != nil && f != writer {
+			f.ownFrom = max(f.ownFrom, end)
+		}
 	}
 }
 

@@ -22,7 +22,11 @@ func TestNothingIsCommittedUnderALostLock(t *testing.T) {
 		"append":      func(f *client.File) error { return errors.Join(writeAt(f, "new", 3), f.Sync()) },
 		"cut":         func(f *client.File) error { return f.Truncate(1) },
 		"cut to zero": func(f *client.File) error { return f.Truncate(0) },
-		"grow":        func(f *client.File) error { return f.Allocate(ctx, 0, 9) },
+		"store": func(f *client.File) error {
+			_, err := f.WriteMapped(ctx, []byte("OLD"), 0)
+			return err
+		},
+		"grow": func(f *client.File) error { return f.Allocate(ctx, 0, 9) },
 	}
 	for name, change := range changes {
 		for _, writing := range []bool{false, true} {

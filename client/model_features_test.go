@@ -88,17 +88,18 @@ func (m *model) deleteSnapshot(name string) {
 
 func (m *model) restoreSnapshot(name string) {
 	m.closeAll()
+	m.checkTrash()
 	m.setQuota(noQuota)
 	must(m.client.RestoreSnapshot(ctx, modelDir, name))
 	m.data = slices.Clone(m.snapshots[name])
+	m.emptyTrash() // of what the restore displaced
 	m.handOver()
 }
 
 // deleteEverything removes the file first, so that only snapshots hold what they are checked for.
 func (m *model) deleteEverything() {
 	check(m.t, m.client.Remove(ctx, modelFile))
-	_, _, err := m.client.EmptyTrash(ctx, client.EmptyOptions{})
-	check(m.t, err)
+	m.emptyTrash()
 	for len(m.snapshots) > 0 {
 		m.withSnapshot(m.deleteSnapshot)
 	}

@@ -10,6 +10,7 @@ import (
 	"math/rand/v2"
 	"os"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -30,6 +31,7 @@ type model struct {
 	client  *client.Client // whose turn it is
 	data    []byte
 	open    []*descriptor
+	trash   []string // what cuts and stores have put there since it was last checked
 
 	quota     int               // on the file's directory
 	snapshots map[string][]byte // what each holds of the file
@@ -37,7 +39,10 @@ type model struct {
 
 type descriptor struct {
 	*client.File
-	floor int
+	floor   int
+	ownFrom int  // no other descriptor wrote from here on
+	refused bool // one of its writes was
+	kept    bool // it has put old contents in the trash
 }
 
 const (
@@ -80,7 +85,9 @@ func (m *model) step() {
 		if int(offset) != len(m.data) {
 			m.t.Fatalf("appended at %d of %d", offset, len(m.data))
 		}
-		m.data = append(m.data, data...)
+		m.put(d, data, len(m.data))
+	case roll < 48:
+		m.store(d, m.bytes(), m.offset())
 	case roll < 100:
 		m.write(d, m.bytes(), m.offset())
 	case roll < 105:
@@ -134,17 +141,61 @@ func (m *model) resize(size int) {
 }
 
 func (m *model) write(d *descriptor, data []byte, offset int) {
+	if d.refused && offset == len(m.data) {
+		return // it might be taken for the refused copy going on: see TestAfterARefusal
+	}
 	_, err := d.WriteAt(data, int64(offset))
-	if offset < d.floor && !bytes.Equal(data, m.part(offset, len(data))) {
+	guarded := offset < d.floor || d.refused
+	switch {
+	case len(data) == 0, guarded && bytes.Equal(data, m.part(offset, len(data))):
+		check(m.t, err)
+	case guarded:
 		fails(m.t, err, rpc.Code_NOT_PERMITTED)
+		d.refused = true
+	case !m.exceedsQuota(offset+len(data), err):
+		m.put(d, data, offset)
+	}
+}
+
+func (m *model) put(d *descriptor, data []byte, offset int) {
+	m.resize(max(len(m.data), offset+len(data)))
+	copy(m.data[offset:], data)
+	for _, other := range m.open {
+		if other != d {
+			other.ownFrom = max(other.ownFrom, offset+len(data))
+		}
+	}
+}
+
+// store is a store through a shared mapping.
+func (m *model) store(d *descriptor, data []byte, offset int) {
+	must(d.WriteMapped(ctx, data, int64(offset)))
+	if data = data[:len(m.part(offset, len(data)))]; len(data) == 0 {
 		return
 	}
-	if len(data) == 0 {
-		check(m.t, err)
-	} else if !m.exceedsQuota(offset+len(data), err) {
-		m.resize(max(len(m.data), offset+len(data)))
-		copy(m.data[offset:], data)
+	old := min(len(data), max(d.ownFrom-offset, 0))
+	switch {
+	case d.kept:
+	case !bytes.Equal(data[:old], m.part(offset, old)):
+		m.trash, d.kept = append(m.trash, string(m.data[:d.ownFrom])), true
+	case old == len(data):
+		return
 	}
+	m.put(d, data, offset)
+}
+
+// checkTrash empties the trash too. A store's copy may run on into the descriptor's own bytes.
+func (m *model) checkTrash() {
+	if got := m.cluster.trashed(modelFile); !slices.EqualFunc(got, m.trash, strings.HasPrefix) {
+		m.t.Fatalf("the trash has %d old versions, which are not the model's %d", len(got), len(m.trash))
+	}
+	m.emptyTrash()
+}
+
+func (m *model) emptyTrash() {
+	_, _, err := m.client.EmptyTrash(ctx, client.EmptyOptions{})
+	check(m.t, err)
+	m.trash = nil
 }
 
 // read reads a run of pieces, so that read-ahead comes into it.
@@ -173,19 +224,27 @@ func (m *model) truncate(d *descriptor, size int) {
 	if m.random.IntN(2) == 0 {
 		err = d.Truncate(int64(size))
 	} else {
-		err = m.client.Truncate(ctx, modelFile, int64(size))
+		d, err = &descriptor{ownFrom: len(m.data)}, m.client.Truncate(ctx, modelFile, int64(size))
+	}
+	if d.refused && (size < d.ownFrom || size > len(m.data)) {
+		fails(m.t, err, rpc.Code_NOT_PERMITTED)
+		return
 	}
 	if m.exceedsQuota(size, err) {
 		return
 	}
+	if size < d.ownFrom || size == 0 && len(m.data) > 0 {
+		m.trash, d.kept = append(m.trash, string(m.data)), d.kept || size > 0
+	}
 	m.resize(size)
 	for _, open := range m.open {
-		open.floor = min(open.floor, size)
+		open.floor, open.ownFrom = min(open.floor, size), min(open.ownFrom, size)
 	}
 }
 
 func (m *model) openOne() {
-	m.open = append(m.open, &descriptor{must(m.client.OpenFile(ctx, modelFile, os.O_RDWR|os.O_CREATE, 0o644)), len(m.data)})
+	f := must(m.client.OpenFile(ctx, modelFile, os.O_RDWR|os.O_CREATE, 0o644))
+	m.open = append(m.open, &descriptor{File: f, floor: len(m.data), ownFrom: len(m.data)})
 }
 
 func (m *model) closeAll() {
@@ -199,6 +258,7 @@ func (m *model) closeAll() {
 func (m *model) handOver() {
 	m.closeAll()
 	m.cluster.expect(modelFile, m.data)
+	m.checkTrash()
 	m.client = m.clients[m.random.IntN(len(m.clients))]
 	m.openOne()
 }

@@ -19,7 +19,7 @@ type OpenOptions struct {
 	// Execute checks for the right to run the file, not to read it.
 	Execute bool
 	// Name is the name by which the caller knows the file, if the ref is a bare
-	// inode. O_TRUNC puts the old contents in the trash under it. It may be nil.
+	// inode. Old contents go to the trash under it. It may be nil.
 	Name *rpc.Ref
 	// Inode, if not 0, is what the ref must mean. If it means another, the open
 	// fails with STALE and changes nothing. It is not for O_CREAT.
@@ -143,7 +143,7 @@ func (c *Client) newFile(ctx context.Context, ref *rpc.Ref, options OpenOptions,
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.learn(reply.Attr, reply.Layout)
-	f.floor = n.size()
+	f.floor, f.ownFrom = n.size(), n.size()
 	n.files = append(n.files, f)
 	return f, nil
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"time"
@@ -28,8 +29,8 @@ func (c *Client) TruncateAt(ctx context.Context, ref, name *rpc.Ref, size int64)
 	return f.Attr(), nil
 }
 
-// TruncateContext is Truncate with a context. What a file held before it was cut
-// to zero goes to the trash.
+// TruncateContext is Truncate with a context. What a file held before a cut goes to
+// the trash, unless the cut leaves some bytes and drops only the descriptor's own.
 func (f *File) TruncateContext(ctx context.Context, size int64) error {
 	if size == 0 {
 		return asError(f.clear(ctx, false))
@@ -37,7 +38,7 @@ func (f *File) TruncateContext(ctx context.Context, size int64) error {
 	if err := checkRange(0, size); err != nil {
 		return err
 	}
-	return asError(f.resize(ctx, func(uint64) uint64 { return uint64(size) }))
+	return asError(f.resize(ctx, keepOld, func(uint64) uint64 { return uint64(size) }))
 }
 
 // Allocate is fallocate(2) with mode 0: it grows the file to offset+length, with
@@ -46,7 +47,7 @@ func (f *File) Allocate(ctx context.Context, offset, length int64) error {
 	if err := checkRange(offset, length); err != nil {
 		return err
 	}
-	return asError(f.resize(ctx, func(old uint64) uint64 { return max(old, uint64(offset+length)) }))
+	return asError(f.resize(ctx, keepOld, func(old uint64) uint64 { return max(old, uint64(offset+length)) }))
 }
 
 // Retract undoes an append that ran from start to end, unless the file no longer
@@ -55,7 +56,7 @@ func (f *File) Retract(ctx context.Context, start, end int64) error {
 	if err := checkRange(start, end-start); err != nil {
 		return err
 	}
-	return asError(f.resize(ctx, func(old uint64) uint64 {
+	return asError(f.resize(ctx, dropOld, func(old uint64) uint64 {
 		if old != uint64(end) {
 			return old
 		}
@@ -63,8 +64,16 @@ func (f *File) Retract(ctx context.Context, start, end int64) error {
 	}))
 }
 
+// cutRule says whether a cut of bytes that are not the descriptor's own goes to the trash.
+type cutRule bool
+
+const (
+	keepOld cutRule = true
+	dropOld cutRule = false
+)
+
 // resize commits a new size. Unlike a write, it does not make the descriptor keep the lease.
-func (f *File) resize(ctx context.Context, newSize func(old uint64) uint64) error {
+func (f *File) resize(ctx context.Context, rule cutRule, newSize func(old uint64) uint64) error {
 	n, now := f.inode, time.Now()
 	if err := f.takeTurn(ctx); err != nil {
 		return err
@@ -75,8 +84,17 @@ func (f *File) resize(ctx context.Context, newSize func(old uint64) uint64) erro
 		return f.unlessLockLost(err)
 	}
 	n.mu.Lock()
-	defer n.mu.Unlock()
 	size := newSize(n.size())
+	keep, err := rule == keepOld && f.dropsOthersBytes(size), f.checkResize(size)
+	n.mu.Unlock()
+	if err == nil && keep && n.client.keepsContents() {
+		err = f.keepContents(ctx, rpc.MaxFileSize)
+	}
+	if err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
 	if err := w.admit(ctx, f, size); err != nil {
 		return err
 	}
@@ -84,9 +102,36 @@ func (f *File) resize(ctx context.Context, newSize func(old uint64) uint64) erro
 	n.modify(nil, now)
 	f.batch = n.queue.Last()
 	for _, open := range n.files {
-		open.floor = min(open.floor, size)
+		open.floor, open.ownFrom = min(open.floor, size), min(open.ownFrom, size)
 	}
 	return w.commitUpTo(ctx, f.batch)
+}
+
+// dropsOthersBytes says whether a new size would drop bytes that the descriptor did
+// not add. It needs the inode's lock.
+func (f *File) dropsOthersBytes(size uint64) bool { return size < min(f.ownFrom, f.inode.size()) }
+
+// keepsContents says whether the cluster's feature level has KeepContents.
+func (c *Client) keepsContents() bool { return c.Level() >= 2 }
+
+// keepContents puts a copy of the file, up to a length, in the trash. The caller has claimed the file.
+func (f *File) keepContents(ctx context.Context, length uint64) error {
+	n := f.inode
+	if err := n.flush(ctx); err != nil {
+		return err
+	}
+	session, err := f.knownLockSession()
+	if err != nil {
+		return err
+	}
+	keep := &rpc.KeepContents{Inode: n.key.inode, Name: f.options.Name, Length: length}
+	if _, err := n.client.Do(withinSession(ctx, session), &rpc.Request{Op: &rpc.Request_KeepContents{KeepContents: keep}}); err != nil {
+		return err
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	f.keptContents = true
+	return nil
 }
 
 // clear cuts the file to zero. An open does that whatever its access mode, and
@@ -107,6 +152,7 @@ func (f *File) clear(ctx context.Context, opening bool) error {
 	n.mu.Lock()
 	leases := opening && f.options.writes() && n.lease == nil
 	session, err := f.lockSession()
+	err = cmp.Or(err, f.checkResize(0))
 	n.mu.Unlock()
 	if err != nil {
 		return err

@@ -25,7 +25,8 @@ func checkRange(offset, length int64) error {
 
 // WriteAtContext writes at an offset, whatever the open's flags. It writes all of
 // p, or returns why not. A write below the descriptor's floor fails with
-// NOT_PERMITTED, and a message that says why, and changes nothing.
+// NOT_PERMITTED, and a message that says why, and changes nothing. After that,
+// the descriptor may only repeat the file's bytes, cut its own, or append.
 func (f *File) WriteAtContext(ctx context.Context, p []byte, offset int64) (int, error) {
 	_, n, err := f.write(ctx, p, offset, f.placeAt)
 	return n, err
@@ -34,22 +35,6 @@ func (f *File) WriteAtContext(ctx context.Context, p []byte, offset int64) (int,
 // Append writes at the true end of the file, and returns where that was.
 func (f *File) Append(ctx context.Context, p []byte) (offset int64, n int, err error) {
 	return f.write(ctx, p, 0, nil)
-}
-
-// WriteMapped writes pages that the kernel sends back from a shared mapping. They
-// are judged by the lowest floor of the file's descriptors, and never grow the
-// file. A refusal fails the descriptor's later flushes too.
-func (f *File) WriteMapped(ctx context.Context, p []byte, offset int64) (int, error) {
-	_, n, err := f.write(ctx, p, offset, f.placeMapped)
-	if err == nil {
-		return len(p), nil
-	}
-	f.inode.mu.Lock()
-	defer f.inode.mu.Unlock()
-	if f.err == nil && ctx.Err() == nil { // the program that stored the bytes is not the one being told
-		f.err = err
-	}
-	return n, err
 }
 
 // A placer judges a write, and returns the part of it that changes the file.
@@ -104,7 +89,7 @@ func (f *File) takeTurn(ctx context.Context) error {
 func (f *File) prepare(ctx context.Context, p []byte, offset uint64, place placer, now time.Time) (w *writer, part []byte, start uint64, err error) {
 	n := f.inode
 	n.mu.Lock()
-	doubtful := place != nil && offset < f.floor && n.lease == nil
+	doubtful := place != nil && (offset < f.floor || f.refusal.happened) && n.lease == nil
 	n.mu.Unlock()
 	if doubtful { // a write that is refused, or changes nothing, need not wait for the lease
 		if err := n.refresh(ctx); err != nil {
@@ -130,36 +115,31 @@ func (f *File) prepare(ctx context.Context, p []byte, offset uint64, place place
 }
 
 func (f *File) placeAt(ctx context.Context, p []byte, offset uint64) ([]byte, uint64, error) {
-	f.inode.mu.Lock()
-	floor := f.floor
-	f.inode.mu.Unlock()
-	if offset >= floor || len(p) == 0 {
-		return p, offset, nil
-	}
-	if !f.options.reads() { // or it could find out what the file holds by guessing
-		return nil, 0, overwriting(offset, floor)
-	}
-	return nil, 0, f.inode.checkRepeats(ctx, p, offset, floor)
-}
-
-func (f *File) placeMapped(ctx context.Context, p []byte, offset uint64) ([]byte, uint64, error) {
 	n := f.inode
 	n.mu.Lock()
-	size := n.size()
-	floor, lost := size, false
-	n.noteLostLocks()
-	for _, other := range n.files {
-		if other.options.writes() {
-			floor, lost = min(floor, other.floor), lost || other.lostLock && other.options.reads()
+	floor, size := f.floor, n.size()
+	n.mu.Unlock()
+	allowed := offset >= floor
+	if f.refusal.happened {
+		allowed = offset == size && f.refusal.admitsAppend(offset)
+	}
+	if allowed || len(p) == 0 {
+		return p, offset, nil
+	}
+	if f.options.reads() { // or it could find out what the file holds by guessing
+		same, err := n.holds(ctx, p, offset)
+		if same {
+			f.refusal.noteRepeated(offset, len(p))
+		}
+		if same || err != nil {
+			return nil, 0, err
 		}
 	}
-	n.mu.Unlock()
-	if lost { // the kernel does not say through which descriptor the bytes were stored
-		return nil, 0, errLockLost
+	f.refusal.noteRefused(offset, len(p))
+	if offset >= floor {
+		return nil, 0, errAfterRefusal
 	}
-	p = p[:min(uint64(len(p)), size-min(offset, size))]
-	old := min(uint64(len(p)), floor-min(offset, floor))
-	return p[old:], offset + old, n.checkRepeats(ctx, p[:old], offset, floor)
+	return nil, 0, overwriting(offset, floor)
 }
 
 func overwriting(offset, floor uint64) error {
@@ -167,24 +147,21 @@ func overwriting(offset, floor uint64) error {
 		"which this descriptor did not add; append to the file, or replace it", offset, floor)
 }
 
-// checkRepeats refuses a write below the floor, unless the file already holds its bytes.
-func (n *inode) checkRepeats(ctx context.Context, p []byte, offset, floor uint64) error {
+// holds says whether the file already has these bytes at an offset.
+func (n *inode) holds(ctx context.Context, p []byte, offset uint64) (bool, error) {
 	if len(p) == 0 {
-		return nil
+		return true, nil
 	}
 	buffer := n.client.files.memory.Now(min(len(p), memory.MaxBuffer))
 	defer buffer.Free()
 	for done := 0; done < len(p); {
 		got, err := n.read(ctx, buffer.Bytes[:min(len(p)-done, len(buffer.Bytes))], offset+uint64(done), n.currentAt)
-		if err != nil {
-			return err
-		}
-		if got == 0 || !bytes.Equal(buffer.Bytes[:got], p[done:done+got]) {
-			return overwriting(offset, floor)
+		if err != nil || got == 0 || !bytes.Equal(buffer.Bytes[:got], p[done:done+got]) {
+			return false, err
 		}
 		done += got
 	}
-	return nil
+	return true, nil
 }
 
 // admit checks that a file may reach an end. It needs mu, and may let go of it meanwhile.
@@ -218,6 +195,7 @@ func (w *writer) add(ctx context.Context, f *File, p []byte, offset uint64, now 
 		taken, need := n.queue.Write(p[written:], offset+uint64(written))
 		if written += taken; taken > 0 {
 			n.modify(f, now)
+			n.noteWriter(f, offset+uint64(written))
 			if n.queue.Open() == nil {
 				w.wake()
 			}

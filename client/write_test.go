@@ -125,26 +125,12 @@ func TestBytesAreWrittenOnce(t *testing.T) {
 	write(t, other, []byte("45"))
 	check(t, other.Close())
 	fails(t, writeAt(f, "x", 4), rpc.Code_NOT_PERMITTED)
+	check(t, errors.Join(f.Close(), blind.Close()))
 
+	blind, f = must(m.OpenFile(ctx, "/f", os.O_WRONLY, 0)), must(m.OpenFile(ctx, "/f", os.O_RDWR, 0))
 	check(t, errors.Join(writeAt(f, "abc", 6), f.Sync(), writeAt(f, "6", 6), writeAt(blind, "78", 7)))
 	check(t, errors.Join(f.Close(), blind.Close()))
 	c.expect("/f", []byte("012345678"))
-}
-
-func TestMappedPagesAreJudgedByTheLowestFloor(t *testing.T) {
-	c, m := setUp(t, 3)
-	check(t, m.WriteFile(ctx, "/f", []byte("old"), 0o644))
-	first := must(m.OpenFile(ctx, "/f", os.O_RDWR, 0))
-	check(t, first.Allocate(ctx, 0, 6))
-	second := must(m.OpenFile(ctx, "/f", os.O_RDWR, 0))
-	if n, err := second.WriteMapped(ctx, []byte("oldnew, and the page's rest"), 0); err != nil || n != 27 {
-		t.Fatal(n, err)
-	}
-	_, err := second.WriteMapped(ctx, []byte("OLDNEW"), 0)
-	fails(t, err, rpc.Code_NOT_PERMITTED)
-	fails(t, second.Close(), rpc.Code_NOT_PERMITTED)
-	check(t, first.Close())
-	c.expect("/f", []byte("oldnew"))
 }
 
 func TestHolesTakeNoSpace(t *testing.T) {

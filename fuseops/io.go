@@ -5,6 +5,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/proto"
 
 	"dfs/client"
 	"dfs/rpc"
@@ -72,12 +73,24 @@ func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data [
 
 func (fs *FS) writeMapped(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) (int, error) {
 	offset, length := int64(in.Offset), int64(len(data))
-	written, err := f.WriteMapped(ctx, data, offset)
+	written, err := f.WriteMapped(client.WithCaller(ctx, fs.replacer(f)), data, offset)
+	// A mapping can outlast the close, and munmap and exit wait only for this reply.
+	if err == nil && f.flushed.Load() {
+		err = f.Flush(ctx)
+	}
 	if err != nil {
 		// The pages hold what the file does not. They can go only after this reply.
 		fs.background.Go(func() { fs.kernel.forget(f.node.id, offset, length) })
 	}
 	return written, err
+}
+
+// replacer returns a file's opener, with what the trash needs too. The kernel names
+// no caller when it sends mapped pages back.
+func (fs *FS) replacer(f *file) *rpc.Caller {
+	caller, deleter := proto.CloneOf(f.opener), fs.callers.deleting(f.thread)
+	caller.Name, caller.Process = deleter.Name, deleter.Process
+	return caller
 }
 
 // Fsync commits.

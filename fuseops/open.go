@@ -2,6 +2,7 @@ package fuseops
 
 import (
 	"context"
+	"sync/atomic"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -19,7 +20,9 @@ type file struct {
 	*client.File
 	node     *node
 	opener   *rpc.Caller
+	thread   fuse.Caller // that opened it
 	writable bool
+	flushed  atomic.Bool // some copy of the descriptor has been closed
 }
 
 // openOptions keeps the flags that say how a descriptor reads and writes.
@@ -57,7 +60,7 @@ func (fs *FS) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.S
 	} else if !fs.refresh(n, opened.Attr()) {
 		out.OpenFlags = fuse.FOPEN_DIRECT_IO
 	}
-	fs.addFile(newFile(ctx, opened, n, in.Flags), out)
+	fs.addFile(newFile(ctx, opened, n, in.Caller, in.Flags), out)
 	return fuse.OK
 }
 
@@ -141,12 +144,12 @@ func (fs *FS) create(ctx context.Context, in *fuse.CreateIn, ref *rpc.Ref, as na
 	}
 	fs.changed(opened.Directories(), in.NodeId)
 	n := fs.enter(as, opened.Attr(), &out.EntryOut)
-	fs.addFile(newFile(ctx, opened, n, in.Flags), &out.OpenOut)
+	fs.addFile(newFile(ctx, opened, n, in.Caller, in.Flags), &out.OpenOut)
 	return nil
 }
 
-func newFile(ctx context.Context, opened *client.File, n *node, flags uint32) *file {
-	return &file{File: opened, node: n, opener: client.CallerOf(ctx), writable: flags&unix.O_ACCMODE != unix.O_RDONLY}
+func newFile(ctx context.Context, opened *client.File, n *node, thread fuse.Caller, flags uint32) *file {
+	return &file{File: opened, node: n, opener: client.CallerOf(ctx), thread: thread, writable: flags&unix.O_ACCMODE != unix.O_RDONLY}
 }
 
 func (fs *FS) addFile(f *file, out *fuse.OpenOut) {
@@ -163,6 +166,7 @@ func (fs *FS) addFile(f *file, out *fuse.OpenOut) {
 // Flush serves the close of one copy of a descriptor.
 func (fs *FS) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	return fs.withFile(&in.InHeader, in.Fh, onExit, func(ctx *request, f *file) (status fuse.Status) {
+		f.flushed.Store(true)
 		locked := fs.nodes.state(f.node).locked
 		switch {
 		case !locked && f.writable:

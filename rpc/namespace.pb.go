@@ -226,7 +226,7 @@ func (x Lock_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lock_Kind.Descriptor instead.
 func (Lock_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{42, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{43, 0}
 }
 
 // Requests and Replies make up a client's stream, which session.go frames. It
@@ -753,6 +753,7 @@ type Request struct {
 	//	*Request_DeleteSnapshot
 	//	*Request_RenameSnapshot
 	//	*Request_Clone
+	//	*Request_KeepContents
 	Op            isRequest_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1079,6 +1080,15 @@ func (x *Request) GetClone() *Clone {
 	return nil
 }
 
+func (x *Request) GetKeepContents() *KeepContents {
+	if x != nil {
+		if x, ok := x.Op.(*Request_KeepContents); ok {
+			return x.KeepContents
+		}
+	}
+	return nil
+}
+
 type isRequest_Op interface {
 	isRequest_Op()
 }
@@ -1205,6 +1215,10 @@ type Request_Clone struct {
 	Clone *Clone `protobuf:"bytes,50,opt,name=clone,proto3,oneof"`
 }
 
+type Request_KeepContents struct {
+	KeepContents *KeepContents `protobuf:"bytes,51,opt,name=keep_contents,json=keepContents,proto3,oneof"`
+}
+
 func (*Request_Stat) isRequest_Op() {}
 
 func (*Request_Open) isRequest_Op() {}
@@ -1264,6 +1278,8 @@ func (*Request_DeleteSnapshot) isRequest_Op() {}
 func (*Request_RenameSnapshot) isRequest_Op() {}
 
 func (*Request_Clone) isRequest_Op() {}
+
+func (*Request_KeepContents) isRequest_Op() {}
 
 // Reply holds an error, or the fields that its request's comment names.
 type Reply struct {
@@ -3759,6 +3775,70 @@ func (x *Clear) GetLease() bool {
 	return false
 }
 
+// KeepContents puts a copy of a leased file in the trash, before a commit cuts or
+// changes bytes that the file held. The copy shares the file's blocks. There is none
+// where the trash is off, or if the file has no name outside it. It replies with attr.
+type KeepContents struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Inode uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
+	Name  *Ref                   `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"` // as in Clear
+	// How much of the file to keep. If it falls inside an extent, all of that is kept.
+	Length        uint64 `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeepContents) Reset() {
+	*x = KeepContents{}
+	mi := &file_namespace_proto_msgTypes[41]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeepContents) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeepContents) ProtoMessage() {}
+
+func (x *KeepContents) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[41]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeepContents.ProtoReflect.Descriptor instead.
+func (*KeepContents) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{41}
+}
+
+func (x *KeepContents) GetInode() uint64 {
+	if x != nil {
+		return x.Inode
+	}
+	return 0
+}
+
+func (x *KeepContents) GetName() *Ref {
+	if x != nil {
+		return x.Name
+	}
+	return nil
+}
+
+func (x *KeepContents) GetLength() uint64 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
 // Concat moves the contents of the sources to the end of the target, and
 // removes them. It replies with attr.
 type Concat struct {
@@ -3771,7 +3851,7 @@ type Concat struct {
 
 func (x *Concat) Reset() {
 	*x = Concat{}
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3783,7 +3863,7 @@ func (x *Concat) String() string {
 func (*Concat) ProtoMessage() {}
 
 func (x *Concat) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3796,7 +3876,7 @@ func (x *Concat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Concat.ProtoReflect.Descriptor instead.
 func (*Concat) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{41}
+	return file_namespace_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Concat) GetTarget() *Ref {
@@ -3828,7 +3908,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3840,7 +3920,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3853,7 +3933,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{42}
+	return file_namespace_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Lock) GetKind() Lock_Kind {
@@ -3909,7 +3989,7 @@ type SetLock struct {
 
 func (x *SetLock) Reset() {
 	*x = SetLock{}
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3921,7 +4001,7 @@ func (x *SetLock) String() string {
 func (*SetLock) ProtoMessage() {}
 
 func (x *SetLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3934,7 +4014,7 @@ func (x *SetLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLock.ProtoReflect.Descriptor instead.
 func (*SetLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{43}
+	return file_namespace_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *SetLock) GetRef() *Ref {
@@ -3963,7 +4043,7 @@ type TestLock struct {
 
 func (x *TestLock) Reset() {
 	*x = TestLock{}
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3975,7 +4055,7 @@ func (x *TestLock) String() string {
 func (*TestLock) ProtoMessage() {}
 
 func (x *TestLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3988,7 +4068,7 @@ func (x *TestLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestLock.ProtoReflect.Descriptor instead.
 func (*TestLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{44}
+	return file_namespace_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *TestLock) GetRef() *Ref {
@@ -4029,7 +4109,7 @@ type RestoreTrash struct {
 
 func (x *RestoreTrash) Reset() {
 	*x = RestoreTrash{}
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4041,7 +4121,7 @@ func (x *RestoreTrash) String() string {
 func (*RestoreTrash) ProtoMessage() {}
 
 func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4054,7 +4134,7 @@ func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreTrash.ProtoReflect.Descriptor instead.
 func (*RestoreTrash) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{45}
+	return file_namespace_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *RestoreTrash) GetPath() []byte {
@@ -4097,7 +4177,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4109,7 +4189,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4122,7 +4202,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{46}
+	return file_namespace_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Snapshot) GetId() uint32 {
@@ -4164,7 +4244,7 @@ type CreateSnapshot struct {
 
 func (x *CreateSnapshot) Reset() {
 	*x = CreateSnapshot{}
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4176,7 +4256,7 @@ func (x *CreateSnapshot) String() string {
 func (*CreateSnapshot) ProtoMessage() {}
 
 func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4189,7 +4269,7 @@ func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSnapshot.ProtoReflect.Descriptor instead.
 func (*CreateSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{47}
+	return file_namespace_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *CreateSnapshot) GetRef() *Ref {
@@ -4216,7 +4296,7 @@ type DeleteSnapshot struct {
 
 func (x *DeleteSnapshot) Reset() {
 	*x = DeleteSnapshot{}
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4228,7 +4308,7 @@ func (x *DeleteSnapshot) String() string {
 func (*DeleteSnapshot) ProtoMessage() {}
 
 func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4241,7 +4321,7 @@ func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSnapshot.ProtoReflect.Descriptor instead.
 func (*DeleteSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{48}
+	return file_namespace_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *DeleteSnapshot) GetRef() *Ref {
@@ -4269,7 +4349,7 @@ type RenameSnapshot struct {
 
 func (x *RenameSnapshot) Reset() {
 	*x = RenameSnapshot{}
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4281,7 +4361,7 @@ func (x *RenameSnapshot) String() string {
 func (*RenameSnapshot) ProtoMessage() {}
 
 func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4294,7 +4374,7 @@ func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameSnapshot.ProtoReflect.Descriptor instead.
 func (*RenameSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{49}
+	return file_namespace_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RenameSnapshot) GetRef() *Ref {
@@ -4331,7 +4411,7 @@ type ListSnapshots struct {
 
 func (x *ListSnapshots) Reset() {
 	*x = ListSnapshots{}
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4343,7 +4423,7 @@ func (x *ListSnapshots) String() string {
 func (*ListSnapshots) ProtoMessage() {}
 
 func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4356,7 +4436,7 @@ func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSnapshots.ProtoReflect.Descriptor instead.
 func (*ListSnapshots) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{50}
+	return file_namespace_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ListSnapshots) GetRef() *Ref {
@@ -4385,7 +4465,7 @@ type Clone struct {
 
 func (x *Clone) Reset() {
 	*x = Clone{}
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4397,7 +4477,7 @@ func (x *Clone) String() string {
 func (*Clone) ProtoMessage() {}
 
 func (x *Clone) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4410,7 +4490,7 @@ func (x *Clone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clone.ProtoReflect.Descriptor instead.
 func (*Clone) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{51}
+	return file_namespace_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Clone) GetFrom() *Ref {
@@ -4478,7 +4558,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\fR\x04path\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow\"\x97\v\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\"\xd7\v\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\x06caller\x18\x02 \x01(\v2\v.dfs.CallerR\x06caller\x12\x1f\n" +
@@ -4518,7 +4598,8 @@ const file_namespace_proto_rawDesc = "" +
 	"\x0fdelete_snapshot\x180 \x01(\v2\x13.dfs.DeleteSnapshotH\x00R\x0edeleteSnapshot\x12>\n" +
 	"\x0frename_snapshot\x181 \x01(\v2\x13.dfs.RenameSnapshotH\x00R\x0erenameSnapshot\x12\"\n" +
 	"\x05clone\x182 \x01(\v2\n" +
-	".dfs.CloneH\x00R\x05cloneB\x04\n" +
+	".dfs.CloneH\x00R\x05clone\x12>\n" +
+	"\rkeep_contents\x183 \x01(\v2\x11.dfs.KeepContentsB\x04\x88\xb5\x18\x02H\x00R\fkeepContentsB\x04\n" +
 	"\x02op\"\xf3\x04\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
@@ -4753,7 +4834,11 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05Clear\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x1c\n" +
 	"\x04name\x18\x02 \x01(\v2\b.dfs.RefR\x04name\x12\x14\n" +
-	"\x05lease\x18\x03 \x01(\bR\x05lease\"N\n" +
+	"\x05lease\x18\x03 \x01(\bR\x05lease\"Z\n" +
+	"\fKeepContents\x12\x14\n" +
+	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1c\n" +
+	"\x04name\x18\x02 \x01(\v2\b.dfs.RefR\x04name\x12\x16\n" +
+	"\x06length\x18\x03 \x01(\x04R\x06length\"N\n" +
 	"\x06Concat\x12 \n" +
 	"\x06target\x18\x01 \x01(\v2\b.dfs.RefR\x06target\x12\"\n" +
 	"\asources\x18\x02 \x03(\v2\b.dfs.RefR\asources\"\xbf\x01\n" +
@@ -4818,7 +4903,7 @@ func file_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
+var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
 var file_namespace_proto_goTypes = []any{
 	(Remove_Kind)(0),       // 0: dfs.Remove.Kind
 	(Lease_Block)(0),       // 1: dfs.Lease.Block
@@ -4865,43 +4950,44 @@ var file_namespace_proto_goTypes = []any{
 	(*BlockUpdate)(nil),    // 42: dfs.BlockUpdate
 	(*Splice)(nil),         // 43: dfs.Splice
 	(*Clear)(nil),          // 44: dfs.Clear
-	(*Concat)(nil),         // 45: dfs.Concat
-	(*Lock)(nil),           // 46: dfs.Lock
-	(*SetLock)(nil),        // 47: dfs.SetLock
-	(*TestLock)(nil),       // 48: dfs.TestLock
-	(*RestoreTrash)(nil),   // 49: dfs.RestoreTrash
-	(*Snapshot)(nil),       // 50: dfs.Snapshot
-	(*CreateSnapshot)(nil), // 51: dfs.CreateSnapshot
-	(*DeleteSnapshot)(nil), // 52: dfs.DeleteSnapshot
-	(*RenameSnapshot)(nil), // 53: dfs.RenameSnapshot
-	(*ListSnapshots)(nil),  // 54: dfs.ListSnapshots
-	(*Clone)(nil),          // 55: dfs.Clone
-	nil,                    // 56: dfs.ClusterInfo.SettingsEntry
-	(*Place)(nil),          // 57: dfs.Place
-	(*Error)(nil),          // 58: dfs.Error
-	(*Endpoint)(nil),       // 59: dfs.Endpoint
-	(*Coding)(nil),         // 60: dfs.Coding
-	(*Datanode)(nil),       // 61: dfs.Datanode
+	(*KeepContents)(nil),   // 45: dfs.KeepContents
+	(*Concat)(nil),         // 46: dfs.Concat
+	(*Lock)(nil),           // 47: dfs.Lock
+	(*SetLock)(nil),        // 48: dfs.SetLock
+	(*TestLock)(nil),       // 49: dfs.TestLock
+	(*RestoreTrash)(nil),   // 50: dfs.RestoreTrash
+	(*Snapshot)(nil),       // 51: dfs.Snapshot
+	(*CreateSnapshot)(nil), // 52: dfs.CreateSnapshot
+	(*DeleteSnapshot)(nil), // 53: dfs.DeleteSnapshot
+	(*RenameSnapshot)(nil), // 54: dfs.RenameSnapshot
+	(*ListSnapshots)(nil),  // 55: dfs.ListSnapshots
+	(*Clone)(nil),          // 56: dfs.Clone
+	nil,                    // 57: dfs.ClusterInfo.SettingsEntry
+	(*Place)(nil),          // 58: dfs.Place
+	(*Error)(nil),          // 59: dfs.Error
+	(*Endpoint)(nil),       // 60: dfs.Endpoint
+	(*Coding)(nil),         // 61: dfs.Coding
+	(*Datanode)(nil),       // 62: dfs.Datanode
 }
 var file_namespace_proto_depIdxs = []int32{
 	5,  // 0: dfs.Requests.hello:type_name -> dfs.Hello
 	10, // 1: dfs.Requests.requests:type_name -> dfs.Request
-	57, // 2: dfs.Hello.place:type_name -> dfs.Place
+	58, // 2: dfs.Hello.place:type_name -> dfs.Place
 	11, // 3: dfs.Replies.replies:type_name -> dfs.Reply
 	7,  // 4: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
-	58, // 5: dfs.Replies.end:type_name -> dfs.Error
-	56, // 6: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
-	59, // 7: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
+	59, // 5: dfs.Replies.end:type_name -> dfs.Error
+	57, // 6: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
+	60, // 7: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
 	8,  // 8: dfs.Request.caller:type_name -> dfs.Caller
 	19, // 9: dfs.Request.stat:type_name -> dfs.Stat
 	20, // 10: dfs.Request.open:type_name -> dfs.Open
 	21, // 11: dfs.Request.list:type_name -> dfs.List
 	22, // 12: dfs.Request.get_xattr:type_name -> dfs.GetXattr
 	23, // 13: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
-	48, // 14: dfs.Request.test_lock:type_name -> dfs.TestLock
+	49, // 14: dfs.Request.test_lock:type_name -> dfs.TestLock
 	25, // 15: dfs.Request.summarize:type_name -> dfs.Summarize
 	28, // 16: dfs.Request.stat_fs:type_name -> dfs.StatFS
-	54, // 17: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
+	55, // 17: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
 	30, // 18: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
 	27, // 19: dfs.Request.checksum:type_name -> dfs.Checksum
 	31, // 20: dfs.Request.start_session:type_name -> dfs.StartSession
@@ -4915,77 +5001,79 @@ var file_namespace_proto_depIdxs = []int32{
 	40, // 28: dfs.Request.lease:type_name -> dfs.Lease
 	41, // 29: dfs.Request.commit:type_name -> dfs.Commit
 	44, // 30: dfs.Request.clear:type_name -> dfs.Clear
-	45, // 31: dfs.Request.concat:type_name -> dfs.Concat
+	46, // 31: dfs.Request.concat:type_name -> dfs.Concat
 	37, // 32: dfs.Request.let_go:type_name -> dfs.LetGo
-	47, // 33: dfs.Request.set_lock:type_name -> dfs.SetLock
-	49, // 34: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
-	51, // 35: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
-	52, // 36: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
-	53, // 37: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
-	55, // 38: dfs.Request.clone:type_name -> dfs.Clone
-	58, // 39: dfs.Reply.error:type_name -> dfs.Error
-	12, // 40: dfs.Reply.attr:type_name -> dfs.Attr
-	15, // 41: dfs.Reply.layout:type_name -> dfs.Layout
-	18, // 42: dfs.Reply.grant:type_name -> dfs.Grant
-	13, // 43: dfs.Reply.entries:type_name -> dfs.Entry
-	46, // 44: dfs.Reply.lock:type_name -> dfs.Lock
-	26, // 45: dfs.Reply.usage:type_name -> dfs.Usage
-	29, // 46: dfs.Reply.space:type_name -> dfs.Space
-	50, // 47: dfs.Reply.snapshots:type_name -> dfs.Snapshot
-	12, // 48: dfs.Reply.directories:type_name -> dfs.Attr
-	60, // 49: dfs.Attr.coding:type_name -> dfs.Coding
-	12, // 50: dfs.Entry.attr:type_name -> dfs.Attr
-	14, // 51: dfs.Layout.extents:type_name -> dfs.Extent
-	16, // 52: dfs.Layout.locations:type_name -> dfs.Location
-	17, // 53: dfs.Location.holders:type_name -> dfs.Holder
-	60, // 54: dfs.Location.coding:type_name -> dfs.Coding
-	61, // 55: dfs.Holder.node:type_name -> dfs.Datanode
-	61, // 56: dfs.Grant.chain:type_name -> dfs.Datanode
-	58, // 57: dfs.Grant.refusal:type_name -> dfs.Error
-	9,  // 58: dfs.Stat.ref:type_name -> dfs.Ref
-	9,  // 59: dfs.Open.ref:type_name -> dfs.Ref
-	9,  // 60: dfs.List.ref:type_name -> dfs.Ref
-	9,  // 61: dfs.GetXattr.ref:type_name -> dfs.Ref
-	9,  // 62: dfs.ListXattrs.ref:type_name -> dfs.Ref
-	9,  // 63: dfs.SetXattr.ref:type_name -> dfs.Ref
-	9,  // 64: dfs.Summarize.ref:type_name -> dfs.Ref
-	9,  // 65: dfs.Checksum.ref:type_name -> dfs.Ref
-	9,  // 66: dfs.StatFS.ref:type_name -> dfs.Ref
-	9,  // 67: dfs.Create.ref:type_name -> dfs.Ref
-	9,  // 68: dfs.Link.from:type_name -> dfs.Ref
-	9,  // 69: dfs.Link.to:type_name -> dfs.Ref
-	9,  // 70: dfs.Remove.ref:type_name -> dfs.Ref
-	0,  // 71: dfs.Remove.kind:type_name -> dfs.Remove.Kind
-	9,  // 72: dfs.Rename.from:type_name -> dfs.Ref
-	9,  // 73: dfs.Rename.to:type_name -> dfs.Ref
-	9,  // 74: dfs.SetAttr.ref:type_name -> dfs.Ref
-	38, // 75: dfs.SetAttr.change:type_name -> dfs.AttrChange
-	1,  // 76: dfs.Lease.block:type_name -> dfs.Lease.Block
-	42, // 77: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
-	43, // 78: dfs.Commit.splices:type_name -> dfs.Splice
-	38, // 79: dfs.Commit.change:type_name -> dfs.AttrChange
-	2,  // 80: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
-	14, // 81: dfs.Splice.extents:type_name -> dfs.Extent
-	9,  // 82: dfs.Clear.ref:type_name -> dfs.Ref
-	9,  // 83: dfs.Clear.name:type_name -> dfs.Ref
-	9,  // 84: dfs.Concat.target:type_name -> dfs.Ref
-	9,  // 85: dfs.Concat.sources:type_name -> dfs.Ref
-	3,  // 86: dfs.Lock.kind:type_name -> dfs.Lock.Kind
-	9,  // 87: dfs.SetLock.ref:type_name -> dfs.Ref
-	46, // 88: dfs.SetLock.lock:type_name -> dfs.Lock
-	9,  // 89: dfs.TestLock.ref:type_name -> dfs.Ref
-	46, // 90: dfs.TestLock.lock:type_name -> dfs.Lock
-	9,  // 91: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
-	9,  // 92: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
-	9,  // 93: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
-	9,  // 94: dfs.ListSnapshots.ref:type_name -> dfs.Ref
-	9,  // 95: dfs.Clone.from:type_name -> dfs.Ref
-	9,  // 96: dfs.Clone.to:type_name -> dfs.Ref
-	97, // [97:97] is the sub-list for method output_type
-	97, // [97:97] is the sub-list for method input_type
-	97, // [97:97] is the sub-list for extension type_name
-	97, // [97:97] is the sub-list for extension extendee
-	0,  // [0:97] is the sub-list for field type_name
+	48, // 33: dfs.Request.set_lock:type_name -> dfs.SetLock
+	50, // 34: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
+	52, // 35: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
+	53, // 36: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
+	54, // 37: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
+	56, // 38: dfs.Request.clone:type_name -> dfs.Clone
+	45, // 39: dfs.Request.keep_contents:type_name -> dfs.KeepContents
+	59, // 40: dfs.Reply.error:type_name -> dfs.Error
+	12, // 41: dfs.Reply.attr:type_name -> dfs.Attr
+	15, // 42: dfs.Reply.layout:type_name -> dfs.Layout
+	18, // 43: dfs.Reply.grant:type_name -> dfs.Grant
+	13, // 44: dfs.Reply.entries:type_name -> dfs.Entry
+	47, // 45: dfs.Reply.lock:type_name -> dfs.Lock
+	26, // 46: dfs.Reply.usage:type_name -> dfs.Usage
+	29, // 47: dfs.Reply.space:type_name -> dfs.Space
+	51, // 48: dfs.Reply.snapshots:type_name -> dfs.Snapshot
+	12, // 49: dfs.Reply.directories:type_name -> dfs.Attr
+	61, // 50: dfs.Attr.coding:type_name -> dfs.Coding
+	12, // 51: dfs.Entry.attr:type_name -> dfs.Attr
+	14, // 52: dfs.Layout.extents:type_name -> dfs.Extent
+	16, // 53: dfs.Layout.locations:type_name -> dfs.Location
+	17, // 54: dfs.Location.holders:type_name -> dfs.Holder
+	61, // 55: dfs.Location.coding:type_name -> dfs.Coding
+	62, // 56: dfs.Holder.node:type_name -> dfs.Datanode
+	62, // 57: dfs.Grant.chain:type_name -> dfs.Datanode
+	59, // 58: dfs.Grant.refusal:type_name -> dfs.Error
+	9,  // 59: dfs.Stat.ref:type_name -> dfs.Ref
+	9,  // 60: dfs.Open.ref:type_name -> dfs.Ref
+	9,  // 61: dfs.List.ref:type_name -> dfs.Ref
+	9,  // 62: dfs.GetXattr.ref:type_name -> dfs.Ref
+	9,  // 63: dfs.ListXattrs.ref:type_name -> dfs.Ref
+	9,  // 64: dfs.SetXattr.ref:type_name -> dfs.Ref
+	9,  // 65: dfs.Summarize.ref:type_name -> dfs.Ref
+	9,  // 66: dfs.Checksum.ref:type_name -> dfs.Ref
+	9,  // 67: dfs.StatFS.ref:type_name -> dfs.Ref
+	9,  // 68: dfs.Create.ref:type_name -> dfs.Ref
+	9,  // 69: dfs.Link.from:type_name -> dfs.Ref
+	9,  // 70: dfs.Link.to:type_name -> dfs.Ref
+	9,  // 71: dfs.Remove.ref:type_name -> dfs.Ref
+	0,  // 72: dfs.Remove.kind:type_name -> dfs.Remove.Kind
+	9,  // 73: dfs.Rename.from:type_name -> dfs.Ref
+	9,  // 74: dfs.Rename.to:type_name -> dfs.Ref
+	9,  // 75: dfs.SetAttr.ref:type_name -> dfs.Ref
+	38, // 76: dfs.SetAttr.change:type_name -> dfs.AttrChange
+	1,  // 77: dfs.Lease.block:type_name -> dfs.Lease.Block
+	42, // 78: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
+	43, // 79: dfs.Commit.splices:type_name -> dfs.Splice
+	38, // 80: dfs.Commit.change:type_name -> dfs.AttrChange
+	2,  // 81: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
+	14, // 82: dfs.Splice.extents:type_name -> dfs.Extent
+	9,  // 83: dfs.Clear.ref:type_name -> dfs.Ref
+	9,  // 84: dfs.Clear.name:type_name -> dfs.Ref
+	9,  // 85: dfs.KeepContents.name:type_name -> dfs.Ref
+	9,  // 86: dfs.Concat.target:type_name -> dfs.Ref
+	9,  // 87: dfs.Concat.sources:type_name -> dfs.Ref
+	3,  // 88: dfs.Lock.kind:type_name -> dfs.Lock.Kind
+	9,  // 89: dfs.SetLock.ref:type_name -> dfs.Ref
+	47, // 90: dfs.SetLock.lock:type_name -> dfs.Lock
+	9,  // 91: dfs.TestLock.ref:type_name -> dfs.Ref
+	47, // 92: dfs.TestLock.lock:type_name -> dfs.Lock
+	9,  // 93: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
+	9,  // 94: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
+	9,  // 95: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
+	9,  // 96: dfs.ListSnapshots.ref:type_name -> dfs.Ref
+	9,  // 97: dfs.Clone.from:type_name -> dfs.Ref
+	9,  // 98: dfs.Clone.to:type_name -> dfs.Ref
+	99, // [99:99] is the sub-list for method output_type
+	99, // [99:99] is the sub-list for method input_type
+	99, // [99:99] is the sub-list for extension type_name
+	99, // [99:99] is the sub-list for extension extendee
+	0,  // [0:99] is the sub-list for field type_name
 }
 
 func init() { file_namespace_proto_init() }
@@ -5027,20 +5115,21 @@ func file_namespace_proto_init() {
 		(*Request_DeleteSnapshot)(nil),
 		(*Request_RenameSnapshot)(nil),
 		(*Request_Clone)(nil),
+		(*Request_KeepContents)(nil),
 	}
 	file_namespace_proto_msgTypes[7].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[22].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[34].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[36].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[37].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[45].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[46].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namespace_proto_rawDesc), len(file_namespace_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   53,
+			NumMessages:   54,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -110,6 +110,8 @@ func describe(request *rpc.Request) change {
 		return describeXattr(op.SetXattr)
 	case *rpc.Request_Clear:
 		return change{op: "clear", subject: cmp.Or(op.Clear.GetRef(), op.Clear.GetName())}
+	case *rpc.Request_KeepContents:
+		return change{op: "keep-contents", subject: &rpc.Ref{Inode: op.KeepContents.GetInode()}}
 	case *rpc.Request_Concat:
 		return change{op: "concat", subject: op.Concat.GetTarget(), detail: describeSources(op.Concat.GetSources())}
 	case *rpc.Request_Clone:

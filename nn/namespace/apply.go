@@ -94,6 +94,8 @@ func (t *txn) change(request *rpc.Request) *rpc.Error {
 		return t.commit(op.Commit)
 	case *rpc.Request_Clear:
 		return t.clear(op.Clear)
+	case *rpc.Request_KeepContents:
+		return t.keepContents(op.KeepContents)
 	case *rpc.Request_Concat:
 		return t.concat(op.Concat)
 	case *rpc.Request_Clone:

@@ -3,6 +3,7 @@ package namespace
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"dfs/rpc"
@@ -38,7 +39,7 @@ func (t *txn) clear(request *rpc.Clear) *rpc.Error {
 		return errBusy(file)
 	}
 	if file.size > 0 {
-		t.trashContents(file, request)
+		t.trashContents(file, file.size, request.Name, request.Ref)
 		old := file.pieces
 		t.setContents(file, nil, 0)
 		t.release(old)
@@ -52,19 +53,45 @@ func (t *txn) clear(request *rpc.Clear) *rpc.Error {
 	return nil
 }
 
-// trashContents puts a copy of a file in the trash, under one of its names.
-func (t *txn) trashContents(file *inode, request *rpc.Clear) {
-	p := t.findName(file, request.Name, request.Ref)
+func (t *txn) keepContents(request *rpc.KeepContents) *rpc.Error {
+	file, _, err := t.ownLease(request.GetInode())
+	if err != nil {
+		return err
+	}
+	if length := min(request.GetLength(), file.size); length > 0 {
+		t.trashContents(file, length, request.Name)
+	}
+	t.reply.Attr = t.attr(file)
+	return nil
+}
+
+// trashContents puts a copy of a file, up to a length, in the trash under one of its names.
+func (t *txn) trashContents(file *inode, length uint64, hints ...*rpc.Ref) {
+	p := t.findName(file, hints...)
 	if p.dir == nil || !t.usesTrash(p.dir) {
 		return
 	}
 	old := t.copyOf(file)
+	if length < old.size {
+		t.shorten(old, length)
+	}
 	if !t.caller.admin && t.caller.uid != old.uid {
 		old.dropPrivileges()
 	}
 	t.addToTrash(t.lineageOf(p.dir), p.name, old)
 	if t.hasJob(retargetJob, file.id) {
 		t.postpone(retargetJob, old.id, 0)
+	}
+}
+
+// shorten cuts a file to a length or, if that falls inside an extent, to the extent's end.
+func (t *txn) shorten(file *inode, length uint64) {
+	if across := t.extentAfter(file.pieces, length); across.offset < length {
+		length = max(length, across.end())
+	}
+	d := &draft{size: length, pieces: slices.Clone(file.pieces)}
+	if t.splice(d, length, math.MaxUint64, nil) == nil { // it fails only inside an extent
+		t.adopt(file, d)
 	}
 }
 

@@ -248,7 +248,9 @@ func (r *modelRun) truncate() {
 	}
 	size := r.Uint64N(file.size + 10)
 	inside := slices.ContainsFunc(file.extents, func(e *rpc.Extent) bool { return e.Offset < size && size < e.End() })
+	r.try(r.open[file.id] != nil, &rpc.KeepContents{Inode: file.id})
 	r.try(true, &rpc.Lease{Inode: file.id})
+	r.try(true, &rpc.KeepContents{Inode: file.id, Length: r.Uint64N(2*file.size + 1)})
 	if r.try(!inside, &rpc.Commit{Inode: file.id, Size: &size}); !inside {
 		file.size, file.extents = size, slices.DeleteFunc(file.extents, func(e *rpc.Extent) bool { return e.Offset >= size })
 	}

@@ -25,6 +25,9 @@ type descriptor struct {
 	flags   int
 	inode   *inode
 	floor   int  // it may not change bytes below this
+	ownFrom int  // no other descriptor wrote from here on
+	refused bool // one of its writes was
+	lastEnd int  // of its last refused write, and of those that followed on
 	behind  bool // the other mount has changed the file, which this one may not know yet
 	touched bool // its mount may hold the file for writing
 }
@@ -46,7 +49,7 @@ func (m *model) open(mount int, name string, flags int) (*descriptor, error) {
 	case flags&unix.O_TRUNC != 0:
 		m.truncate(mount, file, 0)
 	}
-	opened := &descriptor{mount: mount, flags: flags, inode: file, floor: len(file.data)}
+	opened := &descriptor{mount: mount, flags: flags, inode: file, floor: len(file.data), ownFrom: len(file.data)}
 	m.descriptors = append(m.descriptors, opened)
 	return opened, nil
 }
@@ -63,20 +66,38 @@ func (m *model) write(d *descriptor, data []byte, offset int) error {
 	if d.flags&unix.O_APPEND != 0 {
 		offset = len(file.data)
 	}
-	if offset < d.floor {
-		if d.reads() && bytes.HasPrefix(file.data[offset:], data) {
+	if offset < d.floor || d.refused && offset != len(file.data) {
+		if d.reads() && bytes.HasPrefix(file.data[min(offset, len(file.data)):], data) {
 			return nil
 		}
+		d.refused = true
 		return unix.EPERM
 	}
 	file.resize(max(len(file.data), offset+len(data)))
 	copy(file.data[offset:], data)
+	for _, other := range m.descriptors {
+		if other.inode == file && other != d {
+			other.ownFrom = max(other.ownFrom, offset+len(data))
+		}
+	}
 	m.changed(d.mount, file)
 	return nil
 }
 
 func (file *inode) resize(size int) {
 	file.data = append(file.data, make([]byte, max(size-len(file.data), 0))...)[:size]
+}
+
+func (m *model) ftruncate(d *descriptor, size int) error {
+	file := d.inode
+	if d.refused && (size < d.ownFrom || size > len(file.data)) {
+		return unix.EPERM
+	}
+	if size > 0 && size < d.ownFrom {
+		m.trash = append(m.trash, &inode{data: slices.Clone(file.data)})
+	}
+	m.truncate(d.mount, file, size)
+	return nil
 }
 
 func (m *model) truncate(mount int, file *inode, size int) {
@@ -91,9 +112,9 @@ func (m *model) truncate(mount int, file *inode, size int) {
 func (m *model) changed(mount int, file *inode) {
 	for _, d := range m.descriptors {
 		if d.inode == file && d.mount == mount {
-			d.floor = min(d.floor, len(file.data))
+			d.floor, d.ownFrom = min(d.floor, len(file.data)), min(d.ownFrom, len(file.data))
 		} else if d.inode == file {
-			d.floor, d.behind = len(file.data), true
+			d.floor, d.ownFrom, d.behind = len(file.data), len(file.data), true
 		}
 	}
 }

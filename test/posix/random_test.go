@@ -152,6 +152,9 @@ func (d *driver) stepWrite() {
 		return
 	}
 	offset := d.someOffset(open.inode)
+	if open.refused && offset == len(open.inode.data) && offset == open.lastEnd {
+		return // it might be taken for the refused copy going on
+	}
 	data := make([]byte, 1+d.random.IntN(pick(d, 10, 5000, 100000)))
 	for i := range data {
 		data[i] = byte(1 + d.random.IntN(255))
@@ -164,6 +167,9 @@ func (d *driver) stepWrite() {
 		d.touch(open.mount, open.inode)
 	}
 	want := d.write(open, data, offset)
+	if want != nil || offset == open.lastEnd {
+		open.lastEnd = offset + len(data)
+	}
 	_, got := unix.Pwrite(open.fd, data, int64(offset))
 	d.expect(got, want, "pwrite(%d, %d bytes, %d)", open.fd, len(data), offset)
 }
@@ -193,8 +199,7 @@ func (d *driver) stepTruncate() {
 	if size == 0 {
 		d.settle(open.inode)
 	}
-	d.truncate(open.mount, open.inode, size)
-	d.expect(unix.Ftruncate(open.fd, int64(size)), nil, "ftruncate(%d, %d)", open.fd, size)
+	d.expect(unix.Ftruncate(open.fd, int64(size)), d.ftruncate(open, size), "ftruncate(%d, %d)", open.fd, size)
 }
 
 func (d *driver) stepClose() {

@@ -100,9 +100,12 @@ refused() {
 	local before=$(cksum < $M/f) output
 	if output=$("$@" 2>&1); then echo "it was accepted"; return 1; fi
 	echo "$output"
-	grep -q 'Operation not permitted' <<< "$output"
+	grep -q 'Operation not permitted\|^scp: write remote .*Permission denied' <<< "$output"
 	test "$(cksum < $M/f)" = "$before"
 	test "$(cksum < $N/f)" = "$before"
+}
+trashed() {
+	find "$(df --output=target $M | tail -1)/.trash" -type f -size +0 -path "*/$(basename $M)/*" 2>/dev/null | sort || true
 }
 eventually() {
 	until "$@"; do
