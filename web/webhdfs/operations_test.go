@@ -46,6 +46,7 @@ var scripts = map[string]string{
 		POST /a/f?op=TRUNCATE&newlength=7 => 400 IllegalArgumentException
 		POST /a/f?op=TRUNCATE => 400 newlength
 		POST /a/f?op=TRUNCATE&newlength=4 => 200 true
+		$ [ "$(cat $M/.trash/*/*/a/f)" = onetwo ]
 		PUT /a/g?op=CREATE G => 201
 		PUT /a/h?op=CREATE H => 201
 		POST /a/f?op=CONCAT => 400 sources
