@@ -79,7 +79,7 @@ func (x Remove_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Remove_Kind.Descriptor instead.
 func (Remove_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{31, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{33, 0}
 }
 
 type Lease_Block int32
@@ -128,7 +128,7 @@ func (x Lease_Block) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lease_Block.Descriptor instead.
 func (Lease_Block) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{36, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{38, 0}
 }
 
 type BlockUpdate_Next int32
@@ -177,7 +177,7 @@ func (x BlockUpdate_Next) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BlockUpdate_Next.Descriptor instead.
 func (BlockUpdate_Next) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{38, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{40, 0}
 }
 
 type Lock_Kind int32
@@ -226,7 +226,7 @@ func (x Lock_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lock_Kind.Descriptor instead.
 func (Lock_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{43, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{47, 0}
 }
 
 // Requests and Replies make up a client's stream, which session.go frames. It
@@ -734,6 +734,7 @@ type Request struct {
 	//	*Request_ListSnapshots
 	//	*Request_ReportCorrupt
 	//	*Request_Checksum
+	//	*Request_Inspect
 	//	*Request_StartSession
 	//	*Request_EndSession
 	//	*Request_Create
@@ -754,6 +755,8 @@ type Request struct {
 	//	*Request_RenameSnapshot
 	//	*Request_Clone
 	//	*Request_KeepContents
+	//	*Request_CreateReplacement
+	//	*Request_ReplaceContents
 	Op            isRequest_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -904,6 +907,15 @@ func (x *Request) GetChecksum() *Checksum {
 	if x != nil {
 		if x, ok := x.Op.(*Request_Checksum); ok {
 			return x.Checksum
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetInspect() *Inspect {
+	if x != nil {
+		if x, ok := x.Op.(*Request_Inspect); ok {
+			return x.Inspect
 		}
 	}
 	return nil
@@ -1089,6 +1101,24 @@ func (x *Request) GetKeepContents() *KeepContents {
 	return nil
 }
 
+func (x *Request) GetCreateReplacement() *CreateReplacement {
+	if x != nil {
+		if x, ok := x.Op.(*Request_CreateReplacement); ok {
+			return x.CreateReplacement
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetReplaceContents() *ReplaceContents {
+	if x != nil {
+		if x, ok := x.Op.(*Request_ReplaceContents); ok {
+			return x.ReplaceContents
+		}
+	}
+	return nil
+}
+
 type isRequest_Op interface {
 	isRequest_Op()
 }
@@ -1136,6 +1166,10 @@ type Request_ReportCorrupt struct {
 
 type Request_Checksum struct {
 	Checksum *Checksum `protobuf:"bytes,13,opt,name=checksum,proto3,oneof"`
+}
+
+type Request_Inspect struct {
+	Inspect *Inspect `protobuf:"bytes,20,opt,name=inspect,proto3,oneof"` // answered at any level, as it is not logged
 }
 
 type Request_StartSession struct {
@@ -1219,6 +1253,14 @@ type Request_KeepContents struct {
 	KeepContents *KeepContents `protobuf:"bytes,51,opt,name=keep_contents,json=keepContents,proto3,oneof"`
 }
 
+type Request_CreateReplacement struct {
+	CreateReplacement *CreateReplacement `protobuf:"bytes,60,opt,name=create_replacement,json=createReplacement,proto3,oneof"`
+}
+
+type Request_ReplaceContents struct {
+	ReplaceContents *ReplaceContents `protobuf:"bytes,61,opt,name=replace_contents,json=replaceContents,proto3,oneof"`
+}
+
 func (*Request_Stat) isRequest_Op() {}
 
 func (*Request_Open) isRequest_Op() {}
@@ -1240,6 +1282,8 @@ func (*Request_ListSnapshots) isRequest_Op() {}
 func (*Request_ReportCorrupt) isRequest_Op() {}
 
 func (*Request_Checksum) isRequest_Op() {}
+
+func (*Request_Inspect) isRequest_Op() {}
 
 func (*Request_StartSession) isRequest_Op() {}
 
@@ -1281,6 +1325,10 @@ func (*Request_Clone) isRequest_Op() {}
 
 func (*Request_KeepContents) isRequest_Op() {}
 
+func (*Request_CreateReplacement) isRequest_Op() {}
+
+func (*Request_ReplaceContents) isRequest_Op() {}
+
 // Reply holds an error, or the fields that its request's comment names.
 type Reply struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
@@ -1309,7 +1357,8 @@ type Reply struct {
 	// How many uncommitted bytes the datanodes have room for, in a file that the
 	// caller has leased. The server adds it, so it is no part of the logged state.
 	// Absent, it is as the last reply said; an old namenode sets no limit.
-	Room          *uint64 `protobuf:"varint,30,opt,name=room,proto3,oneof" json:"room,omitempty"`
+	Room          *uint64     `protobuf:"varint,30,opt,name=room,proto3,oneof" json:"room,omitempty"`
+	Inspection    *Inspection `protobuf:"bytes,40,opt,name=inspection,proto3" json:"inspection,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1482,6 +1531,13 @@ func (x *Reply) GetRoom() uint64 {
 		return *x.Room
 	}
 	return 0
+}
+
+func (x *Reply) GetInspection() *Inspection {
+	if x != nil {
+		return x.Inspection
+	}
+	return nil
 }
 
 type Attr struct {
@@ -2586,6 +2642,147 @@ func (x *Usage) GetQuotaFiles() uint64 {
 	return 0
 }
 
+// Inspect replies with an inspection of a directory, which may be in a snapshot.
+type Inspect struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Inspect) Reset() {
+	*x = Inspect{}
+	mi := &file_namespace_proto_msgTypes[23]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inspect) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inspect) ProtoMessage() {}
+
+func (x *Inspect) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[23]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
+func (*Inspect) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{23}
+}
+
+func (x *Inspect) GetRef() *Ref {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+// Inspection is what a client must know, beside attributes, to check a series of
+// changes before it makes the first.
+type Inspection struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"` // whom the namenode takes the caller for
+	// The user.dfs. attributes that are set on the directory itself.
+	Settings map[string]string `protobuf:"bytes,2,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
+	// What the tightest quotas above it leave. They are negative past a quota.
+	BytesLeftAbove *int64 `protobuf:"zigzag64,3,opt,name=bytes_left_above,json=bytesLeftAbove,proto3,oneof" json:"bytes_left_above,omitempty"`
+	FilesLeftAbove *int64 `protobuf:"zigzag64,4,opt,name=files_left_above,json=filesLeftAbove,proto3,oneof" json:"files_left_above,omitempty"`
+	HasSnapshots   bool   `protobuf:"varint,5,opt,name=has_snapshots,json=hasSnapshots,proto3" json:"has_snapshots,omitempty"`      // it or a directory in it has
+	OwnedByCaller  bool   `protobuf:"varint,6,opt,name=owned_by_caller,json=ownedByCaller,proto3" json:"owned_by_caller,omitempty"` // it and every directory in it are
+	Usage          *Usage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Inspection) Reset() {
+	*x = Inspection{}
+	mi := &file_namespace_proto_msgTypes[24]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Inspection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Inspection) ProtoMessage() {}
+
+func (x *Inspection) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[24]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
+func (*Inspection) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{24}
+}
+
+func (x *Inspection) GetCaller() *Caller {
+	if x != nil {
+		return x.Caller
+	}
+	return nil
+}
+
+func (x *Inspection) GetSettings() map[string]string {
+	if x != nil {
+		return x.Settings
+	}
+	return nil
+}
+
+func (x *Inspection) GetBytesLeftAbove() int64 {
+	if x != nil && x.BytesLeftAbove != nil {
+		return *x.BytesLeftAbove
+	}
+	return 0
+}
+
+func (x *Inspection) GetFilesLeftAbove() int64 {
+	if x != nil && x.FilesLeftAbove != nil {
+		return *x.FilesLeftAbove
+	}
+	return 0
+}
+
+func (x *Inspection) GetHasSnapshots() bool {
+	if x != nil {
+		return x.HasSnapshots
+	}
+	return false
+}
+
+func (x *Inspection) GetOwnedByCaller() bool {
+	if x != nil {
+		return x.OwnedByCaller
+	}
+	return false
+}
+
+func (x *Inspection) GetUsage() *Usage {
+	if x != nil {
+		return x.Usage
+	}
+	return nil
+}
+
 // Checksum replies with attr and the crc of the whole file.
 type Checksum struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2596,7 +2793,7 @@ type Checksum struct {
 
 func (x *Checksum) Reset() {
 	*x = Checksum{}
-	mi := &file_namespace_proto_msgTypes[23]
+	mi := &file_namespace_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2608,7 +2805,7 @@ func (x *Checksum) String() string {
 func (*Checksum) ProtoMessage() {}
 
 func (x *Checksum) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[23]
+	mi := &file_namespace_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2621,7 +2818,7 @@ func (x *Checksum) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checksum.ProtoReflect.Descriptor instead.
 func (*Checksum) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{23}
+	return file_namespace_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Checksum) GetRef() *Ref {
@@ -2642,7 +2839,7 @@ type StatFS struct {
 
 func (x *StatFS) Reset() {
 	*x = StatFS{}
-	mi := &file_namespace_proto_msgTypes[24]
+	mi := &file_namespace_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2654,7 +2851,7 @@ func (x *StatFS) String() string {
 func (*StatFS) ProtoMessage() {}
 
 func (x *StatFS) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[24]
+	mi := &file_namespace_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2667,7 +2864,7 @@ func (x *StatFS) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatFS.ProtoReflect.Descriptor instead.
 func (*StatFS) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{24}
+	return file_namespace_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *StatFS) GetRef() *Ref {
@@ -2690,7 +2887,7 @@ type Space struct {
 
 func (x *Space) Reset() {
 	*x = Space{}
-	mi := &file_namespace_proto_msgTypes[25]
+	mi := &file_namespace_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2702,7 +2899,7 @@ func (x *Space) String() string {
 func (*Space) ProtoMessage() {}
 
 func (x *Space) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[25]
+	mi := &file_namespace_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2715,7 +2912,7 @@ func (x *Space) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Space.ProtoReflect.Descriptor instead.
 func (*Space) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{25}
+	return file_namespace_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Space) GetTotalBytes() uint64 {
@@ -2758,7 +2955,7 @@ type ReportCorrupt struct {
 
 func (x *ReportCorrupt) Reset() {
 	*x = ReportCorrupt{}
-	mi := &file_namespace_proto_msgTypes[26]
+	mi := &file_namespace_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2770,7 +2967,7 @@ func (x *ReportCorrupt) String() string {
 func (*ReportCorrupt) ProtoMessage() {}
 
 func (x *ReportCorrupt) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[26]
+	mi := &file_namespace_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2783,7 +2980,7 @@ func (x *ReportCorrupt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCorrupt.ProtoReflect.Descriptor instead.
 func (*ReportCorrupt) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{26}
+	return file_namespace_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *ReportCorrupt) GetBlock() uint64 {
@@ -2818,7 +3015,7 @@ type StartSession struct {
 
 func (x *StartSession) Reset() {
 	*x = StartSession{}
-	mi := &file_namespace_proto_msgTypes[27]
+	mi := &file_namespace_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2830,7 +3027,7 @@ func (x *StartSession) String() string {
 func (*StartSession) ProtoMessage() {}
 
 func (x *StartSession) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[27]
+	mi := &file_namespace_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2843,7 +3040,7 @@ func (x *StartSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartSession.ProtoReflect.Descriptor instead.
 func (*StartSession) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{27}
+	return file_namespace_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StartSession) GetReplaces() uint64 {
@@ -2862,7 +3059,7 @@ type EndSession struct {
 
 func (x *EndSession) Reset() {
 	*x = EndSession{}
-	mi := &file_namespace_proto_msgTypes[28]
+	mi := &file_namespace_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2874,7 +3071,7 @@ func (x *EndSession) String() string {
 func (*EndSession) ProtoMessage() {}
 
 func (x *EndSession) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[28]
+	mi := &file_namespace_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2887,7 +3084,7 @@ func (x *EndSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSession.ProtoReflect.Descriptor instead.
 func (*EndSession) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{28}
+	return file_namespace_proto_rawDescGZIP(), []int{30}
 }
 
 // Create makes a file of any type, and replies with attr and created. If a
@@ -2912,7 +3109,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_namespace_proto_msgTypes[29]
+	mi := &file_namespace_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2924,7 +3121,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[29]
+	mi := &file_namespace_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2937,7 +3134,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{29}
+	return file_namespace_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *Create) GetRef() *Ref {
@@ -3029,7 +3226,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_namespace_proto_msgTypes[30]
+	mi := &file_namespace_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3041,7 +3238,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[30]
+	mi := &file_namespace_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3054,7 +3251,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{30}
+	return file_namespace_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Link) GetFrom() *Ref {
@@ -3093,7 +3290,7 @@ type Remove struct {
 
 func (x *Remove) Reset() {
 	*x = Remove{}
-	mi := &file_namespace_proto_msgTypes[31]
+	mi := &file_namespace_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3105,7 +3302,7 @@ func (x *Remove) String() string {
 func (*Remove) ProtoMessage() {}
 
 func (x *Remove) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[31]
+	mi := &file_namespace_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3118,7 +3315,7 @@ func (x *Remove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remove.ProtoReflect.Descriptor instead.
 func (*Remove) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{31}
+	return file_namespace_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Remove) GetRef() *Ref {
@@ -3163,7 +3360,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_namespace_proto_msgTypes[32]
+	mi := &file_namespace_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3175,7 +3372,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[32]
+	mi := &file_namespace_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3188,7 +3385,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{32}
+	return file_namespace_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Rename) GetFrom() *Ref {
@@ -3236,7 +3433,7 @@ type LetGo struct {
 
 func (x *LetGo) Reset() {
 	*x = LetGo{}
-	mi := &file_namespace_proto_msgTypes[33]
+	mi := &file_namespace_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3248,7 +3445,7 @@ func (x *LetGo) String() string {
 func (*LetGo) ProtoMessage() {}
 
 func (x *LetGo) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[33]
+	mi := &file_namespace_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3261,7 +3458,7 @@ func (x *LetGo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LetGo.ProtoReflect.Descriptor instead.
 func (*LetGo) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{33}
+	return file_namespace_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *LetGo) GetInode() uint64 {
@@ -3287,7 +3484,7 @@ type AttrChange struct {
 
 func (x *AttrChange) Reset() {
 	*x = AttrChange{}
-	mi := &file_namespace_proto_msgTypes[34]
+	mi := &file_namespace_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3299,7 +3496,7 @@ func (x *AttrChange) String() string {
 func (*AttrChange) ProtoMessage() {}
 
 func (x *AttrChange) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[34]
+	mi := &file_namespace_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3312,7 +3509,7 @@ func (x *AttrChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrChange.ProtoReflect.Descriptor instead.
 func (*AttrChange) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{34}
+	return file_namespace_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *AttrChange) GetMode() uint32 {
@@ -3375,7 +3572,7 @@ type SetAttr struct {
 
 func (x *SetAttr) Reset() {
 	*x = SetAttr{}
-	mi := &file_namespace_proto_msgTypes[35]
+	mi := &file_namespace_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3387,7 +3584,7 @@ func (x *SetAttr) String() string {
 func (*SetAttr) ProtoMessage() {}
 
 func (x *SetAttr) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[35]
+	mi := &file_namespace_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3400,7 +3597,7 @@ func (x *SetAttr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttr.ProtoReflect.Descriptor instead.
 func (*SetAttr) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{35}
+	return file_namespace_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *SetAttr) GetRef() *Ref {
@@ -3433,7 +3630,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_namespace_proto_msgTypes[36]
+	mi := &file_namespace_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3445,7 +3642,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[36]
+	mi := &file_namespace_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3458,7 +3655,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{36}
+	return file_namespace_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Lease) GetInode() uint64 {
@@ -3508,7 +3705,7 @@ type Commit struct {
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_namespace_proto_msgTypes[37]
+	mi := &file_namespace_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3520,7 +3717,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[37]
+	mi := &file_namespace_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3533,7 +3730,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{37}
+	return file_namespace_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Commit) GetInode() uint64 {
@@ -3591,7 +3788,7 @@ type BlockUpdate struct {
 
 func (x *BlockUpdate) Reset() {
 	*x = BlockUpdate{}
-	mi := &file_namespace_proto_msgTypes[38]
+	mi := &file_namespace_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3603,7 +3800,7 @@ func (x *BlockUpdate) String() string {
 func (*BlockUpdate) ProtoMessage() {}
 
 func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[38]
+	mi := &file_namespace_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3616,7 +3813,7 @@ func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockUpdate.ProtoReflect.Descriptor instead.
 func (*BlockUpdate) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{38}
+	return file_namespace_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *BlockUpdate) GetBlock() uint64 {
@@ -3661,7 +3858,7 @@ type Splice struct {
 
 func (x *Splice) Reset() {
 	*x = Splice{}
-	mi := &file_namespace_proto_msgTypes[39]
+	mi := &file_namespace_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3673,7 +3870,7 @@ func (x *Splice) String() string {
 func (*Splice) ProtoMessage() {}
 
 func (x *Splice) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[39]
+	mi := &file_namespace_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3686,7 +3883,7 @@ func (x *Splice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Splice.ProtoReflect.Descriptor instead.
 func (*Splice) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{39}
+	return file_namespace_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Splice) GetStart() uint64 {
@@ -3726,7 +3923,7 @@ type Clear struct {
 
 func (x *Clear) Reset() {
 	*x = Clear{}
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3738,7 +3935,7 @@ func (x *Clear) String() string {
 func (*Clear) ProtoMessage() {}
 
 func (x *Clear) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3751,7 +3948,7 @@ func (x *Clear) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clear.ProtoReflect.Descriptor instead.
 func (*Clear) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{40}
+	return file_namespace_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Clear) GetRef() *Ref {
@@ -3790,7 +3987,7 @@ type KeepContents struct {
 
 func (x *KeepContents) Reset() {
 	*x = KeepContents{}
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3802,7 +3999,7 @@ func (x *KeepContents) String() string {
 func (*KeepContents) ProtoMessage() {}
 
 func (x *KeepContents) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3815,7 +4012,7 @@ func (x *KeepContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepContents.ProtoReflect.Descriptor instead.
 func (*KeepContents) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{41}
+	return file_namespace_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *KeepContents) GetInode() uint64 {
@@ -3851,7 +4048,7 @@ type Concat struct {
 
 func (x *Concat) Reset() {
 	*x = Concat{}
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3863,7 +4060,7 @@ func (x *Concat) String() string {
 func (*Concat) ProtoMessage() {}
 
 func (x *Concat) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3876,7 +4073,7 @@ func (x *Concat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Concat.ProtoReflect.Descriptor instead.
 func (*Concat) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{42}
+	return file_namespace_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Concat) GetTarget() *Ref {
@@ -3891,6 +4088,107 @@ func (x *Concat) GetSources() []*Ref {
 		return x.Sources
 	}
 	return nil
+}
+
+// CreateReplacement makes an unnamed file with the replication, block size and coding
+// of a regular file that the caller may write. The session holds it. It replies with attr.
+type CreateReplacement struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *CreateReplacement) Reset() {
+	*x = CreateReplacement{}
+	mi := &file_namespace_proto_msgTypes[45]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *CreateReplacement) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*CreateReplacement) ProtoMessage() {}
+
+func (x *CreateReplacement) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[45]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use CreateReplacement.ProtoReflect.Descriptor instead.
+func (*CreateReplacement) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{45}
+}
+
+func (x *CreateReplacement) GetRef() *Ref {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+// ReplaceContents moves the contents of an unnamed file of the caller into a regular
+// file, as a Clear and a write would, but at once. It fails with BUSY if either
+// is leased. It replies with attr.
+type ReplaceContents struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Target        *Ref                   `protobuf:"bytes,1,opt,name=target,proto3" json:"target,omitempty"`
+	Source        uint64                 `protobuf:"varint,2,opt,name=source,proto3" json:"source,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReplaceContents) Reset() {
+	*x = ReplaceContents{}
+	mi := &file_namespace_proto_msgTypes[46]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReplaceContents) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReplaceContents) ProtoMessage() {}
+
+func (x *ReplaceContents) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[46]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReplaceContents.ProtoReflect.Descriptor instead.
+func (*ReplaceContents) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{46}
+}
+
+func (x *ReplaceContents) GetTarget() *Ref {
+	if x != nil {
+		return x.Target
+	}
+	return nil
+}
+
+func (x *ReplaceContents) GetSource() uint64 {
+	if x != nil {
+		return x.Source
+	}
+	return 0
 }
 
 // Lock is a lock on the bytes from start to end, inclusive.
@@ -3908,7 +4206,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3920,7 +4218,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3933,7 +4231,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{43}
+	return file_namespace_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Lock) GetKind() Lock_Kind {
@@ -3989,7 +4287,7 @@ type SetLock struct {
 
 func (x *SetLock) Reset() {
 	*x = SetLock{}
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4001,7 +4299,7 @@ func (x *SetLock) String() string {
 func (*SetLock) ProtoMessage() {}
 
 func (x *SetLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4014,7 +4312,7 @@ func (x *SetLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLock.ProtoReflect.Descriptor instead.
 func (*SetLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{44}
+	return file_namespace_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *SetLock) GetRef() *Ref {
@@ -4043,7 +4341,7 @@ type TestLock struct {
 
 func (x *TestLock) Reset() {
 	*x = TestLock{}
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4055,7 +4353,7 @@ func (x *TestLock) String() string {
 func (*TestLock) ProtoMessage() {}
 
 func (x *TestLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4068,7 +4366,7 @@ func (x *TestLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestLock.ProtoReflect.Descriptor instead.
 func (*TestLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{45}
+	return file_namespace_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *TestLock) GetRef() *Ref {
@@ -4109,7 +4407,7 @@ type RestoreTrash struct {
 
 func (x *RestoreTrash) Reset() {
 	*x = RestoreTrash{}
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4121,7 +4419,7 @@ func (x *RestoreTrash) String() string {
 func (*RestoreTrash) ProtoMessage() {}
 
 func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4134,7 +4432,7 @@ func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreTrash.ProtoReflect.Descriptor instead.
 func (*RestoreTrash) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{46}
+	return file_namespace_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *RestoreTrash) GetPath() []byte {
@@ -4177,7 +4475,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4189,7 +4487,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4202,7 +4500,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{47}
+	return file_namespace_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Snapshot) GetId() uint32 {
@@ -4244,7 +4542,7 @@ type CreateSnapshot struct {
 
 func (x *CreateSnapshot) Reset() {
 	*x = CreateSnapshot{}
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4256,7 +4554,7 @@ func (x *CreateSnapshot) String() string {
 func (*CreateSnapshot) ProtoMessage() {}
 
 func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4269,7 +4567,7 @@ func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSnapshot.ProtoReflect.Descriptor instead.
 func (*CreateSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{48}
+	return file_namespace_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *CreateSnapshot) GetRef() *Ref {
@@ -4296,7 +4594,7 @@ type DeleteSnapshot struct {
 
 func (x *DeleteSnapshot) Reset() {
 	*x = DeleteSnapshot{}
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4308,7 +4606,7 @@ func (x *DeleteSnapshot) String() string {
 func (*DeleteSnapshot) ProtoMessage() {}
 
 func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4321,7 +4619,7 @@ func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSnapshot.ProtoReflect.Descriptor instead.
 func (*DeleteSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{49}
+	return file_namespace_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *DeleteSnapshot) GetRef() *Ref {
@@ -4349,7 +4647,7 @@ type RenameSnapshot struct {
 
 func (x *RenameSnapshot) Reset() {
 	*x = RenameSnapshot{}
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4361,7 +4659,7 @@ func (x *RenameSnapshot) String() string {
 func (*RenameSnapshot) ProtoMessage() {}
 
 func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4374,7 +4672,7 @@ func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameSnapshot.ProtoReflect.Descriptor instead.
 func (*RenameSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{50}
+	return file_namespace_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *RenameSnapshot) GetRef() *Ref {
@@ -4411,7 +4709,7 @@ type ListSnapshots struct {
 
 func (x *ListSnapshots) Reset() {
 	*x = ListSnapshots{}
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4423,7 +4721,7 @@ func (x *ListSnapshots) String() string {
 func (*ListSnapshots) ProtoMessage() {}
 
 func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4436,7 +4734,7 @@ func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSnapshots.ProtoReflect.Descriptor instead.
 func (*ListSnapshots) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{51}
+	return file_namespace_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *ListSnapshots) GetRef() *Ref {
@@ -4465,7 +4763,7 @@ type Clone struct {
 
 func (x *Clone) Reset() {
 	*x = Clone{}
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4477,7 +4775,7 @@ func (x *Clone) String() string {
 func (*Clone) ProtoMessage() {}
 
 func (x *Clone) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4490,7 +4788,7 @@ func (x *Clone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clone.ProtoReflect.Descriptor instead.
 func (*Clone) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{52}
+	return file_namespace_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Clone) GetFrom() *Ref {
@@ -4558,7 +4856,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\fR\x04path\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow\"\xd7\v\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\"\x9f\r\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\x06caller\x18\x02 \x01(\v2\v.dfs.CallerR\x06caller\x12\x1f\n" +
@@ -4574,7 +4872,8 @@ const file_namespace_proto_rawDesc = "" +
 	" \x01(\v2\v.dfs.StatFSH\x00R\x06statFs\x12;\n" +
 	"\x0elist_snapshots\x18\v \x01(\v2\x12.dfs.ListSnapshotsH\x00R\rlistSnapshots\x12;\n" +
 	"\x0ereport_corrupt\x18\f \x01(\v2\x12.dfs.ReportCorruptH\x00R\rreportCorrupt\x12+\n" +
-	"\bchecksum\x18\r \x01(\v2\r.dfs.ChecksumH\x00R\bchecksum\x128\n" +
+	"\bchecksum\x18\r \x01(\v2\r.dfs.ChecksumH\x00R\bchecksum\x12.\n" +
+	"\ainspect\x18\x14 \x01(\v2\f.dfs.InspectB\x04\x88\xb5\x18\x02H\x00R\ainspect\x128\n" +
 	"\rstart_session\x18  \x01(\v2\x11.dfs.StartSessionH\x00R\fstartSession\x122\n" +
 	"\vend_session\x18! \x01(\v2\x0f.dfs.EndSessionH\x00R\n" +
 	"endSession\x12%\n" +
@@ -4599,8 +4898,10 @@ const file_namespace_proto_rawDesc = "" +
 	"\x0frename_snapshot\x181 \x01(\v2\x13.dfs.RenameSnapshotH\x00R\x0erenameSnapshot\x12\"\n" +
 	"\x05clone\x182 \x01(\v2\n" +
 	".dfs.CloneH\x00R\x05clone\x12>\n" +
-	"\rkeep_contents\x183 \x01(\v2\x11.dfs.KeepContentsB\x04\x88\xb5\x18\x02H\x00R\fkeepContentsB\x04\n" +
-	"\x02op\"\xf3\x04\n" +
+	"\rkeep_contents\x183 \x01(\v2\x11.dfs.KeepContentsB\x04\x88\xb5\x18\x02H\x00R\fkeepContents\x12M\n" +
+	"\x12create_replacement\x18< \x01(\v2\x16.dfs.CreateReplacementB\x04\x88\xb5\x18\x02H\x00R\x11createReplacement\x12G\n" +
+	"\x10replace_contents\x18= \x01(\v2\x14.dfs.ReplaceContentsB\x04\x88\xb5\x18\x02H\x00R\x0freplaceContentsB\x04\n" +
+	"\x02op\"\xa4\x05\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\x05error\x18\x02 \x01(\v2\n" +
@@ -4628,7 +4929,10 @@ const file_namespace_proto_rawDesc = "" +
 	"\x03crc\x18\x11 \x01(\aR\x03crc\x12\x14\n" +
 	"\x05count\x18\x12 \x01(\x04R\x05count\x12+\n" +
 	"\vdirectories\x18\x13 \x03(\v2\t.dfs.AttrR\vdirectories\x12\x17\n" +
-	"\x04room\x18\x1e \x01(\x04H\x01R\x04room\x88\x01\x01B\r\n" +
+	"\x04room\x18\x1e \x01(\x04H\x01R\x04room\x88\x01\x01\x12/\n" +
+	"\n" +
+	"inspection\x18( \x01(\v2\x0f.dfs.InspectionR\n" +
+	"inspectionB\r\n" +
 	"\v_quota_roomB\a\n" +
 	"\x05_room\"\xdf\x03\n" +
 	"\x04Attr\x12\x14\n" +
@@ -4723,7 +5027,24 @@ const file_namespace_proto_rawDesc = "" +
 	"\vquota_files\x18\x06 \x01(\x04H\x01R\n" +
 	"quotaFiles\x88\x01\x01B\x0e\n" +
 	"\f_quota_bytesB\x0e\n" +
-	"\f_quota_files\"&\n" +
+	"\f_quota_files\"%\n" +
+	"\aInspect\x12\x1a\n" +
+	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\"\xa0\x03\n" +
+	"\n" +
+	"Inspection\x12#\n" +
+	"\x06caller\x18\x01 \x01(\v2\v.dfs.CallerR\x06caller\x129\n" +
+	"\bsettings\x18\x02 \x03(\v2\x1d.dfs.Inspection.SettingsEntryR\bsettings\x12-\n" +
+	"\x10bytes_left_above\x18\x03 \x01(\x12H\x00R\x0ebytesLeftAbove\x88\x01\x01\x12-\n" +
+	"\x10files_left_above\x18\x04 \x01(\x12H\x01R\x0efilesLeftAbove\x88\x01\x01\x12#\n" +
+	"\rhas_snapshots\x18\x05 \x01(\bR\fhasSnapshots\x12&\n" +
+	"\x0fowned_by_caller\x18\x06 \x01(\bR\rownedByCaller\x12 \n" +
+	"\x05usage\x18\a \x01(\v2\n" +
+	".dfs.UsageR\x05usage\x1a;\n" +
+	"\rSettingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01B\x13\n" +
+	"\x11_bytes_left_aboveB\x13\n" +
+	"\x11_files_left_above\"&\n" +
 	"\bChecksum\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\"$\n" +
 	"\x06StatFS\x12\x1a\n" +
@@ -4841,7 +5162,12 @@ const file_namespace_proto_rawDesc = "" +
 	"\x06length\x18\x03 \x01(\x04R\x06length\"N\n" +
 	"\x06Concat\x12 \n" +
 	"\x06target\x18\x01 \x01(\v2\b.dfs.RefR\x06target\x12\"\n" +
-	"\asources\x18\x02 \x03(\v2\b.dfs.RefR\asources\"\xbf\x01\n" +
+	"\asources\x18\x02 \x03(\v2\b.dfs.RefR\asources\"/\n" +
+	"\x11CreateReplacement\x12\x1a\n" +
+	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\"K\n" +
+	"\x0fReplaceContents\x12 \n" +
+	"\x06target\x18\x01 \x01(\v2\b.dfs.RefR\x06target\x12\x16\n" +
+	"\x06source\x18\x02 \x01(\x04R\x06source\"\xbf\x01\n" +
 	"\x04Lock\x12\"\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x0e.dfs.Lock.KindR\x04kind\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x04R\x05start\x12\x10\n" +
@@ -4903,177 +5229,192 @@ func file_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 54)
+var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
 var file_namespace_proto_goTypes = []any{
-	(Remove_Kind)(0),       // 0: dfs.Remove.Kind
-	(Lease_Block)(0),       // 1: dfs.Lease.Block
-	(BlockUpdate_Next)(0),  // 2: dfs.BlockUpdate.Next
-	(Lock_Kind)(0),         // 3: dfs.Lock.Kind
-	(*Requests)(nil),       // 4: dfs.Requests
-	(*Hello)(nil),          // 5: dfs.Hello
-	(*Replies)(nil),        // 6: dfs.Replies
-	(*ClusterInfo)(nil),    // 7: dfs.ClusterInfo
-	(*Caller)(nil),         // 8: dfs.Caller
-	(*Ref)(nil),            // 9: dfs.Ref
-	(*Request)(nil),        // 10: dfs.Request
-	(*Reply)(nil),          // 11: dfs.Reply
-	(*Attr)(nil),           // 12: dfs.Attr
-	(*Entry)(nil),          // 13: dfs.Entry
-	(*Extent)(nil),         // 14: dfs.Extent
-	(*Layout)(nil),         // 15: dfs.Layout
-	(*Location)(nil),       // 16: dfs.Location
-	(*Holder)(nil),         // 17: dfs.Holder
-	(*Grant)(nil),          // 18: dfs.Grant
-	(*Stat)(nil),           // 19: dfs.Stat
-	(*Open)(nil),           // 20: dfs.Open
-	(*List)(nil),           // 21: dfs.List
-	(*GetXattr)(nil),       // 22: dfs.GetXattr
-	(*ListXattrs)(nil),     // 23: dfs.ListXattrs
-	(*SetXattr)(nil),       // 24: dfs.SetXattr
-	(*Summarize)(nil),      // 25: dfs.Summarize
-	(*Usage)(nil),          // 26: dfs.Usage
-	(*Checksum)(nil),       // 27: dfs.Checksum
-	(*StatFS)(nil),         // 28: dfs.StatFS
-	(*Space)(nil),          // 29: dfs.Space
-	(*ReportCorrupt)(nil),  // 30: dfs.ReportCorrupt
-	(*StartSession)(nil),   // 31: dfs.StartSession
-	(*EndSession)(nil),     // 32: dfs.EndSession
-	(*Create)(nil),         // 33: dfs.Create
-	(*Link)(nil),           // 34: dfs.Link
-	(*Remove)(nil),         // 35: dfs.Remove
-	(*Rename)(nil),         // 36: dfs.Rename
-	(*LetGo)(nil),          // 37: dfs.LetGo
-	(*AttrChange)(nil),     // 38: dfs.AttrChange
-	(*SetAttr)(nil),        // 39: dfs.SetAttr
-	(*Lease)(nil),          // 40: dfs.Lease
-	(*Commit)(nil),         // 41: dfs.Commit
-	(*BlockUpdate)(nil),    // 42: dfs.BlockUpdate
-	(*Splice)(nil),         // 43: dfs.Splice
-	(*Clear)(nil),          // 44: dfs.Clear
-	(*KeepContents)(nil),   // 45: dfs.KeepContents
-	(*Concat)(nil),         // 46: dfs.Concat
-	(*Lock)(nil),           // 47: dfs.Lock
-	(*SetLock)(nil),        // 48: dfs.SetLock
-	(*TestLock)(nil),       // 49: dfs.TestLock
-	(*RestoreTrash)(nil),   // 50: dfs.RestoreTrash
-	(*Snapshot)(nil),       // 51: dfs.Snapshot
-	(*CreateSnapshot)(nil), // 52: dfs.CreateSnapshot
-	(*DeleteSnapshot)(nil), // 53: dfs.DeleteSnapshot
-	(*RenameSnapshot)(nil), // 54: dfs.RenameSnapshot
-	(*ListSnapshots)(nil),  // 55: dfs.ListSnapshots
-	(*Clone)(nil),          // 56: dfs.Clone
-	nil,                    // 57: dfs.ClusterInfo.SettingsEntry
-	(*Place)(nil),          // 58: dfs.Place
-	(*Error)(nil),          // 59: dfs.Error
-	(*Endpoint)(nil),       // 60: dfs.Endpoint
-	(*Coding)(nil),         // 61: dfs.Coding
-	(*Datanode)(nil),       // 62: dfs.Datanode
+	(Remove_Kind)(0),          // 0: dfs.Remove.Kind
+	(Lease_Block)(0),          // 1: dfs.Lease.Block
+	(BlockUpdate_Next)(0),     // 2: dfs.BlockUpdate.Next
+	(Lock_Kind)(0),            // 3: dfs.Lock.Kind
+	(*Requests)(nil),          // 4: dfs.Requests
+	(*Hello)(nil),             // 5: dfs.Hello
+	(*Replies)(nil),           // 6: dfs.Replies
+	(*ClusterInfo)(nil),       // 7: dfs.ClusterInfo
+	(*Caller)(nil),            // 8: dfs.Caller
+	(*Ref)(nil),               // 9: dfs.Ref
+	(*Request)(nil),           // 10: dfs.Request
+	(*Reply)(nil),             // 11: dfs.Reply
+	(*Attr)(nil),              // 12: dfs.Attr
+	(*Entry)(nil),             // 13: dfs.Entry
+	(*Extent)(nil),            // 14: dfs.Extent
+	(*Layout)(nil),            // 15: dfs.Layout
+	(*Location)(nil),          // 16: dfs.Location
+	(*Holder)(nil),            // 17: dfs.Holder
+	(*Grant)(nil),             // 18: dfs.Grant
+	(*Stat)(nil),              // 19: dfs.Stat
+	(*Open)(nil),              // 20: dfs.Open
+	(*List)(nil),              // 21: dfs.List
+	(*GetXattr)(nil),          // 22: dfs.GetXattr
+	(*ListXattrs)(nil),        // 23: dfs.ListXattrs
+	(*SetXattr)(nil),          // 24: dfs.SetXattr
+	(*Summarize)(nil),         // 25: dfs.Summarize
+	(*Usage)(nil),             // 26: dfs.Usage
+	(*Inspect)(nil),           // 27: dfs.Inspect
+	(*Inspection)(nil),        // 28: dfs.Inspection
+	(*Checksum)(nil),          // 29: dfs.Checksum
+	(*StatFS)(nil),            // 30: dfs.StatFS
+	(*Space)(nil),             // 31: dfs.Space
+	(*ReportCorrupt)(nil),     // 32: dfs.ReportCorrupt
+	(*StartSession)(nil),      // 33: dfs.StartSession
+	(*EndSession)(nil),        // 34: dfs.EndSession
+	(*Create)(nil),            // 35: dfs.Create
+	(*Link)(nil),              // 36: dfs.Link
+	(*Remove)(nil),            // 37: dfs.Remove
+	(*Rename)(nil),            // 38: dfs.Rename
+	(*LetGo)(nil),             // 39: dfs.LetGo
+	(*AttrChange)(nil),        // 40: dfs.AttrChange
+	(*SetAttr)(nil),           // 41: dfs.SetAttr
+	(*Lease)(nil),             // 42: dfs.Lease
+	(*Commit)(nil),            // 43: dfs.Commit
+	(*BlockUpdate)(nil),       // 44: dfs.BlockUpdate
+	(*Splice)(nil),            // 45: dfs.Splice
+	(*Clear)(nil),             // 46: dfs.Clear
+	(*KeepContents)(nil),      // 47: dfs.KeepContents
+	(*Concat)(nil),            // 48: dfs.Concat
+	(*CreateReplacement)(nil), // 49: dfs.CreateReplacement
+	(*ReplaceContents)(nil),   // 50: dfs.ReplaceContents
+	(*Lock)(nil),              // 51: dfs.Lock
+	(*SetLock)(nil),           // 52: dfs.SetLock
+	(*TestLock)(nil),          // 53: dfs.TestLock
+	(*RestoreTrash)(nil),      // 54: dfs.RestoreTrash
+	(*Snapshot)(nil),          // 55: dfs.Snapshot
+	(*CreateSnapshot)(nil),    // 56: dfs.CreateSnapshot
+	(*DeleteSnapshot)(nil),    // 57: dfs.DeleteSnapshot
+	(*RenameSnapshot)(nil),    // 58: dfs.RenameSnapshot
+	(*ListSnapshots)(nil),     // 59: dfs.ListSnapshots
+	(*Clone)(nil),             // 60: dfs.Clone
+	nil,                       // 61: dfs.ClusterInfo.SettingsEntry
+	nil,                       // 62: dfs.Inspection.SettingsEntry
+	(*Place)(nil),             // 63: dfs.Place
+	(*Error)(nil),             // 64: dfs.Error
+	(*Endpoint)(nil),          // 65: dfs.Endpoint
+	(*Coding)(nil),            // 66: dfs.Coding
+	(*Datanode)(nil),          // 67: dfs.Datanode
 }
 var file_namespace_proto_depIdxs = []int32{
-	5,  // 0: dfs.Requests.hello:type_name -> dfs.Hello
-	10, // 1: dfs.Requests.requests:type_name -> dfs.Request
-	58, // 2: dfs.Hello.place:type_name -> dfs.Place
-	11, // 3: dfs.Replies.replies:type_name -> dfs.Reply
-	7,  // 4: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
-	59, // 5: dfs.Replies.end:type_name -> dfs.Error
-	57, // 6: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
-	60, // 7: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
-	8,  // 8: dfs.Request.caller:type_name -> dfs.Caller
-	19, // 9: dfs.Request.stat:type_name -> dfs.Stat
-	20, // 10: dfs.Request.open:type_name -> dfs.Open
-	21, // 11: dfs.Request.list:type_name -> dfs.List
-	22, // 12: dfs.Request.get_xattr:type_name -> dfs.GetXattr
-	23, // 13: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
-	49, // 14: dfs.Request.test_lock:type_name -> dfs.TestLock
-	25, // 15: dfs.Request.summarize:type_name -> dfs.Summarize
-	28, // 16: dfs.Request.stat_fs:type_name -> dfs.StatFS
-	55, // 17: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
-	30, // 18: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
-	27, // 19: dfs.Request.checksum:type_name -> dfs.Checksum
-	31, // 20: dfs.Request.start_session:type_name -> dfs.StartSession
-	32, // 21: dfs.Request.end_session:type_name -> dfs.EndSession
-	33, // 22: dfs.Request.create:type_name -> dfs.Create
-	34, // 23: dfs.Request.link:type_name -> dfs.Link
-	35, // 24: dfs.Request.remove:type_name -> dfs.Remove
-	36, // 25: dfs.Request.rename:type_name -> dfs.Rename
-	39, // 26: dfs.Request.set_attr:type_name -> dfs.SetAttr
-	24, // 27: dfs.Request.set_xattr:type_name -> dfs.SetXattr
-	40, // 28: dfs.Request.lease:type_name -> dfs.Lease
-	41, // 29: dfs.Request.commit:type_name -> dfs.Commit
-	44, // 30: dfs.Request.clear:type_name -> dfs.Clear
-	46, // 31: dfs.Request.concat:type_name -> dfs.Concat
-	37, // 32: dfs.Request.let_go:type_name -> dfs.LetGo
-	48, // 33: dfs.Request.set_lock:type_name -> dfs.SetLock
-	50, // 34: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
-	52, // 35: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
-	53, // 36: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
-	54, // 37: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
-	56, // 38: dfs.Request.clone:type_name -> dfs.Clone
-	45, // 39: dfs.Request.keep_contents:type_name -> dfs.KeepContents
-	59, // 40: dfs.Reply.error:type_name -> dfs.Error
-	12, // 41: dfs.Reply.attr:type_name -> dfs.Attr
-	15, // 42: dfs.Reply.layout:type_name -> dfs.Layout
-	18, // 43: dfs.Reply.grant:type_name -> dfs.Grant
-	13, // 44: dfs.Reply.entries:type_name -> dfs.Entry
-	47, // 45: dfs.Reply.lock:type_name -> dfs.Lock
-	26, // 46: dfs.Reply.usage:type_name -> dfs.Usage
-	29, // 47: dfs.Reply.space:type_name -> dfs.Space
-	51, // 48: dfs.Reply.snapshots:type_name -> dfs.Snapshot
-	12, // 49: dfs.Reply.directories:type_name -> dfs.Attr
-	61, // 50: dfs.Attr.coding:type_name -> dfs.Coding
-	12, // 51: dfs.Entry.attr:type_name -> dfs.Attr
-	14, // 52: dfs.Layout.extents:type_name -> dfs.Extent
-	16, // 53: dfs.Layout.locations:type_name -> dfs.Location
-	17, // 54: dfs.Location.holders:type_name -> dfs.Holder
-	61, // 55: dfs.Location.coding:type_name -> dfs.Coding
-	62, // 56: dfs.Holder.node:type_name -> dfs.Datanode
-	62, // 57: dfs.Grant.chain:type_name -> dfs.Datanode
-	59, // 58: dfs.Grant.refusal:type_name -> dfs.Error
-	9,  // 59: dfs.Stat.ref:type_name -> dfs.Ref
-	9,  // 60: dfs.Open.ref:type_name -> dfs.Ref
-	9,  // 61: dfs.List.ref:type_name -> dfs.Ref
-	9,  // 62: dfs.GetXattr.ref:type_name -> dfs.Ref
-	9,  // 63: dfs.ListXattrs.ref:type_name -> dfs.Ref
-	9,  // 64: dfs.SetXattr.ref:type_name -> dfs.Ref
-	9,  // 65: dfs.Summarize.ref:type_name -> dfs.Ref
-	9,  // 66: dfs.Checksum.ref:type_name -> dfs.Ref
-	9,  // 67: dfs.StatFS.ref:type_name -> dfs.Ref
-	9,  // 68: dfs.Create.ref:type_name -> dfs.Ref
-	9,  // 69: dfs.Link.from:type_name -> dfs.Ref
-	9,  // 70: dfs.Link.to:type_name -> dfs.Ref
-	9,  // 71: dfs.Remove.ref:type_name -> dfs.Ref
-	0,  // 72: dfs.Remove.kind:type_name -> dfs.Remove.Kind
-	9,  // 73: dfs.Rename.from:type_name -> dfs.Ref
-	9,  // 74: dfs.Rename.to:type_name -> dfs.Ref
-	9,  // 75: dfs.SetAttr.ref:type_name -> dfs.Ref
-	38, // 76: dfs.SetAttr.change:type_name -> dfs.AttrChange
-	1,  // 77: dfs.Lease.block:type_name -> dfs.Lease.Block
-	42, // 78: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
-	43, // 79: dfs.Commit.splices:type_name -> dfs.Splice
-	38, // 80: dfs.Commit.change:type_name -> dfs.AttrChange
-	2,  // 81: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
-	14, // 82: dfs.Splice.extents:type_name -> dfs.Extent
-	9,  // 83: dfs.Clear.ref:type_name -> dfs.Ref
-	9,  // 84: dfs.Clear.name:type_name -> dfs.Ref
-	9,  // 85: dfs.KeepContents.name:type_name -> dfs.Ref
-	9,  // 86: dfs.Concat.target:type_name -> dfs.Ref
-	9,  // 87: dfs.Concat.sources:type_name -> dfs.Ref
-	3,  // 88: dfs.Lock.kind:type_name -> dfs.Lock.Kind
-	9,  // 89: dfs.SetLock.ref:type_name -> dfs.Ref
-	47, // 90: dfs.SetLock.lock:type_name -> dfs.Lock
-	9,  // 91: dfs.TestLock.ref:type_name -> dfs.Ref
-	47, // 92: dfs.TestLock.lock:type_name -> dfs.Lock
-	9,  // 93: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
-	9,  // 94: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
-	9,  // 95: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
-	9,  // 96: dfs.ListSnapshots.ref:type_name -> dfs.Ref
-	9,  // 97: dfs.Clone.from:type_name -> dfs.Ref
-	9,  // 98: dfs.Clone.to:type_name -> dfs.Ref
-	99, // [99:99] is the sub-list for method output_type
-	99, // [99:99] is the sub-list for method input_type
-	99, // [99:99] is the sub-list for extension type_name
-	99, // [99:99] is the sub-list for extension extendee
-	0,  // [0:99] is the sub-list for field type_name
+	5,   // 0: dfs.Requests.hello:type_name -> dfs.Hello
+	10,  // 1: dfs.Requests.requests:type_name -> dfs.Request
+	63,  // 2: dfs.Hello.place:type_name -> dfs.Place
+	11,  // 3: dfs.Replies.replies:type_name -> dfs.Reply
+	7,   // 4: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
+	64,  // 5: dfs.Replies.end:type_name -> dfs.Error
+	61,  // 6: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
+	65,  // 7: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
+	8,   // 8: dfs.Request.caller:type_name -> dfs.Caller
+	19,  // 9: dfs.Request.stat:type_name -> dfs.Stat
+	20,  // 10: dfs.Request.open:type_name -> dfs.Open
+	21,  // 11: dfs.Request.list:type_name -> dfs.List
+	22,  // 12: dfs.Request.get_xattr:type_name -> dfs.GetXattr
+	23,  // 13: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
+	53,  // 14: dfs.Request.test_lock:type_name -> dfs.TestLock
+	25,  // 15: dfs.Request.summarize:type_name -> dfs.Summarize
+	30,  // 16: dfs.Request.stat_fs:type_name -> dfs.StatFS
+	59,  // 17: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
+	32,  // 18: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
+	29,  // 19: dfs.Request.checksum:type_name -> dfs.Checksum
+	27,  // 20: dfs.Request.inspect:type_name -> dfs.Inspect
+	33,  // 21: dfs.Request.start_session:type_name -> dfs.StartSession
+	34,  // 22: dfs.Request.end_session:type_name -> dfs.EndSession
+	35,  // 23: dfs.Request.create:type_name -> dfs.Create
+	36,  // 24: dfs.Request.link:type_name -> dfs.Link
+	37,  // 25: dfs.Request.remove:type_name -> dfs.Remove
+	38,  // 26: dfs.Request.rename:type_name -> dfs.Rename
+	41,  // 27: dfs.Request.set_attr:type_name -> dfs.SetAttr
+	24,  // 28: dfs.Request.set_xattr:type_name -> dfs.SetXattr
+	42,  // 29: dfs.Request.lease:type_name -> dfs.Lease
+	43,  // 30: dfs.Request.commit:type_name -> dfs.Commit
+	46,  // 31: dfs.Request.clear:type_name -> dfs.Clear
+	48,  // 32: dfs.Request.concat:type_name -> dfs.Concat
+	39,  // 33: dfs.Request.let_go:type_name -> dfs.LetGo
+	52,  // 34: dfs.Request.set_lock:type_name -> dfs.SetLock
+	54,  // 35: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
+	56,  // 36: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
+	57,  // 37: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
+	58,  // 38: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
+	60,  // 39: dfs.Request.clone:type_name -> dfs.Clone
+	47,  // 40: dfs.Request.keep_contents:type_name -> dfs.KeepContents
+	49,  // 41: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
+	50,  // 42: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
+	64,  // 43: dfs.Reply.error:type_name -> dfs.Error
+	12,  // 44: dfs.Reply.attr:type_name -> dfs.Attr
+	15,  // 45: dfs.Reply.layout:type_name -> dfs.Layout
+	18,  // 46: dfs.Reply.grant:type_name -> dfs.Grant
+	13,  // 47: dfs.Reply.entries:type_name -> dfs.Entry
+	51,  // 48: dfs.Reply.lock:type_name -> dfs.Lock
+	26,  // 49: dfs.Reply.usage:type_name -> dfs.Usage
+	31,  // 50: dfs.Reply.space:type_name -> dfs.Space
+	55,  // 51: dfs.Reply.snapshots:type_name -> dfs.Snapshot
+	12,  // 52: dfs.Reply.directories:type_name -> dfs.Attr
+	28,  // 53: dfs.Reply.inspection:type_name -> dfs.Inspection
+	66,  // 54: dfs.Attr.coding:type_name -> dfs.Coding
+	12,  // 55: dfs.Entry.attr:type_name -> dfs.Attr
+	14,  // 56: dfs.Layout.extents:type_name -> dfs.Extent
+	16,  // 57: dfs.Layout.locations:type_name -> dfs.Location
+	17,  // 58: dfs.Location.holders:type_name -> dfs.Holder
+	66,  // 59: dfs.Location.coding:type_name -> dfs.Coding
+	67,  // 60: dfs.Holder.node:type_name -> dfs.Datanode
+	67,  // 61: dfs.Grant.chain:type_name -> dfs.Datanode
+	64,  // 62: dfs.Grant.refusal:type_name -> dfs.Error
+	9,   // 63: dfs.Stat.ref:type_name -> dfs.Ref
+	9,   // 64: dfs.Open.ref:type_name -> dfs.Ref
+	9,   // 65: dfs.List.ref:type_name -> dfs.Ref
+	9,   // 66: dfs.GetXattr.ref:type_name -> dfs.Ref
+	9,   // 67: dfs.ListXattrs.ref:type_name -> dfs.Ref
+	9,   // 68: dfs.SetXattr.ref:type_name -> dfs.Ref
+	9,   // 69: dfs.Summarize.ref:type_name -> dfs.Ref
+	9,   // 70: dfs.Inspect.ref:type_name -> dfs.Ref
+	8,   // 71: dfs.Inspection.caller:type_name -> dfs.Caller
+	62,  // 72: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
+	26,  // 73: dfs.Inspection.usage:type_name -> dfs.Usage
+	9,   // 74: dfs.Checksum.ref:type_name -> dfs.Ref
+	9,   // 75: dfs.StatFS.ref:type_name -> dfs.Ref
+	9,   // 76: dfs.Create.ref:type_name -> dfs.Ref
+	9,   // 77: dfs.Link.from:type_name -> dfs.Ref
+	9,   // 78: dfs.Link.to:type_name -> dfs.Ref
+	9,   // 79: dfs.Remove.ref:type_name -> dfs.Ref
+	0,   // 80: dfs.Remove.kind:type_name -> dfs.Remove.Kind
+	9,   // 81: dfs.Rename.from:type_name -> dfs.Ref
+	9,   // 82: dfs.Rename.to:type_name -> dfs.Ref
+	9,   // 83: dfs.SetAttr.ref:type_name -> dfs.Ref
+	40,  // 84: dfs.SetAttr.change:type_name -> dfs.AttrChange
+	1,   // 85: dfs.Lease.block:type_name -> dfs.Lease.Block
+	44,  // 86: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
+	45,  // 87: dfs.Commit.splices:type_name -> dfs.Splice
+	40,  // 88: dfs.Commit.change:type_name -> dfs.AttrChange
+	2,   // 89: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
+	14,  // 90: dfs.Splice.extents:type_name -> dfs.Extent
+	9,   // 91: dfs.Clear.ref:type_name -> dfs.Ref
+	9,   // 92: dfs.Clear.name:type_name -> dfs.Ref
+	9,   // 93: dfs.KeepContents.name:type_name -> dfs.Ref
+	9,   // 94: dfs.Concat.target:type_name -> dfs.Ref
+	9,   // 95: dfs.Concat.sources:type_name -> dfs.Ref
+	9,   // 96: dfs.CreateReplacement.ref:type_name -> dfs.Ref
+	9,   // 97: dfs.ReplaceContents.target:type_name -> dfs.Ref
+	3,   // 98: dfs.Lock.kind:type_name -> dfs.Lock.Kind
+	9,   // 99: dfs.SetLock.ref:type_name -> dfs.Ref
+	51,  // 100: dfs.SetLock.lock:type_name -> dfs.Lock
+	9,   // 101: dfs.TestLock.ref:type_name -> dfs.Ref
+	51,  // 102: dfs.TestLock.lock:type_name -> dfs.Lock
+	9,   // 103: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
+	9,   // 104: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
+	9,   // 105: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
+	9,   // 106: dfs.ListSnapshots.ref:type_name -> dfs.Ref
+	9,   // 107: dfs.Clone.from:type_name -> dfs.Ref
+	9,   // 108: dfs.Clone.to:type_name -> dfs.Ref
+	109, // [109:109] is the sub-list for method output_type
+	109, // [109:109] is the sub-list for method input_type
+	109, // [109:109] is the sub-list for extension type_name
+	109, // [109:109] is the sub-list for extension extendee
+	0,   // [0:109] is the sub-list for field type_name
 }
 
 func init() { file_namespace_proto_init() }
@@ -5096,6 +5437,7 @@ func file_namespace_proto_init() {
 		(*Request_ListSnapshots)(nil),
 		(*Request_ReportCorrupt)(nil),
 		(*Request_Checksum)(nil),
+		(*Request_Inspect)(nil),
 		(*Request_StartSession)(nil),
 		(*Request_EndSession)(nil),
 		(*Request_Create)(nil),
@@ -5116,20 +5458,23 @@ func file_namespace_proto_init() {
 		(*Request_RenameSnapshot)(nil),
 		(*Request_Clone)(nil),
 		(*Request_KeepContents)(nil),
+		(*Request_CreateReplacement)(nil),
+		(*Request_ReplaceContents)(nil),
 	}
 	file_namespace_proto_msgTypes[7].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[22].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[34].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[24].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[36].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[37].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[46].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[38].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[39].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[50].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namespace_proto_rawDesc), len(file_namespace_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   54,
+			NumMessages:   59,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -60,7 +60,7 @@ func (r *Request) IsChange() bool {
 	switch r.GetOp().(type) {
 	case nil, *Request_Stat, *Request_Open, *Request_List, *Request_GetXattr, *Request_ListXattrs,
 		*Request_TestLock, *Request_Summarize, *Request_StatFs, *Request_ListSnapshots,
-		*Request_ReportCorrupt, *Request_Checksum:
+		*Request_ReportCorrupt, *Request_Checksum, *Request_Inspect:
 		return false
 	}
 	return true

@@ -114,6 +114,8 @@ func describe(request *rpc.Request) change {
 		return change{op: "keep-contents", subject: &rpc.Ref{Inode: op.KeepContents.GetInode()}}
 	case *rpc.Request_Concat:
 		return change{op: "concat", subject: op.Concat.GetTarget(), detail: describeSources(op.Concat.GetSources())}
+	case *rpc.Request_ReplaceContents:
+		return change{op: "replace", subject: op.ReplaceContents.GetTarget()}
 	case *rpc.Request_Clone:
 		return change{op: "clone", subject: op.Clone.GetFrom(), to: op.Clone.GetTo()}
 	case *rpc.Request_RestoreTrash:

@@ -98,6 +98,10 @@ func (t *txn) change(request *rpc.Request) *rpc.Error {
 		return t.keepContents(op.KeepContents)
 	case *rpc.Request_Concat:
 		return t.concat(op.Concat)
+	case *rpc.Request_CreateReplacement:
+		return t.createReplacement(op.CreateReplacement)
+	case *rpc.Request_ReplaceContents:
+		return t.replaceContents(op.ReplaceContents)
 	case *rpc.Request_Clone:
 		return t.clone(op.Clone)
 	case *rpc.Request_LetGo:
@@ -140,6 +144,8 @@ func (t *txn) query(request *rpc.Request) *rpc.Error {
 		return t.statFS(op.StatFs)
 	case *rpc.Request_ListSnapshots:
 		return t.listSnapshots(op.ListSnapshots)
+	case *rpc.Request_Inspect:
+		return t.inspect(op.Inspect)
 	case *rpc.Request_Checksum:
 		return t.checksum(op.Checksum)
 	}
