@@ -90,6 +90,19 @@ func (c *Client) entriesIn(ctx context.Context, dir *treeEntry) iter.Seq2[*FileI
 	return c.entries(ctx, dir.path, dir.ref(""), "")
 }
 
+// eachEntry visits a directory's entries, in order.
+func (c *Client) eachEntry(ctx context.Context, dir *treeEntry, visit func(*treeEntry) error) error {
+	for info, err := range c.entriesIn(ctx, dir) {
+		if err != nil {
+			return err
+		}
+		if err := visit(&treeEntry{info, path.Join(dir.path, info.Name())}); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 // pairEntries visits each name that either directory has, in order.
 func (c *Client) pairEntries(ctx context.Context, a, b *treeEntry, visit func(name string, inA, inB *treeEntry) error) error {
 	next, stop := iter.Pull2(c.entriesIn(ctx, b))

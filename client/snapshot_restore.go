@@ -2,28 +2,69 @@ package client
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
-	"path"
-	"strconv"
+	"fmt"
+	"strings"
 
+	"dfs/internal/printable"
 	"dfs/rpc"
 )
 
-// Rollback is the outcome of RestoreSnapshot.
+// Rollback is what a restore of a snapshot did.
 type Rollback struct {
 	Restored  uint64 // names that were made again
 	Displaced uint64 // names that went to the trash; a tree counts once
+	Destroyed uint64 // names that were deleted for good, as the trash is off
+	Reset     uint64 // directories that stayed, and got back their settings
+
+	// These count directories that differ from the snapshot in a way that the caller may not undo.
+	QuotasLeft uint64 // only an admin sets quotas
+	TimesLeft  uint64 // only the owner sets times
+}
+
+// String is a sentence for people.
+func (r Rollback) String() string {
+	var text strings.Builder
+	fmt.Fprintf(&text, "%s restored", printable.Count(r.Restored, "name"))
+	if r.Displaced > 0 || r.Destroyed == 0 {
+		fmt.Fprintf(&text, "; %d went to the trash", r.Displaced)
+	}
+	if r.Destroyed > 0 {
+		fmt.Fprintf(&text, "; %d deleted for good", r.Destroyed)
+	}
+	add := func(format string, directories uint64) {
+		if directories == 1 {
+			fmt.Fprintf(&text, format, "1 directory")
+		} else if directories > 1 {
+			fmt.Fprintf(&text, format, fmt.Sprint(directories, " directories"))
+		}
+	}
+	add("; the settings of %s brought back", r.Reset)
+	add(". The quotas of %s are not as in the snapshot: only an admin may set them", r.QuotasLeft)
+	add(". The times of %s are not as in the snapshot: only the owner may set them", r.TimesLeft)
+	return text.String() + "."
+}
+
+// RestoreOptions widens what RestoreSnapshotWith does.
+type RestoreOptions struct {
+	Force bool // where the trash is off, delete what is displaced for good
 }
 
 // RestoreSnapshot makes a directory's tree what it was in one of its snapshots.
 // It copies no data, and leaves alone the files that have not changed. What it
 // displaces goes to the trash.
 //
-// Each file is replaced atomically, and the tree is not. After a failure, calling
-// it again finishes the work. Directories are listed and changed by inode, so a
-// symbolic link that someone slips in meanwhile cannot lead it out of the tree.
+// It first walks the whole tree, and changes nothing if any step would be refused or
+// would delete something for good. Then each file is replaced atomically, and the tree
+// is not. If it stops all the same, its error says what it did, and calling it again
+// finishes the work. Directories are listed and changed by inode, so a symbolic link
+// that someone slips in meanwhile cannot lead it out of the tree.
 func (c *Client) RestoreSnapshot(ctx context.Context, dir, name string) (Rollback, error) {
+	return c.RestoreSnapshotWith(ctx, dir, name, RestoreOptions{})
+}
+
+// RestoreSnapshotWith is RestoreSnapshot with options.
+func (c *Client) RestoreSnapshotWith(ctx context.Context, dir, name string, options RestoreOptions) (Rollback, error) {
 	if name == "" {
 		return Rollback{}, rpc.Errorf(rpc.Code_INVALID, "a snapshot's name cannot be empty")
 	}
@@ -38,206 +79,149 @@ func (c *Client) RestoreSnapshot(ctx context.Context, dir, name string) (Rollbac
 	if live.Attr.Inode != saved.Attr.Inode {
 		return Rollback{}, rpc.Errorf(rpc.Code_STALE, "%s has just been replaced: see what it is now, and try again", dir)
 	}
-	r := &restorer{client: c, linked: map[uint64]*rpc.Ref{}}
-	if err := r.findLinks(ctx, saved, live); err != nil {
-		return Rollback{}, err
+	walk := &restoreWalk{client: c, options: options, linked: map[uint64]*treeEntry{}}
+	if err = walk.findLinks(ctx, saved, live); err == nil {
+		err = walk.existing(ctx, &restoreChecker{restoreWalk: walk}, saved, live)
 	}
-	err = r.directory(ctx, saved, live)
-	return r.Rollback, err
+	if err != nil {
+		return Rollback{}, explain(err, "nothing was changed, as %s cannot be restored: %v", printable.Name(dir), err)
+	}
+	r := &restorer{restoreWalk: walk}
+	if err := walk.existing(ctx, r, saved, live); err != nil {
+		return r.done, explain(err, "the restore stopped part of the way: %v. So far: %v Run it again to finish", err, r.done)
+	}
+	return r.done, nil
 }
 
-type restorer struct {
-	Rollback
-	client *Client
+// explain returns an error with the code of another, and a fuller message.
+func explain(cause error, format string, args ...any) error {
+	return rpc.Errorf(rpc.CodeOf(cause), format, args...)
+}
+
+// restoreSteps are what a restore is made of. A restoreChecker only checks each of
+// them, and a restorer takes them.
+type restoreSteps interface {
+	// enter comes before the entries of a directory, and leave after them.
+	enter(ctx context.Context, dir *restoreDir) error
+	leave(ctx context.Context, dir *restoreDir) error
+	// remove takes an entry away, with all that it holds.
+	remove(ctx context.Context, dir *restoreDir, is *treeEntry) error
+	// mkdir makes an empty directory, which is private until leave.
+	mkdir(ctx context.Context, dir *restoreDir, was *treeEntry) (*treeEntry, *rpc.Inspection, error)
+	// put brings back anything but a directory, in place of an entry that may be nil.
+	put(ctx context.Context, dir *restoreDir, was, is *treeEntry) error
+}
+
+// restoreDir is a directory as the snapshot has it, and as it is.
+type restoreDir struct {
+	saved, live *treeEntry
+	was, is     *rpc.Inspection
+	made        bool // by this restore
+	changed     bool // its entries, by this restore
+	opened      bool // it is read-only, and this restore has made it writable
+}
+
+// restoreWalk finds the steps of a restore, in order. It keeps no list of them, so its
+// memory does not grow with their number.
+type restoreWalk struct {
+	client  *Client
+	options RestoreOptions
 	// linked gives, for a file that has several names in the snapshot, the live
 	// file that all of those names are to mean.
-	linked map[uint64]*rpc.Ref
+	linked map[uint64]*treeEntry
 }
 
 // findLinks finds the files with several names that are still there, unchanged,
 // under one of them.
-func (r *restorer) findLinks(ctx context.Context, saved, live *treeEntry) error {
-	return r.client.pairEntries(ctx, saved, live, func(_ string, saved, live *treeEntry) error {
+func (w *restoreWalk) findLinks(ctx context.Context, saved, live *treeEntry) error {
+	return w.client.pairEntries(ctx, saved, live, func(_ string, saved, live *treeEntry) error {
 		switch {
 		case !saved.sameType(live):
 			return nil
 		case saved.IsDir():
-			return r.findLinks(ctx, saved, live)
-		case saved.Attr.Links < 2 || r.linked[saved.Attr.Inode] != nil:
+			return w.findLinks(ctx, saved, live)
+		case saved.Attr.Links < 2 || w.linked[saved.Attr.Inode] != nil:
 			return nil
 		}
-		same, err := r.client.sameEntry(ctx, saved, live)
+		same, err := w.client.sameEntry(ctx, saved, live)
 		if same {
-			r.linked[saved.Attr.Inode] = live.ref("")
+			w.linked[saved.Attr.Inode] = live
 		}
 		return err
 	})
 }
 
-func (r *restorer) directory(ctx context.Context, saved, live *treeEntry) error {
-	before := r.Rollback
-	err := r.client.pairEntries(ctx, saved, live, func(name string, was, is *treeEntry) error {
-		if was.sameType(is) && was.IsDir() {
-			return r.directory(ctx, was, is)
-		}
-		if intact, err := r.intact(ctx, was, is); intact || err != nil {
-			return err
-		}
-		r.makeWritable(ctx, live)
-		return r.replace(ctx, live, name, was, is)
-	})
+// existing restores a directory that is still there.
+func (w *restoreWalk) existing(ctx context.Context, steps restoreSteps, saved, live *treeEntry) error {
+	is, err := w.client.inspect(ctx, live)
 	if err != nil {
 		return err
 	}
-	same, err := r.client.sameEntry(ctx, saved, live)
-	if err != nil || same && r.Rollback == before && saved.Attr.Mtime == live.Attr.Mtime {
-		return err
-	}
-	if err := r.copyAttributes(ctx, saved, live); !same || rpc.CodeOf(err) != rpc.Code_NOT_PERMITTED {
-		return err
-	}
-	return nil // only the times are off, which none but its owner may set
+	return w.directory(ctx, steps, &restoreDir{saved: saved, live: live, is: is})
 }
 
-func (r *restorer) intact(ctx context.Context, was, is *treeEntry) (bool, error) {
+func (w *restoreWalk) directory(ctx context.Context, steps restoreSteps, dir *restoreDir) (err error) {
+	if dir.was, err = w.client.inspect(ctx, dir.saved); err != nil {
+		return err
+	}
+	if err := steps.enter(ctx, dir); err != nil {
+		return err
+	}
+	visit := func(_ string, was, is *treeEntry) error { return w.entry(ctx, steps, dir, was, is) }
+	if dir.made {
+		err = w.client.eachEntry(ctx, dir.saved, func(was *treeEntry) error { return visit("", was, nil) })
+	} else {
+		err = w.client.pairEntries(ctx, dir.saved, dir.live, visit)
+	}
+	if err != nil {
+		return err
+	}
+	return steps.leave(ctx, dir)
+}
+
+// entry makes a name mean what it was, instead of what it is. Either may be nil.
+func (w *restoreWalk) entry(ctx context.Context, steps restoreSteps, dir *restoreDir, was, is *treeEntry) error {
+	if was.sameType(is) && was.IsDir() {
+		return w.existing(ctx, steps, was, is)
+	}
+	if intact, err := w.intact(ctx, was, is); intact || err != nil {
+		return err
+	}
+	dir.changed = true
+	if is != nil && (was == nil || was.IsDir() || is.IsDir()) {
+		if err := steps.remove(ctx, dir, is); err != nil || was == nil {
+			return err
+		}
+		is = nil
+	}
+	if !was.IsDir() {
+		return steps.put(ctx, dir, was, is)
+	}
+	made, inspection, err := steps.mkdir(ctx, dir, was)
+	if err != nil {
+		return err
+	}
+	return w.directory(ctx, steps, &restoreDir{saved: was, live: made, is: inspection, made: true})
+}
+
+func (w *restoreWalk) intact(ctx context.Context, was, is *treeEntry) (bool, error) {
 	if !was.sameType(is) {
 		return false, nil
 	}
-	if twin := r.linked[was.Attr.Inode]; twin != nil {
-		return twin.Inode == is.Attr.Inode, nil
+	if twin := w.linked[was.Attr.Inode]; twin != nil {
+		return twin.Attr.Inode == is.Attr.Inode, nil
 	}
-	return r.client.sameEntry(ctx, was, is)
+	return w.client.sameEntry(ctx, was, is)
 }
 
-// makeWritable opens a read-only directory to its owner, until copyAttributes.
-// If that fails, so will the change that needs it, with the better message.
-func (r *restorer) makeWritable(ctx context.Context, dir *treeEntry) {
-	if dir.Attr.Mode&0o200 == 0 && r.setAttr(ctx, dir, &rpc.AttrChange{Mode: new(dir.Attr.Mode&0o7777 | 0o200)}) == nil {
-		dir.Attr.Mode |= 0o200
+// xattrChanges returns what gives a directory its saved xattrs and settings. They
+// include its quotas only if the caller may set them.
+func (w *restoreWalk) xattrChanges(ctx context.Context, dir *restoreDir) ([]*rpc.SetXattr, error) {
+	wanted, wantedErr := w.client.xattrsOf(ctx, dir.saved)
+	present, presentErr := w.client.xattrsOf(ctx, dir.live)
+	changes := append(xattrChanges(present, wanted), dir.settingChanges(false)...)
+	if dir.is.Caller.Admin {
+		changes = append(changes, dir.settingChanges(true)...)
 	}
-}
-
-// replace makes a name in dir mean what it was, instead of what it is. Either may be nil.
-func (r *restorer) replace(ctx context.Context, dir *treeEntry, name string, was, is *treeEntry) error {
-	if is != nil && (was == nil || was.IsDir() || is.IsDir()) {
-		if err := r.client.removeAt(ctx, is.path, dir.ref(name), RemoveOptions{Tree: true}); err != nil {
-			return err
-		}
-		r.Displaced++
-		is = nil
-	}
-	if was == nil {
-		return nil
-	}
-	if is == nil {
-		return r.recreate(ctx, dir, name, was)
-	}
-
-	temporary := ".dfs-restore-" + rand.Text()
-	err := r.recreate(ctx, dir, temporary, was)
-	if err == nil {
-		rename := &rpc.Rename{From: dir.ref(temporary), To: dir.ref(name)}
-		if _, err = r.client.onPath(ctx, "replace", is.path, &rpc.Request{Op: &rpc.Request_Rename{Rename: rename}}); err == nil {
-			r.Displaced++
-			return nil
-		}
-	}
-	// One that stays is displaced by the next restore.
-	_, _ = r.client.Do(ctx, &rpc.Request{Op: &rpc.Request_Remove{Remove: &rpc.Remove{Ref: dir.ref(temporary), SkipTrash: true}}})
-	return err
-}
-
-// recreate makes a free name in dir mean a copy of a file of the snapshot.
-func (r *restorer) recreate(ctx context.Context, dir *treeEntry, name string, was *treeEntry) error {
-	request, complete := &rpc.Request{}, true
-	switch twin := r.linked[was.Attr.Inode]; {
-	case twin != nil:
-		request.Op = &rpc.Request_Link{Link: &rpc.Link{From: &rpc.Ref{Inode: twin.Inode}, To: dir.ref(name)}}
-	case was.Mode().IsRegular():
-		request.Op = &rpc.Request_Clone{Clone: &rpc.Clone{From: was.ref(""), To: dir.ref(name)}}
-	default:
-		// It is private until it has its own owner and mode.
-		mode := was.Attr.Mode&^0o7777 | 0o700
-		if len(was.Attr.Target) > 0 {
-			mode = was.Attr.Mode
-		}
-		create := &rpc.Create{Ref: dir.ref(name), Mode: mode, Target: was.Attr.Target, Device: was.Attr.Device, Exclusive: true}
-		request.Op, complete = &rpc.Request_Create{Create: create}, false
-	}
-	reply, err := r.client.onPath(ctx, "restore", was.path, request)
-	if err != nil {
-		return err
-	}
-	r.Restored++
-	made := &treeEntry{NewFileInfo(name, reply.Attr), path.Join(dir.path, name)}
-	if was.IsDir() {
-		if err := r.copyDefaults(ctx, was, made); err != nil {
-			return err
-		}
-		return r.directory(ctx, was, made)
-	}
-	if was.Attr.Links > 1 {
-		r.linked[was.Attr.Inode] = made.ref("")
-	}
-	if complete {
-		return nil
-	}
-	return r.copyAttributes(ctx, was, made)
-}
-
-// copyDefaults gives a new directory the defaults that the saved one had for its entries.
-func (r *restorer) copyDefaults(ctx context.Context, from, to *treeEntry) (err error) {
-	defaults := func(attr *rpc.Attr) map[string]string {
-		return map[string]string{
-			"user.dfs.replication": strconv.FormatUint(uint64(attr.Replication), 10),
-			"user.dfs.block_size":  strconv.FormatUint(attr.BlockSize, 10),
-			"user.dfs.ec":          attr.Coding.Name(),
-		}
-	}
-	return r.changeXattrs(ctx, to, defaults(to.Attr), defaults(from.Attr))
-}
-
-func (r *restorer) copyAttributes(ctx context.Context, from, to *treeEntry) error {
-	wanted, wantedErr := r.client.xattrsOf(ctx, from)
-	present, presentErr := r.client.xattrsOf(ctx, to)
-	if err := errors.Join(wantedErr, presentErr); err != nil {
-		return err
-	}
-	if err := r.changeXattrs(ctx, to, present, wanted); err != nil {
-		return err
-	}
-	change := &rpc.AttrChange{Atime: &from.Attr.Atime, Mtime: &from.Attr.Mtime}
-	if from.Attr.Mode != to.Attr.Mode {
-		change.Mode = new(from.Attr.Mode & 0o7777)
-	}
-	if from.Attr.Uid != to.Attr.Uid || from.Attr.Gid != to.Attr.Gid {
-		change.Uid, change.Gid = &from.Attr.Uid, &from.Attr.Gid
-	}
-	return r.setAttr(ctx, to, change)
-}
-
-func (r *restorer) changeXattrs(ctx context.Context, file *treeEntry, present, wanted map[string]string) error {
-	var changes []*rpc.SetXattr
-	for name := range present {
-		if _, keep := wanted[name]; !keep {
-			changes = append(changes, &rpc.SetXattr{Name: []byte(name), Remove: true})
-		}
-	}
-	for name, value := range wanted {
-		if old, ok := present[name]; !ok || old != value {
-			changes = append(changes, &rpc.SetXattr{Name: []byte(name), Value: []byte(value)})
-		}
-	}
-	for _, change := range changes {
-		change.Ref = file.ref("")
-		if _, err := r.client.onPath(ctx, "setxattr", file.path, &rpc.Request{Op: &rpc.Request_SetXattr{SetXattr: change}}); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (r *restorer) setAttr(ctx context.Context, file *treeEntry, change *rpc.AttrChange) error {
-	_, err := r.client.onPath(ctx, "restore", file.path, &rpc.Request{Op: &rpc.Request_SetAttr{SetAttr: &rpc.SetAttr{Ref: file.ref(""), Change: change}}})
-	return err
+	return changes, errors.Join(wantedErr, presentErr)
 }

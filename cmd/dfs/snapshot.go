@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/spf13/cobra"
 
@@ -97,30 +96,24 @@ func diffSnapshots(ctx context.Context, dfs *client.Client, args []string) error
 }
 
 func (a *app) snapshotRestoreCommand() *cobra.Command {
-	var force bool
+	var options client.RestoreOptions
 	command := &cobra.Command{
 		Use:   "restore DIR NAME",
 		Short: "Make DIR what it was in a snapshot",
 		Long: `Make DIR what it was in a snapshot. No data is copied, and what is displaced goes
-to the trash. If it is interrupted, run it again.`,
+to the trash. It checks the whole tree first, and changes nothing unless you may
+make every change. If it is interrupted, run it again.`,
 		Example: "  dfs snapshot restore /projects monday",
 		Args:    takes(2, 2),
 		RunE: a.onPath(func(ctx context.Context, dfs *client.Client, args []string) error {
-			fate := "went to the trash"
-			if keeps, err := dfs.KeepsTrash(ctx, args[0]); err == nil && !keeps { // a bad DIR fails the restore too
-				if fate = "deleted for good"; !force {
-					return fmt.Errorf("the trash is off for %s, so what has changed would be lost: take another snapshot first, and add --force", printable.Name(args[0]))
-				}
-			}
 			stop := spin("restoring")
-			done, err := dfs.RestoreSnapshot(ctx, args[0], args[1])
-			stop()
-			if err == nil || done != (client.Rollback{}) {
-				say("%s restored; %d %s.", printable.Count(done.Restored, "name"), done.Displaced, fate)
+			done, err := dfs.RestoreSnapshotWith(ctx, args[0], args[1], options)
+			if stop(); err == nil {
+				say("%v", done)
 			}
 			return err
 		}),
 	}
-	command.Flags().BoolVar(&force, "force", false, "go ahead even where the trash is off")
+	command.Flags().BoolVar(&options.Force, "force", false, "where the trash is off, delete what is displaced for good")
 	return command
 }

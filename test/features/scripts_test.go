@@ -27,6 +27,8 @@ fails() {
 	if output=$("${@:2}" 2>&1); then echo "accepted: ${*:2}" >&2; return 1; fi
 	grep -q "$1" <<< "$output" || { echo "${*:2} said: $output" >&2; return 1; }
 }
+# refused is fails for a command that must also leave this directory's tree as it is.
+refused() { dfs snapshot create . mark; fails "$@"; is "$(dfs snapshot diff . mark)" ""; dfs snapshot rm . mark; }
 # same reads a file from the datanodes, and not from the kernel's cache.
 same() { dd if="$2" iflag=direct bs=1M status=none | cmp "$1" -; }
 holders() { get blocks "$1" | awk '{ print split($3, _, ",") }' | xargs; }

@@ -67,17 +67,11 @@ func (v *visit) rollBack() error {
 	if _, err := v.dfs.Stat(v.ctx, v.path); err != nil {
 		return err
 	}
-	if keeps, err := v.dfs.KeepsTrash(v.ctx, dir); err != nil {
-		return err
-	} else if !keeps {
-		return rpc.Errorf(rpc.Code_INVALID, "the trash is off for %q, so what has changed since would be lost: use dfs snapshot restore --force", dir)
-	}
 	outcome, err := v.dfs.RestoreSnapshot(v.ctx, dir, name)
 	if err != nil {
 		return err
 	}
-	return v.done(link("files", dir), "Restored the snapshot %s: %s came back, and %s made way.",
-		name, count(outcome.Restored, "name"), number(outcome.Displaced))
+	return v.done(link("files", dir), "Restored the snapshot %s: %v", name, outcome)
 }
 
 func (v *visit) deleteSnapshot() error {

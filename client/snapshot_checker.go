@@ -1,0 +1,154 @@
+package client
+
+import (
+	"cmp"
+	"context"
+	"maps"
+	"path"
+	"slices"
+	"syscall"
+
+	"dfs/internal/printable"
+	"dfs/internal/settings"
+	"dfs/rpc"
+)
+
+// restoreChecker finds the first step of a restore that would be refused. It changes nothing.
+type restoreChecker struct {
+	*restoreWalk
+	begun bool
+	rooms []quotaRoom // of the quotas over the directory that is being checked
+}
+
+// quotaRoom is what one quota would leave, had the steps so far been taken.
+type quotaRoom struct {
+	dir   *restoreDir // nil for a quota above the tree
+	files bool        // or else bytes
+	left  int64
+}
+
+func (c *restoreChecker) enter(_ context.Context, dir *restoreDir) error {
+	if !c.begun {
+		c.begun = true
+		if left := dir.is.BytesLeftAbove; left != nil {
+			c.rooms = append(c.rooms, quotaRoom{left: *left})
+		}
+		if left := dir.is.FilesLeftAbove; left != nil {
+			c.rooms = append(c.rooms, quotaRoom{files: true, left: *left})
+		}
+	}
+	if limit, ok := dir.limit(quotaBytesSetting); ok {
+		c.rooms = append(c.rooms, quotaRoom{dir: dir, left: limit - int64(dir.is.Usage.GetBytes())})
+	}
+	if limit, ok := dir.limit(quotaFilesSetting); ok {
+		c.rooms = append(c.rooms, quotaRoom{dir: dir, files: true, left: limit - int64(dir.is.Usage.GetFiles())})
+	}
+	return cmp.Or(dir.user().checkList(dir.live), dir.user().checkList(dir.saved))
+}
+
+func (c *restoreChecker) leave(ctx context.Context, dir *restoreDir) error {
+	c.rooms = slices.DeleteFunc(c.rooms, func(room quotaRoom) bool { return room.dir == dir })
+	changes, err := c.xattrChanges(ctx, dir)
+	if err != nil {
+		return err
+	}
+	for _, change := range changes {
+		if err := cmp.Or(dir.user().checkSetXattr(dir.live, string(change.Name)), c.checkReplication(dir, change)); err != nil {
+			return err
+		}
+	}
+	if dir.attrChange() == nil {
+		return nil
+	}
+	return dir.user().checkAttrChange(dir.saved, dir.live)
+}
+
+func (c *restoreChecker) checkReplication(dir *restoreDir, change *rpc.SetXattr) error {
+	wanted, _ := numberIn(dir.was, replicationSetting)
+	if most := int64(settings.MaxReplication.Get(c.client.Settings())); string(change.Name) == replicationSetting && wanted > most {
+		return rpc.Errorf(rpc.Code_INVALID, "%s had replication %d, and max_replication is now %d: have an admin raise it", printable.Name(dir.live.path), wanted, most)
+	}
+	return nil
+}
+
+func (c *restoreChecker) remove(ctx context.Context, dir *restoreDir, is *treeEntry) error {
+	if _, err := c.checkRemoval(ctx, dir, is); err != nil || len(c.rooms) == 0 {
+		return err
+	}
+	files, bytes := int64(1), is.quotaBytes()
+	if is.IsDir() {
+		if is.Attr.Children == 0 {
+			return nil
+		}
+		tree, err := c.client.inspect(ctx, is)
+		if err != nil {
+			return err
+		}
+		files, bytes = int64(tree.Usage.GetFiles()), int64(tree.Usage.GetBytes())
+	}
+	c.charge(-files, -bytes)
+	return nil
+}
+
+// mkdir describes the directory that the namenode would make.
+func (c *restoreChecker) mkdir(_ context.Context, dir *restoreDir, was *treeEntry) (*treeEntry, *rpc.Inspection, error) {
+	user, name := dir.user(), path.Join(dir.live.path, was.Name())
+	attr := &rpc.Attr{Mode: syscall.S_IFDIR | 0o700, Uid: user.Uid, Gid: user.Gid}
+	if parent := dir.live.Attr; parent.Mode&syscall.S_ISGID != 0 {
+		attr.Mode, attr.Gid = attr.Mode|syscall.S_ISGID, parent.Gid
+	}
+	inherited := maps.Clone(dir.is.Settings)
+	for _, setting := range []string{trashSetting, quotaBytesSetting, quotaFilesSetting} {
+		delete(inherited, setting)
+	}
+	err := cmp.Or(user.checkWrite(dir.live), c.checkRoom(was))
+	return &treeEntry{NewFileInfo(name, attr), name}, &rpc.Inspection{Caller: user.Caller, Settings: inherited}, err
+}
+
+func (c *restoreChecker) put(ctx context.Context, dir *restoreDir, was, is *treeEntry) error {
+	if err := cmp.Or(dir.user().checkWrite(dir.live), dir.user().checkCopy(was, c.linked[was.Attr.Inode]), c.checkRoom(was)); err != nil {
+		return err
+	}
+	if c.charge(1, was.quotaBytes()); is == nil {
+		return nil
+	}
+	return c.remove(ctx, dir, is)
+}
+
+// checkRoom checks that the quotas take one more name. A directory is not counted, but
+// is refused like a file.
+func (c *restoreChecker) checkRoom(was *treeEntry) error {
+	for _, room := range c.rooms {
+		unit, needed := "bytes", was.quotaBytes()
+		if room.files {
+			unit, needed = "files", 1
+		}
+		if needed == 0 || needed <= room.left {
+			continue
+		}
+		owner := "a directory above it"
+		if room.dir != nil {
+			owner = printable.Name(room.dir.live.path)
+		}
+		return rpc.Errorf(rpc.Code_QUOTA, "the quota of %s on %s has no room for %s: delete something, or have an admin raise it", unit, owner, printable.Name(was.path))
+	}
+	return nil
+}
+
+func (c *restoreChecker) charge(files, bytes int64) {
+	for i := range c.rooms {
+		if room := &c.rooms[i]; room.files {
+			room.left -= files
+		} else {
+			room.left -= bytes
+		}
+	}
+}
+
+// quotaBytes returns what a quota counts for the entry itself.
+func (e *treeEntry) quotaBytes() int64 {
+	if e.Mode().IsRegular() {
+		return e.Size()
+	}
+	return 0
+}

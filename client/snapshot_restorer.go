@@ -1,0 +1,182 @@
+package client
+
+import (
+	"context"
+	"crypto/rand"
+	"path"
+	"syscall"
+
+	"dfs/internal/printable"
+	"dfs/rpc"
+)
+
+// restorer takes the steps of a restore, and counts them.
+type restorer struct {
+	*restoreWalk
+	done Rollback
+}
+
+func (r *restorer) enter(ctx context.Context, dir *restoreDir) error {
+	for _, change := range dir.settingChanges(true) {
+		if dir.loosens(string(change.Name)) {
+			if err := r.setXattr(ctx, dir.live, change); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// leave brings back a directory's own attributes. Its trash setting comes only now,
+// so all that was displaced met the setting that the checker saw.
+func (r *restorer) leave(ctx context.Context, dir *restoreDir) error {
+	caller, was, is := dir.is.Caller, dir.saved.Attr, dir.live.Attr
+	xattrs, err := r.xattrChanges(ctx, dir)
+	if err != nil {
+		return err
+	}
+	for _, change := range xattrs {
+		r.makeWritable(ctx, dir)
+		if err := r.setXattr(ctx, dir.live, change); err != nil {
+			return err
+		}
+	}
+	change := dir.attrChange()
+	differs := len(xattrs) > 0 || change != nil
+	if change == nil && dir.opened {
+		change = &rpc.AttrChange{Mode: new(was.Mode & 0o7777)}
+	}
+	if change != nil {
+		if err := r.setAttr(ctx, dir.live, change); err != nil {
+			return err
+		}
+	}
+	if differs && !dir.made {
+		r.done.Reset++
+	}
+	if !caller.Admin && len(dir.settingChanges(true)) > 0 {
+		r.done.QuotasLeft++
+	}
+	if !dir.changed && was.Mtime == is.Mtime && was.Atime == is.Atime {
+		return nil
+	}
+	err = r.setAttr(ctx, dir.live, &rpc.AttrChange{Atime: &was.Atime, Mtime: &was.Mtime})
+	if rpc.CodeOf(err) == rpc.Code_NOT_PERMITTED {
+		r.done.TimesLeft++
+		return nil
+	}
+	return err
+}
+
+// makeWritable opens a read-only directory to its owner, until leave.
+// If that fails, so will the change that needs it, with the better message.
+func (r *restorer) makeWritable(ctx context.Context, dir *restoreDir) {
+	if mode := dir.live.Attr.Mode & 0o7777; mode&0o200 == 0 && !dir.opened {
+		dir.opened = r.setAttr(ctx, dir.live, &rpc.AttrChange{Mode: new(mode | 0o200)}) == nil
+	}
+}
+
+// displace makes a change that takes an entry away, and counts where the entry went.
+// It asks about the trash again, as someone may have turned it off since the check.
+func (r *restorer) displace(ctx context.Context, dir *restoreDir, is *treeEntry, change func() error) error {
+	kept, err := r.checkRemoval(ctx, dir, is)
+	if err != nil {
+		return err
+	}
+	r.makeWritable(ctx, dir)
+	if err := change(); err != nil {
+		return err
+	}
+	if kept {
+		r.done.Displaced++
+	} else {
+		r.done.Destroyed++
+	}
+	return nil
+}
+
+func (r *restorer) remove(ctx context.Context, dir *restoreDir, is *treeEntry) error {
+	return r.displace(ctx, dir, is, func() error {
+		err := r.client.removeAt(ctx, is.path, dir.live.ref(is.Name()), RemoveOptions{Tree: true})
+		if err != nil && is.Attr.Children > 0 { // a large tree goes name by name
+			return explain(err, "%v (a part of %s may have been removed)", err, printable.Name(is.path))
+		}
+		return err
+	})
+}
+
+func (r *restorer) mkdir(ctx context.Context, dir *restoreDir, was *treeEntry) (*treeEntry, *rpc.Inspection, error) {
+	create := &rpc.Create{Ref: dir.live.ref(was.Name()), Mode: syscall.S_IFDIR | 0o700, Exclusive: true}
+	made, err := r.add(ctx, dir, was, &rpc.Request{Op: &rpc.Request_Create{Create: create}})
+	if err != nil {
+		return nil, nil, err
+	}
+	r.done.Restored++
+	inspection, err := r.client.inspect(ctx, made)
+	return made, inspection, err
+}
+
+func (r *restorer) put(ctx context.Context, dir *restoreDir, was, is *treeEntry) (err error) {
+	if is == nil {
+		err = r.copyTo(ctx, dir, was.Name(), was)
+	} else {
+		err = r.displace(ctx, dir, is, func() error { return r.replace(ctx, dir, was, is) })
+	}
+	if err == nil {
+		r.done.Restored++
+	}
+	return err
+}
+
+func (r *restorer) replace(ctx context.Context, dir *restoreDir, was, is *treeEntry) error {
+	temporary := ".dfs-restore-" + rand.Text()
+	err := r.copyTo(ctx, dir, temporary, was)
+	if err == nil {
+		rename := &rpc.Rename{From: dir.live.ref(temporary), To: dir.live.ref(is.Name())}
+		_, err = r.client.onPath(ctx, "replace", is.path, &rpc.Request{Op: &rpc.Request_Rename{Rename: rename}})
+	}
+	if err != nil { // one that stays is displaced by the next restore
+		_, _ = r.client.Do(ctx, &rpc.Request{Op: &rpc.Request_Remove{Remove: &rpc.Remove{Ref: dir.live.ref(temporary), SkipTrash: true}}})
+	}
+	return err
+}
+
+// copyTo makes a free name mean a copy of a file of the snapshot.
+func (r *restorer) copyTo(ctx context.Context, dir *restoreDir, name string, was *treeEntry) error {
+	request := &rpc.Request{Op: &rpc.Request_Clone{Clone: &rpc.Clone{From: was.ref(""), To: dir.live.ref(name)}}}
+	if twin := r.linked[was.Attr.Inode]; twin != nil {
+		request.Op = &rpc.Request_Link{Link: &rpc.Link{From: twin.ref(""), To: dir.live.ref(name)}}
+	}
+	made, err := r.add(ctx, dir, was, request)
+	switch {
+	case err != nil:
+		return err
+	case made.Attr.Uid != was.Attr.Uid: // an old namenode does not let the checker foresee this
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only an admin may give %s back to its owner", printable.Name(made.path))
+	case was.Attr.Links > 1:
+		r.linked[was.Attr.Inode] = made
+	}
+	return nil
+}
+
+// add makes a request that adds an entry to a directory.
+func (r *restorer) add(ctx context.Context, dir *restoreDir, was *treeEntry, request *rpc.Request) (*treeEntry, error) {
+	r.makeWritable(ctx, dir)
+	name := path.Join(dir.live.path, was.Name())
+	reply, err := r.client.onPath(ctx, "restore", name, request)
+	if err != nil {
+		return nil, err
+	}
+	return &treeEntry{NewFileInfo(name, reply.Attr), name}, nil
+}
+
+func (r *restorer) setXattr(ctx context.Context, file *treeEntry, change *rpc.SetXattr) error {
+	change.Ref = file.ref("")
+	_, err := r.client.onPath(ctx, "setxattr", file.path, &rpc.Request{Op: &rpc.Request_SetXattr{SetXattr: change}})
+	return err
+}
+
+func (r *restorer) setAttr(ctx context.Context, file *treeEntry, change *rpc.AttrChange) error {
+	_, err := r.client.onPath(ctx, "restore", file.path, &rpc.Request{Op: &rpc.Request_SetAttr{SetAttr: &rpc.SetAttr{Ref: file.ref(""), Change: change}}})
+	return err
+}

@@ -1,0 +1,105 @@
+package client
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"dfs/internal/printable"
+	"dfs/internal/settings"
+	"dfs/rpc"
+)
+
+// The settings of a directory that a restore must know by name.
+const (
+	replicationSetting = "user.dfs.replication"
+	trashSetting       = "user.dfs.trash"
+	quotaBytesSetting  = "user.dfs.quota.bytes"
+	quotaFilesSetting  = "user.dfs.quota.files"
+)
+
+// inspect describes a directory. An old namenode tells only the settings that are in
+// effect, and not who the caller is. The caller then passes every check as an admin
+// does, and meets a refusal only at the step that it is for.
+func (c *Client) inspect(ctx context.Context, dir *treeEntry) (*rpc.Inspection, error) {
+	reply, err := c.onPath(ctx, "inspect", dir.path, &rpc.Request{Op: &rpc.Request_Inspect{Inspect: &rpc.Inspect{Ref: dir.ref("")}}})
+	if rpc.CodeOf(err) != rpc.Code_UNSUPPORTED {
+		return reply.GetInspection(), err
+	}
+	return &rpc.Inspection{Caller: &rpc.Caller{Admin: true}, Settings: map[string]string{
+		replicationSetting:    fmt.Sprint(dir.Attr.Replication),
+		"user.dfs.block_size": fmt.Sprint(dir.Attr.BlockSize),
+		"user.dfs.ec":         dir.Attr.Coding.Name(),
+	}}, nil
+}
+
+// keepsTrashIn says whether what is removed from a live directory goes to the trash.
+func (c *Client) keepsTrashIn(ctx context.Context, dir *treeEntry) (bool, error) {
+	get := &rpc.GetXattr{Ref: dir.ref(""), Name: []byte(trashSetting)}
+	reply, err := c.onPath(ctx, "getxattr", dir.path, &rpc.Request{Op: &rpc.Request_GetXattr{GetXattr: get}})
+	return string(reply.GetValue()) == "on" && settings.TrashRetention.Get(c.Settings()) > 0, err
+}
+
+func errTrashOff(dir, entry *treeEntry) error {
+	return rpc.Errorf(rpc.Code_INVALID, "the trash is off for %s, so %s would be lost: take another snapshot first, and use dfs snapshot restore --force",
+		printable.Name(dir.path), printable.Name(entry.path))
+}
+
+// xattrChanges turns one set of attributes into another. Removals come first, to make room.
+func xattrChanges(present, wanted map[string]string) (changes []*rpc.SetXattr) {
+	for _, name := range slices.Sorted(maps.Keys(present)) {
+		if _, keep := wanted[name]; !keep {
+			changes = append(changes, &rpc.SetXattr{Name: []byte(name), Remove: true})
+		}
+	}
+	for _, name := range slices.Sorted(maps.Keys(wanted)) {
+		if old, ok := present[name]; !ok || old != wanted[name] {
+			changes = append(changes, &rpc.SetXattr{Name: []byte(name), Value: []byte(wanted[name])})
+		}
+	}
+	return changes
+}
+
+// settingChanges returns what brings back either the quotas or all the other settings.
+func (d *restoreDir) settingChanges(quotas bool) []*rpc.SetXattr {
+	return slices.DeleteFunc(xattrChanges(d.is.Settings, d.was.Settings), func(change *rpc.SetXattr) bool {
+		name := string(change.Name)
+		return quotas != (name == quotaBytesSetting || name == quotaFilesSetting)
+	})
+}
+
+// numberIn returns a setting that is a number, and whether it is set.
+func numberIn(dir *rpc.Inspection, setting string) (int64, bool) {
+	number, err := strconv.ParseInt(dir.Settings[setting], 10, 64)
+	return number, err == nil
+}
+
+// loosens says that bringing back a quota leaves more room. An admin's restore does
+// that before the directory's entries, and brings back a tighter quota after them.
+func (d *restoreDir) loosens(quota string) bool {
+	was, wasSet := numberIn(d.was, quota)
+	is, isSet := numberIn(d.is, quota)
+	return d.is.Caller.Admin && isSet && (!wasSet || was > is)
+}
+
+// limit returns a quota as it is while the directory's entries are restored.
+func (d *restoreDir) limit(quota string) (int64, bool) {
+	if d.loosens(quota) {
+		return numberIn(d.was, quota)
+	}
+	return numberIn(d.is, quota)
+}
+
+// attrChange returns what gives a directory its saved owner and mode, or nil if it has them.
+func (d *restoreDir) attrChange() *rpc.AttrChange {
+	was, is := d.saved.Attr, d.live.Attr
+	switch {
+	case was.Uid != is.Uid || was.Gid != is.Gid:
+		return &rpc.AttrChange{Uid: &was.Uid, Gid: &was.Gid, Mode: new(was.Mode & 0o7777)}
+	case was.Mode != is.Mode:
+		return &rpc.AttrChange{Mode: new(was.Mode & 0o7777)}
+	}
+	return nil
+}
