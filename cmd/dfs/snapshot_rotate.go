@@ -3,7 +3,9 @@ package main
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -16,17 +18,19 @@ import (
 // series is the snapshots whose names are a time in one layout.
 type series struct {
 	layout string
+	period time.Duration
 	keep   int
 }
 
 func (a *app) snapshotRotateCommand() *cobra.Command {
-	hourly, daily := series{layout: "hourly-2006-01-02T15"}, series{layout: "daily-2006-01-02"}
+	hourly, daily := series{layout: "hourly-2006-01-02T15", period: time.Hour}, series{layout: "daily-2006-01-02", period: 24 * time.Hour}
 	command := &cobra.Command{
 		Use:   "rotate DIR",
 		Short: "Take this hour's and this day's snapshots, and delete the oldest",
 		Long: `Take this hour's and this day's snapshots unless they exist, and delete the oldest
 of each kind. They are named in UTC, as hourly-2030-12-31T23 and daily-2030-12-31.
-Snapshots with other names are left alone, and so is a kind whose count is 0.`,
+Snapshots with other names are left alone, and so is a kind whose count is 0.
+While a clock is wrong, it takes snapshots, deletes none, and fails.`,
 		Example: "  dfs snapshot rotate /projects --hourly 48 --daily 30",
 		Args:    takes(1, 1),
 		RunE: a.onPath(func(ctx context.Context, dfs *client.Client, args []string) error {
@@ -41,31 +45,108 @@ Snapshots with other names are left alone, and so is a kind whose count is 0.`,
 	return command
 }
 
-// rotate deletes nothing unless the new snapshot is there. Age is the order of taking,
-// so a clock that was once wrong cannot make a snapshot outlast newer ones.
+// Rotation counts snapshots, in the order of taking, so no time makes one expire. But a
+// clock that jumps would add a snapshot, which would push out the oldest. So one that is
+// taken while a clock is in doubt gets doubtSuffix after its name, and does not count.
+const (
+	doubtSuffix = "-wrong-clock"
+	// maxClockDifference is how far this machine's clock may be from the namenode's.
+	maxClockDifference = 10 * time.Minute
+)
+
+// rotate deletes nothing unless the new snapshot is there, and the clocks agree.
 func (s series) rotate(ctx context.Context, dfs *client.Client, dir string) error {
 	if s.keep == 0 {
 		return nil
 	}
-	newest := time.Now().UTC().Format(s.layout)
-	if err := dfs.CreateSnapshot(ctx, dir, newest); err == nil {
-		say("Created %s.", printable.Name(client.SnapshotPath(dir, newest)))
-	} else if rpc.CodeOf(err) != rpc.Code_EXISTS {
+	began := time.Now()
+	name := began.UTC().Format(s.layout)
+	err := dfs.CreateSnapshot(ctx, dir, name)
+	created, ended := err == nil, time.Now()
+	if !created && rpc.CodeOf(err) != rpc.Code_EXISTS {
 		return err
 	}
-	older, err := dfs.Snapshots(ctx, dir)
+	all, err := dfs.Snapshots(ctx, dir)
 	if err != nil {
 		return err
 	}
-	older = slices.DeleteFunc(older, func(snapshot *rpc.Snapshot) bool {
-		_, err := time.Parse(s.layout, string(snapshot.Name))
-		return err != nil || string(snapshot.Name) == newest
-	})
-	for _, snapshot := range older[:max(len(older)+1-s.keep, 0)] {
-		if err := dfs.DeleteSnapshot(ctx, dir, string(snapshot.Name)); err != nil {
+	named := slices.DeleteFunc(slices.Clone(all), func(snapshot *rpc.Snapshot) bool { return !s.has(string(snapshot.Name)) })
+	at := slices.IndexFunc(named, func(snapshot *rpc.Snapshot) bool { return string(snapshot.Name) == name })
+	if at < 0 {
+		return fmt.Errorf("%s has just been deleted or renamed: try again", printable.Name(client.SnapshotPath(dir, name)))
+	}
+	switch taken := time.Unix(0, named[at].Time); {
+	case created && (began.Sub(taken) > maxClockDifference || taken.Sub(ended) > maxClockDifference):
+		doubt := fmt.Errorf("this machine's clock says %s and the namenode's %s, so no snapshot was deleted: set the wrong one",
+			began.UTC().Format(time.DateTime), taken.UTC().Format(time.DateTime))
+		return errors.Join(setAside(ctx, dfs, dir, name), doubt)
+	case created:
+		say("Created %s.", printable.Name(client.SnapshotPath(dir, name)))
+	case at < len(named)-1:
+		doubt := fmt.Errorf("%s was taken before %s, so no snapshot was deleted: this machine's clock is wrong, or has been", name, named[at+1].Name)
+		return errors.Join(takeInDoubt(ctx, dfs, dir, name), doubt)
+	}
+	counted := s.inStep(named)
+	if len(counted) < s.keep {
+		return nil
+	}
+	return s.deleteBefore(ctx, dfs, dir, all, counted[len(counted)-s.keep])
+}
+
+// inStep leaves out the snapshots whose times suggest a jump: those out of order, and the
+// newest if it follows a gap. This guards a machine whose one clock is also the namenode's.
+func (s series) inStep(snapshots []*rpc.Snapshot) (counted []*rpc.Snapshot) {
+	newest := snapshots[len(snapshots)-1]
+	for i, snapshot := range snapshots {
+		step := time.Duration(snapshot.Time - snapshots[max(i-1, 0)].Time)
+		jumped := step < 0 || snapshot.Time > newest.Time || snapshot == newest && step > 2*s.period
+		if !jumped {
+			counted = append(counted, snapshot)
+		}
+	}
+	return counted
+}
+
+func (s series) has(name string) bool {
+	_, err := time.Parse(s.layout, name)
+	return err == nil
+}
+
+// deleteBefore deletes those of the series, in doubt or not, that were taken before one.
+func (s series) deleteBefore(ctx context.Context, dfs *client.Client, dir string, all []*rpc.Snapshot, kept *rpc.Snapshot) error {
+	for _, snapshot := range all[:slices.Index(all, kept)] {
+		name := string(snapshot.Name)
+		if !s.has(strings.TrimSuffix(name, doubtSuffix)) {
+			continue
+		}
+		if err := dfs.DeleteSnapshot(ctx, dir, name); err != nil {
 			return err
 		}
-		say("Deleted %s.", printable.Name(client.SnapshotPath(dir, string(snapshot.Name))))
+		say("Deleted %s.", printable.Name(client.SnapshotPath(dir, name)))
 	}
 	return nil
+}
+
+// setAside marks a new snapshot as taken in doubt. One such for each name is enough.
+func setAside(ctx context.Context, dfs *client.Client, dir, name string) error {
+	err := dfs.RenameSnapshot(ctx, dir, name, name+doubtSuffix)
+	if rpc.CodeOf(err) == rpc.Code_EXISTS {
+		return dfs.DeleteSnapshot(ctx, dir, name)
+	}
+	if err == nil {
+		say("Created %s.", printable.Name(client.SnapshotPath(dir, name+doubtSuffix)))
+	}
+	return err
+}
+
+// takeInDoubt takes a snapshot whose usual name an older one has.
+func takeInDoubt(ctx context.Context, dfs *client.Client, dir, name string) error {
+	err := dfs.CreateSnapshot(ctx, dir, name+doubtSuffix)
+	if rpc.CodeOf(err) == rpc.Code_EXISTS {
+		return nil
+	}
+	if err == nil {
+		say("Created %s.", printable.Name(client.SnapshotPath(dir, name+doubtSuffix)))
+	}
+	return err
 }
