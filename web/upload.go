@@ -20,7 +20,8 @@ import (
 
 // UploadOptions says how Upload makes a file.
 type UploadOptions struct {
-	// Overwrite sends a file that has the name to the trash. The user must be allowed to write it.
+	// Overwrite sends a file that has the name to the trash, and makes a new one, as HDFS
+	// does. The user must be allowed to write both that file and its directory.
 	Overwrite bool
 	// Parents makes missing directories.
 	Parents bool
@@ -79,6 +80,38 @@ func (s *Server) CheckUpload(ctx context.Context, name string, options UploadOpt
 	}
 }
 
+// Rewrite makes all of body the contents of a file that CheckRewrite found, as cp
+// onto it would, or leaves the file as it is.
+func (s *Server) Rewrite(ctx context.Context, name string, old *rpc.Attr, body io.Reader) error {
+	room, err := s.room(ctx, name)
+	if err != nil {
+		return err
+	}
+	return s.Client.ReplaceContents(ctx, name, func(f *client.File) error {
+		return (&tail{ctx: ctx, file: f, room: room + old.Size}).receive(body)
+	})
+}
+
+// CheckRewrite makes the refusals of Rewrite that need no change and no bytes. It
+// returns the file, or nil if the name is free.
+func (s *Server) CheckRewrite(ctx context.Context, name string) (*rpc.Attr, error) {
+	old, err := s.Access(ctx, name, unix.W_OK)
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		if _, err := s.Client.Lstat(ctx, name); err == nil {
+			return nil, rpc.Errorf(rpc.Code_EXISTS, "it is a symbolic link to nothing: delete it first")
+		}
+		return nil, nil
+	case err != nil:
+		return nil, err
+	case old.Mode&syscall.S_IFMT == syscall.S_IFDIR:
+		return nil, rpc.Errorf(rpc.Code_EXISTS, "it already exists as a directory")
+	case old.Mode&syscall.S_IFMT != syscall.S_IFREG:
+		return nil, rpc.Errorf(rpc.Code_EXISTS, "it already exists, and is not a regular file")
+	}
+	return old, nil
+}
+
 // Access is access(2). It returns the file's attributes.
 func (s *Server) Access(ctx context.Context, name string, access uint32) (*rpc.Attr, error) {
 	// No file has extents at that offset, so none are looked up.
@@ -99,11 +132,17 @@ func (s *Server) destination(ctx context.Context, dir string, create bool) (inod
 	if err != nil {
 		return 0, 0, err
 	}
-	reply, err := s.Client.Do(ctx, &rpc.Request{Op: &rpc.Request_StatFs{StatFs: &rpc.StatFS{Ref: client.PathRef(dir)}}})
+	room, err = s.room(ctx, dir)
+	return info.Attr.Inode, room, err
+}
+
+// room returns how many bytes the quotas over a file or a directory leave.
+func (s *Server) room(ctx context.Context, name string) (uint64, error) {
+	reply, err := s.Client.Do(ctx, &rpc.Request{Op: &rpc.Request_StatFs{StatFs: &rpc.StatFS{Ref: client.PathRef(name)}}})
 	if err != nil || reply.QuotaRoom == nil {
-		return info.Attr.Inode, rpc.MaxFileSize, err
+		return rpc.MaxFileSize, err
 	}
-	return info.Attr.Inode, min(*reply.QuotaRoom, rpc.MaxFileSize), nil
+	return min(*reply.QuotaRoom, rpc.MaxFileSize), nil
 }
 
 // Append adds all of body to the end of a file. If the body breaks off, it takes

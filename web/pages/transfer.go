@@ -76,7 +76,10 @@ func (v *visit) upload() error {
 	if err != nil {
 		return err
 	}
-	old, err := v.site.CheckUpload(v.ctx, name, web.UploadOptions{Overwrite: true})
+	old, err := v.site.CheckRewrite(v.ctx, name)
+	if err == nil && old == nil {
+		_, err = v.site.CheckUpload(v.ctx, name, web.UploadOptions{})
+	}
 	if err != nil {
 		return err
 	}
@@ -125,28 +128,19 @@ func transfer(site *web.Server, w http.ResponseWriter, r *http.Request) error {
 	return rpc.Errorf(rpc.Code_ACCESS_DENIED, "this ticket does not allow a %s", r.Method)
 }
 
-// receive stores an upload. One that replaces a file is open to nobody that the old was closed to.
+// receive stores an upload. It replaces a file as cp does, and not as WebHDFS does.
 func receive(ctx context.Context, site *web.Server, terms *rpc.Transfer, r *http.Request) error {
-	name, options := string(terms.Path), web.UploadOptions{Overwrite: terms.Replace, Mode: 0o644}
-	old, err := site.CheckUpload(ctx, name, options)
-	if err != nil {
-		return err
-	}
-	if old != nil {
-		dir, err := site.Client.Stat(ctx, path.Dir(name))
+	name := string(terms.Path)
+	if terms.Replace {
+		old, err := site.CheckRewrite(ctx, name)
 		if err != nil {
 			return err
 		}
-		group := web.Bearer(ctx).GetGid()
-		if dir.Attr.Mode&unix.S_ISGID != 0 {
-			group = dir.Attr.Gid
-		}
-		if options.Mode = old.Mode & 0o777; group != old.Gid { // people move between the group and the others
-			both := old.Mode >> 3 & old.Mode & 0o7
-			options.Mode = old.Mode&0o700 | both<<3 | both
+		if old != nil {
+			return site.Rewrite(ctx, name, old, r.Body)
 		}
 	}
-	return site.Upload(ctx, name, r.Body, options)
+	return site.Upload(ctx, name, r.Body, web.UploadOptions{Mode: 0o644})
 }
 
 func send(ctx context.Context, site *web.Server, name string, w http.ResponseWriter, r *http.Request) error {

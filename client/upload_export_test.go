@@ -1,0 +1,4 @@
+package client
+
+// ReplaceInSteps is ReplaceContents at the first feature level.
+var ReplaceInSteps = (*Client).replaceInSteps
