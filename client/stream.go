@@ -140,6 +140,7 @@ func (s *session) greet(ctx context.Context, namenode *namenode) (*stream, error
 		return nil, err
 	}
 	hello := &rpc.Hello{Protocol: rpc.Protocol, Cluster: s.config.Cluster, Place: s.config.Place, Name: s.config.Name, Metrics: s.config.Metrics}
+	hello.KnowsProvisional = true
 	if known := s.cluster.Load(); known != nil {
 		hello.Cluster = known.Id
 	}

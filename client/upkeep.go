@@ -32,13 +32,19 @@ func (s *session) keepUp(ctx context.Context) {
 		if cluster == nil {
 			continue
 		}
-		err := errors.Join(keys.Revoke(cluster.Revoked), s.saveNamenodes(cluster.Namenodes), renew(ctx, keys, cluster.Namenodes))
+		err := errors.Join(keys.Revoke(cluster.Revoked), keys.KeepProofs(cluster.Proofs))
+		if !cluster.Provisional {
+			err = errors.Join(err, s.saveNamenodes(cluster.Namenodes), renew(ctx, keys, cluster.Namenodes))
+		}
 		if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
 			s.config.Logger.Warn("could not keep the client's certificate and file up to date", "error", err)
 		}
-		if s.config.OnNamenodes != nil {
+		if s.config.OnNamenodes != nil && cluster.Provisional {
+			s.config.OnNamenodes(s.withFiled(ctx, cluster.Namenodes))
+		} else if s.config.OnNamenodes != nil {
 			s.config.OnNamenodes(cluster.Namenodes)
 		}
+		s.remind(ctx, keys, cluster)
 	}
 }
 

@@ -47,7 +47,10 @@ func (m memory) position() *rpc.Position {
 type terms struct {
 	secret   rpc.Secret
 	settings settings.Values
-	outdated chan struct{} // closed when there are newer terms
+	led      bool // they are from a leader that gave a position
+	// provisional is the secret of a restored namenode that is not accepted, if one was heard last.
+	provisional rpc.Secret
+	outdated    chan struct{} // closed when there are newer terms
 }
 
 // cluster is what the datanode knows of its cluster.
@@ -58,6 +61,8 @@ type cluster struct {
 	current  atomic.Pointer[terms]
 	known    atomic.Pointer[memory] // its cluster, lineage and term are on disk
 	clock    leaderClock
+
+	revokedTokens *revokedTokens
 
 	// mu is held while orders are judged and their deletions carried out. So once a
 	// new leader is known, nothing more is deleted for an older one.
@@ -80,6 +85,9 @@ func openCluster(files disk.FS, dir string, logger *slog.Logger) (*cluster, erro
 		return nil, err
 	}
 	c := &cluster{file: file, logger: logger, identity: known.Identity, saved: known}
+	if c.revokedTokens, err = openRevokedTokens(files, dir, logger); err != nil {
+		return nil, err
+	}
 	c.known.Store(&known)
 	c.current.Store(&terms{outdated: make(chan struct{})})
 	c.reign, c.endReign = context.WithCancel(context.Background())
@@ -88,12 +96,13 @@ func openCluster(files disk.FS, dir string, logger *slog.Logger) (*cluster, erro
 
 func (c *cluster) terms() *terms { return c.current.Load() }
 
-// secret returns what signs tokens. It is empty if no leader is heard in time.
-func (c *cluster) secret(ctx context.Context) rpc.Secret {
+// secrets returns what may have signed a token. The first is empty if no leader is heard in time.
+func (c *cluster) secrets(ctx context.Context) (secret, provisional rpc.Secret) {
 	if t := c.terms(); len(t.secret) == 0 {
 		sleep(ctx, secretWait, t.outdated)
 	}
-	return c.terms().secret
+	t := c.terms()
+	return t.secret, t.provisional
 }
 
 // hear takes in what orders say of the cluster. If they are the newest leader's it
@@ -124,6 +133,7 @@ func (c *cluster) hear(orders *rpc.Orders, obey func(reign context.Context)) err
 	}
 	c.known.Store(&known)
 	if from != nil {
+		c.revokedTokens.keep(orders.GetRevokedTokens())
 		obey(c.reign)
 	}
 	return nil
@@ -134,15 +144,20 @@ func compareLeaders(a, b *rpc.Position) int {
 	return leader(a).Compare(leader(b))
 }
 
-// setTerms also renews the terms when a clock has jumped. That brings a heartbeat
+// setTerms never lets a namenode that gives no position replace the terms of one that did.
+// It also renews the terms when a clock has jumped. That brings a heartbeat
 // at once, which tells the leader whose clock it was.
 func (c *cluster) setTerms(orders *rpc.Orders, jumped bool) {
 	old := c.terms()
-	next := &terms{secret: old.secret, settings: orders.GetSettings(), outdated: make(chan struct{})}
-	if len(orders.GetSecret()) > 0 {
+	next := &terms{secret: old.secret, settings: orders.GetSettings(), led: orders.GetPosition() != nil, outdated: make(chan struct{})}
+	switch {
+	case old.led && !next.led:
+		next.settings, next.led, next.provisional = old.settings, true, orders.GetSecret()
+	case len(orders.GetSecret()) > 0:
 		next.secret = orders.GetSecret()
 	}
-	if jumped || !bytes.Equal(next.secret, old.secret) || !maps.Equal(next.settings, old.settings) {
+	sameSecrets := bytes.Equal(next.secret, old.secret) && bytes.Equal(next.provisional, old.provisional)
+	if jumped || !sameSecrets || next.led != old.led || !maps.Equal(next.settings, old.settings) {
 		c.current.Store(next)
 		close(old.outdated)
 	}

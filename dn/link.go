@@ -107,6 +107,7 @@ func (n *node) attach(ctx context.Context, namenode rpc.DatanodesClient) error {
 func (n *node) registration() *rpc.Registration {
 	known := n.cluster.known.Load()
 	registration := &rpc.Registration{Protocol: rpc.Protocol, Level: uint32(rpc.LatestLevel), Node: n.self, Identity: known.Identity, Cluster: known.Cluster, Seen: known.position()}
+	registration.Revocations = n.revocations()
 	if build, ok := debug.ReadBuildInfo(); ok {
 		registration.Version = build.Main.Version
 	}

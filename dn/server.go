@@ -125,11 +125,14 @@ func shardSecret(secret rpc.Secret) rpc.Secret {
 // authorize checks a request's token. A write's packets must each be covered too.
 func (n *node) authorize(ctx context.Context, request *rpc.BlockRequest) (rpc.Permit, error) {
 	op, shard := request.GetOp(), request.GetShard() != 0
-	secret := n.cluster.secret(ctx)
+	secret, provisional := n.cluster.secrets(ctx)
 	if op == rpc.BlockRequest_WRITE && shard {
 		secret = shardSecret(secret)
 	}
 	permit, err := n.verifyToken(ctx, secret, request.GetToken())
+	if err != nil && len(provisional) > 0 && (op == rpc.BlockRequest_READ || !shard) {
+		permit, err = n.verifyToken(ctx, provisional, request.GetToken())
+	}
 	if err != nil {
 		return permit, err
 	}

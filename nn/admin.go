@@ -24,6 +24,9 @@ func (s *server) confirmLead(ctx context.Context) (*term, error) {
 	if t == nil {
 		return nil, errNotLeader
 	}
+	if err := t.checkCaller(rpc.Peer(ctx)); err != nil {
+		return nil, err
+	}
 	return t, t.log.Barrier(ctx)
 }
 

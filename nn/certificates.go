@@ -1,10 +1,7 @@
 package nn
 
 import (
-	"crypto/hmac"
-	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
 	"slices"
 	"time"
 
@@ -50,17 +47,39 @@ func (t *term) establishTrust() error {
 			return err
 		}
 	}
-	held := t.keys.Credential()
-	if held == nil || held.CheckpointNode || credentials.get(t.server, held.Id) == nil {
-		own := &rpc.Credential{Role: string(rpc.RoleNamenode), Name: t.config.Name, Hosts: pki.Hosts(t.endpoint.Address)}
-		if err := t.enter(own); err != nil {
-			return err
-		}
-		if err := t.certifyItself(own); err != nil {
-			return err
-		}
+	if err := t.certifyLeader(); err != nil {
+		return err
+	}
+	if t.unaccepted() {
+		return t.relearn(&rpc.Revocations{Certificates: t.keys.Revoked()}, true)
 	}
 	return t.revokeFormerNamenodes()
+}
+
+// certifyLeader sees that the leader's certificate is in force, and is a voter's. Until a restore
+// is accepted, the folder keeps the certificate that it has, which the newer log knows.
+func (t *term) certifyLeader() error {
+	held := t.keys.Credential()
+	usable := held != nil && !t.keys.IsRevoked(held.Id)
+	listed := usable && credentials.get(t.server, held.Id) != nil
+	switch {
+	case listed && (!held.CheckpointNode || t.unaccepted()):
+		return nil
+	case usable && t.unaccepted():
+		return credentials.put(t, held.Id, held)
+	}
+	own := &rpc.Credential{Role: string(rpc.RoleNamenode), Name: t.config.Name, Hosts: pki.Hosts(t.endpoint.Address)}
+	var err error
+	if listed { // under the same id, so that its connections stay open
+		own.Id, own.Issued = held.Id, held.Issued
+		err = credentials.put(t, own.Id, own)
+	} else {
+		err = t.enter(own)
+	}
+	if err != nil {
+		return err
+	}
+	return t.certifyItself(own)
 }
 
 func isNode(credential *rpc.Credential) bool {
@@ -78,14 +97,23 @@ func (s *server) namesake(credential *rpc.Credential) *rpc.Credential {
 }
 
 // enter gives a credential its id and logs it, in place of a node's older one.
+// A restored namenode's older one is revoked only when the restore is accepted.
 func (t *term) enter(credential *rpc.Credential) error {
-	if older := t.namesake(credential); older != nil {
+	if older := t.namesake(credential); older != nil && !t.unaccepted() {
 		if err := t.revoke(older); err != nil {
 			return err
 		}
 	}
 	credential.Id, credential.Issued, credential.Expires = hex.EncodeToString(randomBytes(8)), time.Now().UnixNano(), 0
 	return credentials.put(t, credential.Id, credential)
+}
+
+// admit decides whether a leader serves a caller's stream.
+func (t *term) admit(identity rpc.Identity) error {
+	if err := t.checkCaller(identity); err != nil {
+		return err
+	}
+	return t.adopt(identity)
 }
 
 // adopt logs a certificate that was issued after the backup that this log was
@@ -102,7 +130,10 @@ func (t *term) adopt(identity rpc.Identity) error {
 	if known() {
 		return nil
 	}
-	return credentials.put(t, identity.Credential, identity.Terms)
+	if err := credentials.put(t, identity.Credential, identity.Terms); err != nil {
+		return err
+	}
+	return t.weighClaims(identity.Credential)
 }
 
 func (t *term) revoke(credential *rpc.Credential) error {
@@ -113,45 +144,21 @@ func (t *term) revoke(credential *rpc.Credential) error {
 	return credentials.remove(t, credential.Id)
 }
 
-// revokeFormerNamenodes revokes the certificates of namenodes that are no longer members.
+// revokeFormerNamenodes revokes the certificates of namenodes that are no longer members,
+// and any other that has the leader's name.
 func (t *term) revokeFormerNamenodes() error {
+	if t.keys == nil || t.unaccepted() {
+		return nil
+	}
 	members := t.log.Members()
 	for _, credential := range credentials.all(t.server) {
 		isHolder := func(member *rpc.NamenodeStatus) bool { return member.Name == credential.Name }
-		if credential.Role == string(rpc.RoleNamenode) && !slices.ContainsFunc(members, isHolder) {
+		replaced := credential.Name == t.config.Name && credential.Id != t.keys.Credential().GetId()
+		if credential.Role == string(rpc.RoleNamenode) && (replaced || !slices.ContainsFunc(members, isHolder)) {
 			if err := t.revoke(credential); err != nil {
 				return err
 			}
 		}
 	}
 	return nil
-}
-
-// revocations is what follows from the table of revoked credentials.
-type revocations struct {
-	revoked   []string
-	datanodes int // how many of them
-}
-
-func (s *server) loadRevoked() {
-	loaded := new(revocations)
-	for _, credential := range revoked.all(s) {
-		loaded.revoked = append(loaded.revoked, credential.Id)
-		if credential.Role == string(rpc.RoleDatanode) {
-			loaded.datanodes++
-		}
-	}
-	s.trust.Store(loaded)
-	if s.keys != nil {
-		s.noteFailure("saving the list of revoked certificates", s.keys.Revoke(loaded.revoked))
-	}
-	s.news.raise()
-}
-
-// blockSecret signs block tokens. Datanodes get it, not the cluster's own secret,
-// and it changes whenever one of them is revoked.
-func (s *server) blockSecret() rpc.Secret {
-	mac := hmac.New(sha256.New, s.state.secret())
-	fmt.Fprintf(mac, "block tokens %d", s.trust.Load().datanodes)
-	return mac.Sum(nil)
 }

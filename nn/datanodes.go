@@ -49,6 +49,8 @@ type datanodeStream struct {
 	seen *rpc.Position // the newest that the datanode is known to have seen
 	// enrolled is the term that has the datanode in its registry, and its history in its log.
 	enrolled *term
+	// told is the revocations as of the last orders that had a position.
+	told *revocations
 }
 
 func (s datanodeService) Attach(stream grpc.BidiStreamingServer[rpc.Report, rpc.Orders]) error {
@@ -195,6 +197,9 @@ func (d *datanodeStream) command(broken <-chan error) error {
 		case obeys := <-d.heard:
 			if obeys.Compare(d.seen) > 0 {
 				d.seen = obeys
+				if t != nil {
+					t.yieldTo(d.registration.Node.Name, obeys)
+				}
 			}
 		case err := <-broken:
 			return err
@@ -205,7 +210,8 @@ func (d *datanodeStream) command(broken <-chan error) error {
 	}
 }
 
-// enrol checks the datanode's history against the term's log, and registers it.
+// enrol checks the datanode's history against the term's log, learns what it
+// remembers to be revoked, and registers it.
 func (d *datanodeStream) enrol(t *term) error {
 	if d.enrolled == t {
 		return nil
@@ -214,15 +220,21 @@ func (d *datanodeStream) enrol(t *term) error {
 	if err := t.log.Barrier(d.stream.Context()); err != nil {
 		return err
 	}
+	// It must be listed before it gets the signing key, so that revoking it changes the key.
+	if err := t.adopt(rpc.Peer(d.stream.Context())); err != nil {
+		return err
+	}
 	t.registry.Lock()
 	defer t.registry.Unlock()
-	node := d.registration.Node
-	if !t.knows(d.seen) {
-		if d.seen.Compare(t.ahead.Load()) > 0 {
-			t.ahead.Store(d.seen)
-			t.logger.Error("a datanode has seen a later log than this one, so the cluster is in safe mode", "datanode", node.Name)
-		}
-		return nil
+	node, known := d.registration.Node, t.knows(d.seen)
+	if !known {
+		t.noteAhead(node.Name, d.seen)
+	}
+	if err := t.relearnFromDatanode(node.Name, d.registration.Revocations); err != nil {
+		return err
+	}
+	if err := t.noteInformed(node.Name); err != nil || !known {
+		return err
 	}
 	record := datanodes.get(t.server, node.Name)
 	if record == nil {
@@ -245,10 +257,12 @@ func (d *datanodeStream) address(t *term, orders *rpc.Orders) *rpc.Orders {
 		orders = new(rpc.Orders)
 	}
 	orders.Cluster, orders.Settings, orders.Secret = d.state.cluster(), d.state.Settings(), d.blockSecret()
-	if t == nil || d.enrolled != t || t.ahead.Load() != nil {
+	if t == nil || d.enrolled != t || t.provisional() {
 		orders.Position = nil
 		return orders
 	}
+	trust := d.trust.Load()
+	orders.RevokedTokens, d.told = trust.tokensChangedSince(d.told), trust
 	now := d.state.position(t.number)
 	if given := orders.Position; given == nil || given.Lineage == now.Lineage && given.Term == now.Term {
 		orders.Position = now

@@ -76,7 +76,7 @@ func (s *server) tendBlocks(t *term) (busy bool) {
 }
 
 func (s *server) checkStarted() {
-	if wake.Closed(s.started) || s.state.cluster() == "" || s.log.Leader() == nil {
+	if wake.Closed(s.started) || s.state.cluster() == "" || s.log.Leader() == nil || s.awaitsDatanodes() {
 		return
 	}
 	if ready, _ := s.keeper.Reported(); ready {
@@ -97,6 +97,7 @@ func (s *server) sweep(ctx context.Context) {
 		}
 		s.noteFailure("renewing the certificate", s.renewOwnCertificate())
 		if t := s.leading(); t != nil {
+			s.noteFailure("accepting the restore", t.acceptIfNewest())
 			s.noteFailure("expiring sessions", t.expireSessions())
 			s.noteFailure("raising the feature level", t.raiseLevel())
 			s.noteFailure("comparing the namenodes' states", t.compareStates())

@@ -46,7 +46,7 @@ func (m machine) Apply(entry editlog.Entry[proposal]) error {
 		switch proposal.edit.GetPutRecord().GetTable() {
 		case string(datanodes):
 			m.loadDatanodes()
-		case string(revoked):
+		case string(revoked), string(revokedTokens), string(restores):
 			m.loadRevoked()
 		}
 		if proposal.edit.GetAcceptRestore() != nil || proposal.edit.GetRollBack() != nil {

@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"golang.org/x/sync/errgroup"
+	"google.golang.org/protobuf/proto"
 
+	"dfs/internal/pki"
 	"dfs/nn/editlog"
 	"dfs/nn/editlog/store"
 	"dfs/rpc"
@@ -23,18 +25,28 @@ import (
 func Rejoin(config Config) error { return editlog.Rejoin(config.log(config.endpoint())) }
 
 // Restore makes a namenode the only one of its cluster. Source is a backup, a
-// dated image, or a namenode's folder, which may be this one's own.
+// dated image, or a namenode's folder, which may be this one's own. The new log
+// is unaccepted from its first moment: see acceptance.go.
 func Restore(config Config, source string) error {
 	file, err := os.Open(source)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
+	record, err := proto.Marshal(newRestore())
+	if err != nil {
+		return err
+	}
+	put := &rpc.PutRecord{Table: string(restores), Key: latestRestore, Value: record}
+	mark, err := proto.Marshal(&rpc.Edit{Time: time.Now().UnixNano(), Op: &rpc.Edit_PutRecord{PutRecord: put}})
+	if err != nil {
+		return err
+	}
 	log := config.log(config.endpoint())
 	if info, err := file.Stat(); err == nil && info.IsDir() {
-		return editlog.Salvage(log, filepath.Join(source, logFolder))
+		return editlog.Salvage(log, filepath.Join(source, logFolder), mark)
 	}
-	return editlog.Rebuild(log, file)
+	return editlog.Rebuild(log, file, mark)
 }
 
 // VerifyBackup reads a backup to its end, and checks every checksum. Unlike a
@@ -46,18 +58,15 @@ func VerifyBackup(backup io.Reader) error {
 	return nil
 }
 
-// Admitter certifies a public key, on an admin's terms.
-type Admitter func(terms *rpc.Credential, publicKey []byte) (*rpc.Admission, error)
-
-// Borrow runs a cluster's only namenode, which nobody can reach meanwhile, and calls
-// use once it leads. By then the node has a certificate.
-func Borrow(ctx context.Context, config Config, use func(*rpc.ClusterInfo, Admitter) error) error {
+// Certify runs a cluster's only namenode, which nobody can reach meanwhile, until it has a
+// certificate. It gives one to the admin too, if those keys have none or a revoked one.
+func Certify(ctx context.Context, config Config, admin *pki.Keys, adminName string) (cluster *rpc.ClusterInfo, err error) {
 	s, err := newServer(config)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if err := s.openLog(config.endpoint()); err != nil {
-		return err
+		return nil, err
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
@@ -69,12 +78,29 @@ func Borrow(ctx context.Context, config Config, use func(*rpc.ClusterInfo, Admit
 		if err != nil {
 			return err
 		}
-		return use(s.clusterInfo(), func(terms *rpc.Credential, publicKey []byte) (*rpc.Admission, error) {
-			if err := t.enter(terms); err != nil {
-				return nil, err
-			}
-			return t.certify(terms, publicKey)
-		})
+		cluster = s.clusterInfo()
+		return t.certifyAdmin(admin, adminName)
 	})
-	return group.Wait()
+	err = group.Wait()
+	return cluster, err
+}
+
+func (t *term) certifyAdmin(admin *pki.Keys, name string) error {
+	t.registry.Lock()
+	defer t.registry.Unlock()
+	if held := admin.Credential(); held == nil || t.keys.IsRevoked(held.Id) {
+		terms := &rpc.Credential{Role: string(rpc.RoleAdmin), Name: name}
+		if err := t.enter(terms); err != nil {
+			return err
+		}
+		if err := admin.Obtain(func(publicKey []byte) (*rpc.Admission, error) { return t.certify(terms, publicKey) }); err != nil {
+			return err
+		}
+	}
+	restore := restores.get(t.server, latestRestore)
+	if restore == nil {
+		return nil
+	}
+	restore.Admin = admin.Credential().Id
+	return restores.put(t, latestRestore, restore)
 }

@@ -37,10 +37,19 @@ func (t *term) safeMode() rpc.SafeMode {
 	if !wake.Closed(t.started) {
 		return rpc.SafeMode_SAFE_MODE_STARTING
 	}
+	if t.unaccepted() {
+		return rpc.SafeMode_SAFE_MODE_RESTORED
+	}
 	if t.diskLow.Load() {
 		return rpc.SafeMode_SAFE_MODE_DISK_FULL
 	}
 	return rpc.SafeMode_SAFE_MODE_OFF
+}
+
+// awaitsDatanodes says whether changes must go on waiting, as a restore may yet be accepted by itself.
+func (s *server) awaitsDatanodes() bool {
+	t := s.leading()
+	return s.unaccepted() && (t == nil || t.ahead.Load() == nil)
 }
 
 // mayTend says whether the leader may repair and delete. It does so with a full
@@ -53,6 +62,9 @@ func (t *term) mayTend() bool {
 func (t *term) explain(mode rpc.SafeMode) string {
 	switch mode {
 	case rpc.SafeMode_SAFE_MODE_STARTING:
+		if t.unaccepted() {
+			return t.explainRestore()
+		}
 		_, progress := t.keeper.Reported()
 		return progress
 	case rpc.SafeMode_SAFE_MODE_MANUAL:
@@ -60,7 +72,7 @@ func (t *term) explain(mode rpc.SafeMode) string {
 	case rpc.SafeMode_SAFE_MODE_DISK_FULL:
 		return fmt.Sprintf("the disk of namenode %s is nearly full; free some space on it", t.config.Name)
 	case rpc.SafeMode_SAFE_MODE_RESTORED:
-		return "datanodes have seen later changes than this namenode has; start the newest namenode, or go on from here with `dfs admin safemode accept-restore`"
+		return t.explainRestore()
 	}
 	return ""
 }
@@ -116,26 +128,15 @@ func (t *term) leaveSafeMode() error {
 	case rpc.SafeMode_SAFE_MODE_MANUAL:
 		return t.putRecord(&rpc.PutRecord{Table: clusterTable, Key: safeModeKey, Remove: true})
 	case rpc.SafeMode_SAFE_MODE_STARTING:
+		if heard, _ := t.restoreCheck.progress(); t.unaccepted() && len(heard) == 0 {
+			return rpc.Errorf(rpc.Code_READ_ONLY, "this safe mode cannot be left by hand: %s", t.explain(mode))
+		}
+		if t.unaccepted() {
+			return t.acceptRestore() // no datanode that came has seen a later change
+		}
 		t.markStarted()
 		return nil
 	default:
 		return rpc.Errorf(rpc.Code_READ_ONLY, "this safe mode cannot be left by hand: %s", t.explain(mode))
 	}
-}
-
-// acceptRestore gives up the changes that only the datanodes remember. The blocks
-// that those changes freed will never be reported, so it ends the wait for them.
-func (t *term) acceptRestore() error {
-	ahead := t.ahead.Load()
-	if ahead == nil {
-		return rpc.Errorf(rpc.Code_INVALID, "there is no restore to accept: no datanode has seen a later log than this one")
-	}
-	lineage := max(ahead.Lineage, t.state.position(t.number).Lineage) + 1
-	if err := t.beginLineage(&rpc.Edit{Op: &rpc.Edit_AcceptRestore{AcceptRestore: &rpc.AcceptRestore{Lineage: lineage}}}); err != nil {
-		return err
-	}
-	t.ahead.Store(nil)
-	t.markStarted()
-	t.news.raise()
-	return nil
 }

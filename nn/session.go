@@ -86,7 +86,7 @@ func (c *clientStream) run(ctx context.Context, greeting *rpc.Requests, receiver
 	c.visitor = c.activity.arrive(c.identity, greeting.GetHello())
 	defer c.activity.depart(c.visitor)
 	news := c.news.next()
-	if err := c.send(&rpc.Replies{Cluster: c.clusterInfo(), Expired: c.renew(greeting.Session)}); err != nil {
+	if err := c.send(&rpc.Replies{Cluster: c.describeCluster(c.identity, greeting.GetHello()), Expired: c.renew(greeting.Session)}); err != nil {
 		return err
 	}
 	broken := make(chan error, 1)
@@ -110,7 +110,7 @@ func (c *clientStream) run(ctx context.Context, greeting *rpc.Requests, receiver
 			err = c.answerChanges()
 		case <-news:
 			news = c.news.next()
-			err = c.send(&rpc.Replies{Cluster: c.clusterInfo()})
+			err = c.send(&rpc.Replies{Cluster: c.describeCluster(c.identity, greeting.GetHello())})
 		case <-started:
 			started = nil
 			err = c.proposeChanges(nil)
@@ -137,7 +137,7 @@ func (s *server) greet(ctx context.Context, stream *rpc.ServerSession, hello *rp
 	if cluster := s.state.cluster(); hello.Cluster != "" && hello.Cluster != cluster {
 		return nil, rpc.Errorf(rpc.Code_INVALID, "it belongs to cluster %s, not to %s: check the client file", cluster, hello.Cluster)
 	}
-	if err := t.adopt(identity); err != nil {
+	if err := t.admit(identity); err != nil {
 		return nil, err
 	}
 	c := &clientStream{term: t, stream: stream, identity: identity, principal: identity.Principal(), place: hello.Place, wake: wake.New(), relief: eager.NewRelief()}
@@ -146,7 +146,7 @@ func (s *server) greet(ctx context.Context, stream *rpc.ServerSession, hello *rp
 }
 
 func (s *server) clusterInfo() *rpc.ClusterInfo {
-	info := &rpc.ClusterInfo{Id: s.state.cluster(), Settings: s.state.Settings(), Revoked: s.trust.Load().revoked, Level: uint32(s.state.level())}
+	info := &rpc.ClusterInfo{Id: s.state.cluster(), Settings: s.state.Settings(), Level: uint32(s.state.level())}
 	for _, member := range s.log.Members() {
 		info.Namenodes = append(info.Namenodes, member.Endpoint)
 	}

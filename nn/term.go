@@ -32,7 +32,9 @@ type term struct {
 	// split is set while this namenode's state is known to differ from another's, and no majority backs it.
 	split atomic.Bool
 	// ahead is the newest position that a datanode has seen and this log has not.
-	ahead atomic.Pointer[rpc.Position]
+	ahead        atomic.Pointer[rpc.Position]
+	restoreCheck restoreCheck
+	claims       unprovenClaims
 	// registry keeps apart the changes that read a record and then log it.
 	registry sync.Mutex
 }

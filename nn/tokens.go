@@ -32,6 +32,9 @@ func (s *server) bearer(text string) (*rpc.Credential, error) {
 	if !s.inForce(token) {
 		return nil, errBadBearer
 	}
+	if s.mayBeRevoked(token.Issued) {
+		return nil, errAwaitingRevocations
+	}
 	return token, nil
 }
 
@@ -118,9 +121,12 @@ func (s trustService) RevokeToken(ctx context.Context, token *rpc.Token) (*rpc.E
 	if err != nil {
 		return nil, err
 	}
+	t.registry.Lock()
+	defer t.registry.Unlock()
 	id := cmp.Or(token.Credential.GetId(), tokenID(token.Text))
-	if held := tokens.get(s.server, id); !s.inForce(held) || id != tokenID(token.Text) && !answersFor(identity, held) {
+	held := tokens.get(s.server, id)
+	if !s.inForce(held) || id != tokenID(token.Text) && !answersFor(identity, held) {
 		return nil, errBadBearer
 	}
-	return &rpc.Empty{}, tokens.remove(t, id)
+	return &rpc.Empty{}, t.revokeToken(held)
 }

@@ -20,6 +20,9 @@ const maxInvitationLifetime = 30 * 24 * time.Hour
 
 func (s trustService) Invite(ctx context.Context, request *rpc.InviteRequest) (invitation *rpc.Invitation, err error) {
 	_, err = s.administer(ctx, func(t *term) error {
+		if err := t.refuseIfProvisional(); err != nil {
+			return err
+		}
 		terms, lifetime := request.GetTerms(), time.Duration(request.Lifetime)
 		if lifetime <= 0 || lifetime > maxInvitationLifetime {
 			return rpc.Errorf(rpc.Code_INVALID, "an invitation lasts for at most 30 days, not for %v", lifetime)
@@ -45,7 +48,7 @@ func (s trustService) Invite(ctx context.Context, request *rpc.InviteRequest) (i
 
 // invitation returns the terms of an invitation that can still be used, or nil.
 func (s *server) invitation(key string) *rpc.Credential {
-	if terms := invitations.get(s, key); s.inForce(terms) {
+	if terms := invitations.get(s, key); s.inForce(terms) && !s.unaccepted() {
 		return terms
 	}
 	return nil
@@ -58,6 +61,9 @@ func (s trustService) Join(ctx context.Context, request *rpc.JoinRequest) (*rpc.
 	}
 	t.registry.Lock()
 	defer t.registry.Unlock()
+	if err := t.refuseIfProvisional(); err != nil {
+		return nil, err
+	}
 	identity := rpc.Peer(ctx)
 	credential, err := t.termsFor(identity, request)
 	if err != nil {
@@ -126,7 +132,11 @@ func (t *term) termsFor(identity rpc.Identity, request *rpc.JoinRequest) (*rpc.C
 }
 
 func (s trustService) Renew(ctx context.Context, request *rpc.JoinRequest) (*rpc.Admission, error) {
-	if _, err := s.confirmLead(ctx); err != nil {
+	t, err := s.confirmLead(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if err := t.refuseIfProvisional(); err != nil {
 		return nil, err
 	}
 	credential := credentials.get(s.server, rpc.Peer(ctx).Credential)
@@ -148,12 +158,15 @@ func (s trustService) ListCredentials(ctx context.Context, _ *rpc.Empty) (*rpc.C
 
 func (s trustService) Revoke(ctx context.Context, which *rpc.Credential) (*rpc.Empty, error) {
 	return s.administer(ctx, func(t *term) error {
-		credential := credentials.get(s.server, which.Id)
+		if t.unaccepted() {
+			return t.refuseIfProvisional() // no other node would hear of it
+		}
+		credential, token := credentials.get(s.server, which.Id), tokens.get(s.server, which.Id)
 		switch {
 		case credential == nil && revoked.get(s.server, which.Id) != nil:
 			return nil
-		case tokens.get(s.server, which.Id) != nil:
-			return tokens.remove(t, which.Id)
+		case token != nil:
+			return t.revokeToken(token)
 		case credential == nil:
 			return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no certificate or token %q", which.Id)
 		case credential.Role == string(rpc.RoleNamenode):

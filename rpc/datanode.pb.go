@@ -304,7 +304,8 @@ type Registration struct {
 	Cluster       string                 `protobuf:"bytes,4,opt,name=cluster,proto3" json:"cluster,omitempty"`     // empty until the datanode has first met a leader
 	Seen          *Position              `protobuf:"bytes,5,opt,name=seen,proto3" json:"seen,omitempty"`           // the newest that any leader has sent it
 	Version       string                 `protobuf:"bytes,6,opt,name=version,proto3" json:"version,omitempty"`
-	Level         uint32                 `protobuf:"varint,7,opt,name=level,proto3" json:"level,omitempty"` // the highest feature level that it supports
+	Level         uint32                 `protobuf:"varint,7,opt,name=level,proto3" json:"level,omitempty"`             // the highest feature level that it supports
+	Revocations   *Revocations           `protobuf:"bytes,12,opt,name=revocations,proto3" json:"revocations,omitempty"` // all that it remembers, for a namenode that was restored
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -386,6 +387,13 @@ func (x *Registration) GetLevel() uint32 {
 		return x.Level
 	}
 	return 0
+}
+
+func (x *Registration) GetRevocations() *Revocations {
+	if x != nil {
+		return x.Revocations
+	}
+	return nil
 }
 
 type Replica struct {
@@ -704,7 +712,8 @@ func (x *HotBlock) GetReaders() uint32 {
 }
 
 // Orders is also the answer to a heartbeat. Only a leader that has found the
-// datanode's `seen` in its own history sends any.
+// datanode's `seen` in its own history, and is no unaccepted restore, gives a
+// position. Orders without one serve only to let that leader's clients read.
 type Orders struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Cluster       string                 `protobuf:"bytes,1,opt,name=cluster,proto3" json:"cluster,omitempty"`
@@ -714,7 +723,8 @@ type Orders struct {
 	Delete        []*Replica             `protobuf:"bytes,5,rep,name=delete,proto3" json:"delete,omitempty"`                                                                                // by block and shard; each is then reported GONE
 	Verify        []*Replica             `protobuf:"bytes,6,rep,name=verify,proto3" json:"verify,omitempty"`
 	Tasks         []*Task                `protobuf:"bytes,7,rep,name=tasks,proto3" json:"tasks,omitempty"`
-	Time          int64                  `protobuf:"fixed64,15,opt,name=time,proto3" json:"time,omitempty"` // by the clock that dates block tokens; in every message
+	RevokedTokens []*RevokedTokens       `protobuf:"bytes,12,rep,name=revoked_tokens,json=revokedTokens,proto3" json:"revoked_tokens,omitempty"` // to remember: those that have changed
+	Time          int64                  `protobuf:"fixed64,15,opt,name=time,proto3" json:"time,omitempty"`                                      // by the clock that dates block tokens; in every message
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -794,6 +804,13 @@ func (x *Orders) GetVerify() []*Replica {
 func (x *Orders) GetTasks() []*Task {
 	if x != nil {
 		return x.Tasks
+	}
+	return nil
+}
+
+func (x *Orders) GetRevokedTokens() []*RevokedTokens {
+	if x != nil {
+		return x.RevokedTokens
 	}
 	return nil
 }
@@ -1108,7 +1125,7 @@ var File_datanode_proto protoreflect.FileDescriptor
 
 const file_datanode_proto_rawDesc = "" +
 	"\n" +
-	"\x0edatanode.proto\x12\x03dfs\x1a\vtypes.proto\"\xe1\x02\n" +
+	"\x0edatanode.proto\x12\x03dfs\x1a\vtrust.proto\x1a\vtypes.proto\"\xe1\x02\n" +
 	"\x06Report\x125\n" +
 	"\fregistration\x18\x01 \x01(\v2\x11.dfs.RegistrationR\fregistration\x12\x16\n" +
 	"\x06number\x18\x02 \x01(\x04R\x06number\x12(\n" +
@@ -1119,7 +1136,7 @@ const file_datanode_proto_rawDesc = "" +
 	"\x04load\x18\a \x01(\v2\t.dfs.LoadR\x04load\x12(\n" +
 	"\boutcomes\x18\b \x03(\v2\f.dfs.OutcomeR\boutcomes\x12\x1f\n" +
 	"\x03hot\x18\t \x03(\v2\r.dfs.HotBlockR\x03hot\x12\x12\n" +
-	"\x04time\x18\x0f \x01(\x10R\x04time\"\xd6\x01\n" +
+	"\x04time\x18\x0f \x01(\x10R\x04time\"\x8a\x02\n" +
 	"\fRegistration\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12!\n" +
 	"\x04node\x18\x02 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x1a\n" +
@@ -1127,7 +1144,8 @@ const file_datanode_proto_rawDesc = "" +
 	"\acluster\x18\x04 \x01(\tR\acluster\x12!\n" +
 	"\x04seen\x18\x05 \x01(\v2\r.dfs.PositionR\x04seen\x12\x18\n" +
 	"\aversion\x18\x06 \x01(\tR\aversion\x12\x14\n" +
-	"\x05level\x18\a \x01(\rR\x05level\"\xc0\x01\n" +
+	"\x05level\x18\a \x01(\rR\x05level\x122\n" +
+	"\vrevocations\x18\f \x01(\v2\x10.dfs.RevocationsR\vrevocations\"\xc0\x01\n" +
 	"\aReplica\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\x06R\x05block\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x16\n" +
@@ -1172,7 +1190,7 @@ const file_datanode_proto_rawDesc = "" +
 	"\rwritten_bytes\x18\x03 \x01(\x04R\fwrittenBytes\":\n" +
 	"\bHotBlock\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\x06R\x05block\x12\x18\n" +
-	"\areaders\x18\x02 \x01(\rR\areaders\"\xda\x02\n" +
+	"\areaders\x18\x02 \x01(\rR\areaders\"\x95\x03\n" +
 	"\x06Orders\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12)\n" +
 	"\bposition\x18\x02 \x01(\v2\r.dfs.PositionR\bposition\x12\x16\n" +
@@ -1180,7 +1198,8 @@ const file_datanode_proto_rawDesc = "" +
 	"\bsettings\x18\x04 \x03(\v2\x19.dfs.Orders.SettingsEntryR\bsettings\x12$\n" +
 	"\x06delete\x18\x05 \x03(\v2\f.dfs.ReplicaR\x06delete\x12$\n" +
 	"\x06verify\x18\x06 \x03(\v2\f.dfs.ReplicaR\x06verify\x12\x1f\n" +
-	"\x05tasks\x18\a \x03(\v2\t.dfs.TaskR\x05tasks\x12\x12\n" +
+	"\x05tasks\x18\a \x03(\v2\t.dfs.TaskR\x05tasks\x129\n" +
+	"\x0erevoked_tokens\x18\f \x03(\v2\x12.dfs.RevokedTokensR\rrevokedTokens\x12\x12\n" +
 	"\x04time\x18\x0f \x01(\x10R\x04time\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
@@ -1226,25 +1245,27 @@ func file_datanode_proto_rawDescGZIP() []byte {
 var file_datanode_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
 var file_datanode_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
 var file_datanode_proto_goTypes = []any{
-	(Replica_State)(0),   // 0: dfs.Replica.State
-	(Disk_Pace)(0),       // 1: dfs.Disk.Pace
-	(Disk_Removal)(0),    // 2: dfs.Disk.Removal
-	(*Report)(nil),       // 3: dfs.Report
-	(*Registration)(nil), // 4: dfs.Registration
-	(*Replica)(nil),      // 5: dfs.Replica
-	(*Disk)(nil),         // 6: dfs.Disk
-	(*Load)(nil),         // 7: dfs.Load
-	(*HotBlock)(nil),     // 8: dfs.HotBlock
-	(*Orders)(nil),       // 9: dfs.Orders
-	(*Task)(nil),         // 10: dfs.Task
-	(*Source)(nil),       // 11: dfs.Source
-	(*Encode)(nil),       // 12: dfs.Encode
-	(*Outcome)(nil),      // 13: dfs.Outcome
-	nil,                  // 14: dfs.Orders.SettingsEntry
-	(*Position)(nil),     // 15: dfs.Position
-	(*Datanode)(nil),     // 16: dfs.Datanode
-	(*Coding)(nil),       // 17: dfs.Coding
-	(*Error)(nil),        // 18: dfs.Error
+	(Replica_State)(0),    // 0: dfs.Replica.State
+	(Disk_Pace)(0),        // 1: dfs.Disk.Pace
+	(Disk_Removal)(0),     // 2: dfs.Disk.Removal
+	(*Report)(nil),        // 3: dfs.Report
+	(*Registration)(nil),  // 4: dfs.Registration
+	(*Replica)(nil),       // 5: dfs.Replica
+	(*Disk)(nil),          // 6: dfs.Disk
+	(*Load)(nil),          // 7: dfs.Load
+	(*HotBlock)(nil),      // 8: dfs.HotBlock
+	(*Orders)(nil),        // 9: dfs.Orders
+	(*Task)(nil),          // 10: dfs.Task
+	(*Source)(nil),        // 11: dfs.Source
+	(*Encode)(nil),        // 12: dfs.Encode
+	(*Outcome)(nil),       // 13: dfs.Outcome
+	nil,                   // 14: dfs.Orders.SettingsEntry
+	(*Position)(nil),      // 15: dfs.Position
+	(*Datanode)(nil),      // 16: dfs.Datanode
+	(*Revocations)(nil),   // 17: dfs.Revocations
+	(*RevokedTokens)(nil), // 18: dfs.RevokedTokens
+	(*Coding)(nil),        // 19: dfs.Coding
+	(*Error)(nil),         // 20: dfs.Error
 }
 var file_datanode_proto_depIdxs = []int32{
 	4,  // 0: dfs.Report.registration:type_name -> dfs.Registration
@@ -1256,28 +1277,30 @@ var file_datanode_proto_depIdxs = []int32{
 	8,  // 6: dfs.Report.hot:type_name -> dfs.HotBlock
 	16, // 7: dfs.Registration.node:type_name -> dfs.Datanode
 	15, // 8: dfs.Registration.seen:type_name -> dfs.Position
-	0,  // 9: dfs.Replica.state:type_name -> dfs.Replica.State
-	1,  // 10: dfs.Disk.pace:type_name -> dfs.Disk.Pace
-	2,  // 11: dfs.Disk.removal:type_name -> dfs.Disk.Removal
-	15, // 12: dfs.Orders.position:type_name -> dfs.Position
-	14, // 13: dfs.Orders.settings:type_name -> dfs.Orders.SettingsEntry
-	5,  // 14: dfs.Orders.delete:type_name -> dfs.Replica
-	5,  // 15: dfs.Orders.verify:type_name -> dfs.Replica
-	10, // 16: dfs.Orders.tasks:type_name -> dfs.Task
-	11, // 17: dfs.Task.sources:type_name -> dfs.Source
-	17, // 18: dfs.Task.coding:type_name -> dfs.Coding
-	12, // 19: dfs.Task.encode:type_name -> dfs.Encode
-	16, // 20: dfs.Source.node:type_name -> dfs.Datanode
-	16, // 21: dfs.Encode.targets:type_name -> dfs.Datanode
-	18, // 22: dfs.Outcome.error:type_name -> dfs.Error
-	11, // 23: dfs.Outcome.corrupt:type_name -> dfs.Source
-	3,  // 24: dfs.Datanodes.Attach:input_type -> dfs.Report
-	9,  // 25: dfs.Datanodes.Attach:output_type -> dfs.Orders
-	25, // [25:26] is the sub-list for method output_type
-	24, // [24:25] is the sub-list for method input_type
-	24, // [24:24] is the sub-list for extension type_name
-	24, // [24:24] is the sub-list for extension extendee
-	0,  // [0:24] is the sub-list for field type_name
+	17, // 9: dfs.Registration.revocations:type_name -> dfs.Revocations
+	0,  // 10: dfs.Replica.state:type_name -> dfs.Replica.State
+	1,  // 11: dfs.Disk.pace:type_name -> dfs.Disk.Pace
+	2,  // 12: dfs.Disk.removal:type_name -> dfs.Disk.Removal
+	15, // 13: dfs.Orders.position:type_name -> dfs.Position
+	14, // 14: dfs.Orders.settings:type_name -> dfs.Orders.SettingsEntry
+	5,  // 15: dfs.Orders.delete:type_name -> dfs.Replica
+	5,  // 16: dfs.Orders.verify:type_name -> dfs.Replica
+	10, // 17: dfs.Orders.tasks:type_name -> dfs.Task
+	18, // 18: dfs.Orders.revoked_tokens:type_name -> dfs.RevokedTokens
+	11, // 19: dfs.Task.sources:type_name -> dfs.Source
+	19, // 20: dfs.Task.coding:type_name -> dfs.Coding
+	12, // 21: dfs.Task.encode:type_name -> dfs.Encode
+	16, // 22: dfs.Source.node:type_name -> dfs.Datanode
+	16, // 23: dfs.Encode.targets:type_name -> dfs.Datanode
+	20, // 24: dfs.Outcome.error:type_name -> dfs.Error
+	11, // 25: dfs.Outcome.corrupt:type_name -> dfs.Source
+	3,  // 26: dfs.Datanodes.Attach:input_type -> dfs.Report
+	9,  // 27: dfs.Datanodes.Attach:output_type -> dfs.Orders
+	27, // [27:28] is the sub-list for method output_type
+	26, // [26:27] is the sub-list for method input_type
+	26, // [26:26] is the sub-list for extension type_name
+	26, // [26:26] is the sub-list for extension extendee
+	0,  // [0:26] is the sub-list for field type_name
 }
 
 func init() { file_datanode_proto_init() }
@@ -1285,6 +1308,7 @@ func file_datanode_proto_init() {
 	if File_datanode_proto != nil {
 		return
 	}
+	file_trust_proto_init()
 	file_types_proto_init()
 	file_datanode_proto_msgTypes[2].OneofWrappers = []any{}
 	file_datanode_proto_msgTypes[7].OneofWrappers = []any{

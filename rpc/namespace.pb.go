@@ -321,14 +321,15 @@ func (x *Requests) GetWrittenBytes() uint64 {
 }
 
 type Hello struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Protocol      uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
-	Cluster       string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"` // the id that the client expects, if it knows one
-	Place         *Place                 `protobuf:"bytes,3,opt,name=place,proto3" json:"place,omitempty"`
-	Name          string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`       // such as "mount on host7", for people
-	Metrics       string                 `protobuf:"bytes,5,opt,name=metrics,proto3" json:"metrics,omitempty"` // the base URL of a mount's metrics, if it serves them
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state            protoimpl.MessageState `protogen:"open.v1"`
+	Protocol         uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
+	Cluster          string                 `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"` // the id that the client expects, if it knows one
+	Place            *Place                 `protobuf:"bytes,3,opt,name=place,proto3" json:"place,omitempty"`
+	Name             string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`                                                   // such as "mount on host7", for people
+	Metrics          string                 `protobuf:"bytes,5,opt,name=metrics,proto3" json:"metrics,omitempty"`                                             // the base URL of a mount's metrics, if it serves them
+	KnowsProvisional bool                   `protobuf:"varint,12,opt,name=knows_provisional,json=knowsProvisional,proto3" json:"knows_provisional,omitempty"` // it heeds ClusterInfo.provisional
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Hello) Reset() {
@@ -394,6 +395,13 @@ func (x *Hello) GetMetrics() string {
 		return x.Metrics
 	}
 	return ""
+}
+
+func (x *Hello) GetKnowsProvisional() bool {
+	if x != nil {
+		return x.KnowsProvisional
+	}
+	return false
 }
 
 type Replies struct {
@@ -467,12 +475,15 @@ func (x *Replies) GetEnd() *Error {
 }
 
 type ClusterInfo struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
-	Settings      map[string]int64       `protobuf:"bytes,2,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // an absent one has its default
-	Namenodes     []*Endpoint            `protobuf:"bytes,3,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
-	Revoked       []string               `protobuf:"bytes,4,rep,name=revoked,proto3" json:"revoked,omitempty"` // ids of credentials
-	Level         uint32                 `protobuf:"varint,5,opt,name=level,proto3" json:"level,omitempty"`    // the feature level: changes that need a later one are refused
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Id        string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	Settings  map[string]int64       `protobuf:"bytes,2,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"varint,2,opt,name=value"` // an absent one has its default
+	Namenodes []*Endpoint            `protobuf:"bytes,3,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
+	Revoked   []string               `protobuf:"bytes,4,rep,name=revoked,proto3" json:"revoked,omitempty"`                                                                          // ids of credentials
+	Level     uint32                 `protobuf:"varint,5,opt,name=level,proto3" json:"level,omitempty"`                                                                             // the feature level: changes that need a later one are refused
+	Proofs    map[string][]byte      `protobuf:"bytes,12,rep,name=proofs,proto3" json:"proofs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // that those are revoked, to keep for Trust.Remind
+	// The leader may have an older log than namenodes that are down. Nothing of this is to be saved.
+	Provisional   bool `protobuf:"varint,13,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -540,6 +551,20 @@ func (x *ClusterInfo) GetLevel() uint32 {
 		return x.Level
 	}
 	return 0
+}
+
+func (x *ClusterInfo) GetProofs() map[string][]byte {
+	if x != nil {
+		return x.Proofs
+	}
+	return nil
+}
+
+func (x *ClusterInfo) GetProvisional() bool {
+	if x != nil {
+		return x.Provisional
+	}
+	return false
 }
 
 // Caller is the user behind a request. The namenode overwrites whatever the
@@ -4818,30 +4843,36 @@ const file_namespace_proto_rawDesc = "" +
 	"\brequests\x18\x04 \x03(\v2\f.dfs.RequestR\brequests\x12\x1d\n" +
 	"\n" +
 	"read_bytes\x18\x05 \x01(\x04R\treadBytes\x12#\n" +
-	"\rwritten_bytes\x18\x06 \x01(\x04R\fwrittenBytes\"\x8d\x01\n" +
+	"\rwritten_bytes\x18\x06 \x01(\x04R\fwrittenBytes\"\xba\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12 \n" +
 	"\x05place\x18\x03 \x01(\v2\n" +
 	".dfs.PlaceR\x05place\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x18\n" +
-	"\ametrics\x18\x05 \x01(\tR\ametrics\"\x93\x01\n" +
+	"\ametrics\x18\x05 \x01(\tR\ametrics\x12+\n" +
+	"\x11knows_provisional\x18\f \x01(\bR\x10knowsProvisional\"\x93\x01\n" +
 	"\aReplies\x12$\n" +
 	"\areplies\x18\x01 \x03(\v2\n" +
 	".dfs.ReplyR\areplies\x12*\n" +
 	"\acluster\x18\x02 \x01(\v2\x10.dfs.ClusterInfoR\acluster\x12\x18\n" +
 	"\aexpired\x18\x03 \x01(\x06R\aexpired\x12\x1c\n" +
 	"\x03end\x18\x04 \x01(\v2\n" +
-	".dfs.ErrorR\x03end\"\xf3\x01\n" +
+	".dfs.ErrorR\x03end\"\x86\x03\n" +
 	"\vClusterInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\bsettings\x18\x02 \x03(\v2\x1e.dfs.ClusterInfo.SettingsEntryR\bsettings\x12+\n" +
 	"\tnamenodes\x18\x03 \x03(\v2\r.dfs.EndpointR\tnamenodes\x12\x18\n" +
 	"\arevoked\x18\x04 \x03(\tR\arevoked\x12\x14\n" +
-	"\x05level\x18\x05 \x01(\rR\x05level\x1a;\n" +
+	"\x05level\x18\x05 \x01(\rR\x05level\x124\n" +
+	"\x06proofs\x18\f \x03(\v2\x1c.dfs.ClusterInfo.ProofsEntryR\x06proofs\x12 \n" +
+	"\vprovisional\x18\r \x01(\bR\vprovisional\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xc7\x01\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a9\n" +
+	"\vProofsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xc7\x01\n" +
 	"\x06Caller\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\rR\x03uid\x12\x10\n" +
 	"\x03gid\x18\x02 \x01(\rR\x03gid\x12\x16\n" +
@@ -5229,7 +5260,7 @@ func file_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 59)
+var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
 var file_namespace_proto_goTypes = []any{
 	(Remove_Kind)(0),          // 0: dfs.Remove.Kind
 	(Lease_Block)(0),          // 1: dfs.Lease.Block
@@ -5293,128 +5324,130 @@ var file_namespace_proto_goTypes = []any{
 	(*ListSnapshots)(nil),     // 59: dfs.ListSnapshots
 	(*Clone)(nil),             // 60: dfs.Clone
 	nil,                       // 61: dfs.ClusterInfo.SettingsEntry
-	nil,                       // 62: dfs.Inspection.SettingsEntry
-	(*Place)(nil),             // 63: dfs.Place
-	(*Error)(nil),             // 64: dfs.Error
-	(*Endpoint)(nil),          // 65: dfs.Endpoint
-	(*Coding)(nil),            // 66: dfs.Coding
-	(*Datanode)(nil),          // 67: dfs.Datanode
+	nil,                       // 62: dfs.ClusterInfo.ProofsEntry
+	nil,                       // 63: dfs.Inspection.SettingsEntry
+	(*Place)(nil),             // 64: dfs.Place
+	(*Error)(nil),             // 65: dfs.Error
+	(*Endpoint)(nil),          // 66: dfs.Endpoint
+	(*Coding)(nil),            // 67: dfs.Coding
+	(*Datanode)(nil),          // 68: dfs.Datanode
 }
 var file_namespace_proto_depIdxs = []int32{
 	5,   // 0: dfs.Requests.hello:type_name -> dfs.Hello
 	10,  // 1: dfs.Requests.requests:type_name -> dfs.Request
-	63,  // 2: dfs.Hello.place:type_name -> dfs.Place
+	64,  // 2: dfs.Hello.place:type_name -> dfs.Place
 	11,  // 3: dfs.Replies.replies:type_name -> dfs.Reply
 	7,   // 4: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
-	64,  // 5: dfs.Replies.end:type_name -> dfs.Error
+	65,  // 5: dfs.Replies.end:type_name -> dfs.Error
 	61,  // 6: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
-	65,  // 7: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
-	8,   // 8: dfs.Request.caller:type_name -> dfs.Caller
-	19,  // 9: dfs.Request.stat:type_name -> dfs.Stat
-	20,  // 10: dfs.Request.open:type_name -> dfs.Open
-	21,  // 11: dfs.Request.list:type_name -> dfs.List
-	22,  // 12: dfs.Request.get_xattr:type_name -> dfs.GetXattr
-	23,  // 13: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
-	53,  // 14: dfs.Request.test_lock:type_name -> dfs.TestLock
-	25,  // 15: dfs.Request.summarize:type_name -> dfs.Summarize
-	30,  // 16: dfs.Request.stat_fs:type_name -> dfs.StatFS
-	59,  // 17: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
-	32,  // 18: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
-	29,  // 19: dfs.Request.checksum:type_name -> dfs.Checksum
-	27,  // 20: dfs.Request.inspect:type_name -> dfs.Inspect
-	33,  // 21: dfs.Request.start_session:type_name -> dfs.StartSession
-	34,  // 22: dfs.Request.end_session:type_name -> dfs.EndSession
-	35,  // 23: dfs.Request.create:type_name -> dfs.Create
-	36,  // 24: dfs.Request.link:type_name -> dfs.Link
-	37,  // 25: dfs.Request.remove:type_name -> dfs.Remove
-	38,  // 26: dfs.Request.rename:type_name -> dfs.Rename
-	41,  // 27: dfs.Request.set_attr:type_name -> dfs.SetAttr
-	24,  // 28: dfs.Request.set_xattr:type_name -> dfs.SetXattr
-	42,  // 29: dfs.Request.lease:type_name -> dfs.Lease
-	43,  // 30: dfs.Request.commit:type_name -> dfs.Commit
-	46,  // 31: dfs.Request.clear:type_name -> dfs.Clear
-	48,  // 32: dfs.Request.concat:type_name -> dfs.Concat
-	39,  // 33: dfs.Request.let_go:type_name -> dfs.LetGo
-	52,  // 34: dfs.Request.set_lock:type_name -> dfs.SetLock
-	54,  // 35: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
-	56,  // 36: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
-	57,  // 37: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
-	58,  // 38: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
-	60,  // 39: dfs.Request.clone:type_name -> dfs.Clone
-	47,  // 40: dfs.Request.keep_contents:type_name -> dfs.KeepContents
-	49,  // 41: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
-	50,  // 42: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
-	64,  // 43: dfs.Reply.error:type_name -> dfs.Error
-	12,  // 44: dfs.Reply.attr:type_name -> dfs.Attr
-	15,  // 45: dfs.Reply.layout:type_name -> dfs.Layout
-	18,  // 46: dfs.Reply.grant:type_name -> dfs.Grant
-	13,  // 47: dfs.Reply.entries:type_name -> dfs.Entry
-	51,  // 48: dfs.Reply.lock:type_name -> dfs.Lock
-	26,  // 49: dfs.Reply.usage:type_name -> dfs.Usage
-	31,  // 50: dfs.Reply.space:type_name -> dfs.Space
-	55,  // 51: dfs.Reply.snapshots:type_name -> dfs.Snapshot
-	12,  // 52: dfs.Reply.directories:type_name -> dfs.Attr
-	28,  // 53: dfs.Reply.inspection:type_name -> dfs.Inspection
-	66,  // 54: dfs.Attr.coding:type_name -> dfs.Coding
-	12,  // 55: dfs.Entry.attr:type_name -> dfs.Attr
-	14,  // 56: dfs.Layout.extents:type_name -> dfs.Extent
-	16,  // 57: dfs.Layout.locations:type_name -> dfs.Location
-	17,  // 58: dfs.Location.holders:type_name -> dfs.Holder
-	66,  // 59: dfs.Location.coding:type_name -> dfs.Coding
-	67,  // 60: dfs.Holder.node:type_name -> dfs.Datanode
-	67,  // 61: dfs.Grant.chain:type_name -> dfs.Datanode
-	64,  // 62: dfs.Grant.refusal:type_name -> dfs.Error
-	9,   // 63: dfs.Stat.ref:type_name -> dfs.Ref
-	9,   // 64: dfs.Open.ref:type_name -> dfs.Ref
-	9,   // 65: dfs.List.ref:type_name -> dfs.Ref
-	9,   // 66: dfs.GetXattr.ref:type_name -> dfs.Ref
-	9,   // 67: dfs.ListXattrs.ref:type_name -> dfs.Ref
-	9,   // 68: dfs.SetXattr.ref:type_name -> dfs.Ref
-	9,   // 69: dfs.Summarize.ref:type_name -> dfs.Ref
-	9,   // 70: dfs.Inspect.ref:type_name -> dfs.Ref
-	8,   // 71: dfs.Inspection.caller:type_name -> dfs.Caller
-	62,  // 72: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
-	26,  // 73: dfs.Inspection.usage:type_name -> dfs.Usage
-	9,   // 74: dfs.Checksum.ref:type_name -> dfs.Ref
-	9,   // 75: dfs.StatFS.ref:type_name -> dfs.Ref
-	9,   // 76: dfs.Create.ref:type_name -> dfs.Ref
-	9,   // 77: dfs.Link.from:type_name -> dfs.Ref
-	9,   // 78: dfs.Link.to:type_name -> dfs.Ref
-	9,   // 79: dfs.Remove.ref:type_name -> dfs.Ref
-	0,   // 80: dfs.Remove.kind:type_name -> dfs.Remove.Kind
-	9,   // 81: dfs.Rename.from:type_name -> dfs.Ref
-	9,   // 82: dfs.Rename.to:type_name -> dfs.Ref
-	9,   // 83: dfs.SetAttr.ref:type_name -> dfs.Ref
-	40,  // 84: dfs.SetAttr.change:type_name -> dfs.AttrChange
-	1,   // 85: dfs.Lease.block:type_name -> dfs.Lease.Block
-	44,  // 86: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
-	45,  // 87: dfs.Commit.splices:type_name -> dfs.Splice
-	40,  // 88: dfs.Commit.change:type_name -> dfs.AttrChange
-	2,   // 89: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
-	14,  // 90: dfs.Splice.extents:type_name -> dfs.Extent
-	9,   // 91: dfs.Clear.ref:type_name -> dfs.Ref
-	9,   // 92: dfs.Clear.name:type_name -> dfs.Ref
-	9,   // 93: dfs.KeepContents.name:type_name -> dfs.Ref
-	9,   // 94: dfs.Concat.target:type_name -> dfs.Ref
-	9,   // 95: dfs.Concat.sources:type_name -> dfs.Ref
-	9,   // 96: dfs.CreateReplacement.ref:type_name -> dfs.Ref
-	9,   // 97: dfs.ReplaceContents.target:type_name -> dfs.Ref
-	3,   // 98: dfs.Lock.kind:type_name -> dfs.Lock.Kind
-	9,   // 99: dfs.SetLock.ref:type_name -> dfs.Ref
-	51,  // 100: dfs.SetLock.lock:type_name -> dfs.Lock
-	9,   // 101: dfs.TestLock.ref:type_name -> dfs.Ref
-	51,  // 102: dfs.TestLock.lock:type_name -> dfs.Lock
-	9,   // 103: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
-	9,   // 104: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
-	9,   // 105: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
-	9,   // 106: dfs.ListSnapshots.ref:type_name -> dfs.Ref
-	9,   // 107: dfs.Clone.from:type_name -> dfs.Ref
-	9,   // 108: dfs.Clone.to:type_name -> dfs.Ref
-	109, // [109:109] is the sub-list for method output_type
-	109, // [109:109] is the sub-list for method input_type
-	109, // [109:109] is the sub-list for extension type_name
-	109, // [109:109] is the sub-list for extension extendee
-	0,   // [0:109] is the sub-list for field type_name
+	66,  // 7: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
+	62,  // 8: dfs.ClusterInfo.proofs:type_name -> dfs.ClusterInfo.ProofsEntry
+	8,   // 9: dfs.Request.caller:type_name -> dfs.Caller
+	19,  // 10: dfs.Request.stat:type_name -> dfs.Stat
+	20,  // 11: dfs.Request.open:type_name -> dfs.Open
+	21,  // 12: dfs.Request.list:type_name -> dfs.List
+	22,  // 13: dfs.Request.get_xattr:type_name -> dfs.GetXattr
+	23,  // 14: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
+	53,  // 15: dfs.Request.test_lock:type_name -> dfs.TestLock
+	25,  // 16: dfs.Request.summarize:type_name -> dfs.Summarize
+	30,  // 17: dfs.Request.stat_fs:type_name -> dfs.StatFS
+	59,  // 18: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
+	32,  // 19: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
+	29,  // 20: dfs.Request.checksum:type_name -> dfs.Checksum
+	27,  // 21: dfs.Request.inspect:type_name -> dfs.Inspect
+	33,  // 22: dfs.Request.start_session:type_name -> dfs.StartSession
+	34,  // 23: dfs.Request.end_session:type_name -> dfs.EndSession
+	35,  // 24: dfs.Request.create:type_name -> dfs.Create
+	36,  // 25: dfs.Request.link:type_name -> dfs.Link
+	37,  // 26: dfs.Request.remove:type_name -> dfs.Remove
+	38,  // 27: dfs.Request.rename:type_name -> dfs.Rename
+	41,  // 28: dfs.Request.set_attr:type_name -> dfs.SetAttr
+	24,  // 29: dfs.Request.set_xattr:type_name -> dfs.SetXattr
+	42,  // 30: dfs.Request.lease:type_name -> dfs.Lease
+	43,  // 31: dfs.Request.commit:type_name -> dfs.Commit
+	46,  // 32: dfs.Request.clear:type_name -> dfs.Clear
+	48,  // 33: dfs.Request.concat:type_name -> dfs.Concat
+	39,  // 34: dfs.Request.let_go:type_name -> dfs.LetGo
+	52,  // 35: dfs.Request.set_lock:type_name -> dfs.SetLock
+	54,  // 36: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
+	56,  // 37: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
+	57,  // 38: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
+	58,  // 39: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
+	60,  // 40: dfs.Request.clone:type_name -> dfs.Clone
+	47,  // 41: dfs.Request.keep_contents:type_name -> dfs.KeepContents
+	49,  // 42: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
+	50,  // 43: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
+	65,  // 44: dfs.Reply.error:type_name -> dfs.Error
+	12,  // 45: dfs.Reply.attr:type_name -> dfs.Attr
+	15,  // 46: dfs.Reply.layout:type_name -> dfs.Layout
+	18,  // 47: dfs.Reply.grant:type_name -> dfs.Grant
+	13,  // 48: dfs.Reply.entries:type_name -> dfs.Entry
+	51,  // 49: dfs.Reply.lock:type_name -> dfs.Lock
+	26,  // 50: dfs.Reply.usage:type_name -> dfs.Usage
+	31,  // 51: dfs.Reply.space:type_name -> dfs.Space
+	55,  // 52: dfs.Reply.snapshots:type_name -> dfs.Snapshot
+	12,  // 53: dfs.Reply.directories:type_name -> dfs.Attr
+	28,  // 54: dfs.Reply.inspection:type_name -> dfs.Inspection
+	67,  // 55: dfs.Attr.coding:type_name -> dfs.Coding
+	12,  // 56: dfs.Entry.attr:type_name -> dfs.Attr
+	14,  // 57: dfs.Layout.extents:type_name -> dfs.Extent
+	16,  // 58: dfs.Layout.locations:type_name -> dfs.Location
+	17,  // 59: dfs.Location.holders:type_name -> dfs.Holder
+	67,  // 60: dfs.Location.coding:type_name -> dfs.Coding
+	68,  // 61: dfs.Holder.node:type_name -> dfs.Datanode
+	68,  // 62: dfs.Grant.chain:type_name -> dfs.Datanode
+	65,  // 63: dfs.Grant.refusal:type_name -> dfs.Error
+	9,   // 64: dfs.Stat.ref:type_name -> dfs.Ref
+	9,   // 65: dfs.Open.ref:type_name -> dfs.Ref
+	9,   // 66: dfs.List.ref:type_name -> dfs.Ref
+	9,   // 67: dfs.GetXattr.ref:type_name -> dfs.Ref
+	9,   // 68: dfs.ListXattrs.ref:type_name -> dfs.Ref
+	9,   // 69: dfs.SetXattr.ref:type_name -> dfs.Ref
+	9,   // 70: dfs.Summarize.ref:type_name -> dfs.Ref
+	9,   // 71: dfs.Inspect.ref:type_name -> dfs.Ref
+	8,   // 72: dfs.Inspection.caller:type_name -> dfs.Caller
+	63,  // 73: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
+	26,  // 74: dfs.Inspection.usage:type_name -> dfs.Usage
+	9,   // 75: dfs.Checksum.ref:type_name -> dfs.Ref
+	9,   // 76: dfs.StatFS.ref:type_name -> dfs.Ref
+	9,   // 77: dfs.Create.ref:type_name -> dfs.Ref
+	9,   // 78: dfs.Link.from:type_name -> dfs.Ref
+	9,   // 79: dfs.Link.to:type_name -> dfs.Ref
+	9,   // 80: dfs.Remove.ref:type_name -> dfs.Ref
+	0,   // 81: dfs.Remove.kind:type_name -> dfs.Remove.Kind
+	9,   // 82: dfs.Rename.from:type_name -> dfs.Ref
+	9,   // 83: dfs.Rename.to:type_name -> dfs.Ref
+	9,   // 84: dfs.SetAttr.ref:type_name -> dfs.Ref
+	40,  // 85: dfs.SetAttr.change:type_name -> dfs.AttrChange
+	1,   // 86: dfs.Lease.block:type_name -> dfs.Lease.Block
+	44,  // 87: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
+	45,  // 88: dfs.Commit.splices:type_name -> dfs.Splice
+	40,  // 89: dfs.Commit.change:type_name -> dfs.AttrChange
+	2,   // 90: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
+	14,  // 91: dfs.Splice.extents:type_name -> dfs.Extent
+	9,   // 92: dfs.Clear.ref:type_name -> dfs.Ref
+	9,   // 93: dfs.Clear.name:type_name -> dfs.Ref
+	9,   // 94: dfs.KeepContents.name:type_name -> dfs.Ref
+	9,   // 95: dfs.Concat.target:type_name -> dfs.Ref
+	9,   // 96: dfs.Concat.sources:type_name -> dfs.Ref
+	9,   // 97: dfs.CreateReplacement.ref:type_name -> dfs.Ref
+	9,   // 98: dfs.ReplaceContents.target:type_name -> dfs.Ref
+	3,   // 99: dfs.Lock.kind:type_name -> dfs.Lock.Kind
+	9,   // 100: dfs.SetLock.ref:type_name -> dfs.Ref
+	51,  // 101: dfs.SetLock.lock:type_name -> dfs.Lock
+	9,   // 102: dfs.TestLock.ref:type_name -> dfs.Ref
+	51,  // 103: dfs.TestLock.lock:type_name -> dfs.Lock
+	9,   // 104: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
+	9,   // 105: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
+	9,   // 106: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
+	9,   // 107: dfs.ListSnapshots.ref:type_name -> dfs.Ref
+	9,   // 108: dfs.Clone.from:type_name -> dfs.Ref
+	9,   // 109: dfs.Clone.to:type_name -> dfs.Ref
+	110, // [110:110] is the sub-list for method output_type
+	110, // [110:110] is the sub-list for method input_type
+	110, // [110:110] is the sub-list for extension type_name
+	110, // [110:110] is the sub-list for extension extendee
+	0,   // [0:110] is the sub-list for field type_name
 }
 
 func init() { file_namespace_proto_init() }
@@ -5474,7 +5507,7 @@ func file_namespace_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namespace_proto_rawDesc), len(file_namespace_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   59,
+			NumMessages:   60,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -393,6 +393,205 @@ func (x *Credentials) GetTokens() []*Credential {
 	return nil
 }
 
+// Revocations is what a member remembers, and a restored namenode may not.
+type Revocations struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Certificates  map[string][]byte      `protobuf:"bytes,1,rep,name=certificates,proto3" json:"certificates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // each id with its proof, which may be empty
+	Tokens        []*RevokedTokens       `protobuf:"bytes,2,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Revocations) Reset() {
+	*x = Revocations{}
+	mi := &file_trust_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Revocations) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Revocations) ProtoMessage() {}
+
+func (x *Revocations) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Revocations.ProtoReflect.Descriptor instead.
+func (*Revocations) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *Revocations) GetCertificates() map[string][]byte {
+	if x != nil {
+		return x.Certificates
+	}
+	return nil
+}
+
+func (x *Revocations) GetTokens() []*RevokedTokens {
+	if x != nil {
+		return x.Tokens
+	}
+	return nil
+}
+
+// RevokedTokens sums up the revocations of one user's bearer tokens. The registry stores it.
+type RevokedTokens struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Uid           uint32                 `protobuf:"varint,1,opt,name=uid,proto3" json:"uid,omitempty"`
+	Count         uint64                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`           // of all that were ever revoked
+	Latest        []uint64               `protobuf:"fixed64,3,rep,packed,name=latest,proto3" json:"latest,omitempty"` // the first 64 bits of the ids of the last few
+	Proof         []byte                 `protobuf:"bytes,4,opt,name=proof,proto3" json:"proof,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RevokedTokens) Reset() {
+	*x = RevokedTokens{}
+	mi := &file_trust_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RevokedTokens) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RevokedTokens) ProtoMessage() {}
+
+func (x *RevokedTokens) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RevokedTokens.ProtoReflect.Descriptor instead.
+func (*RevokedTokens) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *RevokedTokens) GetUid() uint32 {
+	if x != nil {
+		return x.Uid
+	}
+	return 0
+}
+
+func (x *RevokedTokens) GetCount() uint64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *RevokedTokens) GetLatest() []uint64 {
+	if x != nil {
+		return x.Latest
+	}
+	return nil
+}
+
+func (x *RevokedTokens) GetProof() []byte {
+	if x != nil {
+		return x.Proof
+	}
+	return nil
+}
+
+// Restore describes the latest restore of a log. The registry stores it.
+type Restore struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Time          int64                  `protobuf:"fixed64,1,opt,name=time,proto3" json:"time,omitempty"`
+	Salt          []byte                 `protobuf:"bytes,2,opt,name=salt,proto3" json:"salt,omitempty"`   // goes into the key that signs block tokens
+	Admin         string                 `protobuf:"bytes,3,opt,name=admin,proto3" json:"admin,omitempty"` // the id of the admin's certificate on the machine that was restored
+	Accepted      bool                   `protobuf:"varint,4,opt,name=accepted,proto3" json:"accepted,omitempty"`
+	Informed      bool                   `protobuf:"varint,5,opt,name=informed,proto3" json:"informed,omitempty"` // a datanode has told what it remembers to be revoked
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Restore) Reset() {
+	*x = Restore{}
+	mi := &file_trust_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Restore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Restore) ProtoMessage() {}
+
+func (x *Restore) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Restore.ProtoReflect.Descriptor instead.
+func (*Restore) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Restore) GetTime() int64 {
+	if x != nil {
+		return x.Time
+	}
+	return 0
+}
+
+func (x *Restore) GetSalt() []byte {
+	if x != nil {
+		return x.Salt
+	}
+	return nil
+}
+
+func (x *Restore) GetAdmin() string {
+	if x != nil {
+		return x.Admin
+	}
+	return ""
+}
+
+func (x *Restore) GetAccepted() bool {
+	if x != nil {
+		return x.Accepted
+	}
+	return false
+}
+
+func (x *Restore) GetInformed() bool {
+	if x != nil {
+		return x.Informed
+	}
+	return false
+}
+
 type InviteRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A user's needs a name and ids. A node's or a mount's may leave the name to
@@ -405,7 +604,7 @@ type InviteRequest struct {
 
 func (x *InviteRequest) Reset() {
 	*x = InviteRequest{}
-	mi := &file_trust_proto_msgTypes[5]
+	mi := &file_trust_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -417,7 +616,7 @@ func (x *InviteRequest) String() string {
 func (*InviteRequest) ProtoMessage() {}
 
 func (x *InviteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[5]
+	mi := &file_trust_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -430,7 +629,7 @@ func (x *InviteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InviteRequest.ProtoReflect.Descriptor instead.
 func (*InviteRequest) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{5}
+	return file_trust_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *InviteRequest) GetTerms() *Credential {
@@ -461,7 +660,7 @@ type Invitation struct {
 
 func (x *Invitation) Reset() {
 	*x = Invitation{}
-	mi := &file_trust_proto_msgTypes[6]
+	mi := &file_trust_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -473,7 +672,7 @@ func (x *Invitation) String() string {
 func (*Invitation) ProtoMessage() {}
 
 func (x *Invitation) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[6]
+	mi := &file_trust_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -486,7 +685,7 @@ func (x *Invitation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
 func (*Invitation) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{6}
+	return file_trust_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Invitation) GetSeed() []byte {
@@ -536,7 +735,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_trust_proto_msgTypes[7]
+	mi := &file_trust_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -548,7 +747,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[7]
+	mi := &file_trust_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -561,7 +760,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{7}
+	return file_trust_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *JoinRequest) GetPublicKey() []byte {
@@ -605,7 +804,7 @@ type Admission struct {
 
 func (x *Admission) Reset() {
 	*x = Admission{}
-	mi := &file_trust_proto_msgTypes[8]
+	mi := &file_trust_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -617,7 +816,7 @@ func (x *Admission) String() string {
 func (*Admission) ProtoMessage() {}
 
 func (x *Admission) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[8]
+	mi := &file_trust_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -630,7 +829,7 @@ func (x *Admission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admission.ProtoReflect.Descriptor instead.
 func (*Admission) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{8}
+	return file_trust_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Admission) GetCertificate() []byte {
@@ -705,7 +904,24 @@ const file_trust_proto_rawDesc = "" +
 	"\x06issuer\x18\r \x01(\tR\x06issuer\"i\n" +
 	"\vCredentials\x121\n" +
 	"\vcredentials\x18\x01 \x03(\v2\x0f.dfs.CredentialR\vcredentials\x12'\n" +
-	"\x06tokens\x18\x02 \x03(\v2\x0f.dfs.CredentialR\x06tokens\"R\n" +
+	"\x06tokens\x18\x02 \x03(\v2\x0f.dfs.CredentialR\x06tokens\"\xc2\x01\n" +
+	"\vRevocations\x12F\n" +
+	"\fcertificates\x18\x01 \x03(\v2\".dfs.Revocations.CertificatesEntryR\fcertificates\x12*\n" +
+	"\x06tokens\x18\x02 \x03(\v2\x12.dfs.RevokedTokensR\x06tokens\x1a?\n" +
+	"\x11CertificatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"e\n" +
+	"\rRevokedTokens\x12\x10\n" +
+	"\x03uid\x18\x01 \x01(\rR\x03uid\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x04R\x05count\x12\x16\n" +
+	"\x06latest\x18\x03 \x03(\x06R\x06latest\x12\x14\n" +
+	"\x05proof\x18\x04 \x01(\fR\x05proof\"\x7f\n" +
+	"\aRestore\x12\x12\n" +
+	"\x04time\x18\x01 \x01(\x10R\x04time\x12\x12\n" +
+	"\x04salt\x18\x02 \x01(\fR\x04salt\x12\x14\n" +
+	"\x05admin\x18\x03 \x01(\tR\x05admin\x12\x1a\n" +
+	"\baccepted\x18\x04 \x01(\bR\baccepted\x12\x1a\n" +
+	"\binformed\x18\x05 \x01(\bR\binformed\"R\n" +
 	"\rInviteRequest\x12%\n" +
 	"\x05terms\x18\x01 \x01(\v2\x0f.dfs.CredentialR\x05terms\x12\x1a\n" +
 	"\blifetime\x18\x02 \x01(\x03R\blifetime\"\x8a\x01\n" +
@@ -729,7 +945,7 @@ const file_trust_proto_rawDesc = "" +
 	"\tnamenodes\x18\x04 \x03(\v2\r.dfs.EndpointR\tnamenodes\x12/\n" +
 	"\n" +
 	"credential\x18\x05 \x01(\v2\x0f.dfs.CredentialR\n" +
-	"credential2\xe4\x03\n" +
+	"credential2\x8c\x04\n" +
 	"\x05Trust\x12-\n" +
 	"\x06Invite\x12\x12.dfs.InviteRequest\x1a\x0f.dfs.Invitation\x12(\n" +
 	"\x04Join\x12\x10.dfs.JoinRequest\x1a\x0e.dfs.Admission\x12)\n" +
@@ -737,6 +953,8 @@ const file_trust_proto_rawDesc = "" +
 	"\x0fListCredentials\x12\n" +
 	".dfs.Empty\x1a\x10.dfs.Credentials\x12%\n" +
 	"\x06Revoke\x12\x0f.dfs.Credential\x1a\n" +
+	".dfs.Empty\x12&\n" +
+	"\x06Remind\x12\x10.dfs.Revocations\x1a\n" +
 	".dfs.Empty\x12,\n" +
 	"\n" +
 	"IssueToken\x12\x12.dfs.InviteRequest\x1a\n" +
@@ -765,55 +983,63 @@ func file_trust_proto_rawDescGZIP() []byte {
 	return file_trust_proto_rawDescData
 }
 
-var file_trust_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
+var file_trust_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_trust_proto_goTypes = []any{
 	(*Ticket)(nil),        // 0: dfs.Ticket
 	(*Transfer)(nil),      // 1: dfs.Transfer
 	(*Token)(nil),         // 2: dfs.Token
 	(*Credential)(nil),    // 3: dfs.Credential
 	(*Credentials)(nil),   // 4: dfs.Credentials
-	(*InviteRequest)(nil), // 5: dfs.InviteRequest
-	(*Invitation)(nil),    // 6: dfs.Invitation
-	(*JoinRequest)(nil),   // 7: dfs.JoinRequest
-	(*Admission)(nil),     // 8: dfs.Admission
-	(*Endpoint)(nil),      // 9: dfs.Endpoint
-	(*Empty)(nil),         // 10: dfs.Empty
+	(*Revocations)(nil),   // 5: dfs.Revocations
+	(*RevokedTokens)(nil), // 6: dfs.RevokedTokens
+	(*Restore)(nil),       // 7: dfs.Restore
+	(*InviteRequest)(nil), // 8: dfs.InviteRequest
+	(*Invitation)(nil),    // 9: dfs.Invitation
+	(*JoinRequest)(nil),   // 10: dfs.JoinRequest
+	(*Admission)(nil),     // 11: dfs.Admission
+	nil,                   // 12: dfs.Revocations.CertificatesEntry
+	(*Endpoint)(nil),      // 13: dfs.Endpoint
+	(*Empty)(nil),         // 14: dfs.Empty
 }
 var file_trust_proto_depIdxs = []int32{
 	3,  // 0: dfs.Token.credential:type_name -> dfs.Credential
 	3,  // 1: dfs.Credentials.credentials:type_name -> dfs.Credential
 	3,  // 2: dfs.Credentials.tokens:type_name -> dfs.Credential
-	3,  // 3: dfs.InviteRequest.terms:type_name -> dfs.Credential
-	9,  // 4: dfs.JoinRequest.endpoint:type_name -> dfs.Endpoint
-	9,  // 5: dfs.Admission.namenodes:type_name -> dfs.Endpoint
-	3,  // 6: dfs.Admission.credential:type_name -> dfs.Credential
-	5,  // 7: dfs.Trust.Invite:input_type -> dfs.InviteRequest
-	7,  // 8: dfs.Trust.Join:input_type -> dfs.JoinRequest
-	7,  // 9: dfs.Trust.Renew:input_type -> dfs.JoinRequest
-	10, // 10: dfs.Trust.ListCredentials:input_type -> dfs.Empty
-	3,  // 11: dfs.Trust.Revoke:input_type -> dfs.Credential
-	5,  // 12: dfs.Trust.IssueToken:input_type -> dfs.InviteRequest
-	10, // 13: dfs.Trust.ListTokens:input_type -> dfs.Empty
-	2,  // 14: dfs.Trust.DescribeToken:input_type -> dfs.Token
-	2,  // 15: dfs.Trust.RevokeToken:input_type -> dfs.Token
-	1,  // 16: dfs.Trust.IssueTicket:input_type -> dfs.Transfer
-	0,  // 17: dfs.Trust.RedeemTicket:input_type -> dfs.Ticket
-	6,  // 18: dfs.Trust.Invite:output_type -> dfs.Invitation
-	8,  // 19: dfs.Trust.Join:output_type -> dfs.Admission
-	8,  // 20: dfs.Trust.Renew:output_type -> dfs.Admission
-	4,  // 21: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
-	10, // 22: dfs.Trust.Revoke:output_type -> dfs.Empty
-	2,  // 23: dfs.Trust.IssueToken:output_type -> dfs.Token
-	4,  // 24: dfs.Trust.ListTokens:output_type -> dfs.Credentials
-	2,  // 25: dfs.Trust.DescribeToken:output_type -> dfs.Token
-	10, // 26: dfs.Trust.RevokeToken:output_type -> dfs.Empty
-	0,  // 27: dfs.Trust.IssueTicket:output_type -> dfs.Ticket
-	1,  // 28: dfs.Trust.RedeemTicket:output_type -> dfs.Transfer
-	18, // [18:29] is the sub-list for method output_type
-	7,  // [7:18] is the sub-list for method input_type
-	7,  // [7:7] is the sub-list for extension type_name
-	7,  // [7:7] is the sub-list for extension extendee
-	0,  // [0:7] is the sub-list for field type_name
+	12, // 3: dfs.Revocations.certificates:type_name -> dfs.Revocations.CertificatesEntry
+	6,  // 4: dfs.Revocations.tokens:type_name -> dfs.RevokedTokens
+	3,  // 5: dfs.InviteRequest.terms:type_name -> dfs.Credential
+	13, // 6: dfs.JoinRequest.endpoint:type_name -> dfs.Endpoint
+	13, // 7: dfs.Admission.namenodes:type_name -> dfs.Endpoint
+	3,  // 8: dfs.Admission.credential:type_name -> dfs.Credential
+	8,  // 9: dfs.Trust.Invite:input_type -> dfs.InviteRequest
+	10, // 10: dfs.Trust.Join:input_type -> dfs.JoinRequest
+	10, // 11: dfs.Trust.Renew:input_type -> dfs.JoinRequest
+	14, // 12: dfs.Trust.ListCredentials:input_type -> dfs.Empty
+	3,  // 13: dfs.Trust.Revoke:input_type -> dfs.Credential
+	5,  // 14: dfs.Trust.Remind:input_type -> dfs.Revocations
+	8,  // 15: dfs.Trust.IssueToken:input_type -> dfs.InviteRequest
+	14, // 16: dfs.Trust.ListTokens:input_type -> dfs.Empty
+	2,  // 17: dfs.Trust.DescribeToken:input_type -> dfs.Token
+	2,  // 18: dfs.Trust.RevokeToken:input_type -> dfs.Token
+	1,  // 19: dfs.Trust.IssueTicket:input_type -> dfs.Transfer
+	0,  // 20: dfs.Trust.RedeemTicket:input_type -> dfs.Ticket
+	9,  // 21: dfs.Trust.Invite:output_type -> dfs.Invitation
+	11, // 22: dfs.Trust.Join:output_type -> dfs.Admission
+	11, // 23: dfs.Trust.Renew:output_type -> dfs.Admission
+	4,  // 24: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
+	14, // 25: dfs.Trust.Revoke:output_type -> dfs.Empty
+	14, // 26: dfs.Trust.Remind:output_type -> dfs.Empty
+	2,  // 27: dfs.Trust.IssueToken:output_type -> dfs.Token
+	4,  // 28: dfs.Trust.ListTokens:output_type -> dfs.Credentials
+	2,  // 29: dfs.Trust.DescribeToken:output_type -> dfs.Token
+	14, // 30: dfs.Trust.RevokeToken:output_type -> dfs.Empty
+	0,  // 31: dfs.Trust.IssueTicket:output_type -> dfs.Ticket
+	1,  // 32: dfs.Trust.RedeemTicket:output_type -> dfs.Transfer
+	21, // [21:33] is the sub-list for method output_type
+	9,  // [9:21] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_trust_proto_init() }
@@ -828,7 +1054,7 @@ func file_trust_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_trust_proto_rawDesc), len(file_trust_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   9,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

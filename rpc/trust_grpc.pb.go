@@ -27,6 +27,7 @@ const (
 	Trust_Renew_FullMethodName           = "/dfs.Trust/Renew"
 	Trust_ListCredentials_FullMethodName = "/dfs.Trust/ListCredentials"
 	Trust_Revoke_FullMethodName          = "/dfs.Trust/Revoke"
+	Trust_Remind_FullMethodName          = "/dfs.Trust/Remind"
 	Trust_IssueToken_FullMethodName      = "/dfs.Trust/IssueToken"
 	Trust_ListTokens_FullMethodName      = "/dfs.Trust/ListTokens"
 	Trust_DescribeToken_FullMethodName   = "/dfs.Trust/DescribeToken"
@@ -46,6 +47,8 @@ type TrustClient interface {
 	Renew(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*Admission, error)
 	ListCredentials(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Credentials, error)
 	Revoke(ctx context.Context, in *Credential, opts ...grpc.CallOption) (*Empty, error)
+	// Remind is for any member that remembers revocations which the leader does not list.
+	Remind(ctx context.Context, in *Revocations, opts ...grpc.CallOption) (*Empty, error)
 	// IssueToken makes a bearer token for the caller or, from an admin, on any terms.
 	IssueToken(ctx context.Context, in *InviteRequest, opts ...grpc.CallOption) (*Token, error)
 	// ListTokens gives the caller's tokens that are in force or, to an admin, everyone's.
@@ -111,6 +114,16 @@ func (c *trustClient) Revoke(ctx context.Context, in *Credential, opts ...grpc.C
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
 	err := c.cc.Invoke(ctx, Trust_Revoke_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *trustClient) Remind(ctx context.Context, in *Revocations, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Trust_Remind_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -188,6 +201,8 @@ type TrustServer interface {
 	Renew(context.Context, *JoinRequest) (*Admission, error)
 	ListCredentials(context.Context, *Empty) (*Credentials, error)
 	Revoke(context.Context, *Credential) (*Empty, error)
+	// Remind is for any member that remembers revocations which the leader does not list.
+	Remind(context.Context, *Revocations) (*Empty, error)
 	// IssueToken makes a bearer token for the caller or, from an admin, on any terms.
 	IssueToken(context.Context, *InviteRequest) (*Token, error)
 	// ListTokens gives the caller's tokens that are in force or, to an admin, everyone's.
@@ -223,6 +238,9 @@ func (UnimplementedTrustServer) ListCredentials(context.Context, *Empty) (*Crede
 }
 func (UnimplementedTrustServer) Revoke(context.Context, *Credential) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
+}
+func (UnimplementedTrustServer) Remind(context.Context, *Revocations) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method Remind not implemented")
 }
 func (UnimplementedTrustServer) IssueToken(context.Context, *InviteRequest) (*Token, error) {
 	return nil, status.Error(codes.Unimplemented, "method IssueToken not implemented")
@@ -349,6 +367,24 @@ func _Trust_Revoke_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(TrustServer).Revoke(ctx, req.(*Credential))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Trust_Remind_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Revocations)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TrustServer).Remind(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Trust_Remind_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TrustServer).Remind(ctx, req.(*Revocations))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -487,6 +523,10 @@ var Trust_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Revoke",
 			Handler:    _Trust_Revoke_Handler,
+		},
+		{
+			MethodName: "Remind",
+			Handler:    _Trust_Remind_Handler,
 		},
 		{
 			MethodName: "IssueToken",

@@ -82,11 +82,14 @@ func (a *app) restoreCommand() *cobra.Command {
 	command := &cobra.Command{
 		Use:   "restore SOURCE",
 		Short: "Make this machine the cluster's only namenode, from a backup or a namenode's folder",
-		Long: `Make this machine the cluster's only namenode. Stop every other one first, for good.
+		Long: `Make this machine the cluster's only namenode. Stop every other one first.
 
 SOURCE is a file of dfs admin backup, one of a checkpoint node's dated images, or the
 folder of a stopped namenode: a checkpoint node's, or the survivor's of a lost quorum.
-It may be the very folder that is restored.`,
+It may be the very folder that is restored.
+
+Until the restore is accepted it changes no other machine, and newer namenodes can
+still take the cluster back.`,
 		Example: "  dfs admin restore /var/backups/dfs-monday\n  dfs admin restore /var/lib/dfs/namenode",
 		Args:    takes(1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -105,7 +108,7 @@ It may be the very folder that is restored.`,
 			if namenode.Address != "" {
 				say("If no namenode had this address before, run this on every other machine:")
 				say("  dfs admin repoint %s", namenode.Address)
-				say("Certificates that were revoked after the source was written must be revoked again.")
+				say("Invitations from before the restore are void.")
 			}
 			return nil
 		},

@@ -29,6 +29,10 @@ func (a *app) certificatesCommand() *cobra.Command {
 			})
 			rows := newTable("ID", "ROLE", "NAME", "ISSUED", "")
 			for _, credential := range slices.Concat(list.Credentials, list.Tokens) {
+				if credential.Role == "" { // a restore has lost all but its revocation
+					rows.row(credential.Id, "-", "-", "-", describeTerms(credential))
+					continue
+				}
 				rows.row(credential.Id, roleName(credential), credential.Name, localTime(credential.Issued), describeTerms(credential))
 			}
 			return rows.Flush()

@@ -99,7 +99,7 @@ func (r *Report) safeMode(status *rpc.ClusterStatus) {
 	case rpc.SafeMode_SAFE_MODE_DISK_FULL:
 		r.add(Danger, what, "Free some space on the namenode's disk.")
 	case rpc.SafeMode_SAFE_MODE_RESTORED:
-		r.add(Danger, what, "Put the newer namenode folder back or, to go on from this older one, run: dfs admin safemode accept-restore")
+		r.add(Danger, what, "Stop this namenode and start the newer ones, or put the newer folder back. Or, to go on from this older one, run: dfs admin safemode accept-restore")
 	default:
 		r.add(Warning, what, "When the work is done, run: dfs admin safemode leave")
 	}

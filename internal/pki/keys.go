@@ -11,11 +11,8 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
-	"maps"
 	"os"
 	"path/filepath"
-	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -26,12 +23,14 @@ import (
 	"dfs/rpc"
 )
 
-// A keys folder is private, and has two files. Each starts with formatLine.
+// A keys folder is private, and has three files. Each starts with formatLine.
 // keys.pem goes on with the private key, its certificate and the authority's, in
 // one file so that a renewal is atomic. revoked has a credential's id on each line.
+// revoked-proofs has such an id, a space and the namenodes' proof in hex, on each line.
 const (
 	keysFile    = "keys.pem"
 	revokedFile = "revoked"
+	proofsFile  = "revoked-proofs"
 	formatLine  = "dfs keys 1\n"
 )
 
@@ -85,9 +84,12 @@ type Keys struct {
 	dir     string
 	invited func(key string) bool
 
+	saving sync.Mutex // keeps an older list of revocations from replacing a newer one on disk
+
 	mu      sync.Mutex
 	held    *held // nil until the party has a certificate
 	revoked map[string]bool
+	proofs  map[string][]byte  // of some that are revoked
 	conns   map[*peerConn]bool // open now, so that a revocation can end them
 }
 
@@ -116,8 +118,8 @@ func Prepare(dir string) (*Keys, error) {
 }
 
 func load(dir string) (*Keys, error) {
-	k := &Keys{dir: dir, revoked: map[string]bool{}, conns: map[*peerConn]bool{}}
-	for name, parse := range map[string]func([]byte) error{keysFile: k.parseKeys, revokedFile: k.parseRevoked} {
+	k := &Keys{dir: dir, revoked: map[string]bool{}, proofs: map[string][]byte{}, conns: map[*peerConn]bool{}}
+	for name, parse := range map[string]func([]byte) error{keysFile: k.parseKeys, revokedFile: k.parseRevoked, proofsFile: k.parseProofs} {
 		path := filepath.Join(dir, name)
 		data, err := os.ReadFile(path)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -135,14 +137,6 @@ func load(dir string) (*Keys, error) {
 
 func (k *Keys) parseKeys(data []byte) (err error) {
 	k.held, err = parseHeld(data)
-	return err
-}
-
-func (k *Keys) parseRevoked(data []byte) error {
-	data, err := checkFormat(data)
-	for id := range strings.FieldsSeq(string(data)) {
-		k.revoked[id] = true
-	}
 	return err
 }
 
@@ -262,27 +256,6 @@ func (k *Keys) checkRenewal(der []byte) error {
 }
 
 type trustCall func(rpc.TrustClient, context.Context, *rpc.JoinRequest, ...grpc.CallOption) (*rpc.Admission, error)
-
-// Revoke refuses the credentials from now on, and ends their connections. Nothing undoes it.
-func (k *Keys) Revoke(ids []string) error {
-	k.mu.Lock()
-	before := len(k.revoked)
-	for _, id := range ids {
-		k.revoked[id] = true
-	}
-	if len(k.revoked) == before {
-		k.mu.Unlock()
-		return nil
-	}
-	for conn := range k.conns {
-		if k.revoked[conn.peer] {
-			_ = conn.NetConn().Close()
-		}
-	}
-	lines := strings.Join(slices.Sorted(maps.Keys(k.revoked)), "\n")
-	k.mu.Unlock()
-	return k.save(revokedFile, []byte(formatLine+lines+"\n"))
-}
 
 // AuthorityPEM returns the cluster's authority, for programs that use HTTPS.
 func (k *Keys) AuthorityPEM() []byte { return CertificatePEM(k.current().authority.Raw) }

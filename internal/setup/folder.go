@@ -184,12 +184,20 @@ func (f *folder) namenode() nn.Config {
 	return nn.Config{Dir: f.dir, Name: f.name, Advertise: f.node.Advertise, KeysDir: f.node.KeysFolder()}
 }
 
+// filed returns the namenodes that the folder's client file names, if it is of that cluster.
+func (f *folder) filed(cluster string) []*rpc.Endpoint {
+	if f.file.ID != cluster {
+		return nil
+	}
+	return f.file.Endpoints()
+}
+
 // finish writes the folder's files, once it has a certificate.
-func (f *folder) finish(admission *rpc.Admission) (Member, error) {
-	member := Member{Credential: f.keys.Credential(), Cluster: admission.Cluster, Dir: f.dir}
+func (f *folder) finish(cluster string, namenodes []*rpc.Endpoint) (Member, error) {
+	member := Member{Credential: f.keys.Credential(), Cluster: cluster, Dir: f.dir}
 	f.spent = true
-	f.file.ID, f.file.Namenodes = admission.Cluster, nil
-	for _, namenode := range admission.Namenodes {
+	f.file.ID, f.file.Namenodes = cluster, nil
+	for _, namenode := range namenodes {
 		f.file.Add(config.Namenode{Address: namenode.Address})
 	}
 	if err := f.file.Save(f.file.Path); err != nil || f.node == nil {
@@ -198,7 +206,7 @@ func (f *folder) finish(admission *rpc.Admission) (Member, error) {
 	member.Address = f.node.Advertise
 	if f.role == rpc.RoleNamenode {
 		socket := config.Namenode{Socket: config.Socket(f.dir), Owner: uint32(f.owner.UID)}
-		file := &config.Cluster{ID: admission.Cluster, Namenodes: []config.Namenode{socket}}
+		file := &config.Cluster{ID: cluster, Namenodes: []config.Namenode{socket}}
 		if err := file.Save(filepath.Join(f.dir, ownerFile)); err != nil {
 			return member, err
 		}

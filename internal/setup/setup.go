@@ -11,7 +11,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
+	"path/filepath"
+	"slices"
 
 	"dfs/internal/config"
 	"dfs/internal/pki"
@@ -63,7 +66,7 @@ func Join(ctx context.Context, invitation *rpc.Invitation, options Options) (mem
 			return member, err
 		}
 	}
-	return f.finish(admission)
+	return f.finish(admission.Cluster, admission.Namenodes)
 }
 
 // Init starts a cluster: it sets up the first namenode, and an admin in adminDir.
@@ -97,8 +100,21 @@ func Restore(ctx context.Context, source string, options Options, adminDir strin
 		return Member{Dir: node.Dir, Credential: &rpc.Credential{Role: string(node.Role), Name: node.Name}}, admin, restoreLocal(node, source)
 	}
 	return found(ctx, options, adminDir, func(node, _ *folder) (nn.Config, error) {
-		return node.namenode(), nn.Restore(node.namenode(), source)
+		if err := nn.Restore(node.namenode(), source); err != nil {
+			return nn.Config{}, err
+		}
+		return node.namenode(), copyRevocations(source, node.keys)
 	})
+}
+
+// copyRevocations takes over what a source remembers beside its log, if it is a namenode's
+// folder. That is more than the log has, if the log is damaged or was behind.
+func copyRevocations(source string, to *pki.Keys) error {
+	from, err := pki.Open(filepath.Join(source, keysFolder))
+	if err != nil {
+		return nil // a file, or a copy of the log alone
+	}
+	return to.Revoke(slices.Collect(maps.Keys(from.Revoked())))
 }
 
 // restoreLocal restores the namenode of a one-machine cluster, which needs no certificates.
@@ -128,24 +144,18 @@ func found(ctx context.Context, options Options, adminDir string, begin func(nod
 		return namenode, admin, err
 	}
 
-	admission, needed := new(rpc.Admission), client.keys.Credential() == nil
-	err = nn.Borrow(ctx, config, func(cluster *rpc.ClusterInfo, admit nn.Admitter) error {
-		admission.Cluster, admission.Namenodes = cluster.Id, cluster.Namenodes
-		if !needed {
-			return nil
-		}
-		return client.keys.Obtain(func(publicKey []byte) (*rpc.Admission, error) {
-			return admit(&rpc.Credential{Role: string(rpc.RoleAdmin), Name: client.name}, publicKey)
-		})
-	})
+	held := client.keys.Credential()
+	cluster, err := nn.Certify(ctx, config, client.keys, client.name)
 	if err != nil {
 		return namenode, admin, err
 	}
 	if node.keys, err = pki.Open(config.KeysDir); err != nil {
 		return namenode, admin, err
 	}
-	if namenode, err = node.finish(admission); err == nil && (needed || client.file.ID == admission.Cluster) {
-		admin, err = client.finish(admission)
+	// The files go on naming the older namenodes, in case a restore is given up.
+	namenode, err = node.finish(cluster.Id, slices.Concat(node.filed(cluster.Id), cluster.Namenodes))
+	if err == nil && (held == nil || client.file.ID == cluster.Id) {
+		admin, err = client.finish(cluster.Id, slices.Concat(client.filed(cluster.Id), cluster.Namenodes))
 	}
 	return namenode, admin, err
 }

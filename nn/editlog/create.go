@@ -2,6 +2,7 @@ package editlog
 
 import (
 	"cmp"
+	"encoding/binary"
 	"fmt"
 	"io"
 	"math"
@@ -48,12 +49,13 @@ func Discard(config Config) (old string, err error) {
 
 // Rebuild makes a one-voter log from what Backup wrote, or from one of a
 // checkpoint node's dated images. It fails with EXISTS if the folder holds a log.
-func Rebuild(config Config, backup io.Reader) error {
+// The edits, if any, follow what it restores.
+func Rebuild(config Config, backup io.Reader, edits ...[]byte) error {
 	config = config.withDefaults()
 	if err := config.folder().RequireEmpty(); err != nil {
 		return err
 	}
-	if err := config.rebuild(store.Remains{Image: backup}); err != nil {
+	if err := config.rebuild(store.Remains{Image: backup}, edits); err != nil {
 		return fmt.Errorf("cannot rebuild %s from this backup: %w", config.Dir, err)
 	}
 	return nil
@@ -62,7 +64,8 @@ func Rebuild(config Config, backup io.Reader) error {
 // Salvage makes a one-voter log from all that is in a stopped member's folder: a
 // checkpoint node's, or the survivor's of a lost quorum. From may be config.Dir,
 // which is then kept under another name. A damaged log is taken up to the damage.
-func Salvage(config Config, from string) error {
+// The edits, if any, follow what it restores.
+func Salvage(config Config, from string, edits ...[]byte) error {
 	config = config.withDefaults()
 	source := Config{FS: config.FS, Dir: from}.withDefaults().folder()
 	if source.Dir != config.Dir {
@@ -70,11 +73,16 @@ func Salvage(config Config, from string) error {
 			return err
 		}
 	}
-	return source.Salvage(config.rebuild)
+	return source.Salvage(func(remains store.Remains) error { return config.rebuild(remains, edits) })
 }
 
-func (c Config) rebuild(remains store.Remains) error {
+func (c Config) rebuild(remains store.Remains, edits [][]byte) error {
 	old, err := c.folder().Replace(remains.Image, func(image store.Header) (store.Contents, error) {
+		for _, edit := range edits {
+			index, term := image.Index+uint64(len(remains.Entries))+1, max(image.Term, remains.Term)+1
+			data := append(binary.AppendUvarint(nil, uint64(len(edit))), edit...)
+			remains.Entries = append(remains.Entries, &raftpb.Entry{Index: &index, Term: &term, Type: new(raftpb.EntryNormal), Data: data})
+		}
 		return c.found(image, remains)
 	})
 	if old != "" {

@@ -73,7 +73,7 @@ func TestTheClusterComesBackFromEachKindOfCopy(t *testing.T) {
 	s.follow("From a backup")
 	s.AdminOn("nn4")
 	s.WaitForStatus("the datanodes to be back", func(status health.Status) bool {
-		return strings.Contains(status.SafeModeReason, "accept-restore") && status.Missing == 0 && status.UnknownReplicas == 6
+		return strings.Contains(status.SafeModeReason, "have seen later changes") && status.Missing == 0 && status.UnknownReplicas == 6
 	})
 	s.checkKept("first", "second")
 	s.refuses("app1", "touch /mnt/dfs/shared/early", "Read-only")
