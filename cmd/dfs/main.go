@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dfs/internal/child"
+	"dfs/internal/logqueue"
 	"dfs/internal/printable"
 )
 
@@ -22,6 +23,7 @@ type app struct {
 	parent      *child.Parent
 	// hurry ends at the second signal to stop; a command's context ends at the first.
 	hurry context.Context
+	log   *logqueue.Writer // nil unless the command is a server
 }
 
 // exitError gives the exit status for an error. Without one it prints nothing.
@@ -47,6 +49,9 @@ func run() int {
 	root.SetFlagErrorFunc(usageError)
 
 	err := root.ExecuteContext(ctx)
+	if a.log != nil {
+		a.log.Flush()
+	}
 	if err == nil {
 		return 0
 	}

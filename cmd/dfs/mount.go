@@ -79,7 +79,7 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 		cluster.SessionFile = filepath.Join(flags.folder, "session")
 	}
 
-	logger := serverLog(flags.logOutput(), "mount")
+	logger := a.serverLog(flags.logOutput(), "mount")
 	cluster.Name, cluster.Logger, cluster.MemoryLimit = "mount on "+mountPoint, logger, int64(flags.memory.Size)
 	var metrics *monitor.Server
 	if flags.metrics != "" {

@@ -14,6 +14,7 @@ import (
 	"github.com/schollz/progressbar/v3"
 	"golang.org/x/term"
 
+	"dfs/internal/logqueue"
 	"dfs/internal/printable"
 )
 
@@ -65,13 +66,14 @@ func printJSON[T any](value T) error {
 func localTime(nanoseconds int64) string { return time.Unix(0, nanoseconds).Format(time.DateTime) }
 
 // serverLog returns the log of a process that runs until it is stopped.
-func serverLog(to io.Writer, name string) *slog.Logger {
+func (a *app) serverLog(to io.Writer, name string) *slog.Logger {
 	outliveTerminal()
 	var level slog.Level
 	if text := os.Getenv("DFS_LOG"); text != "" && level.UnmarshalText([]byte(text)) != nil {
 		fmt.Fprintf(os.Stderr, "dfs: $DFS_LOG is %q, which is not debug, info, warn or error: using info\n", text)
 	}
-	logger := slog.New(slog.NewTextHandler(to, &slog.HandlerOptions{Level: level})).With("process", name)
+	a.log = logqueue.New(to)
+	logger := slog.New(slog.NewTextHandler(a.log, &slog.HandlerOptions{Level: level})).With("process", name)
 	slog.SetDefault(logger)
 	return logger
 }
