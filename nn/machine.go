@@ -39,6 +39,7 @@ func (m machine) Apply(entry editlog.Entry[proposal]) error {
 	}
 	m.state.mu.Unlock()
 
+	m.audit.CatchUp()
 	if len(changes) > 0 {
 		m.keeper.Changed(changes)
 	}

@@ -64,7 +64,8 @@ func (l *Log) recordCall(ctx context.Context, method string, subject proto.Messa
 		event.Error = rpc.AsError(err).Message
 	}
 	l.Record(event)
+	l.CatchUp()
 	if l != nil && err == nil {
-		l.flush() // unlike a client's change, no replay would make it again
+		l.hurry() // unlike a client's change, no replay would make it again
 	}
 }

@@ -25,8 +25,10 @@ const (
 	keptFiles     = 7
 	// writeDelay lets many lines share a write.
 	writeDelay = 200 * time.Millisecond
-	// maxPending is the most events that wait. Past it, their maker writes them.
+	// maxPending is the most events that wait. Past it, CatchUp writes them.
 	maxPending = 1 << 14
+	// writePatience is how long an admin's call waits for its line to be written.
+	writePatience = time.Second
 	// maxText bounds a field, and so keeps a line well under maxLine.
 	maxText = 4096
 	maxLine = 256 << 10
@@ -62,6 +64,7 @@ type Log struct {
 
 	mu      sync.Mutex
 	pending []*Event
+	written chan struct{} // closed once pending is written; nil unless someone waits
 	timer   *time.Timer
 
 	writing sync.Mutex
@@ -105,7 +108,7 @@ func lastChange(path string) (last Event, torn bool) {
 	return last, torn
 }
 
-// Record adds an event, which it then owns.
+// Record adds an event, which it then owns. It never waits for the disk. Call CatchUp after it.
 func (l *Log) Record(event *Event) {
 	if l == nil {
 		return
@@ -116,13 +119,38 @@ func (l *Log) Record(event *Event) {
 		}
 	}
 	l.mu.Lock()
+	defer l.mu.Unlock()
 	l.pending = append(l.pending, event)
+	if len(l.pending) == 1 && l.written == nil {
+		l.timer.Reset(writeDelay)
+	}
+}
+
+// CatchUp waits for the disk if too many events are unwritten. Hold no lock that readers need.
+func (l *Log) CatchUp() {
+	if l == nil {
+		return
+	}
+	l.mu.Lock()
 	waiting := len(l.pending)
 	l.mu.Unlock()
-	if waiting == 1 {
-		l.timer.Reset(writeDelay)
-	} else if waiting >= maxPending {
+	if waiting >= maxPending {
 		l.flush()
+	}
+}
+
+// hurry has the events written now, and waits for that unless the disk hangs.
+func (l *Log) hurry() {
+	l.mu.Lock()
+	if l.written == nil {
+		l.written = make(chan struct{})
+		l.timer.Reset(0)
+	}
+	written := l.written
+	l.mu.Unlock()
+	select {
+	case <-written:
+	case <-time.After(writePatience):
 	}
 }
 
@@ -130,9 +158,12 @@ func (l *Log) flush() {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	l.mu.Lock()
-	events := l.pending
-	l.pending = nil
+	events, written := l.pending, l.written
+	l.pending, l.written = nil, nil
 	l.mu.Unlock()
+	if written != nil {
+		defer close(written)
+	}
 
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
