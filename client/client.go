@@ -96,8 +96,6 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
 	if _, err := c.session.leader(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}

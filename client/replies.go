@@ -21,6 +21,9 @@ func (s *session) receive(replies *rpc.Replies) {
 	s.mu.Lock()
 	for _, reply := range replies.Replies {
 		if call := s.calls[reply.Id]; call != nil {
+			if !replies.Unconfirmed && call.started.After(s.renewed) {
+				s.renewed = call.started
+			}
 			s.deliver(call, reply)
 		}
 	}
@@ -35,9 +38,6 @@ func (s *session) receive(replies *rpc.Replies) {
 func (s *session) flushAside() { s.postTimer.Reset(0) }
 
 func (s *session) deliver(call *call, reply *rpc.Reply) {
-	if call.started.After(s.renewed) {
-		s.renewed = call.started
-	}
 	switch {
 	case call == s.opening && reply.Error == nil:
 		s.id = reply.Session

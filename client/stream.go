@@ -37,7 +37,11 @@ type stream struct {
 	namenode *namenode
 	cancel   context.CancelFunc
 	first    *rpc.Replies
-	silent   atomic.Int32 // checks since the leader last spoke
+	others   map[string]*namenode // the namenodes that were known when it began, but for its own
+	silent   atomic.Int32         // checks since the leader last spoke
+	// unconfirmed counts the checks since it last showed that a majority follows it.
+	unconfirmed atomic.Int32
+	searching   atomic.Bool // for a leader among the others
 }
 
 // run keeps a stream to the leader until ctx ends.
@@ -49,6 +53,8 @@ func (s *session) run(ctx context.Context) {
 	for ctx.Err() == nil {
 		s.dialNamenodes(namenodes)
 		if stream := s.findLeader(ctx, namenodes); stream != nil {
+			stream.others = maps.Clone(namenodes)
+			delete(stream.others, stream.namenode.endpoint.Describe())
 			s.serve(stream)
 		}
 	}
@@ -70,7 +76,7 @@ func (s *session) dialNamenodes(namenodes map[string]*namenode) {
 			s.note(endpoint.Describe(), err)
 			continue
 		}
-		namenodes[endpoint.Describe()] = &namenode{endpoint, conn}
+		namenodes[endpoint.Describe()] = &namenode{endpoint: endpoint, conn: conn}
 	}
 }
 
@@ -157,7 +163,8 @@ func (s *session) note(namenode string, err error) {
 	cause := rpc.AsError(err)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if s.trouble == nil || transient(s.trouble) {
+	// That one namenode runs and does not lead tells more than that another is down.
+	if s.trouble == nil || transient(s.trouble) && (cause.Code != rpc.Code_UNAVAILABLE || s.trouble.Code != rpc.Code_NOT_LEADER) {
 		s.trouble = rpc.Errorf(cause.Code, "namenode %s: %v", namenode, cause)
 		if !transient(cause) {
 			s.config.Logger.Warn("refused by a namenode, or refusing it", "namenode", namenode, "error", cause)
@@ -202,6 +209,9 @@ func (s *session) serve(stream *stream) {
 
 	err := stream.Serve(func(replies *rpc.Replies) {
 		stream.silent.Store(0)
+		if !replies.Unconfirmed {
+			stream.unconfirmed.Store(0)
+		}
 		s.receive(replies)
 	})
 	s.config.Logger.Debug("lost the namenode", "error", err)
@@ -216,7 +226,7 @@ func (s *session) serve(stream *stream) {
 func (s *session) watch(ctx context.Context, senders *sync.WaitGroup) {
 	for {
 		s.mu.Lock()
-		idle := len(s.calls) == 0 && (s.stream == nil || s.stream.silent.Load() < 2)
+		idle := len(s.calls) == 0 && (s.stream == nil || s.stream.unconfirmed.Load() < 2)
 		s.dozing = idle
 		s.mu.Unlock()
 		if idle {
@@ -232,11 +242,11 @@ func (s *session) watch(ctx context.Context, senders *sync.WaitGroup) {
 			return
 		}
 		s.timeOut()
-		s.check(senders)
+		s.check(ctx, senders)
 	}
 }
 
-func (s *session) check(senders *sync.WaitGroup) {
+func (s *session) check(ctx context.Context, senders *sync.WaitGroup) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.stream == nil {
@@ -246,11 +256,26 @@ func (s *session) check(senders *sync.WaitGroup) {
 		s.stream.cancel()
 		return
 	}
+	if stream := s.stream; stream.unconfirmed.Add(1) > silentPings && len(stream.others) > 0 && !stream.searching.Swap(true) {
+		senders.Go(func() { s.searchBeside(ctx, stream) })
+	}
 	s.ping = true
 	senders.Go(func() { // sending to a silent leader can block
 		s.mu.Lock()
 		s.flushAndUnlock()
 	})
+}
+
+// searchBeside looks for another leader while a stream's own is alive but unconfirmed,
+// and ends the stream if there is one. To hang up sooner would not do: on a slow
+// disk, each new stream would log its changes again, and none would see the replies.
+func (s *session) searchBeside(ctx context.Context, current *stream) {
+	defer current.searching.Store(false)
+	ctx, cancel := context.WithTimeout(ctx, silentPings*watchInterval)
+	defer cancel()
+	if s.findLeader(ctx, current.others) != nil {
+		current.cancel()
+	}
 }
 
 func (s *session) timeOut() {
@@ -270,57 +295,4 @@ func (s *session) timeOut() {
 		// Nobody knows what that change did to the session's leases, so let it lapse.
 		s.expire(lost)
 	}
-}
-
-// leader waits for a connection to the leading namenode.
-func (s *session) leader(ctx context.Context) (*grpc.ClientConn, error) {
-	for start := time.Now(); ; {
-		s.mu.Lock()
-		stream, linked, why := s.stream, s.linked, s.unreachable()
-		s.mu.Unlock()
-		if stream != nil {
-			return stream.namenode.conn, nil
-		}
-		// A refusal by one of several may be that of a namenode that has been removed.
-		if ctx.Err() != nil || !transient(why) && (len(s.config.Namenodes) == 1 || time.Since(start) > connectTimeout/2) {
-			return nil, why
-		}
-		select {
-		case <-linked:
-		case <-time.After(watchInterval):
-		case <-ctx.Done():
-		case <-s.stopped:
-			return nil, errClosed
-		}
-	}
-}
-
-// leaderConn sends other gRPC calls to whichever namenode leads.
-type leaderConn struct{ session *session }
-
-func (l leaderConn) Invoke(ctx context.Context, method string, request, reply any, options ...grpc.CallOption) error {
-	for start := time.Now(); ; time.Sleep(retryPause) {
-		conn, err := l.conn(ctx)
-		if err != nil {
-			return err
-		}
-		err = rpc.AsError(conn.Invoke(ctx, method, request, reply, options...)).Err()
-		if !transient(err) || time.Since(start) > connectTimeout {
-			return err
-		}
-	}
-}
-
-func (l leaderConn) NewStream(ctx context.Context, desc *grpc.StreamDesc, method string, options ...grpc.CallOption) (grpc.ClientStream, error) {
-	conn, err := l.conn(ctx)
-	if err != nil {
-		return nil, err
-	}
-	return conn.NewStream(ctx, desc, method, options...)
-}
-
-func (l leaderConn) conn(ctx context.Context) (*grpc.ClientConn, error) {
-	ctx, cancel := context.WithTimeout(ctx, connectTimeout)
-	defer cancel()
-	return l.session.leader(ctx)
 }

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
@@ -35,11 +36,27 @@ func (c *clientStream) answerChanges() error {
 	return c.answer(len(outcomes), func(i int, batch *rpc.Replies) (*rpc.Request, *rpc.Reply) {
 		edit, reply := outcomes[i].edit, outcomes[i].reply
 		c.requests.observe(edit.Request, reply, time.Duration(max(0, now-cmp.Or(outcomes[i].proposed, now))))
+		batch.Unconfirmed = batch.Unconfirmed || outcomes[i].proposed == 0
 		if reply.Error.GetCode() == rpc.Code_SESSION_EXPIRED {
 			batch.Expired = c.renew(edit.Session)
 		}
 		return edit.Request, reply
 	})
+}
+
+// answerPing tells a client that its lease is renewed, once a majority has confirmed the leader.
+func (c *clientStream) answerPing(ctx context.Context) error {
+	c.mu.Lock()
+	logging := c.unsent > 0 && wake.Closed(c.started)
+	c.mu.Unlock()
+	// The answer to another message will confirm it, and a wait here would hold that up.
+	if logging || c.stream.HasMore() {
+		return c.send(&rpc.Replies{Unconfirmed: true})
+	}
+	if err := c.log.Barrier(ctx); err != nil {
+		return err
+	}
+	return c.send(&rpc.Replies{})
 }
 
 func (c *clientStream) answerQueries(ctx context.Context, queries []*rpc.Request) error {

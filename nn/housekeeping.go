@@ -31,6 +31,7 @@ func (s *server) keepHouse(ctx context.Context) {
 	var sweeper sync.WaitGroup
 	defer sweeper.Wait()
 	sweeper.Go(func() { s.sweep(ctx) })
+	sweeper.Go(func() { s.watchStalls(ctx) })
 	sweeper.Go(func() { s.watchPeers(ctx) })
 	sweeper.Go(func() { s.hasher.run(ctx) })
 

@@ -16,6 +16,7 @@ type leaseClock struct {
 	ticked  time.Time
 	elapsed time.Duration
 	timeout time.Duration
+	stopped bool
 	renewed map[uint64]time.Duration
 }
 
@@ -25,11 +26,23 @@ func (c *leaseClock) renew(session uint64) {
 	delete(c.renewed, session) // the next tick finds it new
 }
 
+// setStopped stops the clock while the namenode waits for its log, and so may not hear its clients.
+func (c *leaseClock) setStopped(stopped bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.stopped && !stopped {
+		c.ticked = time.Now() // the ticks may have waited too
+	}
+	c.stopped = stopped
+}
+
 // tick returns those of the live sessions that have been silent for the timeout.
 func (c *leaseClock) tick(now time.Time, live []uint64, timeout time.Duration) (expired []uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.elapsed += min(now.Sub(c.ticked), maxStep)
+	if !c.stopped {
+		c.elapsed += min(max(0, now.Sub(c.ticked)), maxStep)
+	}
 	c.ticked = now
 	if timeout < c.timeout {
 		clear(c.renewed) // the clients kept to the longer one

@@ -60,6 +60,8 @@ func (s *server) watch() {
 
 func (s *server) ready() error {
 	switch {
+	case s.log.Stuck():
+		return errors.New("its edit log is stuck: check its disk")
 	case s.log.Leader() == nil:
 		return errors.New("no namenode leads")
 	case !wake.Closed(s.started):

@@ -57,8 +57,12 @@ func (c *clientStream) hasOutcomes() bool {
 }
 
 func (c *clientStream) serve(ctx context.Context, batch *rpc.Requests) error {
-	if expired := c.renew(batch.Session); expired != 0 || len(batch.Requests) == 0 {
+	if expired := c.renew(batch.Session); expired != 0 {
 		if err := c.send(&rpc.Replies{Expired: expired}); err != nil {
+			return err
+		}
+	} else if len(batch.Requests) == 0 {
+		if err := c.answerPing(ctx); err != nil {
 			return err
 		}
 	}
@@ -85,7 +89,7 @@ func (c *clientStream) serve(ctx context.Context, batch *rpc.Requests) error {
 	}
 	c.activity.count(c.visitor, len(queries), len(changes), batch)
 	for replies := range slices.Chunk(refusals, rpc.MaxChanges) {
-		if err := c.send(&rpc.Replies{Replies: replies}); err != nil {
+		if err := c.send(&rpc.Replies{Replies: replies, Unconfirmed: true}); err != nil {
 			return err
 		}
 	}

@@ -85,7 +85,7 @@ func farewell(ctx context.Context, cause error) *rpc.Replies {
 func (c *clientStream) run(ctx context.Context, greeting *rpc.Requests, receiver *sync.WaitGroup) (err error) {
 	c.visitor = c.activity.arrive(c.identity, greeting.GetHello())
 	defer c.activity.depart(c.visitor)
-	news := c.news.next()
+	news, delayed := c.news.next(), c.delayed.next()
 	if err := c.send(&rpc.Replies{Cluster: c.describeCluster(c.identity, greeting.GetHello()), Expired: c.renew(greeting.Session)}); err != nil {
 		return err
 	}
@@ -111,6 +111,9 @@ func (c *clientStream) run(ctx context.Context, greeting *rpc.Requests, receiver
 		case <-news:
 			news = c.news.next()
 			err = c.send(&rpc.Replies{Cluster: c.describeCluster(c.identity, greeting.GetHello())})
+		case <-delayed:
+			delayed = c.delayed.next()
+			err = c.send(&rpc.Replies{Unconfirmed: true})
 		case <-started:
 			started = nil
 			err = c.proposeChanges(nil)

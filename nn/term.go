@@ -31,6 +31,8 @@ type term struct {
 	peers  peerReports
 	// split is set while this namenode's state is known to differ from another's, and no majority backs it.
 	split atomic.Bool
+	// delayed is raised again and again while the log keeps clients waiting.
+	delayed signal
 	// ahead is the newest position that a datanode has seen and this log has not.
 	ahead        atomic.Pointer[rpc.Position]
 	restoreCheck restoreCheck
@@ -156,7 +158,7 @@ func (t *term) commit(edits ...*rpc.Edit) error {
 	}
 	var first error
 	for range edits {
-		if err := <-outcomes; first == nil {
+		if err := t.await(outcomes); first == nil {
 			first = err
 		}
 	}

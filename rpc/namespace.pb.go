@@ -410,8 +410,11 @@ type Replies struct {
 	// In the first message, and whenever it has changed.
 	Cluster *ClusterInfo `protobuf:"bytes,2,opt,name=cluster,proto3" json:"cluster,omitempty"`
 	// A session that the client named has expired, with its leases and locks.
-	Expired       uint64 `protobuf:"fixed64,3,opt,name=expired,proto3" json:"expired,omitempty"`
-	End           *Error `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"` // why the stream ends here
+	Expired uint64 `protobuf:"fixed64,3,opt,name=expired,proto3" json:"expired,omitempty"`
+	End     *Error `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"` // why the stream ends here
+	// The namenode is alive, but no majority has confirmed that it still leads. So
+	// this message does not show that the client's lease was renewed.
+	Unconfirmed   bool `protobuf:"varint,5,opt,name=unconfirmed,proto3" json:"unconfirmed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -472,6 +475,13 @@ func (x *Replies) GetEnd() *Error {
 		return x.End
 	}
 	return nil
+}
+
+func (x *Replies) GetUnconfirmed() bool {
+	if x != nil {
+		return x.Unconfirmed
+	}
+	return false
 }
 
 type ClusterInfo struct {
@@ -4851,14 +4861,15 @@ const file_namespace_proto_rawDesc = "" +
 	".dfs.PlaceR\x05place\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x18\n" +
 	"\ametrics\x18\x05 \x01(\tR\ametrics\x12+\n" +
-	"\x11knows_provisional\x18\f \x01(\bR\x10knowsProvisional\"\x93\x01\n" +
+	"\x11knows_provisional\x18\f \x01(\bR\x10knowsProvisional\"\xb5\x01\n" +
 	"\aReplies\x12$\n" +
 	"\areplies\x18\x01 \x03(\v2\n" +
 	".dfs.ReplyR\areplies\x12*\n" +
 	"\acluster\x18\x02 \x01(\v2\x10.dfs.ClusterInfoR\acluster\x12\x18\n" +
 	"\aexpired\x18\x03 \x01(\x06R\aexpired\x12\x1c\n" +
 	"\x03end\x18\x04 \x01(\v2\n" +
-	".dfs.ErrorR\x03end\"\x86\x03\n" +
+	".dfs.ErrorR\x03end\x12 \n" +
+	"\vunconfirmed\x18\x05 \x01(\bR\vunconfirmed\"\x86\x03\n" +
 	"\vClusterInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\bsettings\x18\x02 \x03(\v2\x1e.dfs.ClusterInfo.SettingsEntryR\bsettings\x12+\n" +

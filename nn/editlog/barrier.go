@@ -31,6 +31,8 @@ func (l *Log[T]) Barrier(ctx context.Context) error {
 	select {
 	case <-round.done:
 		return round.err
+	case <-round.abandoned:
+		return errNotLeader
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -38,10 +40,14 @@ func (l *Log[T]) Barrier(ctx context.Context) error {
 
 // barriers lets all who call during one ReadIndex share the next.
 type barriers struct {
-	mu      sync.Mutex
-	leading bool
-	next    *round // not asked yet, so it may be joined
-	waits   eager.Habit
+	mu   sync.Mutex
+	term uint64 // of the leadership, or 0 while barriers fail
+	// abandoned is closed if the leadership is given up during a stall. Only the holder of the turn replaces it.
+	abandoned chan struct{}
+	next      *round // not asked yet, so it may be joined
+	waits     eager.Habit
+	// answerDue is set while a round is under way.
+	answerDue deadline
 
 	// These belong to the holder of the turn.
 	asked  *round
@@ -49,9 +55,10 @@ type barriers struct {
 }
 
 type round struct {
-	index uint64 // what must be applied; 0 until a majority has confirmed the leadership
-	err   error
-	done  chan struct{}
+	index     uint64 // what must be applied; 0 until a majority has confirmed the leadership
+	err       error
+	done      chan struct{}
+	abandoned <-chan struct{}
 }
 
 func (r *round) ended() bool { return wake.Closed(r.done) }
@@ -66,28 +73,49 @@ func (r *round) finish(err error) {
 func (b *barriers) join() (joined *round, first bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if first = b.leading && b.next == nil; first {
-		b.next = &round{done: make(chan struct{})}
+	if first = b.term != 0 && b.next == nil; first {
+		b.next = &round{done: make(chan struct{}), abandoned: b.abandoned}
 	}
 	return b.next, first
 }
 
-// take returns the round that is being joined, if any, and says whether to let another form.
-func (b *barriers) take(leading bool) *round {
+// take returns the round that is being joined, if any, and lets another form.
+func (b *barriers) take() *round {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	next := b.next
-	b.leading, b.next = leading, nil
+	b.next = nil
 	return next
 }
 
-func (b *barriers) open() { b.take(true) }
+func (b *barriers) open(term uint64) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.term, b.abandoned = term, make(chan struct{})
+}
 
 func (b *barriers) close() {
+	b.mu.Lock()
+	defer b.mu.Unlock()
 	b.asked.finish(errNotLeader)
-	b.asked = nil
-	b.take(false).finish(errNotLeader)
+	b.next.finish(errNotLeader)
+	b.term, b.asked, b.next = 0, nil, nil
+	b.answerDue.clear()
 }
+
+// abandon fails the barriers of a term without the turn, and says whether the term was still open.
+func (b *barriers) abandon(term uint64) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.term != term {
+		return false
+	}
+	b.term = 0
+	close(b.abandoned)
+	return true
+}
+
+func (b *barriers) isAbandoned() bool { return wake.Closed(b.abandoned) }
 
 // tendBarriers ends the round under way if it can, and starts the next.
 func (l *Log[T]) tendBarriers() {
@@ -98,8 +126,10 @@ func (l *Log[T]) tendBarriers() {
 			return
 		}
 		b.asked.finish(nil)
+		b.answerDue.clear()
 	}
-	if b.asked = b.take(true); b.asked != nil {
+	if b.asked = b.take(); b.asked != nil {
+		b.answerDue.set(0)
 		b.serial++
 		for _, p := range l.peers {
 			p.confirmed = false

@@ -16,7 +16,7 @@ func (l *Log[T]) lead() {
 	l.leading = l.state.Term
 	l.state.Doubt = store.Whole
 	l.proposals.take(l.leading)
-	l.barriers.open()
+	l.barriers.open(l.leading)
 	l.publish()
 	if len(l.members) > 1 {
 		l.config.Logger.Info("this namenode is now the leader", "term", l.leading)
@@ -48,6 +48,7 @@ func (l *Log[T]) resign() {
 
 // tendLeadership does what Raft's own clock does not.
 func (l *Log[T]) tendLeadership() {
+	l.tendStalls()
 	switch {
 	case l.leader == l.state.Member && l.state.Term == l.resigned:
 		// News of a later term is the one way to make Raft step down.

@@ -21,8 +21,6 @@ const (
 	frameSize = 512 << 10
 	// redialPause follows a call that failed.
 	redialPause = 2 * tickInterval
-	// maxStall is how long a member whose disk does not answer keeps its role.
-	maxStall = 5 * time.Second
 )
 
 // sender is the calling side of Deliver or Install.

@@ -24,6 +24,7 @@ type Log[T any] struct {
 	// These are how other goroutines reach Run's.
 	proposals queue[T]
 	barriers  barriers
+	stalls    stalls
 	wake      wake.Signal // there is something to look at
 	// turn holds Run's context while Run's goroutine waits. See assist.go.
 	turn      chan context.Context

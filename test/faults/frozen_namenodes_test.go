@@ -1,0 +1,151 @@
+package faults
+
+import (
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"dfs/internal/health"
+	"dfs/test/cluster"
+)
+
+// startOnDisks returns a cluster in which each namenode has a disk of its own, for its
+// folder and for its standard error. Leases are short, so that a freeze outlasts them.
+func startOnDisks(t *testing.T, count int) (*rig, map[string]*cluster.Disk) {
+	r := start(t, cluster.Options{Namenodes: count, Datanodes: 1, Settings: []string{"replication=1", "lease_timeout=4s"}})
+	disks := map[string]*cluster.Disk{}
+	r.WaitForStatus("every namenode to vote", func(s health.Status) bool { return followers(s) == count-1 })
+	r.Stop(namenodes[:count]...)
+	for _, name := range namenodes[:count] {
+		disks[name] = r.MoveToDisk(r.Folder(name), cluster.DiskOptions{})
+		r.Background(name, r.Script(fmt.Sprintf("exec dfs namenode %s 2>%[1]s/stderr", r.Folder(name))))
+	}
+	r.WaitForStatus("the namenodes to be back", func(s health.Status) bool { return followers(s) == count-1 && !s.SafeMode })
+	return r, disks
+}
+
+// appender is a program that holds flock on a file, and appends ten lines a second. It is a
+// process of its own: if the test held the file, starting any command would wait to flush it.
+type appender struct {
+	rig *rig
+	*cluster.Process
+}
+
+const appended = "appended"
+
+// appenderScript prints each line once it is synced, until there is a file named stop.
+const appenderScript = `
+import fcntl, itertools, os, sys, time
+file = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+fcntl.flock(file, fcntl.LOCK_EX)
+longest = 0
+for number in itertools.count():
+    if os.path.exists("stop"):
+        break
+    began, line = time.monotonic(), b"line %d\n" % number
+    os.write(file, line)
+    os.fsync(file)
+    os.write(1, line)
+    longest = max(longest, time.monotonic() - began)
+    time.sleep(0.1)
+os.close(file)
+open("stop", "w").write("%d lines; the longest pause was %.1f s" % (number, longest))
+`
+
+func (r *rig) startAppending() appender {
+	a := appender{r, r.Background("appender", r.Command("python3", "-c", appenderScript, filepath.Join(r.Mount, appended)))}
+	a.waitForLines(3)
+	return a
+}
+
+func (a appender) waitForLines(more int) {
+	a.rig.t.Helper()
+	a.WaitForLog(fmt.Sprintln("line", strings.Count(a.Log(), "\n")+more))
+}
+
+// finish checks that the lock is still held, and that every line was kept.
+func (a appender) finish() {
+	r := a.rig
+	r.t.Helper()
+	a.waitForLines(3)
+	r.NewMount()
+	r.Shell("flock --nonblock --conflict-exit-code 7 $N/" + appended + " true || status=$?; [ ${status:-0} = 7 ]; touch stop")
+	r.must(a.Wait())
+	r.expect(appended, []byte(a.Log()))
+	r.t.Log(r.Shell("cat stop"))
+}
+
+func namenode(status health.Status, name string) health.Namenode {
+	return status.Namenodes[slices.IndexFunc(status.Namenodes, func(node health.Namenode) bool { return node.Name == name })]
+}
+
+// get returns the status code of a page.
+func (r *rig) get(url string) int {
+	r.t.Helper()
+	response, err := (&http.Client{Timeout: cluster.Patience}).Get(url)
+	r.must(err)
+	r.must(response.Body.Close())
+	return response.StatusCode
+}
+
+func TestAFrozenLeaderSendsItsClientsAway(t *testing.T) {
+	t.Parallel()
+	r, disks := startOnDisks(t, 3)
+	status := r.status()
+	frozen, pages := status.Leader, namenode(status, status.Leader).HTTP
+	program := r.startAppending()
+
+	disks[frozen].Freeze()
+	change := r.Spawn("config", "admin", "config", "dead_after=9m")
+	program.waitForLines(50) // for longer than lease_timeout
+	r.must(change.Wait())
+	r.says(r.Run("dfs", "admin", "config"), "9m")
+	r.WaitForStatus("the datanode to follow a new leader", func(s health.Status) bool {
+		return s.Leader != frozen && namenode(s, frozen).State == "down" && datanode(s, "dn1").State == "live"
+	})
+	token := strings.TrimSpace(r.Run("dfs", "token"))
+	if code := r.get(pages + "/webhdfs/v1/" + appended + "?op=GETFILESTATUS&delegation=" + token); code != http.StatusOK {
+		t.Errorf("the frozen namenode's web server answers %d", code)
+	}
+	if code := r.get(pages + "/readyz"); code != http.StatusServiceUnavailable {
+		t.Errorf("the frozen namenode's /readyz answers %d", code)
+	}
+	r.put(kiB, "new")()
+
+	disks[frozen].Thaw()
+	r.WaitForStatus(frozen+" to follow", func(s health.Status) bool { return followers(s) == 2 })
+	program.finish()
+	r.says(r.Shell("cat "+disks[frozen].Dir+"/stderr"), "check its disk")
+}
+
+func TestASlowLeaderHandsOverAndAFrozenFollowerStopsNothing(t *testing.T) {
+	t.Parallel()
+	r, disks := startOnDisks(t, 3)
+	slow := r.status().Leader
+	program := r.startAppending()
+	disks[slow].Slow(1500 * time.Millisecond)
+	r.WaitForStatus("another leader", func(s health.Status) bool { return s.Leader != slow })
+
+	disks[slow].Freeze()
+	program.waitForLines(10)
+	r.WaitForStatus(slow+" to be named", func(s health.Status) bool { return namenode(s, slow).State == "down" })
+	program.waitForLines(3)
+	disks[slow].Thaw()
+	r.WaitForStatus(slow+" to follow", func(s health.Status) bool { return followers(s) == 2 })
+	program.finish()
+}
+
+func TestNothingExpiresWhileTheOnlyNamenodeIsFrozen(t *testing.T) {
+	t.Parallel()
+	r, disks := startOnDisks(t, 1)
+	program := r.startAppending()
+	disks["nn1"].Freeze()
+	time.Sleep(6 * time.Second) // longer than lease_timeout
+	r.says(r.Run("dfs", "fs", "-ls", "/"), appended)
+	disks["nn1"].Thaw()
+	program.finish()
+}
