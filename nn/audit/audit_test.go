@@ -188,3 +188,17 @@ func TestTheLastChangeIsFoundBehindManyOtherEvents(t *testing.T) {
 		t.Errorf("found change %d, and a torn line: %v", last.Index, torn)
 	}
 }
+
+func TestAHungDiskHoldsUpOnlyCatchUp(t *testing.T) {
+	r := newRecorder(t)
+	r.log.writing.Lock() // as a write does that never returns
+	for range maxPending + 1 {
+		r.log.Record(&Event{Op: "mkdir"})
+	}
+	r.log.hurry()
+	r.log.writing.Unlock()
+	r.log.CatchUp()
+	if lines := strings.Count(r.lines(), "mkdir"); lines != maxPending+1 {
+		t.Errorf("the log has %d lines", lines)
+	}
+}

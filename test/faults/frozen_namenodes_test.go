@@ -31,20 +31,20 @@ func startOnDisks(t *testing.T, count int) (*rig, map[string]*cluster.Disk) {
 // appender is a program that holds flock on a file, and appends ten lines a second. It is a
 // process of its own: if the test held the file, starting any command would wait to flush it.
 type appender struct {
-	rig *rig
+	rig  *rig
+	file string // its name in the cluster, and that of its stop file in Dir
 	*cluster.Process
 }
 
-const appended = "appended"
-
-// appenderScript prints each line once it is synced, until there is a file named stop.
+// appenderScript prints each line once it is synced, until its stop file exists.
 const appenderScript = `
 import fcntl, itertools, os, sys, time
-file = os.open(sys.argv[1], os.O_WRONLY | os.O_CREAT | os.O_APPEND)
+mount, name = sys.argv[1:]
+file = os.open(mount + "/" + name, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
 fcntl.flock(file, fcntl.LOCK_EX)
 longest = 0
 for number in itertools.count():
-    if os.path.exists("stop"):
+    if os.path.exists(name):
         break
     began, line = time.monotonic(), b"line %d\n" % number
     os.write(file, line)
@@ -53,11 +53,11 @@ for number in itertools.count():
     longest = max(longest, time.monotonic() - began)
     time.sleep(0.1)
 os.close(file)
-open("stop", "w").write("%d lines; the longest pause was %.1f s" % (number, longest))
+open(name, "w").write("%d lines; the longest pause was %.1f s" % (number, longest))
 `
 
-func (r *rig) startAppending() appender {
-	a := appender{r, r.Background("appender", r.Command("python3", "-c", appenderScript, filepath.Join(r.Mount, appended)))}
+func (r *rig) startAppending(mount, file string) appender {
+	a := appender{r, file, r.Background(file, r.Command("python3", "-c", appenderScript, mount, file))}
 	a.waitForLines(3)
 	return a
 }
@@ -72,11 +72,14 @@ func (a appender) finish() {
 	r := a.rig
 	r.t.Helper()
 	a.waitForLines(3)
-	r.NewMount()
-	r.Shell("flock --nonblock --conflict-exit-code 7 $N/" + appended + " true || status=$?; [ ${status:-0} = 7 ]; touch stop")
+	const held = 7
+	if result := r.Try("flock", "--nonblock", "--conflict-exit-code", fmt.Sprint(held), filepath.Join(r.NewMount().Dir, a.file), "true"); result.Status != held {
+		r.t.Fatalf("another client's try for the lock of %s gave %+v", a.file, result)
+	}
+	r.Run("touch", a.file)
 	r.must(a.Wait())
-	r.expect(appended, []byte(a.Log()))
-	r.t.Log(r.Shell("cat stop"))
+	r.expect(a.file, []byte(a.Log()))
+	r.t.Log(a.file, r.Run("cat", a.file))
 }
 
 func namenode(status health.Status, name string) health.Namenode {
@@ -97,18 +100,22 @@ func TestAFrozenLeaderSendsItsClientsAway(t *testing.T) {
 	r, disks := startOnDisks(t, 3)
 	status := r.status()
 	frozen, pages := status.Leader, namenode(status, status.Leader).HTTP
-	program := r.startAppending()
+	program := r.startAppending(r.Mount, "appended")
+	r.UseProgram(cluster.Release(t, "1758d52"))
+	withOldMount := r.startAppending(r.NewMount().Dir, "through-release")
+	r.UseProgram(cluster.Binary(t))
 
 	disks[frozen].Freeze()
 	change := r.Spawn("config", "admin", "config", "dead_after=9m")
 	program.waitForLines(50) // for longer than lease_timeout
+	withOldMount.waitForLines(3)
 	r.must(change.Wait())
 	r.says(r.Run("dfs", "admin", "config"), "9m")
 	r.WaitForStatus("the datanode to follow a new leader", func(s health.Status) bool {
 		return s.Leader != frozen && namenode(s, frozen).State == "down" && datanode(s, "dn1").State == "live"
 	})
 	token := strings.TrimSpace(r.Run("dfs", "token"))
-	if code := r.get(pages + "/webhdfs/v1/" + appended + "?op=GETFILESTATUS&delegation=" + token); code != http.StatusOK {
+	if code := r.get(pages + "/webhdfs/v1/appended?op=GETFILESTATUS&delegation=" + token); code != http.StatusOK {
 		t.Errorf("the frozen namenode's web server answers %d", code)
 	}
 	if code := r.get(pages + "/readyz"); code != http.StatusServiceUnavailable {
@@ -119,6 +126,7 @@ func TestAFrozenLeaderSendsItsClientsAway(t *testing.T) {
 	disks[frozen].Thaw()
 	r.WaitForStatus(frozen+" to follow", func(s health.Status) bool { return followers(s) == 2 })
 	program.finish()
+	withOldMount.finish()
 	r.says(r.Shell("cat "+disks[frozen].Dir+"/stderr"), "check its disk")
 }
 
@@ -126,7 +134,7 @@ func TestASlowLeaderHandsOverAndAFrozenFollowerStopsNothing(t *testing.T) {
 	t.Parallel()
 	r, disks := startOnDisks(t, 3)
 	slow := r.status().Leader
-	program := r.startAppending()
+	program := r.startAppending(r.Mount, "appended")
 	disks[slow].Slow(1500 * time.Millisecond)
 	r.WaitForStatus("another leader", func(s health.Status) bool { return s.Leader != slow })
 
@@ -142,10 +150,10 @@ func TestASlowLeaderHandsOverAndAFrozenFollowerStopsNothing(t *testing.T) {
 func TestNothingExpiresWhileTheOnlyNamenodeIsFrozen(t *testing.T) {
 	t.Parallel()
 	r, disks := startOnDisks(t, 1)
-	program := r.startAppending()
+	program := r.startAppending(r.Mount, "appended")
 	disks["nn1"].Freeze()
 	time.Sleep(6 * time.Second) // longer than lease_timeout
-	r.says(r.Run("dfs", "fs", "-ls", "/"), appended)
+	r.says(r.Run("dfs", "fs", "-ls", "/"), "appended")
 	disks["nn1"].Thaw()
 	program.finish()
 }
