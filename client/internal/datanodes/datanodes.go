@@ -23,12 +23,6 @@ const (
 	// shunTime outlasts the three heartbeats after which the namenode knows too.
 	shunTime   = 10 * time.Second
 	maxShunned = 1024
-
-	// basePatience lets a writer give up on a chain of three within two seconds.
-	// It doubles with each further timeout, until none has come for calmTime.
-	basePatience = 500 * time.Millisecond
-	maxPatience  = 32 * time.Second
-	calmTime     = time.Minute
 )
 
 // Meter counts the bytes that a client moves.
@@ -36,15 +30,14 @@ type Meter struct{ Read, Written atomic.Uint64 }
 
 // Set is a client's view of the datanodes. It is safe for concurrent use.
 type Set struct {
-	pool    *rpc.Pool
-	meter   *Meter
-	reader  uint64
-	corrupt func(*rpc.ReportCorrupt)
+	pool     *rpc.Pool
+	meter    *Meter
+	reader   uint64
+	corrupt  func(*rpc.ReportCorrupt)
+	patience patience
 
-	mu       sync.Mutex
-	shunned  map[culprit]time.Time // when each last failed
-	doubled  time.Duration         // the patience since timedOut
-	timedOut time.Time
+	mu      sync.Mutex
+	shunned map[culprit]time.Time // when each last failed
 }
 
 // culprit is a replica or, with no block, a whole node.
@@ -56,31 +49,6 @@ type culprit struct {
 // NewSet returns a set that tells corrupt of each bad replica that it reads.
 func NewSet(pool *rpc.Pool, meter *Meter, corrupt func(*rpc.ReportCorrupt)) *Set {
 	return &Set{pool: pool, meter: meter, reader: rand.Uint64() | 1, corrupt: corrupt, shunned: map[culprit]time.Time{}}
-}
-
-func (s *Set) patience() time.Duration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if s.doubled == 0 || time.Since(s.timedOut) > calmTime {
-		return basePatience
-	}
-	return s.doubled
-}
-
-// lengthen notes that an exchange ran out of patience. One slow node is no reason
-// for more of it: that takes an exchange begun since, which was slow too.
-func (s *Set) lengthen(began time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	switch {
-	case time.Since(s.timedOut) > calmTime+3*s.doubled:
-		s.doubled = basePatience
-	case began.After(s.timedOut):
-		s.doubled = min(2*s.doubled, maxPatience)
-	default:
-		return
-	}
-	s.timedOut = time.Now()
 }
 
 func isTimeout(err error) bool {

@@ -3,6 +3,8 @@ package datanodes
 import (
 	"cmp"
 	"context"
+	"errors"
+	"slices"
 
 	"dfs/rpc"
 )
@@ -22,6 +24,9 @@ const maxFanOut = 64 << 10
 // Write starts an exchange that appends to a block, given the packet that will be
 // sent first. It is aborted when ctx ends.
 func (s *Set) Write(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode, first *rpc.Packet) (Exchange, error) {
+	if err := s.checkChain(grant, chain); err != nil {
+		return nil, err
+	}
 	if !first.Last || len(first.Data) > maxFanOut {
 		stream, err := s.openStream(ctx, grant, chain, first.Offset)
 		if err != nil {
@@ -39,6 +44,19 @@ func (s *Set) Write(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode
 		f.streams = append(f.streams, stream)
 	}
 	return f, nil
+}
+
+var errTimedOut = errors.New("it has just timed out on another block")
+
+// checkChain fails a chain that has a node which has timed out since the chain was
+// chosen, unless the node is needed. Else each open file would wait for it in turn.
+func (s *Set) checkChain(grant *rpc.Grant, chain []*rpc.Datanode) error {
+	for _, node := range chain {
+		if s.patience.timedOutWithin(node.Name, shunTime) && !slices.Contains(s.Chain(grant), node) {
+			return &Fault{node.Name, errTimedOut}
+		}
+	}
+	return nil
 }
 
 // fanOut is an exchange of one packet, with a stream to each node.

@@ -87,12 +87,12 @@ func (a *attempt) readShard(ctx context.Context, shard uint32, offset uint64, p 
 }
 
 func (a *attempt) readHolder(ctx context.Context, holder *rpc.Holder, offset uint64, p []byte) (int, error) {
-	s, name, patience := a.set, holder.Node.GetName(), a.set.patience()
+	s, name, patience := a.set, holder.Node.GetName(), a.set.patience.current()
 	request := &rpc.BlockRequest{Block: a.block, Shard: holder.Shard, Offset: offset, Token: a.location.Token, Reader: s.reader}
 	if holder.Shard != 0 { // so that a shard of another policy is not taken for it
 		request.ShardLength = a.location.Coding.ShardLength(a.location.BlockLength)
 	}
-	began := time.Now()
+	began, lastResort := time.Now(), !s.failedAt(name, 0).IsZero()
 	n, err := s.pool.Read(ctx, holder.Node, request, p, 2*patience)
 	if err == nil || ctx.Err() != nil {
 		return n, err
@@ -108,7 +108,7 @@ func (a *attempt) readHolder(ctx context.Context, holder *rpc.Holder, offset uin
 	default:
 		s.shun(culprit{node: name})
 		if isTimeout(err) {
-			s.lengthen(began)
+			s.patience.timedOut(name, began, lastResort)
 		}
 	}
 	a.mu.Lock()

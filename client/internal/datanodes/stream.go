@@ -3,6 +3,7 @@ package datanodes
 import (
 	"context"
 	"errors"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"time"
@@ -30,6 +31,7 @@ type Stream struct {
 	conn     *rpc.BlockConn
 	patience time.Duration
 	began    time.Time
+	shunned  []string    // when it began
 	slow     atomic.Bool // a wait was long enough for the chain to have given up on a node
 	unwatch  func() bool
 	ended    atomic.Bool // the connection is closed, or back in the pool
@@ -37,7 +39,7 @@ type Stream struct {
 
 // openStream queues the request, which goes out with the first packet.
 func (s *Set) openStream(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode, offset uint64) (*Stream, error) {
-	stream := &Stream{set: s, ctx: ctx, chain: chain, patience: s.patience(), began: time.Now()}
+	stream := &Stream{set: s, ctx: ctx, chain: chain, patience: s.patience.current(), began: time.Now(), shunned: s.Shunned()}
 	dialing, cancel := context.WithDeadline(ctx, stream.deadline())
 	defer cancel()
 	conn, err := s.pool.Get(dialing, chain[0])
@@ -150,7 +152,7 @@ func (s *Stream) accuse(position int, err error) error {
 		s.set.shun(culprit{node: name})
 	}
 	if isTimeout(err) || s.slow.Load() {
-		s.set.lengthen(s.began)
+		s.set.patience.timedOut(name, s.began, slices.Contains(s.shunned, name))
 	}
 	return &Fault{name, err}
 }
