@@ -84,7 +84,9 @@ func (k *Keeper) releasePromise(block uint64) {
 	delete(k.promises, block)
 }
 
-func takesWrites(n *node) bool { return n.liveness == live && n.serves() && n.writable() > 0 }
+func takesWrites(n *node) bool {
+	return n.liveness == live && n.serves() && n.roomPace == rpc.Disk_PROMPT && n.writable() > 0
+}
 
 // reopenedChain returns a block's holders if enough of them can be appended to.
 func (k *Keeper) reopenedChain(s *survey, length uint64, wanted int, writer *rpc.Place, avoid []string) (chain []*node) {
@@ -150,6 +152,7 @@ func (k *Keeper) freshChain(wanted, required int, bytes int64, writer *rpc.Place
 			chain = append(chain, n)
 		}
 	}
+	chain = k.addSlowNodes(chain, required)
 	groupByRack(chain)
 	return chain
 }
@@ -176,6 +179,8 @@ func (k *Keeper) refusal(required int) *rpc.Error {
 	switch {
 	case arriving > 0 || len(k.nodes) == 0 && k.now.Sub(k.started) < arrivalTime:
 		return rpc.Errorf(rpc.Code_UNAVAILABLE, "waiting for datanodes to report")
+	case slices.ContainsFunc(k.serving, hasHungRoom):
+		return rpc.Errorf(rpc.Code_UNAVAILABLE, "waiting for disks that do not answer: see `dfs status`")
 	case liveNodes < required:
 		return rpc.Errorf(rpc.Code_NO_DATANODES, "a write needs %d live datanodes with working disks, and there are %d: see `dfs status`", required, liveNodes)
 	}

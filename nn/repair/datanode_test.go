@@ -26,6 +26,8 @@ type datanode struct {
 	mute       bool // its reports wait
 	idle       bool // its tasks wait
 	capacity   uint64
+	pace       rpc.Disk_Pace
+	delayMs    uint32
 	replicas   map[replicaKey]*replica
 	obeys      *rpc.Position
 	streams    []*stream
@@ -120,6 +122,7 @@ func (dn *datanode) send(s *stream, report *rpc.Report) {
 func (dn *datanode) beat(s *stream) {
 	used := dn.used()
 	disk := &rpc.Disk{CapacityBytes: dn.capacity, UsedBytes: used, FreeBytes: dn.capacity - min(used, dn.capacity)}
+	disk.Pace, disk.DelayMs = dn.pace, dn.delayMs
 	dn.send(s, &rpc.Report{Disks: []*rpc.Disk{disk}, Hot: dn.hot})
 }
 
