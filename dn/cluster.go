@@ -68,6 +68,7 @@ type cluster struct {
 	// new leader is known, nothing more is deleted for an older one.
 	mu       sync.Mutex
 	saved    memory
+	saving   disk.Timed      // the folder may be on a hung disk
 	reign    context.Context // ends when a newer leader is heard
 	endReign context.CancelFunc
 }
@@ -164,7 +165,7 @@ func (c *cluster) setTerms(orders *rpc.Orders, jumped bool) {
 }
 
 func (c *cluster) save(known memory) error {
-	err := c.file.Write(known)
+	err := c.saving.Do(func() error { return c.file.Write(known) })
 	if err == nil {
 		c.saved = known
 	}

@@ -6,16 +6,16 @@
 //   - It deletes only on the order of the newest leader that it has heard from, and
 //     has that leader's term on disk first.
 //   - It never waits for a peer while holding a lock.
+//   - A hung disk holds up no heartbeat or report, and no work on other disks.
 //
 // Its folder holds three files of package memo: "identity" (who it is, its cluster,
-// the newest position), "disks" (where it expects a disk) and "scrub".
+// the newest position), "disks" (where it has disks) and "scrub".
 package dn
 
 import (
 	"cmp"
 	"context"
 	"log/slog"
-	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,6 +56,9 @@ type node struct {
 	suspects  chan *rpc.Replica // wait to be verified
 	taskSlots *semaphore.Weighted
 	repairs   *throttle
+
+	drainNow wake.Signal
+	diskWork sync.WaitGroup // see unlessHung
 }
 
 // Run serves until ctx ends, and then returns nil once everything has stopped.
@@ -80,8 +83,16 @@ func Run(ctx context.Context, config Config) error {
 	}
 	defer n.store.Close()
 	defer n.peers.Close()
+	defer n.diskWork.Wait()
 
+	ctx, stop := context.WithCancel(ctx)
 	var work sync.WaitGroup
+	defer work.Wait()
+	defer stop()
+	work.Go(func() { n.watchDisks(ctx) })
+	if err := n.setDisks(config.Disks, config.Reserve); err != nil {
+		return err
+	}
 	connections := make(chan struct{}, maxConnections)
 	for _, listener := range listeners {
 		work.Go(func() { n.accept(ctx, listener, connections) })
@@ -90,13 +101,13 @@ func Run(ctx context.Context, config Config) error {
 	work.Go(func() { n.cluster.keepSaved(ctx) })
 	work.Go(func() { n.verifySuspects(ctx) })
 	work.Go(func() { n.scrubber.run(ctx) })
+	work.Go(func() { n.drainDisks(ctx) })
 	config.Monitor.Watch(n.ready, n.timings.all, monitor.Collector(n.collect))
 	if config.Ready != nil {
 		config.Ready()
 	}
 	n.followReloads(ctx)
 	closeListeners()
-	work.Wait()
 	return nil
 }
 
@@ -116,6 +127,7 @@ func open(config Config, endpoint *rpc.Endpoint) (*node, error) {
 		peers:     rpc.NewPool(config.Keys),
 		timings:   newTimings(),
 		beatNow:   wake.New(),
+		drainNow:  wake.New(),
 		suspects:  make(chan *rpc.Replica, maxSuspects),
 		taskSlots: semaphore.NewWeighted(taskSlots),
 	}
@@ -126,14 +138,7 @@ func open(config Config, endpoint *rpc.Endpoint) (*node, error) {
 	n.repairs = newThrottle(func() int64 { return settings.RepairBandwidth.Get(n.cluster.terms().settings) })
 	n.store = store.New(store.Config{FS: config.FS, Dir: config.Dir, Node: n.cluster.identity, Logger: n.logger, Changed: n.sessions.changed})
 	n.scrubber.node = n
-	return n, n.setDisks(config.Disks, config.Reserve)
-}
-
-func (n *node) setDisks(paths []string, reserve int64) error {
-	if len(paths) == 0 {
-		paths = []string{filepath.Join(n.config.Dir, "data")}
-	}
-	return n.store.SetDisks(paths, max(0, reserve))
+	return n, nil
 }
 
 // followReloads keeps a link to each namenode, until ctx ends.

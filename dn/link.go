@@ -81,7 +81,8 @@ func (n *node) stayAttached(ctx context.Context, to *rpc.Endpoint) {
 	}
 }
 
-// attach runs a session. When it returns, none of the session's orders is under way.
+// attach runs a session. When it returns, none of the session's orders is under way,
+// except for the last call of one that is stuck on a hung disk.
 func (n *node) attach(ctx context.Context, namenode rpc.DatanodesClient) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

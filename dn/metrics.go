@@ -28,13 +28,17 @@ func observeSince(timing prometheus.Observer, began time.Time) {
 }
 
 func (n *node) ready() error {
-	if !slices.ContainsFunc(n.store.Disks(), func(disk *rpc.Disk) bool { return disk.Failure == "" }) {
-		return errors.New("every disk has failed")
+	if !slices.ContainsFunc(n.store.Disks(), works) {
+		return errors.New("every disk has failed or hung")
 	}
 	if len(n.cluster.terms().secret) == 0 {
 		return errors.New("it has not heard from a leading namenode")
 	}
 	return nil
+}
+
+func works(disk *rpc.Disk) bool {
+	return disk.Failure == "" && disk.Pace != rpc.Disk_HUNG && disk.Removal != rpc.Disk_DRAINED
 }
 
 func (n *node) collect(out monitor.Samples) {
@@ -44,6 +48,9 @@ func (n *node) collect(out monitor.Samples) {
 	out.Gauge("dfs_datanode_scrubbed_ratio", "The share of this round of scrubbing that is done.", n.scrubber.progress())
 	for _, disk := range n.store.Disks() {
 		out.Flag("dfs_datanode_disk_failed", "Whether a disk is out of use.", disk.Failure != "", "disk", disk.Path)
+		out.Flag("dfs_datanode_disk_hung", "Whether a call to a disk has not returned for seconds.", disk.Pace == rpc.Disk_HUNG, "disk", disk.Path)
+		out.Gauge("dfs_datanode_disk_delay_seconds", "How long calls to a disk have taken lately.", disk.Delay().Seconds(), "disk", disk.Path)
+		out.Flag("dfs_datanode_disk_draining", "Whether a disk has been removed, and is not yet empty.", disk.Removal == rpc.Disk_DRAINING, "disk", disk.Path)
 		out.Gauge("dfs_datanode_disk_capacity_bytes", "The size of a disk.", float64(disk.CapacityBytes), "disk", disk.Path)
 		out.Gauge("dfs_datanode_disk_used_bytes", "What replicas take on a disk.", float64(disk.UsedBytes), "disk", disk.Path)
 		out.Gauge("dfs_datanode_disk_free_bytes", "The room for more replicas on a disk.", float64(disk.FreeBytes), "disk", disk.Path)

@@ -1,10 +1,13 @@
 package dn
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 
 	"dfs/dn/store"
+	"dfs/internal/disk"
 	"dfs/rpc"
 )
 
@@ -14,7 +17,7 @@ const maxSuspects = 1 << 14
 func (s *session) takeOrders() error {
 	n := s.node
 	var leader *rpc.Position // who last gave orders on this stream
-	var doomed []store.Key   // what a full disk could not yet delete for it
+	var doomed []store.Key   // what a full or hung disk could not yet delete for it
 	for {
 		orders, err := s.stream.Recv()
 		if err != nil {
@@ -36,7 +39,9 @@ func (s *session) takeOrders() error {
 				s.queue(reign, task)
 			}
 		})
-		if err != nil {
+		// A leader whose term could not be saved is not obeyed, and gives no orders that
+		// could be lost. Its next message brings another try.
+		if err != nil && !errors.Is(err, disk.ErrLate) {
 			return err
 		}
 	}
@@ -48,7 +53,9 @@ func (n *node) delete(keys []store.Key) []store.Key {
 	if err == nil {
 		return nil
 	}
-	n.logger.Warn("cannot delete replicas yet", "error", err)
+	if !errors.Is(err, store.ErrHung) { // that has been logged
+		n.logger.Warn("cannot delete replicas yet", "error", err)
+	}
 	return slices.DeleteFunc(keys, func(key store.Key) bool {
 		state, _ := n.store.Stat(key)
 		return state == rpc.Replica_GONE
@@ -82,10 +89,13 @@ func (n *node) verifySuspects(ctx context.Context) {
 
 // verify reads a whole replica. The store logs and reports any damage.
 func (n *node) verify(ctx context.Context, key store.Key, want *store.Whole, pace *throttle) error {
-	buffer, err := n.buffers.Get(ctx)
-	if err != nil {
-		return err
-	}
-	defer n.buffers.Put(buffer)
-	return n.store.Verify(key, want, buffer, func(read int) error { return pace.wait(ctx, max(read, rpc.ChunkSize)) })
+	failure, err := unlessHung(ctx, n, func(ctx context.Context) error {
+		buffer, err := n.buffers.Get(ctx)
+		if err != nil {
+			return err
+		}
+		defer n.buffers.Put(buffer)
+		return n.store.Verify(key, want, buffer, func(read int) error { return pace.wait(ctx, max(read, rpc.ChunkSize)) })
+	})
+	return cmp.Or(err, failure)
 }

@@ -66,7 +66,11 @@ func (s *session) runTasks(ctx context.Context) error {
 					cancel()
 				}
 				defer observeSince(s.node.timings.task, time.Now())
-				s.finish(s.node.runTask(ctx, task.Task))
+				outcome, err := unlessHung(ctx, s.node, func(ctx context.Context) *rpc.Outcome { return s.node.runTask(ctx, task.Task) })
+				if err != nil {
+					outcome = &rpc.Outcome{Task: task.GetId(), Error: blame(s.node.self, err)}
+				}
+				s.finish(outcome)
 			})
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"dfs/internal/disk"
 	"dfs/internal/wake"
 )
 
@@ -49,8 +48,7 @@ func (a *allocation) use(bytes int64) bool { return a.unused.Add(-bytes) >= 0 }
 func (v *volume) keepAllocation() {
 	a := &v.allocation
 	defer a.giveUp()
-	allocator, able := v.fs.(disk.Allocator)
-	for able {
+	for able := true; able; {
 		select {
 		case <-v.quit:
 			return
@@ -60,7 +58,7 @@ func (v *volume) keepAllocation() {
 			continue
 		}
 		size := a.size.Load()
-		free, err := allocator.Allocate(v.path, size)
+		free, err := v.fs.Allocate(v.path, size)
 		if err != nil {
 			able = !errors.Is(err, errors.ErrUnsupported)
 			continue

@@ -96,9 +96,9 @@ type deafFile struct {
 
 func (d *deaf) hears(what string) bool {
 	for depth := 2; ; depth++ {
-		pc, _, _, _ := runtime.Caller(depth)
+		pc, file, _, _ := runtime.Caller(depth)
 		name := runtime.FuncForPC(pc).Name()
-		if name = name[strings.LastIndexByte(name, '.')+1:]; name != "sync" && name != "syncDir" {
+		if name = name[strings.LastIndexByte(name, '.')+1:]; name != "sync" && name != "syncDir" && path.Base(file) != "watch.go" {
 			site := name + " " + what
 			d.sites[site] = true
 			return site != d.ignored

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 
@@ -14,17 +15,26 @@ var errDeleted = rpc.Errorf(rpc.Code_NO_REPLICA, "the replica has been deleted")
 
 // Delete durably deletes replicas, and ends their writers. Each key then counts
 // as changed, whether or not there was such a replica.
+//
+// It does not wait for a hung disk. A replica there is gone at once, and is deleted
+// when the disk answers. One whose writer is stuck there stays, with ErrHung.
 func (s *Store) Delete(keys ...Key) error {
 	// Claims are taken in order, so that two calls cannot deadlock.
 	keys = slices.Compact(slices.SortedFunc(slices.Values(keys), Key.Compare))
 	var failures error
 	for batch := range slices.Chunk(keys, deleteBatch) {
-		held := make([]*claim, len(batch))
-		for i, key := range batch {
-			held[i] = s.claims.lock(key)
-			held[i].evict(errDeleted)
+		var held []*claim
+		var claimed []Key
+		for _, key := range batch {
+			c, err := s.lockClaim(key)
+			if err != nil {
+				failures = cmp.Or(failures, err)
+				continue
+			}
+			c.evict(errDeleted)
+			held, claimed = append(held, c), append(claimed, key)
 		}
-		failures = errors.Join(failures, s.removeExcept(nil, batch...))
+		failures = errors.Join(failures, s.removeExcept(nil, claimed...))
 		for _, c := range held {
 			s.claims.unlock(c)
 			s.changed(c.key)
@@ -44,19 +54,60 @@ func (s *Store) removeExcept(kept *volume, keys ...Key) (err error) {
 }
 
 func (v *volume) remove(keys []Key) error {
+	var found []replica
+	for _, key := range keys {
+		if r := v.lookup(key, 0); r.volume != nil {
+			found = append(found, r)
+		}
+	}
+	if len(found) == 0 {
+		return nil
+	}
+	if !v.pace.hung.Load() {
+		if err := v.unlessHung(func() error { return v.erase(found) }); !errors.Is(err, ErrHung) {
+			return err
+		}
+	}
+	v.hide(found)
+	return nil
+}
+
+func (r replica) deletion() record { return record{key: r.key, serial: r.serial, kind: kindDeleted} }
+
+// hide deletes replicas from the index alone, and leaves the disk to eraseHidden. Were
+// they still reported, a namenode might rely on one whose deletion is already on its way.
+func (v *volume) hide(replicas []replica) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	for _, r := range replicas {
+		if e, known := v.index.entries[r.key]; known && e.state != rpc.Replica_GONE {
+			v.index.apply(0, r.deletion())
+		}
+	}
+	v.hidden = append(v.hidden, replicas...)
+	v.upkeep.needsErase.Raise()
+}
+
+// eraseHidden may fail. The replicas are then found, and reported, at the next start.
+func (v *volume) eraseHidden() {
+	v.mu.Lock()
+	hidden := v.hidden
+	v.hidden = nil
+	v.mu.Unlock()
+	for batch := range slices.Chunk(hidden, deleteBatch) {
+		_ = v.erase(batch)
+	}
+}
+
+// erase needs no claims: it names each replica by its serial, so it harms no later one.
+func (v *volume) erase(replicas []replica) error {
 	var marks []change
 	var filed []replica
-	for _, key := range keys {
-		r := v.lookup(key, 0)
-		if r.volume != nil {
-			marks = append(marks, change{record: record{key: key, serial: r.serial, kind: kindDeleted}})
-		}
+	for _, r := range replicas {
+		marks = append(marks, change{record: r.deletion()})
 		if r.filed {
 			filed = append(filed, r)
 		}
-	}
-	if len(marks) == 0 {
-		return nil
 	}
 	err := v.commit(marks...)
 	if rpc.CodeOf(err) == rpc.Code_NO_SPACE && len(filed) > 0 {

@@ -2,11 +2,9 @@ package store
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"sync"
 
 	"dfs/dn/memo"
 	"dfs/rpc"
@@ -15,155 +13,239 @@ import (
 // ampleRoom is enough for a disk to take its turn at new replicas beside emptier ones.
 const ampleRoom = 1 << 30
 
-// roster lists the paths at which the node has had a disk, and still expects one.
-// It is the file "disks" in the node's folder.
-type roster struct {
-	Paths []string `json:"paths"`
-}
-
-// rosterName names a disk within the node's folder so that the folder can be moved.
-func (s *Store) rosterName(path string) string {
-	if within, err := filepath.Rel(s.dir, path); err == nil && filepath.IsLocal(within) {
-		path = within
-	}
-	return printable(path)
-}
-
-// SetDisks loads the disks that are new or have failed, and lets go of those that
-// are no longer listed. A disk that cannot be loaded is a failed one, not an
-// error. A newer format is refused before anything is touched.
+// SetDisks loads the listed disks that are new or have failed. A disk that is no
+// longer listed is kept until Drain has emptied it, unless it has failed.
+//
+// A disk that cannot be loaded is a failed one, not an error, and one that hangs
+// is loaded when it answers. A newer format is refused before anything is touched.
 func (s *Store) SetDisks(paths []string, reserve int64) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	file := memo.File[roster]{FS: s.fs, Path: filepath.Join(s.dir, "disks"), Kind: "disks", Version: 1}
-	known, err := file.Read()
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	err := s.roster.load(memo.File[rosterNames]{FS: s.fs, Path: filepath.Join(s.roster.dir, "disks"), Kind: "disks", Version: 1})
+	if err != nil {
 		return err
 	}
-	kept, added, err := s.plan(paths)
+	var listed []string
+	for _, path := range paths {
+		path = filepath.Clean(path)
+		if slices.Contains(listed, path) {
+			return rpc.Errorf(rpc.Code_INVALID, "disk %s is listed twice", path)
+		}
+		listed = append(listed, path)
+	}
+	s.checkAll(s.all())
+	moved, err := s.inspect(listed)
 	if err != nil {
 		return err
 	}
 	s.reserve.Store(reserve)
-	s.keepOnly(kept)
-
-	var expected roster
-	for _, v := range kept {
-		expected.Paths = append(expected.Paths, s.rosterName(v.path))
-	}
-	for i, v := range added {
-		name := s.rosterName(v.path)
-		used := slices.Contains(known.Paths, name)
-		if err := errors.Join(v.identify(used), v.distinctFrom(slices.Concat(kept, added[:i]))); err != nil {
-			_ = v.fail(err)
-		}
-		if used || v.err() == nil {
-			expected.Paths = append(expected.Paths, name)
-		}
-	}
-	if slices.Sort(expected.Paths); !slices.Equal(expected.Paths, known.Paths) {
-		if err := file.Write(expected); err != nil {
-			return err
-		}
-	}
-	s.add(added)
+	s.disks.forgetDrained()
+	s.review(listed, moved)
+	s.loadMissing(listed)
 	return nil
 }
 
-// plan returns the volumes that go on, and new ones for the other paths.
-func (s *Store) plan(paths []string) (kept, added []*volume, err error) {
-	for _, path := range paths {
-		path = filepath.Clean(path)
-		here := func(v *volume) bool { return v.path == path && v.err() == nil }
-		if slices.ContainsFunc(slices.Concat(kept, added), here) {
-			return nil, nil, rpc.Errorf(rpc.Code_INVALID, "disk %s is listed twice", path)
+// working returns the volume at a path that has not failed, or nil. It may still be loading.
+func (s *Store) working(path string) *volume {
+	for _, v := range slices.Concat(s.disks.snapshot()) {
+		if v.path == path && v.err() == nil && !v.closing.Load() {
+			return v
 		}
-		if i := slices.IndexFunc(s.all(), here); i >= 0 && s.all()[i].checkMarker() == nil {
-			kept = append(kept, s.all()[i])
+	}
+	return nil
+}
+
+// inspect reads the markers of the listed disks that are not in use. It returns the
+// volumes that have one of those disks open under a path that is no longer listed.
+func (s *Store) inspect(listed []string) (moved []*volume, err error) {
+	for _, path := range listed {
+		if s.working(path) != nil {
 			continue
 		}
 		v := newVolume(&s.shared, path)
-		if _, err := v.markerFile().Read(); rpc.CodeOf(err) == rpc.Code_UNSUPPORTED {
-			return nil, nil, err
-		}
-		added = append(added, v)
-	}
-	return kept, added, nil
-}
-
-func (s *Store) keepOnly(kept []*volume) {
-	for _, v := range *s.volumes.Swap(&kept) {
-		if !slices.Contains(kept, v) {
-			v.close()
-			v.announce()
-		}
-	}
-}
-
-func (v *volume) distinctFrom(others []*volume) error {
-	for _, other := range others {
-		if other.id == v.id && other.err() == nil {
-			return fmt.Errorf("it is the same disk as %s: list only one of them", other.path)
-		}
-	}
-	return nil
-}
-
-// add loads volumes side by side, and puts them to use.
-func (s *Store) add(added []*volume) {
-	var loading sync.WaitGroup
-	for _, v := range added {
-		loading.Go(func() {
-			if v.err() != nil {
-				return
-			}
-			if err := v.load(); err != nil {
-				_ = v.fail(err)
-			}
+		v.closing.Store(true) // it is never put to use
+		s.disks.setAside(v)
+		var found marker
+		err := v.unlessHung(func() (err error) {
+			found, err = v.markerFile().Read()
+			return err
 		})
-	}
-	loading.Wait()
-	for _, v := range added {
-		if serial := s.serial.Load(); serial < v.index.newest {
-			s.serial.Add(v.index.newest - serial)
+		s.disks.drop(v)
+		if rpc.CodeOf(err) == rpc.Code_UNSUPPORTED {
+			return nil, err
+		}
+		if err != nil {
+			continue
+		}
+		if owner := s.disks.owner(found.Disk); owner != nil && !slices.Contains(listed, owner.path) {
+			moved = append(moved, owner)
 		}
 	}
-	all := slices.Concat(s.all(), added)
-	s.volumes.Store(&all)
-	for _, v := range added {
-		if v.err() == nil && !s.manual {
-			v.start()
+	return moved, nil
+}
+
+// review closes the volumes that have failed or moved, and tells the others whether to drain.
+func (s *Store) review(listed []string, moved []*volume) {
+	inUse, pending := s.disks.snapshot()
+	for _, v := range pending {
+		v.draining.Store(!slices.Contains(listed, v.path))
+	}
+	for _, v := range inUse {
+		removed := !slices.Contains(listed, v.path)
+		switch {
+		case removed && (v.err() != nil || v.pace.lost.Load() || slices.Contains(moved, v)):
+			s.release(v)
+			s.record(v.path, unknownDisk)
+		case v.err() != nil:
+			s.release(v)
+		case removed:
+			v.draining.Store(true)
+			s.record(v.path, drainingDisk)
+		default:
+			v.draining.Store(false)
+			s.record(v.path, listedDisk)
 		}
-		v.announce()
 	}
 }
 
-// Disks describes the disks. It fails any that is no longer mounted.
-func (s *Store) Disks() []*rpc.Disk {
-	var disks []*rpc.Disk
-	for _, v := range s.all() {
-		disks = append(disks, v.status())
+// record changes the roster where no harm comes of a failure: the next SetDisks
+// finds the disk under its old standing, and makes the change again.
+func (s *Store) record(path string, now standing) {
+	if err := s.roster.set(path, now); err != nil {
+		s.logger.Warn("cannot save the list of disks", "error", err)
 	}
-	return disks
 }
 
-// chooseVolume picks the disk for a new replica: the next in turn with ample
-// room, or else the emptiest.
+// release closes a volume. One that is hung closes when its disk answers.
+func (s *Store) release(v *volume) {
+	v.closing.Store(true)
+	s.disks.setAside(v)
+	v.announce()
+	_ = v.unlessHung(func() error {
+		v.close()
+		s.disks.drop(v)
+		return nil
+	})
+}
+
+// loadMissing loads the disks that are listed or in the roster, and have no volume.
+// They are identified in turn, so the first of two paths to one disk gets it.
+func (s *Store) loadMissing(listed []string) {
+	loaded := map[*volume]chan struct{}{}
+	paths := slices.Clone(listed)
+	for _, path := range s.roster.paths() {
+		if !slices.ContainsFunc(listed, func(other string) bool { return s.roster.nameOf(other) == s.roster.nameOf(path) }) {
+			paths = append(paths, path)
+		}
+	}
+	for _, path := range paths {
+		if s.working(path) != nil {
+			continue
+		}
+		v := newVolume(&s.shared, path)
+		v.draining.Store(!slices.Contains(listed, path))
+		s.disks.setAside(v)
+		identified, done := make(chan struct{}), make(chan struct{})
+		loaded[v] = done
+		s.detached.Go(func() {
+			defer close(done)
+			err := s.identify(v)
+			close(identified)
+			if err == nil {
+				err = v.load()
+			}
+			s.admit(v, err)
+		})
+		v.await(identified)
+	}
+	for v, done := range loaded {
+		v.await(done)
+	}
+}
+
+// identify makes sure that a volume's disk is this node's, and puts it in the roster.
+func (s *Store) identify(v *volume) (err error) {
+	now := listedDisk
+	if v.draining.Load() {
+		now, err = drainingDisk, v.recognize()
+	} else {
+		err = v.identify(s.roster.get(v.path) == listedDisk)
+	}
+	if err != nil {
+		return err
+	}
+	if err := s.disks.own(v); err != nil {
+		return err
+	}
+	if now == drainingDisk {
+		s.record(v.path, now)
+		return nil
+	}
+	return s.roster.set(v.path, now)
+}
+
+// admit puts a volume to use, as a failed one if loading it gave an error.
+func (s *Store) admit(v *volume, err error) {
+	if err != nil && v.draining.Load() {
+		s.logger.Warn("a removed disk cannot be drained, so its replicas count as lost", "disk", v.path, "error", err)
+		// A disk that went missing in mid-drain may only be unmounted. It is looked for again.
+		if !errors.Is(err, fs.ErrNotExist) || s.roster.get(v.path) != drainingDisk {
+			s.record(v.path, unknownDisk)
+		}
+		v.close()
+		s.disks.drop(v)
+		return
+	}
+	if err != nil {
+		_ = v.fail(err)
+	}
+	if serial := s.serial.Load(); serial < v.index.newest {
+		s.serial.Add(v.index.newest - serial)
+	}
+	if v.err() == nil && !s.manual {
+		v.start()
+		v.background.Go(v.runUpkeep)
+	}
+	s.disks.use(v)
+	v.announce()
+}
+
+// chooseVolume picks the disk for a new replica: the next in turn with ample room,
+// or else the emptiest. A slow disk is used only if no other has room, and a hung
+// or draining one never.
 func (s *Store) chooseVolume() (*volume, error) {
 	volumes := s.all()
 	turn := int(s.turn.Add(1))
-	var emptiest *volume
+	var emptiest, emptiestPrompt *volume
+	emptier := func(a, b *volume) *volume {
+		if a == nil || b.room.Load() > a.room.Load() {
+			return b
+		}
+		return a
+	}
+	hungRoom := false
 	for i := range volumes {
 		switch v := volumes[(turn+i)%len(volumes)]; {
-		case v.err() != nil:
+		case v.err() != nil || v.draining.Load():
+		case v.pace.hung.Load():
+			hungRoom = hungRoom || v.room.Load() > 0
+		case v.pace.slow():
+			emptiest = emptier(emptiest, v)
 		case v.room.Load() >= ampleRoom:
 			return v, nil
-		case emptiest == nil || v.room.Load() > emptiest.room.Load():
-			emptiest = v
+		default:
+			emptiest, emptiestPrompt = emptier(emptiest, v), emptier(emptiestPrompt, v)
 		}
 	}
-	if emptiest == nil {
-		return nil, rpc.Errorf(rpc.Code_IO, "the datanode has no working disk")
+	switch {
+	case emptiestPrompt != nil && emptiestPrompt.room.Load() >= rpc.MaxPacket:
+		return emptiestPrompt, nil
+	case hungRoom && (emptiest == nil || emptiest.room.Load() < rpc.MaxPacket):
+		return nil, ErrHung
+	case emptiest == nil:
+		return nil, errNoDisk
 	}
 	return emptiest, nil
 }
+
+var errNoDisk = rpc.Errorf(rpc.Code_IO, "the datanode has no working disk")

@@ -16,6 +16,7 @@ import (
 //	disk                          the marker: the format's version, and whose disk this is
 //	packs/NUMBER                  the log
 //	blocks/XX/BLOCK.SHARD.SERIAL  the bulk of each large replica
+//	probe                         for a moment, while the disk is slow; it means nothing
 //
 // Numbers in names are hex, and those in files are little-endian.
 //

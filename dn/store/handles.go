@@ -42,7 +42,7 @@ type handle struct {
 
 // openFile tries direct I/O if asked to, and says whether the file system has it.
 func (v *volume) openFile(name string, flag int, direct bool) (disk.File, bool, error) {
-	if direct {
+	if direct && !v.buffered.Load() {
 		file, err := v.fs.OpenFile(v.pathOf(name), flag|syscall.O_DIRECT)
 		if !errors.Is(err, syscall.EINVAL) {
 			return file, true, err
@@ -50,6 +50,18 @@ func (v *volume) openFile(name string, flag int, direct bool) (disk.File, bool, 
 	}
 	file, err := v.fs.OpenFile(v.pathOf(name), flag)
 	return file, false, err
+}
+
+// refusesDirect says whether direct I/O has failed for its alignment, as on a disk whose
+// sectors are larger than a chunk. From then on the disk is used through the page cache.
+func (v *volume) refusesDirect(err error) bool {
+	if !errors.Is(err, syscall.EINVAL) {
+		return false
+	}
+	if !v.buffered.Swap(true) {
+		v.logger.Info("disk does not take direct I/O in pieces of 4 KiB, so it is used through the page cache", "disk", v.path)
+	}
+	return true
 }
 
 // acquire opens under the lock, so that a file being removed is not left in the map.
@@ -115,12 +127,17 @@ func (c *handles) close() {
 
 // readFile fills buffer from a file.
 func (v *volume) readFile(id fileID, buffer []byte, position uint32) error {
+	id.direct = id.direct && !v.buffered.Load()
 	h, err := v.acquire(id)
 	if err != nil {
 		return err
 	}
 	defer v.handles.release(h)
-	return readAt(h, buffer, position)
+	err = readAt(h, buffer, position)
+	if id.direct && v.refusesDirect(err) {
+		return v.readFile(id, buffer, position)
+	}
+	return err
 }
 
 // removeFile removes a file, if it is there.

@@ -31,7 +31,7 @@ func (v *volume) load() error {
 		return err
 	}
 	v.loadFiles(files)
-	if _, err := v.measure(); err != nil {
+	if err := v.measure(); err != nil {
 		return err
 	}
 	v.renewPacks()

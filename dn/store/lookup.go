@@ -15,7 +15,7 @@ func (v *volume) lookup(key Key, offset uint32) replica {
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	e, known := v.index.entries[key]
-	if !known || e.state == rpc.Replica_GONE || v.err() != nil {
+	if !known || e.state == rpc.Replica_GONE || !v.hasReplicas() {
 		return replica{key: key, entry: entry{state: rpc.Replica_GONE}}
 	}
 	runs := v.index.runs(key, &e)
@@ -27,14 +27,16 @@ func (v *volume) lookup(key Key, offset uint32) replica {
 }
 
 // better chooses between two disks' replicas of one name, as after a failed disk
-// has come back. Whole replicas agree in their bytes; of shards, the newer is right.
+// has come back. Whole replicas agree in their bytes, and so do shards of one length;
+// of other shards, the newer is right. An empty one is what a crash left of a copy.
 func (r replica) better(other replica) bool {
+	agree := r.key.Shard == 0 || r.length == other.length || min(r.length, other.length) == 0
 	switch {
 	case r.volume == nil || other.volume == nil:
 		return r.volume != nil
-	case r.key.Shard == 0 && r.state != other.state:
+	case agree && r.state != other.state:
 		return r.state == rpc.Replica_GOOD
-	case r.key.Shard == 0 && r.length != other.length:
+	case agree && r.length != other.length:
 		return r.length > other.length
 	}
 	return r.serial > other.serial

@@ -57,6 +57,16 @@ func (v *volume) identify(expected bool) error {
 	return v.mark(adopt)
 }
 
+// recognize is identify for a disk that is no longer listed. It changes nothing.
+func (v *volume) recognize() error {
+	found, err := v.markerFile().Read()
+	if err == nil && found.Node != v.node {
+		return errors.New("it belongs to another datanode")
+	}
+	v.id = found.Disk
+	return err
+}
+
 func (v *volume) mark(adopt bool) error {
 	for _, path := range []string{v.path, v.pathOf(packsName), v.pathOf(blocksName)} {
 		if err := v.fs.Mkdir(path); err != nil && !errors.Is(err, fs.ErrExist) {

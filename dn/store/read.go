@@ -26,6 +26,8 @@ func (s *Store) locate(want Range, size int) (replica, error) {
 	switch {
 	case r.volume == nil:
 		return r, rpc.Errorf(rpc.Code_NO_REPLICA, "there is no replica of %v here", key)
+	case r.volume.pace.readsHang.Load():
+		return r, r.volume.errHung()
 	case r.state == rpc.Replica_CORRUPT && (r.run.end == 0 || end > uint64(r.length)):
 		return r, rpc.Errorf(rpc.Code_CORRUPT, "the replica of %v has lost bytes after offset %d", key, offset)
 	case want.Whole != 0 && want.Whole != uint64(r.length):

@@ -43,7 +43,13 @@ func (w *Writer) writeFile(chunks []byte) error {
 			return err
 		}
 	}
-	if _, err := w.file.WriteAt(chunks, int64(w.split)); err != nil {
+	_, err := w.file.WriteAt(chunks, int64(w.split))
+	if w.direct && w.volume.refusesDirect(err) {
+		_ = w.file.Close() // a sync of the next descriptor covers what this one wrote
+		w.file = nil
+		return w.writeFile(chunks)
+	}
+	if err != nil {
 		return w.volume.writeError(err)
 	}
 	if !w.direct {

@@ -9,10 +9,12 @@
 //     harm them, and a read needs no lock against a write.
 //   - A replica's file is durable before a record speaks of it, and a copy is
 //     durable before its source goes.
-//   - A deletion is durable before it is seen, and is kept as long as any record
-//     that it cancels.
+//   - A deletion is durable before it is seen, unless its disk is hung. It is kept as
+//     long as any record that it cancels.
 //   - A disk that fails a write or a sync is out of use until it is loaded again.
-//     A full disk is not a failed one.
+//     A full disk is not a failed one, and nor is one that refuses a single request.
+//   - A call to a disk cannot be interrupted. So only the goroutine that made it
+//     waits for a hung disk: later work is refused, or waits with Store.NextHang.
 package store
 
 import (
@@ -73,18 +75,21 @@ type shared struct {
 	logger  *slog.Logger
 	changed func(Key)
 	reserve atomic.Int64
+
+	nextHang atomic.Pointer[chan struct{}]
+	detached sync.WaitGroup // work whose caller stops waiting if its disk hangs
 }
 
 // Store is a datanode's replicas. Its methods may be called concurrently.
 type Store struct {
 	shared
-	dir    string
 	claims claims
 	serial atomic.Uint64 // the newest that was given out
 	turn   atomic.Uint32 // spreads new replicas over the disks
 
 	changing sync.Mutex // held while the set of disks changes
-	volumes  atomic.Pointer[[]*volume]
+	disks    diskSet
+	roster   roster
 }
 
 // New returns a store without disks. SetDisks gives it some.
@@ -94,16 +99,18 @@ func New(config Config) *Store {
 			geometry: geometry{small: maxSmall, minPack: 1 << 20, maxPack: 16 << 20},
 			fs:       config.FS, node: config.Node, logger: config.Logger, changed: config.Changed,
 		},
-		dir:    config.Dir,
+		roster: roster{dir: config.Dir},
+		disks:  diskSet{owners: map[uint64]*volume{}},
 		claims: claims{byKey: map[Key]*claim{}},
 	}
 	// Loading a disk raises this above its serials. The clock does so for absent disks.
 	s.serial.Store(uint64(max(0, time.Now().UnixMicro())))
-	s.volumes.Store(new([]*volume))
+	s.disks.inUse.Store(new([]*volume))
+	s.nextHang.Store(new(make(chan struct{})))
 	return s
 }
 
-func (s *Store) all() []*volume { return *s.volumes.Load() }
+func (s *Store) all() []*volume { return *s.disks.inUse.Load() }
 
 // Stat returns a replica's state, which is GONE if there is none, and its length.
 func (s *Store) Stat(key Key) (state rpc.Replica_State, length uint64) {
@@ -115,7 +122,7 @@ func (s *Store) Stat(key Key) (state rpc.Replica_State, length uint64) {
 func (s *Store) Keys() []Key {
 	var keys []Key
 	for _, v := range s.all() {
-		if v.err() == nil {
+		if v.hasReplicas() {
 			keys = v.appendKeys(keys)
 		}
 	}
@@ -126,7 +133,10 @@ func (s *Store) Keys() []Key {
 func (s *Store) Close() {
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	for _, v := range *s.volumes.Swap(new([]*volume)) {
+	s.detached.Wait()
+	for _, v := range s.all() {
+		s.disks.setAside(v)
 		v.close()
+		s.disks.drop(v)
 	}
 }

@@ -23,7 +23,7 @@ func (v *volume) judge(key Key, serial uint64, read func() error) error {
 	if now := v.lookup(key, 0); now.serial == serial && now.state == rpc.Replica_GOOD {
 		v.logger.Warn("corrupt replica", "replica", key, "disk", v.path, "error", err)
 		mark := record{key: key, serial: serial, kind: kindCorrupt}
-		if v.commit(change{record: mark}) != nil {
+		if v.pace.hung.Load() || v.commit(change{record: mark}) != nil {
 			v.mu.Lock()
 			v.index.apply(0, mark)
 			v.mu.Unlock()
@@ -64,7 +64,10 @@ func (s *Store) Verify(key Key, want *Whole, buffer []byte, pace func(int) error
 	if checked.state != rpc.Replica_GOOD || len(s.all()) == 1 {
 		return nil
 	}
-	c := s.claims.lock(key)
+	c, err := s.lockClaim(key)
+	if err != nil {
+		return err
+	}
 	defer s.claims.unlock(c)
 	if c.writer != nil || s.lookup(key, 0).serial != checked.serial {
 		return nil

@@ -29,6 +29,7 @@ var errClosed = rpc.Errorf(rpc.Code_UNAVAILABLE, "the disk is no longer in use")
 // volume is one disk.
 type volume struct {
 	*shared
+	fs   *disk.Watch // of the store's
 	path string
 	id   uint64
 
@@ -36,11 +37,21 @@ type volume struct {
 	room, credit atomic.Int64              // bytes free for replicas, and those of them that need no check
 	measured     atomic.Pointer[time.Time]
 	allocation   allocation
+	capacity     atomic.Int64
 	lastPack     atomic.Uint32
 
 	mu     sync.Mutex
 	index  index
 	sealed map[uint32]int64 // the sizes of sealed packs
+
+	pace   pace
+	upkeep upkeep
+	// hidden has the replicas that were deleted while the disk was hung. mu guards it.
+	hidden []replica
+
+	draining, lacksRoom atomic.Bool // see rpc.Disk
+	closing             atomic.Bool
+	buffered            atomic.Bool // the disk has refused direct I/O
 
 	log     log
 	handles handles
@@ -55,8 +66,9 @@ type volume struct {
 
 func newVolume(s *shared, path string) *volume {
 	return &volume{
-		shared: s, path: path,
-		index: newIndex(), sealed: map[uint32]int64{},
+		shared: s, fs: disk.NewWatch(s.fs), path: path,
+		upkeep: upkeep{checks: make(chan chan struct{}, 1), needsProbe: wake.New(), needsErase: wake.New()},
+		index:  newIndex(), sealed: map[uint32]int64{},
 		handles:    handles{open: map[fileID]*handle{}},
 		tidier:     tidier{stuck: map[uint32]int64{}},
 		allocation: allocation{wanted: wake.New()},
@@ -68,6 +80,9 @@ func (v *volume) pathOf(name string) string { return v.path + "/" + name }
 
 // err says why the volume is out of use, if it is.
 func (v *volume) err() error { return v.failure.Load().Err() }
+
+// hasReplicas says whether what the disk holds counts.
+func (v *volume) hasReplicas() bool { return v.err() == nil && !v.pace.hidden.Load() }
 
 // fail takes the disk out of use, and returns why.
 func (v *volume) fail(cause error) error {
@@ -100,7 +115,8 @@ func (v *volume) appendKeys(keys []Key) []Key {
 }
 
 // writeError judges an error of changing the disk, which may be nil. Full is not
-// failed, and nor is a shortage in this process.
+// failed, and nor is a shortage in this process. A request that the kernel refuses as
+// such would be refused by every disk in turn, and must not fail them all.
 func (v *volume) writeError(err error) error {
 	switch {
 	case err == nil:
@@ -110,12 +126,22 @@ func (v *volume) writeError(err error) error {
 		return v.full()
 	case isShortage(err):
 		return err
+	case isBadRequest(err):
+		v.logger.Warn("disk refused a request", "disk", v.path, "error", err)
+		return rpc.Errorf(rpc.Code_IO, "disk %s refused a request: %v", v.path, err)
 	}
 	return v.fail(err)
 }
 
 func isShortage(err error) bool {
 	return errors.Is(err, syscall.EMFILE) || errors.Is(err, syscall.ENFILE) || errors.Is(err, syscall.ENOMEM)
+}
+
+func isBadRequest(err error) bool {
+	errno, _ := errors.AsType[syscall.Errno](err)
+	return slices.Contains([]syscall.Errno{
+		syscall.EINVAL, syscall.EFBIG, syscall.EOVERFLOW, syscall.EFAULT, syscall.ENAMETOOLONG, syscall.EMLINK, syscall.EOPNOTSUPP,
+	}, errno)
 }
 
 func (v *volume) full() error { return rpc.Errorf(rpc.Code_NO_SPACE, "disk %s is full", v.path) }
@@ -151,11 +177,11 @@ func (v *volume) makeFolder(name string) error {
 	return nil
 }
 
-// measure looks at the free space, and returns the disk's size.
-func (v *volume) measure() (int64, error) {
+// measure looks at the free space.
+func (v *volume) measure() error {
 	total, free, err := v.fs.Space(v.path)
 	if err != nil {
-		return 0, v.writeError(err)
+		return v.writeError(err)
 	}
 	headroom := min(maxHeadroom, total/16)
 	room := max(0, free+v.allocation.held.Load()-v.reserve.Load()-headroom)
@@ -163,7 +189,8 @@ func (v *volume) measure() (int64, error) {
 	v.measured.Store(new(time.Now()))
 	v.room.Store(room)
 	v.credit.Store(min(room/2, maxCredit))
-	return total, nil
+	v.capacity.Store(total)
+	return nil
 }
 
 // spend refuses bytes that would eat into the reserve.
@@ -172,7 +199,7 @@ func (v *volume) spend(bytes int) error {
 	if v.credit.Add(-int64(bytes)) >= 0 && time.Since(*v.measured.Load()) < creditTime {
 		return nil
 	}
-	if _, err := v.measure(); err != nil {
+	if err := v.measure(); err != nil {
 		return err
 	}
 	if !allocated && v.room.Load() < v.allocation.held.Load()+int64(bytes) {
@@ -184,26 +211,6 @@ func (v *volume) spend(bytes int) error {
 	}
 	v.credit.Add(-int64(bytes))
 	return nil
-}
-
-// status also fails a disk that has been unmounted or swapped.
-func (v *volume) status() *rpc.Disk {
-	var total int64
-	if v.err() == nil && v.checkMarker() == nil {
-		total, _ = v.measure()
-	}
-	if err := v.err(); err != nil {
-		return &rpc.Disk{Path: printable(v.path), Failure: err.Error()}
-	}
-	v.mu.Lock()
-	defer v.mu.Unlock()
-	return &rpc.Disk{
-		Path:          printable(v.path),
-		CapacityBytes: uint64(total),
-		FreeBytes:     uint64(v.room.Load()),
-		UsedBytes:     uint64(v.index.bytes),
-		Replicas:      uint64(v.index.replicas),
-	}
 }
 
 func printable(path string) string { return string([]rune(path)) }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"encoding/binary"
+	"errors"
 	"os"
 	"sync"
 
@@ -28,6 +29,7 @@ type Writer struct {
 	volume    *volume
 	serial    uint64
 	replacing bool
+	corrupt   bool // it moves a replica that is known to be so
 	filed     bool // the replica has a durable file
 	err       error
 
@@ -51,6 +53,11 @@ func (s *Store) Append(key Key, offset uint64) (*Writer, error) {
 			return rpc.Errorf(rpc.Code_NO_REPLICA, "the replica of %v has %d bytes, not %d", key, found.length, offset)
 		case uint64(found.length) > offset:
 			return rpc.Errorf(rpc.Code_CONFLICT, "the replica of %v already has %d bytes, so none can go at %d", key, found.length, offset)
+		case found.volume == nil:
+		case found.volume.pace.hung.Load():
+			return found.volume.errHung()
+		case found.volume.draining.Load():
+			return rpc.Errorf(rpc.Code_NO_REPLICA, "the replica of %v is on disk %s, which is being drained", key, found.volume.path)
 		}
 		w.volume, w.serial, w.filed, w.end = found.volume, found.serial, found.filed, found.length
 		return nil
@@ -70,9 +77,12 @@ func (s *Store) open(key Key, prepare func(*Writer, replica) error) (*Writer, er
 	if key.Shard > maxShard {
 		return nil, rpc.Errorf(rpc.Code_INVALID, "no block has a shard %d", key.Shard)
 	}
-	c := s.claims.lock(key)
+	c, err := s.lockClaim(key)
+	if err != nil {
+		return nil, err
+	}
 	w := &Writer{store: s, claim: c}
-	err := prepare(w, s.lookup(key, 0))
+	err = prepare(w, s.lookup(key, 0))
 	if err == nil && w.volume == nil {
 		w.volume, err = s.chooseVolume()
 		w.serial = s.serial.Add(1)
@@ -146,6 +156,9 @@ func (w *Writer) do(step func() error) error {
 		return w.err
 	}
 	err := w.volume.err()
+	if err == nil && w.volume.pace.hung.Load() {
+		err = w.volume.errHung()
+	}
 	if err == nil {
 		err = step()
 	}
@@ -210,7 +223,11 @@ func (w *Writer) commit() error {
 		return w.volume.commit(w.volume.merged(c))
 	}
 	old := w.volume.lookup(key, 0)
-	if err := w.volume.commit(c); err != nil {
+	changes := []change{c}
+	if w.corrupt {
+		changes = append(changes, change{record: record{key: key, serial: w.serial, kind: kindCorrupt}})
+	}
+	if err := w.volume.commit(changes...); err != nil {
 		return err
 	}
 	w.replacing = false
@@ -238,8 +255,8 @@ func (w *Writer) abandon(reason error) {
 		switch {
 		case w.volume.err() != nil:
 		case !w.filed:
-			_ = w.volume.removeFile(fileID{key: w.claim.key, serial: w.serial})
-		case w.staged != nil:
+			_ = w.volume.unlessHung(func() error { return w.volume.removeFile(fileID{key: w.claim.key, serial: w.serial}) })
+		case w.staged != nil && !errors.Is(reason, errDeleted) && !w.volume.pace.hung.Load():
 			_ = w.file.Truncate(int64(w.offset))
 		}
 		_ = w.file.Close()

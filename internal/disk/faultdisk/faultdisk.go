@@ -237,9 +237,12 @@ func (f *FS) IgnoreSyncs(site string) {
 	f.ignoredSite = site
 }
 
-// syncSite names the caller of its caller.
+// syncSite names the caller of its caller or, if that is a disk.Watch, the next one.
 func syncSite() string {
 	_, file, line, _ := runtime.Caller(2)
+	if filepath.Base(file) == "watch.go" {
+		_, file, line, _ = runtime.Caller(3)
+	}
 	return fmt.Sprintf("%s/%s:%d", filepath.Base(filepath.Dir(file)), filepath.Base(file), line)
 }
 

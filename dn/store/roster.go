@@ -1,0 +1,109 @@
+package store
+
+import (
+	"errors"
+	"io/fs"
+	"path/filepath"
+	"slices"
+	"sync"
+
+	"dfs/dn/memo"
+)
+
+// rosterNames is the file "disks" in the node's folder. A disk within that folder
+// has a relative name, so that the folder can be moved.
+type rosterNames struct {
+	// Paths is where the node has had a listed disk, and still expects one.
+	Paths []string `json:"paths"`
+	// Draining is the disks that are no longer listed, and not yet empty.
+	Draining []string `json:"draining,omitempty"`
+}
+
+// standing is what the roster says of a path.
+type standing int
+
+const (
+	unknownDisk standing = iota
+	listedDisk
+	drainingDisk
+)
+
+// roster remembers the node's disks across restarts.
+type roster struct {
+	dir string
+
+	mu    sync.Mutex
+	file  memo.File[rosterNames]
+	names rosterNames // as on disk
+}
+
+func (r *roster) load(file memo.File[rosterNames]) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	names, err := file.Read()
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	r.file, r.names = file, names
+	return nil
+}
+
+func (r *roster) nameOf(path string) string {
+	if within, err := filepath.Rel(r.dir, path); err == nil && filepath.IsLocal(within) {
+		path = within
+	}
+	return printable(path)
+}
+
+// paths returns every path that the roster has.
+func (r *roster) paths() []string {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	paths := slices.Concat(r.names.Paths, r.names.Draining)
+	for i, name := range paths {
+		if !filepath.IsAbs(name) {
+			paths[i] = filepath.Join(r.dir, name)
+		}
+	}
+	return paths
+}
+
+func (r *roster) get(path string) standing {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.names.standingOf(r.nameOf(path))
+}
+
+func (n rosterNames) standingOf(name string) standing {
+	switch {
+	case slices.Contains(n.Paths, name):
+		return listedDisk
+	case slices.Contains(n.Draining, name):
+		return drainingDisk
+	}
+	return unknownDisk
+}
+
+// set is durable when it returns.
+func (r *roster) set(path string, wanted standing) error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	name := r.nameOf(path)
+	if r.names.standingOf(name) == wanted {
+		return nil
+	}
+	update := func(names []string, of standing) []string {
+		names = slices.DeleteFunc(slices.Clone(names), func(other string) bool { return other == name })
+		if wanted == of {
+			names = append(names, name)
+		}
+		slices.Sort(names)
+		return names
+	}
+	next := rosterNames{update(r.names.Paths, listedDisk), update(r.names.Draining, drainingDisk)}
+	if err := r.file.Write(next); err != nil {
+		return err
+	}
+	r.names = next
+	return nil
+}
