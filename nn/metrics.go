@@ -116,6 +116,14 @@ func collectBlocks(out monitor.Samples, blocks *rpc.BlockHealth) {
 	out.Counter("dfs_cluster_copied_bytes_total", "Bytes copied between datanodes.", blocks.CopiedBytes)
 }
 
+// diskGauges has the help of each state in which a datanode's disks are counted.
+var diskGauges = map[string]string{
+	health.DiskFailed:   "A datanode's disks that are out of use.",
+	health.DiskHung:     "A datanode's disks that do not answer.",
+	health.DiskSlow:     "A datanode's disks that are far slower than the cluster's others.",
+	health.DiskDraining: "A datanode's disks that were removed, and are not yet empty.",
+}
+
 func collectNodes(out monitor.Samples, status *rpc.ClusterStatus) {
 	for _, node := range status.Namenodes {
 		out.Flag("dfs_cluster_namenode_up", "Whether the leader hears from a namenode.", node.Live, "node", node.Name)
@@ -123,13 +131,10 @@ func collectNodes(out monitor.Samples, status *rpc.ClusterStatus) {
 		out.Gauge("dfs_cluster_namenode_lag_entries", "How far a namenode's log is behind the leader's.", float64(node.Lag), "node", node.Name)
 	}
 	for _, node := range status.Datanodes {
-		name, rack, failed := node.Node.GetName(), node.Node.GetPlace().GetRack(), 0.0
-		for _, disk := range node.Disks {
-			if disk.Failure != "" {
-				failed++
-			}
-		}
+		name, rack := node.Node.GetName(), node.Node.GetPlace().GetRack()
 		out.Gauge("dfs_cluster_datanode_state", "Always 1. Its labels give a datanode's state.", 1, "node", name, "rack", rack, "state", node.State)
-		out.Gauge("dfs_cluster_datanode_failed_disks", "A datanode's disks that are out of use.", failed, "node", name, "rack", rack)
+		for state, help := range diskGauges {
+			out.Gauge("dfs_cluster_datanode_"+state+"_disks", help, float64(health.CountDisks(node, state)), "node", name, "rack", rack)
+		}
 	}
 }

@@ -111,6 +111,24 @@ groups:
           summary: "A disk of datanode {{ $labels.node }} has failed"
           description: "dfs status names it. Mend or replace it, and send the node SIGHUP."
 
+      - alert: DfsDiskHung
+        expr: dfs_cluster_datanode_hung_disks > 0
+        for: 1m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A disk of datanode {{ $labels.node }} does not answer"
+          description: "dfs status names it. Check the disk and the kernel's log. It is taken back when it answers."
+
+      - alert: DfsDiskSlow
+        expr: avg_over_time(dfs_cluster_datanode_slow_disks[10m]) > 0.5
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "A disk of datanode {{ $labels.node }} is far slower than the others"
+          description: "dfs status names it. It gets no blocks while it is slow. Check it, and what else uses it."
+
   - name: dfs-clients
     rules:
       - alert: DfsChangesSlow

@@ -181,17 +181,12 @@ func (r *Report) datanodes(status *rpc.ClusterStatus) {
 			r.add(kind.level, are(names)+" "+kind.what, kind.advice)
 		}
 	}
-	for _, node := range status.Datanodes {
-		for _, disk := range node.Disks {
-			if disk.Failure != "" {
-				r.add(Warning, fmt.Sprintf("the disk %s of %s has failed (%s)", disk.Path, node.Node.GetName(), disk.Failure),
-					"Mend or replace it, correct the disks in the node's node.toml, and send the node SIGHUP.")
-			}
-		}
-	}
+	r.disks(status)
 	live, needed := len(named(status, "live")), min(2, settings.Replication.Get(status.Settings), max(1, len(status.Datanodes)))
 	if live < needed && status.SafeMode != rpc.SafeMode_SAFE_MODE_STARTING {
 		r.add(Danger, fmt.Sprintf("nothing can be written with %s", printable.Count(live, "live datanode")), "Start or add datanodes.")
+	} else if hung := withHungDisks(status); hung > 0 && live-hung < needed {
+		r.add(Danger, "nothing can be written while the disks of "+printable.Count(hung, "datanode")+" are hung", "Writes wait for up to io_timeout. Check those disks.")
 	}
 }
 

@@ -66,6 +66,8 @@ type Datanode struct {
 	CapacityBytes uint64 `json:"capacity_bytes"`
 	BlocksToMove  uint64 `json:"blocks_to_move"`
 	Disks         []Disk `json:"disks"`
+	// DrainedDisks were removed, are empty, and can be pulled. They are not among Disks.
+	DrainedDisks []string `json:"drained_disks"`
 }
 
 // Disk is one disk of a Datanode.
@@ -76,6 +78,7 @@ type Disk struct {
 	CapacityBytes uint64 `json:"capacity_bytes"`
 	Replicas      uint64 `json:"replicas"`
 	Failure       string `json:"failure"`
+	State         string `json:"state"` // see DiskState
 }
 
 // Describe returns a status in the form that scripts read.
@@ -114,12 +117,16 @@ func describeDatanode(node *rpc.DatanodeStatus) Datanode {
 	out := Datanode{
 		Name: node.Node.GetName(), Rack: place.GetRack(), Host: place.GetHost(), HTTP: node.Node.GetHttp(), State: node.State,
 		UsedBytes: node.UsedBytes, FreeBytes: node.FreeBytes, CapacityBytes: node.CapacityBytes,
-		BlocksToMove: node.BlocksToMove, Disks: []Disk{},
+		BlocksToMove: node.BlocksToMove, Disks: []Disk{}, DrainedDisks: []string{},
 	}
 	for _, disk := range node.Disks {
+		if DiskState(disk) == DiskDrained {
+			out.DrainedDisks = append(out.DrainedDisks, disk.Path)
+			continue
+		}
 		out.Disks = append(out.Disks, Disk{
 			Path: disk.Path, UsedBytes: disk.UsedBytes, FreeBytes: disk.FreeBytes, CapacityBytes: disk.CapacityBytes,
-			Replicas: disk.Replicas, Failure: disk.Failure,
+			Replicas: disk.Replicas, Failure: disk.Failure, State: DiskState(disk),
 		})
 	}
 	return out

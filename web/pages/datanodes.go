@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"dfs/internal/health"
 	"dfs/rpc"
 )
 
@@ -12,8 +13,15 @@ type nodeView struct {
 	*rpc.DatanodeStatus
 	Name, Rack, Tone string
 	// Fill is the share, in percent, of the node's room for replicas that they take.
-	Fill                  float64
-	Replicas, FailedDisks uint64
+	Fill     float64
+	Replicas uint64
+	// TroubledDisks counts the disks that have failed, hang, are slow or drain, in that order.
+	TroubledDisks []diskCount
+}
+
+type diskCount struct {
+	State string
+	Disks uint64
 }
 
 func describeNodes(status *rpc.ClusterStatus) (nodes []nodeView) {
@@ -23,12 +31,15 @@ func describeNodes(status *rpc.ClusterStatus) (nodes []nodeView) {
 			Tone: tone(node.State), Fill: share(node.UsedBytes, node.UsedBytes+node.FreeBytes),
 		}
 		for _, disk := range node.Disks {
-			if view.Replicas += disk.Replicas; disk.Failure != "" {
-				view.FailedDisks++
+			view.Replicas += disk.Replicas
+		}
+		for _, state := range []string{health.DiskFailed, health.DiskHung, health.DiskSlow, health.DiskDraining} {
+			if count := health.CountDisks(node, state); count > 0 {
+				view.TroubledDisks = append(view.TroubledDisks, diskCount{state, uint64(count)})
 			}
 		}
 		const nearlyFull = 95
-		if view.Tone == "ok" && (view.FailedDisks > 0 || view.Fill > nearlyFull) {
+		if view.Tone == "ok" && (len(view.TroubledDisks) > 0 || view.Fill > nearlyFull) {
 			view.Tone = "warning"
 		}
 		nodes = append(nodes, view)
@@ -102,6 +113,8 @@ type datanodeView struct {
 type diskView struct {
 	*rpc.Disk
 	Fill, Scrub float64
+	State       string
+	Problem     health.Problem
 }
 
 func (v *visit) datanode() error {
@@ -116,7 +129,10 @@ func (v *visit) datanode() error {
 	}
 	view := datanodeView{nodeView: nodes[at]}
 	for _, disk := range view.Disks {
-		view.DiskViews = append(view.DiskViews, diskView{disk, share(disk.UsedBytes, disk.UsedBytes+disk.FreeBytes), 100 * disk.Scrubbed})
+		view.DiskViews = append(view.DiskViews, diskView{
+			Disk: disk, Fill: share(disk.UsedBytes, disk.UsedBytes+disk.FreeBytes), Scrub: 100 * disk.Scrubbed,
+			State: health.DiskState(disk), Problem: health.DiskProblem(status, view.DatanodeStatus, disk),
+		})
 	}
 	return v.render("datanode", name, view)
 }
