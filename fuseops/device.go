@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"dfs/client"
+	"dfs/internal/notifier"
 )
 
 // Opcodes of <linux/fuse.h>.
@@ -42,7 +43,9 @@ var errUnmounted = errors.New("unmounted")
 
 // device is the blocking descriptor of a mount's /dev/fuse.
 type device struct {
-	fd int
+	fd       int
+	notifier *notifier.Notifier
+	warn     func(error) // that the notifier does not work
 
 	mu     sync.RWMutex // keeps what outlasts the workers off a closed descriptor
 	closed bool
@@ -130,10 +133,18 @@ func (d *device) forget(node uint64, offset, length int64) {
 	}
 	notice.OutHeader = fuse.OutHeader{Length: uint32(unsafe.Sizeof(notice)), Status: -int32(fuse.NOTIFY_INVAL_INODE)}
 	notice.NotifyInvalInodeOut = fuse.NotifyInvalInodeOut{Ino: node, Off: offset, Length: length}
+	if offset >= 0 { // only pages are waited for
+		err := d.notifier.Send(bytesOf(&notice))
+		if err == nil {
+			return
+		}
+		d.warn(err)
+	}
 	d.send(message{bytes: bytesOf(&notice)})
 }
 
 func (d *device) close() {
+	d.notifier.Close()
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.closed = true

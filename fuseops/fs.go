@@ -135,6 +135,12 @@ func (fs *FS) writeStatus(id uint64, err error) fuse.Status {
 	return status
 }
 
+func (fs *FS) warnOfNotifier(err error) {
+	if fs.logRate.Allow() {
+		fs.log.Warn("the mount drops cached pages itself: if it is killed meanwhile, it needs `umount -f`", "reason", err)
+	}
+}
+
 func (fs *FS) warn(message string, id uint64, err error) {
 	if fs.logRate.Allow() {
 		fs.log.Warn(message, "path", fs.nodes.path(id), "reason", err)

@@ -9,6 +9,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"dfs/internal/eager"
+	"dfs/internal/notifier"
 )
 
 // Most of the time one program makes one request after another. It is served best
@@ -39,9 +40,11 @@ type server struct {
 
 // Serve answers the requests of a mount's FUSE device, and returns once the kernel
 // has let go. It closes the descriptor. Ready is called when the kernel has had
-// its first answer, which overwrites any tuning of the mount.
-func (fs *FS) Serve(fd int, ready func()) {
-	s := &server{fs: fs, device: &device{fd: fd}, gone: make(chan struct{}), relief: eager.NewRelief()}
+// its first answer, which overwrites any tuning of the mount. The connection is as
+// for package notifier.
+func (fs *FS) Serve(fd int, connection string, ready func()) {
+	kernel := &device{fd: fd, notifier: notifier.New(fd, connection), warn: fs.warnOfNotifier}
+	s := &server{fs: fs, device: kernel, gone: make(chan struct{}), relief: eager.NewRelief()}
 	s.protocol = fuse.NewProtocolServer(fs, fs.mountOptions())
 	s.letGo = sync.OnceFunc(func() { close(s.gone) })
 	fs.kernel, s.habit.Moment = s.device, eager.ForRequest

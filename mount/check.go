@@ -9,6 +9,8 @@ import (
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
+
+	"dfs/internal/notifier"
 )
 
 const fuseDevice = "/dev/fuse"
@@ -43,6 +45,9 @@ func inspect(mountPoint string) (dir string, dead bool, err error) {
 		return dir, false, checkFolder(dir)
 	case top.FSType != fsType:
 		return "", false, fmt.Errorf("%s is busy, as %s (%s) is mounted there: unmount it, or choose another folder", dir, top.Source, top.FSType)
+	}
+	if notifier.Stuck(connectionOf(top)) {
+		return dir, true, nil
 	}
 	if _, err := describe(dir); errors.Is(err, unix.ENOTCONN) || errors.Is(err, unix.ECONNABORTED) {
 		return dir, true, nil

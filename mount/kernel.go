@@ -41,19 +41,24 @@ func attach(files *fuseops.FS, dir string, config Config) (*attachment, error) {
 		return nil, err
 	}
 	mounted, ready := &attachment{served: make(chan struct{})}, make(chan struct{})
+	if mounted.info, err = mountOver(dir); err != nil {
+		return nil, errors.Join(err, unix.Close(device), unmount(dir))
+	}
 	go func() {
 		defer close(mounted.served)
-		files.Serve(device, func() { close(ready) })
+		files.Serve(device, connectionOf(mounted.info), func() { close(ready) })
 	}()
 	<-ready
-	if mounted.info, err = mountOver(dir); err != nil {
-		return nil, errors.Join(err, unmount(dir))
-	}
-	readahead := fmt.Sprintf("/sys/class/bdi/%d:%d/read_ahead_kb", mounted.info.Major, mounted.info.Minor)
+	readahead := "/sys/class/bdi/" + connectionOf(mounted.info) + "/read_ahead_kb"
 	if err := os.WriteFile(readahead, []byte(readaheadKiB), 0); err != nil {
 		config.Logger.Debug("the kernel's readahead stays at its default", "error", err)
 	}
 	return mounted, nil
+}
+
+// connectionOf returns the device number by which the kernel knows a mount.
+func connectionOf(mount *mountinfo.Info) string {
+	return fmt.Sprintf("%d:%d", mount.Major, mount.Minor)
 }
 
 // commonOptions are for the kernel, whoever mounts.
@@ -140,6 +145,15 @@ func (a *attachment) detach() error {
 		}
 	}
 	return nil
+}
+
+// removeDead removes a dead mount, and fails the calls that still wait for it. Root's
+// unmount does both. Other users need the kernel's control files, which may be absent.
+func removeDead(dir string) error {
+	if top, err := mountOver(dir); err == nil && !privileged() {
+		_ = os.WriteFile(fmt.Sprintf("/sys/fs/fuse/connections/%d/abort", top.Minor), []byte("1"), 0)
+	}
+	return unmount(dir)
 }
 
 // unmount removes a mount, even one that is busy or dead.

@@ -105,7 +105,7 @@ func ClearDead(mountPoint string) error {
 		if err != nil || !dead {
 			return err
 		}
-		if err := unmount(dir); err != nil {
+		if err := removeDead(dir); err != nil {
 			return fmt.Errorf("cannot clear the dead mount on %s (%w): run `umount -l %[1]s` as root", dir, err)
 		}
 	}
