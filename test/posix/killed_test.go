@@ -74,6 +74,17 @@ func awaitInvalidation(c *cluster.Cluster, mount *cluster.Process) (pid int) {
 	return pid
 }
 
+// startWaitingRead starts a dd, and waits until it is reading a file.
+func startWaitingRead(c *cluster.Cluster, dd *exec.Cmd, path string) *cluster.Process {
+	reader := c.Background("reader", dd)
+	c.WaitFor("the read to wait", func() bool {
+		call, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", reader.Pid()))
+		input, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/0", reader.Pid()))
+		return strings.HasPrefix(string(call), fmt.Sprint(unix.SYS_READ, " 0x0 ")) && input == path
+	})
+	return reader
+}
+
 func TestAMountEndsWhileItDropsPages(t *testing.T) {
 	for name, user := range map[string]cluster.User{"root": {}, "user": cluster.Nobody} {
 		t.Run(name, func(t *testing.T) {
@@ -101,13 +112,8 @@ func (m userMount) endBehindARead(t *testing.T, mount *cluster.Process, signal s
 	m.Shell("head -c 100000 /dev/urandom > $M/f")
 	m.Pause("dn1")
 	defer m.Resume("dn1")
-	reader := m.Background("reader", m.command("dd", "if="+m.dir+"/f", "of=/dev/null"))
-	m.WaitFor("the read to wait", func() bool {
-		call, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", reader.Pid()))
-		input, _ := os.Readlink(fmt.Sprintf("/proc/%d/fd/0", reader.Pid()))
-		return strings.HasPrefix(string(call), fmt.Sprint(unix.SYS_READ, " 0x0 ")) && input == m.dir+"/f"
-	})
-	m.Shell("truncate -s 0 $M/f")
+	reader := startWaitingRead(m.Cluster, m.command("dd", "if="+m.dir+"/f", "of=/dev/null"), m.dir+"/f")
+	m.Shell("truncate -s 50000 $M/f")
 	watcher := m.Background("watcher", m.command("bash", "-c", "while stat $0 > /dev/null; do sleep 0.1; done", m.dir+"/f"))
 	invalidator = awaitInvalidation(m.Cluster, mount)
 
@@ -116,7 +122,7 @@ func (m userMount) endBehindARead(t *testing.T, mount *cluster.Process, signal s
 		must(t, err)
 	}
 	must(t, watcher.Wait())
-	if reader.Wait() == nil && signal != syscall.SIGTERM { // which may let it see the new size
+	if reader.Wait() == nil {
 		t.Errorf("after %v, the reader got no error", signal)
 	}
 	return invalidator
@@ -168,4 +174,21 @@ func TestPagesAreDroppedAfterTheNotifierIsKilled(t *testing.T) {
 			[ $text != three ] || kill -9 $(cat /proc/%[1]d/task/*/children)
 		done
 		grep -q fuse-notifier /proc/$(cat /proc/%[1]d/task/*/children | tr -d ' ')/comm`, c.second.Pid()))
+}
+
+// The reads wait until they find that the file has been cut. Meanwhile a stat has the mount drop their pages.
+func TestAReadThatMeetsACutGetsNoZeros(t *testing.T) {
+	c := startTwoMounts(t, cluster.Options{Datanodes: 1})
+	c.Shell("mkdir out; for i in {0..7}; do cp in/text $M/$i; done")
+	c.Pause("dn1")
+	var readers []*cluster.Process
+	for i := range 8 {
+		path := fmt.Sprint(c.second.Dir, "/", i)
+		readers = append(readers, startWaitingRead(c.Cluster, c.Command("dd", "if="+path, fmt.Sprint("of=out/", i)), path))
+		c.Shell(fmt.Sprintf("truncate -s 0 $M/%d; stat --cached=never $N/%[1]d > /dev/null 2>&1 &", i))
+	}
+	for i, reader := range readers {
+		must(t, reader.Wait())
+		wantContents(t, fmt.Sprint(c.Dir, "/out/", i), "")
+	}
 }
