@@ -1,8 +1,11 @@
 package fuseops
 
 import (
+	"context"
+
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"dfs/client"
 	"dfs/rpc"
 )
 
@@ -26,6 +29,8 @@ type told struct {
 	owner   fuse.Owner
 	// pageReads counts the reads into the page cache since it was last empty.
 	pageReads uint32
+	// notices counts the times that it was told to forget something. It wraps.
+	notices uint8
 	// resized says that a reply has changed the size since the last open. The
 	// kernel may have discarded it, or taken an older one after it.
 	resized bool
@@ -39,7 +44,7 @@ type told struct {
 func (fs *FS) tell(n *node, attr *rpc.Attr) {
 	before := fs.nodes.state(n).told
 	if before.pageReads > 0 && (before.version != attr.Version || before.size != attr.Size) {
-		fs.kernel.forget(n.id, 0, toEnd)
+		fs.notify(n, 0, toEnd)
 		fs.nodes.emptied(n, before.pageReads)
 	}
 	fs.nodes.record(n, attr)
@@ -48,12 +53,26 @@ func (fs *FS) tell(n *node, attr *rpc.Attr) {
 // dropPages makes the kernel forget a range of a file.
 func (fs *FS) dropPages(n *node, offset, length int64) {
 	if fs.nodes.state(n).pageReads > 0 {
-		fs.kernel.forget(n.id, offset, length)
+		fs.notify(n, offset, length)
 	}
 }
 
 // dropAttributes makes the kernel ask for a node's attributes before it uses them.
-func (fs *FS) dropAttributes(n *node) { fs.kernel.forget(n.id, -1, 0) }
+func (fs *FS) dropAttributes(n *node) { fs.notify(n, -1, 0) }
+
+// notify is device.forget, counted for padsWithZeros.
+func (fs *FS) notify(n *node, offset, length int64) {
+	fs.nodes.update(func() { n.notices++ })
+	fs.kernel.forget(n.id, offset, length)
+}
+
+// padsWithZeros says that the kernel would misread the reply to a read of pages,
+// given its length. It takes a short reply for the file's new end, unless it
+// has had a notice since it asked. It then keeps the old size, and readers get zeros
+// up to there. If the read fails instead, the kernel asks once more.
+func (t told) padsWithZeros(before told, in *fuse.ReadIn, length int) bool {
+	return t.notices != before.notices && in.Offset+uint64(length) < min(in.Offset+uint64(in.Size), before.size)
+}
 
 // record notes attributes that the kernel is about to get.
 func (t *nodeTable) record(n *node, attr *rpc.Attr) {
@@ -71,11 +90,24 @@ func (t told) matches(attr *rpc.Attr) bool {
 	return t.size == attr.Size && t.mode == attr.Mode && t.owner == fuse.Owner{Uid: attr.Uid, Gid: attr.Gid}
 }
 
-// readingPages must come before a read into the page cache is served.
-func (t *nodeTable) readingPages(n *node) {
+// readingPages must come before a read into the page cache is served. It returns
+// what the kernel knows.
+func (t *nodeTable) readingPages(n *node) told {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n.pageReads = max(n.pageReads+1, 1)
+	return n.told
+}
+
+// readPages serves a read into the page cache.
+func (fs *FS) readPages(ctx context.Context, f *file, in *fuse.ReadIn) (*client.View, error) {
+	before := fs.nodes.readingPages(f.node)
+	view, err := f.View(ctx, int64(in.Offset), int(in.Size))
+	if err == nil && fs.nodes.state(f.node).padsWithZeros(before, in, view.Len()) {
+		view.Release()
+		return nil, rpc.Errorf(rpc.Code_STALE, "the file was cut while it was being read")
+	}
+	return view, err
 }
 
 // emptied notes that all pages were dropped, unless some have been read since.

@@ -15,13 +15,13 @@ import (
 // client's own buffers, which saves a copy.
 func (fs *FS) read(in *fuse.ReadIn) (view *client.View, status fuse.Status) {
 	status = fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
+		var err error
 		if in.ReadFlags&fuse.READ_LOCKOWNER == 0 { // only direct reads name an owner
-			fs.nodes.readingPages(f.node)
+			view, err = fs.readPages(ctx, f, in)
 		} else {
 			f.UseLocksOf(in.LockOwner)
+			view, err = f.View(ctx, int64(in.Offset), int(in.Size))
 		}
-		var err error
-		view, err = f.View(ctx, int64(in.Offset), int(in.Size))
 		return fs.status(in.NodeId, err)
 	})
 	return view, status
@@ -80,7 +80,7 @@ func (fs *FS) writeMapped(ctx context.Context, f *file, in *fuse.WriteIn, data [
 	}
 	if err != nil {
 		// The pages hold what the file does not. They can go only after this reply.
-		fs.background.Go(func() { fs.kernel.forget(f.node.id, offset, length) })
+		fs.background.Go(func() { fs.notify(f.node, offset, length) })
 	}
 	return written, err
 }

@@ -113,7 +113,7 @@ func (m userMount) endBehindARead(t *testing.T, mount *cluster.Process, signal s
 	m.Pause("dn1")
 	defer m.Resume("dn1")
 	reader := startWaitingRead(m.Cluster, m.command("dd", "if="+m.dir+"/f", "of=/dev/null"), m.dir+"/f")
-	m.Shell("truncate -s 50000 $M/f")
+	m.Shell("truncate -s 200000 $M/f")
 	watcher := m.Background("watcher", m.command("bash", "-c", "while stat $0 > /dev/null; do sleep 0.1; done", m.dir+"/f"))
 	invalidator = awaitInvalidation(m.Cluster, mount)
 
@@ -132,7 +132,7 @@ func (m userMount) endBehindARead(t *testing.T, mount *cluster.Process, signal s
 // answer. The kernel sends each page only after the one before, so not all have been sent.
 func (m userMount) stopBehindAWrite(mount *cluster.Process) (program *cluster.Process, invalidator int) {
 	m.Shell("rm -f $M/mapped; truncate -s 1M $M/mapped; chmod 666 $M/mapped")
-	program = m.Background("program", m.command("python3", "-c", `
+	program = m.Background("program", m.command("env", "python3", "-c", `
 import mmap, os, signal, sys
 signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
 pages = mmap.mmap(os.open(sys.argv[1], os.O_RDWR), 0)
