@@ -2,6 +2,7 @@ package fuseops
 
 import (
 	"context"
+	"os"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -20,14 +21,20 @@ import (
 // toEnd, as a length, reaches the end of the file.
 const toEnd = 0
 
+var pageSize = uint64(os.Getpagesize())
+
+func ceilPage(offset uint64) uint64 { return (offset + pageSize - 1) / pageSize * pageSize }
+
 // told is what the kernel has been told of a node.
 type told struct {
 	size    uint64
 	version uint64 // no cached page is older
 	expires instant
-	mode    uint32
-	owner   fuse.Owner
-	// pageReads counts the reads into the page cache since it was last empty.
+	// pagesEnd is a multiple of the page size. No cached page lies past it.
+	pagesEnd uint64
+	mode     uint32
+	owner    fuse.Owner
+	// pageReads counts the reads into the page cache. It wraps.
 	pageReads uint32
 	// notices counts the times that it was told to forget something. It wraps.
 	notices uint8
@@ -43,17 +50,21 @@ type told struct {
 // tell must come before every reply that carries a node's attributes.
 func (fs *FS) tell(n *node, attr *rpc.Attr) {
 	before := fs.nodes.state(n).told
-	if before.pageReads > 0 && (before.version != attr.Version || before.size != attr.Size) {
-		fs.notify(n, 0, toEnd)
-		fs.nodes.emptied(n, before.pageReads)
+	if before.version != attr.Version || before.size != attr.Size {
+		fs.dropPages(n, 0, toEnd)
 	}
 	fs.nodes.record(n, attr)
 }
 
 // dropPages makes the kernel forget a range of a file.
 func (fs *FS) dropPages(n *node, offset, length int64) {
-	if fs.nodes.state(n).pageReads > 0 {
-		fs.notify(n, offset, length)
+	before := fs.nodes.state(n).told
+	if uint64(offset) >= before.pagesEnd {
+		return // a notice costs several times as much as a small append
+	}
+	fs.notify(n, offset, length)
+	if length == toEnd || ceilPage(uint64(offset+length)) >= before.pagesEnd {
+		fs.nodes.droppedFrom(n, uint64(offset), before.pageReads)
 	}
 }
 
@@ -92,16 +103,17 @@ func (t told) matches(attr *rpc.Attr) bool {
 
 // readingPages must come before a read into the page cache is served. It returns
 // what the kernel knows.
-func (t *nodeTable) readingPages(n *node) told {
+func (t *nodeTable) readingPages(n *node, end uint64) told {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	n.pageReads = max(n.pageReads+1, 1)
+	n.pageReads++
+	n.pagesEnd = max(n.pagesEnd, ceilPage(end))
 	return n.told
 }
 
 // readPages serves a read into the page cache.
 func (fs *FS) readPages(ctx context.Context, f *file, in *fuse.ReadIn) (*client.View, error) {
-	before := fs.nodes.readingPages(f.node)
+	before := fs.nodes.readingPages(f.node, in.Offset+uint64(in.Size))
 	view, err := f.View(ctx, int64(in.Offset), int(in.Size))
 	if err == nil && fs.nodes.state(f.node).padsWithZeros(before, in, view.Len()) {
 		view.Release()
@@ -110,12 +122,12 @@ func (fs *FS) readPages(ctx context.Context, f *file, in *fuse.ReadIn) (*client.
 	return view, err
 }
 
-// emptied notes that all pages were dropped, unless some have been read since.
-func (t *nodeTable) emptied(n *node, pageReads uint32) {
+// droppedFrom notes that all pages from an offset on were dropped, unless some have been read since.
+func (t *nodeTable) droppedFrom(n *node, offset uint64, pageReads uint32) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if n.pageReads == pageReads {
-		n.pageReads = 0
+		n.pagesEnd = min(n.pagesEnd, offset-offset%pageSize)
 	}
 }
 

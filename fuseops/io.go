@@ -64,7 +64,7 @@ func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data [
 		return 0, err
 	}
 	length := int64(written)
-	if known := fs.nodes.wrote(f.node, uint64(offered+length)); known.pageReads > 0 {
+	if known := fs.nodes.wrote(f.node, uint64(offered+length)); known.pagesEnd > 0 {
 		start := min(offset, offered, int64(known.size))
 		fs.dropPages(f.node, start, max(offset, offered)+length-start)
 	}

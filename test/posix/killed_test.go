@@ -192,3 +192,17 @@ func TestAReadThatMeetsACutGetsNoZeros(t *testing.T) {
 		wantContents(t, fmt.Sprint(c.Dir, "/out/", i), "")
 	}
 }
+
+func TestAppendsPastTheCachedPagesNeedNoNotifier(t *testing.T) {
+	c := startTwoMounts(t, cluster.Options{Datanodes: 1})
+	c.Shell(fmt.Sprintf(`cp in/text $N/f
+		cmp in/text $N/f
+		exec 3>> $N/f
+		echo 20001 >&3
+		notifier=$(cat /proc/%d/task/*/children)
+		kill -STOP $notifier
+		trap "kill -CONT $notifier" EXIT
+		for i in {20002..21000}; do echo $i >&3; done
+		kill -CONT $notifier
+		seq 21000 | cmp - $N/f`, c.second.Pid()))
+}
