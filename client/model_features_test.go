@@ -92,6 +92,9 @@ func (m *model) restoreSnapshot(name string) {
 	m.setQuota(noQuota)
 	must(m.client.RestoreSnapshot(ctx, modelDir, name))
 	m.data = slices.Clone(m.snapshots[name])
+	if saved := must(m.client.Usage(ctx, client.SnapshotPath(modelDir, name))).QuotaBytes; saved != nil {
+		m.quota = int(*saved)
+	}
 	m.emptyTrash() // of what the restore displaced
 	m.handOver()
 }
