@@ -80,6 +80,7 @@ func (t *term) status() *rpc.ClusterStatus {
 		Sessions:       view(t.state, func(state *namespace.State) uint64 { return uint64(len(slices.Collect(state.Sessions()))) }),
 	}
 	status.Usage, status.Trash = t.state.usage()
+	t.addClockOffsets(status)
 	return status
 }
 
@@ -111,9 +112,9 @@ func (a adminService) SetDuty(ctx context.Context, change *rpc.DutyChange) (*rpc
 		case change.Duty == rpc.Duty_DUTY_MAINTENANCE && change.Duration <= 0:
 			return rpc.Errorf(rpc.Code_INVALID, "maintenance needs a duration")
 		}
-		record.Duty, record.Until = change.Duty, 0
+		record.Duty, record.Until, record.SteadyUntil = change.Duty, 0, 0
 		if change.Duty == rpc.Duty_DUTY_MAINTENANCE {
-			record.Until = time.Now().Add(time.Duration(change.Duration)).UnixNano()
+			t.endMaintenanceAfter(record, time.Duration(change.Duration))
 		}
 		return datanodes.put(t, change.Node, record)
 	})

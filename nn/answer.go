@@ -17,7 +17,7 @@ func (c *clientStream) applied(edit *rpc.Edit, reply *rpc.Reply) {
 		return // the stream ends with the term, and the client sends the change again
 	}
 	c.mu.Lock()
-	c.outcomes = append(c.outcomes, outcome{edit.GetClient(), reply, edit.Time})
+	c.outcomes = append(c.outcomes, outcome{edit.GetClient(), reply, edit.Time - int64(c.clock.Correction())})
 	c.mu.Unlock()
 	if !c.attentive.Load() {
 		c.wake.Raise()

@@ -3,7 +3,6 @@ package nn
 import (
 	"encoding/hex"
 	"slices"
-	"time"
 
 	"dfs/internal/pki"
 	"dfs/rpc"
@@ -39,7 +38,7 @@ func (t *term) establishTrust() error {
 		return nil
 	}
 	if _, exists := t.state.record(clusterTable, authorityKey); !exists {
-		encoded, err := pki.NewAuthority(t.state.cluster(), time.Now())
+		encoded, err := pki.NewAuthority(t.state.cluster(), t.clock.Now())
 		if err != nil {
 			return err
 		}
@@ -104,7 +103,7 @@ func (t *term) enter(credential *rpc.Credential) error {
 			return err
 		}
 	}
-	credential.Id, credential.Issued, credential.Expires = hex.EncodeToString(randomBytes(8)), time.Now().UnixNano(), 0
+	credential.Id, credential.Issued, credential.Expires = hex.EncodeToString(randomBytes(8)), t.clock.Now().UnixNano(), 0
 	return credentials.put(t, credential.Id, credential)
 }
 

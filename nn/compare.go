@@ -150,7 +150,7 @@ func (t *term) confirmState(b ballot) error {
 		return nil
 	}
 	known.Repaired = true
-	return divergences.putUntil(t, b.name, known, time.Now().Add(divergenceShown))
+	return divergences.putUntil(t, b.name, known, t.clock.Now().Add(divergenceShown))
 }
 
 func (t *term) condemnState(b ballot, majority *rpc.StateHash) error {
@@ -159,5 +159,5 @@ func (t *term) condemnState(b ballot, majority *rpc.StateHash) error {
 	}
 	t.logger.Error("a namenode's state differs from the majority's, and will be replaced: check that machine's memory and disk",
 		"namenode", b.name, "index", majority.Index)
-	return divergences.put(t, b.name, &rpc.Divergence{Majority: majority, Time: time.Now().UnixNano()})
+	return divergences.put(t, b.name, &rpc.Divergence{Majority: majority, Time: t.clock.Now().UnixNano()})
 }

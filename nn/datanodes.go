@@ -160,6 +160,7 @@ func (d *datanodeStream) receiveReport() (complete bool, err error) {
 }
 
 func (d *datanodeStream) take(report *rpc.Report) error {
+	d.hearClock(rpc.RoleDatanode, d.registration.Node.Name, report.Time)
 	if err := d.keeper.Report(d.link, report, time.Now()); err != nil {
 		return err
 	}
@@ -256,6 +257,7 @@ func (d *datanodeStream) address(t *term, orders *rpc.Orders) *rpc.Orders {
 	if orders == nil {
 		orders = new(rpc.Orders)
 	}
+	orders.Time = d.clock.Now().UnixNano()
 	orders.Cluster, orders.Settings, orders.Secret = d.state.cluster(), d.state.Settings(), d.blockSecret()
 	if t == nil || d.enrolled != t || t.provisional() {
 		orders.Position = nil

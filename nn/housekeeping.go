@@ -90,6 +90,7 @@ func (s *server) sweep(ctx context.Context) {
 	defer ticker.Stop()
 	largeHeap, giveBack := sync.OnceFunc(tune.LargeHeap), sync.OnceFunc(tune.GiveBack)
 	for {
+		s.agreeOnTime()
 		s.checkDisk()
 		if s.state.BlockCount() >= manyBlocks {
 			if largeHeap(); wake.Closed(s.started) {
@@ -136,8 +137,7 @@ func (t *term) doChores() error {
 	if view(t.state, (*namespace.State).NeedsEpoch) {
 		return t.newEpoch()
 	}
-	due := func(state *namespace.State) bool { return state.ChoresDue(time.Now().UnixNano()) }
-	for start := time.Now(); time.Since(start) < sweepInterval && t.mayTend() && view(t.state, due); {
+	for start := time.Now(); time.Since(start) < sweepInterval && t.mayTend() && view(t.state, t.steady.choresDue); {
 		began := time.Now()
 		if err := t.commit(&rpc.Edit{Op: &rpc.Edit_Chores{Chores: &rpc.Chores{}}}); err != nil {
 			return err

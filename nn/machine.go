@@ -3,7 +3,6 @@ package nn
 import (
 	"io"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -31,15 +30,19 @@ func (m machine) Apply(entry editlog.Entry[proposal]) error {
 	for i, proposal := range proposals {
 		event := m.audit.Expect(m.state.state, entry.Index, proposal.edit)
 		replies[i] = m.state.apply(entry.Index, proposal.edit)
+		m.steady.follow(m.state.state, proposal.edit, entry.Local != nil)
 		m.audit.Conclude(event, proposal.edit, replies[i])
 	}
-	changes := m.state.state.TakeChanges()
+	changes, expired := m.state.state.TakeChanges(), m.state.state.TakeExpired()
 	if slices.ContainsFunc(proposals, asksForHash) {
 		m.hasher.start(entry.Index, m.state.copy())
 	}
 	m.state.mu.Unlock()
 
 	m.audit.CatchUp()
+	if entry.Local != nil {
+		m.logExpired(expired)
+	}
 	if len(changes) > 0 {
 		m.keeper.Changed(changes)
 	}
@@ -106,6 +109,7 @@ func (m machine) Restore(r io.Reader) error {
 	if m.log != nil { // else the image is this namenode's own, which the log is opening
 		m.hasher.replaced(read.state.Index())
 	}
+	m.startSteadyClock()
 	m.keeper.Reset()
 	m.loadDatanodes()
 	m.loadRevoked()
@@ -113,6 +117,7 @@ func (m machine) Restore(r io.Reader) error {
 }
 
 func (m machine) Lead(number uint64) {
+	m.loadDatanodes() // the steady clock has been set since
 	m.elected.Store(newTerm(m.server, number))
 	m.news.raise()
 }
@@ -125,9 +130,4 @@ func (m machine) Follow(abandoned []proposal) {
 		proposal.done(proposal.edit, nil)
 	}
 	m.news.raise()
-}
-
-// loadDatanodes tells the keeper what the registry says of the datanodes.
-func (s *server) loadDatanodes() {
-	s.keeper.SetNodes(datanodes.all(s), time.Now())
 }

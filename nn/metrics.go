@@ -84,6 +84,7 @@ func (s *server) collect(out monitor.Samples) {
 	collectTotals(out, status)
 	collectBlocks(out, status.Health)
 	collectNodes(out, status)
+	collectClocks(out, status)
 }
 
 func collectTotals(out monitor.Samples, status *rpc.ClusterStatus) {

@@ -23,6 +23,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"dfs/internal/clock"
 	"dfs/internal/disk"
 	"dfs/internal/pki"
 	"dfs/internal/wake"
@@ -59,6 +60,8 @@ type server struct {
 	diskLow     atomic.Bool
 	trust       atomic.Pointer[revocations]
 
+	clock    clock.Agreement
+	steady   steadyClock
 	requests *requestMetrics
 	activity activity
 }
@@ -123,10 +126,12 @@ func newServer(config Config) (*server, error) {
 	s.trust.Store(new(revocations))
 	s.requests = newRequestMetrics()
 	s.keeper = repair.New(s.state, s.logger, time.Now())
+	s.startSteadyClock()
 	return s, s.openKeys()
 }
 
 func (s *server) openLog(endpoint *rpc.Endpoint) (err error) {
+	defer s.startSteadyClock()
 	s.endpoint = endpoint
 	config := s.config.log(endpoint)
 	config.Keys = s.keys.Wire()

@@ -31,7 +31,7 @@ func (p peerService) Describe(ctx context.Context, _ *rpc.Empty) (*rpc.NamenodeR
 }
 
 func (s *server) describe() *rpc.NamenodeReport {
-	report := &rpc.NamenodeReport{Name: s.config.Name, Level: uint32(rpc.LatestLevel)}
+	report := &rpc.NamenodeReport{Name: s.config.Name, Time: time.Now().UnixNano(), Level: uint32(rpc.LatestLevel)}
 	s.hasher.describe(report)
 	return report
 }
@@ -115,7 +115,11 @@ func (t *term) askPeers(ctx context.Context, connections peerConnections) {
 			t.peers.set(member.Name, nil)
 			continue
 		}
-		asking.Go(func() { t.peers.set(member.Name, askPeer(ctx, conn, member.Name)) })
+		asking.Go(func() {
+			report := askPeer(ctx, conn, member.Name)
+			t.hearClock(rpc.RoleNamenode, member.Name, report.GetTime())
+			t.peers.set(member.Name, report)
+		})
 	}
 }
 

@@ -7,7 +7,6 @@ import (
 	"strconv"
 	"strings"
 	"syscall"
-	"time"
 
 	"dfs/rpc"
 )
@@ -41,7 +40,7 @@ func (s *server) locate(reply *rpc.Reply, client *rpc.Place, avoid []string) {
 	if len(locations) == 0 && grant == nil {
 		return
 	}
-	secret, now := s.blockSecret(), time.Now()
+	secret, now := s.blockSecret(), s.clock.Now()
 	for i, location := range locations {
 		extent := reply.Layout.Extents[i]
 		location.Holders = s.keeper.Locate(extent.Block, client)

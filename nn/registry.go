@@ -51,6 +51,7 @@ func (tb table[M]) put(t *term, key string, record M) error {
 	return tb.putUntil(t, key, record, time.Unix(0, 0))
 }
 
+// putUntil takes a time of t.clock. The record goes when the steady clock has run for as long.
 func (tb table[M]) putUntil(t *term, key string, record M, expires time.Time) error {
 	value, err := proto.Marshal(record)
 	if err != nil {

@@ -9,7 +9,7 @@ import (
 // renewOwnCertificate needs no leader, so it works after any length of downtime. A
 // certificate that it dates by a wrong clock is due again once the right time is known.
 func (s *server) renewOwnCertificate() error {
-	if s.keys == nil || !s.keys.Due(time.Now()) || s.state.cluster() == "" {
+	if s.keys == nil || !s.keys.Due(s.clock.Now()) || s.state.cluster() == "" {
 		return nil
 	}
 	return s.certifyItself(s.keys.Credential())
@@ -31,7 +31,7 @@ func (s *server) recertify(credential *rpc.Credential, publicKey []byte, expires
 	if err != nil {
 		return nil, err
 	}
-	certificate, err := authority.Reissue(credential, publicKey, time.Now(), expires)
+	certificate, err := authority.Reissue(credential, publicKey, s.clock.Now(), expires)
 	info := s.clusterInfo()
 	return &rpc.Admission{
 		Certificate: certificate, Authority: authority.Certificate(),

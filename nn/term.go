@@ -127,7 +127,7 @@ func randomID() uint64 { return max(1, binary.LittleEndian.Uint64(randomBytes(8)
 
 // propose stamps an edit and queues it for the log. Unless it fails, done is called once.
 func (t *term) propose(edit *rpc.Edit, done func(*rpc.Edit, *rpc.Reply)) error {
-	edit.Time = time.Now().UnixNano()
+	t.steady.stamp(edit, t.clock.Now())
 	encoded, err := proto.Marshal(edit)
 	if err != nil {
 		return err

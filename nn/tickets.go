@@ -45,7 +45,7 @@ func (s trustService) IssueTicket(ctx context.Context, transfer *rpc.Transfer) (
 	if err != nil {
 		return nil, err
 	}
-	transfer.Expires = time.Now().Add(ticketLifetime).UnixNano()
+	transfer.Expires = s.clock.Now().Add(ticketLifetime).UnixNano()
 	plain, err := proto.Marshal(transfer)
 	return &rpc.Ticket{Text: base64.RawURLEncoding.EncodeToString(sealer.Seal(nil, nil, plain, nil))}, err
 }
@@ -61,7 +61,11 @@ func (s trustService) RedeemTicket(ctx context.Context, ticket *rpc.Ticket) (*rp
 	}
 	plain, err := opener.Open(nil, nil, sealed, nil)
 	transfer := new(rpc.Transfer)
-	if err != nil || proto.Unmarshal(plain, transfer) != nil || time.Now().UnixNano() >= transfer.Expires {
+	if err != nil || proto.Unmarshal(plain, transfer) != nil {
+		return nil, errBadTicket
+	}
+	// One from the future was issued before a clock was set back.
+	if left := time.Unix(0, transfer.Expires).Sub(s.clock.Now()); left <= 0 || left > 2*ticketLifetime {
 		return nil, errBadTicket
 	}
 	return transfer, nil

@@ -40,7 +40,7 @@ func (s *server) bearer(text string) (*rpc.Credential, error) {
 
 // inForce says whether a token or an invitation can be used. It is false for nil.
 func (s *server) inForce(token *rpc.Credential) bool {
-	return time.Now().UnixNano() < token.GetExpires() && (token.Issuer == "" || revoked.get(s, token.Issuer) == nil)
+	return s.clock.Now().UnixNano() < token.GetExpires() && (token.Issuer == "" || revoked.get(s, token.Issuer) == nil)
 }
 
 func (s trustService) IssueToken(ctx context.Context, request *rpc.InviteRequest) (*rpc.Token, error) {
@@ -68,7 +68,7 @@ func (s trustService) IssueToken(ctx context.Context, request *rpc.InviteRequest
 	if held >= maxTokens {
 		return nil, rpc.Errorf(rpc.Code_QUOTA, "%s has %d tokens in force: reuse or revoke some", terms.Name, held)
 	}
-	text, now := rand.Text(), time.Now()
+	text, now := rand.Text(), s.clock.Now()
 	expires := now.Add(lifetime)
 	terms.Id, terms.Issuer, terms.Issued, terms.Expires = tokenID(text), identity.Credential, now.UnixNano(), expires.UnixNano()
 	return &rpc.Token{Text: text, Credential: terms}, tokens.putUntil(t, terms.Id, terms, expires)
@@ -125,7 +125,7 @@ func (s trustService) RevokeToken(ctx context.Context, token *rpc.Token) (*rpc.E
 	defer t.registry.Unlock()
 	id := cmp.Or(token.Credential.GetId(), tokenID(token.Text))
 	held := tokens.get(s.server, id)
-	if !s.inForce(held) || id != tokenID(token.Text) && !answersFor(identity, held) {
+	if held == nil || id != tokenID(token.Text) && !answersFor(identity, held) {
 		return nil, errBadBearer
 	}
 	return &rpc.Empty{}, t.revokeToken(held)

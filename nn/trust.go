@@ -39,7 +39,7 @@ func (s trustService) Invite(ctx context.Context, request *rpc.InviteRequest) (i
 		for _, member := range t.log.Members() {
 			invitation.Addresses = append(invitation.Addresses, member.Endpoint.GetAddress())
 		}
-		expires := time.Now().Add(lifetime)
+		expires := t.clock.Now().Add(lifetime)
 		terms.Issuer, terms.Expires = rpc.Peer(ctx).Credential, expires.UnixNano()
 		return invitations.putUntil(t, key, terms, expires)
 	})

@@ -770,7 +770,9 @@ type NamenodeStatus struct {
 	Level          uint32                 `protobuf:"varint,8,opt,name=level,proto3" json:"level,omitempty"` // the highest feature level that it supports; 0 if it has not said
 	State          *StateHash             `protobuf:"bytes,9,opt,name=state,proto3" json:"state,omitempty"`  // the latest that it has worked out
 	// Set from when its state is found to differ from the majority's, until a day after the repair.
-	Divergence    *Divergence `protobuf:"bytes,10,opt,name=divergence,proto3" json:"divergence,omitempty"`
+	Divergence *Divergence `protobuf:"bytes,10,opt,name=divergence,proto3" json:"divergence,omitempty"`
+	// How far its clock is ahead of the time that most nodes agree on, in nanoseconds.
+	ClockOffset   *int64 `protobuf:"varint,20,opt,name=clock_offset,json=clockOffset,proto3,oneof" json:"clock_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -875,6 +877,13 @@ func (x *NamenodeStatus) GetDivergence() *Divergence {
 	return nil
 }
 
+func (x *NamenodeStatus) GetClockOffset() int64 {
+	if x != nil && x.ClockOffset != nil {
+		return *x.ClockOffset
+	}
+	return 0
+}
+
 type DatanodeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
@@ -890,6 +899,8 @@ type DatanodeStatus struct {
 	BlocksToMove  uint64  `protobuf:"varint,9,opt,name=blocks_to_move,json=blocksToMove,proto3" json:"blocks_to_move,omitempty"` // before its duty lets it be switched off
 	Version       string  `protobuf:"bytes,10,opt,name=version,proto3" json:"version,omitempty"`
 	Level         uint32  `protobuf:"varint,11,opt,name=level,proto3" json:"level,omitempty"` // the highest feature level that it supports; 0 if it has not said
+	// How far its clock is ahead of the time that most nodes agree on, in nanoseconds.
+	ClockOffset   *int64 `protobuf:"varint,20,opt,name=clock_offset,json=clockOffset,proto3,oneof" json:"clock_offset,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1001,13 +1012,21 @@ func (x *DatanodeStatus) GetLevel() uint32 {
 	return 0
 }
 
+func (x *DatanodeStatus) GetClockOffset() int64 {
+	if x != nil && x.ClockOffset != nil {
+		return *x.ClockOffset
+	}
+	return 0
+}
+
 // DatanodeRecord is what the registry keeps about a datanode.
 type DatanodeRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	Identity      uint64                 `protobuf:"fixed64,2,opt,name=identity,proto3" json:"identity,omitempty"`
 	Duty          Duty                   `protobuf:"varint,3,opt,name=duty,proto3,enum=dfs.Duty" json:"duty,omitempty"`
-	Until         int64                  `protobuf:"fixed64,4,opt,name=until,proto3" json:"until,omitempty"` // when maintenance ends
+	Until         int64                  `protobuf:"fixed64,4,opt,name=until,proto3" json:"until,omitempty"`                                 // when maintenance ends
+	SteadyUntil   int64                  `protobuf:"fixed64,10,opt,name=steady_until,json=steadyUntil,proto3" json:"steady_until,omitempty"` // the same by the steady time of edits, which then counts
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1066,6 +1085,13 @@ func (x *DatanodeRecord) GetDuty() Duty {
 func (x *DatanodeRecord) GetUntil() int64 {
 	if x != nil {
 		return x.Until
+	}
+	return 0
+}
+
+func (x *DatanodeRecord) GetSteadyUntil() int64 {
+	if x != nil {
+		return x.SteadyUntil
 	}
 	return 0
 }
@@ -1898,7 +1924,7 @@ const file_admin_proto_rawDesc = "" +
 	"\x05tasks\x18\t \x01(\x04R\x05tasks\x12!\n" +
 	"\fcopied_bytes\x18\n" +
 	" \x01(\x04R\vcopiedBytes\x12)\n" +
-	"\x10unbalanced_bytes\x18\v \x01(\x04R\x0funbalancedBytes\"\xb5\x02\n" +
+	"\x10unbalanced_bytes\x18\v \x01(\x04R\x0funbalancedBytes\"\xee\x02\n" +
 	"\x0eNamenodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\bendpoint\x18\x02 \x01(\v2\r.dfs.EndpointR\bendpoint\x12\x14\n" +
@@ -1912,7 +1938,9 @@ const file_admin_proto_rawDesc = "" +
 	"\n" +
 	"divergence\x18\n" +
 	" \x01(\v2\x0f.dfs.DivergenceR\n" +
-	"divergence\"\xe3\x02\n" +
+	"divergence\x12&\n" +
+	"\fclock_offset\x18\x14 \x01(\x03H\x00R\vclockOffset\x88\x01\x01B\x0f\n" +
+	"\r_clock_offset\"\x9c\x03\n" +
 	"\x0eDatanodeStatus\x12!\n" +
 	"\x04node\x18\x01 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
@@ -1928,12 +1956,16 @@ const file_admin_proto_rawDesc = "" +
 	"\x0eblocks_to_move\x18\t \x01(\x04R\fblocksToMove\x12\x18\n" +
 	"\aversion\x18\n" +
 	" \x01(\tR\aversion\x12\x14\n" +
-	"\x05level\x18\v \x01(\rR\x05level\"\x84\x01\n" +
+	"\x05level\x18\v \x01(\rR\x05level\x12&\n" +
+	"\fclock_offset\x18\x14 \x01(\x03H\x00R\vclockOffset\x88\x01\x01B\x0f\n" +
+	"\r_clock_offset\"\xa7\x01\n" +
 	"\x0eDatanodeRecord\x12!\n" +
 	"\x04node\x18\x01 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x1a\n" +
 	"\bidentity\x18\x02 \x01(\x06R\bidentity\x12\x1d\n" +
 	"\x04duty\x18\x03 \x01(\x0e2\t.dfs.DutyR\x04duty\x12\x14\n" +
-	"\x05until\x18\x04 \x01(\x10R\x05until\"X\n" +
+	"\x05until\x18\x04 \x01(\x10R\x05until\x12!\n" +
+	"\fsteady_until\x18\n" +
+	" \x01(\x10R\vsteadyUntil\"X\n" +
 	"\vFsckRequest\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x10\n" +
 	"\x03all\x18\x02 \x01(\bR\x03all\x12#\n" +
@@ -2170,6 +2202,8 @@ func file_admin_proto_init() {
 	file_namenodes_proto_init()
 	file_namespace_proto_init()
 	file_types_proto_init()
+	file_admin_proto_msgTypes[5].OneofWrappers = []any{}
+	file_admin_proto_msgTypes[6].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

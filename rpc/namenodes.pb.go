@@ -30,6 +30,7 @@ type NamenodeReport struct {
 	State *StateHash             `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`  // the latest that it has worked out, if any
 	// Unless 0, this process has replaced its state with a leader's image of that entry.
 	ImageIndex    uint64 `protobuf:"varint,4,opt,name=image_index,json=imageIndex,proto3" json:"image_index,omitempty"`
+	Time          int64  `protobuf:"fixed64,10,opt,name=time,proto3" json:"time,omitempty"` // by its own clock
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -88,6 +89,13 @@ func (x *NamenodeReport) GetState() *StateHash {
 func (x *NamenodeReport) GetImageIndex() uint64 {
 	if x != nil {
 		return x.ImageIndex
+	}
+	return 0
+}
+
+func (x *NamenodeReport) GetTime() int64 {
+	if x != nil {
+		return x.Time
 	}
 	return 0
 }
@@ -264,13 +272,15 @@ var File_namenodes_proto protoreflect.FileDescriptor
 
 const file_namenodes_proto_rawDesc = "" +
 	"\n" +
-	"\x0fnamenodes.proto\x12\x03dfs\x1a\vtypes.proto\"\x81\x01\n" +
+	"\x0fnamenodes.proto\x12\x03dfs\x1a\vtypes.proto\"\x95\x01\n" +
 	"\x0eNamenodeReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05level\x18\x02 \x01(\rR\x05level\x12$\n" +
 	"\x05state\x18\x03 \x01(\v2\x0e.dfs.StateHashR\x05state\x12\x1f\n" +
 	"\vimage_index\x18\x04 \x01(\x04R\n" +
-	"imageIndex\"5\n" +
+	"imageIndex\x12\x12\n" +
+	"\x04time\x18\n" +
+	" \x01(\x10R\x04time\"5\n" +
 	"\tStateHash\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\fR\x04hash\"h\n" +

@@ -129,6 +129,15 @@ groups:
           summary: "A disk of datanode {{ $labels.node }} is far slower than the others"
           description: "dfs status names it. It gets no blocks while it is slow. Check it, and what else uses it."
 
+      - alert: DfsClockWrong
+        expr: abs(dfs_cluster_clock_offset_seconds) > 60
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The clock of {{ $labels.role }} {{ $labels.node }} is off by {{ $value | humanizeDuration }}"
+          description: "Set that machine's clock, and keep it right with NTP."
+
   - name: dfs-clients
     rules:
       - alert: DfsChangesSlow

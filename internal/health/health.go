@@ -65,6 +65,7 @@ func Judge(status *rpc.ClusterStatus) Report {
 	report.space(status)
 	report.states(status)
 	report.namenodes(status)
+	report.clocks(status)
 	report.upgrade(status)
 	report.featureLevel(status)
 	slices.SortStableFunc(report.Problems, func(a, b Problem) int { return cmp.Compare(b.Level, a.Level) })

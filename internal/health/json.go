@@ -52,6 +52,8 @@ type Namenode struct {
 	StateHash  string `json:"state_hash"`
 	StateIndex uint64 `json:"state_index"`
 	HTTP       string `json:"http"`
+	// ClockOffset is how far its clock is ahead of most nodes', or nil if that is unknown.
+	ClockOffset *float64 `json:"clock_offset_seconds"`
 }
 
 // Datanode is one datanode of a Status.
@@ -68,6 +70,8 @@ type Datanode struct {
 	Disks         []Disk `json:"disks"`
 	// DrainedDisks were removed, are empty, and can be pulled. They are not among Disks.
 	DrainedDisks []string `json:"drained_disks"`
+	// ClockOffset is how far its clock is ahead of most nodes', or nil if that is unknown.
+	ClockOffset *float64 `json:"clock_offset_seconds"`
 }
 
 // Disk is one disk of a Datanode.
@@ -102,7 +106,7 @@ func Describe(status *rpc.ClusterStatus) Status {
 	}
 	for _, node := range status.Namenodes {
 		out.Namenodes = append(out.Namenodes, Namenode{
-			Name: node.Name, State: NamenodeState(status, node), Lag: node.Lag, HTTP: node.Http,
+			Name: node.Name, State: NamenodeState(status, node), Lag: node.Lag, HTTP: node.Http, ClockOffset: offsetSeconds(node.ClockOffset),
 			StateHash: hex.EncodeToString(node.State.GetHash()), StateIndex: node.State.GetIndex(),
 		})
 	}
@@ -118,6 +122,7 @@ func describeDatanode(node *rpc.DatanodeStatus) Datanode {
 		Name: node.Node.GetName(), Rack: place.GetRack(), Host: place.GetHost(), HTTP: node.Node.GetHttp(), State: node.State,
 		UsedBytes: node.UsedBytes, FreeBytes: node.FreeBytes, CapacityBytes: node.CapacityBytes,
 		BlocksToMove: node.BlocksToMove, Disks: []Disk{}, DrainedDisks: []string{},
+		ClockOffset: offsetSeconds(node.ClockOffset),
 	}
 	for _, disk := range node.Disks {
 		if DiskState(disk) == DiskDrained {

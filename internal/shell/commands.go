@@ -63,7 +63,7 @@ func commands() map[string]command {
 		"-du": {usage: "[-s] [-h] [-v] [-x] <path> ...", flags: "s h v x", most: many, run: (*call).du,
 			help: "Show the size of each entry, without and with its replicas. -s shows the paths themselves, -v a header; -h rounds."},
 		"-expunge": {usage: "[-immediate] [-fs <path>]", flags: "immediate fs=", run: (*call).expunge,
-			help: "Delete what has been in your trash for longer than trash_retention or, with -immediate, all of it."},
+			help: "With -immediate, empty your trash. Without it, do nothing: what is older than trash_retention goes by itself."},
 		"-find": {usage: "<path> ... <expression> ...", flags: "L H", least: 1, most: many, dashedArguments: true, run: (*call).find,
 			help: "Walk trees. The expression is made of -name GLOB, -iname GLOB, -print and -print0, which -a may join.\n-H follows the symbolic links that are named, and -L all."},
 		"-get": get,

@@ -57,6 +57,9 @@ func setOp(message, op proto.Message) {
 func (c *cluster) edit(op proto.Message) *rpc.Reply {
 	c.now += 1001
 	edit := &rpc.Edit{Time: c.now}
+	if c.Level() > rpc.FirstLevel {
+		edit.SteadyTime = c.now
+	}
 	setOp(edit, op)
 	reply := c.Apply(c.Index()+1, edit)
 	c.recorder(edit)

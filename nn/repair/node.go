@@ -24,6 +24,8 @@ type node struct {
 	level   rpc.Level           // the highest that it supports; 0 until it has registered
 	record  *rpc.DatanodeRecord // nil until the log has one
 	duty    rpc.Duty            // the record's, unless its maintenance is over
+	// dutyEnds is the record's Until with a monotonic reading, so that setting the clock does not move it.
+	dutyEnds time.Time
 
 	link *Link // nil while there is no stream
 	// holders name its replicas in the block map. The last is its newest stream's.

@@ -63,6 +63,7 @@ func (k *Keeper) SetNodes(records []*rpc.DatanodeRecord, now time.Time) {
 			k.describe(n, record.Node)
 		}
 		n.record, listed[n] = record, true
+		n.dutyEnds = now.Add(time.Duration(record.Until - now.UnixNano()))
 		k.updateDuty(n)
 	}
 	k.nodes = slices.DeleteFunc(k.nodes, func(n *node) bool {
@@ -103,7 +104,7 @@ func (k *Keeper) describe(n *node, info *rpc.Datanode) {
 
 func (k *Keeper) updateDuty(n *node) (changed bool) {
 	duty, until := n.record.GetDuty(), n.record.GetUntil()
-	if duty == rpc.Duty_DUTY_MAINTENANCE && until != 0 && k.now.UnixNano() >= until {
+	if duty == rpc.Duty_DUTY_MAINTENANCE && until != 0 && !k.now.Before(n.dutyEnds) {
 		duty = rpc.Duty_DUTY_SERVE
 	}
 	if duty == n.duty {

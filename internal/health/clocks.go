@@ -1,0 +1,60 @@
+package health
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"dfs/internal/clock"
+	"dfs/rpc"
+)
+
+// farOff is the offset from which a wrong clock is a warning, and not only a note.
+const farOff = 10 * time.Minute
+
+// clocks names the nodes whose clocks are wrong.
+func (r *Report) clocks(status *rpc.ClusterStatus) {
+	type wrongClock struct {
+		node   string
+		offset time.Duration
+	}
+	var wrong []wrongClock
+	for _, node := range status.Namenodes {
+		wrong = append(wrong, wrongClock{node.Name, time.Duration(node.GetClockOffset())})
+	}
+	for _, node := range status.Datanodes {
+		wrong = append(wrong, wrongClock{node.Node.GetName(), time.Duration(node.GetClockOffset())})
+	}
+	wrong = slices.DeleteFunc(wrong, func(c wrongClock) bool { return c.offset.Abs() <= clock.Tolerance })
+	slices.SortStableFunc(wrong, func(a, b wrongClock) int { return cmp.Compare(b.offset.Abs(), a.offset.Abs()) })
+
+	const most, advice = 5, "Set that machine's clock, and keep it right with NTP."
+	for i, c := range wrong {
+		level := Note
+		if c.offset.Abs() > farOff {
+			level = Warning
+		}
+		if i == most {
+			r.add(level, fmt.Sprintf("the clocks of %d nodes are wrong in all", len(wrong)), "To see each one's offset, run: dfs status --json")
+			return
+		}
+		r.add(level, fmt.Sprintf("the clock of %s is %s", c.node, DescribeOffset(c.offset)), advice)
+	}
+}
+
+// DescribeOffset returns words such as "1h0m0s ahead".
+func DescribeOffset(offset time.Duration) string {
+	if offset < 0 {
+		return offset.Abs().Round(time.Second).String() + " behind"
+	}
+	return offset.Round(time.Second).String() + " ahead"
+}
+
+// offsetSeconds returns nil for a node that has not told its time.
+func offsetSeconds(offset *int64) *float64 {
+	if offset == nil {
+		return nil
+	}
+	return new(time.Duration(*offset).Round(time.Millisecond).Seconds())
+}
