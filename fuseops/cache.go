@@ -2,6 +2,7 @@ package fuseops
 
 import (
 	"context"
+	"math"
 	"os"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -21,21 +22,30 @@ import (
 // toEnd, as a length, reaches the end of the file.
 const toEnd = 0
 
+// page numbers the pages of a file, in four bytes to keep nodes small.
+type page uint32
+
+// farPage stands for every page that is too far to be numbered.
+const farPage page = math.MaxUint32
+
 var pageSize = uint64(os.Getpagesize())
 
-func ceilPage(offset uint64) uint64 { return (offset + pageSize - 1) / pageSize * pageSize }
+func pageAt(offset uint64) page { return page(min(offset/pageSize, uint64(farPage))) }
+
+// pageAfter returns the first page that has no byte before an offset.
+func pageAfter(end uint64) page { return pageAt(end + pageSize - 1) }
 
 // told is what the kernel has been told of a node.
 type told struct {
 	size    uint64
 	version uint64 // no cached page is older
 	expires instant
-	// pagesEnd is a multiple of the page size. No cached page lies past it.
-	pagesEnd uint64
-	mode     uint32
-	owner    fuse.Owner
+	mode    uint32
+	owner   fuse.Owner
 	// pageReads counts the reads into the page cache. It wraps.
 	pageReads uint32
+	// pagesEnd is a page at and after which none is cached, or farPage.
+	pagesEnd page
 	// notices counts the times that it was told to forget something. It wraps.
 	notices uint8
 	// resized says that a reply has changed the size since the last open. The
@@ -59,11 +69,11 @@ func (fs *FS) tell(n *node, attr *rpc.Attr) {
 // dropPages makes the kernel forget a range of a file.
 func (fs *FS) dropPages(n *node, offset, length int64) {
 	before := fs.nodes.state(n).told
-	if uint64(offset) >= before.pagesEnd {
+	if pageAt(uint64(offset)) >= before.pagesEnd && before.pagesEnd != farPage {
 		return // a notice costs several times as much as a small append
 	}
 	fs.notify(n, offset, length)
-	if length == toEnd || ceilPage(uint64(offset+length)) >= before.pagesEnd {
+	if length == toEnd || pageAfter(uint64(offset+length)) >= before.pagesEnd && before.pagesEnd != farPage {
 		fs.nodes.droppedFrom(n, uint64(offset), before.pageReads)
 	}
 }
@@ -107,7 +117,7 @@ func (t *nodeTable) readingPages(n *node, end uint64) told {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n.pageReads++
-	n.pagesEnd = max(n.pagesEnd, ceilPage(end))
+	n.pagesEnd = max(n.pagesEnd, pageAfter(end))
 	return n.told
 }
 
@@ -127,7 +137,7 @@ func (t *nodeTable) droppedFrom(n *node, offset uint64, pageReads uint32) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if n.pageReads == pageReads {
-		n.pagesEnd = min(n.pagesEnd, offset-offset%pageSize)
+		n.pagesEnd = min(n.pagesEnd, pageAt(offset))
 	}
 }
 
