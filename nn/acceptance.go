@@ -31,6 +31,8 @@ func newRestore() *rpc.Restore {
 
 // restoreCheck is what datanodes have told a leader whose log may not be the newest.
 type restoreCheck struct {
+	sessions sharedSessions
+
 	mu         sync.Mutex
 	heard      map[string]bool // the datanodes that have registered in this term, by name
 	lastHeard  time.Time       // when the latest of them first did
@@ -142,6 +144,9 @@ func (t *term) describeCluster(identity rpc.Identity, hello *rpc.Hello) *rpc.Clu
 
 // noteAhead records a position that a datanode has seen, and this log lacks. It needs t.registry.
 func (t *term) noteAhead(datanode string, seen *rpc.Position) {
+	if t.ahead.Load() == nil {
+		t.restoreCheck.sessions.load(t.state)
+	}
 	if seen.Compare(t.ahead.Load()) > 0 {
 		t.ahead.Store(seen)
 		t.logger.Error("a datanode has seen a later log than this one, so the cluster is in safe mode", "datanode", datanode)

@@ -134,6 +134,9 @@ func (c *clientStream) proposeChanges(changes []*rpc.Edit) error {
 	}
 	changes, c.held = c.held, nil
 	for _, edit := range changes {
+		if err := c.expireIfShared(mode, edit.GetClient()); err != nil {
+			return err
+		}
 		if refusal := c.checkChange(mode, edit.GetClient().Request); refusal != nil && !c.state.answered(edit.GetClient()) {
 			c.applied(edit, &rpc.Reply{Error: refusal})
 		} else if err := c.propose(edit, c.applied); err != nil {

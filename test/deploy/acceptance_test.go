@@ -42,6 +42,9 @@ func TestAnUnacceptedRestoreChangesNothing(t *testing.T) {
 	s.follow("Take a backup")
 	authority := s.authority()
 	s.keep("second")
+	s.Host("nn1").Shell("dfs admin config lease_timeout=3s")
+	s.Background("holder", s.Host("app1").Script("flock /mnt/dfs/shared/first sh -c 'touch /srv/held; while test -e /srv/held; do sleep 0.1; done'; touch /srv/released"))
+	s.await("app1", "test -e /srv/held")
 	s.each("dn1 dn3 dn5", "systemctl stop dfs-datanode")
 	s.each("nn1 nn2 nn3", "systemctl stop dfs-namenode")
 	reissue(t, s.Host("dn1").Path("/var/lib/dfs/datanode/keys"), authority, authority, 40*day)
@@ -57,6 +60,7 @@ func TestAnUnacceptedRestoreChangesNothing(t *testing.T) {
 	s.waitForLaterChanges()
 	s.checkKept("first")
 	s.refuses("app1", "touch /mnt/dfs/shared/early", "Read-only")
+	s.await("app1", "rm -f /srv/held; test -e /srv/released && flock -n /mnt/dfs/shared/greeting true")
 	s.refuses("nn4", "dfs invite namenode", "until the restore is accepted")
 	if after := s.remembered(); after != before {
 		t.Errorf("the restore changed\n%s\nto\n%s", before, after)
@@ -70,6 +74,8 @@ func TestAnUnacceptedRestoreChangesNothing(t *testing.T) {
 	s.follow("Go back to the newer namenodes")
 	s.await("app2", "test -e /mnt/dfs/shared/back")
 	s.checkKept("first", "second")
+	s.await("app2", "flock -n /mnt/dfs/shared/first true") // it was released at the restored namenode
+	s.Host("nn1").Shell("dfs admin config lease_timeout=1m")
 
 	// A namenode that had fallen behind is restored in place, and then takes its old log back.
 	s.waitForCopies()
