@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"dfs/nn/namespace"
@@ -34,7 +35,7 @@ type restoreCheck struct {
 	sessions sharedSessions
 
 	mu         sync.Mutex
-	heard      map[string]bool // the datanodes that have registered in this term, by name
+	heard      map[string]bool // the datanodes that have named all their replicas, by name
 	lastHeard  time.Time       // when the latest of them first did
 	superseded bool            // a datanode has since obeyed a newer leader
 }
@@ -97,9 +98,8 @@ func (s *server) mayBeRevoked(issued int64) bool {
 	return restore != nil && !restore.Informed && issued <= restore.Time
 }
 
-// noteInformed records that a datanode has registered, and told what is revoked. It needs t.registry.
-func (t *term) noteInformed(datanode string) error {
-	t.restoreCheck.hear(datanode)
+// noteInformed records that a datanode has told what is revoked. It needs t.registry.
+func (t *term) noteInformed() error {
 	restore := restores.get(t.server, latestRestore)
 	if restore == nil || restore.Informed {
 		return nil
@@ -154,6 +154,39 @@ func (t *term) noteAhead(datanode string, seen *rpc.Position) {
 	}
 }
 
+// replicaCheck is what one datanode's reports show of an unaccepted restore. A datanode learns
+// the leader's position only with its next orders, so its last blocks may be the only sign of later changes.
+type replicaCheck struct {
+	unknown  atomic.Bool // it holds a block that this log never made
+	complete atomic.Bool // it has named all its replicas
+}
+
+func (c *replicaCheck) inspect(s *server, report *rpc.Report) {
+	isUnknown := func(replica *rpc.Replica) bool {
+		_, fate := s.state.Block(replica.GetBlock())
+		return fate == namespace.Unknown && replica.GetState() != rpc.Replica_GONE
+	}
+	if s.unaccepted() && !c.unknown.Load() && slices.ContainsFunc(report.Replicas, isUnknown) {
+		c.unknown.Store(true)
+	}
+	if report.Complete {
+		c.complete.Store(true)
+	}
+}
+
+// hearReplicas counts a datanode for or against an unaccepted restore, once it has named all its replicas.
+func (t *term) hearReplicas(datanode string, check *replicaCheck) {
+	if !t.unaccepted() || !check.complete.Load() {
+		return
+	}
+	t.registry.Lock()
+	defer t.registry.Unlock()
+	if check.unknown.Load() && t.unaccepted() && t.ahead.Load() == nil {
+		t.noteAhead(datanode, t.state.position(t.number))
+	}
+	t.restoreCheck.hear(datanode)
+}
+
 // yieldTo sends a provisional leader's clients away, if the position that a datanode
 // has just taken is from another log. That log's leader runs, and they must find it.
 func (t *term) yieldTo(datanode string, obeys *rpc.Position) {
@@ -168,7 +201,7 @@ func (t *term) yieldTo(datanode string, obeys *rpc.Position) {
 	t.end()
 }
 
-// unheardDatanodes returns the datanodes that should register, and have not.
+// unheardDatanodes returns the datanodes that should be heard, and have not been.
 func (t *term) unheardDatanodes(heard map[string]bool) (names []string) {
 	for _, record := range datanodes.all(t.server) {
 		name := record.Node.GetName()

@@ -51,6 +51,8 @@ type datanodeStream struct {
 	enrolled *term
 	// told is the revocations as of the last orders that had a position.
 	told *revocations
+
+	replicas replicaCheck
 }
 
 func (s datanodeService) Attach(stream grpc.BidiStreamingServer[rpc.Report, rpc.Orders]) error {
@@ -164,6 +166,7 @@ func (d *datanodeStream) take(report *rpc.Report) error {
 	if err := d.keeper.Report(d.link, report, time.Now()); err != nil {
 		return err
 	}
+	d.replicas.inspect(d.server, report)
 	select {
 	case <-d.heard:
 	default:
@@ -181,6 +184,7 @@ func (d *datanodeStream) command(broken <-chan error) error {
 			if err := d.enrol(t); err != nil {
 				return err
 			}
+			t.hearReplicas(d.registration.Node.Name, &d.replicas)
 		}
 		orders, err := d.keeper.TakeOrders(d.link)
 		if err != nil {
@@ -234,7 +238,7 @@ func (d *datanodeStream) enrol(t *term) error {
 	if err := t.relearnFromDatanode(node.Name, d.registration.Revocations); err != nil {
 		return err
 	}
-	if err := t.noteInformed(node.Name); err != nil || !known {
+	if err := t.noteInformed(); err != nil || !known {
 		return err
 	}
 	record := datanodes.get(t.server, node.Name)

@@ -214,3 +214,15 @@ func TestARestoreThatLostNothingDoesNotWaitForADeadDatanode(t *testing.T) {
 	s.Host("nn1").Shell("systemctl stop dfs-namenode; dfs admin restore /var/lib/dfs/namenode; systemctl start dfs-namenode")
 	s.WaitForStatus("the restore to be accepted", func(status health.Status) bool { return !status.SafeMode })
 }
+
+func TestBlocksThatARestoreDoesNotKnowKeepItFromBeingAccepted(t *testing.T) {
+	s := newSite(t, "nn1 dn1")
+	const identity = "/var/lib/dfs/datanode/identity"
+	s.Host("dn1").Shell("systemctl stop dfs-datanode; cp " + identity + " /srv; systemctl start dfs-datanode")
+	s.follow("Take a backup")
+	check(t, s.Client().WriteFile(t.Context(), "/later", []byte("later"), 0o644))
+	s.loseNamenode("dn1")
+	// As after a power cut, the datanode has the block and not the position.
+	s.Host("dn1").Shell("cat /srv/identity >" + identity + "; systemctl start dfs-datanode")
+	s.waitForLaterChanges()
+}
