@@ -80,7 +80,7 @@ func (w *write) stream(ctx context.Context) (syncPoint, error) {
 		point := syncPoint{w.end, time.Now()}
 		err = w.replica.Sync()
 		observeSince(w.timings.sync, point.forwarded)
-		if w.replica.DiskIsFull() { // so that the namenode books no more room here
+		if w.replica.RoomHasFallen() {
 			w.beatNow.Raise()
 		}
 		if err != nil || p.Last {

@@ -70,6 +70,3 @@ func (v *volume) keepAllocation() {
 		a.mu.Unlock()
 	}
 }
-
-// DiskIsFull says that the replica's disk had no room when it was last measured.
-func (w *Writer) DiskIsFull() bool { return w.volume.room.Load() == 0 }

@@ -37,6 +37,7 @@ type volume struct {
 	room, credit atomic.Int64              // bytes free for replicas, and those of them that need no check
 	measured     atomic.Pointer[time.Time]
 	allocation   allocation
+	roomWatch    roomWatch
 	capacity     atomic.Int64
 	lastPack     atomic.Uint32
 
@@ -188,6 +189,7 @@ func (v *volume) measure() error {
 	v.allocation.want(headroom, room)
 	v.measured.Store(new(time.Now()))
 	v.room.Store(room)
+	v.roomWatch.note(room)
 	v.credit.Store(min(room/2, maxCredit))
 	v.capacity.Store(total)
 	return nil

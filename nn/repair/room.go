@@ -73,6 +73,7 @@ func (k *Keeper) Book(reply *rpc.Reply, commit *rpc.Commit, writer *rpc.Place) (
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	b := k.bookings.take(reply.Attr.Inode)
+	k.bookings.sweep(k.now)
 	written := k.countCommit(b, commit)
 	if commit.GetRelease() {
 		return 0
@@ -91,7 +92,6 @@ func (k *Keeper) Book(reply *rpc.Reply, commit *rpc.Commit, writer *rpc.Place) (
 	// The writer may still hold bytes that it accepted under the earlier booking.
 	b.bytes, b.renewed = max(b.bytes-written, offer), k.now
 	k.bookings.put(reply.Attr.Inode, b)
-	k.bookings.sweep(k.now)
 	return uint64(offer)
 }
 
@@ -162,10 +162,12 @@ func (bs *bookings) offer(chain []*node, written int64) int64 {
 	return max(room, 0)
 }
 
-// emptiestDisk returns the most free space that a node last reported on one disk.
+// emptiestDisk returns the most free space that a node last reported on a disk that takes replicas.
 func emptiestDisk(n *node) (free int64) {
 	for _, disk := range n.disks {
-		free = max(free, int64(disk.FreeBytes))
+		if disk.Removal == rpc.Disk_LISTED && disk.Pace != rpc.Disk_HUNG {
+			free = max(free, int64(disk.FreeBytes))
+		}
 	}
 	return free
 }
