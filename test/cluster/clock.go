@@ -55,7 +55,7 @@ func (c *Cluster) program() string {
 	if other := c.otherProgram.Load(); other != nil {
 		return *other
 	}
-	if !c.options.Clocks {
+	if !c.options.Clocks && !c.options.Links {
 		return Binary(c.t)
 	}
 	path, err := buildWithClocks()
@@ -79,10 +79,15 @@ func writeClockOverlay(dir string) (flags []string, err error) {
 	if !found {
 		return nil, errors.New("time.Now has changed in this version of Go: adapt writeClockOverlay")
 	}
+	dialer, relayed, err := writeRelayOverlay(dir) // here, so that one more build serves both
+	if err != nil {
+		return nil, err
+	}
 	changed, added, list := filepath.Join(dir, "time.go"), filepath.Join(dir, "shifted.go"), filepath.Join(dir, "overlay.json")
 	overlay, err := json.Marshal(map[string]map[string]string{"Replace": {
 		filepath.Join(folder, "time.go"):    changed,
 		filepath.Join(folder, "shifted.go"): added,
+		dialer:                              relayed,
 	}})
 	return []string{"-overlay", list}, errors.Join(err,
 		os.WriteFile(changed, fmt.Appendf(nil, "%s:= shiftedNow()%s", before, after), 0o644),

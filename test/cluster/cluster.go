@@ -47,6 +47,8 @@ type Options struct {
 	Timeout time.Duration
 	// Clocks runs a build of dfs that obeys SetClock.
 	Clocks bool
+	// Links runs one that obeys CutOneWay.
+	Links bool
 }
 
 // Cluster is a test's cluster. Its methods fail the test when they fail.
@@ -59,6 +61,7 @@ type Cluster struct {
 	t            testing.TB
 	options      Options
 	janitor      *janitor
+	relays       *relays                // nil without Options.Links
 	otherProgram atomic.Pointer[string] // see UseProgram
 
 	mu     sync.Mutex
@@ -88,6 +91,9 @@ func New(t testing.TB, options Options) *Cluster {
 	c.janitor, err = startJanitor(c.Dir)
 	c.must(err)
 	c.must(os.Mkdir(c.logFolder(), 0o755))
+	if options.Links {
+		c.startRelays()
+	}
 
 	var finish sync.Once
 	watchdog := time.AfterFunc(c.timeout(), func() { finish.Do(c.abandon) })

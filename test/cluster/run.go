@@ -36,6 +36,9 @@ func (c *Cluster) Env() []string {
 		config.ClusterVariable + "=" + c.ClientFile(), "M=" + c.Mount, "DATA=" + c.Data, "LC_ALL=C.UTF-8",
 		clocksVariable + "=" + c.Dir,
 	}
+	if c.relays != nil {
+		env = append(env, relaysVariable+"="+relayPrefix)
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if len(c.mounts) > 0 {

@@ -26,11 +26,11 @@ const (
 // mount is a mount that may be killed.
 type mount struct {
 	name, dir string
-	life      atomic.Int64 // rises before it is killed and after it is back, so it is odd while down
+	life      atomic.Int64 // rises before it is killed or loses its session, and after it is back, so it is odd while down
 }
 
 // worker changes the files of one directory through any mount, and knows what they hold.
-// Only the death of the mount excuses a failed call.
+// Only the death of the mount, or of its session, excuses a failed call.
 type worker struct {
 	random *rand.Rand
 	dfs    *client.Client

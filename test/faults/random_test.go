@@ -4,20 +4,22 @@ import (
 	"flag"
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
+	"dfs/internal/config"
 	"dfs/internal/health"
-	"dfs/rpc"
 	"dfs/test/cluster"
 )
 
 var (
-	faultCount = flag.Int("faults", 40, "how many faults TestRandomFaults causes")
+	faultCount = flag.Int("faults", 40, "how many faults TestRandomFaults causes; it causes at least one of each kind")
 	seed       = flag.Uint64("seed", 1, "chooses the load, the faults and the power cuts")
 )
 
@@ -32,54 +34,72 @@ var (
 	datanodes = []string{"dn1", "dn2", "dn3", "dn4", "dn5", "dn6", "dn7"}
 )
 
-// storm causes faults in rounds. At any time they touch at most two datanodes, one
-// namenode and one mount. Only one datanode and one namenode in a round lose data,
-// as every file has at least two replicas, and the cluster heals before the next round.
+// storm causes faults in rounds. At any time they touch at most two datanodes, one namenode,
+// one mount and one clock. Only one datanode and one namenode in a round lose data, as every
+// file has at least two replicas, and the cluster heals before the next round.
 type storm struct {
 	*rig
-	random  *rand.Rand
-	disks   map[string][]string // by datanode
-	mounts  []*mount
-	workers []*worker
-	// These lose data in this round.
-	rotten, rottenNamenode string
+	random *rand.Rand
+	// Each datanode has a disk in memory, and then one that can be frozen.
+	disks     map[string][]string
+	freezable map[string]*cluster.Disk // also of the namenodes
+	mounts    []*mount
+	workers   []*worker
+	counter   *counter
+	series    []*series
+	// order is this round's order of the datanodes. The first loses data, as does rottenNamenode.
+	order          []string
+	rottenNamenode string
 
 	mu      sync.Mutex
 	history []string
 	counts  map[string]int
 }
 
-// TestRandomFaults checks every acknowledged byte while nodes, disks and mounts fail.
+// series is faults that follow each other, beside those of the other series.
+type series struct {
+	kinds []fault
+	next  []fault // what is left of a shuffle of kinds
+}
+
+// TestRandomFaults checks every acknowledged byte, a lock and the trash, while nodes, disks, links, clocks and mounts fail.
 func TestRandomFaults(t *testing.T) {
 	s := newStorm(t)
-	for left := *faultCount; left > 0 && !t.Failed(); left -= faultsPerRound {
+	began := time.Now()
+	for left := *faultCount; left > 0 && !t.Failed(); left = *faultCount - s.caused() {
 		s.round(min(left, faultsPerRound))
 		s.heal()
+		t.Logf("%d faults in %v", s.caused(), time.Since(began).Round(time.Second))
 	}
+	mean := time.Since(began) / time.Duration(s.caused())
+	for _, series := range s.series {
+		for _, kind := range series.kinds {
+			if s.counts[kind.name] == 0 {
+				t.Errorf("there was no fault of the kind %q", kind.name)
+			}
+		}
+	}
+	s.set("trash_retention=1s")
 	var steps, verified int64
 	for _, w := range s.workers {
 		s.must(w.deleteEverything())
 		steps, verified = steps+int64(w.steps), verified+w.verified
 	}
+	s.must(s.dfs.Remove(ctx, counterFile))
 	s.waitUntilEmpty()
-	t.Logf("seed %d: %d operations, %d MiB read and compared, and %d faults: %v", *seed, steps, verified/miB, *faultCount, s.counts)
+	t.Logf("seed %d: %d operations, %d MiB read and compared, %d counts under the lock, and %d faults at %v each: %v",
+		*seed, steps, verified/miB, len(s.counter.acknowledged), s.caused(), mean.Round(10*time.Millisecond), s.counts)
 }
 
 func newStorm(t *testing.T) *storm {
-	s := &storm{random: seeded(*seed), disks: map[string][]string{}, counts: map[string]int{}}
+	s := &storm{random: seeded(*seed), disks: map[string][]string{}, freezable: map[string]*cluster.Disk{}, counts: map[string]int{}}
 	s.rig = start(t, cluster.Options{
-		Namenodes: len(namenodes), Datanodes: len(datanodes),
-		Settings: []string{"dead_after=1s", "trash_retention=1s"},
+		Namenodes: len(namenodes), Datanodes: len(datanodes), Clocks: true, Links: true,
+		Settings: []string{"dead_after=1s", fmt.Sprint("trash_retention=", retention)},
 		Timeout:  5*time.Minute + time.Duration(*faultCount)*5*time.Second,
 	})
-	t.Cleanup(func() {
-		if t.Failed() {
-			t.Logf("seed %d; the last faults were:\n%s", *seed, s.history[max(0, len(s.history)-4*faultsPerRound):])
-		}
-	})
-	for _, name := range datanodes {
-		s.disks[name] = s.newDisks(name, 2, diskSize)
-	}
+	t.Cleanup(s.explainFailure)
+	s.makeDisks()
 	second := s.NewMount()
 	s.mounts = []*mount{{name: "mount", dir: s.Mount}, {name: second.Name, dir: second.Dir}}
 	for i := range workers {
@@ -90,8 +110,49 @@ func newStorm(t *testing.T) *storm {
 		s.must(s.dfs.Mkdir(ctx, w.dir, 0o755))
 		s.workers = append(s.workers, w)
 	}
-	s.WaitForStatus("three voters", inStep)
+	s.must(writeFile(s.Mount+counterFile, nil))
+	s.counter = &counter{acknowledged: map[int]string{}}
+	for _, kinds := range s.allFaults() {
+		s.series = append(s.series, &series{kinds: kinds})
+	}
 	return s
+}
+
+func (s *storm) makeDisks() {
+	s.WaitForStatus("three voters", inStep)
+	for _, name := range namenodes {
+		s.Stop(name)
+		s.freezable[name] = s.MoveToDisk(s.Folder(name), cluster.DiskOptions{})
+		s.Restart(name)
+	}
+	for _, name := range datanodes {
+		disks := []string{filepath.Join(s.Dir, "disks", name+"-1"), filepath.Join(s.Dir, "disks", name+"-2")}
+		s.mountDisk(disks[0], diskSize)
+		s.disks[name], s.freezable[name] = disks, s.NewDisk(disks[1], cluster.DiskOptions{Size: diskSize})
+		s.configure(name, func(node *config.Node) { node.Disks = disks })
+	}
+	for _, name := range datanodes {
+		s.waitForDisks(name, s.disks[name])
+	}
+	s.WaitForStatus("three voters", inStep)
+}
+
+// explainFailure prints the last faults, and saves them all between the lines of all the logs.
+func (s *storm) explainFailure() {
+	if !s.t.Failed() {
+		return
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	lines := slices.AppendSeq(slices.Clone(s.history), strings.Lines(s.Logs()))
+	lines = slices.DeleteFunc(lines, func(line string) bool { return !strings.HasPrefix(line, "time=") })
+	slices.Sort(lines)
+	dir, err := os.MkdirTemp("", "dfs-faults-")
+	s.must(err)
+	s.must(os.WriteFile(filepath.Join(dir, "timeline"), []byte(strings.Join(lines, "")), 0o644))
+	s.must(os.WriteFile(filepath.Join(dir, "logs"), []byte(s.Logs()), 0o644))
+	s.t.Logf("seed %d; the whole logs are in %s, and the last faults were:\n%s",
+		*seed, dir, strings.Join(s.history[max(0, len(s.history)-faultsPerRound):], ""))
 }
 
 func followers(status health.Status) (count int) {
@@ -114,52 +175,113 @@ func (s *storm) fork() *rand.Rand { return seeded(s.random.Uint64()) }
 // round runs the load during a number of faults.
 func (s *storm) round(faults int) {
 	s.set("lease_timeout=1m", "scrub_interval=10s")
-	order := slices.Clone(datanodes)
-	s.random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
-	s.rotten, s.rottenNamenode = order[0], pick(s.random, namenodes)
+	s.order = slices.Clone(datanodes)
+	s.random.Shuffle(len(s.order), func(i, j int) { s.order[i], s.order[j] = s.order[j], s.order[i] })
+	s.rottenNamenode = pick(s.random, namenodes)
 
-	var left atomic.Int64
-	left.Store(int64(faults))
-	var running sync.WaitGroup
-	for _, fault := range []func(*rand.Rand){
-		func(random *rand.Rand) { s.hurtDatanode(random, pick(random, []string{order[0], order[0], order[1]})) },
-		func(random *rand.Rand) { s.hurtDatanode(random, pick(random, order[2:])) },
-		s.hurtNamenode,
-		s.hurtMount,
-	} {
-		random := s.fork()
-		running.Go(func() {
-			for linger(random); !s.t.Failed() && left.Add(-1) >= 0; linger(random) {
-				fault(random)
+	var over atomic.Bool
+	var load sync.WaitGroup
+	repeat := func(step func() error, pause time.Duration) {
+		load.Go(func() {
+			// The last step comes after the last fault, so that each mount ends the session of the one before it.
+			for last := false; !last && !s.t.Failed(); time.Sleep(pause) {
+				last = over.Load()
+				if err := step(); err != nil {
+					s.note("FAILURE", err.Error())
+					s.t.Error(err)
+				}
 			}
 		})
 	}
 	for _, w := range s.workers {
-		running.Go(func() {
-			for left.Load() >= 0 && !s.t.Failed() {
-				s.must(w.step())
-				time.Sleep(5 * time.Millisecond) // leaves the machine to the cluster
-			}
-		})
+		repeat(w.step, 5*time.Millisecond) // the pause leaves the machine to the cluster
 	}
-	running.Wait()
+	for _, m := range s.mounts {
+		repeat(func() error { return s.counter.step(m) }, 20*time.Millisecond)
+	}
+	s.causeFaults(faults)
+	over.Store(true)
+	if s.t.Failed() {
+		s.KillAll() // the load may be waiting for what the failed fault has not undone
+	}
+	load.Wait()
 	if s.t.Failed() {
 		s.t.FailNow()
 	}
 }
 
+// causeFaults runs every series. In the first round, each goes through all its kinds.
+func (s *storm) causeFaults(faults int) {
+	var spare atomic.Int64
+	spare.Store(int64(faults))
+	owed := make([]int, len(s.series))
+	if s.caused() == 0 {
+		for i, series := range s.series {
+			owed[i] = len(series.kinds)
+			spare.Add(-int64(owed[i]))
+		}
+	}
+	var running sync.WaitGroup
+	for i, series := range s.series {
+		random := s.fork()
+		running.Go(func() {
+			for linger(random); !s.t.Failed() && (owed[i] > 0 || spare.Add(-1) >= 0); linger(random) {
+				owed[i]--
+				s.cause(random, series.draw(random))
+			}
+		})
+	}
+	running.Wait()
+}
+
+func (s *series) draw(random *rand.Rand) fault {
+	if len(s.next) == 0 {
+		s.next = slices.Clone(s.kinds)
+		random.Shuffle(len(s.next), func(i, j int) { s.next[i], s.next[j] = s.next[j], s.next[i] })
+	}
+	drawn := s.next[0]
+	s.next = s.next[1:]
+	return drawn
+}
+
+func (s *storm) cause(random *rand.Rand, kind fault) {
+	victim := kind.choose(random)
+	s.note(kind.name, victim)
+	kind.cause(random, victim)
+	s.note("end of "+kind.name, victim)
+	if kind.settle != nil {
+		kind.settle(victim)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.counts[kind.name]++
+}
+
+func (s *storm) caused() (faults int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, count := range s.counts {
+		faults += count
+	}
+	return faults
+}
+
 // heal waits until all damage has been found and repaired, and reads everything.
 func (s *storm) heal() {
-	s.note("heal", s.rotten)
-	s.set("lease_timeout=1s", "scrub_interval=1s") // dead mounts keep their blocks open
-	s.Restart(s.rotten)                            // a running store does not read its tables
-	s.waitForScrub(s.rotten)
-	s.waitForDisks(s.rotten, s.disks[s.rotten])
+	rotten := s.order[0]
+	s.note("heal", rotten)
+	s.set("scrub_interval=1s")
+	s.Restart(rotten) // a running store does not read its tables
+	s.waitForScrub(rotten)
+	s.waitForDisks(rotten, s.disks[rotten])
 	s.WaitForHealth()
 	s.WaitForStatus("the namenodes to be in step", inStep)
 	for _, w := range s.workers {
 		s.must(w.audit())
 	}
+	lines, err := s.dfs.ReadFile(ctx, counterFile)
+	s.must(err)
+	s.must(s.counter.check(lines))
 }
 
 // linger waits for a time that is mostly short, and sometimes longer than dead_after.
@@ -167,120 +289,9 @@ func linger(random *rand.Rand) {
 	time.Sleep(time.Duration(random.Int64N(pick(random, []int64{100, 600, 600, 2000}) * int64(time.Millisecond))))
 }
 
-func (s *storm) note(event, name string) {
+// note adds to the history, in the form of the processes' logs.
+func (s *storm) note(event, subject string) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.history = append(s.history, fmt.Sprintln(time.Now().Format("15:04:05.000"), event, name))
-}
-
-// during counts a fault, and returns what notes its end.
-func (s *storm) during(fault, name string) (end func()) {
-	s.note(fault, name)
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.counts[fault]++
-	return func() { s.note("end of "+fault, name) }
-}
-
-// hurtProcess kills, stops or pauses a node, and brings it back. A mount's life
-// may be given, to tell the workers.
-func (s *storm) hurtProcess(random *rand.Rand, role, name string, life *atomic.Int64) {
-	how := pick(random, []string{"kill", "kill", "kill", "stop", "pause", "pause"})
-	defer s.during(how+" "+role, name)()
-	if how == "pause" {
-		s.Pause(name)
-		linger(random)
-		s.Resume(name)
-		return
-	}
-	if life != nil {
-		life.Add(1)
-		defer life.Add(1)
-	}
-	if how == "kill" {
-		s.Kill(name)
-	} else {
-		s.Stop(name)
-	}
-	linger(random)
-	s.Restart(name)
-}
-
-func (s *storm) hurtMount(random *rand.Rand) {
-	victim := pick(random, s.mounts)
-	s.hurtProcess(random, "mount", victim.name, &victim.life)
-	linger(random)
-}
-
-func (s *storm) hurtNamenode(random *rand.Rand) {
-	role, name, leader := "follower", pick(random, namenodes), s.status().Leader
-	if name == leader || random.IntN(3) == 0 {
-		role, name = "leader", leader
-	}
-	if random.IntN(4) == 0 {
-		_, _ = s.dfs.Admin().Checkpoint(ctx, &rpc.Empty{}) // it fails if the leader changes
-	}
-	if name == s.rottenNamenode && random.IntN(2) == 0 {
-		s.corruptLog(random, name)
-	} else {
-		s.hurtProcess(random, role, name, nil)
-	}
-	s.WaitForStatus(name+" to be back", func(status health.Status) bool { return followers(status) == 2 })
-	linger(random)
-}
-
-// corruptLog kills a namenode, and damages a segment or an image.
-func (s *storm) corruptLog(random *rand.Rand, name string) {
-	defer s.during("corrupt namenode", name)()
-	s.Kill(name)
-	paths, _ := filepath.Glob(filepath.Join(s.Folder(name), "edits", "*-*"))
-	random.Shuffle(len(paths), func(i, j int) { paths[i], paths[j] = paths[j], paths[i] })
-	_ = slices.ContainsFunc(paths, func(path string) bool { return rot(random, path) })
-	s.Restart(name)
-}
-
-func (s *storm) hurtDatanode(random *rand.Rand, name string) {
-	disks := s.disks[name]
-	switch roll := random.IntN(8); {
-	case roll == 0:
-		s.fillDisks(random, name)
-	case roll == 1 && name == s.rotten:
-		defer s.during("replace disk", name)()
-		s.replaceDisk(name, pick(random, disks), diskSize)
-	case roll < 7 && name == s.rotten && s.corrupt(random, name):
-	default:
-		s.hurtProcess(random, "datanode", name, nil)
-	}
-	s.waitForDisks(name, disks)
-}
-
-// fillDisks leaves a datanode without space for a while, in which it may also restart.
-func (s *storm) fillDisks(random *rand.Rand, name string) {
-	defer s.during("fill disks", name)()
-	for _, disk := range s.disks[name] {
-		s.fill(disk)
-	}
-	linger(random)
-	if random.IntN(3) == 0 {
-		s.Restart(name)
-	}
-	linger(random)
-	for _, disk := range s.disks[name] {
-		s.must(resize(disk, diskSize))
-	}
-}
-
-// corrupt damages a few of a datanode's files, if it has any.
-func (s *storm) corrupt(random *rand.Rand, name string) (damaged bool) {
-	for _, disk := range s.disks[name] {
-		for _, paths := range [][]string{largeReplicas(disk), packs(disk)} {
-			if len(paths) > 0 && rot(random, pick(random, paths)) {
-				damaged = true
-			}
-		}
-	}
-	if damaged {
-		s.during("corrupt datanode", name)
-	}
-	return damaged
+	s.history = append(s.history, fmt.Sprintf("time=%s TEST %s: %s\n", time.Now().Format("2006-01-02T15:04:05.000Z07:00"), event, subject))
 }
