@@ -149,13 +149,13 @@ func (s *storm) expireLock(random *rand.Rand, name string) {
 	victim := s.mountNamed(name)
 	hold := s.counter.holdNext(victim)
 	defer hold.release()
-	s.WaitFor(name+" to take the lock", hold.reached.Load)
+	s.waitForLoad(name+" to take the lock", hold.reached.Load)
 	s.excused(func(*rand.Rand, string) {
 		s.Pause(name)
 		hold.release()
 		before := s.counter.count()
 		s.set("lease_timeout=3s")
-		s.WaitFor("the other mount to count", func() bool { return s.counter.count() > before })
+		s.waitForLoad("the other mount to count", func() bool { return s.counter.count() > before })
 		s.set("lease_timeout=1m")
 		s.Resume(name)
 		s.WaitFor(name+" to have a new session", func() bool { return os.Chmod(victim.dir, 0o755) == nil })
@@ -176,7 +176,7 @@ func (s *storm) freezeLeader(_ *rand.Rand, name string) {
 	defer s.freezable[name].Thaw()
 	s.WaitForStatus("another leader", func(status health.Status) bool { return status.Leader != name })
 	before := s.counter.count()
-	s.WaitFor("a mount to count", func() bool { return s.counter.count() > before })
+	s.waitForLoad("a mount to count", func() bool { return s.counter.count() > before })
 }
 
 func (s *storm) slowDisk(random *rand.Rand, name string) {
@@ -255,7 +255,7 @@ func (s *storm) fillDisks(random *rand.Rand, name string) {
 
 // corrupt damages a few of a datanode's files, once it has any.
 func (s *storm) corrupt(random *rand.Rand, name string) {
-	s.WaitFor(name+" to hold something", func() (damaged bool) {
+	s.waitForLoad(name+" to hold something", func() (damaged bool) {
 		for _, disk := range s.disks[name] {
 			for _, paths := range [][]string{largeReplicas(disk), packs(disk)} {
 				if len(paths) > 0 && rot(random, pick(random, paths)) {

@@ -6,10 +6,12 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"time"
 
@@ -20,6 +22,7 @@ import (
 
 var (
 	faultCount = flag.Int("faults", 40, "how many faults TestRandomFaults causes; it causes at least one of each kind")
+	leftOut    = flag.String("without", "^$", "a regular expression for the kinds of fault that TestRandomFaults leaves out")
 	seed       = flag.Uint64("seed", 1, "chooses the load, the faults and the power cuts")
 )
 
@@ -112,8 +115,11 @@ func newStorm(t *testing.T) *storm {
 	}
 	s.must(writeFile(s.Mount+counterFile, nil))
 	s.counter = &counter{acknowledged: map[int]string{}}
+	unwanted := regexp.MustCompile(*leftOut)
 	for _, kinds := range s.allFaults() {
-		s.series = append(s.series, &series{kinds: kinds})
+		if kinds = slices.DeleteFunc(kinds, func(kind fault) bool { return unwanted.MatchString(kind.name) }); len(kinds) > 0 {
+			s.series = append(s.series, &series{kinds: kinds})
+		}
 	}
 	return s
 }
@@ -186,7 +192,7 @@ func (s *storm) round(faults int) {
 			// The last step comes after the last fault, so that each mount ends the session of the one before it.
 			for last := false; !last && !s.t.Failed(); time.Sleep(pause) {
 				last = over.Load()
-				if err := step(); err != nil {
+				if err := step(); err != nil && !s.t.Failed() {
 					s.note("FAILURE", err.Error())
 					s.t.Error(err)
 				}
@@ -202,12 +208,31 @@ func (s *storm) round(faults int) {
 	s.causeFaults(faults)
 	over.Store(true)
 	if s.t.Failed() {
-		s.KillAll() // the load may be waiting for what the failed fault has not undone
+		s.abort()
 	}
 	load.Wait()
 	if s.t.Failed() {
 		s.t.FailNow()
 	}
+}
+
+// abort ends every process with its stacks in its log, and so ends the calls of the load.
+func (s *storm) abort() {
+	s.note("abort", "the test has failed")
+	for _, name := range slices.Concat([]string{s.mounts[0].name, s.mounts[1].name}, datanodes, namenodes) {
+		if s.Running(name) {
+			s.Signal(name, syscall.SIGQUIT)
+		}
+	}
+	time.Sleep(time.Second) // for the stacks to be written
+	s.KillAll()
+	_ = s.dfs.Close() // the calls fail either way
+}
+
+// waitForLoad waits for something that the load brings about, unless a failure has ended the load.
+func (s *storm) waitForLoad(what string, condition func() bool) {
+	s.t.Helper()
+	s.WaitFor(what, func() bool { return condition() || s.t.Failed() })
 }
 
 // causeFaults runs every series. In the first round, each goes through all its kinds.
