@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
 	"dfs/internal/health"
 	"dfs/test/cluster"
 )
@@ -151,9 +153,19 @@ func TestNothingExpiresWhileTheOnlyNamenodeIsFrozen(t *testing.T) {
 	t.Parallel()
 	r, disks := startOnDisks(t, 1)
 	program := r.startAppending(r.Mount, "appended")
+	r.must(r.dfs.Mkdir(ctx, "/dir", 0o755))
 	disks["nn1"].Freeze()
-	time.Sleep(6 * time.Second) // longer than lease_timeout
+	// So many changes wait that the namenode stops reading this client's messages.
+	var changes errgroup.Group
+	for range 300 {
+		changes.Go(func() error { return r.dfs.SetXattr(ctx, "/dir", "user.large", make([]byte, 60*kiB)) })
+	}
+	time.Sleep(7 * time.Second) // longer than lease_timeout
 	r.says(r.Run("dfs", "fs", "-ls", "/"), "appended")
 	disks["nn1"].Thaw()
+	r.must(changes.Wait())
 	program.finish()
+	if log := r.Shell("cat $DATA/nn1/stderr"); strings.Contains(log, "a client has vanished") {
+		t.Errorf("a session has expired:\n%s", log)
+	}
 }
