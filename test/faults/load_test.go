@@ -45,7 +45,7 @@ type worker struct {
 
 	here     string // dir, through the mount of this step
 	doubt    doubt  // what this step leaves if the mount dies now
-	steps    int
+	steps    atomic.Int64
 	verified int64 // bytes
 }
 
@@ -76,7 +76,7 @@ func (w *worker) step() error {
 	if names := w.doubt.names; len(names) == 1 {
 		w.writtenIn[names[0]] = era
 	}
-	w.steps++
+	w.steps.Add(1)
 	return nil
 }
 

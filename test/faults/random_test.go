@@ -30,6 +30,8 @@ const (
 	workers        = 4
 	faultsPerRound = 40
 	diskSize       = 512 * miB
+	// stepsBetweenFaults lets the next fault of a series meet workers that are busy, and not ones that still wait.
+	stepsBetweenFaults = 20
 )
 
 var (
@@ -83,15 +85,15 @@ func TestRandomFaults(t *testing.T) {
 		}
 	}
 	s.set("trash_retention=1s")
-	var steps, verified int64
+	var verified int64
 	for _, w := range s.workers {
 		s.must(w.deleteEverything())
-		steps, verified = steps+int64(w.steps), verified+w.verified
+		verified += w.verified
 	}
 	s.must(s.dfs.Remove(ctx, counterFile))
 	s.waitUntilEmpty()
 	t.Logf("seed %d: %d operations, %d MiB read and compared, %d counts under the lock, and %d faults at %v each: %v",
-		*seed, steps, verified/miB, len(s.counter.acknowledged), s.caused(), mean.Round(10*time.Millisecond), s.counts)
+		*seed, s.steps(), verified/miB, len(s.counter.acknowledged), s.caused(), mean.Round(10*time.Millisecond), s.counts)
 }
 
 func newStorm(t *testing.T) *storm {
@@ -277,9 +279,18 @@ func (s *storm) cause(random *rand.Rand, kind fault) {
 	if kind.settle != nil {
 		kind.settle(victim)
 	}
+	before := s.steps()
+	s.waitForLoad("the workers to go on after "+kind.name, func() bool { return s.steps() >= before+stepsBetweenFaults })
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.counts[kind.name]++
+}
+
+func (s *storm) steps() (steps int64) {
+	for _, w := range s.workers {
+		steps += w.steps.Load()
+	}
+	return steps
 }
 
 func (s *storm) caused() (faults int) {
