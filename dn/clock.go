@@ -52,11 +52,14 @@ func (c *leaderClock) now() time.Time {
 func (n *node) verifyToken(ctx context.Context, secret rpc.Secret, token []byte) (rpc.Permit, error) {
 	leader := &n.cluster.clock
 	known := leader.last.Load()
-	permit, err := secret.Verify(token, leader.now())
-	if known == nil || !errors.Is(err, rpc.ErrTokenDate) {
+	if known == nil {
+		return secret.Verify(token, time.Now())
+	}
+	permit, err := secret.VerifyStrictly(token, leader.now())
+	if !errors.Is(err, rpc.ErrTokenDate) {
 		return permit, err
 	}
 	n.beatNow.Raise()
 	sleep(ctx, leaderWait, known.outdated)
-	return secret.Verify(token, leader.now())
+	return secret.VerifyStrictly(token, leader.now())
 }

@@ -46,6 +46,9 @@ func (s *server) addClockOffsets(status *rpc.ClusterStatus) {
 	}
 	for _, node := range status.Datanodes {
 		node.ClockOffset = offset(rpc.RoleDatanode, node.Node.GetName())
+		if node.LastHeard != 0 {
+			node.LastHeard += int64(s.clock.Correction())
+		}
 	}
 }
 

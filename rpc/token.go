@@ -14,8 +14,7 @@ import (
 // the datanodes. A client that gets BAD_TOKEN asks the namenode again.
 const TokenLifetime = 15 * time.Minute
 
-// ErrTokenDate refuses a genuine token that has expired. It also refuses one from the
-// future, or those signed before a clock was set back would work for too long.
+// ErrTokenDate refuses a genuine token that has expired, or is from the future.
 var ErrTokenDate error = Errorf(Code_BAD_TOKEN, "the block token has expired: if this goes on, check the clocks with dfs status")
 
 // Permit is what a block token allows: reading a range of a block and, if Write
@@ -57,7 +56,7 @@ func (s Secret) Verify(token []byte, now time.Time) (Permit, error) {
 	if len(token) != permitLength+signatureLength || !hmac.Equal(token[permitLength:], s.signature(token[:permitLength])) {
 		return Permit{}, Errorf(Code_BAD_TOKEN, "the block token was not signed by this cluster")
 	}
-	if expires := int64(binary.LittleEndian.Uint64(token[16:])); expires < now.Unix() || expires > now.Add(2*TokenLifetime).Unix() {
+	if expiryOf(token) < now.Unix() {
 		return Permit{}, ErrTokenDate
 	}
 	return Permit{
@@ -67,6 +66,18 @@ func (s Secret) Verify(token []byte, now time.Time) (Permit, error) {
 		Write: token[24] == 1,
 	}, nil
 }
+
+// VerifyStrictly is Verify for one who knows the signer's time. It also refuses a token
+// from the future, or those signed before that clock was set back would work for too long.
+func (s Secret) VerifyStrictly(token []byte, now time.Time) (Permit, error) {
+	permit, err := s.Verify(token, now)
+	if err == nil && expiryOf(token) > now.Add(2*TokenLifetime).Unix() {
+		return Permit{}, ErrTokenDate
+	}
+	return permit, err
+}
+
+func expiryOf(token []byte) int64 { return int64(binary.LittleEndian.Uint64(token[16:])) }
 
 // keyedHash is an HMAC that is ready for use. Keying one takes longer than signing.
 type keyedHash struct {

@@ -39,12 +39,12 @@ func (r *Report) clocks(status *rpc.ClusterStatus) {
 			r.add(level, fmt.Sprintf("the clocks of %d nodes are wrong in all", len(wrong)), "To see each one's offset, run: dfs status --json")
 			return
 		}
-		r.add(level, fmt.Sprintf("the clock of %s is %s", c.node, DescribeOffset(c.offset)), advice)
+		r.add(level, fmt.Sprintf("the clock of %s is %s", c.node, describeOffset(c.offset)), advice)
 	}
 }
 
-// DescribeOffset returns words such as "1h0m0s ahead".
-func DescribeOffset(offset time.Duration) string {
+// describeOffset returns words such as "1h0m0s ahead".
+func describeOffset(offset time.Duration) string {
 	if offset < 0 {
 		return offset.Abs().Round(time.Second).String() + " behind"
 	}
