@@ -25,12 +25,15 @@ type userMount struct {
 
 // newUserMount prepares a folder whose mounts are seen in every mount namespace,
 // and a /dev/fuse that anyone may open.
-func newUserMount(c *cluster.Cluster, user cluster.User) userMount {
+func newUserMount(t *testing.T, c *cluster.Cluster, user cluster.User) userMount {
 	c.Shell(fmt.Sprintf(`mkdir shared
 		mount -t tmpfs --make-shared tmpfs shared
 		mknod -m 666 shared/fuse c 10 229
 		install -d -o %d shared/mnt`, user.UID))
-	return userMount{c, user, filepath.Join(c.Dir, "shared", "mnt")}
+	dir := filepath.Join(c.Dir, "shared", "mnt")
+	// This frees a stuck mount. The cluster's own cleanup would detach the folder above it first.
+	t.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_FORCE|unix.MNT_DETACH) })
+	return userMount{c, user, dir}
 }
 
 func (m userMount) mount() *cluster.Process {
@@ -89,7 +92,7 @@ func TestAMountEndsWhileItDropsPages(t *testing.T) {
 	for name, user := range map[string]cluster.User{"root": {}, "user": cluster.Nobody} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			m := newUserMount(cluster.Start(t, cluster.Options{Datanodes: 1}), user)
+			m := newUserMount(t, cluster.Start(t, cluster.Options{Datanodes: 1}), user)
 			mount := m.mount()
 			mountAgain := func(invalidator int) {
 				mount = m.mount()
