@@ -19,6 +19,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"slices"
 	"time"
 
 	"dfs/rpc"
@@ -37,11 +38,16 @@ const divergenceShown = 24 * time.Hour
 
 var errDiverged = errors.New("this namenode's state differs from that of the majority")
 
-// hasDiverged says whether the log holds a verdict against this namenode's state.
+// hasDiverged says whether the log holds a verdict against this namenode's state, and
+// still has the voters that can give it a better one. A restored log has none.
 func (s *server) hasDiverged() bool {
 	own, _ := s.hasher.latest()
 	majority := divergences.get(s, s.config.Name).GetMajority()
-	return majority != nil && majority.Index == own.GetIndex() && !bytes.Equal(majority.Hash, own.Hash)
+	if majority == nil || majority.Index != own.GetIndex() || bytes.Equal(majority.Hash, own.Hash) {
+		return false
+	}
+	others := slices.DeleteFunc(s.log.Members(), func(member *rpc.NamenodeStatus) bool { return !member.Voter || member.Name == s.config.Name })
+	return len(others) > 1
 }
 
 // awaitDivergence returns errDiverged once hasDiverged is true, or nil when ctx ends.
@@ -64,6 +70,9 @@ func (t *term) compareStates() error {
 	members := t.log.Members()
 	if len(members) == 1 {
 		t.split.Store(false)
+		if known := divergences.get(t.server, t.config.Name); known != nil && !known.Repaired {
+			return divergences.remove(t, t.config.Name) // an admin has restored this state
+		}
 		return nil
 	}
 	if busy || t.diskLow.Load() {
