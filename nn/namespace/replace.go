@@ -59,6 +59,11 @@ func (t *txn) replaceContents(request *rpc.ReplaceContents) *rpc.Error {
 	t.setContents(source, nil, 0)
 	t.release(old)
 	t.wrote(file)
+	// As in updateBlock: the writer's token would read what the next one appends.
+	if last := t.block(t.lastExtent(file.pieces).id); last != nil && last.state == Closed && !t.mayReadBytes(file) {
+		t.announce(last)
+		last.state = Sealed
+	}
 	t.startJob(retargetJob, file.id, 0)
 	t.reply.Attr = t.attr(file)
 	return nil

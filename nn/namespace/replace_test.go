@@ -57,3 +57,15 @@ func TestARefusedReplacementChangesNothing(t *testing.T) {
 	}
 	equal(t, "the block", alice.extents(at("d/f"))[0].Block, old)
 }
+
+// Bob still has a token for the block that he wrote.
+func TestAReplacerWhoMayNotReadSeesNoLaterAppend(t *testing.T) {
+	_, alice, bob := household(t)
+	alice.write("d/f", 10)
+	alice.ok(chmod("d", 0o755))
+	alice.ok(chmod("d/f", 0o622))
+	source, block := bob.replacement("d/f", 20)
+	file := bob.ok(&rpc.ReplaceContents{Target: at("d/f"), Source: source}).Attr
+	next := alice.ok(&rpc.Lease{Inode: file.Inode, Block: rpc.Lease_TAIL}).Grant.Block
+	equal(t, "alice appends to bob's block", next == block, false)
+}
