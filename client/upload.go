@@ -13,24 +13,29 @@ import (
 
 // ReplaceContents gives an existing file the contents that fill writes, as cp onto it
 // would. The file keeps its names, owner, mode, xattrs, replication and coding, and its
-// old contents go to the trash. A symbolic link is followed. The file stays as it was
-// until all the new bytes are safe, and for good if fill fails.
+// old contents go to the trash. A symbolic link is followed, unless it comes meanwhile.
+// The file stays as it was until all the new bytes are safe, and for good if fill fails.
 func (c *Client) ReplaceContents(ctx context.Context, name string, fill func(*File) error) error {
-	old, err := c.onPath(ctx, "open", name, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: PathRef(name), Access: unix.W_OK, Offset: rpc.MaxFileSize}}})
+	entry, err := c.Lstat(ctx, name)
+	if err != nil {
+		return err
+	}
+	target := &rpc.Ref{Path: []byte(name), Follow: entry.Mode().Type() == os.ModeSymlink}
+	old, err := c.onPath(ctx, "open", name, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: target, Access: unix.W_OK, Offset: rpc.MaxFileSize}}})
 	switch {
 	case err != nil:
 		return err
 	case old.Attr.Mode&unix.S_IFMT != unix.S_IFREG:
 		return pathError("replace", name, rpc.Errorf(rpc.Code_INVALID, "it is not a regular file"))
 	case c.Level() == rpc.FirstLevel:
-		return pathError("replace", name, c.replaceInSteps(ctx, name, old.Attr, fill))
+		return pathError("replace", name, c.replaceInSteps(ctx, target, old.Attr, fill))
 	}
-	return pathError("replace", name, c.replaceAtOnce(ctx, name, fill))
+	return pathError("replace", name, c.replaceAtOnce(ctx, target, fill))
 }
 
-func (c *Client) replaceAtOnce(ctx context.Context, name string, fill func(*File) error) error {
+func (c *Client) replaceAtOnce(ctx context.Context, target *rpc.Ref, fill func(*File) error) error {
 	// A create that is given up on would leave the file held, so it is waited for.
-	create := &rpc.CreateReplacement{Ref: PathRef(name)}
+	create := &rpc.CreateReplacement{Ref: target}
 	made, err := c.Do(context.WithoutCancel(ctx), &rpc.Request{Op: &rpc.Request_CreateReplacement{CreateReplacement: create}})
 	if err != nil {
 		return err
@@ -48,7 +53,7 @@ func (c *Client) replaceAtOnce(ctx context.Context, name string, fill func(*File
 		return err
 	}
 	return c.doWhenIdle(ctx, func() *rpc.Request {
-		replace := &rpc.ReplaceContents{Target: PathRef(name), Source: made.Attr.Inode}
+		replace := &rpc.ReplaceContents{Target: target, Source: made.Attr.Inode}
 		return &rpc.Request{Op: &rpc.Request_ReplaceContents{ReplaceContents: replace}}
 	})
 }
@@ -56,7 +61,8 @@ func (c *Client) replaceAtOnce(ctx context.Context, name string, fill func(*File
 // replaceInSteps is for a cluster whose upgrade is not finished. It stores the new contents
 // beside the file, which needs a writable directory and room for both. Then it clears the
 // file and appends them, so the file is empty for a moment.
-func (c *Client) replaceInSteps(ctx context.Context, name string, old *rpc.Attr, fill func(*File) error) error {
+func (c *Client) replaceInSteps(ctx context.Context, target *rpc.Ref, old *rpc.Attr, fill func(*File) error) error {
+	name := string(target.Path)
 	dir := path.Dir(name)
 	f, err := c.OpenAt(ctx, PathRef(dir), OpenOptions{Flag: os.O_WRONLY | unix.O_TMPFILE, Mode: 0o600, BlockSize: old.BlockSize})
 	if err != nil {
@@ -72,7 +78,7 @@ func (c *Client) replaceInSteps(ctx context.Context, name string, old *rpc.Attr,
 	}
 	ctx = context.WithoutCancel(ctx) // from here on, stopping is worse than going on
 	err = c.doWhenIdle(ctx, func() *rpc.Request {
-		return &rpc.Request{Op: &rpc.Request_Clear{Clear: &rpc.Clear{Ref: PathRef(name)}}}
+		return &rpc.Request{Op: &rpc.Request_Clear{Clear: &rpc.Clear{Ref: target}}}
 	})
 	if err != nil {
 		_ = c.RemoveWith(ctx, temporary, RemoveOptions{SkipTrash: true}) // the first failure is the one to tell

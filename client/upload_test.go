@@ -19,7 +19,7 @@ func TestAFileIsReplacedInPlaceAtTheFirstLevelToo(t *testing.T) {
 		failure error
 		want    string
 	}{{broken, "old"}, {nil, "newer"}} {
-		err := client.ReplaceInSteps(m, other, "/d/f", old, func(f *client.File) error {
+		err := client.ReplaceInSteps(m, other, client.PathRef("/d/f"), old, func(f *client.File) error {
 			must(f.Write([]byte("newer")))
 			return step.failure
 		})
@@ -30,5 +30,18 @@ func TestAFileIsReplacedInPlaceAtTheFirstLevelToo(t *testing.T) {
 	}
 	if deletions := must(m.ReadDir(ctx, "/.trash/other")); len(deletions) != 1 {
 		t.Errorf("the trash has %v", deletions)
+	}
+}
+
+func TestAReplacementFollowsNoLinkThatCameMeanwhile(t *testing.T) {
+	_, m := setUp(t, 3)
+	check(t, m.WriteFile(ctx, "/f", []byte("old"), 0o666))
+	check(t, m.WriteFile(ctx, "/precious", []byte("precious"), 0o600))
+	err := m.ReplaceContents(ctx, "/f", func(f *client.File) error {
+		must(f.Write([]byte("newer")))
+		return errors.Join(m.Remove(ctx, "/f"), m.Symlink(ctx, "precious", "/f"))
+	})
+	if got := string(must(m.ReadFile(ctx, "/precious"))); err == nil || got != "precious" {
+		t.Errorf("got %v, and the link's target holds %q", err, got)
 	}
 }

@@ -109,7 +109,22 @@ func (s *Server) CheckRewrite(ctx context.Context, name string) (*rpc.Attr, erro
 	case old.Mode&syscall.S_IFMT != syscall.S_IFREG:
 		return nil, rpc.Errorf(rpc.Code_EXISTS, "it already exists, and is not a regular file")
 	}
-	return old, nil
+	return old, s.checkLinkOwner(ctx, name)
+}
+
+// checkLinkOwner refuses a symbolic link that Linux would not follow, by its setting
+// fs.protected_symlinks: anyone could have left it there, to have another file overwritten.
+func (s *Server) checkLinkOwner(ctx context.Context, name string) error {
+	link, err := s.Client.Lstat(ctx, name)
+	if err != nil || link.Mode().Type() != fs.ModeSymlink || link.Attr.Uid == Bearer(ctx).GetUid() {
+		return err
+	}
+	const openToAll = syscall.S_ISVTX | syscall.S_IWOTH
+	dir, err := s.Client.Stat(ctx, path.Dir(name))
+	if err != nil || dir.Attr.Mode&openToAll != openToAll || dir.Attr.Uid == link.Attr.Uid {
+		return err
+	}
+	return rpc.Errorf(rpc.Code_ACCESS_DENIED, "it is another user's symbolic link in a sticky directory: upload under another name")
 }
 
 // Access is access(2). It returns the file's attributes.

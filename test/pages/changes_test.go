@@ -66,7 +66,8 @@ func TestAnUploadReplacesAFileAsCpWould(t *testing.T) {
 		echo old | tee {open,closed,quota}/f open/{coded,target,barred,hdfs,shell}; chown 7:65534 */*; chmod 660 */*; chmod 640 open/barred
 		setfattr -n user.note -v kept open/f; setfattr -n user.dfs.replication -v 2 open/f; ln open/f closed/twin
 		setfattr -n user.dfs.ec -v rs-3-2 open/coded; setfattr -n user.dfs.quota.bytes -v 6 quota
-		ln -s ../open/target closed/link; ln -s nothing open/dangling; mkfifo -m 666 open/pipe`)
+		ln -s ../open/target closed/link; ln -s nothing open/dangling; mkfifo -m 666 open/pipe
+		mkdir -m 1777 sticky; ln -s ../open/target sticky/planted; chown -h 7 sticky/planted; ln -s ../open/target sticky/own; chown -h 65534 sticky/own`)
 	holds := func(name, want string) {
 		t.Helper()
 		if got := c.Run("dfs", "fs", "-cat", "/"+name); got != want {
@@ -78,7 +79,7 @@ func TestAnUploadReplacesAFileAsCpWould(t *testing.T) {
 
 	u.breakOff("open/f")
 	holds("open/f", "old\n")
-	for name, status := range map[string]int{"open/barred": 403, "open/dangling": 403, "open/pipe": 403, "quota/f": 403} {
+	for name, status := range map[string]int{"open/barred": 403, "open/dangling": 403, "open/pipe": 403, "quota/f": 403, "sticky/planted": 403} {
 		if got := u.upload(name, "too long"); got.status != status {
 			t.Errorf("an upload to %s gets %+v", name, got)
 		}
@@ -89,6 +90,9 @@ func TestAnUploadReplacesAFileAsCpWould(t *testing.T) {
 			t.Errorf("an upload to %s gets %+v", name, got)
 		}
 		holds(name, "newer\n")
+	}
+	if got := u.ticket("sticky/own"); got.status != http.StatusOK {
+		t.Errorf("an upload to the user's own link gets %+v", got)
 	}
 	holds("closed/twin", "newer\n")
 	holds("open/target", "newer\n")
