@@ -6,7 +6,10 @@ import (
 	"maps"
 	"path"
 	"slices"
+	"strconv"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"dfs/internal/printable"
 	"dfs/internal/settings"
@@ -53,7 +56,7 @@ func (c *restoreChecker) leave(ctx context.Context, dir *restoreDir) error {
 		return err
 	}
 	for _, change := range changes {
-		if err := cmp.Or(dir.user().checkSetXattr(dir.live, string(change.Name)), c.checkReplication(dir, change)); err != nil {
+		if err := cmp.Or(dir.user().checkSetXattr(dir.live, string(change.Name)), c.checkReplication(dir.live, change)); err != nil {
 			return err
 		}
 	}
@@ -63,10 +66,22 @@ func (c *restoreChecker) leave(ctx context.Context, dir *restoreDir) error {
 	return dir.user().checkAttrChange(dir.saved, dir.live)
 }
 
-func (c *restoreChecker) checkReplication(dir *restoreDir, change *rpc.SetXattr) error {
-	wanted, _ := numberIn(dir.was, replicationSetting)
+func (c *restoreChecker) reset(_ context.Context, dir *restoreDir, was, is *treeEntry) error {
+	if user := dir.user(); !user.owns(is) && !user.may(is, unix.W_OK) {
+		return user.refuse(rpc.Code_ACCESS_DENIED, "bring back the replication or coding of %s", is)
+	}
+	for _, change := range fileSettingChanges(was, is) {
+		if err := c.checkReplication(is, change); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *restoreChecker) checkReplication(file *treeEntry, change *rpc.SetXattr) error {
+	wanted, _ := strconv.ParseInt(string(change.Value), 10, 64) // a removal has no value
 	if most := int64(settings.MaxReplication.Get(c.client.Settings())); string(change.Name) == replicationSetting && wanted > most {
-		return rpc.Errorf(rpc.Code_INVALID, "%s had replication %d, and max_replication is now %d: have an admin raise it", printable.Name(dir.live.path), wanted, most)
+		return rpc.Errorf(rpc.Code_INVALID, "%s had replication %d, and max_replication is now %d: have an admin raise it", printable.Name(file.path), wanted, most)
 	}
 	return nil
 }

@@ -16,6 +16,8 @@ type Rollback struct {
 	Displaced uint64 // names that went to the trash; a tree counts once
 	Destroyed uint64 // names that were deleted for good, as the trash is off
 	Reset     uint64 // directories that stayed, and got back their settings
+	// ResetFiles counts files that stayed, and got back their replication, coding or block size.
+	ResetFiles uint64
 
 	// These count directories that differ from the snapshot in a way that the caller may not undo.
 	QuotasLeft uint64 // only an admin sets quotas
@@ -40,6 +42,9 @@ func (r Rollback) String() string {
 		}
 	}
 	add("; the settings of %s brought back", r.Reset)
+	if r.ResetFiles > 0 {
+		fmt.Fprintf(&text, "; the settings of %s brought back", printable.Count(r.ResetFiles, "file"))
+	}
 	add(". The quotas of %s are not as in the snapshot: only an admin may set them", r.QuotasLeft)
 	add(". The times of %s are not as in the snapshot: only the owner may set them", r.TimesLeft)
 	return text.String() + "."
@@ -110,6 +115,8 @@ type restoreSteps interface {
 	mkdir(ctx context.Context, dir *restoreDir, was *treeEntry) (*treeEntry, *rpc.Inspection, error)
 	// put brings back anything but a directory, in place of an entry that may be nil.
 	put(ctx context.Context, dir *restoreDir, was, is *treeEntry) error
+	// reset brings back the settings of a file that is otherwise unchanged.
+	reset(ctx context.Context, dir *restoreDir, was, is *treeEntry) error
 }
 
 // restoreDir is a directory as the snapshot has it, and as it is.
@@ -184,7 +191,10 @@ func (w *restoreWalk) entry(ctx context.Context, steps restoreSteps, dir *restor
 	if was.sameType(is) && was.IsDir() {
 		return w.existing(ctx, steps, was, is)
 	}
-	if intact, err := w.intact(ctx, was, is); intact || err != nil {
+	switch intact, err := w.intact(ctx, was, is); {
+	case intact && len(fileSettingChanges(was, is)) > 0:
+		return steps.reset(ctx, dir, was, is)
+	case intact || err != nil:
 		return err
 	}
 	dir.changed = true

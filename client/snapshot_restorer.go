@@ -128,6 +128,16 @@ func (r *restorer) put(ctx context.Context, dir *restoreDir, was, is *treeEntry)
 	return err
 }
 
+func (r *restorer) reset(ctx context.Context, _ *restoreDir, was, is *treeEntry) error {
+	for _, change := range fileSettingChanges(was, is) {
+		if err := r.setXattr(ctx, is, change); err != nil {
+			return err
+		}
+	}
+	r.done.ResetFiles++
+	return nil
+}
+
 func (r *restorer) replace(ctx context.Context, dir *restoreDir, was, is *treeEntry) error {
 	temporary := ".dfs-restore-" + rand.Text()
 	err := r.copyTo(ctx, dir, temporary, was)

@@ -7,14 +7,18 @@ import (
 	"slices"
 	"strconv"
 
+	"google.golang.org/protobuf/proto"
+
 	"dfs/internal/printable"
 	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
-// The settings of a directory that a restore must know by name.
+// The settings that a restore must know by name.
 const (
 	replicationSetting = "user.dfs.replication"
+	blockSizeSetting   = "user.dfs.block_size"
+	codingSetting      = "user.dfs.ec"
 	trashSetting       = "user.dfs.trash"
 	quotaBytesSetting  = "user.dfs.quota.bytes"
 	quotaFilesSetting  = "user.dfs.quota.files"
@@ -28,11 +32,27 @@ func (c *Client) inspect(ctx context.Context, dir *treeEntry) (*rpc.Inspection, 
 	if rpc.CodeOf(err) != rpc.Code_UNSUPPORTED {
 		return reply.GetInspection(), err
 	}
-	return &rpc.Inspection{Caller: &rpc.Caller{Admin: true}, Settings: map[string]string{
-		replicationSetting:    fmt.Sprint(dir.Attr.Replication),
-		"user.dfs.block_size": fmt.Sprint(dir.Attr.BlockSize),
-		"user.dfs.ec":         dir.Attr.Coding.Name(),
-	}}, nil
+	return &rpc.Inspection{Caller: &rpc.Caller{Admin: true}, Settings: dir.storageSettings()}, nil
+}
+
+// storageSettings returns the settings that are in effect for storing a file's bytes.
+func (e *treeEntry) storageSettings() map[string]string {
+	return map[string]string{
+		replicationSetting: fmt.Sprint(e.Attr.Replication),
+		blockSizeSetting:   fmt.Sprint(e.Attr.BlockSize),
+		codingSetting:      e.Attr.Coding.Name(),
+	}
+}
+
+// fileSettingChanges returns what brings back the settings of a file that is otherwise unchanged.
+func fileSettingChanges(was, is *treeEntry) []*rpc.SetXattr {
+	x, y := was.Attr, is.Attr
+	if x.Replication == y.Replication && x.BlockSize == y.BlockSize && proto.Equal(x.Coding, y.Coding) {
+		return nil
+	}
+	return slices.DeleteFunc(xattrChanges(is.storageSettings(), was.storageSettings()), func(change *rpc.SetXattr) bool {
+		return string(change.Name) == blockSizeSetting && y.Size > 0 // only an empty file's can be set
+	})
 }
 
 // keepsTrashIn says whether what is removed from a live directory goes to the trash.
