@@ -230,7 +230,7 @@ func (r *Report) namenodes(status *rpc.ClusterStatus) {
 		}
 	}
 	if len(down) > 0 {
-		r.add(Warning, are(down)+" not answering", "Start each with: dfs namenode DIR")
+		r.add(Warning, are(down)+" not answering", "If one is running, check its disk and its network. Start each other with: dfs namenode DIR")
 	}
 	if len(status.Namenodes)-len(down) <= 1 {
 		r.add(Note, "the metadata has only one copy, on "+status.Leader, "If that disk is lost, so is every file. Run three namenodes, on separate disks.")

@@ -120,9 +120,14 @@ func (invitee) Server(context.Context, net.Conn) (net.Conn, rpc.Identity, error)
 // It returns the most telling error.
 func askLeader(ctx context.Context, keys rpc.Keys, addresses []string, call trustCall, request *rpc.JoinRequest) (*rpc.Admission, error) {
 	var trouble error = rpc.Errorf(rpc.Code_UNAVAILABLE, "no namenode's address is known")
-	for start := time.Now(); time.Since(start) < 3*time.Second && ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+	const patience = 3 * time.Second
+	for start := time.Now(); time.Since(start) < patience && ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
 		for _, address := range addresses {
+			asked := time.Now()
 			admission, err := ask(ctx, keys, address, call, request)
+			if rpc.CodeOf(err) == rpc.Code_NOT_LEADER && time.Since(asked) > patience/2 {
+				start = time.Now() // a leader that was stuck has given up, so the election is only beginning
+			}
 			switch code := rpc.CodeOf(err); {
 			case code != rpc.Code_UNAVAILABLE && code != rpc.Code_NOT_LEADER && code != rpc.Code_UNAUTHENTICATED:
 				return admission, err

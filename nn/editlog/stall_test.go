@@ -14,7 +14,7 @@ func TestAStuckLeaderIsAbandonedWithoutItsDisk(t *testing.T) {
 		term := old.leads()
 		time.Sleep(2 * idleInterval)
 		_, release := holdSyncs(c.disks[old.name()])
-		lost := old.propose(edit(0))
+		old.propose(edit(0))
 		time.Sleep(time.Second)
 		barrier := make(chan error, 1)
 		go func() { barrier <- old.log.Barrier(t.Context()) }()
@@ -29,7 +29,6 @@ func TestAStuckLeaderIsAbandonedWithoutItsDisk(t *testing.T) {
 		wantCode(t, <-barrier, rpc.Code_NOT_LEADER)
 		wantCode(t, old.log.Barrier(t.Context()), rpc.Code_NOT_LEADER)
 		release()
-		<-lost
 		c.converge(1)
 		if time.Sleep(electionTimeout); c.leader().leads() == term || old.log.Delay() > 0 {
 			t.Errorf("the term goes on, or the delay of %v", old.log.Delay())

@@ -180,7 +180,7 @@ func (s *storm) freezeLeader(_ *rand.Rand, name string) {
 }
 
 func (s *storm) slowDisk(random *rand.Rand, name string) {
-	delay := pick(random, []time.Duration{50, 300, 1100}) * time.Millisecond
+	delay := time.Duration(pick(random, []int{50, 300, 1100})) * time.Millisecond
 	s.freezable[name].Slow(delay)
 	defer s.freezable[name].Thaw()
 	time.Sleep(3 * delay)
@@ -204,12 +204,12 @@ func (s *storm) cutFrom(peers []string) harm {
 }
 
 // shiftClock sets a clock wrong, in one of the directions. What was just deleted must stay in the trash.
-func (s *storm) shiftClock(directions ...time.Duration) harm {
+func (s *storm) shiftClock(directions ...int) harm {
 	const day = 24 * time.Hour
 	return func(random *rand.Rand, name string) {
 		deleted, began := fmt.Sprint("/deleted", random.Uint64()), time.Now()
 		s.must(errors.Join(s.dfs.WriteFile(ctx, deleted, nil, 0o644), s.dfs.Remove(ctx, deleted)))
-		shift := pick(random, directions) * pick(random, []time.Duration{time.Minute, time.Hour, 4 * day, 60 * day})
+		shift := time.Duration(pick(random, directions)) * pick(random, []time.Duration{time.Minute, time.Hour, 4 * day, 60 * day})
 		s.note("shift", fmt.Sprint(name, " by ", shift))
 		s.SetClock(name, shift)
 		time.Sleep(time.Second) // the leader looks for what has expired four times a second
