@@ -1,8 +1,11 @@
 package faults
 
 import (
+	"errors"
 	"fmt"
+	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -65,9 +68,29 @@ func TestAFrozenDiskCostsOnePauseAndIsTakenBack(t *testing.T) {
 	r.WaitForState("dn1", "live")
 	checkOld := r.put(2*miB, "old")
 
+	// Each file that is open has a block on dn1. Only the first may wait for it.
+	writer := r.NewMount()
+	var logs []*os.File
+	for _, name := range numbered("log", 4) {
+		log, err := open(filepath.Join(writer.Dir, name), os.O_WRONLY|os.O_CREATE)
+		r.must(err)
+		defer log.Close()
+		logs = append(logs, log)
+	}
+	appendToLogs := func() {
+		for _, log := range logs {
+			_, err := log.Write(make([]byte, 5*kiB))
+			r.must(errors.Join(err, log.Sync()))
+		}
+	}
+	appendToLogs()
 	frozen.Freeze()
-	r.put(5*kiB, "first")
+	appendToLogs()
+	if timeouts := regexp.MustCompile(`datanode dn1: .*timeout`).FindAllString(writer.Log(), -1); len(timeouts) > 1 {
+		t.Fatalf("the mount has waited for dn1 again and again: %q", timeouts)
+	}
 	r.waitForAdvice("the disk " + path + " of dn1 is hung")
+	r.says(r.Shell("curl -s "+r.status().HTTP+"/metrics | grep hung_disks.*dn1"), "} 1")
 	r.says(r.Shell("dfs status --json"), `"state": "hung"`)
 	checkOld()
 

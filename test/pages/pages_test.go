@@ -251,9 +251,12 @@ func crowd(b *browser) {
 	b.sees("#problems", "has failed")
 	b.inspect("crowd")
 	b.open("/datanodes")
+	b.sees("#datanodes", "1 hung disk")
 	b.inspect("crowd-datanodes")
 	b.open("/datanodes/dn77")
 	b.sees(".disks", "input/output error")
+	b.sees(".disks", "/srv/disk4 of dn77 is hung")
+	b.sees(".disks", "/srv/disk2 of dn77 is being drained")
 	b.inspect("crowd-datanode")
 
 	b.cluster.Kill("nn1")

@@ -51,6 +51,12 @@ func firstReport(number int) *rpc.Report {
 		if number == 77 && i == 2 {
 			disk = &rpc.Disk{Path: disk.Path, Failure: "input/output error"}
 		}
+		if number == 77 && i == 3 {
+			disk.Pace = rpc.Disk_HUNG
+		}
+		if number == 77 && i == 1 {
+			disk.Removal = rpc.Disk_DRAINING
+		}
 		report.Disks = append(report.Disks, disk)
 	}
 	return report
