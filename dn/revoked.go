@@ -29,6 +29,7 @@ type revokedTokens struct {
 
 	mu      sync.Mutex
 	records map[uint32]*rpc.RevokedTokens // by uid
+	saving  disk.Timed                    // the folder may be on a hung disk
 }
 
 // openRevokedTokens starts empty if the file is damaged: the next leader sends every record.
@@ -72,7 +73,7 @@ func (r *revokedTokens) keep(records []*rpc.RevokedTokens) {
 	}
 	data, err := proto.MarshalOptions{}.MarshalAppend([]byte(revokedTokensFormat), &rpc.Revocations{Tokens: slices.Collect(maps.Values(r.records))})
 	if err == nil {
-		err = disk.WriteFile(r.files, r.path, data)
+		err = r.saving.Do(func() error { return disk.WriteFile(r.files, r.path, data) })
 	}
 	if err != nil {
 		r.logger.Warn("cannot save the list of revoked tokens", "error", err)
