@@ -255,7 +255,6 @@ func crowd(b *browser) {
 	b.inspect("crowd-datanodes")
 	b.open("/datanodes/dn77")
 	b.sees(".disks", "input/output error")
-	b.sees(".disks", "/srv/disk4 of dn77 is hung")
 	b.sees(".disks", "/srv/disk2 of dn77 is being drained")
 	b.inspect("crowd-datanode")
 

@@ -51,7 +51,7 @@ func firstReport(number int) *rpc.Report {
 		if number == 77 && i == 2 {
 			disk = &rpc.Disk{Path: disk.Path, Failure: "input/output error"}
 		}
-		if number == 77 && i == 3 {
+		if number == 78 && i == 3 {
 			disk.Pace = rpc.Disk_HUNG
 		}
 		if number == 77 && i == 1 {

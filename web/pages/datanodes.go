@@ -15,8 +15,8 @@ type nodeView struct {
 	// Fill is the share, in percent, of the node's room for replicas that they take.
 	Fill     float64
 	Replicas uint64
-	// TroubledDisks counts the disks that have failed, hang, are slow or drain, in that order.
-	TroubledDisks []diskCount
+	// WorstDisks counts the disks that are in the worst state, and is nil if all are well.
+	WorstDisks *diskCount
 }
 
 type diskCount struct {
@@ -35,11 +35,12 @@ func describeNodes(status *rpc.ClusterStatus) (nodes []nodeView) {
 		}
 		for _, state := range []string{health.DiskFailed, health.DiskHung, health.DiskSlow, health.DiskDraining} {
 			if count := health.CountDisks(node, state); count > 0 {
-				view.TroubledDisks = append(view.TroubledDisks, diskCount{state, uint64(count)})
+				view.WorstDisks = &diskCount{state, uint64(count)}
+				break
 			}
 		}
 		const nearlyFull = 95
-		if view.Tone == "ok" && (len(view.TroubledDisks) > 0 || view.Fill > nearlyFull) {
+		if view.Tone == "ok" && (view.WorstDisks != nil || view.Fill > nearlyFull) {
 			view.Tone = "warning"
 		}
 		nodes = append(nodes, view)
