@@ -95,7 +95,7 @@ func TestOnlyItsOwnCallersWaitForAHungDisk(t *testing.T) {
 			t.Fatalf("the replica is %v, on %v", state, r.Disks()[0])
 		}
 		endHang()
-		<-appended
+		t.Log("the stuck append may go on or fail:", <-appended)
 		time.Sleep(mostHold)
 		if state, _ := r.Stat(stuck); state != rpc.Replica_GOOD || r.Disks()[0].DelayMs != 0 {
 			t.Fatalf("the replica is %v, on %v", state, r.Disks()[0])

@@ -35,12 +35,14 @@ func (n *node) setDisks(disks []*rpc.Disk) {
 			continue
 		}
 		n.used += int64(disk.UsedBytes)
-		if disk.Removal == rpc.Disk_LISTED {
+		switch disk.Removal {
+		case rpc.Disk_LISTED:
 			n.capacity += int64(disk.CapacityBytes)
 			n.free += int64(disk.FreeBytes)
-		} else if disk.Removal == rpc.Disk_DRAINING {
+		case rpc.Disk_DRAINING:
 			n.draining = true
 			toMove += int64(disk.UsedBytes)
+		case rpc.Disk_DRAINED:
 		}
 		if disk.LacksRoom {
 			leastOverflow = 1 // the room may be enough in all, and on no single disk
