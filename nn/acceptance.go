@@ -88,14 +88,15 @@ func (t *term) refuseIfProvisional() error {
 	if t.ahead.Load() == nil {
 		code = rpc.Code_UNAVAILABLE // it may end by itself, so callers try again
 	}
-	return rpc.Errorf(code, "no certificate changes until the restore is accepted: %s", t.explainRestore())
+	return rpc.Errorf(code, "no certificate or token changes until the restore is accepted: %s", t.explainRestore())
 }
 
 // mayBeRevoked says whether a credential that was issued at that time may have been revoked
-// in changes that a restore has lost, and no datanode has yet told of those.
+// in changes that a restore has lost, and no datanode has yet told of those. The restore's own
+// time may be from a clock that is behind, so it counts only once the restore is accepted.
 func (s *server) mayBeRevoked(issued int64) bool {
 	restore := s.trust.Load().restore
-	return restore != nil && !restore.Informed && issued <= restore.Time
+	return restore != nil && !restore.Informed && (!restore.Accepted || issued <= restore.Time)
 }
 
 // noteInformed records that a datanode has told what is revoked. It needs t.registry.

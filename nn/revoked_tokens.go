@@ -37,11 +37,15 @@ func (t *term) revokeToken(token *rpc.Credential) error {
 	if err := revokedTokens.put(t, uidKey(token.Uid), record); err != nil {
 		return err
 	}
-	return tokens.remove(t, token.Id)
+	if err := tokens.remove(t, token.Id); rpc.CodeOf(err) != rpc.Code_NOT_FOUND {
+		return err
+	}
+	return nil // it has expired
 }
 
 // relearnTokens revokes the tokens that a record names. If more were revoked than it
-// names, any of the user's may be among them, so all are revoked.
+// names, any of the user's may be among them, so all are revoked. That includes those that
+// seem to have expired, as this machine's clock may be ahead.
 func (t *term) relearnTokens(record *rpc.RevokedTokens) error {
 	own := t.trust.Load().tokens[record.Uid]
 	if own != nil && hmac.Equal(record.Proof, own.Proof) || !hmac.Equal(record.Proof, t.tokensProof(record)) {
@@ -49,7 +53,7 @@ func (t *term) relearnTokens(record *rpc.RevokedTokens) error {
 	}
 	all := record.Count > own.GetCount()+uint64(len(record.Latest))
 	for _, token := range tokens.all(t.server) {
-		if token.Uid == record.Uid && t.inForce(token) && (all || slices.Contains(record.Latest, shortID(token))) {
+		if token.Uid == record.Uid && (all || slices.Contains(record.Latest, shortID(token))) {
 			if err := t.revokeToken(token); err != nil {
 				return err
 			}

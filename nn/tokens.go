@@ -128,5 +128,8 @@ func (s trustService) RevokeToken(ctx context.Context, token *rpc.Token) (*rpc.E
 	if held == nil || id != tokenID(token.Text) && !answersFor(identity, held) {
 		return nil, errBadBearer
 	}
+	if t.unaccepted() && held.Issued <= t.trust.Load().restore.Time {
+		return nil, t.refuseIfProvisional() // newer namenodes would still take it
+	}
 	return &rpc.Empty{}, t.revokeToken(held)
 }

@@ -56,8 +56,8 @@ func (s *sharedState) upgradeStarted() int64 {
 
 func (a adminService) Upgrade(ctx context.Context, change *rpc.UpgradeChange) (*rpc.Empty, error) {
 	return a.administer(ctx, func(t *term) error {
-		if mode := t.safeMode(); mode == rpc.SafeMode_SAFE_MODE_RESTORED {
-			return rpc.Errorf(rpc.Code_READ_ONLY, "the cluster is in safe mode: %s", t.explain(mode))
+		if t.provisional() { // a rollback begins a lineage, which would hide the datanodes' later changes
+			return rpc.Errorf(rpc.Code_READ_ONLY, "the cluster is in safe mode: %s", t.explainRestore())
 		}
 		switch change.Step {
 		case rpc.UpgradeChange_START:

@@ -1,0 +1,133 @@
+package nn
+
+import (
+	"log/slog"
+	"testing"
+	"time"
+
+	"dfs/internal/clock"
+	"dfs/rpc"
+)
+
+// startLeader runs a namenode that nobody can reach, and returns its term.
+func startLeader(t *testing.T) *term {
+	config := Config{Dir: t.TempDir(), Name: "nn1", Socket: "unused", Create: true, Logger: slog.New(slog.DiscardHandler)}
+	s, err := newServer(config)
+	must(t, err)
+	must(t, s.openLog(config.endpoint()))
+	stopped := make(chan error)
+	go func() { stopped <- s.serve(t.Context(), nil) }()
+	t.Cleanup(func() { must(t, <-stopped) })
+	leader, err := s.awaitLead(t.Context(), time.Minute)
+	must(t, err)
+	return leader
+}
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// restoreInPlace restores a namenode from its own folder. No datanode has spoken to it yet.
+func (n *namenode) restoreInPlace() {
+	n.stop()
+	n.check(Restore(n.config, n.config.Dir))
+	n.start()
+}
+
+func (n *namenode) status() *rpc.ClusterStatus {
+	status, err := rpc.NewAdminClient(n.conn).Status(n.t.Context(), &rpc.Empty{})
+	n.check(err)
+	return status
+}
+
+// attach registers an empty datanode, and returns the first orders that it gets.
+func (n *namenode) attach(name string, seen *rpc.Position) *rpc.Orders {
+	stream, err := rpc.NewDatanodesClient(n.conn).Attach(n.t.Context())
+	n.check(err)
+	registration := &rpc.Registration{Protocol: rpc.Protocol, Level: uint32(rpc.LatestLevel), Node: &rpc.Datanode{Name: name}, Identity: 1, Seen: seen}
+	n.check(stream.Send(&rpc.Report{Number: 1, Registration: registration, Complete: true}))
+	orders, err := stream.Recv()
+	n.check(err)
+	return orders
+}
+
+// laterPosition is one that only a newer log has.
+var laterPosition = &rpc.Position{Term: 100, Epoch: 1, Index: 1000}
+
+func TestARollbackDoesNotHideWhatARestoreHasLost(t *testing.T) {
+	n := startNamenode(t)
+	upgrade := func(step rpc.UpgradeChange_Step) error {
+		_, err := rpc.NewAdminClient(n.conn).Upgrade(n.t.Context(), &rpc.UpgradeChange{Step: step})
+		return err
+	}
+	n.check(upgrade(rpc.UpgradeChange_START))
+	n.restoreInPlace()
+	if err := upgrade(rpc.UpgradeChange_ROLL_BACK); rpc.CodeOf(err) != rpc.Code_READ_ONLY {
+		t.Errorf("a rollback of an unaccepted restore got %v", err)
+	}
+	n.attach("dn1", laterPosition)
+	if mode := n.status().SafeMode; mode != rpc.SafeMode_SAFE_MODE_RESTORED {
+		t.Errorf("after a datanode told of later changes, the mode is %v", mode)
+	}
+}
+
+func TestAnUnacceptedRestoreRevokesOnlyItsOwnTokens(t *testing.T) {
+	n := startNamenode(t)
+	issue := func() *rpc.Token {
+		token, err := rpc.NewTrustClient(n.conn).IssueToken(t.Context(), &rpc.InviteRequest{Lifetime: int64(time.Hour)})
+		n.check(err)
+		return token
+	}
+	revoke := func(token *rpc.Token) error {
+		_, err := rpc.NewTrustClient(n.conn).RevokeToken(t.Context(), token)
+		return err
+	}
+	older := issue()
+	n.restoreInPlace()
+	n.attach("dn1", laterPosition)
+	if err := revoke(older); rpc.CodeOf(err) != rpc.Code_READ_ONLY {
+		t.Fatalf("revoking a token that the newer namenodes would still take got %v", err)
+	}
+	n.check(revoke(issue()))
+	n.administer(rpc.SafeModeChange_ACCEPT_RESTORE)
+	n.check(revoke(older))
+}
+
+// putToken logs a token that has just been issued for an hour.
+func putToken(t *testing.T, leader *term, text string) *rpc.Credential {
+	expires := time.Now().Add(time.Hour)
+	token := &rpc.Credential{Id: tokenID(text), Uid: 7, Issued: time.Now().UnixNano(), Expires: expires.UnixNano()}
+	must(t, tokens.putUntil(leader, token.Id, token, expires))
+	return token
+}
+
+func TestARestoreWhoseClockIsAheadRelearnsRevokedTokens(t *testing.T) {
+	leader := startLeader(t)
+	token := putToken(t, leader, "revoked")
+	record := &rpc.RevokedTokens{Uid: token.Uid, Count: 1, Latest: []uint64{shortID(token)}}
+	record.Proof = leader.tokensProof(record)
+	setClock := func(ahead time.Duration) {
+		for _, name := range []string{"dn1", "dn2"} {
+			leader.clock.Hear(clock.Node{Name: name}, time.Now().Add(ahead).UnixNano())
+		}
+		leader.agreeOnTime()
+	}
+	setClock(day)
+	must(t, leader.relearnTokens(record))
+	setClock(0)
+	if _, err := leader.bearer("revoked"); err == nil {
+		t.Error("once the clock is right, the revoked token works")
+	}
+}
+
+func TestARestoreWhoseClockIsBehindWaitsForRevocations(t *testing.T) {
+	leader := startLeader(t)
+	putToken(t, leader, "revoked")
+	must(t, restores.put(leader, latestRestore, &rpc.Restore{Time: time.Now().Add(-day).UnixNano()}))
+	if _, err := leader.bearer("revoked"); rpc.CodeOf(err) != rpc.Code_UNAVAILABLE {
+		t.Errorf("before any datanode has told what is revoked, a token got %v", err)
+	}
+}
