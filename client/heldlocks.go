@@ -33,6 +33,8 @@ type heldLocks struct {
 	session uint64       // that was granted the ranges
 	ranges  []lockedSpan // in no order
 	users   []*File      // the descriptors that rely on the ranges
+	// coversWriters says that it is an exclusive flock lock. See flockSession.
+	coversWriters bool
 }
 
 // lockedSpan includes its end.
@@ -48,11 +50,13 @@ func spanOf(lock *rpc.Lock) lockedSpan {
 }
 
 // grant notes a lock that a session was given.
-func (h *heldLocks) grant(span lockedSpan, session uint64, to *File) {
+func (h *heldLocks) grant(lock *rpc.Lock, session uint64, to *File) {
 	if h.session != session {
 		h.session, h.ranges, h.users = session, nil, nil
 	}
+	span := spanOf(lock)
 	h.ranges = append(without(h.ranges, span), span)
+	h.coversWriters = lock.Flock && lock.Kind == rpc.Lock_EXCLUSIVE
 	h.addUser(to)
 }
 
@@ -104,7 +108,26 @@ func (f *File) lockSession() (uint64, error) {
 			return held.session, nil
 		}
 	}
+	if f.options.writes() {
+		return f.inode.flockSession()
+	}
 	return 0, nil
+}
+
+// flockSession is lockSession for a writer that has no lock of its own. In `flock file
+// command`, the command opens the file itself. So an exclusive flock lock covers all
+// such writers of this client, and fails them from its loss until its descriptor is
+// closed. It needs mu.
+func (n *inode) flockSession() (session uint64, err error) {
+	for _, held := range n.locks {
+		if !held.coversWriters {
+			continue
+		}
+		if session = held.session; session != n.client.session.current() {
+			return 0, errLockLost
+		}
+	}
+	return session, nil
 }
 
 // knownLockSession is lockSession for whoever does not hold the inode's lock.

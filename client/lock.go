@@ -61,7 +61,7 @@ func (f *File) tryLock(ctx context.Context, lock *rpc.Lock) error {
 	held := n.locksOf(ownerOf(lock))
 	held.through = f
 	if err == nil {
-		held.grant(spanOf(lock), call.session, f)
+		held.grant(lock, call.session, f)
 	}
 	n.checked = time.Time{}
 	closed := f.closed

@@ -1,6 +1,7 @@
 package posix
 
 import (
+	"fmt"
 	"os"
 	"testing"
 
@@ -8,6 +9,35 @@ import (
 
 	"dfs/test/cluster"
 )
+
+// In `flock f command`, the command writes through descriptors that hold no lock.
+func TestACommandUnderALostFlockCannotWriteTheFile(t *testing.T) {
+	c := startTwoMounts(t, cluster.Options{})
+	c.run(t, "flock", func(t *testing.T, dir folder) {
+		c.shell(t, dir, caseFunctions+fmt.Sprintf(`printf old > $N/f
+			cat > $IN/command <<'END'
+			touch $IN/locked
+			until test -e $IN/resumed; do sleep 0.05; done
+			for change in 'printf a' 'printf b >> $N/f' 'printf c > $N/f' 'truncate -s 1 $N/f'; do
+				(eval "$change") 2>&1 >&3 | grep -q 'Input/output error' || { echo "no EIO from $change" >&2; exit 1; }
+			done
+END
+			N=$N IN=$IN flock $N/f bash $IN/command 3>> $N/f & command=$!
+			eventually test -e $IN/locked
+			dfs admin config lease_timeout=2s
+			kill -STOP %[1]d
+			flock -w 60 $M/f true || failed=1
+			kill -CONT %[1]d
+			dfs admin config lease_timeout=1m
+			touch $IN/resumed
+			wait $command
+			test -z "${failed-}"
+			test $(< $M/f) = old
+			again() { flock $N/f sh -c "printf new >> $N/f"; }
+			eventually again
+			test $(< $M/f) = oldnew`, c.Pid(c.second.Name)))
+	})
+}
 
 func TestALostLockIsLoud(t *testing.T) {
 	c := startTwoMounts(t, cluster.Options{})
