@@ -11,9 +11,10 @@ import (
 // WriteMapped writes pages that the kernel sends back from a shared mapping. They
 // never grow the file. It is too late to refuse them, so before the first that
 // changes bytes which the descriptor did not add, the old contents go to the trash.
-// A failure fails the descriptor's later flushes too.
+// They wait for another client's writer for io_timeout, as the program may never hear
+// of a failure. A failure fails the descriptor's later flushes too.
 func (f *File) WriteMapped(ctx context.Context, p []byte, offset int64) (int, error) {
-	_, n, err := f.write(ctx, p, offset, f.placeMapped)
+	n, err := f.writeWhenFree(ctx, p, offset)
 	if err == nil {
 		return len(p), nil
 	}
@@ -25,7 +26,34 @@ func (f *File) WriteMapped(ctx context.Context, p []byte, offset int64) (int, er
 	return n, err
 }
 
-func (f *File) placeMapped(ctx context.Context, p []byte, offset uint64) ([]byte, uint64, error) {
+// writeWhenFree gives up the file's turn between its tries, so that ordinary writes
+// wait no longer than they otherwise would.
+func (f *File) writeWhenFree(ctx context.Context, p []byte, offset int64) (int, error) {
+	busy := f.inode.client.ioBackoff()
+	busy.start = time.Now()
+	for {
+		since := time.Now()
+		_, n, err := f.write(ctx, p, offset, func(ctx context.Context, p []byte, offset uint64) ([]byte, uint64, error) {
+			return f.placeMapped(ctx, p, offset, since)
+		})
+		if rpc.CodeOf(err) != rpc.Code_BUSY || f.hasFailed() {
+			return n, err
+		}
+		f.inode.client.config.Logger.Warn("a store through a mapping waits for another client to close the file", "inode", f.inode.key.inode)
+		if err := busy.wait(ctx, err); err != nil {
+			return n, asError(err)
+		}
+	}
+}
+
+func (f *File) hasFailed() bool {
+	f.inode.mu.Lock()
+	defer f.inode.mu.Unlock()
+	return f.err != nil
+}
+
+// placeMapped is a placer, for a write that has been waiting since some time.
+func (f *File) placeMapped(ctx context.Context, p []byte, offset uint64, since time.Time) ([]byte, uint64, error) {
 	n, keeps := f.inode, f.inode.client.keepsContents()
 	n.mu.Lock()
 	size, guarded, lost := n.size(), f.ownFrom, n.mayBeMappedUnderLostLock()
@@ -47,7 +75,7 @@ func (f *File) placeMapped(ctx context.Context, p []byte, offset uint64) ([]byte
 	case !keeps:
 		return nil, 0, overwriting(offset, guarded)
 	}
-	if _, err := n.claim(ctx, rpc.Lease_TAIL, time.Now()); err != nil {
+	if _, err := n.claim(ctx, rpc.Lease_TAIL, since); err != nil {
 		return nil, 0, err
 	}
 	// The copy leaves out what the descriptor has added, as a linker does before it maps its output.

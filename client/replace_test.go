@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -96,6 +97,32 @@ func TestAfterARefusal(t *testing.T) {
 	_, _, err := f.Append(ctx, []byte("appended"))
 	check(t, errors.Join(err, f.Close()))
 	c.expect("/large", []byte(piece+"appended"))
+}
+
+func TestAMappedStoreOutwaitsAnotherWriter(t *testing.T) {
+	c, m := setUp(t, 3, "io_timeout=10m")
+	check(t, m.WriteFile(ctx, "/f", []byte("old"), 0o644))
+	holder := must(c.client(0).OpenFile(ctx, "/f", os.O_WRONLY|os.O_APPEND, 0))
+	write(t, holder, []byte("er"))
+	f := must(m.OpenFile(ctx, "/f", os.O_RDWR, 0))
+	stored := make(chan error, 1)
+	go func() {
+		_, err := f.WriteMapped(ctx, []byte("OLD"), 0)
+		stored <- err
+	}()
+	stillWaits := func() {
+		select {
+		case err := <-stored:
+			t.Fatalf("the store ended while another client had the file: %v", err)
+		case <-time.After(500 * time.Millisecond):
+		}
+	}
+	stillWaits()
+	_, _, err := f.Append(ctx, []byte("refused"))
+	fails(t, err, rpc.Code_BUSY)
+	stillWaits()
+	check(t, errors.Join(holder.Close(), <-stored, f.Close()))
+	c.expect("/f", []byte("OLDer"))
 }
 
 func TestAMappedStoreKeepsTheOldContentsOnce(t *testing.T) {
