@@ -5,7 +5,6 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
-	"google.golang.org/protobuf/proto"
 
 	"dfs/client"
 	"dfs/rpc"
@@ -73,7 +72,7 @@ func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data [
 
 func (fs *FS) writeMapped(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) (int, error) {
 	offset, length := int64(in.Offset), int64(len(data))
-	written, err := f.WriteMapped(client.WithCaller(ctx, fs.replacer(f)), data, offset)
+	written, err := f.WriteMapped(ctx, data, offset)
 	// A mapping can outlast the close, and munmap and exit wait only for this reply.
 	if err == nil && f.flushed.Load() {
 		err = f.Flush(ctx)
@@ -83,14 +82,6 @@ func (fs *FS) writeMapped(ctx context.Context, f *file, in *fuse.WriteIn, data [
 		fs.background.Go(func() { fs.notify(f.node, offset, length) })
 	}
 	return written, err
-}
-
-// replacer returns a file's opener, with what the trash needs too. The kernel names
-// no caller when it sends mapped pages back.
-func (fs *FS) replacer(f *file) *rpc.Caller {
-	caller, deleter := proto.CloneOf(f.opener), fs.callers.deleting(f.thread)
-	caller.Name, caller.Process = deleter.Name, deleter.Process
-	return caller
 }
 
 // Fsync commits.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
+	"google.golang.org/protobuf/proto"
 
 	"dfs/client"
 	"dfs/rpc"
@@ -20,7 +21,6 @@ type file struct {
 	*client.File
 	node     *node
 	opener   *rpc.Caller
-	thread   fuse.Caller // that opened it
 	writable bool
 	flushed  atomic.Bool // some copy of the descriptor has been closed
 }
@@ -60,7 +60,7 @@ func (fs *FS) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.S
 	} else if !fs.refresh(n, opened.Attr()) {
 		out.OpenFlags = fuse.FOPEN_DIRECT_IO
 	}
-	fs.addFile(newFile(ctx, opened, n, in.Caller, in.Flags), out)
+	fs.addFile(fs.newFile(ctx, opened, n, in.Caller, in.Flags), out)
 	return fuse.OK
 }
 
@@ -144,12 +144,20 @@ func (fs *FS) create(ctx context.Context, in *fuse.CreateIn, ref *rpc.Ref, as na
 	}
 	fs.changed(opened.Directories(), in.NodeId)
 	n := fs.enter(as, opened.Attr(), &out.EntryOut)
-	fs.addFile(newFile(ctx, opened, n, in.Caller, in.Flags), &out.OpenOut)
+	fs.addFile(fs.newFile(ctx, opened, n, in.Caller, in.Flags), &out.OpenOut)
 	return nil
 }
 
-func newFile(ctx context.Context, opened *client.File, n *node, thread fuse.Caller, flags uint32) *file {
-	return &file{File: opened, node: n, opener: client.CallerOf(ctx), thread: thread, writable: flags&unix.O_ACCMODE != unix.O_RDONLY}
+func (fs *FS) newFile(ctx context.Context, opened *client.File, n *node, thread fuse.Caller, flags uint32) *file {
+	opener := client.CallerOf(ctx)
+	if flags&unix.O_ACCMODE == unix.O_RDWR {
+		// A mapped store may put the old contents in the trash. Its pages come with no
+		// caller, and when the opener may have exited, or be in execve: see readStartTime.
+		deleter := fs.callers.deleting(thread)
+		opener = proto.CloneOf(opener)
+		opener.Name, opener.Process = deleter.Name, deleter.Process
+	}
+	return &file{File: opened, node: n, opener: opener, writable: flags&unix.O_ACCMODE != unix.O_RDONLY}
 }
 
 func (fs *FS) addFile(f *file, out *fuse.OpenOut) {

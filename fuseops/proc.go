@@ -58,8 +58,8 @@ func parseThreadStatus(text string) threadStatus {
 }
 
 // readStartTime returns when a process started, in ticks since boot. Never call
-// it for a FLUSH: a process in execve closes files while it holds a lock that
-// reading its stat needs.
+// it for a FLUSH or a mapped write: a process in execve closes and unmaps files
+// while it holds a lock that reading its stat needs.
 func readStartTime(process uint32) (uint64, error) {
 	text, err := readProc(process, "stat")
 	if err != nil {
