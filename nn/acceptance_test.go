@@ -74,6 +74,25 @@ func TestARollbackDoesNotHideWhatARestoreHasLost(t *testing.T) {
 	}
 }
 
+func TestLeavingSafeModeDoesNotHideWhatARestoreHasLost(t *testing.T) {
+	n := startNamenode(t)
+	n.attach("dn1", nil)
+	n.attach("dn2", nil)
+	n.restoreInPlace()
+	n.attach("dn1", nil)
+	n.eventually("the safe mode can be left", func() bool {
+		_, err := rpc.NewAdminClient(n.conn).SetSafeMode(t.Context(), &rpc.SafeModeChange{Action: rpc.SafeModeChange_LEAVE})
+		return err == nil
+	})
+	if mode := n.status().SafeMode; mode != rpc.SafeMode_SAFE_MODE_OFF {
+		t.Errorf("after leaving, the mode is %v", mode)
+	}
+	n.attach("dn2", laterPosition)
+	if mode := n.status().SafeMode; mode != rpc.SafeMode_SAFE_MODE_RESTORED {
+		t.Errorf("after a datanode told of later changes, the mode is %v", mode)
+	}
+}
+
 func TestAnUnacceptedRestoreRevokesOnlyItsOwnTokens(t *testing.T) {
 	n := startNamenode(t)
 	issue := func() *rpc.Token {

@@ -132,7 +132,10 @@ func (t *term) leaveSafeMode() error {
 			return rpc.Errorf(rpc.Code_READ_ONLY, "this safe mode cannot be left by hand: %s", t.explain(mode))
 		}
 		if t.unaccepted() {
-			return t.acceptRestore() // no datanode that came has seen a later change
+			// No lineage begins, so a late datanode that has seen later changes still stops the cluster.
+			if err := t.completeRestore(); err != nil {
+				return err
+			}
 		}
 		t.markStarted()
 		return nil
