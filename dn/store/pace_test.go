@@ -173,3 +173,28 @@ func TestABadRequestFailsNoDisk(t *testing.T) {
 		check(t, r.append(Key{Block: 2}, 100, 0))
 	}
 }
+
+func TestALateCleanupSparesTheNextWritersFile(t *testing.T) {
+	r := started(t)
+	key := Key{Block: 1}
+	check(t, put(r.Store, key, 0, noise[:100]))
+	w, err := r.Append(key, 100)
+	check(t, err)
+	data := noise[100 : 2*r.small]
+	check(t, w.Write(&rpc.Packet{Offset: 100, Data: data, Sums: rpc.AppendSums(nil, 100, data)}))
+
+	answers := make(chan struct{})
+	r.files.Inject(func(op faultdisk.Op) error {
+		if op.Kind == faultdisk.Remove {
+			<-answers
+		}
+		return nil
+	})
+	w.volume.pace.hung.Store(true)
+	w.Close()
+	w.volume.pace.hung.Store(false)
+	check(t, put(r.Store, key, 100, data))
+	close(answers)
+	r.detached.Wait()
+	check(t, r.Verify(key, nil, r.buffer, unpaced))
+}

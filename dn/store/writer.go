@@ -30,6 +30,7 @@ type Writer struct {
 	serial    uint64
 	replacing bool
 	corrupt   bool // it moves a replica that is known to be so
+	recorded  bool // the log has the replica, so a later writer may get the same serial
 	filed     bool // the replica has a durable file
 	err       error
 
@@ -60,6 +61,7 @@ func (s *Store) Append(key Key, offset uint64) (*Writer, error) {
 			return rpc.Errorf(rpc.Code_NO_REPLICA, "the replica of %v is on disk %s, which is being drained", key, found.volume.path)
 		}
 		w.volume, w.serial, w.filed, w.end = found.volume, found.serial, found.filed, found.length
+		w.recorded = found.volume != nil
 		return nil
 	})
 }
@@ -135,7 +137,7 @@ func (w *Writer) Sync() error {
 		if err := w.commit(); err != nil {
 			return err
 		}
-		w.filed = w.filed || w.split > w.offset
+		w.recorded, w.filed = true, w.filed || w.split > w.offset
 		w.unstage()
 		w.store.changed(w.claim.key)
 		return nil
@@ -255,11 +257,26 @@ func (w *Writer) abandon(reason error) {
 		switch {
 		case w.volume.err() != nil:
 		case !w.filed:
-			_ = w.volume.unlessHung(func() error { return w.volume.removeFile(fileID{key: w.claim.key, serial: w.serial}) })
+			w.discardFile(reason)
 		case w.staged != nil && !errors.Is(reason, errDeleted) && !w.volume.pace.hung.Load():
 			_ = w.file.Truncate(int64(w.offset))
 		}
 		_ = w.file.Close()
 	}
 	w.unstage()
+}
+
+// discardFile removes a file that no record speaks of. If a later writer may make a file
+// of the same name, the removal must end while the claim is held. On a hung disk that
+// file is therefore left to the later writer, or to the next start.
+func (w *Writer) discardFile(reason error) {
+	v := w.volume
+	remove := func() error { return v.removeFile(fileID{key: w.claim.key, serial: w.serial}) }
+	switch {
+	case w.recorded && v.pace.hung.Load():
+	case w.recorded && !errors.Is(reason, errDeleted):
+		_ = remove()
+	default:
+		_ = v.unlessHung(remove)
+	}
 }
