@@ -16,8 +16,12 @@ func (c *clientStream) applied(edit *rpc.Edit, reply *rpc.Reply) {
 	if reply == nil {
 		return // the stream ends with the term, and the client sends the change again
 	}
+	proposed := edit.Time
+	if proposed != 0 {
+		proposed -= int64(c.clock.Correction())
+	}
 	c.mu.Lock()
-	c.outcomes = append(c.outcomes, outcome{edit.GetClient(), reply, edit.Time - int64(c.clock.Correction())})
+	c.outcomes = append(c.outcomes, outcome{edit.GetClient(), reply, proposed})
 	c.mu.Unlock()
 	if !c.attentive.Load() {
 		c.wake.Raise()
