@@ -1,6 +1,8 @@
 package editlog
 
 import (
+	"time"
+
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 	"go.etcd.io/raft/v3/tracker"
@@ -62,10 +64,13 @@ func (l *Log[T]) tendLeadership() {
 func (l *Log[T]) isOnlyVoter() bool { return l.self().GetVoter() && l.members.voters() == 1 }
 
 // successor returns the sound voter that has the most of this leader's log, or 0.
-func (l *Log[T]) successor() (best uint64) {
+// The stall is for how long this member has not looked at its messages.
+func (l *Log[T]) successor(stall time.Duration) (best uint64) {
 	var most uint64
 	l.node.WithProgress(func(id uint64, kind raft.ProgressType, progress tracker.Progress) {
-		if kind == raft.ProgressTypePeer && l.peers[id].sound() && progress.Match > most {
+		p := l.peers[id]
+		sound := p != nil && p.whole && time.Since(p.heard) < liveFor+stall
+		if kind == raft.ProgressTypePeer && sound && progress.Match > most {
 			best, most = id, progress.Match
 		}
 	})
@@ -74,11 +79,13 @@ func (l *Log[T]) successor() (best uint64) {
 
 // handOver asks another voter to take over, and reports whether there is one.
 // Proposals wait in the queue meanwhile.
-func (l *Log[T]) handOver() bool {
+func (l *Log[T]) handOver() bool { return l.handOverAfter(0) }
+
+func (l *Log[T]) handOverAfter(stall time.Duration) bool {
 	if l.leading == 0 {
 		return false
 	}
-	successor := l.successor()
+	successor := l.successor(stall)
 	if successor != 0 {
 		l.node.TransferLeader(successor)
 	}

@@ -124,7 +124,7 @@ func (l *Log[T]) nominateSuccessor() {
 	if l.leading == 0 {
 		return
 	}
-	if successor := l.successor(); successor != 0 {
+	if successor := l.successor(0); successor != 0 {
 		l.dispatch([]*raftpb.Message{{Type: new(raftpb.MsgTimeoutNow), From: new(l.state.Member), To: &successor, Term: new(l.leading)}})
 	}
 }

@@ -80,7 +80,7 @@ func (l *Log[T]) tendStalls() {
 	case l.leading == 0:
 	case l.barriers.isAbandoned():
 		l.resign()
-	case late >= slowStall && l.stalls.noteSlow(now) && l.handOver():
+	case late >= slowStall && l.stalls.noteSlow(now) && l.handOverAfter(late):
 		l.stalls.handedOver = now
 		l.config.Logger.Warn("this namenode is slow, and asks another to lead: check its disk", "folder", l.config.Dir, "last_wait", late)
 	}
