@@ -134,6 +134,7 @@ func TestRevocationsOutliveARestore(t *testing.T) {
 	ctx, nn1 := t.Context(), s.Host("nn1")
 	good, user, admin := s.admitUser("good", 1001), s.admitUser("user", 1002), s.admit(&rpc.Credential{Role: "admin", Name: "admin"})
 	datanode, unseen := s.admit(&rpc.Credential{Role: "datanode", Name: "d"}), s.admitUser("unseen", 1003)
+	check(t, datanode.Close()) // or it would tell the restored namenode what has been revoked
 	busy := s.admitUser("busy", 1004)
 	kept, dropped := s.issueToken(good.Trust(), nil), s.issueToken(good.Trust(), nil)
 	byAdmin, longAgo := s.issueToken(admin.Trust(), nil), s.issueToken(busy.Trust(), nil)

@@ -28,7 +28,9 @@ type party struct {
 
 func (s *site) invite(terms *rpc.Credential, lifetime time.Duration) *rpc.Invitation {
 	s.t.Helper()
-	invitation, err := s.Client().Trust().Invite(s.t.Context(), &rpc.InviteRequest{Terms: terms, Lifetime: int64(lifetime)})
+	admin := s.Client()
+	defer admin.Close() // or it would tell a restored namenode what has been revoked
+	invitation, err := admin.Trust().Invite(s.t.Context(), &rpc.InviteRequest{Terms: terms, Lifetime: int64(lifetime)})
 	check(s.t, err)
 	return invitation
 }
