@@ -1,7 +1,6 @@
 package client
 
 import (
-	"bytes"
 	"context"
 	"time"
 
@@ -33,21 +32,16 @@ func (c *Client) Call(ctx context.Context, request *rpc.Request) (*rpc.Reply, er
 	case *rpc.Request_Rename:
 		return c.doHolding(ctx, request, op.Rename.GetTo(), &op.Rename.Hold)
 	case *rpc.Request_GetXattr:
-		if isOwnXattr(op.GetXattr.GetName()) {
+		if rpc.IsControlXattr(op.GetXattr.GetName()) {
 			return c.doDrained(ctx, request, op.GetXattr.Ref)
 		}
 	case *rpc.Request_SetXattr:
-		if isOwnXattr(op.SetXattr.GetName()) {
+		if rpc.IsControlXattr(op.SetXattr.GetName()) {
 			return c.doDrained(ctx, request, op.SetXattr.Ref)
 		}
-	case *rpc.Request_Checksum:
-		return c.doDrained(ctx, request, op.Checksum.GetRef())
-	case *rpc.Request_Clone:
-		return c.doDrained(ctx, request, op.Clone.GetFrom())
-	case *rpc.Request_Clear:
-		return c.doDrained(ctx, request, op.Clear.GetRef())
-	case *rpc.Request_Concat:
-		return c.doDrained(ctx, request, op.Concat.GetTarget())
+	}
+	if request.Is(rpc.UsesCommittedBytes) {
+		return c.doDrained(ctx, request, request.Describe().Subject)
 	}
 	return c.doCurrent(ctx, request)
 }
@@ -58,8 +52,6 @@ func callerContext(ctx context.Context, request *rpc.Request) context.Context {
 	}
 	return WithCaller(ctx, request.Caller)
 }
-
-func isOwnXattr(name []byte) bool { return bytes.HasPrefix(name, []byte("user.dfs.")) }
 
 // findOpen returns the open file that a ref names, which the caller must drop,
 // or nil. If the ref is bad, the request that it is for will say so.

@@ -48,7 +48,7 @@ func (s *session) deliver(call *call, reply *rpc.Reply) {
 				s.fail(waiting, reply.Error)
 			}
 		}
-	case reply.Error.GetCode() == rpc.Code_SESSION_EXPIRED && call.sends == 1 && call.session != s.id && outlivesSession(call.request):
+	case reply.Error.GetCode() == rpc.Code_SESSION_EXPIRED && call.sends == 1 && call.session != s.id && !call.request.Is(rpc.EndsWithSession):
 		// Its only copy was refused, so it can go again under the next session.
 		// The gap that it leaves in the queue counts as answered.
 		s.changes[slices.Index(s.changes, call)] = answered(call)
@@ -61,15 +61,6 @@ func (s *session) deliver(call *call, reply *rpc.Reply) {
 }
 
 func answered(like *call) *call { return &call{request: like.request, reply: &rpc.Reply{}} }
-
-// outlivesSession says whether a change means the same under a new session.
-func outlivesSession(request *rpc.Request) bool {
-	switch request.Op.(type) {
-	case *rpc.Request_Lease, *rpc.Request_Commit, *rpc.Request_LetGo, *rpc.Request_EndSession:
-		return false
-	}
-	return true
-}
 
 // expire forgets a session that the namenode has ended, or soon will.
 func (s *session) expire(id uint64) {

@@ -40,10 +40,10 @@ func (c *restoreChecker) enter(_ context.Context, dir *restoreDir) error {
 			c.rooms = append(c.rooms, quotaRoom{files: true, left: *left})
 		}
 	}
-	if limit, ok := dir.limit(quotaBytesSetting); ok {
+	if limit, ok := dir.limit(rpc.QuotaBytesXattr); ok {
 		c.rooms = append(c.rooms, quotaRoom{dir: dir, left: limit - int64(dir.is.Usage.GetBytes())})
 	}
-	if limit, ok := dir.limit(quotaFilesSetting); ok {
+	if limit, ok := dir.limit(rpc.QuotaFilesXattr); ok {
 		c.rooms = append(c.rooms, quotaRoom{dir: dir, files: true, left: limit - int64(dir.is.Usage.GetFiles())})
 	}
 	return cmp.Or(dir.user().checkList(dir.live), dir.user().checkList(dir.saved))
@@ -80,7 +80,7 @@ func (c *restoreChecker) reset(_ context.Context, dir *restoreDir, was, is *tree
 
 func (c *restoreChecker) checkReplication(file *treeEntry, change *rpc.SetXattr) error {
 	wanted, _ := strconv.ParseInt(string(change.Value), 10, 64) // a removal has no value
-	if most := int64(settings.MaxReplication.Get(c.client.Settings())); string(change.Name) == replicationSetting && wanted > most {
+	if most := int64(settings.MaxReplication.Get(c.client.Settings())); string(change.Name) == rpc.ReplicationXattr && wanted > most {
 		return rpc.Errorf(rpc.Code_INVALID, "%s had replication %d, and max_replication is now %d: have an admin raise it", printable.Name(file.path), wanted, most)
 	}
 	return nil
@@ -113,7 +113,7 @@ func (c *restoreChecker) mkdir(_ context.Context, dir *restoreDir, was *treeEntr
 		attr.Mode, attr.Gid = attr.Mode|syscall.S_ISGID, parent.Gid
 	}
 	inherited := maps.Clone(dir.is.Settings)
-	for _, setting := range []string{trashSetting, quotaBytesSetting, quotaFilesSetting} {
+	for _, setting := range []string{rpc.TrashXattr, rpc.QuotaBytesXattr, rpc.QuotaFilesXattr} {
 		delete(inherited, setting)
 	}
 	err := cmp.Or(user.checkWrite(dir.live), c.checkRoom(was))

@@ -95,7 +95,7 @@ func (u restoreUser) checkAttrChange(saved, live *treeEntry) error {
 }
 
 func (u restoreUser) checkSetXattr(dir *treeEntry, name string) error {
-	if !u.owns(dir) && (name == trashSetting || dir.Attr.Mode&syscall.S_ISVTX != 0) {
+	if !u.owns(dir) && (name == rpc.TrashXattr || dir.Attr.Mode&syscall.S_ISVTX != 0) {
 		return u.refuse(rpc.Code_NOT_PERMITTED, "change the settings of %s", dir)
 	}
 	return u.checkWrite(dir)

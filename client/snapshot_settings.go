@@ -14,16 +14,6 @@ import (
 	"dfs/rpc"
 )
 
-// The settings that a restore must know by name.
-const (
-	replicationSetting = "user.dfs.replication"
-	blockSizeSetting   = "user.dfs.block_size"
-	codingSetting      = "user.dfs.ec"
-	trashSetting       = "user.dfs.trash"
-	quotaBytesSetting  = "user.dfs.quota.bytes"
-	quotaFilesSetting  = "user.dfs.quota.files"
-)
-
 // inspect describes a directory. An old namenode tells only the settings that are in
 // effect, and not who the caller is. The caller then passes every check as an admin
 // does, and meets a refusal only at the step that it is for.
@@ -38,9 +28,9 @@ func (c *Client) inspect(ctx context.Context, dir *treeEntry) (*rpc.Inspection, 
 // storageSettings returns the settings that are in effect for storing a file's bytes.
 func (e *treeEntry) storageSettings() map[string]string {
 	return map[string]string{
-		replicationSetting: fmt.Sprint(e.Attr.Replication),
-		blockSizeSetting:   fmt.Sprint(e.Attr.BlockSize),
-		codingSetting:      e.Attr.Coding.Name(),
+		rpc.ReplicationXattr: fmt.Sprint(e.Attr.Replication),
+		rpc.BlockSizeXattr:   fmt.Sprint(e.Attr.BlockSize),
+		rpc.CodingXattr:      e.Attr.Coding.Name(),
 	}
 }
 
@@ -51,13 +41,13 @@ func fileSettingChanges(was, is *treeEntry) []*rpc.SetXattr {
 		return nil
 	}
 	return slices.DeleteFunc(xattrChanges(is.storageSettings(), was.storageSettings()), func(change *rpc.SetXattr) bool {
-		return string(change.Name) == blockSizeSetting && y.Size > 0 // only an empty file's can be set
+		return string(change.Name) == rpc.BlockSizeXattr && y.Size > 0 // only an empty file's can be set
 	})
 }
 
 // keepsTrashIn says whether what is removed from a live directory goes to the trash.
 func (c *Client) keepsTrashIn(ctx context.Context, dir *treeEntry) (bool, error) {
-	get := &rpc.GetXattr{Ref: dir.ref(""), Name: []byte(trashSetting)}
+	get := &rpc.GetXattr{Ref: dir.ref(""), Name: []byte(rpc.TrashXattr)}
 	reply, err := c.onPath(ctx, "getxattr", dir.path, &rpc.Request{Op: &rpc.Request_GetXattr{GetXattr: get}})
 	return string(reply.GetValue()) == "on" && settings.TrashRetention.Get(c.Settings()) > 0, err
 }
@@ -86,7 +76,7 @@ func xattrChanges(present, wanted map[string]string) (changes []*rpc.SetXattr) {
 func (d *restoreDir) settingChanges(quotas bool) []*rpc.SetXattr {
 	return slices.DeleteFunc(xattrChanges(d.is.Settings, d.was.Settings), func(change *rpc.SetXattr) bool {
 		name := string(change.Name)
-		return quotas != (name == quotaBytesSetting || name == quotaFilesSetting)
+		return quotas != (name == rpc.QuotaBytesXattr || name == rpc.QuotaFilesXattr)
 	})
 }
 

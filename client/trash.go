@@ -35,7 +35,7 @@ type Deletion struct {
 
 // KeepsTrash says whether what is removed from a directory can be restored.
 func (c *Client) KeepsTrash(ctx context.Context, dir string) (bool, error) {
-	setting, err := c.GetXattr(ctx, dir, "user.dfs.trash")
+	setting, err := c.GetXattr(ctx, dir, rpc.TrashXattr)
 	inTrash := strings.HasPrefix(path.Join("/", dir)+"/", TrashRoot+"/")
 	return string(setting) == "on" && !inTrash && settings.TrashRetention.Get(c.Settings()) > 0, err
 }

@@ -41,5 +41,5 @@ func (c *Client) RemoveXattr(ctx context.Context, name, attribute string) error 
 
 // SetReplication sets how many replicas a file wants, or a directory's new entries.
 func (c *Client) SetReplication(ctx context.Context, name string, replicas int) error {
-	return c.SetXattr(ctx, name, "user.dfs.replication", []byte(strconv.Itoa(replicas)))
+	return c.SetXattr(ctx, name, rpc.ReplicationXattr, []byte(strconv.Itoa(replicas)))
 }

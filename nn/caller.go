@@ -35,18 +35,16 @@ func (s *server) authenticate(identity rpc.Identity, request *rpc.Request) (err 
 	if request.Caller, err = s.callerOf(identity, request.Caller); err == nil {
 		return nil
 	}
-	// A web server must be able to tidy its own session, whatever became of a token.
-	switch op := request.Op.(type) {
-	case *rpc.Request_StartSession, *rpc.Request_EndSession, *rpc.Request_LetGo, *rpc.Request_ReportCorrupt:
-	case *rpc.Request_Commit:
-		if commit := op.Commit; len(commit.GetSplices()) > 0 || commit.GetChange() != nil || commit.Size != nil {
-			return err
-		}
-	default:
+	if !request.Is(rpc.Tidies) && !onlyReleases(request.GetCommit()) {
 		return err
 	}
 	request.Caller = &rpc.Caller{Uid: nobody, Gid: nobody}
 	return nil
+}
+
+// onlyReleases says that a commit changes nothing of its file.
+func onlyReleases(commit *rpc.Commit) bool {
+	return commit != nil && len(commit.Splices) == 0 && commit.Change == nil && commit.Size == nil
 }
 
 // callerOf returns who a request acts for. A node can act only for the bearer of a token.
@@ -109,7 +107,7 @@ func (t *term) checkChange(mode rpc.SafeMode, request *rpc.Request) *rpc.Error {
 	if refusal := t.state.level().Check(request); refusal != nil {
 		return refusal
 	}
-	if set := request.GetSetXattr(); string(set.GetName()) == "user.dfs.ec" {
+	if set := request.GetSetXattr(); string(set.GetName()) == rpc.CodingXattr {
 		if coding, _ := rpc.ParseCoding(strings.TrimSpace(string(set.Value))); coding != nil {
 			if err := t.keeper.CheckCoding(coding); err != nil {
 				return rpc.AsError(err)

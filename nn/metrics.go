@@ -2,7 +2,6 @@ package nn
 
 import (
 	"errors"
-	"reflect"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
@@ -17,7 +16,7 @@ import (
 type requestMetrics struct {
 	durations *prometheus.HistogramVec
 	failures  *prometheus.CounterVec
-	byOp      map[reflect.Type]prometheus.Observer
+	byOp      map[*rpc.Operation]prometheus.Observer
 	byCode    map[rpc.Code]prometheus.Counter
 }
 
@@ -27,14 +26,11 @@ func newRequestMetrics() *requestMetrics {
 		failures: prometheus.NewCounterVec(prometheus.CounterOpts{
 			Name: "dfs_namenode_request_errors_total", Help: "Requests that were answered with an error. Most, such as NOT_FOUND, are no fault.",
 		}, []string{"code"}),
-		byOp:   map[reflect.Type]prometheus.Observer{},
+		byOp:   map[*rpc.Operation]prometheus.Observer{},
 		byCode: map[rpc.Code]prometheus.Counter{},
 	}
-	request := new(rpc.Request)
-	ops := request.ProtoReflect().Descriptor().Oneofs().ByName("op").Fields()
-	for i := range ops.Len() {
-		request.ProtoReflect().Mutable(ops.Get(i))
-		m.byOp[reflect.TypeOf(request.Op)] = m.durations.WithLabelValues(string(ops.Get(i).Name()))
+	for _, operation := range rpc.Operations() {
+		m.byOp[operation] = m.durations.WithLabelValues(operation.Name)
 	}
 	for code, name := range rpc.Code_name {
 		if code != int32(rpc.Code_OK) {
@@ -45,7 +41,7 @@ func newRequestMetrics() *requestMetrics {
 }
 
 func (m *requestMetrics) observe(request *rpc.Request, reply *rpc.Reply, took time.Duration) {
-	if durations := m.byOp[reflect.TypeOf(request.Op)]; durations != nil {
+	if durations := m.byOp[request.Operation()]; durations != nil {
 		durations.Observe(took.Seconds())
 	}
 	if reply.Error != nil && m.byCode[reply.Error.Code] != nil {

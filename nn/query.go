@@ -24,9 +24,9 @@ func (s *server) query(request *rpc.Request) *rpc.Reply {
 		return s.statFS(request)
 	case *rpc.Request_GetXattr:
 		switch string(op.GetXattr.GetName()) {
-		case "user.dfs.replicas":
+		case rpc.ReplicasXattr:
 			return s.fileXattr(request, s.fewestReplicas)
-		case "user.dfs.blocks":
+		case rpc.BlocksXattr:
 			return s.fileXattr(request, s.listBlocks)
 		}
 	}

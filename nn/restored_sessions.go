@@ -39,12 +39,7 @@ func (s *sharedSessions) take(id uint64) bool {
 // expireIfShared expires a shared session ahead of a change to what it holds. Its client then
 // knows that it holds nothing, whichever log wins, and goes on under a new session.
 func (t *term) expireIfShared(mode rpc.SafeMode, edit *rpc.ClientEdit) error {
-	if mode != rpc.SafeMode_SAFE_MODE_RESTORED {
-		return nil
-	}
-	switch edit.Request.Op.(type) {
-	case *rpc.Request_SetLock, *rpc.Request_LetGo, *rpc.Request_Commit:
-	default:
+	if mode != rpc.SafeMode_SAFE_MODE_RESTORED || !edit.Request.Is(rpc.ChangesHoldings) {
 		return nil
 	}
 	if !t.state.owns(edit.Principal, edit.Session) || !t.restoreCheck.sessions.take(edit.Session) {

@@ -79,20 +79,12 @@ func (t *term) explain(mode rpc.SafeMode) string {
 
 // refusal says why a change may not be logged in a safe mode, if it may not.
 func (t *term) refusal(mode rpc.SafeMode, request *rpc.Request) *rpc.Error {
-	if mode == rpc.SafeMode_SAFE_MODE_OFF {
+	switch {
+	case mode == rpc.SafeMode_SAFE_MODE_OFF,
+		request.Is(rpc.InAnySafeMode),
+		request.Is(rpc.FinishesAWrite) && mode != rpc.SafeMode_SAFE_MODE_RESTORED,
+		request.Is(rpc.FreesSpace) && mode == rpc.SafeMode_SAFE_MODE_DISK_FULL:
 		return nil
-	}
-	switch request.Op.(type) {
-	case *rpc.Request_StartSession, *rpc.Request_EndSession, *rpc.Request_LetGo, *rpc.Request_SetLock:
-		return nil // readers need these
-	case *rpc.Request_Commit:
-		if mode != rpc.SafeMode_SAFE_MODE_RESTORED {
-			return nil // the program has been told that its write succeeded
-		}
-	case *rpc.Request_Remove, *rpc.Request_DeleteSnapshot:
-		if mode == rpc.SafeMode_SAFE_MODE_DISK_FULL {
-			return nil
-		}
 	}
 	code := rpc.Code_READ_ONLY
 	if mode == rpc.SafeMode_SAFE_MODE_DISK_FULL {

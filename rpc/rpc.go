@@ -55,17 +55,6 @@ const (
 	MaxExtents = 3 * MaxSplices
 )
 
-// IsChange tells a request that is logged from a query.
-func (r *Request) IsChange() bool {
-	switch r.GetOp().(type) {
-	case nil, *Request_Stat, *Request_Open, *Request_List, *Request_GetXattr, *Request_ListXattrs,
-		*Request_TestLock, *Request_Summarize, *Request_StatFs, *Request_ListSnapshots,
-		*Request_ReportCorrupt, *Request_Checksum, *Request_Inspect:
-		return false
-	}
-	return true
-}
-
 // End returns the offset in the file that follows the extent.
 func (e *Extent) End() uint64 { return e.Offset + e.Length }
 

@@ -3,6 +3,8 @@ package shell
 import (
 	"strconv"
 	"time"
+
+	"dfs/rpc"
 )
 
 const (
@@ -28,7 +30,7 @@ func (c *call) setrep() error {
 			c.say("Did not set replication for: %s, because it's an erasure coded file.", it.shown)
 			return nil
 		}
-		if err := c.setXattr(it.ref(), xattr{"user.dfs.replication", strconv.AppendInt(nil, wanted, 10)}); err != nil {
+		if err := c.setXattr(it.ref(), xattr{rpc.ReplicationXattr, strconv.AppendInt(nil, wanted, 10)}); err != nil {
 			return err
 		}
 		if c.say("Replication %d set: %s", wanted, it.shown); c.flags.has("w") {
@@ -47,7 +49,7 @@ func (c *call) setrep() error {
 func (c *call) awaitReplicas(file item, wanted int) error {
 	c.print("Waiting for "+file.shown+" ...", "")
 	for polls := 0; ; polls++ {
-		value, err := c.dfs.GetXattr(c.ctx, file.path, "user.dfs.replicas")
+		value, err := c.dfs.GetXattr(c.ctx, file.path, rpc.ReplicasXattr)
 		if live, _ := strconv.Atoi(string(value)); live >= wanted {
 			c.say(" done")
 			return nil

@@ -103,7 +103,7 @@ func TestAFileInTheTrashGrowsNoFurtherThanItWouldHave(t *testing.T) {
 	root, alice, _ := household(t)
 	alice.write("q/sub/f", 60)
 	alice.write("q/other", 10)
-	root.ok(setXattr("q", quotaBytesControl, "100"))
+	root.ok(setXattr("q", rpc.QuotaBytesXattr, "100"))
 	lease := &rpc.Lease{Inode: alice.attr("q/sub/f").Inode, Block: rpc.Lease_FRESH}
 	alice.ok(rmTree("q/sub"))
 	leased := alice.ok(lease)

@@ -20,7 +20,7 @@ type caller struct {
 	groups   []uint32
 	name     string
 	process  uint64
-	checked  bool
+	checked  bool // a trusted mount's kernel has checked this request's permissions
 	admin    bool // also for uid 0
 }
 
@@ -29,7 +29,7 @@ func callerOf(request *rpc.Request) caller {
 	if c == nil {
 		return caller{uid: math.MaxUint32, gid: math.MaxUint32} // nobody, rather than root
 	}
-	return caller{c.Uid, c.Gid, c.Groups, c.Name, c.Process, c.Checked, c.Admin || c.Uid == 0}
+	return caller{c.Uid, c.Gid, c.Groups, c.Name, c.Process, c.Checked && request.Is(rpc.KernelChecks), c.Admin || c.Uid == 0}
 }
 
 // trusted says that the checks of POSIX do not apply, or have been made already.

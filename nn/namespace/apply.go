@@ -73,81 +73,20 @@ func (t *txn) apply(edit *rpc.Edit) *rpc.Error {
 	return nil
 }
 
-// change applies a request of a live session.
-func (t *txn) change(request *rpc.Request) *rpc.Error {
-	switch op := request.GetOp().(type) {
-	case *rpc.Request_Create:
-		return t.create(op.Create)
-	case *rpc.Request_Link:
-		return t.link(op.Link)
-	case *rpc.Request_Remove:
-		return t.remove(op.Remove)
-	case *rpc.Request_Rename:
-		return t.rename(op.Rename)
-	case *rpc.Request_SetAttr:
-		return t.setAttr(op.SetAttr)
-	case *rpc.Request_SetXattr:
-		return t.setXattr(op.SetXattr)
-	case *rpc.Request_Lease:
-		return t.lease(op.Lease)
-	case *rpc.Request_Commit:
-		return t.commit(op.Commit)
-	case *rpc.Request_Clear:
-		return t.clear(op.Clear)
-	case *rpc.Request_KeepContents:
-		return t.keepContents(op.KeepContents)
-	case *rpc.Request_Concat:
-		return t.concat(op.Concat)
-	case *rpc.Request_CreateReplacement:
-		return t.createReplacement(op.CreateReplacement)
-	case *rpc.Request_ReplaceContents:
-		return t.replaceContents(op.ReplaceContents)
-	case *rpc.Request_Clone:
-		return t.clone(op.Clone)
-	case *rpc.Request_LetGo:
-		t.letGo(t.session, op.LetGo.GetInode())
-		return nil
-	case *rpc.Request_SetLock:
-		return t.setLock(op.SetLock)
-	case *rpc.Request_RestoreTrash:
-		return t.restoreTrash(op.RestoreTrash)
-	case *rpc.Request_CreateSnapshot:
-		return t.createSnapshot(op.CreateSnapshot)
-	case *rpc.Request_DeleteSnapshot:
-		return t.deleteSnapshot(op.DeleteSnapshot)
-	case *rpc.Request_RenameSnapshot:
-		return t.renameSnapshot(op.RenameSnapshot)
+func (t *txn) query(request *rpc.Request) *rpc.Error {
+	switch {
+	case t.epoch == 0:
+		return errNoCluster()
+	case request.IsChange():
+		return errUnknownRequest()
 	}
-	return errUnknownRequest()
+	return t.serve(request)
 }
 
-func (t *txn) query(request *rpc.Request) *rpc.Error {
-	if t.epoch == 0 {
-		return errNoCluster()
+// change applies a request of a live session.
+func (t *txn) change(request *rpc.Request) *rpc.Error {
+	if !request.IsChange() {
+		return errUnknownRequest()
 	}
-	switch op := request.GetOp().(type) {
-	case *rpc.Request_Stat:
-		return t.stat(op.Stat)
-	case *rpc.Request_Open:
-		return t.open(op.Open)
-	case *rpc.Request_List:
-		return t.list(op.List)
-	case *rpc.Request_GetXattr:
-		return t.getXattr(op.GetXattr)
-	case *rpc.Request_ListXattrs:
-		return t.listXattrs(op.ListXattrs)
-	case *rpc.Request_TestLock:
-		return t.testLock(op.TestLock)
-	case *rpc.Request_Summarize:
-		return t.summarize(op.Summarize)
-	case *rpc.Request_StatFs:
-		return t.statFS(op.StatFs)
-	case *rpc.Request_ListSnapshots:
-		return t.listSnapshots(op.ListSnapshots)
-	case *rpc.Request_Inspect:
-		return t.inspect(op.Inspect)
-	case *rpc.Request_Checksum:
-		return t.checksum(op.Checksum)
-	}
-	return errUnknownRequest()
+	return t.serve(request)
 }

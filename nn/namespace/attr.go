@@ -6,6 +6,11 @@ import (
 	"dfs/rpc"
 )
 
+func init() {
+	handle((*txn).setAttr)
+	handle((*txn).stat)
+}
+
 func (t *txn) stat(request *rpc.Stat) *rpc.Error {
 	n, err := t.resolve(request.GetRef())
 	if err == nil {

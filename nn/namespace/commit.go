@@ -8,6 +8,8 @@ import (
 	"dfs/rpc"
 )
 
+func init() { handle((*txn).commit) }
+
 const maxBlockLength = 2 << 30
 
 func (t *txn) commit(request *rpc.Commit) *rpc.Error {

@@ -9,6 +9,13 @@ import (
 	"dfs/rpc"
 )
 
+func init() {
+	handle((*txn).clear)
+	handle((*txn).keepContents)
+	handle((*txn).concat)
+	handle((*txn).clone)
+}
+
 // This file has the requests that hand whole contents from one file to another.
 
 const (
@@ -123,7 +130,6 @@ func (t *txn) findName(file *inode, hints ...*rpc.Ref) place {
 }
 
 func (t *txn) clone(request *rpc.Clone) *rpc.Error {
-	t.caller.checked = false // the kernel knows no such request
 	original, err := t.resolve(request.GetFrom())
 	if err != nil {
 		return err
@@ -154,7 +160,6 @@ func (t *txn) clone(request *rpc.Clone) *rpc.Error {
 }
 
 func (t *txn) concat(request *rpc.Concat) *rpc.Error {
-	t.caller.checked = false // the kernel knows no such request
 	target, err := t.resolvePresent(request.GetTarget())
 	if err != nil {
 		return err

@@ -10,24 +10,8 @@ import (
 	"dfs/rpc"
 )
 
-// The attributes that control or describe a file, and are not stored as attributes.
-// The server answers for replicas and blocks.
-const (
-	controlPrefix      = "user.dfs."
-	replicationControl = controlPrefix + "replication"
-	blockSizeControl   = controlPrefix + "block_size"
-	codingControl      = controlPrefix + "ec"
-	trashControl       = controlPrefix + "trash"
-	quotaBytesControl  = controlPrefix + "quota.bytes"
-	quotaFilesControl  = controlPrefix + "quota.files"
-	replicasControl    = controlPrefix + "replicas"
-	blocksControl      = controlPrefix + "blocks"
-	checksumControl    = controlPrefix + "checksum"
-	usageControl       = controlPrefix + "usage"
-)
-
 func errUnknownControl(name string) *rpc.Error {
-	return rpc.Errorf(rpc.Code_INVALID, "%q is none of %s{replication,block_size,ec,trash,quota.bytes,quota.files,replicas,blocks,checksum,usage}", name, controlPrefix)
+	return rpc.Errorf(rpc.Code_INVALID, "%q is none of %s{replication,block_size,ec,trash,quota.bytes,quota.files,replicas,blocks,checksum,usage}", name, rpc.XattrPrefix)
 }
 
 func errBadValue(name, value, wanted string) *rpc.Error {
@@ -39,30 +23,30 @@ func (t *txn) getControl(n *inode, name string) (string, *rpc.Error) {
 		return "", errNoXattr(name)
 	}
 	switch name {
-	case replicationControl:
+	case rpc.ReplicationXattr:
 		return fmt.Sprint(t.effectivePolicy(n).replication), nil
-	case blockSizeControl:
+	case rpc.BlockSizeXattr:
 		return fmt.Sprint(t.effectivePolicy(n).blockSize), nil
-	case codingControl:
+	case rpc.CodingXattr:
 		return n.coding.export().Name(), nil
-	case trashControl:
+	case rpc.TrashXattr:
 		return t.trashSettingOf(n).String(), nil
-	case usageControl:
+	case rpc.UsageXattr:
 		return fmt.Sprint(n.weight().bytes, n.weight().files), t.requireUsage(n)
-	case checksumControl:
+	case rpc.ChecksumXattr:
 		if n.isRegular() {
 			sum, err := t.checksumOf(n)
 			return fmt.Sprintf("%08x", sum), err
 		}
-	case quotaBytesControl:
+	case rpc.QuotaBytesXattr:
 		if n.isDir() && n.quota.hasBytes {
 			return fmt.Sprint(n.quota.bytes), nil
 		}
-	case quotaFilesControl:
+	case rpc.QuotaFilesXattr:
 		if n.isDir() && n.quota.hasFiles {
 			return fmt.Sprint(n.quota.files), nil
 		}
-	case replicasControl, blocksControl:
+	case rpc.ReplicasXattr, rpc.BlocksXattr:
 	default:
 		return "", errUnknownControl(name)
 	}
@@ -72,13 +56,13 @@ func (t *txn) getControl(n *inode, name string) (string, *rpc.Error) {
 // setControl sets a control or, with reset, gives it its default.
 func (t *txn) setControl(n *inode, name, value string, reset bool) *rpc.Error {
 	switch name {
-	case replicationControl, blockSizeControl, codingControl:
+	case rpc.ReplicationXattr, rpc.BlockSizeXattr, rpc.CodingXattr:
 		return t.setPolicyControl(n, name, value, reset)
-	case trashControl:
+	case rpc.TrashXattr:
 		return t.setTrashControl(n, value, reset)
-	case quotaBytesControl, quotaFilesControl:
+	case rpc.QuotaBytesXattr, rpc.QuotaFilesXattr:
 		return t.setQuotaControl(n, name, value, reset)
-	case replicasControl, blocksControl, checksumControl, usageControl:
+	case rpc.ReplicasXattr, rpc.BlocksXattr, rpc.ChecksumXattr, rpc.UsageXattr:
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "%s can only be read", name)
 	}
 	return errUnknownControl(name)
@@ -97,9 +81,9 @@ func (t *txn) setPolicyControl(n *inode, name, value string, reset bool) *rpc.Er
 	}
 	p := n.policy
 	switch name {
-	case replicationControl:
+	case rpc.ReplicationXattr:
 		p.replication = asked.replication
-	case codingControl:
+	case rpc.CodingXattr:
 		p.coding = asked.coding
 	default:
 		if p.blockSize = asked.blockSize; n.size > 0 && t.withDefaults(p) != n.policy {
@@ -113,13 +97,13 @@ func (t *txn) setPolicyControl(n *inode, name, value string, reset bool) *rpc.Er
 // parsePolicy returns a policy in which only the named field is set.
 func (t *txn) parsePolicy(name, value string) (p policy, err *rpc.Error) {
 	switch name {
-	case replicationControl:
+	case rpc.ReplicationXattr:
 		count, parseErr := strconv.ParseUint(value, 10, 32)
 		if parseErr != nil || count == 0 {
 			return p, errBadValue(name, value, "a whole number from 1")
 		}
 		return policy{replication: uint32(count)}, t.checkPolicy(count, 0)
-	case blockSizeControl:
+	case rpc.BlockSizeXattr:
 		size, parseErr := settings.ParseSize(strings.TrimSpace(value))
 		if parseErr != nil || !isBlockSize(uint64(size)) {
 			return p, errBadValue(name, value, blockSizes)
@@ -138,12 +122,12 @@ func mustBeDirectoryFor(n *inode, name string) *rpc.Error {
 }
 
 func (t *txn) setTrashControl(dir *inode, value string, reset bool) *rpc.Error {
-	if err := mustBeDirectoryFor(dir, trashControl); err != nil {
+	if err := mustBeDirectoryFor(dir, rpc.TrashXattr); err != nil {
 		return err
 	}
 	// The kernel asks only for write permission, and this is about others' files too.
 	if !t.caller.admin && t.caller.uid != dir.uid {
-		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only the owner of %q may set %s", dir.name, trashControl)
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only the owner of %q may set %s", dir.name, rpc.TrashXattr)
 	}
 	setting := trashInherited
 	switch {
@@ -153,7 +137,7 @@ func (t *txn) setTrashControl(dir *inode, value string, reset bool) *rpc.Error {
 	case value == trashOff.String():
 		setting = trashOff
 	default:
-		return errBadValue(trashControl, value, "on or off")
+		return errBadValue(rpc.TrashXattr, value, "on or off")
 	}
 	t.changed(dir)
 	dir.trash = setting
@@ -173,7 +157,7 @@ func (t *txn) setQuotaControl(dir *inode, name, value string, reset bool) *rpc.E
 		return err
 	}
 	t.changed(dir)
-	if name == quotaBytesControl {
+	if name == rpc.QuotaBytesXattr {
 		dir.quota.bytes, dir.quota.hasBytes = uint64(limit), !reset
 	} else {
 		dir.quota.files, dir.quota.hasFiles = uint64(limit), !reset
@@ -186,7 +170,7 @@ const maxLimit = 1 << 62
 
 func parseLimit(name, value string) (int64, *rpc.Error) {
 	limit, err := strconv.ParseInt(value, 10, 64)
-	if err != nil && name == quotaBytesControl && value != "" && value[0] >= '0' && value[0] <= '9' {
+	if err != nil && name == rpc.QuotaBytesXattr && value != "" && value[0] >= '0' && value[0] <= '9' {
 		limit, err = settings.ParseSize(value)
 	}
 	if err != nil || limit < 0 || limit > maxLimit {

@@ -6,6 +6,8 @@ import (
 	"dfs/rpc"
 )
 
+func init() { handle((*txn).create) }
+
 func (t *txn) create(request *rpc.Create) *rpc.Error {
 	mode := request.GetMode() & (typeMask | permissionMask)
 	if mode&typeMask == 0 {

@@ -1,5 +1,9 @@
 package namespace
 
+import "dfs/rpc"
+
+func init() { handle((*txn).endHold) }
+
 // A hold keeps an inode that a client has open, whatever becomes of its names. It
 // also lets the user who took it go on using the inode by its id.
 
@@ -31,4 +35,9 @@ func (t *txn) isHeldByCaller(id uint64) bool {
 		}
 	}
 	return false
+}
+
+func (t *txn) endHold(request *rpc.LetGo) *rpc.Error {
+	t.letGo(t.session, request.GetInode())
+	return nil
 }

@@ -23,9 +23,9 @@ func sample(tb testing.TB) (u *user, edits []*rpc.Edit) {
 	u.configure("replication", 2)
 	u.plantTree("/tree")
 	u.ok(&rpc.Create{Ref: at("/tree/null"), Mode: typeCharacter | 0o666, Device: 259})
-	u.ok(setXattr("/tree", quotaBytesControl, "1g"))
-	u.ok(setXattr("/tree", quotaFilesControl, "100"))
-	u.ok(setXattr("/tree/c/g", codingControl, "rs-3-2"))
+	u.ok(setXattr("/tree", rpc.QuotaBytesXattr, "1g"))
+	u.ok(setXattr("/tree", rpc.QuotaFilesXattr, "100"))
+	u.ok(setXattr("/tree/c/g", rpc.CodingXattr, "rs-3-2"))
 	coded := u.largeFile("/large", 20)[0]
 	u.mustEdit(&rpc.SealBlocks{Blocks: []uint64{coded}})
 	u.mustEdit(&rpc.CodeBlock{Block: coded, Coding: &rpc.Coding{Data: 3, Parity: 2}, ShardCrcs: []uint32{1, 2, 3, 4, 5}})
@@ -119,7 +119,7 @@ func FuzzRead(f *testing.F) {
 func FuzzApply(f *testing.F) {
 	u, edits := sample(f)
 	u.mustEdit(&rpc.KeepBlocks{})
-	queries := []proto.Message{&rpc.List{Ref: at("tree/.snapshot/s")}, &rpc.Open{Ref: at("large"), Offset: 15}, getXattr("tree", usageControl), &rpc.ListSnapshots{}}
+	queries := []proto.Message{&rpc.List{Ref: at("tree/.snapshot/s")}, &rpc.Open{Ref: at("large"), Offset: 15}, getXattr("tree", rpc.UsageXattr), &rpc.ListSnapshots{}}
 	for _, query := range queries {
 		edits = append(edits, &rpc.Edit{Op: &rpc.Edit_Client{Client: u.request(query)}})
 	}

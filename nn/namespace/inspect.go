@@ -6,6 +6,8 @@ import (
 	"dfs/rpc"
 )
 
+func init() { handle((*txn).inspect) }
+
 func (t *txn) inspect(request *rpc.Inspect) *rpc.Error {
 	dir, err := t.resolve(request.GetRef())
 	if err != nil {
@@ -50,11 +52,11 @@ func (n *inode) ownSettings() map[string]string {
 			own[name] = fmt.Sprint(value)
 		}
 	}
-	add(replicationControl, n.replication != 0, n.replication)
-	add(blockSizeControl, n.blockSize != 0, n.blockSize)
-	add(codingControl, n.coding != coding{}, n.coding.export().Name())
-	add(trashControl, n.trash != trashInherited, n.trash)
-	add(quotaBytesControl, n.quota.hasBytes, n.quota.bytes)
-	add(quotaFilesControl, n.quota.hasFiles, n.quota.files)
+	add(rpc.ReplicationXattr, n.replication != 0, n.replication)
+	add(rpc.BlockSizeXattr, n.blockSize != 0, n.blockSize)
+	add(rpc.CodingXattr, n.coding != coding{}, n.coding.export().Name())
+	add(rpc.TrashXattr, n.trash != trashInherited, n.trash)
+	add(rpc.QuotaBytesXattr, n.quota.hasBytes, n.quota.bytes)
+	add(rpc.QuotaFilesXattr, n.quota.hasFiles, n.quota.files)
 	return own
 }

@@ -6,6 +6,8 @@ import (
 	"dfs/rpc"
 )
 
+func init() { handle((*txn).lease) }
+
 // maxGrants bounds the blocks that a lease remembers. It forgets the oldest
 // finished one first.
 const maxGrants = 256

@@ -2,6 +2,8 @@ package namespace
 
 import "dfs/rpc"
 
+func init() { handle((*txn).link) }
+
 // Counting a file's links, or changing its size, visits every directory that names it.
 const (
 	maxLinks = 4096

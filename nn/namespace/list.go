@@ -7,6 +7,8 @@ import (
 	"dfs/rpc"
 )
 
+func init() { handle((*txn).list) }
+
 const (
 	maxPage      = 1024
 	maxPageBytes = 512 << 10

@@ -7,6 +7,11 @@ import (
 	"dfs/rpc"
 )
 
+func init() {
+	handle((*txn).setLock)
+	handle((*txn).testLock)
+}
+
 // maxLocks bounds the locked ranges of one file.
 const maxLocks = 4096
 

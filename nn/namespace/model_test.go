@@ -321,7 +321,7 @@ func (r *modelRun) changeAttributes() {
 	case 1:
 		r.try(true, chown(path, r.Uint32N(3), 0))
 	case 2:
-		r.try(true, setXattr(path, replicationControl, fmt.Sprint(1+r.IntN(4))))
+		r.try(true, setXattr(path, rpc.ReplicationXattr, fmt.Sprint(1+r.IntN(4))))
 	default:
 		n.xattr = fmt.Sprint(r.Int())
 		r.try(true, setXattr(path, "user.x", n.xattr))

@@ -2,6 +2,11 @@ package namespace
 
 import "dfs/rpc"
 
+func init() {
+	handle((*txn).open)
+	handle((*txn).checksum)
+}
+
 // maxLayout bounds the extents of a reply, each of which costs the server a token.
 const maxLayout = 128
 

@@ -6,6 +6,8 @@ import (
 	"dfs/rpc"
 )
 
+func init() { handle((*txn).statFS) }
+
 // quota limits a directory's tree. It refuses new names and holes, and never bytes
 // that went to a block which was opened while there was room: a writer keeps to the
 // quota_room of its replies.

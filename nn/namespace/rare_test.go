@@ -36,8 +36,8 @@ func TestACreateChoosesItsPolicyWithinBounds(t *testing.T) {
 	u.fails(rpc.Code_INVALID, &rpc.Create{Ref: at("g"), Replication: 33})
 	u.fails(rpc.Code_INVALID, &rpc.Create{Ref: at("g"), BlockSize: 1<<20 - 1})
 	u.fails(rpc.Code_INVALID, &rpc.Create{Ref: at("g"), BlockSize: 2<<30 + 1})
-	u.ok(setXattr("largest", blockSizeControl, " 1.5m\n"))
-	u.fails(rpc.Code_INVALID, setXattr("largest", blockSizeControl, "3g"))
+	u.ok(setXattr("largest", rpc.BlockSizeXattr, " 1.5m\n"))
+	u.fails(rpc.Code_INVALID, setXattr("largest", rpc.BlockSizeXattr, "3g"))
 	u.caller.Admin = false
 	u.fails(rpc.Code_ACCESS_DENIED, &rpc.Create{Ref: at("f"), Access: 2})
 }

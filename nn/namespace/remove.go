@@ -2,6 +2,8 @@ package namespace
 
 import "dfs/rpc"
 
+func init() { handle((*txn).remove) }
+
 func (t *txn) remove(request *rpc.Remove) *rpc.Error {
 	p, err := t.resolveEntry(request.GetRef())
 	if err != nil {

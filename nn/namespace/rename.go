@@ -2,6 +2,8 @@ package namespace
 
 import "dfs/rpc"
 
+func init() { handle((*txn).rename) }
+
 func (t *txn) rename(request *rpc.Rename) *rpc.Error {
 	from, err := t.resolveEntry(request.GetFrom())
 	if err != nil {

@@ -6,12 +6,16 @@ import (
 	"dfs/rpc"
 )
 
+func init() {
+	handle((*txn).createReplacement)
+	handle((*txn).replaceContents)
+}
+
 // This file has the requests that give a file new contents at once. The file keeps its
 // inode, and so its names and attributes. Only the permission to write it counts.
 
 // resolveReplaceable finds a regular file that the caller could open for writing.
 func (t *txn) resolveReplaceable(ref *rpc.Ref) (*inode, *rpc.Error) {
-	t.caller.checked = false // the kernel knows no such request
 	file, err := t.resolvePresent(ref)
 	if err != nil {
 		return nil, err

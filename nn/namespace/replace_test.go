@@ -26,7 +26,7 @@ func TestReplacedContentsStayInTheSnapshotAndTheTrash(t *testing.T) {
 	root.finishChores()
 
 	equal(t, "the mode", attr.Mode&permissionMask, 0o766)
-	equal(t, "the usage", alice.xattr("d", usageControl), "20 1")
+	equal(t, "the usage", alice.xattr("d", rpc.UsageXattr), "20 1")
 	equal(t, "the new block", alice.extents(at("d/f"))[0].Block, block)
 	equal(t, "the snapshot's block", alice.extents(at("d/.snapshot/s/f"))[0].Block, old)
 	equal(t, "the trash's block", bob.extents(at(bob.deletions()[0] + "/d/f"))[0].Block, old)
@@ -48,7 +48,7 @@ func TestARefusedReplacementChangesNothing(t *testing.T) {
 	alice.fails(rpc.Code_INVALID, &rpc.ReplaceContents{Target: at("d/f"), Source: alice.attr("named").Inode})
 	alice.fails(rpc.Code_INVALID, &rpc.ReplaceContents{Target: &rpc.Ref{Inode: source}, Source: source})
 	alice.fails(rpc.Code_INVALID, &rpc.ReplaceContents{Target: at("d/f")})
-	root.ok(setXattr("d", quotaBytesControl, "19"))
+	root.ok(setXattr("d", rpc.QuotaBytesXattr, "19"))
 	alice.fails(rpc.Code_QUOTA, replace)
 	for _, leased := range []uint64{source, alice.attr("d/f").Inode} {
 		alice.ok(&rpc.Lease{Inode: leased})

@@ -8,6 +8,8 @@ import (
 	"dfs/rpc"
 )
 
+func init() { handle((*txn).restoreTrash) }
+
 // restoration is a RestoreTrash at work. It goes through the caller's deletions
 // from the newest, and merges what it picks into the live tree: a name that is free
 // is moved back whole, and a directory that is in both is entered.
@@ -41,7 +43,6 @@ func (p *progress) code(c *codec) {
 }
 
 func (t *txn) restoreTrash(request *rpc.RestoreTrash) *rpc.Error {
-	t.caller.checked = false // the kernel knows no such request
 	r := &restoration{txn: t, progress: progress{before: math.MaxUint64}}
 	if request != nil {
 		r.since, r.only = request.Since, request.Deletion

@@ -7,6 +7,13 @@ import (
 	"dfs/rpc"
 )
 
+func init() {
+	handle((*txn).createSnapshot)
+	handle((*txn).deleteSnapshot)
+	handle((*txn).renameSnapshot)
+	handle((*txn).listSnapshots)
+}
+
 // maxSnapshots bounds those of one directory, which are searched by name.
 const maxSnapshots = 4096
 
@@ -69,10 +76,8 @@ func (t *txn) snapshotEntries(dir uint64, after string) (found []entry) {
 	return found
 }
 
-// ownDirectory resolves a directory whose snapshots the caller may change. The
-// kernel knows nothing of these requests, so a checked caller is checked too.
+// ownDirectory resolves a directory whose snapshots the caller may change.
 func (t *txn) ownDirectory(ref *rpc.Ref) (*inode, *rpc.Error) {
-	t.caller.checked = false
 	dir, err := t.resolvePresent(ref)
 	switch {
 	case err != nil:
@@ -175,7 +180,6 @@ func (t *txn) describeSnapshot(id uint32) {
 }
 
 func (t *txn) listSnapshots(request *rpc.ListSnapshots) *rpc.Error {
-	t.caller.checked = false
 	from := idKey(uint64(request.GetAfter()) + 1)
 	rows := t.underFrom(snapshots, nil, from)
 	if request.GetRef() != nil {

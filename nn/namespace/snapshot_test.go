@@ -98,7 +98,7 @@ func TestATargetDropsWhenTheLastSnapshotLetsGo(t *testing.T) {
 		}
 		u.effort = effort
 		u.ok(snap("/", "older"))
-		u.ok(setXattr("f", replicationControl, "2"))
+		u.ok(setXattr("f", rpc.ReplicationXattr, "2"))
 		u.ok(snap("/", "newer"))
 		u.grow("f", 1)
 		u.ok(unsnap("/", "newer"))

@@ -19,7 +19,7 @@ func (u *user) plantTree(dir string) {
 	u.ok(symlink("../c", dir+"/a/sym"))
 	u.ok(&rpc.Create{Ref: at(dir + "/fifo"), Mode: typeFIFO | 0o600})
 	u.ok(setXattr(dir+"/a", "user.colour", "red"))
-	u.ok(setXattr(dir+"/a", replicationControl, "2"))
+	u.ok(setXattr(dir+"/a", rpc.ReplicationXattr, "2"))
 	u.ok(chmod(dir+"/c", 0o2750))
 	u.ok(&rpc.SetAttr{Ref: at(dir + "/a"), Change: &rpc.AttrChange{Atime: new(int64(1)), Mtime: new(int64(2))}})
 }
@@ -109,11 +109,11 @@ func TestWhatGoesToTheTrash(t *testing.T) {
 	equal(t, "links", u.ok(rm("d/link")).Attr.Links, 1)
 	trash := u.deletions()[0]
 	equal(t, "the trash", words(u.find(trash)), "d d/cleared d/link d/replaced")
-	equal(t, "its usage", u.xattr(trash, usageControl), "6 3")
+	equal(t, "its usage", u.xattr(trash, rpc.UsageXattr), "6 3")
 	equal(t, "links of a trashed file", fmt.Sprint(u.attr(trash+"/d/cleared").Links, u.ok(&rpc.Stat{Ref: byID(u.attr(trash + "/d/cleared"))}).Attr.Links), "1 0")
 
 	scratch, rescued := u.write("d/sub/scratch", 1), u.write("d/out/f", 1)
-	u.ok(setXattr("d", trashControl, "off"))
+	u.ok(setXattr("d", rpc.TrashXattr, "off"))
 	u.ok(mv("d/out", "out"))
 	u.ok(rm("d/sub/scratch"))
 	u.ok(rm("out/f"))

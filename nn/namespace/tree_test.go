@@ -124,9 +124,9 @@ func TestPermissions(t *testing.T) {
 		{bob, ln("public/f", "tmp/f"), rpc.Code_NOT_PERMITTED},
 		{bob, chmod("public/f", 0o666), rpc.Code_NOT_PERMITTED},
 		{bob, setXattr("public/f", "user.a", ""), rpc.Code_ACCESS_DENIED},
-		{bob, setXattr("public/f", replicationControl, "1"), rpc.Code_ACCESS_DENIED},
-		{mount, setXattr("tmp", trashControl, "off"), rpc.Code_NOT_PERMITTED},
-		{mount, setXattr("tmp", quotaFilesControl, "1"), rpc.Code_NOT_PERMITTED},
+		{bob, setXattr("public/f", rpc.ReplicationXattr, "1"), rpc.Code_ACCESS_DENIED},
+		{mount, setXattr("tmp", rpc.TrashXattr, "off"), rpc.Code_NOT_PERMITTED},
+		{mount, setXattr("tmp", rpc.QuotaFilesXattr, "1"), rpc.Code_NOT_PERMITTED},
 		{mount, snap("public", "s"), rpc.Code_NOT_PERMITTED},
 		{bob, &rpc.Create{Ref: at("tmp/disk"), Mode: typeBlock}, rpc.Code_NOT_PERMITTED},
 		{alice, &rpc.Create{Ref: at("tmp/a"), Mode: 0o666}, rpc.Code_OK},
@@ -234,38 +234,38 @@ func TestXattrs(t *testing.T) {
 		{u, getXattr("f", "security.capability"), rpc.Code_NO_XATTR},
 		{u, getXattr("f", "user.dfs.replicaton"), rpc.Code_INVALID},
 		{u, setXattr("f", "user.dfs.replicaton", "2"), rpc.Code_INVALID},
-		{u, setXattr("f", replicationControl, "0"), rpc.Code_INVALID},
-		{u, setXattr("f", replicationControl, "33"), rpc.Code_INVALID},
-		{u, setXattr("f", replicationControl, " 2\n"), rpc.Code_OK},
-		{u, setXattr("f", codingControl, "rs-1-1"), rpc.Code_INVALID},
-		{u, setXattr("f", blockSizeControl, "2m"), rpc.Code_INVALID},
-		{u, setXattr("/", blockSizeControl, "1k"), rpc.Code_INVALID},
-		{u, setXattr("f", trashControl, "off"), rpc.Code_INVALID},
-		{u, setXattr("/", trashControl, "no"), rpc.Code_INVALID},
-		{u, setXattr("/", quotaBytesControl, "-1"), rpc.Code_INVALID},
-		{u, setXattr("/", quotaBytesControl, "1e30"), rpc.Code_INVALID},
-		{u, setXattr("f", checksumControl, "0"), rpc.Code_NOT_PERMITTED},
+		{u, setXattr("f", rpc.ReplicationXattr, "0"), rpc.Code_INVALID},
+		{u, setXattr("f", rpc.ReplicationXattr, "33"), rpc.Code_INVALID},
+		{u, setXattr("f", rpc.ReplicationXattr, " 2\n"), rpc.Code_OK},
+		{u, setXattr("f", rpc.CodingXattr, "rs-1-1"), rpc.Code_INVALID},
+		{u, setXattr("f", rpc.BlockSizeXattr, "2m"), rpc.Code_INVALID},
+		{u, setXattr("/", rpc.BlockSizeXattr, "1k"), rpc.Code_INVALID},
+		{u, setXattr("f", rpc.TrashXattr, "off"), rpc.Code_INVALID},
+		{u, setXattr("/", rpc.TrashXattr, "no"), rpc.Code_INVALID},
+		{u, setXattr("/", rpc.QuotaBytesXattr, "-1"), rpc.Code_INVALID},
+		{u, setXattr("/", rpc.QuotaBytesXattr, "1e30"), rpc.Code_INVALID},
+		{u, setXattr("f", rpc.ChecksumXattr, "0"), rpc.Code_NOT_PERMITTED},
 	})
 	equal(t, "a value", u.xattr("f", "user.b"), " v\n")
 	equal(t, "the names", fmt.Sprintf("%s", u.ok(&rpc.ListXattrs{Ref: at("f")}).Names), "[user.b]")
-	equal(t, "the usage", u.xattr("/", usageControl), "1 2")
-	equal(t, "the checksum", u.xattr("f", checksumControl), "00000000")
+	equal(t, "the usage", u.xattr("/", rpc.UsageXattr), "1 2")
+	equal(t, "the checksum", u.xattr("f", rpc.ChecksumXattr), "00000000")
 }
 
 func TestPoliciesAreInherited(t *testing.T) {
 	u := newCluster(t).login(0)
 	policyOf := func(path string) string {
-		return words([]string{u.xattr(path, replicationControl), u.xattr(path, blockSizeControl), u.xattr(path, codingControl), u.xattr(path, trashControl)})
+		return words([]string{u.xattr(path, rpc.ReplicationXattr), u.xattr(path, rpc.BlockSizeXattr), u.xattr(path, rpc.CodingXattr), u.xattr(path, rpc.TrashXattr)})
 	}
 	u.write("d/old", 1)
-	for name, value := range map[string]string{replicationControl: "5", blockSizeControl: "1MiB", codingControl: "rs-6-3", trashControl: "off"} {
+	for name, value := range map[string]string{rpc.ReplicationXattr: "5", rpc.BlockSizeXattr: "1MiB", rpc.CodingXattr: "rs-6-3", rpc.TrashXattr: "off"} {
 		u.ok(setXattr("d", name, value))
 	}
 	block := u.write("d/sub/new", 600)
 	equal(t, "a new file", policyOf("d/sub/new"), "5 1048576 rs-6-3 off")
 	equal(t, "its block", u.target(block).WantCoding.Name(), "rs-6-3")
 	equal(t, "raw bytes", u.ok(&rpc.Summarize{Ref: at("d")}).Usage.RawBytes, 903)
-	u.ok(&rpc.SetXattr{Ref: at("d"), Name: []byte(replicationControl), Remove: true})
+	u.ok(&rpc.SetXattr{Ref: at("d"), Name: []byte(rpc.ReplicationXattr), Remove: true})
 	u.configure("replication", 2)
 	equal(t, "the directory", policyOf("d"), "2 1048576 rs-6-3 off")
 	equal(t, "an old file", policyOf("d/old"), "3 134217728 none off")
@@ -275,8 +275,8 @@ func TestQuotas(t *testing.T) {
 	root, alice, _ := household(t)
 	alice.write("q/sub/f", 60)
 	alice.write("big", 50)
-	root.ok(setXattr("q", quotaBytesControl, "100"))
-	root.ok(setXattr("q", quotaFilesControl, "2"))
+	root.ok(setXattr("q", rpc.QuotaBytesXattr, "100"))
+	root.ok(setXattr("q", rpc.QuotaFilesXattr, "2"))
 	equal(t, "df", alice.ok(&rpc.StatFS{Ref: at("q/sub/f")}).Space.String(), (&rpc.Space{TotalBytes: 100, FreeBytes: 40, TotalFiles: 2, FreeFiles: 1}).String())
 	equal(t, "df without a quota", alice.ok(&rpc.StatFS{}).Space, nil)
 	leased := alice.ok(&rpc.Lease{Inode: alice.attr("q/sub/f").Inode, Block: rpc.Lease_TAIL})
@@ -296,8 +296,8 @@ func TestQuotas(t *testing.T) {
 	play(t, []outcome{
 		{alice, touch("q/third"), rpc.Code_QUOTA},
 		{alice, mv("big", "q/f"), rpc.Code_OK},
-		{root, &rpc.SetXattr{Ref: at("q"), Name: []byte(quotaFilesControl), Remove: true}, rpc.Code_OK},
-		{alice, getXattr("q", quotaFilesControl), rpc.Code_NO_XATTR},
+		{root, &rpc.SetXattr{Ref: at("q"), Name: []byte(rpc.QuotaFilesXattr), Remove: true}, rpc.Code_OK},
+		{alice, getXattr("q", rpc.QuotaFilesXattr), rpc.Code_NO_XATTR},
 		{alice, touch("q/third"), rpc.Code_OK},
 	})
 }
@@ -306,7 +306,7 @@ func TestAFullQuotaRefusesOnlyGrowth(t *testing.T) {
 	u := newCluster(t).login(0)
 	u.write("f", 60)
 	empty := u.ok(touch("empty")).Attr
-	u.ok(setXattr("/", quotaBytesControl, "50"))
+	u.ok(setXattr("/", rpc.QuotaBytesXattr, "50"))
 	u.fails(rpc.Code_QUOTA, &rpc.Lease{Inode: empty.Inode, Block: rpc.Lease_FRESH})
 	lease := &rpc.Lease{Inode: u.attr("f").Inode, Block: rpc.Lease_FRESH}
 	leased := u.ok(lease)
@@ -315,7 +315,7 @@ func TestAFullQuotaRefusesOnlyGrowth(t *testing.T) {
 	u.ok(appended(&rpc.Attr{Inode: lease.Inode}, leased.Grant, 60)) // over the same bytes
 
 	leased = u.ok(lease)
-	u.ok(setXattr("/", quotaBytesControl, "70"))
+	u.ok(setXattr("/", rpc.QuotaBytesXattr, "70"))
 	u.fails(rpc.Code_QUOTA, appended(leased.Attr, leased.Grant, 11))
 	u.ok(appended(leased.Attr, leased.Grant, 10))
 }

@@ -2,6 +2,8 @@ package namespace
 
 import "dfs/rpc"
 
+func init() { handle((*txn).summarize) }
+
 // usage adds up a tree. Every change climbs to the top at once, so no question
 // needs a walk. Arithmetic wraps, so a usage can be a difference.
 type usage struct {

@@ -125,7 +125,7 @@ func TestWorkOnALargeFileIsBounded(t *testing.T) {
 	u.TakeChanges()
 	u.observe = func(*rpc.Edit) { mostChanges = max(mostChanges, len(u.TakeChanges())) }
 	for _, replication := range []int{5, 1} {
-		u.ok(setXattr("f", replicationControl, fmt.Sprint(replication)))
+		u.ok(setXattr("f", rpc.ReplicationXattr, fmt.Sprint(replication)))
 		u.finishChores()
 		for _, id := range ids {
 			equal(t, "a block's replication", u.target(id).Replication, replication)
@@ -152,15 +152,15 @@ func TestSharedBlocksAreNeverMadeLessSafe(t *testing.T) {
 			equal(t, "the target after "+value, fmt.Sprint(u.target(block).Replication, " ", u.target(block).WantCoding.Name()), want)
 		}
 		u.ok(snap("/", "s"))
-		set(replicationControl, "1", "3 none")
-		set(replicationControl, "4", "4 none")
-		set(codingControl, "rs-3-2", "4 none")
-		set(codingControl, "rs-6-3", "4 rs-6-3")
+		set(rpc.ReplicationXattr, "1", "3 none")
+		set(rpc.ReplicationXattr, "4", "4 none")
+		set(rpc.CodingXattr, "rs-3-2", "4 none")
+		set(rpc.CodingXattr, "rs-6-3", "4 rs-6-3")
 		u.ok(unsnap("/", "s"))
 		u.ok(&rpc.Clone{From: at("f"), To: at("g")})
-		set(replicationControl, "2", "4 rs-6-3")
+		set(rpc.ReplicationXattr, "2", "4 rs-6-3")
 		u.ok(destroy("g"))
-		set(codingControl, "none", "2 none")
+		set(rpc.CodingXattr, "none", "2 none")
 	}
 }
 

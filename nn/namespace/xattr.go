@@ -8,6 +8,12 @@ import (
 	"dfs/rpc"
 )
 
+func init() {
+	handle((*txn).setXattr)
+	handle((*txn).getXattr)
+	handle((*txn).listXattrs)
+}
+
 const (
 	maxXattrValues = 64 << 10 // of one inode, together
 	maxXattrNames  = 64 << 10 // as listxattr returns them
@@ -86,7 +92,7 @@ func (t *txn) getXattr(request *rpc.GetXattr) *rpc.Error {
 	if err := checkXattrName(name); err != nil {
 		return err
 	}
-	if strings.HasPrefix(name, controlPrefix) {
+	if strings.HasPrefix(name, rpc.XattrPrefix) {
 		value, err := t.getControl(n, name)
 		t.reply.Value = []byte(value)
 		return err
@@ -130,7 +136,7 @@ func (t *txn) setXattr(request *rpc.SetXattr) *rpc.Error {
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "%q is sticky: only its owner may change its attributes", n.name)
 	case len(request.Value) > maxXattrValues:
 		return rpc.Errorf(rpc.Code_TOO_BIG, "an attribute holds 64 KiB at most")
-	case strings.HasPrefix(name, controlPrefix):
+	case strings.HasPrefix(name, rpc.XattrPrefix):
 		err = t.setControl(n, name, strings.TrimSpace(string(request.Value)), request.Remove)
 	default:
 		err = t.setStoredXattr(n, name, request)

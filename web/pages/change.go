@@ -48,7 +48,7 @@ func (v *visit) protect() error {
 		{"replication", strconv.Itoa(int(info.Attr.Replication))},
 	} {
 		if value := v.r.PostFormValue(setting.field); value != setting.current {
-			if err := v.dfs.SetXattr(v.ctx, v.path, "user.dfs."+setting.field, []byte(value)); err != nil {
+			if err := v.dfs.SetXattr(v.ctx, v.path, rpc.XattrPrefix+setting.field, []byte(value)); err != nil {
 				return err
 			}
 		}

@@ -72,7 +72,7 @@ func (r *request) setReplication() error {
 	switch {
 	case err != nil:
 	case r.replication == 0:
-		err = r.dfs.RemoveXattr(r.ctx, r.path, "user.dfs.replication")
+		err = r.dfs.RemoveXattr(r.ctx, r.path, rpc.ReplicationXattr)
 	default:
 		err = r.dfs.SetReplication(r.ctx, r.path, int(r.replication))
 	}

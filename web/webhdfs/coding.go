@@ -48,10 +48,10 @@ func (r *request) setCoding() error {
 		return err
 	}
 	name := strings.TrimSuffix(strings.ToLower(r.text("ecpolicy")), "-1024k")
-	return r.dfs.SetXattr(r.ctx, r.path, "user.dfs.ec", []byte(name))
+	return r.dfs.SetXattr(r.ctx, r.path, rpc.CodingXattr, []byte(name))
 }
 
-func (r *request) unsetCoding() error { return r.dfs.RemoveXattr(r.ctx, r.path, "user.dfs.ec") }
+func (r *request) unsetCoding() error { return r.dfs.RemoveXattr(r.ctx, r.path, rpc.CodingXattr) }
 
 func (r *request) listCodings() error {
 	type policyInfo struct {

@@ -68,10 +68,10 @@ func (r *request) setQuota() error {
 		}
 		return r.dfs.SetXattr(r.ctx, r.path, attribute, strconv.AppendInt(nil, quota, 10))
 	}
-	if err := set("user.dfs.quota.files", r.nameQuota); err != nil {
+	if err := set(rpc.QuotaFilesXattr, r.nameQuota); err != nil {
 		return err
 	}
-	return set("user.dfs.quota.bytes", r.spaceQuota)
+	return set(rpc.QuotaBytesXattr, r.spaceQuota)
 }
 
 // space answers as df does on the mount.

@@ -1,0 +1,31 @@
+package rpc
+
+import "strings"
+
+// XattrPrefix starts the name of each extended attribute that controls or describes a
+// file. These are not stored as attributes, and are not listed. nn/namespace/control.go
+// gives each its meaning.
+const XattrPrefix = "user.dfs."
+
+// The attributes that can be set.
+const (
+	ReplicationXattr = XattrPrefix + "replication"
+	BlockSizeXattr   = XattrPrefix + "block_size"
+	CodingXattr      = XattrPrefix + "ec"
+	TrashXattr       = XattrPrefix + "trash"
+	QuotaBytesXattr  = XattrPrefix + "quota.bytes"
+	QuotaFilesXattr  = XattrPrefix + "quota.files"
+)
+
+// The attributes that can only be read.
+const (
+	ReplicasXattr = XattrPrefix + "replicas"
+	BlocksXattr   = XattrPrefix + "blocks"
+	ChecksumXattr = XattrPrefix + "checksum"
+	UsageXattr    = XattrPrefix + "usage"
+)
+
+// IsControlXattr says whether a name is under XattrPrefix.
+func IsControlXattr[Name string | []byte](name Name) bool {
+	return strings.HasPrefix(string(name), XattrPrefix)
+}
