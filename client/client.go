@@ -21,6 +21,7 @@ import (
 	"dfs/client/internal/datanodes"
 	"dfs/internal/settings"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // Config says where a cluster is, and who is calling it.
@@ -57,7 +58,7 @@ type Config struct {
 type Client struct {
 	config  Config
 	session *session
-	pool    *rpc.Pool
+	pool    *transport.Pool
 	meter   *datanodes.Meter
 	files   *table
 }
@@ -81,7 +82,7 @@ func New(config Config) (*Client, error) {
 	}
 	config.Place = place
 
-	c := &Client{config: config, pool: rpc.NewPool(config.Keys), meter: new(datanodes.Meter)}
+	c := &Client{config: config, pool: transport.NewPool(config.Keys), meter: new(datanodes.Meter)}
 	c.files = newTable(c)
 	c.session = newSession(config, c.meter, c.sessionExpired)
 	return c, nil

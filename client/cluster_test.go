@@ -17,12 +17,12 @@ import (
 
 	"dfs/client"
 	"dfs/dn"
-	"dfs/internal/crc"
 	"dfs/internal/disk"
 	"dfs/internal/disk/faultdisk"
 	"dfs/internal/settings"
 	"dfs/nn"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"dfs/client/internal/datanodes"
 	"dfs/client/internal/extents"
 	"dfs/client/internal/pending"
-	"dfs/internal/crc"
 	"dfs/internal/wake"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // checkpoint is a commit in the making: it waits for the datanodes to sync all

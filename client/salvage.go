@@ -12,6 +12,7 @@ import (
 
 	"dfs/internal/erasure"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // Gap is a range of a file that could not be read.
@@ -68,7 +69,7 @@ func (c *Client) Salvage(ctx context.Context, name string, to io.WriterAt) (size
 }
 
 type salvager struct {
-	pool *rpc.Pool
+	pool *transport.Pool
 	to   io.WriterAt
 	gaps []Gap
 

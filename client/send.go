@@ -9,8 +9,8 @@ import (
 	"dfs/client/internal/datanodes"
 	"dfs/client/internal/extents"
 	"dfs/client/internal/pending"
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // block is a block that is open under the lease.

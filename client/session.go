@@ -13,10 +13,10 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/client/internal/datanodes"
-	"dfs/internal/eager"
 	"dfs/internal/settings"
 	"dfs/internal/wake"
 	"dfs/rpc"
+	"dfs/rpc/transport/eager"
 )
 
 // postDelay is how long a posted change waits for company.

@@ -12,6 +12,7 @@ import (
 
 	"dfs/internal/settings"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 const (
@@ -33,7 +34,7 @@ type namenode struct {
 
 // stream is a session stream that the leader has accepted.
 type stream struct {
-	*rpc.ClientSession
+	*transport.ClientSession
 	namenode *namenode
 	cancel   context.CancelFunc
 	first    *rpc.Replies
@@ -71,7 +72,7 @@ func (s *session) dialNamenodes(namenodes map[string]*namenode) {
 		if namenodes[endpoint.Describe()] != nil {
 			continue
 		}
-		conn, err := rpc.ConnectNamenode(s.config.Keys, endpoint)
+		conn, err := transport.ConnectNamenode(s.config.Keys, endpoint)
 		if err != nil {
 			s.note(endpoint.Describe(), err)
 			continue
@@ -141,7 +142,7 @@ func (s *session) seek(ctx context.Context, namenode *namenode) *stream {
 }
 
 func (s *session) greet(ctx context.Context, namenode *namenode) (*stream, error) {
-	opened, err := rpc.DialSession(ctx, s.config.Keys, namenode.endpoint)
+	opened, err := transport.DialSession(ctx, s.config.Keys, namenode.endpoint)
 	if err != nil {
 		return nil, err
 	}

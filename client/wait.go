@@ -4,9 +4,9 @@ import (
 	"context"
 	"time"
 
-	"dfs/internal/eager"
 	"dfs/internal/wake"
 	"dfs/rpc"
+	"dfs/rpc/transport/eager"
 )
 
 // call is a request on its way.

@@ -17,6 +17,7 @@ import (
 	"dfs/dn/store"
 	"dfs/internal/disk/faultdisk"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 func onFakeDisk(files *faultdisk.FS) func(*Config) {
@@ -74,7 +75,7 @@ func (opaque) Server(_ context.Context, conn net.Conn) (net.Conn, rpc.Identity, 
 
 func TestChainWorksBetweenMachines(t *testing.T) {
 	nn := newNamenode(t)
-	nn.pool = rpc.NewPool(opaque{})
+	nn.pool = transport.NewPool(opaque{})
 	remote := func(config *Config) { config.Socket, config.Listen, config.Keys = "", "127.0.0.1:0", opaque{} }
 	first, second := nn.datanode(remote), nn.datanode(remote)
 	data := randomBytes(1, 2<<20+100_000)

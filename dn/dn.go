@@ -29,6 +29,7 @@ import (
 	"dfs/internal/settings"
 	"dfs/internal/wake"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // maxBuffers bounds the packets in memory.
@@ -41,7 +42,7 @@ type node struct {
 	self    *rpc.Datanode
 	store   *store.Store
 	buffers *buffer.Pool
-	peers   *rpc.Pool
+	peers   *transport.Pool
 	cluster *cluster
 
 	sessions sessions
@@ -67,7 +68,7 @@ func Run(ctx context.Context, config Config) error {
 		return rpc.Errorf(rpc.Code_INVALID, "a datanode needs a name, and a socket or an address to listen on")
 	}
 	// The listeners come first: they show a second start before it touches the disks.
-	listeners, endpoint, err := rpc.Listen(config.Socket, config.Listen)
+	listeners, endpoint, err := transport.Listen(config.Socket, config.Listen)
 	if err != nil {
 		return err
 	}
@@ -124,7 +125,7 @@ func open(config Config, endpoint *rpc.Endpoint) (*node, error) {
 			Rack: place.GetRack(), Host: place.GetHost(), Machine: cmp.Or(place.GetMachine(), rpc.Machine()),
 		}},
 		buffers:   buffer.NewPool(maxBuffers),
-		peers:     rpc.NewPool(config.Keys),
+		peers:     transport.NewPool(config.Keys),
 		timings:   newTimings(),
 		beatNow:   wake.New(),
 		drainNow:  wake.New(),

@@ -6,9 +6,9 @@ import (
 	"slices"
 
 	"dfs/dn/store"
-	"dfs/internal/crc"
 	"dfs/internal/erasure"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 var errWrongBytes = rpc.Errorf(rpc.Code_CORRUPT, "the sources do not give the bytes that were encoded")

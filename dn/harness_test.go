@@ -18,6 +18,7 @@ import (
 	"dfs/dn/store"
 	"dfs/internal/require"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // patience bounds every wait of a test that passes.
@@ -59,7 +60,7 @@ type namenode struct {
 	rpc.UnimplementedDatanodesServer
 	t        testing.TB
 	endpoint *rpc.Endpoint
-	pool     *rpc.Pool
+	pool     *transport.Pool
 
 	mu       sync.Mutex
 	standing *rpc.Orders // what every message says; nil for a follower
@@ -83,14 +84,14 @@ type view struct {
 }
 
 func newNamenode(t testing.TB) *namenode {
-	nn := &namenode{t: t, pool: rpc.NewPool(nil), views: map[string]*view{}, standing: &rpc.Orders{
+	nn := &namenode{t: t, pool: transport.NewPool(nil), views: map[string]*view{}, standing: &rpc.Orders{
 		Cluster: "test", Position: &rpc.Position{Term: 1, Index: 1}, Secret: secret,
 		Settings: map[string]int64{"repair_bandwidth": 0, "heartbeat_interval": int64(100 * time.Millisecond)},
 	}}
-	listeners, endpoint, err := rpc.Listen(newSocket(), "")
+	listeners, endpoint, err := transport.Listen(newSocket(), "")
 	check(t, err)
 	nn.endpoint = endpoint
-	server := rpc.NewServer(nil, rpc.Takers{})
+	server := transport.NewServer(nil, transport.Takers{})
 	rpc.RegisterDatanodesServer(server, nn)
 	var serving sync.WaitGroup
 	serving.Go(func() { _ = server.Serve(listeners[0]) })
@@ -282,7 +283,7 @@ func (d *datanode) holds(key store.Key, want []byte) {
 
 // writer is a client's side of a write.
 type writer struct {
-	*rpc.BlockConn
+	*transport.BlockConn
 	t   testing.TB
 	end uint64
 }

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 const (
@@ -58,7 +59,7 @@ func (ls *links) set(ctx context.Context, namenodes []*rpc.Endpoint) {
 
 // stayAttached runs one session after another with a namenode.
 func (n *node) stayAttached(ctx context.Context, to *rpc.Endpoint) {
-	conn, err := rpc.ConnectNamenode(n.config.Keys, to)
+	conn, err := transport.ConnectNamenode(n.config.Keys, to)
 	if err != nil {
 		n.logger.Error("cannot use a namenode", "namenode", to.Describe(), "error", err)
 		return

@@ -7,11 +7,12 @@ import (
 	"time"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 const (
 	defaultPatience = 10 * time.Second
-	maxPatience     = rpc.IdleTimeout
+	maxPatience     = transport.IdleTimeout
 	// lastLook is the wait for an ack that is overdue, but may be there to be read.
 	lastLook = 100 * time.Millisecond
 )
@@ -20,9 +21,9 @@ const (
 // forwards while another awaits. Its failure does not end the write, and is told
 // in every later ack. A nil relay is the end of the chain.
 type relay struct {
-	pool     *rpc.Pool
+	pool     *transport.Pool
 	to       *rpc.Datanode
-	conn     *rpc.BlockConn // nil if the node could not be reached
+	conn     *transport.BlockConn // nil if the node could not be reached
 	unhook   func() bool
 	nodes    uint32 // in the rest of the chain
 	patience time.Duration

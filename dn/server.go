@@ -9,14 +9,15 @@ import (
 	"time"
 
 	"dfs/dn/store"
-	"dfs/internal/eager"
 	"dfs/rpc"
+	"dfs/rpc/transport"
+	"dfs/rpc/transport/eager"
 )
 
 const (
 	maxConnections = 8192
 	// silenceLimit is a little over what peers count on, so that they give up first.
-	silenceLimit = rpc.IdleTimeout + 10*time.Second
+	silenceLimit = transport.IdleTimeout + 10*time.Second
 	// packetTimeout is how long a peer may take over one frame, while a buffer waits.
 	packetTimeout = 30 * time.Second
 	lingerTime    = time.Second
@@ -50,7 +51,7 @@ func (n *node) accept(ctx context.Context, listener net.Listener, connections ch
 // connection serves one exchange after another, on one goroutine.
 type connection struct {
 	*node
-	conn   *rpc.BlockConn
+	conn   *transport.BlockConn
 	packet rpc.Packet // reused by reads
 }
 
@@ -59,13 +60,13 @@ func (n *node) serve(ctx context.Context, raw net.Conn) {
 	defer cancel()
 	defer func() { _ = raw.Close() }()
 	defer context.AfterFunc(ctx, func() { _ = raw.Close() })()
-	admitted, _, err := rpc.Admit(ctx, n.config.Keys, raw)
+	admitted, _, err := transport.Admit(ctx, n.config.Keys, raw)
 	if err != nil {
 		n.logger.Debug("refused a connection", "from", raw.RemoteAddr(), "error", err)
 		return
 	}
 	defer func() { _ = admitted.Close() }()
-	c := &connection{node: n, conn: rpc.NewBlockConn(admitted)}
+	c := &connection{node: n, conn: transport.NewBlockConn(admitted)}
 	eager.Under(admitted).Readable.Habit.Moment = eager.ForRequest
 	for err == nil {
 		err = c.exchange(ctx)

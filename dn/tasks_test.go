@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"dfs/dn/store"
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 func fetchTask(block uint64, length int, from ...*datanode) *rpc.Task {

@@ -8,8 +8,8 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
-	"dfs/internal/eager"
 	"dfs/internal/notifier"
+	"dfs/rpc/transport/eager"
 )
 
 // Most of the time one program makes one request after another. It is served best

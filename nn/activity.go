@@ -11,6 +11,7 @@ import (
 
 	"dfs/internal/wake"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 const (
@@ -151,9 +152,9 @@ func (a *activity) follow(jobs []*rpc.Job) []*rpc.Job {
 }
 
 func (a adminService) Activity(ctx context.Context, request *rpc.ActivityRequest) (*rpc.ClusterActivity, error) {
-	err := requireMember(rpc.Peer(ctx))
+	err := requireMember(transport.Peer(ctx))
 	if request.Clients {
-		err = rpc.Peer(ctx).Require(rpc.RoleAdmin)
+		err = transport.Peer(ctx).Require(rpc.RoleAdmin)
 	}
 	if err != nil {
 		return nil, err

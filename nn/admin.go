@@ -11,6 +11,7 @@ import (
 	"dfs/internal/settings"
 	"dfs/nn/namespace"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 type adminService struct {
@@ -24,7 +25,7 @@ func (s *server) confirmLead(ctx context.Context) (*term, error) {
 	if t == nil {
 		return nil, errNotLeader
 	}
-	if err := t.checkCaller(rpc.Peer(ctx)); err != nil {
+	if err := t.checkCaller(transport.Peer(ctx)); err != nil {
 		return nil, err
 	}
 	return t, t.log.Barrier(ctx)
@@ -32,7 +33,7 @@ func (s *server) confirmLead(ctx context.Context) (*term, error) {
 
 // confirmLeadForMember is confirmLead for a call that any member of the cluster may make.
 func (s *server) confirmLeadForMember(ctx context.Context) (*term, error) {
-	if err := requireMember(rpc.Peer(ctx)); err != nil {
+	if err := requireMember(transport.Peer(ctx)); err != nil {
 		return nil, err
 	}
 	return s.confirmLead(ctx)
@@ -40,7 +41,7 @@ func (s *server) confirmLeadForMember(ctx context.Context) (*term, error) {
 
 // administer runs one admin's action at a time on the leader.
 func (s *server) administer(ctx context.Context, action func(*term) error) (*rpc.Empty, error) {
-	if err := rpc.Peer(ctx).Require(rpc.RoleAdmin); err != nil {
+	if err := transport.Peer(ctx).Require(rpc.RoleAdmin); err != nil {
 		return nil, err
 	}
 	t, err := s.confirmLead(ctx)
@@ -130,7 +131,7 @@ func (t *term) forgetDatanode(name string) error {
 }
 
 func (a adminService) Checkpoint(ctx context.Context, _ *rpc.Empty) (*rpc.Empty, error) {
-	if err := rpc.Peer(ctx).Require(rpc.RoleAdmin); err != nil {
+	if err := transport.Peer(ctx).Require(rpc.RoleAdmin); err != nil {
 		return nil, err
 	}
 	return &rpc.Empty{}, a.log.Checkpoint(ctx)
@@ -138,7 +139,7 @@ func (a adminService) Checkpoint(ctx context.Context, _ *rpc.Empty) (*rpc.Empty,
 
 func (a adminService) Backup(_ *rpc.Empty, stream grpc.ServerStreamingServer[rpc.BackupPart]) error {
 	ctx := stream.Context()
-	if err := rpc.Peer(ctx).Require(rpc.RoleAdmin); err != nil {
+	if err := transport.Peer(ctx).Require(rpc.RoleAdmin); err != nil {
 		return err
 	}
 	if _, err := a.confirmLead(ctx); err != nil {

@@ -12,6 +12,7 @@ import (
 
 	"dfs/nn/repair"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 const (
@@ -56,7 +57,7 @@ type datanodeStream struct {
 }
 
 func (s datanodeService) Attach(stream grpc.BidiStreamingServer[rpc.Report, rpc.Orders]) error {
-	identity := rpc.Peer(stream.Context())
+	identity := transport.Peer(stream.Context())
 	if err := identity.Require(rpc.RoleDatanode); err != nil {
 		return err
 	}
@@ -226,7 +227,7 @@ func (d *datanodeStream) enrol(t *term) error {
 		return err
 	}
 	// It must be listed before it gets the signing key, so that revoking it changes the key.
-	if err := t.adopt(rpc.Peer(d.stream.Context())); err != nil {
+	if err := t.adopt(transport.Peer(d.stream.Context())); err != nil {
 		return err
 	}
 	t.registry.Lock()

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // extentsPerMessage keeps a FileHealth small, even with the most replicas.
@@ -26,7 +27,7 @@ func (a adminService) Fsck(request *rpc.FsckRequest, stream grpc.ServerStreaming
 	if _, err := a.confirmLead(stream.Context()); err != nil {
 		return err
 	}
-	caller, err := a.callerOf(rpc.Peer(stream.Context()), request.Caller)
+	caller, err := a.callerOf(transport.Peer(stream.Context()), request.Caller)
 	if err != nil {
 		return err
 	}

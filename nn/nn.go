@@ -32,6 +32,7 @@ import (
 	"dfs/nn/namespace"
 	"dfs/nn/repair"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // server is one running namenode.
@@ -96,7 +97,7 @@ func runOnce(ctx context.Context, config Config) error {
 	if err != nil {
 		return err
 	}
-	listeners, bound, err := rpc.Listen(config.Socket, config.Listen)
+	listeners, bound, err := transport.Listen(config.Socket, config.Listen)
 	if err != nil {
 		return err
 	}
@@ -160,9 +161,9 @@ func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
 	// A leader that is stopping needs its links to hand over.
 	linking, endLinks := context.WithCancel(context.WithoutCancel(ctx))
 	defer endLinks()
-	grpcServer := rpc.NewServer(s.keys.Wire(), rpc.Takers{
-		Session: func(stream *rpc.ServerSession) { streams.Go(func() { s.serveSession(ctx, stream) }) },
-		Link:    func(link *rpc.ServerLink) { streams.Go(func() { s.log.ServeLink(linking, link) }) },
+	grpcServer := transport.NewServer(s.keys.Wire(), transport.Takers{
+		Session: func(stream *transport.ServerSession) { streams.Go(func() { s.serveSession(ctx, stream) }) },
+		Link:    func(link *transport.ServerLink) { streams.Go(func() { s.log.ServeLink(linking, link) }) },
 	}, s.audit.ServerOptions()...)
 	rpc.RegisterDatanodesServer(grpcServer, newDatanodeService(s))
 	rpc.RegisterAdminServer(grpcServer, adminService{server: s})

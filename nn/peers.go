@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 const (
@@ -24,7 +25,7 @@ type peerService struct {
 }
 
 func (p peerService) Describe(ctx context.Context, _ *rpc.Empty) (*rpc.NamenodeReport, error) {
-	if err := rpc.Peer(ctx).Require(rpc.RoleNamenode); err != nil {
+	if err := transport.Peer(ctx).Require(rpc.RoleNamenode); err != nil {
 		return nil, err
 	}
 	return p.describe(), nil
@@ -147,7 +148,7 @@ func (p peerConnections) to(member *rpc.NamenodeStatus, keys rpc.Keys) (*grpc.Cl
 	if known, ok := p[member.Name]; ok {
 		return known.ClientConn, nil
 	}
-	conn, err := rpc.ConnectNamenode(keys, member.Endpoint)
+	conn, err := transport.ConnectNamenode(keys, member.Endpoint)
 	if err == nil {
 		p[member.Name] = peerConnection{conn, member.Endpoint}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // Every node and client keeps what is revoked, so a restored log can learn it again. Each
@@ -69,7 +70,7 @@ func (s trustService) Remind(ctx context.Context, remembered *rpc.Revocations) (
 	}
 	t.registry.Lock()
 	defer t.registry.Unlock()
-	return &rpc.Empty{}, t.relearn(remembered, rpc.Peer(ctx).Has(rpc.RoleAdmin))
+	return &rpc.Empty{}, t.relearn(remembered, transport.Peer(ctx).Has(rpc.RoleAdmin))
 }
 
 // mayHaveLostChanges says whether others can remember a revocation that this log lacks.

@@ -16,6 +16,7 @@ import (
 
 	"dfs/internal/disk"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // namenode is a server without datanodes, spoken to without the client's help.
@@ -53,7 +54,7 @@ func (n *namenode) start() {
 	ctx, cancel := context.WithCancel(context.Background())
 	stopped := make(chan error)
 	go func() { stopped <- Run(ctx, n.config) }()
-	conn, err := rpc.ConnectNamenode(nil, n.endpoint())
+	conn, err := transport.ConnectNamenode(nil, n.endpoint())
 	n.check(err)
 	n.conn, n.stop = conn, sync.OnceFunc(func() {
 		cancel()
@@ -86,7 +87,7 @@ func (n *namenode) ask(session, id uint64, request *rpc.Request) *rpc.Reply {
 	n.t.Helper()
 	ctx, cancel := context.WithCancel(n.t.Context())
 	defer cancel()
-	stream, err := rpc.DialSession(ctx, nil, n.endpoint())
+	stream, err := transport.DialSession(ctx, nil, n.endpoint())
 	n.check(err)
 	request.Id = id
 	n.check(stream.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
@@ -166,7 +167,7 @@ func TestQueriesAndRefusalsPassAChangeThatWaitsForTheDisk(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
 	defer cancel()
 	for id := uint64(2); id < 18; id += 4 {
-		stream, err := rpc.DialSession(ctx, nil, n.endpoint())
+		stream, err := transport.DialSession(ctx, nil, n.endpoint())
 		n.check(err)
 		n.check(stream.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
 		send := func(id uint64, requests ...*rpc.Request) {
@@ -212,7 +213,7 @@ func TestOtherVersionsAndClustersAreRefused(t *testing.T) {
 		rpc.Code_UNSUPPORTED: {Protocol: rpc.Protocol + 1},
 		rpc.Code_INVALID:     {Protocol: rpc.Protocol, Cluster: "another"},
 	} {
-		stream, err := rpc.DialSession(t.Context(), nil, n.endpoint())
+		stream, err := transport.DialSession(t.Context(), nil, n.endpoint())
 		n.check(err)
 		n.check(stream.Send(&rpc.Requests{Hello: hello}))
 		if _, err := stream.Recv(); rpc.CodeOf(err) != want {

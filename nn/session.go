@@ -7,9 +7,10 @@ import (
 	"sync/atomic"
 	"time"
 
-	"dfs/internal/eager"
 	"dfs/internal/wake"
 	"dfs/rpc"
+	"dfs/rpc/transport"
+	"dfs/rpc/transport/eager"
 )
 
 // clientStream serves one client. Its receiving goroutine answers queries and
@@ -17,7 +18,7 @@ import (
 // stream's first goroutine does.
 type clientStream struct {
 	*term
-	stream    *rpc.ServerSession
+	stream    *transport.ServerSession
 	identity  rpc.Identity
 	principal string
 	place     *rpc.Place
@@ -52,7 +53,7 @@ type outcome struct {
 const greetingTime = 10 * time.Second
 
 // serveSession serves a stream until it breaks, the term ends, or ctx does.
-func (s *server) serveSession(ctx context.Context, stream *rpc.ServerSession) {
+func (s *server) serveSession(ctx context.Context, stream *transport.ServerSession) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	context.AfterFunc(ctx, stream.Close)
@@ -125,7 +126,7 @@ func (c *clientStream) run(ctx context.Context, greeting *rpc.Requests, receiver
 	return err
 }
 
-func (s *server) greet(ctx context.Context, stream *rpc.ServerSession, hello *rpc.Hello) (*clientStream, error) {
+func (s *server) greet(ctx context.Context, stream *transport.ServerSession, hello *rpc.Hello) (*clientStream, error) {
 	identity := stream.Peer
 	if err := requireMember(identity); err != nil {
 		return nil, err

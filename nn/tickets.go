@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // ticketLifetime is how long a transfer may wait to begin.
@@ -21,7 +22,7 @@ var errBadTicket = rpc.Errorf(rpc.Code_UNAUTHENTICATED, "this link has expired: 
 
 // ticketCipher returns the cipher of tickets to a web server that stands beside a node.
 func (s trustService) ticketCipher(ctx context.Context) (cipher.AEAD, error) {
-	if peer := rpc.Peer(ctx); !peer.Has(rpc.RoleNamenode) {
+	if peer := transport.Peer(ctx); !peer.Has(rpc.RoleNamenode) {
 		if err := peer.Require(rpc.RoleDatanode); err != nil {
 			return nil, err
 		}

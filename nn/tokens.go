@@ -11,6 +11,7 @@ import (
 
 	"dfs/internal/pki"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 const (
@@ -44,7 +45,7 @@ func (s *server) inForce(token *rpc.Credential) bool {
 }
 
 func (s trustService) IssueToken(ctx context.Context, request *rpc.InviteRequest) (*rpc.Token, error) {
-	identity := rpc.Peer(ctx)
+	identity := transport.Peer(ctx)
 	terms, err := tokenTerms(identity, request.Terms)
 	if err != nil {
 		return nil, err
@@ -102,7 +103,7 @@ func (s trustService) DescribeToken(ctx context.Context, token *rpc.Token) (*rpc
 }
 
 func (s trustService) ListTokens(ctx context.Context, _ *rpc.Empty) (*rpc.Credentials, error) {
-	identity := rpc.Peer(ctx)
+	identity := transport.Peer(ctx)
 	if _, err := s.confirmLeadForMember(ctx); err != nil {
 		return nil, err
 	}
@@ -116,7 +117,7 @@ func answersFor(identity rpc.Identity, token *rpc.Credential) bool {
 }
 
 func (s trustService) RevokeToken(ctx context.Context, token *rpc.Token) (*rpc.Empty, error) {
-	identity := rpc.Peer(ctx)
+	identity := transport.Peer(ctx)
 	t, err := s.confirmLeadForMember(ctx)
 	if err != nil {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"dfs/internal/pki"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // trustService admits machines and people to the cluster.
@@ -40,7 +41,7 @@ func (s trustService) Invite(ctx context.Context, request *rpc.InviteRequest) (i
 			invitation.Addresses = append(invitation.Addresses, member.Endpoint.GetAddress())
 		}
 		expires := t.clock.Now().Add(lifetime)
-		terms.Issuer, terms.Expires = rpc.Peer(ctx).Credential, expires.UnixNano()
+		terms.Issuer, terms.Expires = transport.Peer(ctx).Credential, expires.UnixNano()
 		return invitations.putUntil(t, key, terms, expires)
 	})
 	return invitation, err
@@ -64,7 +65,7 @@ func (s trustService) Join(ctx context.Context, request *rpc.JoinRequest) (*rpc.
 	if err := t.refuseIfProvisional(); err != nil {
 		return nil, err
 	}
-	identity := rpc.Peer(ctx)
+	identity := transport.Peer(ctx)
 	credential, err := t.termsFor(identity, request)
 	if err != nil {
 		return nil, err
@@ -139,11 +140,11 @@ func (s trustService) Renew(ctx context.Context, request *rpc.JoinRequest) (*rpc
 	if err := t.refuseIfProvisional(); err != nil {
 		return nil, err
 	}
-	credential := credentials.get(s.server, rpc.Peer(ctx).Credential)
+	credential := credentials.get(s.server, transport.Peer(ctx).Credential)
 	if credential == nil {
 		return nil, rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the cluster has no record of this certificate: join again with a new invitation")
 	}
-	return s.recertify(credential, request.PublicKey, rpc.Peer(ctx).Expires)
+	return s.recertify(credential, request.PublicKey, transport.Peer(ctx).Expires)
 }
 
 func (s trustService) ListCredentials(ctx context.Context, _ *rpc.Empty) (*rpc.Credentials, error) {
@@ -171,7 +172,7 @@ func (s trustService) Revoke(ctx context.Context, which *rpc.Credential) (*rpc.E
 			return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no certificate or token %q", which.Id)
 		case credential.Role == string(rpc.RoleNamenode):
 			return rpc.Errorf(rpc.Code_INVALID, "%s is a namenode: removing it from the cluster revokes its certificate", credential.Name)
-		case credential.Id == rpc.Peer(ctx).Credential:
+		case credential.Id == transport.Peer(ctx).Credential:
 			return rpc.Errorf(rpc.Code_INVALID, "that is your own certificate, which may be the last admin's: have another admin revoke it")
 		}
 		return t.revoke(credential)

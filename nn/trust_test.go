@@ -10,6 +10,7 @@ import (
 	"dfs/internal/disk"
 	"dfs/internal/pki"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 func withKeys(config *Config) {
@@ -43,7 +44,7 @@ func TestRevokingAnAdminVoidsOnlyItsTokensAndUnusedInvitations(t *testing.T) {
 	admit := func(invitation *rpc.Invitation) (rpc.TrustClient, *rpc.Credential) {
 		keys, err := join(invitation)
 		n.check(err)
-		conn, err := rpc.ConnectNamenode(keys, &rpc.Endpoint{Address: invitation.Addresses[0]})
+		conn, err := transport.ConnectNamenode(keys, &rpc.Endpoint{Address: invitation.Addresses[0]})
 		n.check(err)
 		t.Cleanup(func() { n.check(conn.Close()) })
 		return rpc.NewTrustClient(conn), keys.Credential()

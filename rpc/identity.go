@@ -4,8 +4,10 @@ import (
 	"cmp"
 	"context"
 	"net"
+	"os/user"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 )
 
@@ -69,4 +71,22 @@ type Keys interface {
 	Client(ctx context.Context, conn net.Conn, server Role) (net.Conn, error)
 	// Server shakes hands with a caller, and says who it is.
 	Server(ctx context.Context, conn net.Conn) (net.Conn, Identity, error)
+}
+
+// LocalUser returns a user of this machine, with the name and groups that the
+// machine's user database gives the uid.
+func LocalUser(uid, gid uint32) Identity {
+	identity := Identity{Role: RoleUser, Name: strconv.FormatUint(uint64(uid), 10), UID: uid, GID: gid}
+	account, err := user.LookupId(identity.Name)
+	if err != nil {
+		return identity
+	}
+	identity.Name = strings.ToValidUTF8(account.Username, "?") // it is logged as a protobuf string
+	groups, _ := account.GroupIds()
+	for _, group := range groups {
+		if id, err := strconv.ParseUint(group, 10, 32); err == nil {
+			identity.Groups = append(identity.Groups, uint32(id))
+		}
+	}
+	return identity
 }

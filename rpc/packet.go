@@ -4,7 +4,7 @@ import (
 	"encoding/binary"
 	"iter"
 
-	"dfs/internal/crc"
+	"dfs/rpc/crc"
 )
 
 const (

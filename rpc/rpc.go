@@ -1,11 +1,6 @@
-// Package rpc is the wire: the only thing that clients, namenodes and datanodes
-// know of each other.
-//
-// Heartbeats, images and administration use gRPC. What programs wait for is framed
-// more lightly: a client's requests by session.go, Raft's messages by link.go, and
-// block bytes by block.go.
-// All run over the connections of dial.go: a Unix socket within a machine, where
-// the kernel says who is calling, and mutual TLS between machines.
+// Package rpc has the messages and errors by which clients, namenodes and datanodes
+// know each other, and the table of the operations that a client may ask for
+// (operations.go). Package transport carries them.
 //
 // `make generate` rebuilds the .pb.go files.
 package rpc
@@ -41,6 +36,9 @@ const (
 	MaxNameLength = 255
 	MaxFileSize   = 1 << 50
 )
+
+// MaxMessage bounds a gRPC message, in bytes.
+const MaxMessage = 8 << 20
 
 // Limits of a session's stream.
 const (

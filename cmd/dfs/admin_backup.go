@@ -13,10 +13,10 @@ import (
 	"dfs/client"
 	"dfs/internal/disk"
 	"dfs/internal/printable"
-	"dfs/internal/setup"
 	"dfs/mount"
 	"dfs/nn"
 	"dfs/rpc"
+	"dfs/setup"
 )
 
 func (a *app) backupCommand() *cobra.Command {

@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dfs/client"
-	"dfs/internal/bench"
+	"dfs/cmd/dfs/bench"
 	"dfs/internal/config"
 )
 

@@ -6,7 +6,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dfs/client"
-	"dfs/internal/locate"
+	"dfs/mount/locate"
 )
 
 // runner is the body of a command that needs the cluster.

@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"dfs/internal/shell"
+	"dfs/shell"
 )
 
 func (a *app) fsCommand() *cobra.Command {

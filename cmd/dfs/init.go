@@ -3,7 +3,7 @@ package main
 import (
 	"github.com/spf13/cobra"
 
-	"dfs/internal/setup"
+	"dfs/setup"
 )
 
 func (a *app) initCommand() *cobra.Command {

@@ -13,8 +13,8 @@ import (
 	"dfs/internal/config"
 	"dfs/internal/pki"
 	"dfs/internal/printable"
-	"dfs/internal/setup"
 	"dfs/rpc"
+	"dfs/setup"
 )
 
 func (a *app) joinCommand() *cobra.Command {

@@ -14,8 +14,8 @@ import (
 	"dfs/internal/config"
 	"dfs/internal/monitor"
 	"dfs/internal/tune"
-	"dfs/internal/up"
 	"dfs/rpc"
+	"dfs/up"
 )
 
 // server is a node that may run: its folder is read and locked.

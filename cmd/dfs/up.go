@@ -9,7 +9,7 @@ import (
 
 	"dfs/internal/config"
 	"dfs/internal/printable"
-	"dfs/internal/up"
+	"dfs/up"
 	"dfs/web/pages"
 )
 

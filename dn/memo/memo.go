@@ -15,9 +15,9 @@ import (
 	"fmt"
 	"io/fs"
 
-	"dfs/internal/crc"
 	"dfs/internal/disk"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 const pageSize = 4096

@@ -7,8 +7,8 @@ import (
 	"strconv"
 	"strings"
 
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // A disk's folder holds:

@@ -6,9 +6,9 @@ import (
 	"os"
 	"slices"
 
-	"dfs/internal/crc"
 	"dfs/internal/disk"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // pack is a pack that is not yet sealed.

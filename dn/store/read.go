@@ -5,6 +5,7 @@ import (
 	"syscall"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // minSend is the least that is worth sendfile's extra system call.
@@ -118,7 +119,7 @@ func trim(p *rpc.Packet, offset, end uint64) {
 //
 // A replica's own file is sent only if cache is set: filling the page cache costs
 // several times what a direct read does, and pays only if others read there too.
-func (s *Store) Send(conn *rpc.BlockConn, want Range, cache bool, p *rpc.Packet) (int, error) {
+func (s *Store) Send(conn *transport.BlockConn, want Range, cache bool, p *rpc.Packet) (int, error) {
 	if want.Offset%chunkSize != 0 || want.End-want.Offset < minSend || !conn.CanSendFile() {
 		return 0, nil
 	}

@@ -5,8 +5,8 @@ import (
 	"io/fs"
 	"syscall"
 
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 var errNotAsEncoded = rpc.Errorf(rpc.Code_CORRUPT, "its bytes are not those that were encoded")

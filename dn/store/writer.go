@@ -7,9 +7,9 @@ import (
 	"sync"
 
 	"dfs/dn/buffer"
-	"dfs/internal/crc"
 	"dfs/internal/disk"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // maxSmall is the most that one sync puts in the log. More is worth a file, with

@@ -16,8 +16,8 @@ import (
 
 	"github.com/klauspost/reedsolomon"
 
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // Window is how much of each shard is coded at a time. It is a whole number of chunks.

@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"dfs/internal/crc"
 	"dfs/internal/erasure"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 var codings = []*rpc.Coding{{Data: 3, Parity: 2}, {Data: 6, Parity: 3}, {Data: 10, Parity: 4}}

@@ -18,8 +18,9 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
+	"dfs/rpc/transport"
 )
 
 // An invitation is a private key that the namenodes will let in once, with the
@@ -85,7 +86,7 @@ func (k *Keys) Join(ctx context.Context, invitation *rpc.Invitation, request *rp
 		admission, err = askLeader(ctx, invitee{invitation}, invitation.Addresses, rpc.TrustClient.Join, request)
 		return admission, err
 	})
-	if errors.Is(err, rpc.ErrRefused) {
+	if errors.Is(err, transport.ErrRefused) {
 		return nil, ErrSpentInvitation
 	}
 	return admission, err
@@ -140,7 +141,7 @@ func askLeader(ctx context.Context, keys rpc.Keys, addresses []string, call trus
 }
 
 func ask(ctx context.Context, keys rpc.Keys, address string, call trustCall, request *rpc.JoinRequest) (*rpc.Admission, error) {
-	conn, err := rpc.ConnectNamenode(keys, &rpc.Endpoint{Address: address})
+	conn, err := transport.ConnectNamenode(keys, &rpc.Endpoint{Address: address})
 	if err != nil {
 		return nil, err
 	}

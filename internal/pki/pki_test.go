@@ -15,6 +15,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 func must[T any](value T, err error) T {
@@ -44,7 +45,7 @@ func issue(t *testing.T, authority *Authority, credential *rpc.Credential, at ti
 // serve admits callers on loopback, and tells each its name as the server sees it.
 func serve(t *testing.T, keys *Keys) *rpc.Endpoint {
 	t.Helper()
-	listeners, endpoint, err := rpc.Listen("", "127.0.0.1:0")
+	listeners, endpoint, err := transport.Listen("", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -57,7 +58,7 @@ func serve(t *testing.T, keys *Keys) *rpc.Endpoint {
 			}
 			go func() {
 				defer conn.Close()
-				if secured, identity, err := rpc.Admit(context.Background(), keys, conn); err == nil {
+				if secured, identity, err := transport.Admit(context.Background(), keys, conn); err == nil {
 					_, _ = io.WriteString(secured, string(identity.Role[:4]))
 					_, _ = io.Copy(io.Discard, secured)
 				}
@@ -104,7 +105,7 @@ func TestWhoIsAdmitted(t *testing.T) {
 		"a foreign one":     {invitee{foreignInvitation}, rpc.RoleNamenode, "not the cluster that made"},
 	} {
 		got := make([]byte, 4)
-		conn, err := rpc.Dial(t.Context(), test.keys, endpoint, test.role)
+		conn, err := transport.Dial(t.Context(), test.keys, endpoint, test.role)
 		if err == nil {
 			_, err = io.ReadFull(conn, got)
 			_ = conn.Close()
@@ -128,7 +129,7 @@ func TestRevokingEndsConnectionsAndIsRemembered(t *testing.T) {
 	authority := newTestAuthority()
 	server := issue(t, authority, namenode, time.Now())
 	user := issue(t, authority, alice, time.Now())
-	conn := must(rpc.Dial(t.Context(), user, serve(t, server), rpc.RoleNamenode))
+	conn := must(transport.Dial(t.Context(), user, serve(t, server), rpc.RoleNamenode))
 	defer conn.Close()
 	if err := server.Revoke([]string{alice.Id}); err != nil {
 		t.Fatal(err)
@@ -136,7 +137,7 @@ func TestRevokingEndsConnectionsAndIsRemembered(t *testing.T) {
 	_, _ = io.ReadAll(conn) // returns only because the server has hung up
 
 	restarted := must(Open(server.dir))
-	if _, err := rpc.Dial(t.Context(), user, serve(t, restarted), rpc.RoleNamenode); !errors.Is(err, rpc.ErrRefused) {
+	if _, err := transport.Dial(t.Context(), user, serve(t, restarted), rpc.RoleNamenode); !errors.Is(err, transport.ErrRefused) {
 		t.Fatalf("after a restart: %v", err)
 	}
 }

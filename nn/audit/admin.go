@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // actions names the calls that are recorded, by their gRPC methods.
@@ -54,7 +55,7 @@ func (l *Log) recordCall(ctx context.Context, method string, subject proto.Messa
 	if action == "" || rpc.CodeOf(err) == rpc.Code_NOT_LEADER {
 		return
 	}
-	who := rpc.Peer(ctx)
+	who := transport.Peer(ctx)
 	event := &Event{Time: time.Now(), User: who.Name, UID: who.UID, Via: who.Principal(), Op: action}
 	if subject != nil {
 		text, _ := prototext.Marshal(subject)

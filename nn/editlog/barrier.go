@@ -8,8 +8,8 @@ import (
 
 	"go.etcd.io/raft/v3"
 
-	"dfs/internal/eager"
 	"dfs/internal/wake"
+	"dfs/rpc/transport/eager"
 )
 
 // Barrier returns once the machine has every edit that any member had applied

@@ -13,6 +13,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 const (
@@ -41,15 +42,15 @@ type dialFunc func(ctx context.Context, to *rpc.Endpoint, install bool) (sender,
 func dialNamenode(keys rpc.Keys) dialFunc {
 	return func(ctx context.Context, to *rpc.Endpoint, install bool) (sender, error) {
 		if !install {
-			link, err := rpc.DialLink(ctx, keys, to)
+			link, err := transport.DialLink(ctx, keys, to)
 			if err == nil {
 				return link, nil
 			}
-			if !errors.Is(err, rpc.ErrNoLinks) {
+			if !errors.Is(err, transport.ErrNoLinks) {
 				return nil, err
 			}
 		}
-		conn, err := rpc.ConnectNamenode(keys, to)
+		conn, err := transport.ConnectNamenode(keys, to)
 		if err != nil {
 			return nil, err
 		}

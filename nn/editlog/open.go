@@ -10,10 +10,10 @@ import (
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
-	"dfs/internal/eager"
 	"dfs/internal/wake"
 	"dfs/nn/editlog/store"
 	"dfs/rpc"
+	"dfs/rpc/transport/eager"
 )
 
 // Log is one member's view of the edit log. Its methods may be called concurrently.

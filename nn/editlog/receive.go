@@ -13,6 +13,7 @@ import (
 
 	"dfs/nn/editlog/store"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 const (
@@ -36,7 +37,7 @@ func (l *Log[T]) Register(server grpc.ServiceRegistrar) {
 }
 
 // ServeLink serves a Deliver call that came as a link, until it fails or ctx ends.
-func (l *Log[T]) ServeLink(ctx context.Context, link *rpc.ServerLink) {
+func (l *Log[T]) ServeLink(ctx context.Context, link *transport.ServerLink) {
 	link.Serve(ctx, func(recv func() (*rpc.RaftFrame, error)) error {
 		if err := link.Peer.Require(rpc.RoleNamenode); err != nil {
 			return err
@@ -57,7 +58,7 @@ func (s service) Deliver(stream rpc.Raft_DeliverServer) error { return s.deliver
 func (s service) Install(stream rpc.Raft_InstallServer) error { return s.install.serve(stream) }
 
 func (h handler) serve(stream grpc.ClientStreamingServer[rpc.RaftFrame, rpc.Empty]) error {
-	if err := rpc.Peer(stream.Context()).Require(rpc.RoleNamenode); err != nil {
+	if err := transport.Peer(stream.Context()).Require(rpc.RoleNamenode); err != nil {
 		return err
 	}
 	if err := h(stream.Context(), stream.Recv); err != nil && !errors.Is(err, io.EOF) {

@@ -14,6 +14,7 @@ import (
 
 	"dfs/internal/disk"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // served is a member on the real disk, behind a real gRPC server.
@@ -36,17 +37,17 @@ func serve(t testing.TB, config Config) *served {
 	if config.Keys != nil {
 		address = "127.0.0.1:0"
 	}
-	listeners, endpoint, err := rpc.Listen(config.Endpoint.Socket, address)
+	listeners, endpoint, err := transport.Listen(config.Endpoint.Socket, address)
 	must(t, err)
 	config.Endpoint = endpoint
 	n, err := start(config)
 	must(t, err)
 	links, endLinks := context.WithCancel(context.Background())
-	take := rpc.Takers{Link: func(link *rpc.ServerLink) { go n.log.ServeLink(links, link) }}
+	take := transport.Takers{Link: func(link *transport.ServerLink) { go n.log.ServeLink(links, link) }}
 	if config.Name == "nn3" { // is not yet upgraded
 		take.Link = nil
 	}
-	server := rpc.NewServer(config.Keys, take)
+	server := transport.NewServer(config.Keys, take)
 	n.log.Register(server)
 	for _, listener := range listeners {
 		go func() { _ = server.Serve(listener) }()

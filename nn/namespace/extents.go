@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"dfs/internal/crc"
+	"dfs/rpc/crc"
 )
 
 // A file's extents form a B-tree whose root is in the inode, so most files have no

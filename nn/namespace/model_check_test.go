@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // check compares all that can be seen with the model. It finishes the chores only on

@@ -13,8 +13,8 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // The model is a tree of Go values whose snapshots are deep copies. It has no trash:

@@ -37,7 +37,7 @@ func writeRelayOverlay(dir string) (original, changed string, err error) {
 	}
 	before, after, found := bytes.Cut(source, []byte("socketPrefix+to.Socket"))
 	if !found {
-		return "", "", errors.New("rpc.Dial has changed: adapt writeRelayOverlay")
+		return "", "", errors.New("transport.Dial has changed: adapt writeRelayOverlay")
 	}
 	return original, changed, os.WriteFile(changed, fmt.Appendf(nil, "%ssocketPrefix+os.Getenv(%q)+to.Socket%s", before, relaysVariable, after), 0o644)
 }

@@ -9,8 +9,8 @@ import (
 
 	"dfs/internal/health"
 	"dfs/internal/pki"
-	"dfs/internal/setup"
 	"dfs/rpc"
+	"dfs/setup"
 )
 
 // each runs a script on several hosts, and returns all their output.

@@ -14,6 +14,7 @@ import (
 
 	"dfs/client"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // The clients of a history make, remove, rename and look up a few symbolic links. Each
@@ -167,7 +168,7 @@ func TestHistoriesAreLinearizableUnderPartitionsAndKills(t *testing.T) {
 func TestADeposedLeaderAnswersNoRead(t *testing.T) {
 	s := newSite(t, "nn1 nn2 nn3 dn1")
 	admin, leader := s.admit(&rpc.Credential{Role: "admin", Name: "a"}), s.Host(s.leader())
-	session := must(rpc.DialSession(t.Context(), admin.keys, &rpc.Endpoint{Address: leader.IP + ":9820"}))
+	session := must(transport.DialSession(t.Context(), admin.keys, &rpc.Endpoint{Address: leader.IP + ":9820"}))
 	check(t, session.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
 	_, _ = session.Recv() // if it has lost the lead already, the next one fails too
 

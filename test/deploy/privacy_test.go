@@ -13,6 +13,7 @@ import (
 	"dfs/client"
 	"dfs/internal/config"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 func (p party) do(t *testing.T, request *rpc.Request) (*rpc.Reply, error) {
@@ -27,7 +28,7 @@ func byPath(path string) *rpc.Ref { return &rpc.Ref{Path: []byte(path), Follow: 
 
 // readBlock asks the datanode for an extent's bytes, with any token.
 func (s *site) readBlock(p party, extent *rpc.Extent, token []byte) (string, error) {
-	pool := rpc.NewPool(p.keys)
+	pool := transport.NewPool(p.keys)
 	defer pool.Close()
 	data := make([]byte, extent.Length)
 	request := &rpc.BlockRequest{Block: extent.Block, Offset: extent.BlockOffset, Token: token}
@@ -138,8 +139,8 @@ func TestOversizedMessagesAreRefusedInBoundedMemory(t *testing.T) {
 	_, err := rpc.NewTrustClient(s.namenode(user.keys)).Renew(t.Context(), &rpc.JoinRequest{PublicKey: make([]byte, huge)})
 	contains(t, fmt.Sprint(err), "larger than max")
 
-	dial := func() *rpc.ClientSession {
-		return must(rpc.DialSession(t.Context(), user.keys, s.endpoint(rpc.RoleNamenode)))
+	dial := func() *transport.ClientSession {
+		return must(transport.DialSession(t.Context(), user.keys, s.endpoint(rpc.RoleNamenode)))
 	}
 	flood := dial()
 	_ = flood.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol, Name: string(make([]byte, huge))}})
@@ -157,9 +158,9 @@ func TestOversizedMessagesAreRefusedInBoundedMemory(t *testing.T) {
 	}
 	expect(t, "a large change", replies[0].Error.Err(), rpc.Code_TOO_BIG)
 
-	conn := must(rpc.Dial(t.Context(), user.keys, s.endpoint(rpc.RoleDatanode), rpc.RoleDatanode))
+	conn := must(transport.Dial(t.Context(), user.keys, s.endpoint(rpc.RoleDatanode), rpc.RoleDatanode))
 	defer conn.Close()
-	blocks := rpc.NewBlockConn(conn)
+	blocks := transport.NewBlockConn(conn)
 	check(t, blocks.QueueRequest(&rpc.BlockRequest{Token: make([]byte, huge)}))
 	_ = blocks.Flush() // the datanode may hang up before the end
 	if _, err := blocks.ReceivePacket(nil); err == nil || rpc.CodeOf(err) == rpc.Code_BAD_TOKEN {

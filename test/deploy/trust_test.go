@@ -15,8 +15,9 @@ import (
 
 	"dfs/client"
 	"dfs/internal/pki"
-	"dfs/internal/setup"
 	"dfs/rpc"
+	"dfs/rpc/transport"
+	"dfs/setup"
 )
 
 // party is someone who has joined from the test's own process.
@@ -61,7 +62,7 @@ func (s *site) endpoint(role rpc.Role) *rpc.Endpoint {
 
 func (s *site) namenode(keys rpc.Keys) *grpc.ClientConn {
 	s.t.Helper()
-	conn, err := rpc.ConnectNamenode(keys, s.endpoint(rpc.RoleNamenode))
+	conn, err := transport.ConnectNamenode(keys, s.endpoint(rpc.RoleNamenode))
 	check(s.t, err)
 	s.t.Cleanup(func() { _ = conn.Close() })
 	return conn
@@ -70,7 +71,7 @@ func (s *site) namenode(keys rpc.Keys) *grpc.ClientConn {
 var nodeRoles = []rpc.Role{rpc.RoleNamenode, rpc.RoleDatanode}
 
 func (s *site) dial(keys rpc.Keys, role rpc.Role) error {
-	conn, err := rpc.Dial(s.t.Context(), keys, s.endpoint(role), role)
+	conn, err := transport.Dial(s.t.Context(), keys, s.endpoint(role), role)
 	if err == nil {
 		_ = conn.Close()
 	}
@@ -118,7 +119,7 @@ func TestOnlyAGoodCertificateGetsIn(t *testing.T) {
 	foreign := reissue(t, filepath.Join(s.admitUser("foreign", 1003).dir, "keys"), other, own, 0)
 	expired := reissue(t, filepath.Join(s.admitUser("expired", 1004).dir, "keys"), own, own, 400*day)
 
-	open, err := rpc.Dial(t.Context(), revoked.keys, s.endpoint(rpc.RoleDatanode), rpc.RoleDatanode)
+	open, err := transport.Dial(t.Context(), revoked.keys, s.endpoint(rpc.RoleDatanode), rpc.RoleDatanode)
 	check(t, err)
 	defer open.Close()
 	s.Host("nn1").Shell("dfs admin revoke revoked")
@@ -135,7 +136,7 @@ func TestOnlyAGoodCertificateGetsIn(t *testing.T) {
 	for _, role := range nodeRoles {
 		expect(t, "a good certificate", s.dial(good.keys, role), rpc.Code_OK)
 		for name, keys := range map[string]*pki.Keys{"foreign": foreign, "expired": expired, "revoked": revoked.keys} {
-			if err := s.dial(keys, role); !errors.Is(err, rpc.ErrRefused) {
+			if err := s.dial(keys, role); !errors.Is(err, transport.ErrRefused) {
 				t.Errorf("the %s answered the %s certificate with: %v", role, name, err)
 			}
 		}
@@ -146,7 +147,7 @@ func TestOnlyAGoodCertificateGetsIn(t *testing.T) {
 		}
 		_ = conn.Close()
 	}
-	_, err = rpc.Dial(t.Context(), good.keys, s.endpoint(rpc.RoleDatanode), rpc.RoleNamenode)
+	_, err = transport.Dial(t.Context(), good.keys, s.endpoint(rpc.RoleDatanode), rpc.RoleNamenode)
 	expect(t, "a datanode where a namenode should be", err, rpc.Code_UNAUTHENTICATED)
 
 	// Run by root, a namenode's socket is open to the machine's users. They need certificates too.

@@ -14,13 +14,14 @@ import (
 	"dfs/internal/health"
 	"dfs/nn/editlog/store"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 	"dfs/test/cluster"
 )
 
 // checkpoint has a namenode write an image.
 func (r *rig) checkpoint(name string) {
 	r.t.Helper()
-	conn, err := rpc.ConnectNamenode(nil, &rpc.Endpoint{Socket: config.Socket(r.Folder(name)), Owner: uint32(os.Geteuid())})
+	conn, err := transport.ConnectNamenode(nil, &rpc.Endpoint{Socket: config.Socket(r.Folder(name)), Owner: uint32(os.Geteuid())})
 	r.must(err)
 	defer conn.Close()
 	_, err = rpc.NewAdminClient(conn).Checkpoint(ctx, &rpc.Empty{})

@@ -7,6 +7,7 @@ import (
 	"dfs/client"
 	"dfs/internal/health"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 	"dfs/test/cluster"
 )
 
@@ -19,7 +20,7 @@ func simulateDatanodes(t *testing.T, c *cluster.Cluster, first, count int) {
 		t.Fatal(err)
 	}
 	for number := first; number < first+count; number++ {
-		conn, err := rpc.ConnectNamenode(nil, config.Namenodes[0])
+		conn, err := transport.ConnectNamenode(nil, config.Namenodes[0])
 		if err != nil {
 			t.Fatal(err)
 		}

@@ -16,6 +16,7 @@ import (
 	"dfs/internal/settings"
 	"dfs/internal/wake"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // These are a real datanode's.
@@ -72,7 +73,7 @@ func (f *fleet) detachAll() {
 // attach opens a new stream in place of any older one.
 func (d *datanode) attach() {
 	d.detach()
-	conn, err := rpc.ConnectNamenode(nil, d.namenode)
+	conn, err := transport.ConnectNamenode(nil, d.namenode)
 	require.OK(d.tb, err)
 	ctx, cancel := context.WithCancel(context.Background())
 	var running sync.WaitGroup

@@ -15,6 +15,7 @@ import (
 
 	"dfs/internal/require"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 var (
@@ -51,7 +52,7 @@ func TestSilentDatanodesHoldUpNoOthers(t *testing.T) {
 	s := newSite(t, shape{files: 100, datanodes: 2 * rackSize})
 	s.Restart(namenode)
 	s.dfs = s.Client()
-	conn, err := rpc.ConnectNamenode(nil, s.fleet.namenode)
+	conn, err := transport.ConnectNamenode(nil, s.fleet.namenode)
 	require.OK(t, err)
 	defer conn.Close()
 	silent, others := s.fleet.nodes[:10], s.fleet.nodes[10:]

@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"dfs/dn/memo"
-	"dfs/internal/crc"
 	"dfs/internal/disk"
+	"dfs/rpc/crc"
 	"dfs/test/cluster"
 )
 

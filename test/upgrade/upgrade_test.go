@@ -12,6 +12,7 @@ import (
 	"dfs/internal/health"
 	"dfs/internal/require"
 	"dfs/rpc"
+	"dfs/rpc/transport"
 	"dfs/test/cluster"
 )
 
@@ -91,7 +92,7 @@ func (s *site) awaitEqualHashes(level rpc.Level) {
 }
 
 func (s *site) checkpoint(name string) {
-	conn, err := rpc.ConnectNamenode(nil, &rpc.Endpoint{Socket: config.Socket(s.Folder(name)), Owner: uint32(os.Geteuid())})
+	conn, err := transport.ConnectNamenode(nil, &rpc.Endpoint{Socket: config.Socket(s.Folder(name)), Owner: uint32(os.Geteuid())})
 	s.must(err)
 	defer conn.Close()
 	_, err = rpc.NewAdminClient(conn).Checkpoint(s.t.Context(), &rpc.Empty{})

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"dfs/client"
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // Hadoop's client can decode only HDFS's first kind of checksum, which depends on

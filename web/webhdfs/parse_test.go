@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 func FuzzParams(f *testing.F) {

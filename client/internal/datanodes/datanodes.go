@@ -17,6 +17,7 @@ import (
 	"time"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 const (
@@ -30,7 +31,7 @@ type Meter struct{ Read, Written atomic.Uint64 }
 
 // Set is a client's view of the datanodes. It is safe for concurrent use.
 type Set struct {
-	pool     *rpc.Pool
+	pool     *transport.Pool
 	meter    *Meter
 	reader   uint64
 	corrupt  func(*rpc.ReportCorrupt)
@@ -47,7 +48,7 @@ type culprit struct {
 }
 
 // NewSet returns a set that tells corrupt of each bad replica that it reads.
-func NewSet(pool *rpc.Pool, meter *Meter, corrupt func(*rpc.ReportCorrupt)) *Set {
+func NewSet(pool *transport.Pool, meter *Meter, corrupt func(*rpc.ReportCorrupt)) *Set {
 	return &Set{pool: pool, meter: meter, reader: rand.Uint64() | 1, corrupt: corrupt, shunned: map[culprit]time.Time{}}
 }
 

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"dfs/rpc"
+	"dfs/rpc/transport"
 )
 
 // Fault is the failure of a datanode in a chain. The writing can go on in another block.
@@ -28,7 +29,7 @@ type Stream struct {
 	set      *Set
 	ctx      context.Context
 	chain    []*rpc.Datanode
-	conn     *rpc.BlockConn
+	conn     *transport.BlockConn
 	patience time.Duration
 	began    time.Time
 	shunned  []string    // when it began

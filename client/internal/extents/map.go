@@ -6,8 +6,8 @@ import (
 	"slices"
 	"sort"
 
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // maxKnown bounds a Map. Past it, the Map starts again.

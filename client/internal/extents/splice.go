@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"slices"
 
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // Committed is a file as of its last commit.

@@ -6,8 +6,8 @@ import (
 	"slices"
 	"testing"
 
-	"dfs/internal/crc"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // file is a namenode's record of a file that lies in one endless block.

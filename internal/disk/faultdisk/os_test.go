@@ -10,9 +10,9 @@ import (
 	"syscall"
 	"testing"
 
-	"dfs/internal/crc"
 	"dfs/internal/disk"
 	"dfs/internal/disk/faultdisk"
+	"dfs/rpc/crc"
 )
 
 // TestAgreesWithTheRealDisk makes the same random calls on both.

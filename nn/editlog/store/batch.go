@@ -26,7 +26,7 @@ import (
 
 	"go.etcd.io/raft/v3/raftpb"
 
-	"dfs/internal/crc"
+	"dfs/rpc/crc"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 
 	"go.etcd.io/raft/v3/raftpb"
 
-	"dfs/internal/crc"
 	"dfs/internal/disk"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 // replayBytes replays a segment, and checks that what comes out is a log.

@@ -14,10 +14,10 @@ import (
 	"google.golang.org/protobuf/proto"
 	"pgregory.net/rapid"
 
-	"dfs/internal/crc"
 	"dfs/internal/disk"
 	"dfs/internal/disk/faultdisk"
 	"dfs/rpc"
+	"dfs/rpc/crc"
 )
 
 type failer interface {

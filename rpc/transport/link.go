@@ -1,4 +1,4 @@
-package rpc
+package transport
 
 import (
 	"cmp"
@@ -6,6 +6,8 @@ import (
 	"errors"
 	"io"
 	"time"
+
+	"dfs/rpc"
 
 	"golang.org/x/sys/unix"
 	"google.golang.org/protobuf/proto"
@@ -31,17 +33,17 @@ type ClientLink struct {
 }
 
 // ErrNoLinks is how a namenode of version 0.1 answers, in the middle of an upgrade.
-var ErrNoLinks = Errorf(Code_UNAVAILABLE, "the namenode hung up")
+var ErrNoLinks = rpc.Errorf(rpc.Code_UNAVAILABLE, "the namenode hung up")
 
 // DialLink opens a link, which lasts until ctx ends.
-func DialLink(ctx context.Context, keys Keys, to *Endpoint) (*ClientLink, error) {
+func DialLink(ctx context.Context, keys rpc.Keys, to *rpc.Endpoint) (*ClientLink, error) {
 	conn, err := dialNamenode(ctx, keys, to, forLink)
 	if err != nil {
 		return nil, err
 	}
 	link := &ClientLink{stream: newStream(conn), ended: make(chan struct{})}
 	context.AfterFunc(ctx, link.Close)
-	if _, err := await[Error](link.stream); err != nil {
+	if _, err := await[rpc.Error](link.stream); err != nil {
 		link.Close()
 		return nil, ErrNoLinks
 	}
@@ -57,14 +59,14 @@ func DialLink(ctx context.Context, keys Keys, to *Endpoint) (*ClientLink, error)
 func (k *ClientLink) awaitEnd() {
 	defer close(k.ended)
 	defer k.socket.Close()
-	reason, err := await[Error](k.stream)
-	if k.reason = err; reason.GetCode() != Code_OK {
+	reason, err := await[rpc.Error](k.stream)
+	if k.reason = err; reason.GetCode() != rpc.Code_OK {
 		k.reason = reason
 	}
 }
 
 // Send fails with io.EOF if the link has ended. CloseAndRecv then says why.
-func (k *ClientLink) Send(frame *RaftFrame) error {
+func (k *ClientLink) Send(frame *rpc.RaftFrame) error {
 	if k.send(frame) != nil {
 		return io.EOF
 	}
@@ -72,12 +74,12 @@ func (k *ClientLink) Send(frame *RaftFrame) error {
 }
 
 // Offer is Send for a caller who cannot wait. It says whether it took the frame.
-func (k *ClientLink) Offer(frame *RaftFrame) bool {
+func (k *ClientLink) Offer(frame *rpc.RaftFrame) bool {
 	return k.socket.Offer(func() error { return k.send(frame) })
 }
 
 // CloseAndRecv ends the link, and returns the other side's reason if it had one.
-func (k *ClientLink) CloseAndRecv() (*Empty, error) {
+func (k *ClientLink) CloseAndRecv() (*rpc.Empty, error) {
 	_ = k.socket.CloseWrite()
 	<-k.ended
 	return nil, k.reason
@@ -86,16 +88,16 @@ func (k *ClientLink) CloseAndRecv() (*Empty, error) {
 // ServerLink is the end of a link that was called.
 type ServerLink struct {
 	*stream
-	Peer    Identity
+	Peer    rpc.Identity
 	drained bool // the last read found nothing
 }
 
 // Serve gives serve a way to read the frames, and tells the caller how that ended.
 // It closes the link, at the latest when ctx ends.
-func (k *ServerLink) Serve(ctx context.Context, serve func(recv func() (*RaftFrame, error)) error) {
+func (k *ServerLink) Serve(ctx context.Context, serve func(recv func() (*rpc.RaftFrame, error)) error) {
 	defer k.Close()
 	defer context.AfterFunc(ctx, k.Close)()
-	if k.send(new(Error)) != nil {
+	if k.send(new(rpc.Error)) != nil {
 		return
 	}
 	err := serve(k.recv)
@@ -103,11 +105,11 @@ func (k *ServerLink) Serve(ctx context.Context, serve func(recv func() (*RaftFra
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
-	_ = k.send(cmp.Or(AsError(err), new(Error)))
+	_ = k.send(cmp.Or(rpc.AsError(err), new(rpc.Error)))
 }
 
 // recv waits for a frame. It fails with io.EOF once the caller has hung up.
-func (k *ServerLink) recv() (*RaftFrame, error) {
+func (k *ServerLink) recv() (*rpc.RaftFrame, error) {
 	for {
 		if k.drained {
 			// It does not poll: whoever the answer is for does, and one is enough.
@@ -126,8 +128,8 @@ func (k *ServerLink) recv() (*RaftFrame, error) {
 
 // join returns the frames that have come as one, or nil. The reader may be the one
 // who syncs, so what came during one sync must share the next.
-func (k *ServerLink) join() (*RaftFrame, error) {
-	joined, size := new(RaftFrame), 0
+func (k *ServerLink) join() (*rpc.RaftFrame, error) {
+	joined, size := new(rpc.RaftFrame), 0
 	for size < joinedSize {
 		frame, err := k.nextFrame()
 		k.drained = frame == nil && err == nil
@@ -138,7 +140,7 @@ func (k *ServerLink) join() (*RaftFrame, error) {
 			break // after an error, the next read fails too
 		}
 		if err := (proto.UnmarshalOptions{Merge: true}).Unmarshal(frame, joined); err != nil {
-			return nil, Errorf(Code_INVALID, "%v", err)
+			return nil, rpc.Errorf(rpc.Code_INVALID, "%v", err)
 		}
 		size += lengthSize + len(frame)
 	}

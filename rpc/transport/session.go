@@ -1,11 +1,13 @@
-package rpc
+package transport
 
 import (
 	"context"
 	"net"
 	"sync"
 
-	"dfs/internal/eager"
+	"dfs/rpc"
+
+	"dfs/rpc/transport/eager"
 )
 
 // A client's session is one stream of Requests and one of Replies, on a connection
@@ -20,8 +22,8 @@ const (
 	forLink    = 'L'
 )
 
-func dialNamenode(ctx context.Context, keys Keys, to *Endpoint, purpose byte) (net.Conn, error) {
-	conn, err := Dial(ctx, keys, to, RoleNamenode)
+func dialNamenode(ctx context.Context, keys rpc.Keys, to *rpc.Endpoint, purpose byte) (net.Conn, error) {
+	conn, err := Dial(ctx, keys, to, rpc.RoleNamenode)
 	if err != nil {
 		return nil, broken(err)
 	}
@@ -38,12 +40,12 @@ type ClientSession struct {
 	unhook func() bool
 
 	receiving sync.Mutex // guards the rest
-	deliver   func(*Replies)
+	deliver   func(*rpc.Replies)
 	ended     error
 }
 
 // DialSession opens a stream, which lasts until ctx ends or receiving fails.
-func DialSession(ctx context.Context, keys Keys, to *Endpoint) (*ClientSession, error) {
+func DialSession(ctx context.Context, keys rpc.Keys, to *rpc.Endpoint) (*ClientSession, error) {
 	conn, err := dialNamenode(ctx, keys, to, forSession)
 	if err != nil {
 		return nil, err
@@ -54,11 +56,11 @@ func DialSession(ctx context.Context, keys Keys, to *Endpoint) (*ClientSession, 
 }
 
 // Send sends a message.
-func (s *ClientSession) Send(requests *Requests) error { return s.send(requests) }
+func (s *ClientSession) Send(requests *rpc.Requests) error { return s.send(requests) }
 
 // Recv waits for a message, or for the error with which the stream ends. It is not
 // for use during Serve.
-func (s *ClientSession) Recv() (*Replies, error) {
+func (s *ClientSession) Recv() (*rpc.Replies, error) {
 	for {
 		if replies := s.next(); replies != nil || s.ended != nil {
 			return replies, s.ended
@@ -68,11 +70,11 @@ func (s *ClientSession) Recv() (*Replies, error) {
 }
 
 // next returns a message that has come, or nil.
-func (s *ClientSession) next() *Replies {
+func (s *ClientSession) next() *rpc.Replies {
 	if s.ended != nil {
 		return nil
 	}
-	replies, err := receive[Replies](s.stream)
+	replies, err := receive[rpc.Replies](s.stream)
 	if err == nil {
 		err = replies.GetEnd().Err()
 	}
@@ -85,7 +87,7 @@ func (s *ClientSession) next() *Replies {
 }
 
 // Serve delivers messages, one at a time, and returns why the stream has ended.
-func (s *ClientSession) Serve(deliver func(*Replies)) error {
+func (s *ClientSession) Serve(deliver func(*rpc.Replies)) error {
 	for {
 		s.receiving.Lock()
 		s.deliver = deliver
@@ -132,14 +134,14 @@ func (s *ClientSession) Poll(habit *eager.Habit, done func() bool) {
 // ServerSession is the namenode's end of a session's stream.
 type ServerSession struct {
 	*stream
-	Peer Identity
+	Peer rpc.Identity
 }
 
 // Send sends a message.
-func (s *ServerSession) Send(replies *Replies) error { return s.send(replies) }
+func (s *ServerSession) Send(replies *rpc.Replies) error { return s.send(replies) }
 
 // Next returns a message that has come, or nil.
-func (s *ServerSession) Next() (*Requests, error) { return receive[Requests](s.stream) }
+func (s *ServerSession) Next() (*rpc.Requests, error) { return receive[rpc.Requests](s.stream) }
 
 // HasMore says whether any of another message has come.
 func (s *ServerSession) HasMore() bool { return s.taken < len(s.received) || s.socket.Readable.Ready() }
@@ -148,4 +150,4 @@ func (s *ServerSession) HasMore() bool { return s.taken < len(s.received) || s.s
 func (s *ServerSession) Readable() *eager.Event { return &s.socket.Readable }
 
 // Recv waits for a message.
-func (s *ServerSession) Recv() (*Requests, error) { return await[Requests](s.stream) }
+func (s *ServerSession) Recv() (*rpc.Requests, error) { return await[rpc.Requests](s.stream) }

@@ -1,4 +1,4 @@
-package rpc
+package transport
 
 import (
 	"bytes"
@@ -6,6 +6,8 @@ import (
 	"net"
 	"os"
 	"testing"
+
+	"dfs/rpc"
 
 	"google.golang.org/protobuf/proto"
 )
@@ -28,9 +30,9 @@ func (c *trickle) Read(p []byte) (int, error) {
 }
 
 // drain returns the messages that a stream has, up to its first error.
-func drain(s *stream) (all []*Requests) {
+func drain(s *stream) (all []*rpc.Requests) {
 	for {
-		message, err := receive[Requests](s)
+		message, err := receive[rpc.Requests](s)
 		if err != nil {
 			return all
 		}
@@ -56,11 +58,11 @@ func FuzzStream(f *testing.F) {
 }
 
 func TestAStreamTakesMessagesOfAnySizeInAnyPieces(t *testing.T) {
-	for _, piece := range []int{1, 3, leastRead + 1, MaxMessage} {
+	for _, piece := range []int{1, 3, leastRead + 1, rpc.MaxMessage} {
 		echo := &stream{conn: &trickle{piece: piece}}
-		var sent []*Requests
+		var sent []*rpc.Requests
 		for _, size := range []int{0, 1, leastRead, keptBuffer + 1, 0, 5} {
-			sent = append(sent, &Requests{Hello: &Hello{Name: string(bytes.Repeat([]byte{'a' + byte(len(sent))}, size))}}, &Requests{})
+			sent = append(sent, &rpc.Requests{Hello: &rpc.Hello{Name: string(bytes.Repeat([]byte{'a' + byte(len(sent))}, size))}}, &rpc.Requests{})
 		}
 		for _, message := range sent {
 			if err := echo.send(message); err != nil {
@@ -71,7 +73,7 @@ func TestAStreamTakesMessagesOfAnySizeInAnyPieces(t *testing.T) {
 	}
 }
 
-func wantMessages(t *testing.T, got, want []*Requests) {
+func wantMessages(t *testing.T, got, want []*rpc.Requests) {
 	t.Helper()
 	if len(got) != len(want) {
 		t.Fatalf("%d messages came back as %d", len(want), len(got))

@@ -4,7 +4,7 @@ import (
 	"slices"
 	"strings"
 
-	"dfs/internal/shell/glob"
+	"dfs/shell/glob"
 )
 
 // term is a part of an expression. The next one is tried only if it holds.

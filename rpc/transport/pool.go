@@ -1,10 +1,12 @@
-package rpc
+package transport
 
 import (
 	"context"
 	"errors"
 	"sync"
 	"time"
+
+	"dfs/rpc"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 
 // Pool keeps connections to datanodes between exchanges.
 type Pool struct {
-	keys Keys
+	keys rpc.Keys
 
 	mu     sync.Mutex
 	idle   map[poolKey][]idleConn // newest last
@@ -28,7 +30,7 @@ type Pool struct {
 // poolKey holds the endpoint, not the name: a datanode's pool is told both by writers.
 type poolKey struct{ address, socket, machine string }
 
-func keyOf(node *Datanode) poolKey {
+func keyOf(node *rpc.Datanode) poolKey {
 	to := node.GetEndpoint()
 	return poolKey{to.GetAddress(), to.GetSocket(), to.GetMachine()}
 }
@@ -39,11 +41,11 @@ type idleConn struct {
 }
 
 // NewPool returns a pool that dials with the keys.
-func NewPool(keys Keys) *Pool { return &Pool{keys: keys, idle: map[poolKey][]idleConn{}} }
+func NewPool(keys rpc.Keys) *Pool { return &Pool{keys: keys, idle: map[poolKey][]idleConn{}} }
 
 // Get returns a connection with no deadline. Put it back after an exchange that
 // ended well, and close it after any other.
-func (p *Pool) Get(ctx context.Context, node *Datanode) (*BlockConn, error) {
+func (p *Pool) Get(ctx context.Context, node *rpc.Datanode) (*BlockConn, error) {
 	for {
 		idle, ok := p.take(keyOf(node))
 		if !ok {
@@ -55,7 +57,7 @@ func (p *Pool) Get(ctx context.Context, node *Datanode) (*BlockConn, error) {
 		}
 		_ = idle.conn.Close()
 	}
-	conn, err := Dial(ctx, p.keys, node.GetEndpoint(), RoleDatanode)
+	conn, err := Dial(ctx, p.keys, node.GetEndpoint(), rpc.RoleDatanode)
 	if err != nil {
 		return nil, err
 	}
@@ -76,7 +78,7 @@ func (p *Pool) take(key poolKey) (idleConn, bool) {
 }
 
 // Put keeps a connection for the next exchange with the node.
-func (p *Pool) Put(node *Datanode, conn *BlockConn) {
+func (p *Pool) Put(node *rpc.Datanode, conn *BlockConn) {
 	key := keyOf(node)
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -116,7 +118,7 @@ func (p *Pool) Close() {
 // Read fills buffer from a replica, starting at request.Offset, and verifies it.
 // It gives up if the node takes longer than patience over any one packet. It
 // returns how many bytes at the start of buffer are good.
-func (p *Pool) Read(ctx context.Context, node *Datanode, request *BlockRequest, buffer []byte, patience time.Duration) (int, error) {
+func (p *Pool) Read(ctx context.Context, node *rpc.Datanode, request *rpc.BlockRequest, buffer []byte, patience time.Duration) (int, error) {
 	dialing, cancel := context.WithTimeout(ctx, patience)
 	conn, err := p.Get(dialing, node)
 	cancel()
@@ -124,7 +126,7 @@ func (p *Pool) Read(ctx context.Context, node *Datanode, request *BlockRequest, 
 		return 0, err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	request.Op, request.Length = BlockRequest_READ, uint64(len(buffer))
+	request.Op, request.Length = rpc.BlockRequest_READ, uint64(len(buffer))
 	n, err := conn.read(request, buffer, patience)
 	switch {
 	case !stop():
@@ -137,7 +139,7 @@ func (p *Pool) Read(ctx context.Context, node *Datanode, request *BlockRequest, 
 	return n, nil
 }
 
-func (c *BlockConn) read(request *BlockRequest, buffer []byte, patience time.Duration) (n int, err error) {
+func (c *BlockConn) read(request *rpc.BlockRequest, buffer []byte, patience time.Duration) (n int, err error) {
 	if err := c.QueueRequest(request); err != nil {
 		return 0, err
 	}
@@ -151,7 +153,7 @@ func (c *BlockConn) read(request *BlockRequest, buffer []byte, patience time.Dur
 		}
 		end := n + len(packet.Data)
 		if packet.Offset != request.Offset+uint64(n) || packet.Last != (end == len(buffer)) || (end == n && !packet.Last) {
-			return n, Errorf(Code_IO, "the datanode sent another range than was asked for")
+			return n, rpc.Errorf(rpc.Code_IO, "the datanode sent another range than was asked for")
 		}
 		if err := packet.Verify(); err != nil {
 			return n, err

@@ -1,9 +1,11 @@
-package rpc
+package transport
 
 import (
 	"bytes"
 	"net"
 	"testing"
+
+	"dfs/rpc"
 
 	"google.golang.org/protobuf/proto"
 )
@@ -27,9 +29,9 @@ func FuzzFramesComeBackAsSent(f *testing.F) {
 	f.Add(uint32(4095), bytes.Repeat([]byte("data"), 5000), true, false)
 	f.Fuzz(func(t *testing.T, offset uint32, data []byte, sync, last bool) {
 		conn, _ := onTape(nil)
-		data = data[:min(len(data), MaxPacket)]
-		request, ack := &BlockRequest{Offset: uint64(offset), Token: data[:min(len(data), 100)]}, &BlockAck{Length: uint64(offset), Synced: 1}
-		sent := Packet{Offset: uint64(offset), Data: data, Sums: AppendSums(nil, uint64(offset), data), Sync: sync, Last: last}
+		data = data[:min(len(data), rpc.MaxPacket)]
+		request, ack := &rpc.BlockRequest{Offset: uint64(offset), Token: data[:min(len(data), 100)]}, &rpc.BlockAck{Length: uint64(offset), Synced: 1}
+		sent := rpc.Packet{Offset: uint64(offset), Data: data, Sums: rpc.AppendSums(nil, uint64(offset), data), Sync: sync, Last: last}
 		if conn.QueueRequest(request) != nil || conn.SendPacket(&sent) != nil || conn.SendAck(ack) != nil {
 			t.Fatal("cannot send")
 		}
@@ -41,7 +43,7 @@ func FuzzFramesComeBackAsSent(f *testing.F) {
 			t.Fatalf("got another packet: %v", err)
 		}
 		if len(data) > 0 {
-			if got.Data[int(offset)%len(data)]++; CodeOf(got.Verify()) != Code_CORRUPT {
+			if got.Data[int(offset)%len(data)]++; rpc.CodeOf(got.Verify()) != rpc.Code_CORRUPT {
 				t.Fatal("a changed byte passed")
 			}
 		}
@@ -53,20 +55,20 @@ func FuzzFramesComeBackAsSent(f *testing.F) {
 
 func FuzzAnyBytesAreReceivedInBoundedMemory(f *testing.F) {
 	conn, recorded := onTape(nil)
-	_ = conn.QueueRequest(&BlockRequest{Block: 1, Chain: []*Datanode{{Name: "next"}}})
-	_ = conn.SendPacket(&Packet{Data: []byte("data"), Sums: AppendSums(nil, 0, []byte("data"))})
-	_ = conn.SendAck(&BlockAck{Error: Errorf(Code_IO, "failed")})
+	_ = conn.QueueRequest(&rpc.BlockRequest{Block: 1, Chain: []*rpc.Datanode{{Name: "next"}}})
+	_ = conn.SendPacket(&rpc.Packet{Data: []byte("data"), Sums: rpc.AppendSums(nil, 0, []byte("data"))})
+	_ = conn.SendAck(&rpc.BlockAck{Error: rpc.Errorf(rpc.Code_IO, "failed")})
 	f.Add(recorded.Bytes())
 	for kind := range byte(4) {
-		f.Add([]byte{Protocol, kind, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0x7f})
+		f.Add([]byte{rpc.Protocol, kind, 0, 0, 0, 0, 0, 0, 0xff, 0xff, 0xff, 0x7f})
 	}
-	buffer := make([]byte, 2*ChunkSize)
+	buffer := make([]byte, 2*rpc.ChunkSize)
 	f.Fuzz(func(t *testing.T, contents []byte) {
 		for first := range 3 {
 			conn, _ := onTape(contents)
 			var err error
 			for kind := first; err == nil; kind++ {
-				var p Packet
+				var p rpc.Packet
 				switch kind % 3 {
 				case 0:
 					_, err = conn.ReceiveRequest()
@@ -75,7 +77,7 @@ func FuzzAnyBytesAreReceivedInBoundedMemory(f *testing.F) {
 				case 2:
 					_, err = conn.ReceiveAck()
 				}
-				if err == nil && p.Verify() == nil && !bytes.Equal(p.Sums, AppendSums(nil, p.Offset, p.Data)) {
+				if err == nil && p.Verify() == nil && !bytes.Equal(p.Sums, rpc.AppendSums(nil, p.Offset, p.Data)) {
 					t.Fatal("wrong checksums passed")
 				}
 			}
@@ -87,8 +89,8 @@ func FuzzAnyBytesAreReceivedInBoundedMemory(f *testing.F) {
 }
 
 func TestAnotherProtocolIsRefused(t *testing.T) {
-	conn, _ := onTape([]byte{Protocol + 1, kindRequest, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0})
-	if _, err := conn.ReceiveRequest(); CodeOf(err) != Code_UNSUPPORTED {
+	conn, _ := onTape([]byte{rpc.Protocol + 1, kindRequest, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0})
+	if _, err := conn.ReceiveRequest(); rpc.CodeOf(err) != rpc.Code_UNSUPPORTED {
 		t.Fatal(err)
 	}
 }

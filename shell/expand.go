@@ -8,8 +8,8 @@ import (
 	"strings"
 	"syscall"
 
-	"dfs/internal/locate"
-	"dfs/internal/shell/glob"
+	"dfs/mount/locate"
+	"dfs/shell/glob"
 )
 
 // This file turns arguments into items.

@@ -1,4 +1,4 @@
-package rpc
+package transport
 
 import (
 	"bufio"
@@ -8,9 +8,11 @@ import (
 	"slices"
 	"syscall"
 
+	"dfs/rpc"
+
 	"google.golang.org/protobuf/proto"
 
-	"dfs/internal/eager"
+	"dfs/rpc/transport/eager"
 )
 
 // The block protocol. A connection carries one exchange after another:
@@ -64,7 +66,7 @@ type header struct {
 }
 
 func (c *BlockConn) queueHeader(h header) {
-	c.queued = append(c.queued, Protocol, h.kind, h.flags, 0)
+	c.queued = append(c.queued, rpc.Protocol, h.kind, h.flags, 0)
 	c.queued = binary.LittleEndian.AppendUint32(c.queued, h.offset)
 	c.queued = binary.LittleEndian.AppendUint32(c.queued, h.length)
 }
@@ -75,7 +77,7 @@ func (c *BlockConn) queueMessage(kind byte, message proto.Message) (err error) {
 	return err
 }
 
-func (c *BlockConn) queuePacketHead(p *Packet, length int) {
+func (c *BlockConn) queuePacketHead(p *rpc.Packet, length int) {
 	h := header{kind: kindPacket, offset: uint32(p.Offset), length: uint32(length)}
 	if p.Sync {
 		h.flags |= flagSync
@@ -88,7 +90,7 @@ func (c *BlockConn) queuePacketHead(p *Packet, length int) {
 }
 
 // QueueRequest puts a request before the next packet, or the next Flush.
-func (c *BlockConn) QueueRequest(request *BlockRequest) error {
+func (c *BlockConn) QueueRequest(request *rpc.BlockRequest) error {
 	return c.queueMessage(kindRequest, request)
 }
 
@@ -100,7 +102,7 @@ func (c *BlockConn) Flush() error {
 }
 
 // SendAck sends an ack.
-func (c *BlockConn) SendAck(ack *BlockAck) error {
+func (c *BlockConn) SendAck(ack *rpc.BlockAck) error {
 	if err := c.queueMessage(kindAck, ack); err != nil {
 		return err
 	}
@@ -108,9 +110,9 @@ func (c *BlockConn) SendAck(ack *BlockAck) error {
 }
 
 // SendPacket sends a packet.
-func (c *BlockConn) SendPacket(p *Packet) error {
+func (c *BlockConn) SendPacket(p *rpc.Packet) error {
 	c.queuePacketHead(p, len(p.Data))
-	if len(p.Data) <= 4*ChunkSize || c.socket == nil {
+	if len(p.Data) <= 4*rpc.ChunkSize || c.socket == nil {
 		c.queued = append(c.queued, p.Data...)
 		return c.Flush()
 	}
@@ -128,7 +130,7 @@ func (c *BlockConn) SendPacket(p *Packet) error {
 func (c *BlockConn) CanSendFile() bool { return c.Conn == net.Conn(c.socket) }
 
 // SendFile sends a packet whose data is not in p.Data, but in a file.
-func (c *BlockConn) SendFile(p *Packet, file syscall.Conn, fileOffset int64, length int) error {
+func (c *BlockConn) SendFile(p *rpc.Packet, file syscall.Conn, fileOffset int64, length int) error {
 	c.queuePacketHead(p, length)
 	if err := c.Flush(); err != nil {
 		return err
@@ -141,7 +143,7 @@ func (c *BlockConn) receiveHeader() (header, error) {
 	if err != nil {
 		return header{}, err
 	}
-	if err := CheckProtocol("the peer", uint32(raw[0])); err != nil {
+	if err := rpc.CheckProtocol("the peer", uint32(raw[0])); err != nil {
 		return header{}, err
 	}
 	h := header{raw[1], raw[2], binary.LittleEndian.Uint32(raw[4:]), binary.LittleEndian.Uint32(raw[8:])}
@@ -167,52 +169,52 @@ func (c *BlockConn) receiveMessage(h header, kind byte, message proto.Message) e
 }
 
 func unexpected(h header) error {
-	return Errorf(Code_INVALID, "unexpected frame of kind %d and %d bytes", h.kind, h.length)
+	return rpc.Errorf(rpc.Code_INVALID, "unexpected frame of kind %d and %d bytes", h.kind, h.length)
 }
 
 // ReceiveRequest waits for the next exchange. It returns io.EOF if the peer hung up.
-func (c *BlockConn) ReceiveRequest() (*BlockRequest, error) {
+func (c *BlockConn) ReceiveRequest() (*rpc.BlockRequest, error) {
 	h, err := c.receiveHeader()
 	if err != nil {
 		return nil, err
 	}
-	request := new(BlockRequest)
+	request := new(rpc.BlockRequest)
 	return request, c.receiveMessage(h, kindRequest, request)
 }
 
 // ReceiveAck waits for an ack.
-func (c *BlockConn) ReceiveAck() (*BlockAck, error) {
+func (c *BlockConn) ReceiveAck() (*rpc.BlockAck, error) {
 	h, err := c.receiveHeader()
 	if err != nil {
 		return nil, err
 	}
-	ack := new(BlockAck)
+	ack := new(rpc.BlockAck)
 	return ack, c.receiveMessage(h, kindAck, ack)
 }
 
 // ReceivePacket reads a packet, with its data at the start of buffer. It does
 // not verify it. The packet's Sums last until the next receive.
-func (c *BlockConn) ReceivePacket(buffer []byte) (Packet, error) {
+func (c *BlockConn) ReceivePacket(buffer []byte) (rpc.Packet, error) {
 	h, err := c.receiveHeader()
 	if err != nil {
-		return Packet{}, err
+		return rpc.Packet{}, err
 	}
 	if h.kind != kindPacket {
-		var ack BlockAck
+		var ack rpc.BlockAck
 		if err := c.receiveMessage(h, kindAck, &ack); err != nil {
-			return Packet{}, err
+			return rpc.Packet{}, err
 		}
 		if ack.Error != nil {
-			return Packet{}, ack.Error
+			return rpc.Packet{}, ack.Error
 		}
-		return Packet{}, unexpected(h)
+		return rpc.Packet{}, unexpected(h)
 	}
-	if uint64(h.length) > uint64(min(len(buffer), MaxPacket)) {
-		return Packet{}, unexpected(h)
+	if uint64(h.length) > uint64(min(len(buffer), rpc.MaxPacket)) {
+		return rpc.Packet{}, unexpected(h)
 	}
-	p := Packet{Offset: uint64(h.offset), Data: buffer[:h.length], Sync: h.flags&flagSync != 0, Last: h.flags&flagLast != 0}
-	if p.Sums, err = c.receiveBytes(SumSize * PieceCount(p.Offset, len(p.Data))); err != nil {
-		return Packet{}, err
+	p := rpc.Packet{Offset: uint64(h.offset), Data: buffer[:h.length], Sync: h.flags&flagSync != 0, Last: h.flags&flagLast != 0}
+	if p.Sums, err = c.receiveBytes(rpc.SumSize * rpc.PieceCount(p.Offset, len(p.Data))); err != nil {
+		return rpc.Packet{}, err
 	}
 	_, err = io.ReadFull(c.in, p.Data)
 	return p, err

@@ -1,4 +1,4 @@
-package rpc
+package transport
 
 import (
 	"context"
@@ -6,6 +6,8 @@ import (
 	"net"
 	"sync/atomic"
 	"time"
+
+	"dfs/rpc"
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
@@ -17,16 +19,13 @@ import (
 	"google.golang.org/grpc/status"
 )
 
-// MaxMessage bounds a gRPC message, in bytes.
-const MaxMessage = 8 << 20
-
 // A fixed window turns off gRPC's bandwidth probing, which pings after almost
 // every small message.
 const window = 4 << 20
 
 // ConnectNamenode returns a gRPC connection, which dials when it is first used
 // and again whenever it breaks.
-func ConnectNamenode(keys Keys, to *Endpoint) (*grpc.ClientConn, error) {
+func ConnectNamenode(keys rpc.Keys, to *rpc.Endpoint) (*grpc.ClientConn, error) {
 	dialer := &dialer{keys: keys, to: to}
 	return grpc.NewClient("passthrough:///namenode",
 		grpc.WithContextDialer(dialer.dial),
@@ -35,7 +34,7 @@ func ConnectNamenode(keys Keys, to *Endpoint) (*grpc.ClientConn, error) {
 		grpc.WithTransportCredentials(insecure.NewCredentials()), // Dial has secured it
 		grpc.WithStaticStreamWindowSize(window),
 		grpc.WithStaticConnWindowSize(window),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(MaxMessage)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(rpc.MaxMessage)),
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: 10 * time.Second, Timeout: 10 * time.Second}),
 		grpc.WithConnectParams(grpc.ConnectParams{
 			Backoff:           backoff.Config{BaseDelay: 10 * time.Millisecond, Multiplier: 1.3, Jitter: 0.2, MaxDelay: 500 * time.Millisecond},
@@ -46,14 +45,14 @@ func ConnectNamenode(keys Keys, to *Endpoint) (*grpc.ClientConn, error) {
 
 // dialer remembers why it last failed, of which gRPC would keep only the text.
 type dialer struct {
-	keys    Keys
-	to      *Endpoint
-	failure atomic.Pointer[Error]
+	keys    rpc.Keys
+	to      *rpc.Endpoint
+	failure atomic.Pointer[rpc.Error]
 }
 
 func (d *dialer) dial(ctx context.Context, _ string) (net.Conn, error) {
 	conn, err := dialNamenode(ctx, d.keys, d.to, forGRPC)
-	d.failure.Store(AsError(err))
+	d.failure.Store(rpc.AsError(err))
 	return conn, err
 }
 
@@ -81,13 +80,13 @@ type Takers struct {
 }
 
 // NewServer returns a gRPC server whose handlers can call Peer.
-func NewServer(keys Keys, take Takers, options ...grpc.ServerOption) *grpc.Server {
+func NewServer(keys rpc.Keys, take Takers, options ...grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(options,
 		grpc.Creds(admission{insecure.NewCredentials(), keys, take}),
 		grpc.ConnectionTimeout(handshakeTimeout), // Stop waits for a silent caller too
 		grpc.StaticStreamWindowSize(window),
 		grpc.StaticConnWindowSize(window),
-		grpc.MaxRecvMsgSize(MaxMessage),
+		grpc.MaxRecvMsgSize(rpc.MaxMessage),
 		grpc.MaxConcurrentStreams(256),
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: 30 * time.Second, Timeout: 30 * time.Second}),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: 5 * time.Second}),
@@ -96,19 +95,19 @@ func NewServer(keys Keys, take Takers, options ...grpc.ServerOption) *grpc.Serve
 }
 
 // Peer returns who made the call that a handler is serving.
-func Peer(ctx context.Context) Identity {
+func Peer(ctx context.Context) rpc.Identity {
 	if from, ok := peer.FromContext(ctx); ok {
 		if info, ok := from.AuthInfo.(admitted); ok {
 			return info.Identity
 		}
 	}
-	return Identity{}
+	return rpc.Identity{}
 }
 
 // admission makes Admit gRPC's handshake.
 type admission struct {
 	credentials.TransportCredentials
-	keys Keys
+	keys rpc.Keys
 	take Takers
 }
 
@@ -117,8 +116,8 @@ func (a admission) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInf
 	if err != nil {
 		return nil, nil, err
 	}
-	if a.keys != nil && identity.Credential == "" && identity.Role != RoleOwner {
-		return nil, nil, Errorf(Code_UNAUTHENTICATED, "in a cluster that has certificates, this machine's users need them too")
+	if a.keys != nil && identity.Credential == "" && identity.Role != rpc.RoleOwner {
+		return nil, nil, rpc.Errorf(rpc.Code_UNAUTHENTICATED, "in a cluster that has certificates, this machine's users need them too")
 	}
 	var purpose [1]byte
 	_, _ = io.ReadFull(secured, purpose[:]) // within gRPC's deadline for a handshake
@@ -131,13 +130,13 @@ func (a admission) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInf
 		a.take.Link(&ServerLink{stream: newStream(secured), Peer: identity})
 	default:
 		_ = secured.Close()
-		return nil, nil, Errorf(Code_INVALID, "the caller did not say what the connection is for")
+		return nil, nil, rpc.Errorf(rpc.Code_INVALID, "the caller did not say what the connection is for")
 	}
 	return nil, nil, credentials.ErrConnDispatched
 }
 
 func (a admission) Clone() credentials.TransportCredentials { return a }
 
-type admitted struct{ Identity }
+type admitted struct{ rpc.Identity }
 
 func (admitted) AuthType() string { return "dfs" }

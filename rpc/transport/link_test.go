@@ -1,4 +1,4 @@
-package rpc
+package transport
 
 import (
 	"context"
@@ -8,19 +8,23 @@ import (
 	"net"
 	"sync"
 	"testing"
+
+	"dfs/rpc"
 )
 
 // plainKeys secure nothing, and take every caller for a namenode.
 type plainKeys struct{}
 
-func (plainKeys) Client(_ context.Context, conn net.Conn, _ Role) (net.Conn, error) { return conn, nil }
+func (plainKeys) Client(_ context.Context, conn net.Conn, _ rpc.Role) (net.Conn, error) {
+	return conn, nil
+}
 
-func (plainKeys) Server(_ context.Context, conn net.Conn) (net.Conn, Identity, error) {
-	return conn, Identity{Role: RoleNamenode, Credential: "test"}, nil
+func (plainKeys) Server(_ context.Context, conn net.Conn) (net.Conn, rpc.Identity, error) {
+	return conn, rpc.Identity{Role: rpc.RoleNamenode, Credential: "test"}, nil
 }
 
 // linkTo returns a link, over a socket or an address, to a server that calls serve.
-func linkTo(t *testing.T, socket, address string, serve func(recv func() (*RaftFrame, error)) error) *ClientLink {
+func linkTo(t *testing.T, socket, address string, serve func(recv func() (*rpc.RaftFrame, error)) error) *ClientLink {
 	listeners, endpoint, err := Listen(socket, address)
 	if err != nil {
 		t.Fatal(err)
@@ -39,8 +43,8 @@ func linkTo(t *testing.T, socket, address string, serve func(recv func() (*RaftF
 
 func TestFramesThatWaitedAreReadAsOne(t *testing.T) {
 	const frames = 20
-	sent, got := make(chan struct{}), make(chan *RaftFrame, 1)
-	link := linkTo(t, rand.Text(), "", func(recv func() (*RaftFrame, error)) error {
+	sent, got := make(chan struct{}), make(chan *rpc.RaftFrame, 1)
+	link := linkTo(t, rand.Text(), "", func(recv func() (*rpc.RaftFrame, error)) error {
 		<-sent
 		frame, _ := recv()
 		got <- frame
@@ -48,7 +52,7 @@ func TestFramesThatWaitedAreReadAsOne(t *testing.T) {
 		return err
 	})
 	for i := range byte(frames) {
-		if !link.Offer(&RaftFrame{Messages: [][]byte{{i}}}) {
+		if !link.Offer(&rpc.RaftFrame{Messages: [][]byte{{i}}}) {
 			t.Errorf("frame %d was not taken", i)
 		}
 	}
@@ -68,12 +72,12 @@ func TestFramesThatWaitedAreReadAsOne(t *testing.T) {
 }
 
 func TestALinkThatWasHungUpTakesNoFrame(t *testing.T) {
-	link := linkTo(t, "", "127.0.0.1:0", func(func() (*RaftFrame, error)) error { return Errorf(Code_BUSY, "no") })
+	link := linkTo(t, "", "127.0.0.1:0", func(func() (*rpc.RaftFrame, error)) error { return rpc.Errorf(rpc.Code_BUSY, "no") })
 	<-link.ended
-	if link.Offer(new(RaftFrame)) || !errors.Is(link.Send(new(RaftFrame)), io.EOF) {
+	if link.Offer(new(rpc.RaftFrame)) || !errors.Is(link.Send(new(rpc.RaftFrame)), io.EOF) {
 		t.Error("a frame was taken, and so would not be sent again")
 	}
-	if _, err := link.CloseAndRecv(); CodeOf(err) != Code_BUSY {
+	if _, err := link.CloseAndRecv(); rpc.CodeOf(err) != rpc.Code_BUSY {
 		t.Errorf("the reason is %v", err)
 	}
 }

@@ -1,4 +1,4 @@
-package rpc
+package transport
 
 import (
 	"encoding/binary"
@@ -9,9 +9,11 @@ import (
 	"slices"
 	"time"
 
+	"dfs/rpc"
+
 	"google.golang.org/protobuf/proto"
 
-	"dfs/internal/eager"
+	"dfs/rpc/transport/eager"
 )
 
 const (
@@ -64,8 +66,8 @@ func (s *stream) nextFrame() ([]byte, error) {
 		rest, wanted := s.received[s.taken:], lengthSize
 		if len(rest) >= lengthSize {
 			length := binary.LittleEndian.Uint32(rest)
-			if length > MaxMessage {
-				return nil, Errorf(Code_TOO_BIG, "a message of %d bytes is over the limit of %d", length, MaxMessage)
+			if length > rpc.MaxMessage {
+				return nil, rpc.Errorf(rpc.Code_TOO_BIG, "a message of %d bytes is over the limit of %d", length, rpc.MaxMessage)
 			}
 			if wanted += int(length); len(rest) >= wanted {
 				s.taken += wanted
@@ -112,7 +114,7 @@ func receive[M any, P pointerTo[M]](s *stream) (P, error) {
 	}
 	message := P(new(M))
 	if err := proto.Unmarshal(frame, message); err != nil {
-		return nil, Errorf(Code_INVALID, "%v", err)
+		return nil, rpc.Errorf(rpc.Code_INVALID, "%v", err)
 	}
 	return message, nil
 }
@@ -129,8 +131,8 @@ func await[M any, P pointerTo[M]](s *stream) (P, error) {
 
 // broken makes the failure of a connection a reason to try again.
 func broken(err error) error {
-	if _, own := errors.AsType[*Error](err); err == nil || own {
+	if _, own := errors.AsType[*rpc.Error](err); err == nil || own {
 		return err
 	}
-	return Errorf(Code_UNAVAILABLE, "%v", err)
+	return rpc.Errorf(rpc.Code_UNAVAILABLE, "%v", err)
 }
