@@ -36,7 +36,7 @@ type session struct {
 	informed  wake.Signal // wakes keepUp when cluster changes
 
 	waiters                 atomic.Int32
-	queryWaits, changeWaits eager.Habit
+	queryWaits, changeWaits eager.Poller
 
 	mu       sync.Mutex
 	id       uint64    // 0 until a change needs one, and again after it expires
@@ -72,8 +72,8 @@ func newSession(config Config, meter *datanodes.Meter, onExpired func()) *sessio
 		stopped:     make(chan struct{}),
 		busy:        wake.New(),
 		informed:    wake.New(),
-		queryWaits:  eager.Habit{Moment: eager.ForReply},
-		changeWaits: eager.Habit{Moment: eager.ForReply},
+		queryWaits:  eager.Poller{Moment: eager.ForReply},
+		changeWaits: eager.Poller{Moment: eager.ForReply},
 		calls:       map[uint64]*call{},
 		linked:      make(chan struct{}),
 	}
@@ -88,11 +88,11 @@ func newSession(config Config, meter *datanodes.Meter, onExpired func()) *sessio
 }
 
 func (s *session) newCall(request *rpc.Request) *call {
-	habit := &s.queryWaits
+	poller := &s.queryWaits
 	if request.IsChange() {
-		habit = &s.changeWaits
+		poller = &s.changeWaits
 	}
-	return &call{from: s, habit: habit, request: request, size: proto.Size(request), started: time.Now(), done: make(chan struct{})}
+	return &call{from: s, poller: poller, request: request, size: proto.Size(request), started: time.Now(), done: make(chan struct{})}
 }
 
 // current returns the session's id, or 0 if there is none.

@@ -12,8 +12,8 @@ import (
 // call is a request on its way.
 type call struct {
 	from    *session
-	habit   *eager.Habit // of the waits for its kind
-	request *rpc.Request // replaced, under the session's lock, if it goes again under a new session
+	poller  *eager.Poller // of the waits for its kind
+	request *rpc.Request  // replaced, under the session's lock, if it goes again under a new session
 	size    int
 	started time.Time
 	done    chan struct{} // closed once reply is set
@@ -31,9 +31,9 @@ func (c *call) wait(ctx context.Context) (*rpc.Reply, error) {
 	defer s.waiters.Add(-1)
 	// Among several, the stream's own goroutine would have to wake the others anyway.
 	if s.waiters.Add(1) == 1 && !c.answered() {
-		defer c.habit.Learn(time.Now())
+		defer c.poller.Learn(time.Now())
 		if stream := s.currentStream(); stream != nil {
-			stream.Poll(c.habit, func() bool { return c.answered() || s.waiters.Load() > 1 })
+			stream.Poll(c.poller, func() bool { return c.answered() || s.waiters.Load() > 1 })
 		}
 	}
 	select {

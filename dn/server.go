@@ -67,7 +67,7 @@ func (n *node) serve(ctx context.Context, raw net.Conn) {
 	}
 	defer func() { _ = admitted.Close() }()
 	c := &connection{node: n, conn: transport.NewBlockConn(admitted)}
-	eager.Under(admitted).Readable.Habit.Moment = eager.ForRequest
+	eager.Under(admitted).Readable.Poller.Moment = eager.ForRequest
 	for err == nil {
 		err = c.exchange(ctx)
 	}

@@ -34,8 +34,8 @@ type server struct {
 	readers      atomic.Int32 // workers that are waiting for a request
 	calls        atomic.Int32 // requests being served that somebody waits for
 	crowdedUntil atomic.Int64 // an instant
-	habit        eager.Habit
-	relief       *eager.Relief // of the last reader
+	poller       eager.Poller
+	takeover     *eager.Takeover // of the last reader
 }
 
 // Serve answers the requests of a mount's FUSE device, and returns once the kernel
@@ -44,10 +44,10 @@ type server struct {
 // for package notifier.
 func (fs *FS) Serve(fd int, connection string, ready func()) {
 	kernel := &device{fd: fd, notifier: notifier.New(fd, connection), warn: fs.warnOfNotifier}
-	s := &server{fs: fs, device: kernel, gone: make(chan struct{}), relief: eager.NewRelief()}
+	s := &server{fs: fs, device: kernel, gone: make(chan struct{}), takeover: eager.NewTakeover()}
 	s.protocol = fuse.NewProtocolServer(fs, fs.mountOptions())
 	s.letGo = sync.OnceFunc(func() { close(s.gone) })
-	fs.kernel, s.habit.Moment = s.device, eager.ForRequest
+	fs.kernel, s.poller.Moment = s.device, eager.ForRequest
 	if greeting, err := s.device.read(nil); err == nil {
 		s.device.send(s.answer(greeting))
 	}
@@ -57,7 +57,7 @@ func (fs *FS) Serve(fd int, connection string, ready func()) {
 			s.addWorker()
 		}
 		select {
-		case <-s.relief.Due:
+		case <-s.takeover.Due:
 		case <-s.gone:
 			go func() { // some may be waiting for the cluster, until the client is closed
 				s.workers.Wait()
@@ -112,7 +112,7 @@ func (s *server) work() {
 			s.addWorker()
 			serve()
 		default:
-			s.relief.During(serve)
+			s.takeover.During(serve)
 		}
 		if !s.rejoin() {
 			return
@@ -135,9 +135,9 @@ func (s *server) rejoin() bool {
 }
 
 func (s *server) next(spare []byte) (message, error) {
-	defer s.habit.Learn(time.Now())
+	defer s.poller.Learn(time.Now())
 	if !s.crowded() {
-		s.habit.Poll(func() bool { return eager.Readable(s.device.fd) })
+		s.poller.Poll(func() bool { return eager.Readable(s.device.fd) })
 	}
 	return s.device.read(spare)
 }

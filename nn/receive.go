@@ -22,9 +22,9 @@ func (c *clientStream) receive(ctx context.Context) error {
 			err = c.serve(ctx, batch)
 		case c.crowd > 0:
 			c.crowd--
-			err = c.stream.Readable().Sleep()
+			err = c.stream.Await(false)
 		default:
-			err = c.stream.Readable().Await()
+			err = c.stream.Await(true)
 		}
 		if err != nil {
 			return err
@@ -40,11 +40,11 @@ func (c *clientStream) assist(changes []*rpc.Edit) (err error) {
 	c.attentive.Store(true)
 	// They are in the queue before another goroutine can receive later ones.
 	work := c.log.Assist(func() { err = c.proposeChanges(changes) })
-	if !c.relief.During(work) {
+	if !c.takeover.During(work) {
 		return cmp.Or(err, errRelieved)
 	}
 	if !c.hasOutcomes() { // other namenodes have yet to answer
-		c.outcomeWaits.Poll(func() bool { return c.hasOutcomes() || c.stream.Readable().Ready() })
+		c.outcomeWaits.Poll(func() bool { return c.hasOutcomes() || c.stream.HasMore() })
 	}
 	c.attentive.Store(false)
 	return cmp.Or(err, c.answerChanges())

@@ -27,11 +27,11 @@ type clientStream struct {
 	sendMu sync.Mutex
 	// While crowd is above 0, the receiving goroutine keeps to receiving, so that the
 	// client's changes share syncs. It is that goroutine's own.
-	crowd  int
-	relief *eager.Relief // of the receiving goroutine
+	crowd    int
+	takeover *eager.Takeover // of the receiving goroutine
 	// attentive says that it will soon look at the outcomes, so they need wake nobody.
 	attentive    atomic.Bool
-	outcomeWaits eager.Habit
+	outcomeWaits eager.Poller
 
 	// proposeMu keeps changes in order. held waits for the cluster to start.
 	proposeMu sync.Mutex
@@ -105,7 +105,7 @@ func (c *clientStream) run(ctx context.Context, greeting *rpc.Requests, receiver
 		select {
 		case <-c.wake:
 			err = c.answerChanges()
-		case <-c.relief.Due:
+		case <-c.takeover.Due:
 			c.attentive.Store(false)
 			receiver.Go(receive)
 			err = c.answerChanges()
@@ -144,8 +144,8 @@ func (s *server) greet(ctx context.Context, stream *transport.ServerSession, hel
 	if err := t.admit(identity); err != nil {
 		return nil, err
 	}
-	c := &clientStream{term: t, stream: stream, identity: identity, principal: identity.Principal(), place: hello.Place, wake: wake.New(), relief: eager.NewRelief()}
-	c.outcomeWaits.Moment, stream.Readable().Habit.Moment = eager.ForReply, eager.ForRequest
+	c := &clientStream{term: t, stream: stream, identity: identity, principal: identity.Principal(), place: hello.Place, wake: wake.New(), takeover: eager.NewTakeover()}
+	c.outcomeWaits.Moment = eager.ForReply
 	return c, t.log.Barrier(ctx)
 }
 

@@ -41,7 +41,7 @@ func (a *app) asNode(role rpc.Role, run func(*cobra.Command, server) error) func
 		if err != nil {
 			return err
 		}
-		tune.Runtime() // while it may still have root's powers
+		tune.Runtime()
 		if node.Keys != "" {
 			if err := config.BecomeOwner(node.Dir); err != nil {
 				return err

@@ -45,7 +45,7 @@ type barriers struct {
 	// abandoned is closed if the leadership is given up during a stall. Only the holder of the turn replaces it.
 	abandoned chan struct{}
 	next      *round // not asked yet, so it may be joined
-	waits     eager.Habit
+	waits     eager.Poller
 	// answerDue is set while a round is under way.
 	answerDue deadline
 

@@ -78,7 +78,7 @@ func Open[T any](config Config, machine Machine[T]) (*Log[T], error) {
 		config:    config.withDefaults(),
 		machine:   machine,
 		wake:      wake.New(),
-		barriers:  barriers{waits: eager.Habit{Moment: eager.ForReply}},
+		barriers:  barriers{waits: eager.Poller{Moment: eager.ForReply}},
 		turn:      make(chan context.Context, 1),
 		inbox:     make(chan delivery, inboxLength),
 		calls:     make(chan func()),

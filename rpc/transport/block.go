@@ -54,7 +54,7 @@ type BlockConn struct {
 func NewBlockConn(conn net.Conn) *BlockConn {
 	socket := eager.Under(conn)
 	if socket != nil {
-		socket.Reading, socket.Readable.Habit.Moment = eager.Awaiting, eager.ForReply
+		socket.Reading, socket.Readable.Poller.Moment = eager.Awaiting, eager.ForReply
 	}
 	// The buffer takes in a small exchange with one system call. Large data bypasses it.
 	return &BlockConn{Conn: conn, socket: socket, in: bufio.NewReaderSize(conn, 20<<10)}

@@ -109,8 +109,8 @@ func (s *ClientSession) drain() {
 
 // Poll takes Serve's place for a moment, or until done says so. A caller that gets
 // its own reply this way wakes nobody, and needs no waking.
-func (s *ClientSession) Poll(habit *eager.Habit, done func() bool) {
-	if !habit.Lingers() || !s.receiving.TryLock() {
+func (s *ClientSession) Poll(poller *eager.Poller, done func() bool) {
+	if !poller.Lingers() || !s.receiving.TryLock() {
 		return
 	}
 	defer s.receiving.Unlock()
@@ -126,7 +126,7 @@ func (s *ClientSession) Poll(habit *eager.Habit, done func() bool) {
 		}
 		return s.ended != nil || done()
 	}
-	if !habit.Poll(over) && readable.Linger() {
+	if !poller.Poll(over) && readable.Linger() {
 		s.drain()
 	}
 }
@@ -146,8 +146,14 @@ func (s *ServerSession) Next() (*rpc.Requests, error) { return receive[rpc.Reque
 // HasMore says whether any of another message has come.
 func (s *ServerSession) HasMore() bool { return s.taken < len(s.received) || s.socket.Readable.Ready() }
 
-// Readable is the event after which Next is worth calling again.
-func (s *ServerSession) Readable() *eager.Event { return &s.socket.Readable }
+// Await returns when Next is worth calling again. With poll, it polls first if that has been paying.
+func (s *ServerSession) Await(poll bool) error {
+	if !poll {
+		return s.socket.Readable.Sleep()
+	}
+	s.socket.Readable.Poller.Moment = eager.ForRequest
+	return s.socket.Readable.Await()
+}
 
 // Recv waits for a message.
 func (s *ServerSession) Recv() (*rpc.Requests, error) { return await[rpc.Requests](s.stream) }

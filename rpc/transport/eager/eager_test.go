@@ -44,7 +44,7 @@ func TestAConnIsANetConn(t *testing.T) {
 		t.Run(network, func(t *testing.T) {
 			nettest.TestConn(t, func() (net.Conn, net.Conn, func(), error) {
 				near, far := pair(t, network)
-				near.Reading, far.Reading, near.Readable.Habit.Moment = reading, reading, ForReply
+				near.Reading, far.Reading, near.Readable.Poller.Moment = reading, reading, ForReply
 				return near, far, func() { near.Close(); far.Close() }, nil
 			})
 		})
@@ -144,40 +144,40 @@ func TestPollingMakesNoGarbage(t *testing.T) {
 	}
 }
 
-func TestAHabitSkipsTheStagesThatItOutlasts(t *testing.T) {
+func TestAPollerSkipsTheStagesThatItOutlasts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		habit := Habit{Moment: ForReply}
+		poller := Poller{Moment: ForReply}
 		for i, step := range []struct {
 			wait           time.Duration
 			times          int
 			polls, lingers bool
 		}{
-			{time.Hour, changeOfHabit - 1, true, true},
+			{time.Hour, longWaits - 1, true, true},
 			{time.Hour, 1, false, false},
 			{2 * ForReply, 1, false, true},
 			{ForReply / 2, 1, true, true},
 		} {
 			for range step.times {
-				habit.Learn(time.Now().Add(-step.wait))
+				poller.Learn(time.Now().Add(-step.wait))
 			}
-			if habit.polls() != step.polls || habit.Lingers() != step.lingers {
-				t.Errorf("step %d: polls %v, lingers %v", i, habit.polls(), habit.Lingers())
+			if poller.polls() != step.polls || poller.Lingers() != step.lingers {
+				t.Errorf("step %d: polls %v, lingers %v", i, poller.polls(), poller.Lingers())
 			}
 		}
 	})
 }
 
-func TestReliefComesOnlyForALongAbsence(t *testing.T) {
+func TestATakeoverComesOnlyForALongAbsence(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		relief := NewRelief()
-		for _, absence := range []time.Duration{0, reliefInterval / 2, time.Second, reliefInterval / 2, 2*reliefInterval + 1} {
+		takeover := NewTakeover()
+		for _, absence := range []time.Duration{0, takeoverInterval / 2, time.Second, takeoverInterval / 2, 2*takeoverInterval + 1} {
 			for range 10 {
-				long := absence > reliefInterval
-				if kept := relief.During(func() { time.Sleep(absence) }); kept == long || (len(relief.Due) == 1) != long {
+				long := absence > takeoverInterval
+				if kept := takeover.During(func() { time.Sleep(absence) }); kept == long || (len(takeover.Due) == 1) != long {
 					t.Fatalf("after %v the post was kept: %v", absence, kept)
 				}
 				if long {
-					<-relief.Due
+					<-takeover.Due
 				}
 			}
 		}

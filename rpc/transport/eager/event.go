@@ -20,8 +20,8 @@ type Event struct {
 	of   *Descriptor
 	mask uint32
 
-	Habit Habit // of Await
-	slept bool  // in the last Await
+	Poller Poller // of Await
+	slept  bool   // in the last Await
 
 	mu       sync.Mutex
 	bell     *os.File // nil until somebody sleeps
@@ -49,15 +49,15 @@ func ready(fd int, mask uint32) bool {
 
 // Await waits for the event, in stages.
 func (e *Event) Await() error {
-	defer e.Habit.Learn(time.Now())
-	if e.Habit.Lingers() {
+	defer e.Poller.Learn(time.Now())
+	if e.Poller.Lingers() {
 		e.Mute()
 		if e.slept {
 			// This thread was Go's poller. Have another take over, or nobody would
 			// attend to the process's other sockets.
 			runtime.Gosched()
 		}
-		if e.slept = false; e.Habit.Poll(e.Ready) || e.Linger() {
+		if e.slept = false; e.Poller.Poll(e.Ready) || e.Linger() {
 			return nil
 		}
 	}

@@ -3,18 +3,16 @@ package eager
 import (
 	"sync/atomic"
 	"time"
-
-	"dfs/internal/wake"
 )
 
-// reliefInterval is how long a post may be left, or at worst twice that.
-const reliefInterval = 3 * time.Millisecond
+// takeoverInterval is how long a post may be left, or at worst twice that.
+const takeoverInterval = 3 * time.Millisecond
 
-// Relief lets a goroutine leave its post to do a piece of work itself, which is
+// Takeover lets a goroutine leave its post to do a piece of work itself, which is
 // quicker than waking another, without leaving the post empty if the work drags on.
-type Relief struct {
-	// Due is raised when somebody must take over the post.
-	Due wake.Signal
+type Takeover struct {
+	// Due receives when somebody must take over the post.
+	Due chan struct{}
 
 	absences atomic.Uint64 // how many there have been
 	absence  atomic.Uint64 // the one under way, or 0
@@ -23,9 +21,9 @@ type Relief struct {
 	timer    *time.Timer
 }
 
-// NewRelief returns a relief, which does nothing while the post is never left.
-func NewRelief() *Relief {
-	r := &Relief{Due: wake.New()}
+// NewTakeover returns a takeover, which does nothing while the post is never left.
+func NewTakeover() *Takeover {
+	r := &Takeover{Due: make(chan struct{}, 1)}
 	r.timer = time.AfterFunc(time.Hour, r.look)
 	r.timer.Stop()
 	return r
@@ -33,7 +31,7 @@ func NewRelief() *Relief {
 
 // During runs work away from the post, and says whether the post is still the caller's.
 // Where several take turns at a post, it watches for the last to have left.
-func (r *Relief) During(work func()) (kept bool) {
+func (r *Takeover) During(work func()) (kept bool) {
 	absence := r.absences.Add(1)
 	r.absence.Store(absence)
 	r.keepLooking()
@@ -42,18 +40,21 @@ func (r *Relief) During(work func()) (kept bool) {
 }
 
 // keepLooking sets the timer once an interval, and not for each absence: that can wake a thread.
-func (r *Relief) keepLooking() {
+func (r *Takeover) keepLooking() {
 	if !r.looking.Swap(true) {
-		r.timer.Reset(reliefInterval)
+		r.timer.Reset(takeoverInterval)
 	}
 }
 
-func (r *Relief) look() {
+func (r *Takeover) look() {
 	r.looking.Store(false)
 	switch latest := r.absences.Load(); {
 	case r.seen.Swap(latest) != latest:
 		r.keepLooking()
 	case r.absence.Swap(0) != 0: // of two that began at once, it may hold the earlier
-		r.Due.Raise()
+		select {
+		case r.Due <- struct{}{}:
+		default:
+		}
 	}
 }
