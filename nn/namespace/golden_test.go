@@ -58,7 +58,7 @@ func TestGoldenLogsKeepTheirMeaning(t *testing.T) {
 		return
 	}
 	seen := map[protoreflect.FullName]bool{}
-	for level := rpc.FirstLevel; level <= rpc.FirstLevel; level++ {
+	for level := rpc.FirstLevel; level <= rpc.LatestLevel; level++ {
 		var r replayer
 		for i, record := range readGoldenLog(t, level) {
 			if len(record) == 0 {
