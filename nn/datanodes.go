@@ -43,7 +43,7 @@ type datanodeStream struct {
 	datanodeService
 	stream       grpc.BidiStreamingServer[rpc.Report, rpc.Orders]
 	registration *rpc.Registration
-	link         *repair.Link
+	link         *repair.Stream
 	// heard brings the position that the datanode obeys, with each report.
 	heard chan *rpc.Position
 

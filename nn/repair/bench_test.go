@@ -53,7 +53,7 @@ func cpuTime() time.Duration {
 
 // bigCluster has a thousand datanodes on fifty racks report their blocks, and
 // returns how long the Keeper took over it.
-func bigCluster(b *testing.B, blocks uint64) (k *Keeper, links []*Link, spent time.Duration) {
+func bigCluster(b *testing.B, blocks uint64) (k *Keeper, links []*Stream, spent time.Duration) {
 	now, position := time.Unix(1e9, 0), &rpc.Position{Term: 1}
 	k = New(uniformLog(blocks), slog.New(slog.DiscardHandler), now)
 	k.Lead(position)

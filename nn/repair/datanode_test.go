@@ -39,7 +39,7 @@ type datanode struct {
 // stream is a connection, with the messages in flight each way.
 type stream struct {
 	nn        *namenode
-	link      *Link
+	link      *Stream
 	number    uint64
 	unnamed   []replicaKey
 	complete  bool

@@ -47,7 +47,7 @@ type Keeper struct {
 	logger *slog.Logger
 	wake   wake.Signal
 
-	mu       lock // guards all below, and every node and Link
+	mu       lock // guards all below, and every node and Stream
 	random   *rand.Rand
 	started  time.Time
 	now      time.Time       // the latest that a caller gave

@@ -11,8 +11,8 @@ import (
 	"dfs/rpc"
 )
 
-// Link is one stream of one datanode.
-type Link struct {
+// Stream is one stream of one datanode.
+type Stream struct {
 	node   *node
 	holder blockmap.Holder
 	wake   wake.Signal
@@ -25,12 +25,12 @@ type Link struct {
 }
 
 // Wake fires when TakeOrders has something, or the link has ended.
-func (l *Link) Wake() <-chan struct{} { return l.wake }
+func (l *Stream) Wake() <-chan struct{} { return l.wake }
 
 // Attach starts a stream, and ends the node's older one. The caller has checked
 // the registration's protocol, cluster and identity. The report that carried it
 // goes to Report like any other.
-func (k *Keeper) Attach(registration *rpc.Registration, now time.Time) (*Link, error) {
+func (k *Keeper) Attach(registration *rpc.Registration, now time.Time) (*Stream, error) {
 	name := registration.GetNode().GetName()
 	if name == "" {
 		return nil, rpc.Errorf(rpc.Code_INVALID, "a datanode must have a name")
@@ -50,12 +50,12 @@ func (k *Keeper) Attach(registration *rpc.Registration, now time.Time) (*Link, e
 	}
 	n.version, n.heard, n.patience = registration.Version, k.now, k.staleAfter()
 	n.level = rpc.LevelOf(registration.Level)
-	n.link = &Link{node: n, holder: n.holders[len(n.holders)-1], wake: wake.New()}
+	n.link = &Stream{node: n, holder: n.holders[len(n.holders)-1], wake: wake.New()}
 	return n.link, nil
 }
 
 // Detach ends a stream, which makes its node stale.
-func (k *Keeper) Detach(link *Link) {
+func (k *Keeper) Detach(link *Stream) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	if link.ended == nil {
@@ -83,7 +83,7 @@ func (k *Keeper) endLink(n *node, why error) {
 }
 
 // Report takes a link's next report. After an error the stream must end.
-func (k *Keeper) Report(link *Link, report *rpc.Report, now time.Time) error {
+func (k *Keeper) Report(link *Stream, report *rpc.Report, now time.Time) error {
 	k.mu.lockInBackground()
 	defer k.mu.unlockInBackground()
 	k.advance(now)
@@ -139,7 +139,7 @@ func (k *Keeper) prefetch(replicas []*rpc.Replica) {
 
 // yield lets other callers in after each share of work, and says whether the
 // link has outlived them.
-func (k *Keeper) yield(link *Link, work *int) bool {
+func (k *Keeper) yield(link *Stream, work *int) bool {
 	if k.mu.enough(*work) {
 		*work = 0
 		k.mu.unlockInBackground()
@@ -150,7 +150,7 @@ func (k *Keeper) yield(link *Link, work *int) bool {
 
 // updateStanding takes what a report says of the node itself. It must come after
 // the report's replicas, which `complete` and `obeys` vouch for.
-func (k *Keeper) updateStanding(link *Link, report *rpc.Report) {
+func (k *Keeper) updateStanding(link *Stream, report *rpc.Report) {
 	n := link.node
 	if len(report.Disks) > 0 {
 		k.judgePaces(n)
@@ -177,7 +177,7 @@ func (k *Keeper) updateStanding(link *Link, report *rpc.Report) {
 }
 
 // record takes a datanode's word on one of its replicas.
-func (k *Keeper) record(link *Link, reported *rpc.Replica) (work int) {
+func (k *Keeper) record(link *Stream, reported *rpc.Replica) (work int) {
 	if reported.GetShard() > blockmap.MaxShard || reported.GetLength() > math.MaxUint32 {
 		return 1 // no policy or block size makes such a thing
 	}
@@ -206,7 +206,7 @@ func (k *Keeper) record(link *Link, reported *rpc.Replica) (work int) {
 
 // replace puts a reported replica in the place of what was known of it. A claim
 // outlives a report of fewer bytes, which was sent before the commit.
-func (k *Keeper) replace(entry *blockmap.Entry, link *Link, reported *rpc.Replica) (growth int64) {
+func (k *Keeper) replace(entry *blockmap.Entry, link *Stream, reported *rpc.Replica) (growth int64) {
 	replica := blockmap.Replica{Holder: link.holder, Shard: uint8(reported.GetShard()), Length: uint32(reported.GetLength())}
 	state := reported.GetState()
 	entry.Replicas = slices.DeleteFunc(entry.Replicas, func(old blockmap.Replica) bool {

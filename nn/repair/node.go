@@ -27,7 +27,7 @@ type node struct {
 	// dutyEnds is the record's Until with a monotonic reading, so that setting the clock does not move it.
 	dutyEnds time.Time
 
-	link *Link // nil while there is no stream
+	link *Stream // nil while there is no stream
 	// holders name its replicas in the block map. The last is its newest stream's.
 	// The others stand in until that stream has named every replica.
 	holders  []blockmap.Holder

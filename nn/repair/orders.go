@@ -43,7 +43,7 @@ func (o *orders) isDeleting(key replicaKey) bool {
 }
 
 // outbox returns the orders that go out next.
-func (l *Link) outbox() *rpc.Orders {
+func (l *Stream) outbox() *rpc.Orders {
 	if l.unsent == nil {
 		l.unsent = &rpc.Orders{}
 		l.wake.Raise()
@@ -54,7 +54,7 @@ func (l *Link) outbox() *rpc.Orders {
 // TakeOrders returns a link's waiting orders, or nil, with the position that
 // was given to Lead, which the server must not raise to a later term. After an
 // error the stream must end. Orders that were taken must be sent, or the stream ended.
-func (k *Keeper) TakeOrders(link *Link) (*rpc.Orders, error) {
+func (k *Keeper) TakeOrders(link *Stream) (*rpc.Orders, error) {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	taken := link.unsent
@@ -96,7 +96,7 @@ func (k *Keeper) deleteWhere(s *survey, chosen func(*holding) bool) result {
 	return outcome
 }
 
-func (k *Keeper) confirmDeletion(link *Link, key replicaKey) {
+func (k *Keeper) confirmDeletion(link *Stream, key replicaKey) {
 	if bytes, ok := link.deleting[key]; ok {
 		if delete(link.deleting, key); len(link.deleting) == 0 {
 			link.deleting = nil

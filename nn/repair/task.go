@@ -88,7 +88,7 @@ func (k *Keeper) release(t *task) {
 
 // abandonTasks gives up on the tasks of a node that has gone stale. The audit
 // that follows finds their blocks.
-func (k *Keeper) abandonTasks(link *Link) {
+func (k *Keeper) abandonTasks(link *Stream) {
 	for _, t := range link.tasks {
 		k.release(t)
 	}
@@ -98,7 +98,7 @@ func (k *Keeper) abandonTasks(link *Link) {
 	}
 }
 
-func (k *Keeper) finishTask(link *Link, outcome *rpc.Outcome) (work int) {
+func (k *Keeper) finishTask(link *Stream, outcome *rpc.Outcome) (work int) {
 	index := slices.IndexFunc(link.tasks, func(t *task) bool { return t.id == outcome.GetTask() })
 	if index < 0 {
 		return 1
