@@ -158,12 +158,12 @@ func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
 	group, ctx := errgroup.WithContext(ctx)
 	var streams sync.WaitGroup
 	defer streams.Wait()
-	// A leader that is stopping needs its links to hand over.
-	linking, endLinks := context.WithCancel(context.WithoutCancel(ctx))
-	defer endLinks()
+	// A leader that is stopping needs its Raft streams to hand over.
+	raftCtx, endRaft := context.WithCancel(context.WithoutCancel(ctx))
+	defer endRaft()
 	grpcServer := transport.NewServer(s.keys.Wire(), transport.Takers{
 		Session: func(stream *transport.ServerSession) { streams.Go(func() { s.serveSession(ctx, stream) }) },
-		Link:    func(link *transport.ServerLink) { streams.Go(func() { s.log.ServeLink(linking, link) }) },
+		Raft:    func(stream *transport.RaftReceiver) { streams.Go(func() { s.log.ServeRaft(raftCtx, stream) }) },
 	}, s.audit.ServerOptions()...)
 	rpc.RegisterDatanodesServer(grpcServer, newDatanodeService(s))
 	rpc.RegisterAdminServer(grpcServer, adminService{server: s})

@@ -26,7 +26,7 @@ const (
 
 type RaftFrame struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Hello         *RaftHello             `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"`       // in a call's first frame
+	Hello         *RaftHello             `protobuf:"bytes,1,opt,name=hello,proto3" json:"hello,omitempty"`       // in the first frame of a stream
 	Messages      [][]byte               `protobuf:"bytes,2,rep,name=messages,proto3" json:"messages,omitempty"` // each a raftpb.Message
 	Image         []byte                 `protobuf:"bytes,3,opt,name=image,proto3" json:"image,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -305,10 +305,8 @@ const file_editlog_proto_rawDesc = "" +
 	"\x0fcheckpoint_node\x18\x05 \x01(\bR\x0echeckpointNode\"3\n" +
 	"\n" +
 	"Membership\x12%\n" +
-	"\amembers\x18\x01 \x03(\v2\v.dfs.MemberR\amembers2X\n" +
+	"\amembers\x18\x01 \x03(\v2\v.dfs.MemberR\amembers2/\n" +
 	"\x04Raft\x12'\n" +
-	"\aDeliver\x12\x0e.dfs.RaftFrame\x1a\n" +
-	".dfs.Empty(\x01\x12'\n" +
 	"\aInstall\x12\x0e.dfs.RaftFrame\x1a\n" +
 	".dfs.Empty(\x01B\tZ\adfs/rpcb\x06proto3"
 
@@ -339,12 +337,10 @@ var file_editlog_proto_depIdxs = []int32{
 	2, // 2: dfs.RaftHello.to:type_name -> dfs.Member
 	4, // 3: dfs.Member.endpoint:type_name -> dfs.Endpoint
 	2, // 4: dfs.Membership.members:type_name -> dfs.Member
-	0, // 5: dfs.Raft.Deliver:input_type -> dfs.RaftFrame
-	0, // 6: dfs.Raft.Install:input_type -> dfs.RaftFrame
-	5, // 7: dfs.Raft.Deliver:output_type -> dfs.Empty
-	5, // 8: dfs.Raft.Install:output_type -> dfs.Empty
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
+	0, // 5: dfs.Raft.Install:input_type -> dfs.RaftFrame
+	5, // 6: dfs.Raft.Install:output_type -> dfs.Empty
+	6, // [6:7] is the sub-list for method output_type
+	5, // [5:6] is the sub-list for method input_type
 	5, // [5:5] is the sub-list for extension type_name
 	5, // [5:5] is the sub-list for extension extendee
 	0, // [0:5] is the sub-list for field type_name

@@ -22,7 +22,6 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	Raft_Deliver_FullMethodName = "/dfs.Raft/Deliver"
 	Raft_Install_FullMethodName = "/dfs.Raft/Install"
 )
 
@@ -30,12 +29,10 @@ const (
 //
 // For semantics around ctx use and closing/ending streaming RPCs, please refer to https://pkg.go.dev/google.golang.org/grpc/?tab=doc#ClientConn.NewStream.
 //
-// Raft is served by every namenode, to namenodes alone. Each call carries
-// messages one way: the answers come on a call made by the other side.
+// Raft is served by every namenode, to namenodes alone. It carries only images.
+// All other Raft messages travel as RaftFrames on a Raft stream (transport/raft.go).
 type RaftClient interface {
-	// Deliver carries Raft messages, in order, for as long as the link lasts.
-	Deliver(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RaftFrame, Empty], error)
-	// Install carries one MsgSnap and then the image file that it stands for.
+	// Install carries one MsgSnap and then the image file that it describes.
 	Install(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RaftFrame, Empty], error)
 }
 
@@ -47,22 +44,9 @@ func NewRaftClient(cc grpc.ClientConnInterface) RaftClient {
 	return &raftClient{cc}
 }
 
-func (c *raftClient) Deliver(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RaftFrame, Empty], error) {
-	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Raft_ServiceDesc.Streams[0], Raft_Deliver_FullMethodName, cOpts...)
-	if err != nil {
-		return nil, err
-	}
-	x := &grpc.GenericClientStream[RaftFrame, Empty]{ClientStream: stream}
-	return x, nil
-}
-
-// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Raft_DeliverClient = grpc.ClientStreamingClient[RaftFrame, Empty]
-
 func (c *raftClient) Install(ctx context.Context, opts ...grpc.CallOption) (grpc.ClientStreamingClient[RaftFrame, Empty], error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	stream, err := c.cc.NewStream(ctx, &Raft_ServiceDesc.Streams[1], Raft_Install_FullMethodName, cOpts...)
+	stream, err := c.cc.NewStream(ctx, &Raft_ServiceDesc.Streams[0], Raft_Install_FullMethodName, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -77,12 +61,10 @@ type Raft_InstallClient = grpc.ClientStreamingClient[RaftFrame, Empty]
 // All implementations must embed UnimplementedRaftServer
 // for forward compatibility.
 //
-// Raft is served by every namenode, to namenodes alone. Each call carries
-// messages one way: the answers come on a call made by the other side.
+// Raft is served by every namenode, to namenodes alone. It carries only images.
+// All other Raft messages travel as RaftFrames on a Raft stream (transport/raft.go).
 type RaftServer interface {
-	// Deliver carries Raft messages, in order, for as long as the link lasts.
-	Deliver(grpc.ClientStreamingServer[RaftFrame, Empty]) error
-	// Install carries one MsgSnap and then the image file that it stands for.
+	// Install carries one MsgSnap and then the image file that it describes.
 	Install(grpc.ClientStreamingServer[RaftFrame, Empty]) error
 	mustEmbedUnimplementedRaftServer()
 }
@@ -94,9 +76,6 @@ type RaftServer interface {
 // pointer dereference when methods are called.
 type UnimplementedRaftServer struct{}
 
-func (UnimplementedRaftServer) Deliver(grpc.ClientStreamingServer[RaftFrame, Empty]) error {
-	return status.Error(codes.Unimplemented, "method Deliver not implemented")
-}
 func (UnimplementedRaftServer) Install(grpc.ClientStreamingServer[RaftFrame, Empty]) error {
 	return status.Error(codes.Unimplemented, "method Install not implemented")
 }
@@ -121,13 +100,6 @@ func RegisterRaftServer(s grpc.ServiceRegistrar, srv RaftServer) {
 	s.RegisterService(&Raft_ServiceDesc, srv)
 }
 
-func _Raft_Deliver_Handler(srv interface{}, stream grpc.ServerStream) error {
-	return srv.(RaftServer).Deliver(&grpc.GenericServerStream[RaftFrame, Empty]{ServerStream: stream})
-}
-
-// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
-type Raft_DeliverServer = grpc.ClientStreamingServer[RaftFrame, Empty]
-
 func _Raft_Install_Handler(srv interface{}, stream grpc.ServerStream) error {
 	return srv.(RaftServer).Install(&grpc.GenericServerStream[RaftFrame, Empty]{ServerStream: stream})
 }
@@ -143,11 +115,6 @@ var Raft_ServiceDesc = grpc.ServiceDesc{
 	HandlerType: (*RaftServer)(nil),
 	Methods:     []grpc.MethodDesc{},
 	Streams: []grpc.StreamDesc{
-		{
-			StreamName:    "Deliver",
-			Handler:       _Raft_Deliver_Handler,
-			ClientStreams: true,
-		},
 		{
 			StreamName:    "Install",
 			Handler:       _Raft_Install_Handler,

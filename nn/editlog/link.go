@@ -42,23 +42,14 @@ type dialFunc func(ctx context.Context, to *rpc.Endpoint, install bool) (sender,
 func dialNamenode(keys rpc.Keys) dialFunc {
 	return func(ctx context.Context, to *rpc.Endpoint, install bool) (sender, error) {
 		if !install {
-			link, err := transport.DialLink(ctx, keys, to)
-			if err == nil {
-				return link, nil
-			}
-			if !errors.Is(err, transport.ErrNoLinks) {
-				return nil, err
-			}
+			return transport.DialRaft(ctx, keys, to)
 		}
 		conn, err := transport.ConnectNamenode(keys, to)
 		if err != nil {
 			return nil, err
 		}
 		context.AfterFunc(ctx, func() { _ = conn.Close() })
-		if install {
-			return rpc.NewRaftClient(conn).Install(ctx)
-		}
-		return rpc.NewRaftClient(conn).Deliver(ctx)
+		return rpc.NewRaftClient(conn).Install(ctx)
 	}
 }
 

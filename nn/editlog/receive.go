@@ -33,11 +33,11 @@ type delivery struct {
 
 // Register adds the service that other members call.
 func (l *Log[T]) Register(server grpc.ServiceRegistrar) {
-	rpc.RegisterRaftServer(server, service{deliver: l.serveDeliver, install: l.serveInstall})
+	rpc.RegisterRaftServer(server, service{install: l.serveInstall})
 }
 
-// ServeLink serves a Deliver call that came as a link, until it fails or ctx ends.
-func (l *Log[T]) ServeLink(ctx context.Context, link *transport.ServerLink) {
+// ServeRaft serves a Deliver call that came as a link, until it fails or ctx ends.
+func (l *Log[T]) ServeRaft(ctx context.Context, link *transport.RaftReceiver) {
 	link.Serve(ctx, func(recv func() (*rpc.RaftFrame, error)) error {
 		if err := link.Peer.Require(rpc.RoleNamenode); err != nil {
 			return err
@@ -51,10 +51,9 @@ type handler func(ctx context.Context, recv func() (*rpc.RaftFrame, error)) erro
 
 type service struct {
 	rpc.UnimplementedRaftServer
-	deliver, install handler
+	install handler
 }
 
-func (s service) Deliver(stream rpc.Raft_DeliverServer) error { return s.deliver.serve(stream) }
 func (s service) Install(stream rpc.Raft_InstallServer) error { return s.install.serve(stream) }
 
 func (h handler) serve(stream grpc.ClientStreamingServer[rpc.RaftFrame, rpc.Empty]) error {

@@ -43,10 +43,7 @@ func serve(t testing.TB, config Config) *served {
 	n, err := start(config)
 	must(t, err)
 	links, endLinks := context.WithCancel(context.Background())
-	take := transport.Takers{Link: func(link *transport.ServerLink) { go n.log.ServeLink(links, link) }}
-	if config.Name == "nn3" { // is not yet upgraded
-		take.Link = nil
-	}
+	take := transport.Takers{Raft: func(link *transport.RaftReceiver) { go n.log.ServeRaft(links, link) }}
 	server := transport.NewServer(config.Keys, take)
 	n.log.Register(server)
 	for _, listener := range listeners {

@@ -76,7 +76,7 @@ func (d *dialer) stream(ctx context.Context, desc *grpc.StreamDesc, conn *grpc.C
 // must close them in the end. A nil one refuses.
 type Takers struct {
 	Session func(*ServerSession)
-	Link    func(*ServerLink)
+	Raft    func(*RaftReceiver)
 }
 
 // NewServer returns a gRPC server whose handlers can call Peer.
@@ -126,8 +126,8 @@ func (a admission) ServerHandshake(conn net.Conn) (net.Conn, credentials.AuthInf
 		return secured, admitted{identity}, nil
 	case purpose[0] == forSession && a.take.Session != nil:
 		a.take.Session(&ServerSession{newStream(secured), identity})
-	case purpose[0] == forLink && a.take.Link != nil:
-		a.take.Link(&ServerLink{stream: newStream(secured), Peer: identity})
+	case purpose[0] == forRaft && a.take.Raft != nil:
+		a.take.Raft(&RaftReceiver{stream: newStream(secured), Peer: identity})
 	default:
 		_ = secured.Close()
 		return nil, nil, rpc.Errorf(rpc.Code_INVALID, "the caller did not say what the connection is for")

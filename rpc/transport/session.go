@@ -19,7 +19,7 @@ import (
 const (
 	forGRPC    = 'G'
 	forSession = 'S'
-	forLink    = 'L'
+	forRaft    = 'L'
 )
 
 func dialNamenode(ctx context.Context, keys rpc.Keys, to *rpc.Endpoint, purpose byte) (net.Conn, error) {

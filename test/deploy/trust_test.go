@@ -176,7 +176,7 @@ func TestEachRoleMayDoOnlyItsOwn(t *testing.T) {
 			"join":       second(trust.Join(ctx, &rpc.JoinRequest{Name: "a"})),
 			"list":       second(trust.ListCredentials(ctx, &rpc.Empty{})),
 			"revoke":     second(trust.Revoke(ctx, p.keys.Credential())),
-			"raft":       second(must(rpc.NewRaftClient(conn).Deliver(ctx)).CloseAndRecv()),
+			"raft":       second(must(rpc.NewRaftClient(conn).Install(ctx)).CloseAndRecv()),
 			"be dn1":     second(s.attach(conn, "dn1")),
 		}
 		if terms.Role == "datanode" {

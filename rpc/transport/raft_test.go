@@ -23,28 +23,28 @@ func (plainKeys) Server(_ context.Context, conn net.Conn) (net.Conn, rpc.Identit
 	return conn, rpc.Identity{Role: rpc.RoleNamenode, Credential: "test"}, nil
 }
 
-// linkTo returns a link, over a socket or an address, to a server that calls serve.
-func linkTo(t *testing.T, socket, address string, serve func(recv func() (*rpc.RaftFrame, error)) error) *ClientLink {
+// senderTo returns a sender, over a socket or an address, to a server that calls serve.
+func senderTo(t *testing.T, socket, address string, serve func(recv func() (*rpc.RaftFrame, error)) error) *RaftSender {
 	listeners, endpoint, err := Listen(socket, address)
 	if err != nil {
 		t.Fatal(err)
 	}
 	var serving sync.WaitGroup
-	server := NewServer(plainKeys{}, Takers{Link: func(link *ServerLink) { serving.Go(func() { link.Serve(t.Context(), serve) }) }})
+	server := NewServer(plainKeys{}, Takers{Raft: func(receiver *RaftReceiver) { serving.Go(func() { receiver.Serve(t.Context(), serve) }) }})
 	serving.Go(func() { _ = server.Serve(listeners[0]) })
 	t.Cleanup(serving.Wait)
 	t.Cleanup(server.Stop)
-	link, err := DialLink(t.Context(), plainKeys{}, endpoint)
+	sender, err := DialRaft(t.Context(), plainKeys{}, endpoint)
 	if err != nil {
 		t.Fatal(err)
 	}
-	return link
+	return sender
 }
 
 func TestFramesThatWaitedAreReadAsOne(t *testing.T) {
 	const frames = 20
 	sent, got := make(chan struct{}), make(chan *rpc.RaftFrame, 1)
-	link := linkTo(t, rand.Text(), "", func(recv func() (*rpc.RaftFrame, error)) error {
+	sender := senderTo(t, rand.Text(), "", func(recv func() (*rpc.RaftFrame, error)) error {
 		<-sent
 		frame, _ := recv()
 		got <- frame
@@ -52,12 +52,12 @@ func TestFramesThatWaitedAreReadAsOne(t *testing.T) {
 		return err
 	})
 	for i := range byte(frames) {
-		if !link.Offer(&rpc.RaftFrame{Messages: [][]byte{{i}}}) {
+		if !sender.Offer(&rpc.RaftFrame{Messages: [][]byte{{i}}}) {
 			t.Errorf("frame %d was not taken", i)
 		}
 	}
 	close(sent)
-	if _, err := link.CloseAndRecv(); err != nil {
+	if _, err := sender.CloseAndRecv(); err != nil {
 		t.Error(err)
 	}
 	messages := (<-got).GetMessages()
@@ -71,13 +71,13 @@ func TestFramesThatWaitedAreReadAsOne(t *testing.T) {
 	}
 }
 
-func TestALinkThatWasHungUpTakesNoFrame(t *testing.T) {
-	link := linkTo(t, "", "127.0.0.1:0", func(func() (*rpc.RaftFrame, error)) error { return rpc.Errorf(rpc.Code_BUSY, "no") })
-	<-link.ended
-	if link.Offer(new(rpc.RaftFrame)) || !errors.Is(link.Send(new(rpc.RaftFrame)), io.EOF) {
+func TestARaftStreamThatWasHungUpTakesNoFrame(t *testing.T) {
+	sender := senderTo(t, "", "127.0.0.1:0", func(func() (*rpc.RaftFrame, error)) error { return rpc.Errorf(rpc.Code_BUSY, "no") })
+	<-sender.ended
+	if sender.Offer(new(rpc.RaftFrame)) || !errors.Is(sender.Send(new(rpc.RaftFrame)), io.EOF) {
 		t.Error("a frame was taken, and so would not be sent again")
 	}
-	if _, err := link.CloseAndRecv(); rpc.CodeOf(err) != rpc.Code_BUSY {
+	if _, err := sender.CloseAndRecv(); rpc.CodeOf(err) != rpc.Code_BUSY {
 		t.Errorf("the reason is %v", err)
 	}
 }
