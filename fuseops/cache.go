@@ -81,10 +81,10 @@ func (fs *FS) dropPages(n *node, offset, length int64) {
 // dropAttributes makes the kernel ask for a node's attributes before it uses them.
 func (fs *FS) dropAttributes(n *node) { fs.notify(n, -1, 0) }
 
-// notify is device.forget, counted for padsWithZeros.
+// notify is Device.Invalidate, counted for padsWithZeros.
 func (fs *FS) notify(n *node, offset, length int64) {
 	fs.nodes.update(func() { n.notices++ })
-	fs.kernel.forget(n.id, offset, length)
+	fs.device.Invalidate(n.id, offset, length)
 }
 
 // padsWithZeros says that the kernel would misread the reply to a read of pages,

@@ -22,6 +22,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"dfs/client"
+	"dfs/fuseops/kernel"
 	"dfs/rpc"
 )
 
@@ -35,7 +36,7 @@ type FS struct {
 
 	client  *client.Client
 	cluster *rpc.ClusterInfo
-	kernel  *device
+	device  *kernel.Device // nil until Serve
 	log     *slog.Logger
 	logRate *rate.Limiter
 
@@ -70,11 +71,20 @@ func New(c *client.Client, cluster *rpc.ClusterInfo, log *slog.Logger) *FS {
 	}
 }
 
-// mountOptions returns the options on which the file system's promises rest. So
-// does default_permissions, which whoever mounts must give.
+// Serve answers the requests of a mount's FUSE device, until the kernel has let go of the
+// mount. The arguments are as for kernel.NewDevice and kernel.Serve.
+func (fs *FS) Serve(fd int, connection string, ready func()) {
+	fs.device = kernel.NewDevice(fd, connection, fs.warnOfNotifier)
+	if err := kernel.Serve(fs.device, fs, fs.mountOptions(), ready); err != nil {
+		fs.log.Error("cannot read the kernel's requests", "error", err)
+	}
+}
+
+// mountOptions returns the options that the file system needs to keep its promises.
+// It also needs default_permissions, which package mount gives.
 func (fs *FS) mountOptions() *fuse.MountOptions {
 	return &fuse.MountOptions{
-		MaxWrite:             MaxTransfer,
+		MaxWrite:             kernel.MaxTransfer,
 		MaxBackground:        64,
 		EnableLocks:          true,
 		EnableSymlinkCaching: true,

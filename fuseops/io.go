@@ -7,12 +7,14 @@ import (
 	"golang.org/x/sys/unix"
 
 	"dfs/client"
+	"dfs/fuseops/kernel"
 	"dfs/rpc"
 )
 
-// read serves a direct read, or fills pages of the kernel's cache. It lends the
+// LendBytes serves a direct read, or fills pages of the kernel's cache. It lends the
 // client's own buffers, which saves a copy.
-func (fs *FS) read(in *fuse.ReadIn) (view *client.View, status fuse.Status) {
+func (fs *FS) LendBytes(in *fuse.ReadIn) (slices [][]byte, loan kernel.Loan, status fuse.Status) {
+	var view *client.View
 	status = fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
 		var err error
 		if in.ReadFlags&fuse.READ_LOCKOWNER == 0 { // only direct reads name an owner
@@ -23,7 +25,10 @@ func (fs *FS) read(in *fuse.ReadIn) (view *client.View, status fuse.Status) {
 		}
 		return fs.status(in.NodeId, err)
 	})
-	return view, status
+	if !status.Ok() {
+		return nil, nil, status
+	}
+	return view.Slices, view, status
 }
 
 // Write serves a direct write, or takes back pages of a shared mapping.
@@ -91,13 +96,8 @@ func (fs *FS) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 	})
 }
 
-// flush commits what a file has been given. With a context that never ends, the
-// client does the work on this goroutine. If the request is given up meanwhile, the
-// kernel gets its answer at once, and refuses the one that comes later.
-func (fs *FS) flush(r *request, f *file) fuse.Status {
-	defer context.AfterFunc(r.Context, func() { fs.kernel.send(replyTo(r.id, fuse.EINTR, 0)) })()
-	return fs.writeStatus(f.node.id, f.Flush(context.WithoutCancel(r)))
-}
+// flush commits what a file has been given. If the request is given up, the commit goes on.
+func (fs *FS) flush(r *request, f *file) fuse.Status { return fs.writeStatus(f.node.id, f.Flush(r)) }
 
 // Fallocate grows a file with a hole. No space is ever reserved.
 func (fs *FS) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {

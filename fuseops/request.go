@@ -129,7 +129,6 @@ func (t *requestTable) check() bool {
 	for r := range t.serving {
 		r.checks++
 		due := r.rule == onAnySignal || r.checks > patience
-		// A flush that was given up goes on for as long as the cluster is away.
 		if due && (r.rule == onExit || r.interrupted) && r.Err() == nil {
 			suspects = append(suspects, r)
 		}
@@ -146,8 +145,9 @@ func (t *requestTable) check() bool {
 	return watching
 }
 
-// interrupt notes that a request's caller has had a signal, if it is being served.
-func (t *requestTable) interrupt(id uint64) (found bool) {
+// Interrupt notes that a request's caller has had a signal, if the request is being served.
+func (fs *FS) Interrupt(id uint64) (found bool) {
+	t := fs.requests
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for r := range t.serving {

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"dfs/internal/notifier"
+	"dfs/fuseops/kernel/notifier"
 )
 
 const fuseDevice = "/dev/fuse"

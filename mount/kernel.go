@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"dfs/fuseops"
+	"dfs/fuseops/kernel"
 )
 
 const (
@@ -62,7 +63,7 @@ func connectionOf(mount *mountinfo.Info) string {
 }
 
 // commonOptions are for the kernel, whoever mounts.
-var commonOptions = fmt.Sprintf("max_read=%d,default_permissions", fuseops.MaxTransfer)
+var commonOptions = fmt.Sprintf("max_read=%d,default_permissions", kernel.MaxTransfer)
 
 // mountAsUser has fusermount3 mount, and returns the descriptor that it sends back.
 func mountAsUser(dir, source string, options Options) (int, error) {

@@ -44,7 +44,6 @@ type Config struct {
 
 // Run mounts, and serves until the mount is unmounted or ctx ends. It then
 // commits what open files hold, and leaves nothing mounted, even if it is in use.
-// It tunes the Go runtime of the whole process for serving a mount.
 func Run(ctx context.Context, config Config) error {
 	if config.Logger == nil {
 		config.Logger = slog.Default()
