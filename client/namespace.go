@@ -14,12 +14,6 @@ import (
 
 // Paths start at the cluster's root, with or without a leading slash.
 
-// PathRef names a path, following a symbolic link in its last name.
-func PathRef(name string) *rpc.Ref { return &rpc.Ref{Path: []byte(name), Follow: true} }
-
-// LinkRef names a path, without following a symbolic link in its last name.
-func LinkRef(name string) *rpc.Ref { return &rpc.Ref{Path: []byte(name)} }
-
 func (c *Client) onPath(ctx context.Context, op, name string, request *rpc.Request) (*rpc.Reply, error) {
 	if name == "" {
 		return nil, &fs.PathError{Op: op, Path: name, Err: &rpc.Error{Code: rpc.Code_NOT_FOUND}}

@@ -1,0 +1,32 @@
+package client
+
+import (
+	"dfs/client/internal/byref"
+	"dfs/rpc"
+)
+
+type (
+	// RefCalls are the calls on the namespace that name files by an *rpc.Ref, and so by
+	// inode too. Each sends one request through Client.Call, and adds no path to its error.
+	//
+	// The queries take a ref: Stat, Access, Locate, List, GetXattr, ListXattrs, Usage,
+	// Space, QuotaRoom, Checksum and Inspect. The changes take the message of their
+	// request: Create, Link, Clone, Remove, Rename, SetAttr, SetXattr and Concat.
+	RefCalls = byref.Calls
+	// Page is a part of a directory's listing, which RefCalls.List returns.
+	Page = byref.Page
+	// Changed is what the changes of RefCalls return.
+	Changed = byref.Changed
+)
+
+// ByRef returns the calls that name files by an *rpc.Ref. It allocates nothing.
+func (c *Client) ByRef() RefCalls { return byref.New(c) }
+
+// PathRef names a path, following a symbolic link in its last name.
+func PathRef(name string) *rpc.Ref { return byref.Path(name) }
+
+// LinkRef names a path, without following a symbolic link in its last name.
+func LinkRef(name string) *rpc.Ref { return byref.NoFollow(name) }
+
+// InodeRef names a file that has been looked up, whatever its path is by now.
+func InodeRef(file *rpc.Attr) *rpc.Ref { return byref.Inode(file) }
