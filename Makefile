@@ -6,7 +6,7 @@ TOOLS := $(CURDIR)/bin
 .PHONY: packages check-packages build test test-needs interop lint generate
 
 build:
-	CGO_ENABLED=0 go build -o dfs ./cmd/dfs
+	CGO_ENABLED=0 go build -ldflags "$$(contrib/packaging/ldflags)" -o dfs ./cmd/dfs
 
 # Many tests run real processes and mounts, and some act as other users.
 test: test-needs

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"io"
-	"runtime/debug"
 	"slices"
 	"time"
 
@@ -12,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"dfs/internal/version"
 	"dfs/rpc"
 	"dfs/rpc/transport"
 )
@@ -110,8 +110,6 @@ func (n *node) registration() *rpc.Registration {
 	known := n.cluster.known.Load()
 	registration := &rpc.Registration{Protocol: rpc.Protocol, Level: uint32(rpc.LatestLevel), Node: n.self, Identity: known.Identity, Cluster: known.Cluster, Seen: known.position()}
 	registration.Revocations = n.revocations()
-	if build, ok := debug.ReadBuildInfo(); ok {
-		registration.Version = build.Main.Version
-	}
+	registration.Version = version.Number
 	return registration
 }

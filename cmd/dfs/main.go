@@ -15,6 +15,7 @@ import (
 	"dfs/internal/child"
 	"dfs/internal/logqueue"
 	"dfs/internal/printable"
+	"dfs/internal/version"
 )
 
 // app is what every command can use.
@@ -79,7 +80,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.upCommand(), a.initCommand(), a.inviteCommand(), a.joinCommand(),
 		a.namenodeCommand(), a.datanodeCommand(), a.mountCommand(), a.statusCommand(), a.topCommand(), a.tokenCommand(),
 		a.fsCommand(), a.fsckCommand(), a.trashCommand(), a.snapshotCommand(), a.adminCommand(), a.benchCommand(), a.manualCommand(), versionCommand())
-	root.Version = version()
+	root.Version = version.Number
 	giveBuiltinsExamples(root)
 	root.PersistentFlags().StringVar(&a.clusterFile, "cluster", "", "the cluster's client `file` (default $DFS_CLUSTER, else the user's or the machine's)")
 	return root

@@ -3,6 +3,8 @@ package main
 import (
 	"os"
 
+	"dfs/internal/version"
+
 	"github.com/spf13/cobra"
 	"github.com/spf13/cobra/doc"
 )
@@ -20,7 +22,7 @@ func (a *app) manualCommand() *cobra.Command {
 			}
 			for section, top := range map[string]*cobra.Command{"1": command.Root(), "8": a.mountHelperCommand()} {
 				top.DisableAutoGenTag = true
-				header := &doc.GenManHeader{Section: section, Source: "dfs " + version(), Manual: "dfs manual"}
+				header := &doc.GenManHeader{Section: section, Source: "dfs " + version.Number, Manual: "dfs manual"}
 				if err := doc.GenManTree(top, header, args[0]); err != nil {
 					return err
 				}

@@ -96,7 +96,7 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 	defer dfs.Close()
 	var watcher *monitor.Monitor
 	if metrics != nil {
-		watcher = monitor.New(rpc.RoleMount, mountPoint, version())
+		watcher = monitor.New(rpc.RoleMount, mountPoint)
 		metrics.Start(watcher, dfs.Trust(), web.HeaderToken)
 	}
 	return mount.Run(ctx, mount.Config{

@@ -53,7 +53,7 @@ func (a *app) asNode(role rpc.Role, run func(*cobra.Command, server) error) func
 		}
 		defer lock.Release()
 		return run(command, server{
-			Node: node, peers: peers, logger: a.serverLog(nodeLog{a.parent}, node.Name), monitor: monitor.New(role, node.Name, version()),
+			Node: node, peers: peers, logger: a.serverLog(nodeLog{a.parent}, node.Name), monitor: monitor.New(role, node.Name),
 		})
 	}
 }

@@ -1,6 +1,7 @@
 # The build script runs nfpm in a folder that holds what this names.
 name: dfs
 version: ${VERSION}
+release: ${RELEASE}
 version_schema: none
 arch: ${GOARCH}
 section: admin

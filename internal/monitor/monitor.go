@@ -19,6 +19,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	dto "github.com/prometheus/client_model/go"
 
+	"dfs/internal/version"
 	"dfs/rpc"
 )
 
@@ -34,14 +35,14 @@ type Monitor struct {
 }
 
 // New returns the monitor of a namenode, a datanode or a mount.
-func New(role rpc.Role, name, version string) *Monitor {
+func New(role rpc.Role, name string) *Monitor {
 	m := &Monitor{registry: prometheus.NewRegistry()}
 	m.node.Store(prometheus.NewRegistry())
 	m.registry.MustRegister(
 		collectors.NewGoCollector(),
 		collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}),
 		Collector(func(s Samples) {
-			s.Gauge("dfs_info", "Always 1. Its labels say what this process is.", 1, "role", string(role), "name", name, "version", version)
+			s.Gauge("dfs_info", "Always 1. Its labels say what this process is.", 1, "role", string(role), "name", name, "version", version.Number)
 			s.Flag("dfs_ready", "Whether /readyz succeeds.", m.check() == nil)
 		}))
 	return m
