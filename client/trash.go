@@ -7,7 +7,6 @@ import (
 	"iter"
 	"os"
 	"path"
-	"strings"
 	"syscall"
 	"time"
 
@@ -19,7 +18,7 @@ import (
 )
 
 // TrashRoot holds a directory for each user, which holds one for each deletion.
-const TrashRoot = "/" + rpc.TrashName
+const TrashRoot = rpc.TrashRoot
 
 // Deletion is what one process has deleted, as the trash keeps it.
 type Deletion struct {
@@ -36,8 +35,7 @@ type Deletion struct {
 // KeepsTrash says whether what is removed from a directory can be restored.
 func (c *Client) KeepsTrash(ctx context.Context, dir string) (bool, error) {
 	setting, err := c.GetXattr(ctx, dir, rpc.TrashXattr)
-	inTrash := strings.HasPrefix(path.Join("/", dir)+"/", TrashRoot+"/")
-	return string(setting) == "on" && !inTrash && settings.TrashRetention.Get(c.Settings()) > 0, err
+	return string(setting) == "on" && !rpc.InTrash(dir) && settings.TrashRetention.Get(c.Settings()) > 0, err
 }
 
 // Deletions lists, by user and then oldest first, the deletions that the caller

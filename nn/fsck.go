@@ -47,7 +47,7 @@ func (a adminService) Fsck(request *rpc.FsckRequest, stream grpc.ServerStreaming
 
 // checkUnlisted covers the trash and the snapshots, whose blocks count in the cluster's health.
 func (c *checker) checkUnlisted() error {
-	tops := []string{"/" + rpc.TrashName}
+	tops := []string{rpc.TrashRoot}
 	for list, more := new(rpc.ListSnapshots), true; more; {
 		reply := c.state.query(&rpc.Request{Caller: c.caller, Op: &rpc.Request_ListSnapshots{ListSnapshots: list}})
 		for _, snapshot := range reply.Snapshots {

@@ -30,6 +30,9 @@ func (t *txn) getControl(n *inode, name string) (string, *rpc.Error) {
 	case rpc.CodingXattr:
 		return n.coding.export().Name(), nil
 	case rpc.TrashXattr:
+		if n.isDir() && n.snapshot == 0 && !t.isInTree(n) {
+			return trashOff.String(), nil // what is removed from the trash is gone
+		}
 		return t.trashSettingOf(n).String(), nil
 	case rpc.UsageXattr:
 		return fmt.Sprint(n.weight().bytes, n.weight().files), t.requireUsage(n)

@@ -59,17 +59,6 @@ func errExists(name string) *rpc.Error {
 
 func errReadOnly() *rpc.Error { return rpc.Errorf(rpc.Code_READ_ONLY, "a snapshot cannot be changed") }
 
-// checkName refuses what cannot be the name of an entry.
-func checkName(name string) *rpc.Error {
-	if len(name) > rpc.MaxNameLength {
-		return rpc.Errorf(rpc.Code_NAME_TOO_LONG, "the name %.32q... is longer than %d bytes", name, rpc.MaxNameLength)
-	}
-	if name == "" || name == "." || name == ".." || strings.IndexByte(name, '/') >= 0 || strings.IndexByte(name, 0) >= 0 {
-		return rpc.Errorf(rpc.Code_INVALID, "%q cannot be a name", name)
-	}
-	return nil
-}
-
 // resolve returns the inode that a ref names.
 func (t *txn) resolve(ref *rpc.Ref) (*inode, *rpc.Error) {
 	p, err := t.walk(ref, modeOf(ref)|followSlash)
@@ -194,7 +183,7 @@ func (t *txn) step(p *place, name string, mode walkMode) *rpc.Error {
 	case name == rpc.TrashName && dir.isRoot():
 		p.node = t.inode(trashInode)
 	default:
-		if err := checkName(name); err != nil {
+		if err := rpc.CheckName(name); err != nil {
 			return err
 		}
 		p.dir, p.node = dir, t.child(dir, name)
@@ -210,7 +199,7 @@ func (p *place) stepPastMissing(name string, mode walkMode) *rpc.Error {
 		return nil
 	}
 	p.missing, p.name = append(p.missing, p.name), name
-	return checkName(name)
+	return rpc.CheckName(name)
 }
 
 func (n *inode) isRoot() bool { return n.id == rpc.RootInode && n.snapshot == 0 }

@@ -102,7 +102,7 @@ func (t *txn) ownSnapshot(ref *rpc.Ref, name []byte) (dir *inode, id uint32, err
 }
 
 func (t *txn) checkSnapshotName(dir *inode, name string) *rpc.Error {
-	if err := checkName(name); err != nil {
+	if err := rpc.CheckName(name); err != nil {
 		return err
 	}
 	if t.findSnapshot(dir.id, name) != 0 {

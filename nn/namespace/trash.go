@@ -1,7 +1,6 @@
 package namespace
 
 import (
-	"fmt"
 	"time"
 
 	"dfs/internal/settings"
@@ -213,16 +212,11 @@ func (t *txn) countDeletionsOf(n *inode) int {
 	return len(found)
 }
 
-// userTrash returns the caller's directory in the trash. If another uid has the
-// caller's name, it adds the uid to the name.
-func (t *txn) userTrash() *inode {
+// userTrash returns the caller's folder in the trash, and makes it if need be.
+func (t *txn) userTrash() (dir *inode) {
 	root, c := t.inode(trashInode), &t.caller
-	base := c.name
-	if checkName(base) != nil || len(base) > rpc.MaxNameLength-32 || base == rpc.SnapshotName {
-		base = fmt.Sprint(c.uid)
-	}
-	for name, tries := base, 0; ; tries++ {
-		dir := t.child(root, name)
+	for name := range rpc.TrashFolderNames(c.name, c.uid) {
+		dir = t.child(root, name)
 		if dir == nil {
 			dir = t.newInode(typeDirectory|0o700, c.uid, c.gid)
 			dir.role = userTrash
@@ -230,10 +224,8 @@ func (t *txn) userTrash() *inode {
 			t.touch(root)
 		}
 		if dir.uid == c.uid {
-			return dir
-		}
-		if name = fmt.Sprintf("%s.%d", base, c.uid); tries > 0 {
-			name = fmt.Sprintf("%s.%d", name, tries)
+			break
 		}
 	}
+	return dir
 }

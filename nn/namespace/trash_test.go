@@ -252,3 +252,13 @@ func TestTurningTheTrashOffEmptiesNothing(t *testing.T) {
 	u.pass(time.Hour)
 	equal(t, "the fate once the old retention is up", u.fate(before), Freed)
 }
+
+// Clients ask this before they promise that a removal can be undone.
+func TestTheTrashIsOffInsideTheTrash(t *testing.T) {
+	u := newCluster(t).login(0)
+	u.write("/d/f", 1)
+	u.ok(rmTree("/d"))
+	u.ok(symlink(u.deletions()[0], "/shortcut"))
+	equal(t, "in the live tree", u.xattr("/", rpc.TrashXattr), "on")
+	equal(t, "through a link", u.xattr("/shortcut/d", rpc.TrashXattr), "off")
+}

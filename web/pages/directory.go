@@ -66,7 +66,7 @@ func (v *visit) files() error {
 	}
 	s := subject{
 		entryView: v.describe(v.path, info.Attr), InSnapshot: info.Attr.Snapshot != 0,
-		InTrash:        strings.HasPrefix(v.path+"/", client.TrashRoot+"/"),
+		InTrash:        rpc.InTrash(v.path),
 		MaxReplication: settings.MaxReplication.Get(v.dfs.Settings()), Codings: rpc.CodingNames(),
 	}
 	_, _, s.Restorable = client.SplitTrashPath(v.path)

@@ -215,6 +215,7 @@ func TestOperations(t *testing.T) {
 	c.run("ConcatAtOnce", concatAtOnce)
 	c.run("Locations", locations)
 	c.run("RandomRanges", randomRanges)
+	c.run("UsersOfOneName", usersOfOneName)
 }
 
 type listing struct {

@@ -15,10 +15,27 @@ import (
 // into it. That rename is served as a deletion, so that the file expires and is
 // restored like any other.
 
-func (r *request) ownTrash() string { return path.Join(client.TrashRoot, r.bearer.Name) }
+// ownTrash returns the folder in which the namenode keeps, or would keep, the user's deletions.
+func (r *request) ownTrash() (folder string, err error) {
+	for name := range rpc.TrashFolderNames(r.bearer.Name, r.bearer.Uid) {
+		folder = path.Join(rpc.TrashRoot, name)
+		info, err := r.dfs.Lstat(r.ctx, folder)
+		if errors.Is(err, fs.ErrNotExist) {
+			break
+		}
+		if err != nil || info.Attr.Uid == r.bearer.Uid {
+			return folder, err
+		}
+	}
+	return folder, nil
+}
 
 func (r *request) isTrashTarget(name string) bool {
-	return strings.HasPrefix(name+"/", r.ownTrash()+"/Current/")
+	if !rpc.InTrash(name) {
+		return false
+	}
+	folder, err := r.ownTrash() // after an error the request is served plainly, and the trash refuses it
+	return err == nil && strings.HasPrefix(name+"/", folder+"/Current/")
 }
 
 // moveToTrash refuses where a deletion would be final, as the client means to keep the file.
@@ -33,7 +50,13 @@ func (r *request) moveToTrash() error {
 	return r.dfs.RemoveWith(r.ctx, r.path, client.RemoveOptions{Tree: true})
 }
 
-func (r *request) trashRoot() error { return reply(r, "Path", r.ownTrash()) }
+func (r *request) trashRoot() error {
+	folder, err := r.ownTrash()
+	if err != nil {
+		return err
+	}
+	return reply(r, "Path", folder)
+}
 
 type trashStatus struct {
 	Path       string `json:"path"`
