@@ -139,7 +139,7 @@ func (t *term) doChores() error {
 	}
 	for start := time.Now(); time.Since(start) < sweepInterval && t.mayTend() && view(t.state, t.steady.choresDue); {
 		began := time.Now()
-		if err := t.commit(&rpc.Edit{Op: &rpc.Edit_Chores{Chores: &rpc.Chores{}}}); err != nil {
+		if err := t.commit(&rpc.Edit{Op: &rpc.Edit_Maintenance{Maintenance: &rpc.Maintenance{}}}); err != nil {
 			return err
 		}
 		time.Sleep(min(2*time.Since(began), longestRest))

@@ -23,7 +23,7 @@ func view[T any](s *sharedState, look func(*namespace.State) T) T {
 	return look(s.state)
 }
 
-func (s *sharedState) Block(id uint64) (namespace.Block, namespace.Fate) {
+func (s *sharedState) Block(id uint64) (namespace.Block, namespace.Liveness) {
 	s.mu.RLock()
 	defer s.mu.RUnlock()
 	return s.state.Block(id)

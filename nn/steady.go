@@ -22,7 +22,7 @@ const shortestSteadyPause, longestSteadyPause = time.Second, 5 * time.Minute
 // stands still while no namenode runs.
 //
 // Below steadyLevel the log has only dates. The clock then starts from the newest
-// deletion's, stays behind those of later edits, and dates the Chores edits.
+// deletion's, stays behind those of later edits, and dates the Maintenance edits.
 type steadyClock struct {
 	reading atomic.Pointer[clock.Reading]
 	logged  atomic.Bool // the cluster is at steadyLevel
@@ -56,7 +56,7 @@ func (c *steadyClock) follow(state *namespace.State, edit *rpc.Edit, own bool) {
 		if !own {
 			c.set(state.SteadyTime())
 		}
-	case edit.GetChores() == nil && edit.Time < c.now():
+	case edit.GetMaintenance() == nil && edit.Time < c.now():
 		c.set(edit.Time)
 	}
 }
@@ -66,12 +66,12 @@ func (c *steadyClock) stamp(edit *rpc.Edit, now time.Time) {
 	edit.Time = now.UnixNano()
 	if c.logged.Load() {
 		edit.SteadyTime = c.now()
-	} else if edit.GetChores() != nil {
+	} else if edit.GetMaintenance() != nil {
 		edit.Time = c.now()
 	}
 }
 
-// choresDue says whether a Chores edit would have work, or is needed to log the time.
+// choresDue says whether a Maintenance edit would have work, or is needed to log the time.
 func (c *steadyClock) choresDue(state *namespace.State) bool {
 	now, last := c.now(), state.SteadyTime()
 	pause := longestSteadyPause
@@ -79,7 +79,7 @@ func (c *steadyClock) choresDue(state *namespace.State) bool {
 		pause = min(max(retention/100, shortestSteadyPause), pause)
 	}
 	overdue := c.logged.Load() && time.Duration(now-last) >= pause
-	return overdue && (state.AwaitsExpiry() || last < c.awaited.Load()) || state.ChoresDue(now)
+	return overdue && (state.AwaitsExpiry() || last < c.awaited.Load()) || state.MaintenanceDue(now)
 }
 
 // endMaintenanceAfter sets when a datanode's maintenance ends.

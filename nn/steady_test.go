@@ -46,7 +46,7 @@ func (n *steadyNode) deleteFile() {
 func (n *steadyNode) trashAfter(wait time.Duration) uint64 {
 	time.Sleep(wait)
 	for n.clock.choresDue(n.state) {
-		n.lead(&rpc.Edit{Op: &rpc.Edit_Chores{Chores: &rpc.Chores{}}})
+		n.lead(&rpc.Edit{Op: &rpc.Edit_Maintenance{Maintenance: &rpc.Maintenance{}}})
 	}
 	_, trash := n.state.Usage()
 	return trash.Files
@@ -90,7 +90,7 @@ func TestAFollowerDoesNotRunAheadOfItsLeader(t *testing.T) {
 		follower.start(n.state, time.Now())
 		time.Sleep(4 * day) // the leader is off
 		n.clock.start(n.state, time.Now())
-		edit := &rpc.Edit{Op: &rpc.Edit_Chores{Chores: &rpc.Chores{}}}
+		edit := &rpc.Edit{Op: &rpc.Edit_Maintenance{Maintenance: &rpc.Maintenance{}}}
 		n.lead(edit)
 		follower.follow(n.state, edit, false)
 		if lead := time.Duration(follower.now() - n.clock.now()); lead > 0 {

@@ -171,5 +171,5 @@ func (t *term) putRecord(record *rpc.PutRecord) error {
 
 // knows says whether a position that a datanode saw is in this log's past.
 func (t *term) knows(seen *rpc.Position) bool {
-	return view(t.state, func(state *namespace.State) bool { return state.Knows(seen) })
+	return view(t.state, func(state *namespace.State) bool { return state.KnowsPosition(seen) })
 }

@@ -21,7 +21,7 @@ func TestAnImageCarriesTheWayBack(t *testing.T) {
 	}
 	plain := write()
 	s.apply(2, &rpc.Edit{Time: 0x0102, Op: &rpc.Edit_KeepBlocks{KeepBlocks: &rpc.KeepBlocks{Keep: true}}})
-	s.apply(3, &rpc.Edit{Op: &rpc.Edit_Chores{Chores: &rpc.Chores{}}})
+	s.apply(3, &rpc.Edit{Op: &rpc.Edit_Maintenance{Maintenance: &rpc.Maintenance{}}})
 	during := write()
 	at := bytes.Index(during, []byte("dfsupgrd\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00\x01\x02dfsspace"))
 	if at < 0 {

@@ -37,7 +37,7 @@ type Edit struct {
 	//	*Edit_Client
 	//	*Edit_NewEpoch
 	//	*Edit_ExpireSession
-	//	*Edit_Chores
+	//	*Edit_Maintenance
 	//	*Edit_Configure
 	//	*Edit_SealBlocks
 	//	*Edit_CodeBlock
@@ -129,10 +129,10 @@ func (x *Edit) GetExpireSession() *ExpireSession {
 	return nil
 }
 
-func (x *Edit) GetChores() *Chores {
+func (x *Edit) GetMaintenance() *Maintenance {
 	if x != nil {
-		if x, ok := x.Op.(*Edit_Chores); ok {
-			return x.Chores
+		if x, ok := x.Op.(*Edit_Maintenance); ok {
+			return x.Maintenance
 		}
 	}
 	return nil
@@ -226,8 +226,8 @@ type Edit_ExpireSession struct {
 	ExpireSession *ExpireSession `protobuf:"bytes,4,opt,name=expire_session,json=expireSession,proto3,oneof"`
 }
 
-type Edit_Chores struct {
-	Chores *Chores `protobuf:"bytes,5,opt,name=chores,proto3,oneof"`
+type Edit_Maintenance struct {
+	Maintenance *Maintenance `protobuf:"bytes,5,opt,name=maintenance,proto3,oneof"`
 }
 
 type Edit_Configure struct {
@@ -268,7 +268,7 @@ func (*Edit_NewEpoch) isEdit_Op() {}
 
 func (*Edit_ExpireSession) isEdit_Op() {}
 
-func (*Edit_Chores) isEdit_Op() {}
+func (*Edit_Maintenance) isEdit_Op() {}
 
 func (*Edit_Configure) isEdit_Op() {}
 
@@ -478,28 +478,28 @@ func (x *ExpireSession) GetSession() uint64 {
 	return 0
 }
 
-// Chores does a bounded share of the work that is due: expiring trash and
+// Maintenance does a bounded share of the work that is due: expiring trash and
 // records, freeing deleted trees and snapshots.
-type Chores struct {
+type Maintenance struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Chores) Reset() {
-	*x = Chores{}
+func (x *Maintenance) Reset() {
+	*x = Maintenance{}
 	mi := &file_edit_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Chores) String() string {
+func (x *Maintenance) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Chores) ProtoMessage() {}
+func (*Maintenance) ProtoMessage() {}
 
-func (x *Chores) ProtoReflect() protoreflect.Message {
+func (x *Maintenance) ProtoReflect() protoreflect.Message {
 	mi := &file_edit_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -511,8 +511,8 @@ func (x *Chores) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Chores.ProtoReflect.Descriptor instead.
-func (*Chores) Descriptor() ([]byte, []int) {
+// Deprecated: Use Maintenance.ProtoReflect.Descriptor instead.
+func (*Maintenance) Descriptor() ([]byte, []int) {
 	return file_edit_proto_rawDescGZIP(), []int{4}
 }
 
@@ -942,15 +942,15 @@ var File_edit_proto protoreflect.FileDescriptor
 const file_edit_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"edit.proto\x12\x03dfs\x1a\vlevel.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\"\xa3\x05\n" +
+	"edit.proto\x12\x03dfs\x1a\vlevel.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\"\xb2\x05\n" +
 	"\x04Edit\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x10R\x04time\x12%\n" +
 	"\vsteady_time\x18\x0f \x01(\x10B\x04\x88\xb5\x18\x02R\n" +
 	"steadyTime\x12)\n" +
 	"\x06client\x18\x02 \x01(\v2\x0f.dfs.ClientEditH\x00R\x06client\x12,\n" +
 	"\tnew_epoch\x18\x03 \x01(\v2\r.dfs.NewEpochH\x00R\bnewEpoch\x12;\n" +
-	"\x0eexpire_session\x18\x04 \x01(\v2\x12.dfs.ExpireSessionH\x00R\rexpireSession\x12%\n" +
-	"\x06chores\x18\x05 \x01(\v2\v.dfs.ChoresH\x00R\x06chores\x12.\n" +
+	"\x0eexpire_session\x18\x04 \x01(\v2\x12.dfs.ExpireSessionH\x00R\rexpireSession\x124\n" +
+	"\vmaintenance\x18\x05 \x01(\v2\x10.dfs.MaintenanceH\x00R\vmaintenance\x12.\n" +
 	"\tconfigure\x18\x06 \x01(\v2\x0e.dfs.ConfigureH\x00R\tconfigure\x122\n" +
 	"\vseal_blocks\x18\a \x01(\v2\x0f.dfs.SealBlocksH\x00R\n" +
 	"sealBlocks\x12/\n" +
@@ -979,8 +979,8 @@ const file_edit_proto_rawDesc = "" +
 	"\broot_uid\x18\x04 \x01(\rR\arootUid\x12\x19\n" +
 	"\broot_gid\x18\x05 \x01(\rR\arootGid\")\n" +
 	"\rExpireSession\x12\x18\n" +
-	"\asession\x18\x01 \x01(\x06R\asession\"\b\n" +
-	"\x06Chores\"\x82\x01\n" +
+	"\asession\x18\x01 \x01(\x06R\asession\"\r\n" +
+	"\vMaintenance\"\x82\x01\n" +
 	"\tConfigure\x128\n" +
 	"\bsettings\x18\x01 \x03(\v2\x1c.dfs.Configure.SettingsEntryR\bsettings\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
@@ -1034,7 +1034,7 @@ var file_edit_proto_goTypes = []any{
 	(*ClientEdit)(nil),    // 1: dfs.ClientEdit
 	(*NewEpoch)(nil),      // 2: dfs.NewEpoch
 	(*ExpireSession)(nil), // 3: dfs.ExpireSession
-	(*Chores)(nil),        // 4: dfs.Chores
+	(*Maintenance)(nil),   // 4: dfs.Maintenance
 	(*Configure)(nil),     // 5: dfs.Configure
 	(*SealBlocks)(nil),    // 6: dfs.SealBlocks
 	(*CodeBlock)(nil),     // 7: dfs.CodeBlock
@@ -1052,7 +1052,7 @@ var file_edit_proto_depIdxs = []int32{
 	1,  // 0: dfs.Edit.client:type_name -> dfs.ClientEdit
 	2,  // 1: dfs.Edit.new_epoch:type_name -> dfs.NewEpoch
 	3,  // 2: dfs.Edit.expire_session:type_name -> dfs.ExpireSession
-	4,  // 3: dfs.Edit.chores:type_name -> dfs.Chores
+	4,  // 3: dfs.Edit.maintenance:type_name -> dfs.Maintenance
 	5,  // 4: dfs.Edit.configure:type_name -> dfs.Configure
 	6,  // 5: dfs.Edit.seal_blocks:type_name -> dfs.SealBlocks
 	7,  // 6: dfs.Edit.code_block:type_name -> dfs.CodeBlock
@@ -1084,7 +1084,7 @@ func file_edit_proto_init() {
 		(*Edit_Client)(nil),
 		(*Edit_NewEpoch)(nil),
 		(*Edit_ExpireSession)(nil),
-		(*Edit_Chores)(nil),
+		(*Edit_Maintenance)(nil),
 		(*Edit_Configure)(nil),
 		(*Edit_SealBlocks)(nil),
 		(*Edit_CodeBlock)(nil),

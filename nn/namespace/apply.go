@@ -61,7 +61,7 @@ func (t *txn) apply(edit *rpc.Edit) *rpc.Error {
 		return t.acceptRestore(op.AcceptRestore)
 	case *rpc.Edit_ExpireSession:
 		t.endSession(op.ExpireSession.GetSession())
-	case *rpc.Edit_Chores:
+	case *rpc.Edit_Maintenance:
 		t.chores()
 	case *rpc.Edit_SealBlocks:
 		t.sealBlocks(op.SealBlocks.GetBlocks())

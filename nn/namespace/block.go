@@ -18,12 +18,12 @@ const (
 	Sealed                   // will never grow
 )
 
-// Fate is what the log says of a block id.
-type Fate uint8
+// Liveness is what the log says of a block id.
+type Liveness uint8
 
 // The fates of a block id.
 const (
-	Unknown Fate = iota // no logged epoch made it: keep its replicas
+	Unknown Liveness = iota // no logged epoch made it: keep its replicas
 	Live
 	Freed // made, and no longer referred to: the proof on which replicas are deleted
 )
@@ -113,7 +113,7 @@ func (s *State) loadBlock(id uint64) (block, bool) {
 }
 
 // Block looks up a block id.
-func (s *State) Block(id uint64) (Block, Fate) {
+func (s *State) Block(id uint64) (Block, Liveness) {
 	if b, ok := s.loadBlock(id); ok {
 		return b.export(), Live
 	}

@@ -1,7 +1,7 @@
 package namespace
 
 // A job is work of any size. The edit that calls for it does as much as its budget
-// allows, which is usually all. The rest waits in the jobs table for Chores edits.
+// allows, which is usually all. The rest waits in the jobs table for Maintenance edits.
 type jobKind uint8
 
 const (
@@ -69,8 +69,8 @@ func (s *State) nextJob() (kind jobKind, subject uint64, cursor scalar, ok bool)
 	return 0, 0, 0, false
 }
 
-// ChoresDue says whether a Chores edit would have work, if things expired by that time.
-func (s *State) ChoresDue(now int64) bool {
+// MaintenanceDue says whether a Maintenance edit would have work, if things expired by that time.
+func (s *State) MaintenanceDue(now int64) bool {
 	_, _, _, job := s.nextJob()
 	_, fact := s.dueFact(now)
 	_, deletion := s.dueDeletion(now)

@@ -37,9 +37,9 @@ func (s *State) Lineage() uint64 { return s.lineage }
 // NeedsEpoch says that the epoch's block ids are nearly used up.
 func (s *State) NeedsEpoch() bool { return s.lastBlock >= math.MaxUint32-1<<24 }
 
-// Knows says whether a position that a datanode saw is in this log's past, or was
+// KnowsPosition says whether a position that a datanode saw is in this log's past, or was
 // given up by a restore. The position's index must be an Index.
-func (s *State) Knows(seen *rpc.Position) bool {
+func (s *State) KnowsPosition(seen *rpc.Position) bool {
 	if seen.GetLineage() < s.lineage || seen.GetEpoch() == 0 && seen.GetIndex() == 0 {
 		return true
 	}

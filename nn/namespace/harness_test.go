@@ -90,8 +90,8 @@ func (c *cluster) configure(name string, value int64) {
 // finishChores returns how many edits it took.
 func (c *cluster) finishChores() (edits int) {
 	c.Helper()
-	for ; c.ChoresDue(c.now); edits++ {
-		if c.mustEdit(&rpc.Chores{}); edits > 1e6 {
+	for ; c.MaintenanceDue(c.now); edits++ {
+		if c.mustEdit(&rpc.Maintenance{}); edits > 1e6 {
 			c.Fatal("the chores do not end")
 		}
 	}
@@ -144,7 +144,7 @@ func (c *cluster) target(block uint64) Block {
 	return b
 }
 
-func (c *cluster) fate(block uint64) Fate {
+func (c *cluster) fate(block uint64) Liveness {
 	_, fate := c.Block(block)
 	return fate
 }

@@ -456,6 +456,6 @@ func (r *modelRun) disturb() {
 		clear(r.held)
 	default:
 		r.caller.Process++
-		r.mustEdit(&rpc.Chores{})
+		r.mustEdit(&rpc.Maintenance{})
 	}
 }

@@ -34,7 +34,7 @@ func factValue(data []byte) []byte {
 }
 
 // Record returns a copy of a value of the registry. An expired one lingers until
-// the next Chores.
+// the next Maintenance.
 func (s *State) Record(table, key string) ([]byte, bool) {
 	data, ok := s.tables[registry].Get(factKey(table, key))
 	if !ok {

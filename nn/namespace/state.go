@@ -10,7 +10,7 @@
 //   - A block lives exactly as long as something refers to it: an extent of a
 //     file, present or past, or a lease. Neither block ids nor inode ids are reused.
 //   - No edit or query does work that grows with a tree or a file. What would is
-//     a job, which Chores edits finish (chores.go).
+//     a job, which Maintenance edits finish (chores.go).
 //
 // Everything but a small header is packed in the tables of image.go. An edit or a
 // query decodes what it needs into a txn.

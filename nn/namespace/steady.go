@@ -6,7 +6,7 @@ import (
 )
 
 // Trash and records expire by the steady time of edits, which no wrong clock moves. A log
-// of feature level 1 has none: there they expire by the time of the Chores edit.
+// of feature level 1 has none: there they expire by the time of the Maintenance edit.
 
 // expiryTime returns the time by which things expire, during an edit at now.
 func (h *header) expiryTime(now int64) int64 { return cmp.Or(h.steady, now) }

@@ -21,7 +21,7 @@ func TestTrashOfTheFirstLevelExpiresBySteadyTime(t *testing.T) {
 		steady int64
 		left   int
 	}{{start + day, 2}, {start + 3*day + day/2, 1}, {start + 4*day, 0}} {
-		c.Apply(c.index+1, &rpc.Edit{Time: start + 2000*day, SteadyTime: step.steady, Op: &rpc.Edit_Chores{Chores: &rpc.Chores{}}})
+		c.Apply(c.index+1, &rpc.Edit{Time: start + 2000*day, SteadyTime: step.steady, Op: &rpc.Edit_Maintenance{Maintenance: &rpc.Maintenance{}}})
 		equal(t, "deletions", c.tables[deletions].Len(), step.left)
 	}
 	equal(t, "deletions that were reported", len(c.TakeExpired()), 2)

@@ -218,7 +218,7 @@ func TestLargeTreesGoInSteps(t *testing.T) {
 	file := f.attr(dir + "/" + name)
 	f.ok(rmTree("/data"))
 	f.now += int64(1000 * time.Hour)
-	f.mustEdit(&rpc.Chores{})
+	f.mustEdit(&rpc.Maintenance{})
 	equal(t, "most blocks are left after one step", f.BlockCount() >= 2900, true)
 	root.fails(rpc.Code_STALE, &rpc.Stat{Ref: byID(file)})
 	f.checkEmpty()

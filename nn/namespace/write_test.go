@@ -192,13 +192,13 @@ func TestOnlyBlocksThatTheLogMadeAreFreed(t *testing.T) {
 	u.mustEdit(&rpc.NewEpoch{Epoch: 7})
 	u.expect(rpc.Code_EXISTS, nil, u.edit(&rpc.NewEpoch{Epoch: testEpoch}))
 	equal(t, "the new epoch's first block", u.write("new", 1), 7<<32|1)
-	for block, want := range map[uint64]Fate{kept: Live, freed: Freed, lost: Unknown, 0: Unknown, 7 << 32: Unknown, 7<<32 | 2: Unknown, 8<<32 | 1: Unknown} {
+	for block, want := range map[uint64]Liveness{kept: Live, freed: Freed, lost: Unknown, 0: Unknown, 7 << 32: Unknown, 7<<32 | 2: Unknown, 8<<32 | 1: Unknown} {
 		equal(t, fmt.Sprintf("the fate of %x", block), u.fate(block), want)
 	}
-	equal(t, "known positions", fmt.Sprint(u.Knows(nil), u.Knows(position), u.Knows(later), u.Knows(&rpc.Position{Epoch: 8, Index: 1})), "true true false false")
+	equal(t, "known positions", fmt.Sprint(u.KnowsPosition(nil), u.KnowsPosition(position), u.KnowsPosition(later), u.KnowsPosition(&rpc.Position{Epoch: 8, Index: 1})), "true true false false")
 
 	u.mustEdit(&rpc.AcceptRestore{Lineage: 1})
-	equal(t, "after the restore", fmt.Sprint(u.Knows(later), u.Lineage(), u.target(kept).State, len(slices.Collect(u.Sessions()))), fmt.Sprint(true, 1, Sealed, 0))
+	equal(t, "after the restore", fmt.Sprint(u.KnowsPosition(later), u.Lineage(), u.target(kept).State, len(slices.Collect(u.Sessions()))), fmt.Sprint(true, 1, Sealed, 0))
 	equal(t, "a later block", u.target(u.login(0).write("after", 1)).State, Closed)
 
 	u.lastBlock = math.MaxUint32
@@ -214,8 +214,8 @@ func TestKeptBlocksAreFreedAfterwards(t *testing.T) {
 	u.expect(rpc.Code_BUSY, nil, u.edit(&rpc.CodeBlock{Block: block}))
 	u.ok(destroy("f"))
 	u.restart()
-	u.mustEdit(&rpc.Chores{})
-	equal(t, "while kept", fmt.Sprint(u.fate(block), u.ChoresDue(u.now)), fmt.Sprint(Live, false))
+	u.mustEdit(&rpc.Maintenance{})
+	equal(t, "while kept", fmt.Sprint(u.fate(block), u.MaintenanceDue(u.now)), fmt.Sprint(Live, false))
 	u.mustEdit(&rpc.KeepBlocks{})
 	u.finishChores()
 	equal(t, "afterwards", u.fate(block), Freed)

@@ -23,7 +23,7 @@ const benchNodes = 1000
 // uniformLog has so many sealed blocks, and takes no memory.
 type uniformLog uint64
 
-func (l uniformLog) Block(id uint64) (namespace.Block, namespace.Fate) {
+func (l uniformLog) Block(id uint64) (namespace.Block, namespace.Liveness) {
 	if id > loggedEpoch+uint64(l) {
 		return namespace.Block{ID: id, Replication: 3}, namespace.Live
 	}

@@ -30,7 +30,7 @@ type fakeLog struct {
 	settings settings.Values
 }
 
-func (l *fakeLog) Block(id uint64) (namespace.Block, namespace.Fate) {
+func (l *fakeLog) Block(id uint64) (namespace.Block, namespace.Liveness) {
 	if block, ok := l.blocks[id]; ok {
 		return block, namespace.Live
 	}

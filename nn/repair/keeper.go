@@ -31,7 +31,7 @@ import (
 
 // Source is the logged state. A Keeper calls it while holding its own lock.
 type Source interface {
-	Block(id uint64) (namespace.Block, namespace.Fate)
+	Block(id uint64) (namespace.Block, namespace.Liveness)
 	// AppendBlocks adds live blocks, in order from that id on, until there are limit in all.
 	AppendBlocks(blocks []namespace.Block, from uint64, limit int) []namespace.Block
 	BlockCount() uint64

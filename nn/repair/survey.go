@@ -82,7 +82,7 @@ func (h *holding) is(f form, wanted traits) bool { return h.has(wanted) && f.mat
 // survey is all that is known of one block.
 type survey struct {
 	block namespace.Block
-	fate  namespace.Fate
+	fate  namespace.Liveness
 	entry blockmap.Entry
 
 	// The rest is set by inspect.
@@ -94,14 +94,14 @@ type survey struct {
 
 func blockName(id uint64) string { return fmt.Sprintf("%016x", id) }
 
-func (k *Keeper) lookUp(id uint64) (namespace.Block, namespace.Fate) {
+func (k *Keeper) lookUp(id uint64) (namespace.Block, namespace.Liveness) {
 	block, fate := k.source.Block(id)
 	block.ID = id
 	return block, fate
 }
 
 // load begins a survey with the block map's entry.
-func (k *Keeper) load(block namespace.Block, fate namespace.Fate) *survey {
+func (k *Keeper) load(block namespace.Block, fate namespace.Liveness) *survey {
 	s := &k.current
 	s.block, s.fate = block, fate
 	k.replicas.Load(block.ID, &s.entry)
