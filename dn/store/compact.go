@@ -5,66 +5,73 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"sync/atomic"
 	"time"
 
+	"dfs/internal/wake"
 	"dfs/rpc"
 )
 
 const (
-	// tidyDelay lets a burst of deletions end before what is left gets copied.
-	tidyDelay = time.Second
+	// compactDelay lets a burst of deletions end before what is left gets copied.
+	compactDelay = time.Second
 	// moveSize is how much compaction adds to one commit, which writers may share.
 	moveSize = 512 << 10
 )
 
-// tidier is what one round of compaction tells the next.
-type tidier struct {
+// compactor frees the space of deleted records. It commits again what is live in a pack that
+// is mostly dead, and then removes the pack. One goroutine runs it, and any may call request.
+type compactor struct {
+	volume    *volume
+	wanted    wake.Signal
+	requested atomic.Bool // a round is on its way
+
+	// What one round tells the next.
 	activeEnd int              // where the active pack ended
 	stuck     map[uint32]int64 // packs with something unreadable, and their weight then
 }
 
-// start runs the volume's background work, which sleeps while nothing is committed.
-func (v *volume) start() {
-	v.wantTidy()
-	v.background.Go(v.keepAllocation)
-	v.background.Go(func() {
-		var due <-chan time.Time
-		for {
-			select {
-			case <-v.quit:
-				return
-			case <-v.needsPack:
-				v.renewPacks()
-			case <-v.needsTidy:
-				due = time.After(tidyDelay)
-			case <-due:
-				v.untidy.Store(false)
-				v.tidy()
-			}
+// run also keeps a spare pack ready. It sleeps while nothing is committed.
+func (c *compactor) run() {
+	v := c.volume
+	var due <-chan time.Time
+	for {
+		select {
+		case <-v.upkeep.quit:
+			return
+		case <-v.log.needsSpare:
+			v.renewPacks()
+		case <-c.wanted:
+			due = time.After(compactDelay)
+		case <-due:
+			c.requested.Store(false)
+			c.round()
 		}
-	})
-}
-
-func (v *volume) wantTidy() {
-	if !v.untidy.Swap(true) {
-		v.needsTidy.Raise()
 	}
 }
 
-// tidy compacts the packs that are mostly dead, the emptiest first: they need the
+// request asks for a round soon.
+func (c *compactor) request() {
+	if !c.requested.Swap(true) {
+		c.wanted.Raise()
+	}
+}
+
+// round compacts the packs that are mostly dead, the emptiest first: they need the
 // least room, and the dead need none.
-func (v *volume) tidy() {
-	v.retireIfWasteful()
+func (c *compactor) round() {
+	v := c.volume
+	c.retireIfWasteful()
 	v.sealRetired()
-	for _, number := range v.wastefulPacks() {
+	for _, number := range c.wastefulPacks() {
 		select {
-		case <-v.quit:
+		case <-v.upkeep.quit:
 			return
 		default:
 		}
-		if err := v.compact(number); err != nil {
+		if err := c.compact(number); err != nil {
 			if v.err() == nil {
-				v.wantTidy() // there may be room later
+				c.request() // there may be room later
 			}
 			return
 		}
@@ -74,14 +81,15 @@ func (v *volume) tidy() {
 
 // retireIfWasteful lets an active pack be compacted once it is idle and mostly
 // dead. It also gives back zeros that far outweigh all that the disk holds.
-func (v *volume) retireIfWasteful() {
+func (c *compactor) retireIfWasteful() {
+	v := c.volume
 	l := &v.log
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	p := l.active
-	if p != nil && p.end != v.tidier.activeEnd {
-		v.tidier.activeEnd = p.end
-		v.wantTidy()
+	if p != nil && p.end != c.activeEnd {
+		c.activeEnd = p.end
+		c.request()
 		return
 	}
 	v.mu.Lock()
@@ -99,12 +107,13 @@ func (v *volume) retireIfWasteful() {
 	}
 }
 
-func (v *volume) wastefulPacks() []uint32 {
+func (c *compactor) wastefulPacks() []uint32 {
+	v := c.volume
 	v.mu.Lock()
 	defer v.mu.Unlock()
 	live := v.index.live
 	numbers := slices.DeleteFunc(slices.Collect(maps.Keys(v.sealed)), func(number uint32) bool {
-		weight, stuck := v.tidier.stuck[number]
+		weight, stuck := c.stuck[number]
 		return 2*live[number] >= v.sealed[number] || stuck && weight == live[number]
 	})
 	slices.SortFunc(numbers, func(a, b uint32) int { return cmp.Or(cmp.Compare(live[a], live[b]), cmp.Compare(a, b)) })
@@ -113,7 +122,8 @@ func (v *volume) wastefulPacks() []uint32 {
 
 // compact commits again what is live in a sealed pack, and removes the pack once
 // the index needs nothing of it.
-func (v *volume) compact(number uint32) error {
+func (c *compactor) compact(number uint32) error {
+	v := c.volume
 	if err := v.err(); err != nil {
 		return err
 	}
@@ -129,7 +139,7 @@ func (v *volume) compact(number uint32) error {
 	live := v.index.live[number]
 	v.mu.Unlock()
 	if live > 0 {
-		v.tidier.stuck[number] = live
+		c.stuck[number] = live
 		return nil
 	}
 	if err := v.removeFile(fileID{pack: number}); err != nil {
@@ -146,8 +156,8 @@ func (v *volume) compact(number uint32) error {
 	}
 	delete(v.sealed, number)
 	delete(v.index.live, number)
-	delete(v.tidier.stuck, number)
-	v.wantTidy()
+	delete(c.stuck, number)
+	c.request()
 	return nil
 }
 
@@ -205,7 +215,7 @@ func (v *volume) survivors(number uint32, key Key) iter.Seq[change] {
 				c.split = r.end
 			}
 			read := func() error { return v.readPayload(&c, r) }
-			if err := read(); err != nil && v.judge(key, e.serial, read) != nil {
+			if err := read(); err != nil && v.confirmDamage(key, e.serial, read) != nil {
 				continue
 			}
 			if !yield(c) {

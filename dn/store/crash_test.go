@@ -218,7 +218,7 @@ func TestDiskWithNoFreeBlockStillDeletes(t *testing.T) {
 	check(t, r.append(Key{Block: 1}, 100_000, 0))
 	r.files.SetCapacity(1)
 	for block := uint64(2); ; block++ { // uses up the zeros that were written ahead
-		r.all()[0].credit.Store(1 << 20)
+		r.all()[0].space.credit.Store(1 << 20)
 		if err := r.append(Key{Block: block}, 10, 0); err != nil {
 			wantCode(t, err, rpc.Code_NO_SPACE)
 			break

@@ -19,31 +19,31 @@ var errDeleted = rpc.Errorf(rpc.Code_NO_REPLICA, "the replica has been deleted")
 // It does not wait for a hung disk. A replica there is gone at once, and is deleted
 // when the disk answers. One whose writer is stuck there stays, with ErrHung.
 func (s *Store) Delete(keys ...Key) error {
-	// Claims are taken in order, so that two calls cannot deadlock.
+	// Locks are taken in order, so that two calls cannot deadlock.
 	keys = slices.Compact(slices.SortedFunc(slices.Values(keys), Key.Compare))
 	var failures error
 	for batch := range slices.Chunk(keys, deleteBatch) {
-		var held []*claim
-		var claimed []Key
+		var held []*replicaLock
+		var locked []Key
 		for _, key := range batch {
-			c, err := s.lockClaim(key)
+			c, err := s.lockReplica(key)
 			if err != nil {
 				failures = cmp.Or(failures, err)
 				continue
 			}
 			c.evict(errDeleted)
-			held, claimed = append(held, c), append(claimed, key)
+			held, locked = append(held, c), append(locked, key)
 		}
-		failures = errors.Join(failures, s.removeExcept(nil, claimed...))
+		failures = errors.Join(failures, s.removeExcept(nil, locked...))
 		for _, c := range held {
-			s.claims.unlock(c)
+			s.locks.unlock(c)
 			s.changed(c.key)
 		}
 	}
 	return failures
 }
 
-// removeExcept deletes replicas from every disk but one. The caller holds their claims.
+// removeExcept deletes replicas from every disk but one. The caller holds their locks.
 func (s *Store) removeExcept(kept *volume, keys ...Key) (err error) {
 	for _, v := range s.all() {
 		if v != kept {
@@ -84,22 +84,22 @@ func (v *volume) hide(replicas []replica) {
 			v.index.apply(0, r.deletion())
 		}
 	}
-	v.hidden = append(v.hidden, replicas...)
+	v.upkeep.hidden = append(v.upkeep.hidden, replicas...)
 	v.upkeep.needsErase.Raise()
 }
 
 // eraseHidden may fail. The replicas are then found, and reported, at the next start.
 func (v *volume) eraseHidden() {
 	v.mu.Lock()
-	hidden := v.hidden
-	v.hidden = nil
+	hidden := v.upkeep.hidden
+	v.upkeep.hidden = nil
 	v.mu.Unlock()
 	for batch := range slices.Chunk(hidden, deleteBatch) {
 		_ = v.erase(batch)
 	}
 }
 
-// erase needs no claims: it names each replica by its serial, so it harms no later one.
+// erase needs no locks: it names each replica by its serial, so it harms no later one.
 func (v *volume) erase(replicas []replica) error {
 	var marks []change
 	var filed []replica

@@ -21,7 +21,7 @@ const ampleRoom = 1 << 30
 func (s *Store) SetDisks(paths []string, reserve int64) error {
 	s.changing.Lock()
 	defer s.changing.Unlock()
-	err := s.roster.load(memo.File[rosterNames]{FS: s.fs, Path: filepath.Join(s.roster.dir, "disks"), Kind: "disks", Version: 1})
+	err := s.list.load(memo.File[diskNames]{FS: s.fs, Path: filepath.Join(s.list.dir, "disks"), Kind: "disks", Version: 1})
 	if err != nil {
 		return err
 	}
@@ -108,10 +108,10 @@ func (s *Store) review(listed []string, moved []*volume) {
 	}
 }
 
-// record changes the roster where no harm comes of a failure: the next SetDisks
-// finds the disk under its old standing, and makes the change again.
-func (s *Store) record(path string, now standing) {
-	if err := s.roster.set(path, now); err != nil {
+// record changes the list of disks where no harm comes of a failure: the next SetDisks
+// finds the disk under its old status, and makes the change again.
+func (s *Store) record(path string, now diskStatus) {
+	if err := s.list.set(path, now); err != nil {
 		s.logger.Warn("cannot save the list of disks", "error", err)
 	}
 }
@@ -128,13 +128,13 @@ func (s *Store) release(v *volume) {
 	})
 }
 
-// loadMissing loads the disks that are listed or in the roster, and have no volume.
+// loadMissing loads the disks that are listed or in the list of disks, and have no volume.
 // They are identified in turn, so the first of two paths to one disk gets it.
 func (s *Store) loadMissing(listed []string) {
 	loaded := map[*volume]chan struct{}{}
 	paths := slices.Clone(listed)
-	for _, path := range s.roster.paths() {
-		if !slices.ContainsFunc(listed, func(other string) bool { return s.roster.nameOf(other) == s.roster.nameOf(path) }) {
+	for _, path := range s.list.paths() {
+		if !slices.ContainsFunc(listed, func(other string) bool { return s.list.nameOf(other) == s.list.nameOf(path) }) {
 			paths = append(paths, path)
 		}
 	}
@@ -163,13 +163,13 @@ func (s *Store) loadMissing(listed []string) {
 	}
 }
 
-// identify makes sure that a volume's disk is this node's, and puts it in the roster.
+// identify makes sure that a volume's disk is this node's, and puts it in the list of disks.
 func (s *Store) identify(v *volume) (err error) {
 	now := listedDisk
 	if v.draining.Load() {
 		now, err = drainingDisk, v.recognize()
 	} else {
-		err = v.identify(s.roster.get(v.path) == listedDisk)
+		err = v.identify(s.list.get(v.path) == listedDisk)
 	}
 	if err != nil {
 		return err
@@ -181,7 +181,7 @@ func (s *Store) identify(v *volume) (err error) {
 		s.record(v.path, now)
 		return nil
 	}
-	return s.roster.set(v.path, now)
+	return s.list.set(v.path, now)
 }
 
 // admit puts a volume to use, as a failed one if loading it gave an error.
@@ -189,7 +189,7 @@ func (s *Store) admit(v *volume, err error) {
 	if err != nil && v.draining.Load() {
 		s.logger.Warn("a removed disk cannot be drained, so its replicas count as lost", "disk", v.path, "error", err)
 		// A disk that went missing in mid-drain may only be unmounted. It is looked for again.
-		if !errors.Is(err, fs.ErrNotExist) || s.roster.get(v.path) != drainingDisk {
+		if !errors.Is(err, fs.ErrNotExist) || s.list.get(v.path) != drainingDisk {
 			s.record(v.path, unknownDisk)
 		}
 		v.close()
@@ -204,7 +204,7 @@ func (s *Store) admit(v *volume, err error) {
 	}
 	if v.err() == nil && !s.manual {
 		v.start()
-		v.background.Go(v.runUpkeep)
+		v.upkeep.running.Go(v.runUpkeep)
 	}
 	s.disks.use(v)
 	v.announce()
@@ -215,10 +215,10 @@ func (s *Store) admit(v *volume, err error) {
 // or draining one never.
 func (s *Store) chooseVolume() (*volume, error) {
 	volumes := s.all()
-	turn := int(s.turn.Add(1))
+	turn := int(s.nextDisk.Add(1))
 	var emptiest, emptiestPrompt *volume
 	emptier := func(a, b *volume) *volume {
-		if a == nil || b.room.Load() > a.room.Load() {
+		if a == nil || b.space.room.Load() > a.space.room.Load() {
 			return b
 		}
 		return a
@@ -228,19 +228,19 @@ func (s *Store) chooseVolume() (*volume, error) {
 		switch v := volumes[(turn+i)%len(volumes)]; {
 		case v.err() != nil || v.draining.Load():
 		case v.pace.hung.Load():
-			hungRoom = hungRoom || v.room.Load() > 0
+			hungRoom = hungRoom || v.space.room.Load() > 0
 		case v.pace.slow():
 			emptiest = emptier(emptiest, v)
-		case v.room.Load() >= ampleRoom:
+		case v.space.room.Load() >= ampleRoom:
 			return v, nil
 		default:
 			emptiest, emptiestPrompt = emptier(emptiest, v), emptier(emptiestPrompt, v)
 		}
 	}
 	switch {
-	case emptiestPrompt != nil && emptiestPrompt.room.Load() >= rpc.MaxPacket:
+	case emptiestPrompt != nil && emptiestPrompt.space.room.Load() >= rpc.MaxPacket:
 		return emptiestPrompt, nil
-	case hungRoom && (emptiest == nil || emptiest.room.Load() < rpc.MaxPacket):
+	case hungRoom && (emptiest == nil || emptiest.space.room.Load() < rpc.MaxPacket):
 		return nil, ErrHung
 	case emptiest == nil:
 		return nil, errNoDisk

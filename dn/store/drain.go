@@ -85,7 +85,7 @@ func (s *Store) move(from *volume, key Key, space []byte, pace func(int) error) 
 	w, err := s.open(key, func(w *Writer, found replica) error {
 		source, w.replacing, w.corrupt = found, true, found.state == rpc.Replica_CORRUPT
 		switch {
-		case w.claim.writer != nil:
+		case w.lock.writer != nil:
 			return errBeingWritten
 		case found.volume != from && found.state == rpc.Replica_GOOD:
 			return errElsewhere
@@ -105,7 +105,7 @@ func (s *Store) move(from *volume, key Key, space []byte, pace func(int) error) 
 		return err
 	}
 	defer w.Close()
-	if w.volume.room.Load() < int64(source.length) {
+	if w.volume.space.room.Load() < int64(source.length) {
 		return w.volume.full()
 	}
 	read := func(want Range, p *rpc.Packet) error { return s.read(want, space, p, true) }

@@ -42,7 +42,7 @@ func writeGolden(t *testing.T) *faultdisk.FS {
 	check(t, r.restart())
 	check(t, put(r.Store, Key{Block: 1}, 100, pattern(1, 5000)[100:]))
 	check(t, r.Delete(Key{Block: 3}))
-	_ = r.all()[0].judge(Key{Block: 4}, 4, func() error { return fs.ErrNotExist })
+	_ = r.all()[0].confirmDamage(Key{Block: 4}, 4, func() error { return fs.ErrNotExist })
 	return r.files
 }
 

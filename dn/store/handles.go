@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 
 	"dfs/internal/disk"
@@ -31,6 +32,8 @@ func (id fileID) name() string {
 // handles keeps files open for reading. A file that is removed stays readable
 // by those who hold it.
 type handles struct {
+	buffered atomic.Bool // the disk has refused direct I/O
+
 	mu   sync.Mutex
 	open map[fileID]*handle // nil once closed
 }
@@ -42,7 +45,7 @@ type handle struct {
 
 // openFile tries direct I/O if asked to, and says whether the file system has it.
 func (v *volume) openFile(name string, flag int, direct bool) (disk.File, bool, error) {
-	if direct && !v.buffered.Load() {
+	if direct && !v.handles.buffered.Load() {
 		file, err := v.fs.OpenFile(v.pathOf(name), flag|syscall.O_DIRECT)
 		if !errors.Is(err, syscall.EINVAL) {
 			return file, true, err
@@ -58,7 +61,7 @@ func (v *volume) refusesDirect(err error) bool {
 	if !errors.Is(err, syscall.EINVAL) {
 		return false
 	}
-	if !v.buffered.Swap(true) {
+	if !v.handles.buffered.Swap(true) {
 		v.logger.Info("disk does not take direct I/O in pieces of 4 KiB, so it is used through the page cache", "disk", v.path)
 	}
 	return true
@@ -127,7 +130,7 @@ func (c *handles) close() {
 
 // readFile fills buffer from a file.
 func (v *volume) readFile(id fileID, buffer []byte, position uint32) error {
-	id.direct = id.direct && !v.buffered.Load()
+	id.direct = id.direct && !v.handles.buffered.Load()
 	h, err := v.acquire(id)
 	if err != nil {
 		return err

@@ -138,7 +138,8 @@ func (x *index) mark(e *entry, pack uint32) {
 	if e.markPack != 0 {
 		x.live[e.markPack] -= markWeight
 	}
-	if e.markPack = pack; pack != 0 {
+	e.markPack = pack
+	if pack != 0 {
 		x.live[pack] += markWeight
 	}
 }

@@ -11,7 +11,7 @@ import (
 	"dfs/rpc"
 )
 
-// load builds the index from the log, and squares it with the replicas' files.
+// load builds the index from the log, and checks it against the replicas' files.
 // It opens none of those, so it takes time by the record and not by the byte.
 func (v *volume) load() error {
 	// A process that was killed may have left names that are not yet durable.
@@ -49,7 +49,7 @@ func (v *volume) loadPacks() error {
 		if number == 0 || packName(uint32(number)) != packsName+"/"+name {
 			continue
 		}
-		v.lastPack.Store(uint32(number))
+		v.log.lastPack.Store(uint32(number))
 		if err := v.loadPack(uint32(number)); err != nil {
 			return err
 		}

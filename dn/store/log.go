@@ -3,6 +3,9 @@ package store
 import (
 	"slices"
 	"sync"
+	"sync/atomic"
+
+	"dfs/internal/wake"
 )
 
 const (
@@ -14,12 +17,15 @@ const (
 
 // log is where a volume's commits go.
 type log struct {
-	// writing is held from a commit's write until its records are in the index.
+	lastPack   atomic.Uint32 // the highest number that a pack has had
+	needsSpare wake.Signal
+
+	// writing guards the next two. It is held from a commit's write until its records are in the index.
 	writing sync.Mutex
 	active  *pack // may be nil
 	encoded []byte
 
-	mu        sync.Mutex
+	mu        sync.Mutex // guards the rest
 	gathering *commit
 	spare     *pack   // follows the active pack; may be nil
 	spareSize int     // for the next spare
@@ -94,7 +100,7 @@ func (v *volume) write(c *commit) error {
 		v.index.apply(p.number, c.changes[i].record)
 	}
 	v.mu.Unlock()
-	v.wantTidy()
+	v.compactor.request()
 	return nil
 }
 
@@ -120,7 +126,7 @@ func (v *volume) packFor(size int) (p *pack, err error) {
 	next := l.spare
 	l.spare = nil
 	l.mu.Unlock()
-	defer v.needsPack.Raise()
+	defer v.log.needsSpare.Raise()
 	if next == nil {
 		if p != nil && p.end < p.size+maxOverflow {
 			return p, nil
@@ -158,7 +164,7 @@ func (v *volume) renewPacks() {
 		return
 	}
 	// A spare may use the headroom: on a full disk, it is where deletions are logged.
-	size = max(v.minPack, min(size, int(v.room.Load()/4)&^(pageSize-1)))
+	size = max(v.minPack, min(size, int(v.space.room.Load()/4)&^(pageSize-1)))
 	if spare, err := v.createPack(size); err == nil {
 		l.mu.Lock()
 		l.spare = spare

@@ -81,8 +81,8 @@ func (r *rig) restart() error {
 func (r *rig) maintain() {
 	for _, v := range r.all() {
 		v.renewPacks()
-		v.tidy()
-		v.tidy()
+		v.compactor.round()
+		v.compactor.round()
 	}
 }
 

@@ -73,7 +73,8 @@ func (p *pace) advance(delays disk.Delays, limits Limits) (probe bool) {
 	case p.now >= p.slowUntil:
 		p.delay.Store(int64(delay))
 	}
-	if probe = p.slow() && p.now-p.probed >= probeInterval; probe {
+	probe = p.slow() && p.now-p.probed >= probeInterval
+	if probe {
 		p.probed = p.now
 	}
 	return probe

@@ -25,7 +25,7 @@ func running(t *testing.T, manual bool) *rig {
 	check(t, r.SetDisks(r.paths, 0))
 	for _, v := range r.all() {
 		if manual {
-			v.background.Go(v.runUpkeep)
+			v.upkeep.running.Go(v.runUpkeep)
 		}
 	}
 	ctx, stop := context.WithCancel(t.Context())

@@ -34,7 +34,7 @@ var zeros [32 << 10]byte
 // createPack makes a durable pack of zeros. Syncing a write within it then
 // changes no metadata, which halves the cost.
 func (v *volume) createPack(size int) (*pack, error) {
-	p := &pack{number: v.lastPack.Add(1), size: size}
+	p := &pack{number: v.log.lastPack.Add(1), size: size}
 	path := v.pathOf(packName(p.number))
 	var err error
 	if p.file, err = v.fs.OpenFile(path, os.O_RDWR|os.O_CREATE|os.O_EXCL); err != nil {

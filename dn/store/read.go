@@ -76,7 +76,7 @@ func (s *Store) read(want Range, buffer []byte, p *rpc.Packet, verify bool) erro
 		}
 		// The file may have been removed between the lookup and the read.
 		if now := r.volume.lookup(want.Key, uint32(want.Offset)); now.serial == r.serial && now.run.pack == r.run.pack {
-			return r.volume.judge(want.Key, r.serial, read)
+			return r.volume.confirmDamage(want.Key, r.serial, read)
 		}
 	}
 }
@@ -115,7 +115,7 @@ func trim(p *rpc.Packet, offset, end uint64) {
 
 // Send sends the first whole chunks of a range as a packet, with sendfile, and
 // returns how many bytes that was. It returns 0 where Read is the better way, and
-// on any error before the packet has begun, which Read will then judge.
+// on any error before the packet has begun, which Read will then look into.
 //
 // A replica's own file is sent only if cache is set: filling the page cache costs
 // several times what a direct read does, and pays only if others read there too.

@@ -20,7 +20,7 @@ func (w *Writer) spill() error {
 }
 
 func (w *Writer) openFile() (err error) {
-	v, key := w.volume, w.claim.key
+	v, key := w.volume, w.lock.key
 	flag := os.O_WRONLY
 	if !w.filed {
 		flag |= os.O_CREATE
@@ -30,7 +30,7 @@ func (w *Writer) openFile() (err error) {
 	}
 	w.file, w.direct, err = v.openFile(fileName(key, w.serial), flag, true)
 	if w.filed && errors.Is(err, fs.ErrNotExist) {
-		return v.judge(key, w.serial, func() error { return err })
+		return v.confirmDamage(key, w.serial, func() error { return err })
 	}
 	return v.writeError(err)
 }
@@ -59,7 +59,7 @@ func (w *Writer) writeFile(chunks []byte) error {
 	return nil
 }
 
-// syncFile makes the file durable, as it must be before a record speaks of it.
+// syncFile makes the file durable, as it must be before a record names it.
 func (w *Writer) syncFile() error {
 	if err := w.spill(); err != nil {
 		return err
@@ -67,5 +67,5 @@ func (w *Writer) syncFile() error {
 	if err := w.volume.sync(w.file); err != nil || w.filed {
 		return err
 	}
-	return w.volume.syncDir(folderName(w.claim.key))
+	return w.volume.syncDir(folderName(w.lock.key))
 }

@@ -7,7 +7,7 @@
 //   - Readers and reports see only what is durable.
 //   - A page that holds synced bytes is never written again, so a torn write cannot
 //     harm them, and a read needs no lock against a write.
-//   - A replica's file is durable before a record speaks of it, and a copy is
+//   - A replica's file is durable before a record names it, and a copy is
 //     durable before its source goes.
 //   - A deletion is durable before it is seen, unless its disk is hung. It is kept as
 //     long as any record that it cancels.
@@ -83,13 +83,13 @@ type shared struct {
 // Store is a datanode's replicas. Its methods may be called concurrently.
 type Store struct {
 	shared
-	claims claims
-	serial atomic.Uint64 // the newest that was given out
-	turn   atomic.Uint32 // spreads new replicas over the disks
+	locks    replicaLocks
+	serial   atomic.Uint64 // the newest that was given out
+	nextDisk atomic.Uint32 // spreads new replicas over the disks
 
 	changing sync.Mutex // held while the set of disks changes
 	disks    diskSet
-	roster   roster
+	list     diskList
 }
 
 // New returns a store without disks. SetDisks gives it some.
@@ -99,9 +99,9 @@ func New(config Config) *Store {
 			geometry: geometry{small: maxSmall, minPack: 1 << 20, maxPack: 16 << 20},
 			fs:       config.FS, node: config.Node, logger: config.Logger, changed: config.Changed,
 		},
-		roster: roster{dir: config.Dir},
-		disks:  diskSet{owners: map[uint64]*volume{}},
-		claims: claims{byKey: map[Key]*claim{}},
+		list:  diskList{dir: config.Dir},
+		disks: diskSet{owners: map[uint64]*volume{}},
+		locks: replicaLocks{byKey: map[Key]*replicaLock{}},
 	}
 	// Loading a disk raises this above its serials. The clock does so for absent disks.
 	s.serial.Store(uint64(max(0, time.Now().UnixMicro())))

@@ -130,7 +130,7 @@ func TestReadsAndScrubsRaceWithEverything(t *testing.T) {
 	others.Go(func() {
 		for v := s.all()[0]; !done.Load(); time.Sleep(time.Millisecond) {
 			v.renewPacks()
-			v.tidy()
+			v.compactor.round()
 		}
 	})
 	others.Go(func() {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"slices"
+	"sync"
 	"time"
 
 	"dfs/internal/wake"
@@ -11,17 +12,29 @@ import (
 // checkPatience is how long Disks waits for fresh figures.
 const checkPatience = 200 * time.Millisecond
 
-// upkeep is the work that a volume does for callers that must not wait for its disk.
+// upkeep is a volume's background work. Some is done for callers that must not wait for the disk.
 type upkeep struct {
+	quit    chan struct{} // closed when the volume closes
+	running sync.WaitGroup
+
+	// hidden has the replicas that were deleted while the disk was hung. volume.mu guards it.
+	hidden                 []replica
 	checks                 chan chan struct{} // each is closed after a check
 	needsProbe, needsErase wake.Signal
+}
+
+// start runs the volume's compaction, and keeps its advance of space.
+func (v *volume) start() {
+	v.compactor.request()
+	v.upkeep.running.Go(v.compactor.run)
+	v.upkeep.running.Go(func() { v.space.keepAdvance(v.upkeep.quit, func() bool { return v.err() == nil }) })
 }
 
 // runUpkeep serves until the volume closes.
 func (v *volume) runUpkeep() {
 	for {
 		select {
-		case <-v.quit:
+		case <-v.upkeep.quit:
 			return
 		case done := <-v.upkeep.checks:
 			v.check()
@@ -102,11 +115,11 @@ func (v *volume) status() *rpc.Disk {
 		return status
 	}
 	status.DelayMs = uint32(time.Duration(v.pace.delay.Load()).Milliseconds())
-	status.CapacityBytes = uint64(v.capacity.Load())
+	status.CapacityBytes = uint64(v.space.capacity.Load())
 	if status.Removal == rpc.Disk_DRAINING {
 		status.LacksRoom = v.lacksRoom.Load()
 	} else {
-		status.FreeBytes = uint64(v.room.Load())
+		status.FreeBytes = uint64(v.space.room.Load())
 	}
 	v.mu.Lock()
 	defer v.mu.Unlock()

@@ -11,8 +11,8 @@ import (
 
 var errNotAsEncoded = rpc.Errorf(rpc.Code_CORRUPT, "its bytes are not those that were encoded")
 
-// judge tries a failed read once more. If that shows damage, the replica is corrupt.
-func (v *volume) judge(key Key, serial uint64, read func() error) error {
+// confirmDamage tries a failed read once more. If that shows damage, the replica is corrupt.
+func (v *volume) confirmDamage(key Key, serial uint64, read func() error) error {
 	err := read()
 	if rpc.CodeOf(err) != rpc.Code_CORRUPT && !errors.Is(err, syscall.EIO) && !errors.Is(err, syscall.EBADMSG) && !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -59,16 +59,16 @@ func (s *Store) Verify(key Key, want *Whole, buffer []byte, pace func(int) error
 		}
 	}
 	if want != nil && checked.state == rpc.Replica_GOOD && want.Length == uint64(checked.length) && sum != want.CRC {
-		return checked.volume.judge(key, checked.serial, func() error { return errNotAsEncoded })
+		return checked.volume.confirmDamage(key, checked.serial, func() error { return errNotAsEncoded })
 	}
 	if checked.state != rpc.Replica_GOOD || len(s.all()) == 1 {
 		return nil
 	}
-	c, err := s.lockClaim(key)
+	c, err := s.lockReplica(key)
 	if err != nil {
 		return err
 	}
-	defer s.claims.unlock(c)
+	defer s.locks.unlock(c)
 	if c.writer != nil || s.lookup(key, 0).serial != checked.serial {
 		return nil
 	}

@@ -7,21 +7,10 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
-	"time"
 
 	"dfs/internal/disk"
 	"dfs/internal/wake"
 	"dfs/rpc"
-)
-
-const (
-	// maxHeadroom is kept free beside the reserve, so that a full disk can still
-	// log deletions and compact.
-	maxHeadroom = 64 << 20
-	// maxCredit is how much may be written before the free space is looked at again.
-	maxCredit = 32 << 20
-	// creditTime is how long it may go unseen, as other programs use the disk too.
-	creditTime = 10 * time.Millisecond
 )
 
 var errClosed = rpc.Errorf(rpc.Code_UNAVAILABLE, "the disk is no longer in use")
@@ -29,52 +18,38 @@ var errClosed = rpc.Errorf(rpc.Code_UNAVAILABLE, "the disk is no longer in use")
 // volume is one disk.
 type volume struct {
 	*shared
-	fs   *disk.Watch // of the store's
+	fs   *disk.Watch // the store's file system, with the time of each call measured
 	path string
 	id   uint64
 
-	failure      atomic.Pointer[rpc.Error] // set once
-	room, credit atomic.Int64              // bytes free for replicas, and those of them that need no check
-	measured     atomic.Pointer[time.Time]
-	allocation   allocation
-	roomWatch    roomWatch
-	capacity     atomic.Int64
-	lastPack     atomic.Uint32
+	failure             atomic.Pointer[rpc.Error] // set once
+	draining, lacksRoom atomic.Bool               // see rpc.Disk
+	closing             atomic.Bool
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards the next two
 	index  index
 	sealed map[uint32]int64 // the sizes of sealed packs
 
-	pace   pace
-	upkeep upkeep
-	// hidden has the replicas that were deleted while the disk was hung. mu guards it.
-	hidden []replica
-
-	draining, lacksRoom atomic.Bool // see rpc.Disk
-	closing             atomic.Bool
-	buffered            atomic.Bool // the disk has refused direct I/O
-
-	log     log
-	handles handles
-	folders sync.Map // the names of those known to be durable
-
-	needsPack, needsTidy wake.Signal
-	untidy               atomic.Bool // a round of compaction is on its way
-	tidier               tidier
-	quit                 chan struct{}
-	background           sync.WaitGroup
+	space     space
+	pace      pace
+	log       log
+	handles   handles
+	folders   sync.Map // the names of those known to be durable
+	compactor compactor
+	upkeep    upkeep
 }
 
 func newVolume(s *shared, path string) *volume {
-	return &volume{
+	v := &volume{
 		shared: s, fs: disk.NewWatch(s.fs), path: path,
-		upkeep: upkeep{checks: make(chan chan struct{}, 1), needsProbe: wake.New(), needsErase: wake.New()},
-		index:  newIndex(), sealed: map[uint32]int64{},
-		handles:    handles{open: map[fileID]*handle{}},
-		tidier:     tidier{stuck: map[uint32]int64{}},
-		allocation: allocation{wanted: wake.New()},
-		needsPack:  wake.New(), needsTidy: wake.New(), quit: make(chan struct{}),
+		index: newIndex(), sealed: map[uint32]int64{},
+		log:     log{needsSpare: wake.New()},
+		handles: handles{open: map[fileID]*handle{}},
+		upkeep:  upkeep{checks: make(chan chan struct{}, 1), needsProbe: wake.New(), needsErase: wake.New(), quit: make(chan struct{})},
 	}
+	v.space = space{fs: v.fs, path: path, reserve: &s.reserve, advance: advance{wanted: wake.New()}}
+	v.compactor = compactor{volume: v, wanted: wake.New(), stuck: map[uint32]int64{}}
+	return v
 }
 
 func (v *volume) pathOf(name string) string { return v.path + "/" + name }
@@ -123,7 +98,7 @@ func (v *volume) writeError(err error) error {
 	case err == nil:
 		return nil
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
-		v.credit.Store(0)
+		v.space.credit.Store(0)
 		return v.full()
 	case isShortage(err):
 		return err
@@ -178,48 +153,14 @@ func (v *volume) makeFolder(name string) error {
 	return nil
 }
 
-// measure looks at the free space.
-func (v *volume) measure() error {
-	total, free, err := v.fs.Space(v.path)
-	if err != nil {
-		return v.writeError(err)
-	}
-	headroom := min(maxHeadroom, total/16)
-	room := max(0, free+v.allocation.held.Load()-v.reserve.Load()-headroom)
-	v.allocation.want(headroom, room)
-	v.measured.Store(new(time.Now()))
-	v.room.Store(room)
-	v.roomWatch.note(room)
-	v.credit.Store(min(room/2, maxCredit))
-	v.capacity.Store(total)
-	return nil
-}
-
-// spend refuses bytes that would eat into the reserve.
-func (v *volume) spend(bytes int) error {
-	allocated := v.allocation.use(int64(bytes))
-	if v.credit.Add(-int64(bytes)) >= 0 && time.Since(*v.measured.Load()) < creditTime {
-		return nil
-	}
-	if err := v.measure(); err != nil {
-		return err
-	}
-	if !allocated && v.room.Load() < v.allocation.held.Load()+int64(bytes) {
-		v.allocation.giveUp()
-		allocated = v.allocation.use(int64(bytes))
-	}
-	if !allocated && v.room.Load() < int64(bytes) {
-		return v.full()
-	}
-	v.credit.Add(-int64(bytes))
-	return nil
-}
+// measure looks at the disk's free space.
+func (v *volume) measure() error { return v.writeError(v.space.measure()) }
 
 func printable(path string) string { return string([]rune(path)) }
 
 func (v *volume) close() {
-	close(v.quit)
-	v.background.Wait()
+	close(v.upkeep.quit)
+	v.upkeep.running.Wait()
 	v.closeLog()
 	v.handles.close()
 }

@@ -24,7 +24,7 @@ var stagingBuffers = sync.Pool{New: func() any { return (*[maxSmall]byte)(buffer
 // After any error it is of no more use.
 type Writer struct {
 	store *Store
-	claim *claim // its lock guards the rest
+	lock  *replicaLock // guards the rest
 
 	volume    *volume
 	serial    uint64
@@ -67,7 +67,7 @@ func (s *Store) Append(key Key, offset uint64) (*Writer, error) {
 }
 
 // Replace returns the writer of a new replica. Its first Sync puts that in place
-// of any that has the name, at one stroke.
+// of any that has the name, atomically.
 func (s *Store) Replace(key Key) (*Writer, error) {
 	return s.open(key, func(w *Writer, _ replica) error {
 		w.replacing = true
@@ -79,18 +79,18 @@ func (s *Store) open(key Key, prepare func(*Writer, replica) error) (*Writer, er
 	if key.Shard > maxShard {
 		return nil, rpc.Errorf(rpc.Code_INVALID, "no block has a shard %d", key.Shard)
 	}
-	c, err := s.lockClaim(key)
+	c, err := s.lockReplica(key)
 	if err != nil {
 		return nil, err
 	}
-	w := &Writer{store: s, claim: c}
+	w := &Writer{store: s, lock: c}
 	err = prepare(w, s.lookup(key, 0))
 	if err == nil && w.volume == nil {
 		w.volume, err = s.chooseVolume()
 		w.serial = s.serial.Add(1)
 	}
 	if err != nil {
-		s.claims.unlock(c)
+		s.locks.unlock(c)
 		return nil, err
 	}
 	c.evict(errTakenOver)
@@ -105,14 +105,14 @@ func (w *Writer) Write(p *rpc.Packet) error {
 	return w.do(func() error {
 		switch {
 		case p.Offset != uint64(w.end):
-			return rpc.Errorf(rpc.Code_INVALID, "a packet for offset %d came when %v had %d bytes", p.Offset, w.claim.key, w.end)
+			return rpc.Errorf(rpc.Code_INVALID, "a packet for offset %d came when %v had %d bytes", p.Offset, w.lock.key, w.end)
 		case p.Offset+uint64(len(p.Data)) > maxLength:
 			return rpc.Errorf(rpc.Code_FILE_TOO_LARGE, "a block holds at most %d bytes", maxLength)
 		case len(p.Data) == 0:
 			return nil
 		}
-		if err := w.volume.spend(len(p.Data) + pageSize); err != nil {
-			return err
+		if err := w.volume.space.take(int64(len(p.Data) + pageSize)); err != nil {
+			return w.volume.writeError(err)
 		}
 		if w.staged == nil {
 			if err := w.begin(); err != nil {
@@ -139,21 +139,21 @@ func (w *Writer) Sync() error {
 		}
 		w.recorded, w.filed = true, w.filed || w.split > w.offset
 		w.unstage()
-		w.store.changed(w.claim.key)
+		w.store.changed(w.lock.key)
 		return nil
 	})
 }
 
 // Close drops what was not synced.
 func (w *Writer) Close() {
-	w.claim.mu.Lock()
+	w.lock.mu.Lock()
 	w.abandon(os.ErrClosed)
-	w.store.claims.unlock(w.claim)
+	w.store.locks.unlock(w.lock)
 }
 
 func (w *Writer) do(step func() error) error {
-	w.claim.mu.Lock()
-	defer w.claim.mu.Unlock()
+	w.lock.mu.Lock()
+	defer w.lock.mu.Unlock()
 	if w.err != nil {
 		return w.err
 	}
@@ -178,7 +178,7 @@ func (w *Writer) begin() error {
 	if w.offset == w.end {
 		return nil
 	}
-	chunk, last := Range{Key: w.claim.key, Offset: uint64(w.offset), End: uint64(w.end)}, rpc.Packet{Sums: w.sums}
+	chunk, last := Range{Key: w.lock.key, Offset: uint64(w.offset), End: uint64(w.end)}, rpc.Packet{Sums: w.sums}
 	if err := w.store.read(chunk, w.staged[:chunkSize], &last, true); err != nil {
 		return err
 	}
@@ -219,7 +219,7 @@ func (w *Writer) add(data, sums []byte) error {
 }
 
 func (w *Writer) commit() error {
-	key := w.claim.key
+	key := w.lock.key
 	c := change{record{key: key, serial: w.serial, kind: kindBytes, offset: w.offset, split: w.split, end: w.end}, w.sums, w.staged}
 	if !w.replacing {
 		return w.volume.commit(w.volume.merged(c))
@@ -252,7 +252,7 @@ func (w *Writer) abandon(reason error) {
 	if w.err != nil {
 		return
 	}
-	w.err, w.claim.writer = reason, nil
+	w.err, w.lock.writer = reason, nil
 	if w.file != nil {
 		switch {
 		case w.volume.err() != nil:
@@ -266,12 +266,12 @@ func (w *Writer) abandon(reason error) {
 	w.unstage()
 }
 
-// discardFile removes a file that no record speaks of. If a later writer may make a file
-// of the same name, the removal must end while the claim is held. On a hung disk that
+// discardFile removes a file that no record names. If a later writer may make a file
+// of the same name, the removal must end while the lock is held. On a hung disk that
 // file is therefore left to the later writer, or to the next start.
 func (w *Writer) discardFile(reason error) {
 	v := w.volume
-	remove := func() error { return v.removeFile(fileID{key: w.claim.key, serial: w.serial}) }
+	remove := func() error { return v.removeFile(fileID{key: w.lock.key, serial: w.serial}) }
 	switch {
 	case w.recorded && v.pace.hung.Load():
 	case w.recorded && !errors.Is(reason, errDeleted):

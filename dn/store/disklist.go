@@ -10,34 +10,34 @@ import (
 	"dfs/dn/memo"
 )
 
-// rosterNames is the file "disks" in the node's folder. A disk within that folder
+// diskNames is the file "disks" in the node's folder. A disk within that folder
 // has a relative name, so that the folder can be moved.
-type rosterNames struct {
+type diskNames struct {
 	// Paths is where the node has had a listed disk, and still expects one.
 	Paths []string `json:"paths"`
 	// Draining is the disks that are no longer listed, and not yet empty.
 	Draining []string `json:"draining,omitempty"`
 }
 
-// standing is what the roster says of a path.
-type standing int
+// diskStatus is what the list of disks says of a path.
+type diskStatus int
 
 const (
-	unknownDisk standing = iota
+	unknownDisk diskStatus = iota
 	listedDisk
 	drainingDisk
 )
 
-// roster remembers the node's disks across restarts.
-type roster struct {
+// diskList remembers the node's disks across restarts.
+type diskList struct {
 	dir string
 
 	mu    sync.Mutex
-	file  memo.File[rosterNames]
-	names rosterNames // as on disk
+	file  memo.File[diskNames]
+	names diskNames // as on disk
 }
 
-func (r *roster) load(file memo.File[rosterNames]) error {
+func (r *diskList) load(file memo.File[diskNames]) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	names, err := file.Read()
@@ -48,15 +48,15 @@ func (r *roster) load(file memo.File[rosterNames]) error {
 	return nil
 }
 
-func (r *roster) nameOf(path string) string {
+func (r *diskList) nameOf(path string) string {
 	if within, err := filepath.Rel(r.dir, path); err == nil && filepath.IsLocal(within) {
 		path = within
 	}
 	return printable(path)
 }
 
-// paths returns every path that the roster has.
-func (r *roster) paths() []string {
+// paths returns every path that the list of disks has.
+func (r *diskList) paths() []string {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	paths := slices.Concat(r.names.Paths, r.names.Draining)
@@ -68,13 +68,13 @@ func (r *roster) paths() []string {
 	return paths
 }
 
-func (r *roster) get(path string) standing {
+func (r *diskList) get(path string) diskStatus {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.names.standingOf(r.nameOf(path))
+	return r.names.statusOf(r.nameOf(path))
 }
 
-func (n rosterNames) standingOf(name string) standing {
+func (n diskNames) statusOf(name string) diskStatus {
 	switch {
 	case slices.Contains(n.Paths, name):
 		return listedDisk
@@ -85,14 +85,14 @@ func (n rosterNames) standingOf(name string) standing {
 }
 
 // set is durable when it returns.
-func (r *roster) set(path string, wanted standing) error {
+func (r *diskList) set(path string, wanted diskStatus) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	name := r.nameOf(path)
-	if r.names.standingOf(name) == wanted {
+	if r.names.statusOf(name) == wanted {
 		return nil
 	}
-	update := func(names []string, of standing) []string {
+	update := func(names []string, of diskStatus) []string {
 		names = slices.DeleteFunc(slices.Clone(names), func(other string) bool { return other == name })
 		if wanted == of {
 			names = append(names, name)
@@ -100,7 +100,7 @@ func (r *roster) set(path string, wanted standing) error {
 		slices.Sort(names)
 		return names
 	}
-	next := rosterNames{update(r.names.Paths, listedDisk), update(r.names.Draining, drainingDisk)}
+	next := diskNames{update(r.names.Paths, listedDisk), update(r.names.Draining, drainingDisk)}
 	if err := r.file.Write(next); err != nil {
 		return err
 	}
