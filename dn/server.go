@@ -11,7 +11,6 @@ import (
 	"dfs/dn/store"
 	"dfs/rpc"
 	"dfs/rpc/transport"
-	"dfs/rpc/transport/eager"
 )
 
 const (
@@ -67,7 +66,7 @@ func (n *node) serve(ctx context.Context, raw net.Conn) {
 	}
 	defer func() { _ = admitted.Close() }()
 	c := &connection{node: n, conn: transport.NewBlockConn(admitted)}
-	eager.Under(admitted).Readable.Poller.Moment = eager.ForRequest
+	c.conn.ExpectRequests()
 	for err == nil {
 		err = c.exchange(ctx)
 	}

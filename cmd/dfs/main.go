@@ -16,6 +16,7 @@ import (
 	"dfs/internal/logqueue"
 	"dfs/internal/printable"
 	"dfs/internal/version"
+	"dfs/rpc/transport/eager"
 )
 
 // app is what every command can use.
@@ -38,6 +39,7 @@ func (e exitError) Unwrap() error { return e.error }
 func main() { os.Exit(run()) }
 
 func run() int {
+	eager.Enable()
 	ctx, parent := child.FindParent(context.Background())
 	ctx, hurry := onSignals(ctx)
 	a := &app{parent: parent, hurry: hurry}

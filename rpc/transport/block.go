@@ -101,6 +101,9 @@ func (c *BlockConn) Flush() error {
 	return err
 }
 
+// ExpectRequests is for the datanode's end, where a wait is for the caller's next request.
+func (c *BlockConn) ExpectRequests() { c.socket.Readable.Poller.Moment = eager.ForRequest }
+
 // SendAck sends an ack.
 func (c *BlockConn) SendAck(ack *rpc.BlockAck) error {
 	if err := c.queueMessage(kindAck, ack); err != nil {
@@ -117,7 +120,8 @@ func (c *BlockConn) SendPacket(p *rpc.Packet) error {
 		return c.Flush()
 	}
 	head := c.queued
-	if c.queued = c.queued[:0]; c.CanSendFile() {
+	c.queued = c.queued[:0]
+	if c.CanSendFile() {
 		return c.socket.WriteBoth(head, p.Data)
 	}
 	return c.socket.Gather(func() error {

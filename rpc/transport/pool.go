@@ -51,7 +51,7 @@ func (p *Pool) Get(ctx context.Context, node *rpc.Datanode) (*BlockConn, error) 
 		if !ok {
 			break
 		}
-		// One with something to read has been hung up, or spoken on out of turn.
+		// If there is something to read, the datanode has hung up or has broken the protocol.
 		if time.Since(idle.since) < IdleTimeout/2 && idle.conn.SetDeadline(time.Time{}) == nil && !idle.conn.socket.Readable.Ready() {
 			return idle.conn, nil
 		}
@@ -158,7 +158,8 @@ func (c *BlockConn) read(request *rpc.BlockRequest, buffer []byte, patience time
 		if err := packet.Verify(); err != nil {
 			return n, err
 		}
-		if n = end; packet.Last {
+		n = end
+		if packet.Last {
 			return n, nil
 		}
 		if err := c.SetDeadline(time.Now().Add(patience)); err != nil {

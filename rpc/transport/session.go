@@ -78,7 +78,8 @@ func (s *ClientSession) next() *rpc.Replies {
 	if err == nil {
 		err = replies.GetEnd().Err()
 	}
-	if s.ended = err; err != nil {
+	s.ended = err
+	if err != nil {
 		s.unhook()
 		s.Close()
 		return nil
@@ -107,8 +108,8 @@ func (s *ClientSession) drain() {
 	}
 }
 
-// Poll takes Serve's place for a moment, or until done says so. A caller that gets
-// its own reply this way wakes nobody, and needs no waking.
+// Poll receives in Serve's place, for a moment or until done returns true. A caller that
+// gets its own reply this way saves the waking of two threads.
 func (s *ClientSession) Poll(poller *eager.Poller, done func() bool) {
 	if !poller.Lingers() || !s.receiving.TryLock() {
 		return

@@ -20,7 +20,7 @@ const (
 	Sleeping Reading = iota
 	// Awaiting goes through the stages of Readable.Await.
 	Awaiting
-	// Returning fails with os.ErrDeadlineExceeded, which TLS lets a reader get over.
+	// Returning fails with os.ErrDeadlineExceeded, after which TLS lets a reader try again.
 	Returning
 )
 
@@ -33,7 +33,7 @@ type Conn struct {
 	local, remote net.Addr
 	reading       sync.Mutex
 
-	writing sync.Mutex
+	writing sync.Mutex // guards the rest
 	// held has been written to the Conn and not yet to the socket. Within Gather and
 	// Offer, writes join it for as long as it is shorter than holding.
 	held    []byte
@@ -155,7 +155,8 @@ func (c *Conn) SendFile(file syscall.Conn, offset int64, length int) error {
 		for length > 0 && err == nil {
 			var n int
 			n, err = c.persist("sendfile", &c.Writable, Sleeping, func(fd int) (int, error) { return unix.Sendfile(fd, int(in), &offset, length) })
-			if length -= n; n == 0 && err == nil {
+			length -= n
+			if n == 0 && err == nil {
 				err = io.ErrUnexpectedEOF
 			}
 		}
@@ -187,7 +188,7 @@ func (l Listener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		// Out of descriptors, it drops the caller, as a full backlog would.
+		// If no descriptor is left, the new caller is dropped, as it would be by a full backlog.
 		if taken, err := Take(conn); err == nil {
 			return taken, nil
 		}

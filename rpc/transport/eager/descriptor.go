@@ -9,22 +9,24 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Descriptor is a non-blocking file descriptor that Go's own poller does not watch.
-// That would wake a thread for every message, even one that a poller has taken, and
-// on a Unix socket also each time that the peer reads.
+// Descriptor is a non-blocking socket. After Enable, Go's own poller does not watch it. That
+// poller would wake a thread for every message, even for one that another goroutine has
+// polled for, and on a Unix socket also each time that the peer reads.
 type Descriptor struct {
-	file   *os.File // keeps the number from being reused during a system call
-	raw    syscall.RawConn
-	fd     int
-	closed atomic.Bool
+	file    *os.File // keeps the number from being reused during a system call
+	raw     syscall.RawConn
+	fd      int
+	watched bool // by Go's poller
+	closed  atomic.Bool
 
 	Readable, Writable Event
 }
 
 // adopt takes over a socket, and closes it on an error.
 func adopt(fd int) (*Descriptor, error) {
-	err := unix.SetNonblock(fd, false) // or NewFile would have it watched
-	d := &Descriptor{file: os.NewFile(uintptr(fd), "socket"), fd: fd}
+	watched := !current.Load().lingers
+	err := unix.SetNonblock(fd, watched) // NewFile has Go's poller watch a descriptor that does not block
+	d := &Descriptor{file: os.NewFile(uintptr(fd), "socket"), fd: fd, watched: watched}
 	if err == nil {
 		err = unix.SetNonblock(fd, true)
 	}

@@ -1,16 +1,20 @@
-// Package eager makes short waits cheap. Waking a sleeping thread takes longer than
-// a small request does, and on a virtual machine several times as long. So a wait
-// goes through up to three stages, and skips those that it has been outlasting:
+// Package eager makes short waits cheap. Waking a sleeping thread takes longer than serving
+// a small request, and on a virtual machine several times as long. So a wait has up to
+// three stages:
 //
-//   - It polls, for a moment, giving way to every other thread.
-//   - It lingers in the kernel, on its own thread, for a few milliseconds.
-//   - It sleeps in Go's poller, which ties up no thread but wakes two.
+//  1. It polls for a moment, and lets any other thread run meanwhile.
+//  2. It lingers: it blocks its own thread in the kernel, for a few milliseconds.
+//  3. It sleeps in Go's poller. That holds no thread, but wakes two at the end.
 //
-// A process does not poll while it is idle, serves several parties at once, or
-// finds the processors busy.
+// A wait skips a stage that the last few waits at the same place have outlasted. A process
+// does not poll while it serves several parties at once, or while the processors are busy.
+//
+// Code outside package transport needs only Enable, Poller and Takeover. Until Enable is
+// called, every wait is a plain sleep in Go's poller.
 package eager
 
 import (
+	"os"
 	"runtime"
 	"sync/atomic"
 	"time"
@@ -18,12 +22,24 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Moments to poll for.
+// mode says which stages this process uses before it sleeps.
+type mode struct{ polls, lingers bool }
+
+var current atomic.Pointer[mode]
+
+func init() { current.Store(new(mode)) }
+
+// Enable turns the first two stages on for the whole process, and for the connections that
+// it makes from now on. Under a CPU quota, polling stays off. The dfs program calls it. A
+// library must not: the CPU time is that of the program which imports it.
+func Enable() { current.Store(&mode{polls: !hasCPUQuota(os.DirFS("/")), lingers: true}) }
+
+// How long to poll.
 const (
-	// ForReply outlasts a round trip in a rack, with a sync of a fast disk.
+	// ForReply covers a round trip within a rack, with a sync of a fast disk.
 	ForReply = 750 * time.Microsecond
-	// ForRequest covers a caller who asks again at once. One who takes longer is
-	// busy elsewhere, and may need the processor for that.
+	// ForRequest covers a caller who asks again at once. A caller who takes longer is
+	// busy with other work, and may need the processor for it.
 	ForRequest = 120 * time.Microsecond
 )
 
@@ -32,16 +48,16 @@ const (
 	// maxHolders bounds the goroutines that poll or linger, each of which holds one of Go's processors.
 	maxHolders = 4
 
-	// A poller that gives way to a busy thread waits out that thread's whole turn,
-	// where a sleeper would have been let in at once. So after being kept off its
-	// processor for lateness, the process rests from polling, restFactor times as long.
+	// When a poller yields to a busy thread, it waits for that thread's whole time slice.
+	// A sleeper would have been woken at once. So if a poller is kept off its processor for
+	// longer than lateness, the process does not poll for restFactor times as long as that took.
 	lateness   = time.Millisecond
 	restFactor = 16
 	maxRest    = 250 * time.Millisecond
-	// forgiven is how much of that may happen now and then, as when a host takes a processor away.
+	// forgiven is how much lateness may come now and then without a rest, as when a hypervisor takes the processor.
 	forgiven = 8 * time.Millisecond
-	// crowdRest follows two polls at once: with that much to do, threads seldom sleep.
-	crowdRest = 10 * time.Millisecond
+	// overlapRest is the rest after two polls at once. With that much work, threads seldom sleep anyway.
+	overlapRest = 10 * time.Millisecond
 )
 
 var (
@@ -60,7 +76,7 @@ func poll(moment time.Duration, ready func() bool) bool {
 	now := clock()
 	defer pollers.Add(-1)
 	if pollers.Add(1) > 1 {
-		restUntil.Store(max(restUntil.Load(), int64(now+crowdRest)))
+		restUntil.Store(max(restUntil.Load(), int64(now+overlapRest)))
 	}
 	defer holders.Add(-1)
 	if !joinHolders() || int64(now) < restUntil.Load() {

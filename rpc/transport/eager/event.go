@@ -12,10 +12,10 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// Event is a descriptor's being ready, or broken. One goroutine at a time may sleep on it.
+// Event is a descriptor becoming ready, or breaking. One goroutine at a time may sleep on it.
 //
-// A sleeper waits, in Go's poller, on a bell: an epoll instance that holds just this
-// descriptor. So the event can be muted while another goroutine polls.
+// Unless the descriptor is watched, a sleeper waits in Go's poller for an epoll instance that
+// holds only this descriptor. So the event can be muted while another goroutine polls.
 type Event struct {
 	of   *Descriptor
 	mask uint32
@@ -23,22 +23,22 @@ type Event struct {
 	Poller Poller // of Await
 	slept  bool   // in the last Await
 
-	mu       sync.Mutex
-	bell     *os.File // nil until somebody sleeps
+	mu       sync.Mutex // guards the rest
+	epoll    *os.File   // nil until somebody sleeps
 	raw      syscall.RawConn
 	armed    bool // not muted
 	sleeping bool
 	deadline time.Time
 }
 
-// Ready says whether a system call would get on, or fail, without waiting. It
+// Ready says whether a system call would succeed, or fail, without waiting. It
 // allocates nothing, as pollers call it a million times a second.
 func (e *Event) Ready() bool {
 	// If the number goes to another file meanwhile, a look at that does no harm.
 	return e.of.closed.Load() || ready(e.of.fd, e.mask)
 }
 
-// Readable says whether a read of any descriptor would get on, or fail, without waiting.
+// Readable says whether a read of any descriptor would succeed, or fail, without waiting.
 func Readable(fd int) bool { return ready(fd, unix.POLLIN) }
 
 func ready(fd int, mask uint32) bool {
@@ -53,11 +53,12 @@ func (e *Event) Await() error {
 	if e.Poller.Lingers() {
 		e.Mute()
 		if e.slept {
-			// This thread was Go's poller. Have another take over, or nobody would
-			// attend to the process's other sockets.
+			// This thread has just been running Go's poller. Another thread must take
+			// that over, or nothing would watch the process's other sockets.
 			runtime.Gosched()
 		}
-		if e.slept = false; e.Poller.Poll(e.Ready) || e.Linger() {
+		e.slept = false
+		if e.Poller.Poll(e.Ready) || e.Linger() {
 			return nil
 		}
 	}
@@ -72,6 +73,10 @@ func (e *Event) Linger() bool {
 	if !joinHolders() {
 		return false
 	}
+	return e.block()
+}
+
+func (e *Event) block() bool {
 	timeout := unix.NsecToTimespec(int64(lingering))
 	n, err := e.of.Try(func(fd int) (int, error) {
 		return unix.Ppoll([]unix.PollFd{{Fd: int32(fd), Events: int16(e.mask)}}, &timeout, nil)
@@ -79,20 +84,41 @@ func (e *Event) Linger() bool {
 	return n > 0 || err != nil
 }
 
-// Sleep waits for the event without polling. It unmutes it.
+// Sleep waits for the event without polling, and unmutes it. It may return early.
 func (e *Event) Sleep() error {
-	if err := e.beginSleep(); err != nil {
+	if e.of.watched {
+		return e.sleepWatched()
+	}
+	switch err := e.beginSleep(); {
+	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
+		// There is no descriptor left for an epoll instance. That must not end the connection.
+		e.block()
+		return nil
+	case err != nil:
 		return err
 	}
-	// Asking the instance, and not the descriptor, also clears it to ring again.
-	err := e.raw.Read(func(bell uintptr) bool {
+	// Asking the instance, and not the descriptor, also resets it for the next event.
+	err := e.raw.Read(func(epoll uintptr) bool {
 		var events [1]unix.EpollEvent
-		n, _ := unix.EpollWait(int(bell), events[:], 0)
+		n, _ := unix.EpollWait(int(epoll), events[:], 0)
 		return n != 0
 	})
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	if e.sleeping = false; e.of.closed.Load() {
+	e.sleeping = false
+	if e.of.closed.Load() {
+		return os.ErrClosed
+	}
+	return err
+}
+
+func (e *Event) sleepWatched() error {
+	wait := e.of.raw.Read
+	if e.mask == unix.EPOLLOUT {
+		wait = e.of.raw.Write
+	}
+	err := wait(func(uintptr) bool { return e.Ready() })
+	if e.of.closed.Load() {
 		return os.ErrClosed
 	}
 	return err
@@ -104,39 +130,39 @@ func (e *Event) beginSleep() error {
 	if e.of.closed.Load() {
 		return os.ErrClosed
 	}
-	if e.bell == nil {
-		if err := e.makeBell(); err != nil {
+	if e.epoll == nil {
+		if err := e.makeEpoll(); err != nil {
 			return err
 		}
 	}
 	e.sleeping = true
-	return errors.Join(e.arm(true), e.bell.SetReadDeadline(e.deadline))
+	return errors.Join(e.arm(true), e.epoll.SetReadDeadline(e.deadline))
 }
 
-func (e *Event) makeBell() error {
+func (e *Event) makeEpoll() error {
 	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
 		return os.NewSyscallError("epoll_create1", err)
 	}
 	err = unix.SetNonblock(fd, true) // so that NewFile has it watched
-	bell := os.NewFile(uintptr(fd), "epoll")
+	epoll := os.NewFile(uintptr(fd), "epoll")
 	if err == nil {
-		e.raw, err = bell.SyscallConn()
+		e.raw, err = epoll.SyscallConn()
 	}
 	if err == nil {
 		err = e.control(unix.EPOLL_CTL_ADD, 0)
 	}
 	if err != nil {
-		return errors.Join(err, bell.Close())
+		return errors.Join(err, epoll.Close())
 	}
-	e.bell = bell
+	e.epoll = epoll
 	return nil
 }
 
 func (e *Event) control(op int, mask uint32) (err error) {
-	closed := e.raw.Control(func(bell uintptr) {
+	closed := e.raw.Control(func(epoll uintptr) {
 		_, err = e.of.Try(func(fd int) (int, error) {
-			return 0, os.NewSyscallError("epoll_ctl", unix.EpollCtl(int(bell), op, fd, &unix.EpollEvent{Events: mask}))
+			return 0, os.NewSyscallError("epoll_ctl", unix.EpollCtl(int(epoll), op, fd, &unix.EpollEvent{Events: mask}))
 		})
 	})
 	return errors.Join(closed, err)
@@ -144,10 +170,11 @@ func (e *Event) control(op int, mask uint32) (err error) {
 
 // arm needs mu. It fails only once the descriptor is closed.
 func (e *Event) arm(armed bool) error {
-	if e.bell == nil || e.armed == armed {
+	if e.epoll == nil || e.armed == armed {
 		return nil
 	}
-	if e.armed = armed; armed {
+	e.armed = armed
+	if armed {
 		return e.control(unix.EPOLL_CTL_MOD, e.mask)
 	}
 	return e.control(unix.EPOLL_CTL_MOD, 0)
@@ -175,8 +202,12 @@ func (e *Event) SetDeadline(deadline time.Time) error {
 	switch {
 	case e.of.closed.Load():
 		return os.ErrClosed
+	case e.of.watched && e.mask == unix.EPOLLOUT:
+		return e.of.file.SetWriteDeadline(deadline)
+	case e.of.watched:
+		return e.of.file.SetReadDeadline(deadline)
 	case e.sleeping:
-		return e.bell.SetReadDeadline(deadline)
+		return e.epoll.SetReadDeadline(deadline)
 	}
 	return nil
 }
@@ -190,9 +221,9 @@ func (e *Event) overdue() bool {
 // close ends any sleep. The descriptor is already marked closed, so none begins after it.
 func (e *Event) close() {
 	e.mu.Lock()
-	bell := e.bell
+	epoll := e.epoll
 	e.mu.Unlock()
-	if bell != nil {
-		_ = bell.Close()
+	if epoll != nil {
+		_ = epoll.Close()
 	}
 }

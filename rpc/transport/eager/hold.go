@@ -9,8 +9,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// These work beneath TLS, which writes each 16 KiB by itself and cannot get over a
-// write that fails. A Conn has one writer while they run, and uses only one of the two.
+// Gather and Offer work beneath TLS, which writes each 16 KiB by itself, and gives up the
+// connection after any write that fails. One goroutine at a time calls them, and a Conn uses
+// only one of the two. Closing a TLS connection writes too, and may come at any time.
 
 // gatherSize is enough to fill TCP's segments, and stays in the processor's cache.
 const gatherSize = 240 << 10
@@ -21,7 +22,9 @@ var gatherBuffers = sync.Pool{New: func() any { return new(make([]byte, 0, gathe
 func (c *Conn) Gather(writes func() error) error {
 	buffer := gatherBuffers.Get().(*[]byte)
 	defer gatherBuffers.Put(buffer)
-	c.hold(*buffer, gatherSize)
+	c.writing.Lock()
+	c.held, c.holding = *buffer, gatherSize
+	c.writing.Unlock()
 	err := writes()
 
 	c.writing.Lock()
@@ -31,14 +34,21 @@ func (c *Conn) Gather(writes func() error) error {
 	return err
 }
 
-// Offer has a function's writes never wait: what the socket does not take goes
-// out with the next write. It says no if the connection is broken or, without
-// calling the function, if some is left from before.
+// Offer calls a function whose writes then never wait: what the socket does not take goes
+// out with the next write. Offer returns false if the connection is broken. It also returns
+// false, without calling the function, if bytes are left from before or another write is under way.
 func (c *Conn) Offer(writes func() error) bool {
-	if len(c.held) > 0 {
+	if !c.writing.TryLock() {
 		return false
 	}
-	c.hold(c.held, math.MaxInt)
+	empty := len(c.held) == 0
+	if empty {
+		c.holding = math.MaxInt
+	}
+	c.writing.Unlock()
+	if !empty {
+		return false
+	}
 	err := writes()
 
 	c.writing.Lock()
@@ -46,12 +56,6 @@ func (c *Conn) Offer(writes func() error) bool {
 	n, refusal := c.Try(func(fd int) (int, error) { return unix.Write(fd, c.held) })
 	c.held, c.holding = c.held[:copy(c.held, c.held[n:])], 0
 	return err == nil && (refusal == nil || errors.Is(refusal, unix.EAGAIN))
-}
-
-func (c *Conn) hold(buffer []byte, limit int) {
-	c.writing.Lock()
-	defer c.writing.Unlock()
-	c.held, c.holding = buffer, limit
 }
 
 func (c *Conn) writeHeld() error {

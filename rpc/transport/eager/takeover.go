@@ -5,55 +5,56 @@ import (
 	"time"
 )
 
-// takeoverInterval is how long a post may be left, or at worst twice that.
+// takeoverInterval is how long the work may take before a takeover, or at worst twice that.
 const takeoverInterval = 3 * time.Millisecond
 
-// Takeover lets a goroutine leave its post to do a piece of work itself, which is
-// quicker than waking another, without leaving the post empty if the work drags on.
+// Takeover is for a goroutine that reads requests, and serves them itself because that is
+// quicker than waking another. If a request takes long, Due says that another goroutine
+// must take over the reading.
 type Takeover struct {
-	// Due receives when somebody must take over the post.
+	// Due receives when a new reader is needed.
 	Due chan struct{}
 
-	absences atomic.Uint64 // how many there have been
-	absence  atomic.Uint64 // the one under way, or 0
-	seen     atomic.Uint64 // absences at the last look
-	looking  atomic.Bool
+	started  atomic.Uint64 // how many pieces of work have begun
+	running  atomic.Uint64 // the number of the one under way, or 0
+	seen     atomic.Uint64 // started, at the last check
+	checking atomic.Bool   // the timer is set
 	timer    *time.Timer
 }
 
-// NewTakeover returns a takeover, which does nothing while the post is never left.
+// NewTakeover returns a Takeover, which costs nothing while there is no work.
 func NewTakeover() *Takeover {
-	r := &Takeover{Due: make(chan struct{}, 1)}
-	r.timer = time.AfterFunc(time.Hour, r.look)
-	r.timer.Stop()
-	return r
+	t := &Takeover{Due: make(chan struct{}, 1)}
+	t.timer = time.AfterFunc(time.Hour, t.check)
+	t.timer.Stop()
+	return t
 }
 
-// During runs work away from the post, and says whether the post is still the caller's.
-// Where several take turns at a post, it watches for the last to have left.
-func (r *Takeover) During(work func()) (kept bool) {
-	absence := r.absences.Add(1)
-	r.absence.Store(absence)
-	r.keepLooking()
+// During runs work, and says whether the caller is still the reader. If several
+// goroutines call it at once, it watches the last of them.
+func (t *Takeover) During(work func()) (kept bool) {
+	number := t.started.Add(1)
+	t.running.Store(number)
+	t.keepChecking()
 	work()
-	return r.absence.CompareAndSwap(absence, 0)
+	return t.running.CompareAndSwap(number, 0)
 }
 
-// keepLooking sets the timer once an interval, and not for each absence: that can wake a thread.
-func (r *Takeover) keepLooking() {
-	if !r.looking.Swap(true) {
-		r.timer.Reset(takeoverInterval)
+// keepChecking sets the timer once an interval. Setting it for each piece of work could wake a thread each time.
+func (t *Takeover) keepChecking() {
+	if !t.checking.Swap(true) {
+		t.timer.Reset(takeoverInterval)
 	}
 }
 
-func (r *Takeover) look() {
-	r.looking.Store(false)
-	switch latest := r.absences.Load(); {
-	case r.seen.Swap(latest) != latest:
-		r.keepLooking()
-	case r.absence.Swap(0) != 0: // of two that began at once, it may hold the earlier
+func (t *Takeover) check() {
+	t.checking.Store(false)
+	switch latest := t.started.Load(); {
+	case t.seen.Swap(latest) != latest:
+		t.keepChecking()
+	case t.running.Swap(0) != 0: // of two that began at once, it may hold the earlier number
 		select {
-		case r.Due <- struct{}{}:
+		case t.Due <- struct{}{}:
 		default:
 		}
 	}
