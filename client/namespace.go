@@ -5,10 +5,10 @@ import (
 	"io/fs"
 	"iter"
 	"os"
-	"strings"
 	"syscall"
 	"time"
 
+	"dfs/client/internal/removal"
 	"dfs/rpc"
 )
 
@@ -25,8 +25,9 @@ func (c *Client) onPath(ctx context.Context, op, name string, request *rpc.Reque
 	return reply, nil
 }
 
-func (c *Client) onPaths(ctx context.Context, op, from, to string, request *rpc.Request) error {
-	if _, err := c.Call(ctx, request); err != nil {
+// linkError gives the error of a change the two paths that it is about.
+func linkError(op, from, to string, err error) error {
+	if err != nil {
 		return &os.LinkError{Op: op, Old: from, New: to, Err: err}
 	}
 	return nil
@@ -43,11 +44,12 @@ func (c *Client) Lstat(ctx context.Context, name string) (*FileInfo, error) {
 }
 
 func (c *Client) stat(ctx context.Context, op string, ref *rpc.Ref) (*FileInfo, error) {
-	reply, err := c.onPath(ctx, op, string(ref.Path), &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: ref}}})
+	name := string(ref.Path)
+	attr, err := c.forPath(op, name).Stat(ctx, ref)
 	if err != nil {
 		return nil, err
 	}
-	return NewFileInfo(string(ref.Path), reply.Attr), nil
+	return NewFileInfo(name, attr), nil
 }
 
 // Entries lists a directory in name order, a page at a time, so that its size
@@ -58,26 +60,17 @@ func (c *Client) Entries(ctx context.Context, name, after string) iter.Seq2[*Fil
 
 // EntriesOf is Entries for a directory that has been looked up, whatever its name is by now.
 func (c *Client) EntriesOf(ctx context.Context, dir *FileInfo) iter.Seq2[*FileInfo, error] {
-	return c.entries(ctx, dir.name, &rpc.Ref{Inode: dir.Attr.Inode, Snapshot: dir.Attr.Snapshot}, "")
+	return c.entries(ctx, dir.name, InodeRef(dir.Attr), "")
 }
 
 func (c *Client) entries(ctx context.Context, name string, ref *rpc.Ref, after string) iter.Seq2[*FileInfo, error] {
 	return func(yield func(*FileInfo, error) bool) {
-		list := &rpc.List{Ref: ref, After: []byte(after)}
-		for {
-			reply, err := c.onPath(ctx, "readdir", name, &rpc.Request{Op: &rpc.Request_List{List: list}})
+		for entry, err := range c.forPath("readdir", name).Entries(ctx, ref, after) {
 			if err != nil {
 				yield(nil, err)
 				return
 			}
-			// Later pages come from the same directory, even if it is renamed.
-			list = &rpc.List{Ref: &rpc.Ref{Inode: reply.Attr.Inode, Snapshot: reply.Attr.Snapshot}, After: reply.Value}
-			for _, entry := range reply.Entries {
-				if !yield(NewFileInfo(string(entry.Name), entry.Attr), nil) {
-					return
-				}
-			}
-			if !reply.More {
+			if !yield(NewFileInfo(string(entry.Name), entry.Attr), nil) {
 				return
 			}
 		}
@@ -109,8 +102,7 @@ func (c *Client) MkdirAll(ctx context.Context, name string, perm fs.FileMode) er
 func (c *Client) mkdir(ctx context.Context, name string, perm fs.FileMode, parents bool) error {
 	ref := &rpc.Ref{Path: []byte(name), Follow: parents}
 	create := &rpc.Create{Ref: ref, Mode: syscall.S_IFDIR | UnixMode(perm), Exclusive: !parents, Parents: parents}
-	_, err := c.onPath(ctx, "mkdir", name, &rpc.Request{Op: &rpc.Request_Create{Create: create}})
-	return err
+	return errorOf(c.forPath("mkdir", name).Create(ctx, create))
 }
 
 // Remove moves a file or an empty directory to the trash.
@@ -127,45 +119,18 @@ func (c *Client) RemoveAll(ctx context.Context, name string) error {
 	return err
 }
 
-// RemoveOptions widens what RemoveWith does.
+// RemoveOptions are the options of RemoveWith.
 type RemoveOptions struct {
 	Tree      bool // remove a directory with all that it holds
-	SkipTrash bool // for good
+	SkipTrash bool // delete for good, without using the trash
 }
 
 // RemoveWith removes a name.
 func (c *Client) RemoveWith(ctx context.Context, name string, options RemoveOptions) error {
-	return c.removeAt(ctx, name, LinkRef(name), options)
-}
-
-// removeAt removes the entry that ref means. The name is for errors.
-func (c *Client) removeAt(ctx context.Context, name string, ref *rpc.Ref, options RemoveOptions) error {
-	attempt := func() error {
-		remove := &rpc.Remove{Ref: ref, SkipTrash: options.SkipTrash}
-		if options.Tree {
-			remove.Kind = rpc.Remove_TREE
-		}
-		_, err := c.onPath(ctx, "remove", name, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}})
-		return err
+	if options.Tree {
+		return removal.Tree(ctx, c.ByRef(), name, LinkRef(name), options.SkipTrash)
 	}
-	if err := attempt(); rpc.CodeOf(err) != rpc.Code_NOT_EMPTY || !strings.HasSuffix(err.Error(), rpc.RemoveEntriesFirst) {
-		return err
-	}
-	// It is emptied by inode, so that no link that someone slips in can lead elsewhere.
-	found, err := c.onPath(ctx, "remove", name, &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: ref}}})
-	if err != nil {
-		return err
-	}
-	dir := found.Attr.Inode
-	for entry, err := range c.entries(ctx, name, &rpc.Ref{Inode: dir}, "") {
-		if err == nil {
-			err = c.removeAt(ctx, name+"/"+entry.Name(), &rpc.Ref{Inode: dir, Path: []byte(entry.Name())}, options)
-		}
-		if err != nil && rpc.CodeOf(err) != rpc.Code_NOT_FOUND {
-			return err
-		}
-	}
-	return attempt()
+	return errorOf(c.forPath("remove", name).Remove(ctx, &rpc.Remove{Ref: LinkRef(name), SkipTrash: options.SkipTrash}))
 }
 
 // Rename moves a file or a directory atomically. What it replaces goes to the trash.
@@ -180,19 +145,19 @@ func (c *Client) RenameNoReplace(ctx context.Context, from, to string) error {
 
 func (c *Client) rename(ctx context.Context, from, to string, noReplace bool) error {
 	rename := &rpc.Rename{From: LinkRef(from), To: LinkRef(to), NoReplace: noReplace}
-	return c.onPaths(ctx, "rename", from, to, &rpc.Request{Op: &rpc.Request_Rename{Rename: rename}})
+	return linkError("rename", from, to, errorOf(c.ByRef().Rename(ctx, rename)))
 }
 
 // Link makes a hard link.
 func (c *Client) Link(ctx context.Context, from, to string) error {
 	link := &rpc.Link{From: LinkRef(from), To: LinkRef(to)}
-	return c.onPaths(ctx, "link", from, to, &rpc.Request{Op: &rpc.Request_Link{Link: link}})
+	return linkError("link", from, to, errorOf(c.ByRef().Link(ctx, link)))
 }
 
 // Symlink makes a symbolic link.
 func (c *Client) Symlink(ctx context.Context, target, name string) error {
 	create := &rpc.Create{Ref: LinkRef(name), Mode: syscall.S_IFLNK | 0o777, Target: []byte(target), Exclusive: true}
-	return c.onPaths(ctx, "symlink", target, name, &rpc.Request{Op: &rpc.Request_Create{Create: create}})
+	return linkError("symlink", target, name, errorOf(c.ByRef().Create(ctx, create)))
 }
 
 // Readlink returns the target of a symbolic link.
@@ -237,26 +202,23 @@ func (c *Client) Chtimes(ctx context.Context, name string, atime, mtime time.Tim
 }
 
 func (c *Client) setAttr(ctx context.Context, op, name string, change *rpc.AttrChange) error {
-	_, err := c.onPath(ctx, op, name, &rpc.Request{Op: &rpc.Request_SetAttr{SetAttr: &rpc.SetAttr{Ref: PathRef(name), Change: change}}})
-	return err
+	return errorOf(c.forPath(op, name).SetAttr(ctx, &rpc.SetAttr{Ref: PathRef(name), Change: change}))
 }
 
 // Usage returns the size of a tree, without walking it.
 func (c *Client) Usage(ctx context.Context, name string) (*rpc.Usage, error) {
-	reply, err := c.onPath(ctx, "usage", name, &rpc.Request{Op: &rpc.Request_Summarize{Summarize: &rpc.Summarize{Ref: PathRef(name)}}})
-	return reply.GetUsage(), err
+	_, usage, err := c.forPath("usage", name).Usage(ctx, PathRef(name))
+	return usage, err
 }
 
 // Space returns the room for files: that of the tightest quota over name, or the cluster's.
 func (c *Client) Space(ctx context.Context, name string) (*rpc.Space, error) {
-	reply, err := c.onPath(ctx, "statfs", name, &rpc.Request{Op: &rpc.Request_StatFs{StatFs: &rpc.StatFS{Ref: PathRef(name)}}})
-	return reply.GetSpace(), err
+	return c.forPath("statfs", name).Space(ctx, PathRef(name))
 }
 
 // Checksum returns the CRC32C of a whole file, without reading it.
 func (c *Client) Checksum(ctx context.Context, name string) (uint32, error) {
-	reply, err := c.onPath(ctx, "checksum", name, &rpc.Request{Op: &rpc.Request_Checksum{Checksum: &rpc.Checksum{Ref: PathRef(name)}}})
-	return reply.GetCrc(), err
+	return c.forPath("checksum", name).Checksum(ctx, PathRef(name))
 }
 
 // Concat moves the contents of the sources to the end of the target without
@@ -266,6 +228,5 @@ func (c *Client) Concat(ctx context.Context, target string, sources ...string) e
 	for _, source := range sources {
 		concat.Sources = append(concat.Sources, LinkRef(source))
 	}
-	_, err := c.onPath(ctx, "concat", target, &rpc.Request{Op: &rpc.Request_Concat{Concat: concat}})
-	return err
+	return errorOf(c.forPath("concat", target).Concat(ctx, concat))
 }

@@ -7,11 +7,12 @@ import (
 
 type (
 	// RefCalls are the calls on the namespace that name files by an *rpc.Ref, and so by
-	// inode too. Each sends one request through Client.Call, and adds no path to its error.
+	// inode too. They go through Client.Call. Their errors have no path, unless ForPath gives one.
 	//
-	// The queries take a ref: Stat, Access, Locate, List, GetXattr, ListXattrs, Usage,
-	// Space, QuotaRoom, Checksum and Inspect. The changes take the message of their
-	// request: Create, Link, Clone, Remove, Rename, SetAttr, SetXattr and Concat.
+	// The queries take a ref: Stat, Access, Locate, List, Entries, Snapshots, GetXattr,
+	// ListXattrs, Usage, Space, QuotaRoom, Checksum and Inspect. The changes take the message
+	// of their request: Create, Link, Clone, Remove, Rename, SetAttr, SetXattr, Concat,
+	// CreateSnapshot, DeleteSnapshot, RenameSnapshot and RestoreTrash.
 	RefCalls = byref.Calls
 	// Page is a part of a directory's listing, which RefCalls.List returns.
 	Page = byref.Page
@@ -21,6 +22,12 @@ type (
 
 // ByRef returns the calls that name files by an *rpc.Ref. It allocates nothing.
 func (c *Client) ByRef() RefCalls { return byref.New(c) }
+
+// forPath returns the calls of a method that takes a path.
+func (c *Client) forPath(op, name string) RefCalls { return c.ByRef().ForPath(op, name) }
+
+// errorOf drops the outcome of a change.
+func errorOf(_ Changed, err error) error { return err }
 
 // PathRef names a path, following a symbolic link in its last name.
 func PathRef(name string) *rpc.Ref { return byref.Path(name) }

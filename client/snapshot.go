@@ -1,7 +1,6 @@
 package client
 
 import (
-	"cmp"
 	"context"
 	"path"
 	"strings"
@@ -15,37 +14,27 @@ func SnapshotPath(dir, name string) string { return path.Join(dir, rpc.SnapshotN
 // CreateSnapshot keeps a directory's tree as it is now, without copying anything.
 func (c *Client) CreateSnapshot(ctx context.Context, dir, name string) error {
 	create := &rpc.CreateSnapshot{Ref: PathRef(dir), Name: []byte(name)}
-	_, err := c.onPath(ctx, "snapshot", dir, &rpc.Request{Op: &rpc.Request_CreateSnapshot{CreateSnapshot: create}})
-	return err
+	return c.forPath("snapshot", dir).CreateSnapshot(ctx, create)
 }
 
 // DeleteSnapshot deletes a snapshot for good, which frees what nothing else holds.
 func (c *Client) DeleteSnapshot(ctx context.Context, dir, name string) error {
 	remove := &rpc.DeleteSnapshot{Ref: PathRef(dir), Name: []byte(name)}
-	_, err := c.onPath(ctx, "remove", SnapshotPath(dir, name), &rpc.Request{Op: &rpc.Request_DeleteSnapshot{DeleteSnapshot: remove}})
-	return err
+	return c.forPath("remove", SnapshotPath(dir, name)).DeleteSnapshot(ctx, remove)
 }
 
 // RenameSnapshot gives a snapshot another name.
 func (c *Client) RenameSnapshot(ctx context.Context, dir, name, newName string) error {
 	rename := &rpc.RenameSnapshot{Ref: PathRef(dir), Name: []byte(name), NewName: []byte(newName)}
-	_, err := c.onPath(ctx, "rename", SnapshotPath(dir, name), &rpc.Request{Op: &rpc.Request_RenameSnapshot{RenameSnapshot: rename}})
-	return err
+	return c.forPath("rename", SnapshotPath(dir, name)).RenameSnapshot(ctx, rename)
 }
 
 // Snapshots lists a directory's snapshots, oldest first, or for "" all that the caller can reach.
 func (c *Client) Snapshots(ctx context.Context, dir string) (snapshots []*rpc.Snapshot, err error) {
-	for after := uint32(0); ; {
-		list := &rpc.ListSnapshots{After: after}
-		if dir != "" {
-			list.Ref = PathRef(dir)
-		}
-		reply, err := c.onPath(ctx, "snapshots", cmp.Or(dir, "/"), &rpc.Request{Op: &rpc.Request_ListSnapshots{ListSnapshots: list}})
-		if snapshots = append(snapshots, reply.GetSnapshots()...); !reply.GetMore() {
-			return snapshots, err
-		}
-		after = uint32(reply.Count)
+	if dir == "" {
+		return c.forPath("snapshots", "/").Snapshots(ctx, nil)
 	}
+	return c.forPath("snapshots", dir).Snapshots(ctx, PathRef(dir))
 }
 
 // treeAt describes a directory as a snapshot has it or, for "", as it is now.

@@ -6,6 +6,7 @@ import (
 	"path"
 	"syscall"
 
+	"dfs/client/internal/removal"
 	"dfs/internal/printable"
 	"dfs/rpc"
 )
@@ -97,7 +98,7 @@ func (r *restorer) displace(ctx context.Context, dir *restoreDir, is *treeEntry,
 
 func (r *restorer) remove(ctx context.Context, dir *restoreDir, is *treeEntry) error {
 	return r.displace(ctx, dir, is, func() error {
-		err := r.client.removeAt(ctx, is.path, dir.live.ref(is.Name()), RemoveOptions{Tree: true})
+		err := removal.Tree(ctx, r.client.ByRef(), is.path, dir.live.ref(is.Name()), false)
 		if err != nil && is.Attr.Children > 0 { // a large tree goes name by name
 			return explain(err, "%v (a part of %s may have been removed)", err, printable.Name(is.path))
 		}

@@ -77,6 +77,12 @@ func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: strings.ToValidUTF8(fmt.Sprintf(format, args...), "?")}
 }
 
+// Because sets the reason of a new error, and returns the error.
+func (e *Error) Because(reason Error_Reason) *Error {
+	e.Reason = reason
+	return e
+}
+
 func (e *Error) Error() string {
 	if e.GetMessage() == "" {
 		return e.GetCode().Errno().Error()
@@ -145,7 +151,3 @@ func fromStatus(remote *status.Status) *Error {
 	}
 	return Errorf(Code_IO, "%s", remote.Message())
 }
-
-// RemoveEntriesFirst ends the refusal to remove a tree whose permissions cannot be checked
-// at once. That of a tree with snapshots, which must stay whole, is NOT_EMPTY too.
-const RemoveEntriesFirst = "remove its entries first"

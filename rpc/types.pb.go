@@ -174,11 +174,66 @@ func (Code) EnumDescriptor() ([]byte, []int) {
 	return file_types_proto_rawDescGZIP(), []int{0}
 }
 
+// Reason tells apart failures that have one code, where a program must act
+// differently on them. The state's hash does not cover it, so it needs no feature
+// level. An older namenode gives none, and nor does a reply that it kept.
+type Error_Reason int32
+
+const (
+	Error_UNSPECIFIED Error_Reason = 0
+	// NOT_EMPTY: the directory, or one in it, has snapshots. It must stay whole.
+	Error_HAS_SNAPSHOTS Error_Reason = 1
+	// NOT_EMPTY: the tree's permissions cannot be checked at once. Remove its entries first.
+	Error_TREE_TOO_LARGE Error_Reason = 2
+)
+
+// Enum value maps for Error_Reason.
+var (
+	Error_Reason_name = map[int32]string{
+		0: "UNSPECIFIED",
+		1: "HAS_SNAPSHOTS",
+		2: "TREE_TOO_LARGE",
+	}
+	Error_Reason_value = map[string]int32{
+		"UNSPECIFIED":    0,
+		"HAS_SNAPSHOTS":  1,
+		"TREE_TOO_LARGE": 2,
+	}
+)
+
+func (x Error_Reason) Enum() *Error_Reason {
+	p := new(Error_Reason)
+	*p = x
+	return p
+}
+
+func (x Error_Reason) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Error_Reason) Descriptor() protoreflect.EnumDescriptor {
+	return file_types_proto_enumTypes[1].Descriptor()
+}
+
+func (Error_Reason) Type() protoreflect.EnumType {
+	return &file_types_proto_enumTypes[1]
+}
+
+func (x Error_Reason) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Error_Reason.Descriptor instead.
+func (Error_Reason) EnumDescriptor() ([]byte, []int) {
+	return file_types_proto_rawDescGZIP(), []int{0, 0}
+}
+
 // Error says what failed, on which path or node, and what to do next.
 type Error struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Code          Code                   `protobuf:"varint,1,opt,name=code,proto3,enum=dfs.Code" json:"code,omitempty"`
-	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"`
+	Message       string                 `protobuf:"bytes,2,opt,name=message,proto3" json:"message,omitempty"` // for people; its wording may change
+	Reason        Error_Reason           `protobuf:"varint,3,opt,name=reason,proto3,enum=dfs.Error_Reason" json:"reason,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -225,6 +280,13 @@ func (x *Error) GetMessage() string {
 		return x.Message
 	}
 	return ""
+}
+
+func (x *Error) GetReason() Error_Reason {
+	if x != nil {
+		return x.Reason
+	}
+	return Error_UNSPECIFIED
 }
 
 type Empty struct {
@@ -593,10 +655,15 @@ var File_types_proto protoreflect.FileDescriptor
 
 const file_types_proto_rawDesc = "" +
 	"\n" +
-	"\vtypes.proto\x12\x03dfs\"@\n" +
+	"\vtypes.proto\x12\x03dfs\"\xad\x01\n" +
 	"\x05Error\x12\x1d\n" +
 	"\x04code\x18\x01 \x01(\x0e2\t.dfs.CodeR\x04code\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\a\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\x12)\n" +
+	"\x06reason\x18\x03 \x01(\x0e2\x11.dfs.Error.ReasonR\x06reason\"@\n" +
+	"\x06Reason\x12\x0f\n" +
+	"\vUNSPECIFIED\x10\x00\x12\x11\n" +
+	"\rHAS_SNAPSHOTS\x10\x01\x12\x12\n" +
+	"\x0eTREE_TOO_LARGE\x10\x02\"\a\n" +
 	"\x05Empty\"l\n" +
 	"\bEndpoint\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +
@@ -676,27 +743,29 @@ func file_types_proto_rawDescGZIP() []byte {
 	return file_types_proto_rawDescData
 }
 
-var file_types_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_types_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_types_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_types_proto_goTypes = []any{
-	(Code)(0),        // 0: dfs.Code
-	(*Error)(nil),    // 1: dfs.Error
-	(*Empty)(nil),    // 2: dfs.Empty
-	(*Endpoint)(nil), // 3: dfs.Endpoint
-	(*Place)(nil),    // 4: dfs.Place
-	(*Datanode)(nil), // 5: dfs.Datanode
-	(*Coding)(nil),   // 6: dfs.Coding
-	(*Position)(nil), // 7: dfs.Position
+	(Code)(0),         // 0: dfs.Code
+	(Error_Reason)(0), // 1: dfs.Error.Reason
+	(*Error)(nil),     // 2: dfs.Error
+	(*Empty)(nil),     // 3: dfs.Empty
+	(*Endpoint)(nil),  // 4: dfs.Endpoint
+	(*Place)(nil),     // 5: dfs.Place
+	(*Datanode)(nil),  // 6: dfs.Datanode
+	(*Coding)(nil),    // 7: dfs.Coding
+	(*Position)(nil),  // 8: dfs.Position
 }
 var file_types_proto_depIdxs = []int32{
 	0, // 0: dfs.Error.code:type_name -> dfs.Code
-	4, // 1: dfs.Datanode.place:type_name -> dfs.Place
-	3, // 2: dfs.Datanode.endpoint:type_name -> dfs.Endpoint
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	1, // 1: dfs.Error.reason:type_name -> dfs.Error.Reason
+	5, // 2: dfs.Datanode.place:type_name -> dfs.Place
+	4, // 3: dfs.Datanode.endpoint:type_name -> dfs.Endpoint
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_types_proto_init() }
@@ -709,7 +778,7 @@ func file_types_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_types_proto_rawDesc), len(file_types_proto_rawDesc)),
-			NumEnums:      1,
+			NumEnums:      2,
 			NumMessages:   7,
 			NumExtensions: 0,
 			NumServices:   0,

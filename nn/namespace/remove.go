@@ -42,7 +42,7 @@ func (n *inode) mustBeEmpty() *rpc.Error {
 
 func (n *inode) mustHaveNoSnapshots() *rpc.Error {
 	if n.usage.snapshots > 0 {
-		return rpc.Errorf(rpc.Code_NOT_EMPTY, "%q or a directory in it has snapshots: delete them first", n.name)
+		return rpc.Errorf(rpc.Code_NOT_EMPTY, "%q or a directory in it has snapshots: delete them first", n.name).Because(rpc.Error_HAS_SNAPSHOTS)
 	}
 	return nil
 }
@@ -62,7 +62,9 @@ func (t *txn) checkCanEmpty(dir *inode) *rpc.Error {
 	}
 	for name, n := t.nextChild(dir, ""); n != nil; name, n = t.nextChild(dir, name) {
 		if !t.spend() {
-			return rpc.Errorf(rpc.Code_NOT_EMPTY, "%q holds too much of other users to be removed at once: %s", dir.name, rpc.RemoveEntriesFirst)
+			// Clients of release 0.2.0 recognise this refusal by the last four words of its message.
+			return rpc.Errorf(rpc.Code_NOT_EMPTY, "%q holds too much of other users to be removed at once: remove its entries first", dir.name).
+				Because(rpc.Error_TREE_TOO_LARGE)
 		}
 		var err *rpc.Error
 		if !t.caller.owns(dir) {

@@ -2,13 +2,15 @@
 // open file. A call names its file by an *rpc.Ref: a path, an inode, or a name in a
 // directory.
 //
-// Each call sends one request and keeps no state. It returns the namenode's error
-// as it is, without a path. It owns its arguments, which the caller must not use
-// for another call. If the context ends first, a change may still apply.
+// A call sends one request, or one for each page of a listing, and keeps no state. It
+// returns the namenode's error as it is, unless it comes from ForPath. It does not
+// copy its arguments, so the caller must not change them afterwards. If the context
+// ends first, a change may still apply.
 package byref
 
 import (
 	"context"
+	"io/fs"
 
 	"dfs/rpc"
 )
@@ -19,10 +21,31 @@ type Sender interface {
 }
 
 // Calls makes calls through a Sender. Its methods may be called concurrently.
-type Calls struct{ sender Sender }
+type Calls struct {
+	sender   Sender
+	op, path string // for errors; see ForPath
+}
 
 // New returns the calls that go through a sender.
-func New(sender Sender) Calls { return Calls{sender} }
+func New(sender Sender) Calls { return Calls{sender: sender} }
+
+// ForPath returns calls that fail as those of package os do: with an *fs.PathError that
+// has the given operation and path, and with NOT_FOUND if the path is empty.
+func (c Calls) ForPath(op, path string) Calls { return Calls{c.sender, op, path} }
+
+func (c Calls) send(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
+	if c.op == "" {
+		return c.sender.Call(ctx, request)
+	}
+	if c.path == "" {
+		return nil, &fs.PathError{Op: c.op, Err: &rpc.Error{Code: rpc.Code_NOT_FOUND}}
+	}
+	reply, err := c.sender.Call(ctx, request)
+	if err != nil {
+		return nil, &fs.PathError{Op: c.op, Path: c.path, Err: err}
+	}
+	return reply, nil
+}
 
 // Path names a path, following a symbolic link in its last name.
 func Path(name string) *rpc.Ref { return &rpc.Ref{Path: []byte(name), Follow: true} }

@@ -17,7 +17,7 @@ type Changed struct {
 }
 
 func (c Calls) change(ctx context.Context, request *rpc.Request) (Changed, error) {
-	reply, err := c.sender.Call(ctx, request)
+	reply, err := c.send(ctx, request)
 	return Changed{Attr: reply.GetAttr(), Directories: reply.GetDirectories()}, err
 }
 
@@ -59,4 +59,36 @@ func (c Calls) SetXattr(ctx context.Context, set *rpc.SetXattr) (Changed, error)
 // Concat moves the contents of files to the end of another, and removes them.
 func (c Calls) Concat(ctx context.Context, concat *rpc.Concat) (Changed, error) {
 	return c.change(ctx, &rpc.Request{Op: &rpc.Request_Concat{Concat: concat}})
+}
+
+// CreateSnapshot keeps a directory's tree as it is now.
+func (c Calls) CreateSnapshot(ctx context.Context, create *rpc.CreateSnapshot) error {
+	return errorOf(c.send(ctx, &rpc.Request{Op: &rpc.Request_CreateSnapshot{CreateSnapshot: create}}))
+}
+
+// DeleteSnapshot deletes a snapshot for good.
+func (c Calls) DeleteSnapshot(ctx context.Context, remove *rpc.DeleteSnapshot) error {
+	return errorOf(c.send(ctx, &rpc.Request{Op: &rpc.Request_DeleteSnapshot{DeleteSnapshot: remove}}))
+}
+
+// RenameSnapshot gives a snapshot another name.
+func (c Calls) RenameSnapshot(ctx context.Context, rename *rpc.RenameSnapshot) error {
+	return errorOf(c.send(ctx, &rpc.Request{Op: &rpc.Request_RenameSnapshot{RenameSnapshot: rename}}))
+}
+
+func errorOf(_ *rpc.Reply, err error) error { return err }
+
+// RestoreStep is what one RestoreTrash did.
+type RestoreStep struct {
+	Count   uint64   // of the names that were put back
+	Blocked [][]byte // paths that stay in the trash, because something is in their place
+	// If More is set, repeat the request with Resume.
+	More   bool
+	Resume []byte
+}
+
+// RestoreTrash puts back a bounded number of deleted names.
+func (c Calls) RestoreTrash(ctx context.Context, restore *rpc.RestoreTrash) (RestoreStep, error) {
+	reply, err := c.send(ctx, &rpc.Request{Op: &rpc.Request_RestoreTrash{RestoreTrash: restore}})
+	return RestoreStep{Count: reply.GetCount(), Blocked: reply.GetNames(), More: reply.GetMore(), Resume: reply.GetValue()}, err
 }
