@@ -79,26 +79,29 @@ func TestAConnectionOutlastsTheDescriptorLimit(t *testing.T) {
 	must(t, err)
 }
 
-// Closing a TLS connection writes to the socket, from any goroutine. The race detector judges this.
+// Closing a TLS connection writes to the socket, from any goroutine. The race detector judges this too.
 func TestAnOfferMayMeetAnotherWrite(t *testing.T) {
 	near, far := pair(t, "unix")
-	var all sync.WaitGroup
-	all.Go(func() { _, _ = io.Copy(io.Discard, far) })
-	write := func() error { _, err := near.Write([]byte{1}); return err }
-	closing := make(chan struct{})
+	writing := func(size int) func() error {
+		return func() error { _, err := near.Write(make([]byte, size)); return err }
+	}
+	const large = 4 << 20
+	if !near.Offer(writing(large)) {
+		t.Fatal("the first offer was refused")
+	}
+	received := make(chan int64)
 	go func() {
-		defer close(closing)
-		for range 2000 {
-			_ = write()
-		}
+		n, _ := io.Copy(io.Discard, far)
+		received <- n
 	}()
-	for range 2000 {
-		near.Offer(write)
+	var other sync.WaitGroup
+	other.Go(func() { _ = writing(1)() })
+	for !near.Offer(writing(2)) {
+		time.Sleep(time.Millisecond)
 	}
-	<-closing
-	if !near.Offer(write) && (write() != nil || near.CloseWrite() != nil) {
-		t.Error("the connection has broken")
+	other.Wait()
+	must(t, errors.Join(writing(4)(), near.CloseWrite()))
+	if n := <-received; n != large+1+2+4 {
+		t.Errorf("%d bytes came", n)
 	}
-	near.Close()
-	all.Wait()
 }
