@@ -8,9 +8,12 @@ TOOLS := $(CURDIR)/bin
 build:
 	CGO_ENABLED=0 go build -ldflags "$$(contrib/packaging/ldflags)" -o dfs ./cmd/dfs
 
-# Many tests run real processes and mounts, and some act as other users.
+# The unit tests of the core run under the race detector. Many of the other tests run real
+# processes and mounts, and some act as other users. Those mostly wait, so several run at once.
+CORE := ./client/... ./nn/... ./dn/... ./rpc/... ./fuseops/...
 test: test-needs
-	go test -timeout 12m ./...
+	go test -race -timeout 12m $(CORE)
+	go test -timeout 12m -parallel 4 $$(go list ./... | grep -vxF "$$(go list $(CORE))")
 
 # Hadoop, Spark and Python's clients against real clusters. The first run fetches them.
 interop: test-needs

@@ -15,8 +15,8 @@ import (
 const (
 	// watchInterval is how often waiting requests are checked for signals.
 	watchInterval = 50 * time.Millisecond
-	// patience is how many checks a request outlasts whatever the signals, so that
-	// a program that handles SIGTERM sees no EINTR from a healthy cluster.
+	// patience is how many checks pass before a signal can end a request. So a program
+	// that handles SIGTERM sees no EINTR from a healthy cluster.
 	patience = 10
 )
 
@@ -28,7 +28,8 @@ type giveUp int
 const (
 	// onFatalSignal needs an interrupt, and a pending signal that asks the caller to end.
 	onFatalSignal giveUp = iota
-	// onExit needs no interrupt. None comes for the closes of a dying process.
+	// onExit is like onFatalSignal, but needs no interrupt. The kernel sends none for
+	// the files that it closes when a process dies.
 	onExit
 	// onAnySignal is for a wait that POSIX lets any signal end.
 	onAnySignal
@@ -122,7 +123,7 @@ func (t *requestTable) watch(ctx context.Context) {
 	}
 }
 
-// check cancels the requests whose callers want out, and says whether any is being served.
+// check cancels the requests whose callers have been told to end, and says whether any is being served.
 func (t *requestTable) check() bool {
 	var suspects []*request
 	t.mu.Lock()
@@ -164,7 +165,7 @@ func (r *request) abandoned() bool {
 	}
 	status, err := readThreadStatus(r.thread)
 	if err != nil {
-		// A caller that is hidden from us must stay killable.
+		// The caller is not in our /proc, as in another PID namespace. It must stay killable.
 		return r.rule == onFatalSignal
 	}
 	return status.toldToEnd()
