@@ -8,13 +8,13 @@ import (
 	"dfs/rpc"
 )
 
-// Fsck reports each file at or under a path that is at risk or, with all, every
-// file, and returns how many it checked. It asks the namenode, and reads no data.
+// Fsck reports the files at or under a path that are at risk, or with all set every file.
+// It returns how many files it checked. It asks the namenode, and reads no data.
 func (c *Client) Fsck(ctx context.Context, name string, all bool, report func(*rpc.FileHealth) error) (checked uint64, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	stream, err := c.Admin().Fsck(ctx, &rpc.FsckRequest{Path: []byte(name), All: all, Caller: CallerOf(ctx)})
-	var file *rpc.FileHealth // one with many extents comes in parts
+	var file *rpc.FileHealth // a file with many extents comes in several messages
 	for err == nil {
 		var part *rpc.FileHealth
 		if part, err = stream.Recv(); err != nil {
@@ -29,9 +29,10 @@ func (c *Client) Fsck(ctx context.Context, name string, all bool, report func(*r
 				return 0, err
 			}
 		}
-		if file = part; len(part.Path) == 0 {
+		if len(part.Path) == 0 { // the last message has only the count
 			return part.Checked, nil
 		}
+		file = part
 	}
 	return 0, &fs.PathError{Op: "fsck", Path: name, Err: rpc.AsError(err)}
 }

@@ -12,7 +12,8 @@ import (
 	"dfs/rpc"
 )
 
-// Paths start at the cluster's root, with or without a leading slash.
+// The methods in this file take paths. A path starts at the cluster's root,
+// with or without a leading slash.
 
 func (c *Client) onPath(ctx context.Context, op, name string, request *rpc.Request) (*rpc.Reply, error) {
 	if name == "" {
@@ -23,6 +24,11 @@ func (c *Client) onPath(ctx context.Context, op, name string, request *rpc.Reque
 		return nil, &fs.PathError{Op: op, Path: name, Err: err}
 	}
 	return reply, nil
+}
+
+// explain returns an error with the code of another, and a fuller message.
+func explain(cause error, format string, args ...any) error {
+	return rpc.Errorf(rpc.CodeOf(cause), format, args...)
 }
 
 // linkError gives the error of a change the two paths that it is about.

@@ -55,7 +55,7 @@ func TestOnlyATreeWithoutSnapshotsIsRemovedEntryByEntry(t *testing.T) {
 			}
 
 			check(t, c.admin.CreateSnapshot(ctx, "/tree/z/inner", "s"))
-			for _, mode := range []fs.FileMode{0o700, 0o777} { // first the user cannot see the snapshot
+			for _, mode := range []fs.FileMode{0o700, 0o744, 0o777} { // only the last lets the user see the snapshot
 				check(t, c.admin.Chmod(ctx, "/tree/z", mode))
 				refused(rpc.Error_HAS_SNAPSHOTS)
 				fails(t, remove(), rpc.Code_NOT_EMPTY)

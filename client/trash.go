@@ -2,157 +2,60 @@ package client
 
 import (
 	"context"
-	"errors"
-	"io/fs"
 	"iter"
 	"os"
-	"path"
-	"syscall"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
+	"dfs/client/internal/trash"
 	"dfs/internal/pki"
-	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
 // TrashRoot holds a directory for each user, which holds one for each deletion.
 const TrashRoot = rpc.TrashRoot
 
-// Deletion is what one process has deleted, as the trash keeps it.
-type Deletion struct {
-	User string
-	UID  uint32
-	Time time.Time // of its last addition
-	// Dir holds each deleted name at its original path.
-	Dir string
-	// Top is the longest original path that all of it lies under.
-	Top          string
-	Files, Bytes uint64
-}
+type (
+	// Deletion is what one process has deleted, as the trash keeps it. Its Dir holds each
+	// deleted name at its original path. Top is the longest original path that all of it lies under.
+	Deletion = trash.Deletion
+	// Restored is the outcome of a restore from the trash. Count names were put back. Blocked
+	// ones stay in the trash because something is in their place, and Examples has the first few.
+	Restored = trash.Restored
+)
 
 // KeepsTrash says whether what is removed from a directory can be restored.
 func (c *Client) KeepsTrash(ctx context.Context, dir string) (bool, error) {
-	setting, err := c.GetXattr(ctx, dir, rpc.TrashXattr)
-	return string(setting) == "on" && !rpc.InTrash(dir) && settings.TrashRetention.Get(c.Settings()) > 0, err
+	on, err := trash.IsOn(ctx, c.forPath("getxattr", dir), PathRef(dir), c.Settings)
+	return on && !rpc.InTrash(dir), err
 }
 
 // Deletions lists, by user and then oldest first, the deletions that the caller
 // may see and that hold something at or under an original path.
 func (c *Client) Deletions(ctx context.Context, under string) iter.Seq2[Deletion, error] {
-	return func(yield func(Deletion, error) bool) {
-		for deletion, err := range c.unmeasured(ctx, under) {
-			if err == nil {
-				err = c.measure(ctx, &deletion)
-			}
-			if !outOfReach(err) && (!yield(deletion, err) || err != nil) {
-				return
-			}
-		}
-	}
+	return trash.Deletions(ctx, c.ByRef(), under)
 }
 
-// unmeasured lists every deletion that the caller may see, without looking inside it.
-func (c *Client) unmeasured(ctx context.Context, under string) iter.Seq2[Deletion, error] {
-	return func(yield func(Deletion, error) bool) {
-		for bin, err := range c.trashEntries(ctx, TrashRoot) {
-			if err != nil {
-				yield(Deletion{}, err)
-				return
-			}
-			for info, err := range c.trashEntries(ctx, path.Join(TrashRoot, bin.Name())) {
-				deletion := Deletion{User: bin.Name(), UID: bin.Attr.Uid, Top: path.Join("/", under)}
-				if err == nil {
-					deletion.Time, deletion.Dir = info.ModTime(), path.Join(TrashRoot, bin.Name(), info.Name())
-				}
-				if !yield(deletion, err) || err != nil {
-					return
-				}
-			}
-		}
-	}
+// RecentDeletions returns a page of Deletions: the newest of those before a time, or of
+// all if that is zero. Unless next is zero there may be more: pass it as before to get
+// them. A page may be short, or even empty, without being the last.
+func (c *Client) RecentDeletions(ctx context.Context, under string, before time.Time, limit int) (found []Deletion, next time.Time, err error) {
+	return trash.Recent(ctx, c.ByRef(), under, before, limit)
 }
 
-// outOfReach recognises what has expired meanwhile, was never there, or is another user's.
-func outOfReach(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) ||
-		errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ESTALE)
-}
-
-// trashEntries lists a directory, which is empty if it is out of reach.
-func (c *Client) trashEntries(ctx context.Context, dir string) iter.Seq2[*FileInfo, error] {
-	return func(yield func(*FileInfo, error) bool) {
-		for info, err := range c.Entries(ctx, dir, "") {
-			if outOfReach(err) || !yield(info, err) {
-				return
-			}
-		}
-	}
-}
-
-// measure counts what a deletion holds under its Top, and moves Top down as far as it can go.
-func (c *Client) measure(ctx context.Context, deletion *Deletion) error {
-	summarize := &rpc.Summarize{Ref: LinkRef(path.Join(deletion.Dir, deletion.Top))}
-	reply, err := c.onPath(ctx, "usage", deletion.Dir, &rpc.Request{Op: &rpc.Request_Summarize{Summarize: summarize}})
-	if err != nil {
-		return err
-	}
-	deletion.Files, deletion.Bytes = reply.Usage.GetFiles(), reply.Usage.GetBytes()
-	for attr := reply.Attr; attr.Mode&syscall.S_IFMT == syscall.S_IFDIR && attr.Children == 1; {
-		dir := path.Join(deletion.Dir, deletion.Top)
-		attr = &rpc.Attr{}
-		for only, err := range c.trashEntries(ctx, dir) {
-			if err != nil {
-				return err
-			}
-			deletion.Top, attr = path.Join(deletion.Top, only.Name()), only.Attr
-			break
-		}
-	}
-	return nil
-}
-
-// Restored is the outcome of RestoreTrash.
-type Restored struct {
-	Count uint64
-	// Blocked counts the paths that stay in the trash because something is in
-	// their place, and Examples names the first few.
-	Blocked  int
-	Examples []string
-}
-
-const maxExamples = 20
-
-// RestoreTrash puts back what was deleted at and under a path: by its latest
-// deletion or, unless since is zero, by all of them since then. It overwrites nothing.
+// RestoreTrash puts back what was deleted at and under a path. If since is zero it undoes
+// the path's latest deletion, and otherwise all deletions since then. It overwrites nothing.
 func (c *Client) RestoreTrash(ctx context.Context, name string, since time.Time) (Restored, error) {
-	restore := &rpc.RestoreTrash{Path: []byte(name)}
-	if !since.IsZero() {
-		restore.Since = new(since.UnixNano())
-	}
-	return c.restoreTrash(ctx, restore)
+	return trash.Restore(ctx, c.ByRef(), name, since)
 }
 
-func (c *Client) restoreTrash(ctx context.Context, what *rpc.RestoreTrash) (restored Restored, err error) {
-	for resume := []byte(nil); ; {
-		restore := proto.CloneOf(what)
-		restore.Resume = resume
-		reply, err := c.onPath(ctx, "restore", string(what.Path), &rpc.Request{Op: &rpc.Request_RestoreTrash{RestoreTrash: restore}})
-		if err != nil {
-			return restored, err
-		}
-		restored.Count += reply.Count
-		restored.Blocked += len(reply.Names)
-		for _, blocked := range reply.Names[:min(len(reply.Names), maxExamples-len(restored.Examples))] {
-			restored.Examples = append(restored.Examples, string(blocked))
-		}
-		if !reply.More {
-			return restored, nil
-		}
-		resume = reply.Value
-	}
+// RestoreFromTrash puts back just what lies at a path in the trash, whatever has
+// been deleted from the same place since. It overwrites nothing.
+func (c *Client) RestoreFromTrash(ctx context.Context, name string) (Restored, error) {
+	return trash.RestoreFrom(ctx, c.ByRef(), name)
 }
+
+// SplitTrashPath returns the deletion that a path lies in, and where that file was.
+func SplitTrashPath(name string) (deletion, original string, ok bool) { return trash.SplitPath(name) }
 
 // EmptyOptions says which deletions EmptyTrash removes.
 type EmptyOptions struct {

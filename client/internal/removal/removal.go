@@ -8,7 +8,8 @@ package removal
 
 import (
 	"context"
-	"syscall"
+
+	"golang.org/x/sys/unix"
 
 	"dfs/client/internal/byref"
 	"dfs/rpc"
@@ -50,14 +51,15 @@ func Tree(ctx context.Context, calls byref.Calls, path string, ref *rpc.Ref, ski
 // asks for the snapshots of each directory in a tree. The list of all snapshots would
 // not do, as it leaves out those that the caller cannot reach. Any failure counts as a yes.
 func mayHaveSnapshots(ctx context.Context, calls byref.Calls, dir *rpc.Attr) bool {
+	// The namenode shows a directory's snapshots only to a caller with this access.
+	if _, err := calls.Access(ctx, byref.Inode(dir), unix.R_OK|unix.X_OK); err != nil {
+		return true
+	}
 	if snapshots, err := calls.Snapshots(ctx, byref.Inode(dir)); err != nil || len(snapshots) > 0 {
 		return true
 	}
-	if dir.Children == 0 {
-		return false
-	}
 	for entry, err := range calls.Entries(ctx, byref.Inode(dir), "") {
-		if err != nil || entry.Attr.Mode&syscall.S_IFMT == syscall.S_IFDIR && mayHaveSnapshots(ctx, calls, entry.Attr) {
+		if err != nil || entry.Attr.Mode&unix.S_IFMT == unix.S_IFDIR && mayHaveSnapshots(ctx, calls, entry.Attr) {
 			return true
 		}
 	}

@@ -1,4 +1,4 @@
-package client
+package snapshots
 
 import (
 	"context"
@@ -10,17 +10,16 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/internal/printable"
-	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
-// inspect describes a directory. An old namenode tells only the settings that are in
-// effect, and not who the caller is. The caller then passes every check as an admin
-// does, and meets a refusal only at the step that it is for.
-func (c *Client) inspect(ctx context.Context, dir *treeEntry) (*rpc.Inspection, error) {
-	reply, err := c.onPath(ctx, "inspect", dir.path, &rpc.Request{Op: &rpc.Request_Inspect{Inspect: &rpc.Inspect{Ref: dir.ref("")}}})
+// inspect describes a directory. An older namenode lacks the request. Then the result has
+// only the settings that are in effect, and takes the caller for an admin: the checker
+// passes every step, and a refusal comes only when the restorer takes that step.
+func (t treeReader) inspect(ctx context.Context, dir *treeEntry) (*rpc.Inspection, error) {
+	inspection, err := t.calls.ForPath("inspect", dir.path).Inspect(ctx, dir.ref())
 	if rpc.CodeOf(err) != rpc.Code_UNSUPPORTED {
-		return reply.GetInspection(), err
+		return inspection, err
 	}
 	return &rpc.Inspection{Caller: &rpc.Caller{Admin: true}, Settings: dir.storageSettings()}, nil
 }
@@ -34,22 +33,15 @@ func (e *treeEntry) storageSettings() map[string]string {
 	}
 }
 
-// fileSettingChanges returns what brings back the settings of a file that is otherwise unchanged.
+// fileSettingChanges returns the changes that bring back the settings of a file that is otherwise unchanged.
 func fileSettingChanges(was, is *treeEntry) []*rpc.SetXattr {
 	x, y := was.Attr, is.Attr
 	if x.Replication == y.Replication && x.BlockSize == y.BlockSize && proto.Equal(x.Coding, y.Coding) {
 		return nil
 	}
 	return slices.DeleteFunc(xattrChanges(is.storageSettings(), was.storageSettings()), func(change *rpc.SetXattr) bool {
-		return string(change.Name) == rpc.BlockSizeXattr && y.Size > 0 // only an empty file's can be set
+		return string(change.Name) == rpc.BlockSizeXattr && y.Size > 0 // only an empty file's block size can be set
 	})
-}
-
-// keepsTrashIn says whether what is removed from a live directory goes to the trash.
-func (c *Client) keepsTrashIn(ctx context.Context, dir *treeEntry) (bool, error) {
-	get := &rpc.GetXattr{Ref: dir.ref(""), Name: []byte(rpc.TrashXattr)}
-	reply, err := c.onPath(ctx, "getxattr", dir.path, &rpc.Request{Op: &rpc.Request_GetXattr{GetXattr: get}})
-	return string(reply.GetValue()) == "on" && settings.TrashRetention.Get(c.Settings()) > 0, err
 }
 
 func errTrashOff(dir, entry *treeEntry) error {
@@ -57,7 +49,8 @@ func errTrashOff(dir, entry *treeEntry) error {
 		printable.Name(dir.path), printable.Name(entry.path))
 }
 
-// xattrChanges turns one set of attributes into another. Removals come first, to make room.
+// xattrChanges returns the changes that turn one set of attributes into another.
+// Removals come first, to make room.
 func xattrChanges(present, wanted map[string]string) (changes []*rpc.SetXattr) {
 	for _, name := range slices.Sorted(maps.Keys(present)) {
 		if _, keep := wanted[name]; !keep {
@@ -72,7 +65,7 @@ func xattrChanges(present, wanted map[string]string) (changes []*rpc.SetXattr) {
 	return changes
 }
 
-// settingChanges returns what brings back either the quotas or all the other settings.
+// settingChanges returns the changes that bring back either the quotas or all the other settings.
 func (d *restoreDir) settingChanges(quotas bool) []*rpc.SetXattr {
 	return slices.DeleteFunc(xattrChanges(d.is.Settings, d.was.Settings), func(change *rpc.SetXattr) bool {
 		name := string(change.Name)
@@ -86,8 +79,8 @@ func numberIn(dir *rpc.Inspection, setting string) (int64, bool) {
 	return number, err == nil
 }
 
-// loosens says that bringing back a quota leaves more room. An admin's restore does
-// that before the directory's entries, and brings back a tighter quota after them.
+// loosens says whether the caller is an admin, and the saved quota leaves more room than the
+// live one. Such a quota is restored before the directory's entries, and a tighter one after them.
 func (d *restoreDir) loosens(quota string) bool {
 	was, wasSet := numberIn(d.was, quota)
 	is, isSet := numberIn(d.is, quota)
@@ -102,7 +95,7 @@ func (d *restoreDir) limit(quota string) (int64, bool) {
 	return numberIn(d.is, quota)
 }
 
-// attrChange returns what gives a directory its saved owner and mode, or nil if it has them.
+// attrChange returns the change that gives a directory its saved owner and mode, or nil if it has them.
 func (d *restoreDir) attrChange() *rpc.AttrChange {
 	was, is := d.saved.Attr, d.live.Attr
 	switch {

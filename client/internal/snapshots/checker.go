@@ -1,4 +1,4 @@
-package client
+package snapshots
 
 import (
 	"cmp"
@@ -9,28 +9,27 @@ import (
 	"strconv"
 	"syscall"
 
-	"golang.org/x/sys/unix"
-
+	"dfs/internal/access"
 	"dfs/internal/printable"
 	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
-// restoreChecker finds the first step of a restore that would be refused. It changes nothing.
-type restoreChecker struct {
+// checker finds the first step of a restore that would be refused. It changes nothing.
+type checker struct {
 	*restoreWalk
-	begun bool
-	rooms []quotaRoom // of the quotas over the directory that is being checked
+	begun bool        // the top directory has been entered
+	rooms []quotaRoom // one for each quota over the directory that is being checked
 }
 
-// quotaRoom is what one quota would leave, had the steps so far been taken.
+// quotaRoom is what one quota would leave after the steps that have been checked.
 type quotaRoom struct {
 	dir   *restoreDir // nil for a quota above the tree
-	files bool        // or else bytes
+	files bool        // it limits files, and not bytes
 	left  int64
 }
 
-func (c *restoreChecker) enter(_ context.Context, dir *restoreDir) error {
+func (c *checker) enter(_ context.Context, dir *restoreDir) error {
 	if !c.begun {
 		c.begun = true
 		if left := dir.is.BytesLeftAbove; left != nil {
@@ -49,9 +48,9 @@ func (c *restoreChecker) enter(_ context.Context, dir *restoreDir) error {
 	return cmp.Or(dir.user().checkList(dir.live), dir.user().checkList(dir.saved))
 }
 
-func (c *restoreChecker) leave(ctx context.Context, dir *restoreDir) error {
+func (c *checker) leave(ctx context.Context, dir *restoreDir) error {
 	c.rooms = slices.DeleteFunc(c.rooms, func(room quotaRoom) bool { return room.dir == dir })
-	changes, err := c.xattrChanges(ctx, dir)
+	changes, err := c.directoryXattrChanges(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -66,8 +65,8 @@ func (c *restoreChecker) leave(ctx context.Context, dir *restoreDir) error {
 	return dir.user().checkAttrChange(dir.saved, dir.live)
 }
 
-func (c *restoreChecker) reset(_ context.Context, dir *restoreDir, was, is *treeEntry) error {
-	if user := dir.user(); !user.owns(is) && !user.may(is, unix.W_OK) {
+func (c *checker) reset(_ context.Context, dir *restoreDir, was, is *treeEntry) error {
+	if user := dir.user(); !user.OwnsOrMay(is.file(), access.Write) {
 		return user.refuse(rpc.Code_ACCESS_DENIED, "bring back the replication or coding of %s", is)
 	}
 	for _, change := range fileSettingChanges(was, is) {
@@ -78,24 +77,27 @@ func (c *restoreChecker) reset(_ context.Context, dir *restoreDir, was, is *tree
 	return nil
 }
 
-func (c *restoreChecker) checkReplication(file *treeEntry, change *rpc.SetXattr) error {
+func (c *checker) checkReplication(file *treeEntry, change *rpc.SetXattr) error {
+	if string(change.Name) != rpc.ReplicationXattr {
+		return nil
+	}
 	wanted, _ := strconv.ParseInt(string(change.Value), 10, 64) // a removal has no value
-	if most := int64(settings.MaxReplication.Get(c.client.Settings())); string(change.Name) == rpc.ReplicationXattr && wanted > most {
+	if most := int64(settings.MaxReplication.Get(c.cluster())); wanted > most {
 		return rpc.Errorf(rpc.Code_INVALID, "%s had replication %d, and max_replication is now %d: have an admin raise it", printable.Name(file.path), wanted, most)
 	}
 	return nil
 }
 
-func (c *restoreChecker) remove(ctx context.Context, dir *restoreDir, is *treeEntry) error {
+func (c *checker) remove(ctx context.Context, dir *restoreDir, is *treeEntry) error {
 	if _, err := c.checkRemoval(ctx, dir, is); err != nil || len(c.rooms) == 0 {
 		return err
 	}
 	files, bytes := int64(1), is.quotaBytes()
-	if is.IsDir() {
+	if is.isDir() {
 		if is.Attr.Children == 0 {
 			return nil
 		}
-		tree, err := c.client.inspect(ctx, is)
+		tree, err := c.inspect(ctx, is)
 		if err != nil {
 			return err
 		}
@@ -106,33 +108,32 @@ func (c *restoreChecker) remove(ctx context.Context, dir *restoreDir, is *treeEn
 }
 
 // mkdir describes the directory that the namenode would make.
-func (c *restoreChecker) mkdir(_ context.Context, dir *restoreDir, was *treeEntry) (*treeEntry, *rpc.Inspection, error) {
-	user, name := dir.user(), path.Join(dir.live.path, was.Name())
-	attr := &rpc.Attr{Mode: syscall.S_IFDIR | 0o700, Uid: user.Uid, Gid: user.Gid}
-	if parent := dir.live.Attr; parent.Mode&syscall.S_ISGID != 0 {
-		attr.Mode, attr.Gid = attr.Mode|syscall.S_ISGID, parent.Gid
-	}
+func (c *checker) mkdir(_ context.Context, dir *restoreDir, was *treeEntry) (*treeEntry, *rpc.Inspection, error) {
+	user, name := dir.user(), path.Join(dir.live.path, was.name())
+	made := user.NewFile(dir.live.file(), syscall.S_IFDIR|0o700)
+	attr := &rpc.Attr{Mode: made.Mode, Uid: made.UID, Gid: made.GID}
 	inherited := maps.Clone(dir.is.Settings)
 	for _, setting := range []string{rpc.TrashXattr, rpc.QuotaBytesXattr, rpc.QuotaFilesXattr} {
 		delete(inherited, setting)
 	}
 	err := cmp.Or(user.checkWrite(dir.live), c.checkRoom(was))
-	return &treeEntry{NewFileInfo(name, attr), name}, &rpc.Inspection{Caller: user.Caller, Settings: inherited}, err
+	return &treeEntry{attr, name}, &rpc.Inspection{Caller: dir.is.Caller, Settings: inherited}, err
 }
 
-func (c *restoreChecker) put(ctx context.Context, dir *restoreDir, was, is *treeEntry) error {
+func (c *checker) put(ctx context.Context, dir *restoreDir, was, is *treeEntry) error {
 	if err := cmp.Or(dir.user().checkWrite(dir.live), dir.user().checkCopy(was, c.linked[was.Attr.Inode]), c.checkRoom(was)); err != nil {
 		return err
 	}
-	if c.charge(1, was.quotaBytes()); is == nil {
+	c.charge(1, was.quotaBytes())
+	if is == nil {
 		return nil
 	}
 	return c.remove(ctx, dir, is)
 }
 
-// checkRoom checks that the quotas take one more name. A directory is not counted, but
-// is refused like a file.
-func (c *restoreChecker) checkRoom(was *treeEntry) error {
+// checkRoom checks that the quotas have room for one more name. A quota of files does not
+// count directories, but when it is full it refuses a new directory too.
+func (c *checker) checkRoom(was *treeEntry) error {
 	for _, room := range c.rooms {
 		unit, needed := "bytes", was.quotaBytes()
 		if room.files {
@@ -150,7 +151,7 @@ func (c *restoreChecker) checkRoom(was *treeEntry) error {
 	return nil
 }
 
-func (c *restoreChecker) charge(files, bytes int64) {
+func (c *checker) charge(files, bytes int64) {
 	for i := range c.rooms {
 		if room := &c.rooms[i]; room.files {
 			room.left -= files
@@ -162,8 +163,8 @@ func (c *restoreChecker) charge(files, bytes int64) {
 
 // quotaBytes returns what a quota counts for the entry itself.
 func (e *treeEntry) quotaBytes() int64 {
-	if e.Mode().IsRegular() {
-		return e.Size()
+	if e.isRegular() {
+		return int64(e.Attr.Size)
 	}
 	return 0
 }

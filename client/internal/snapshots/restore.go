@@ -1,4 +1,4 @@
-package client
+package snapshots
 
 import (
 	"context"
@@ -6,7 +6,9 @@ import (
 	"fmt"
 	"strings"
 
+	"dfs/client/internal/byref"
 	"dfs/internal/printable"
+	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
@@ -24,7 +26,7 @@ type Rollback struct {
 	TimesLeft  uint64 // only the owner sets times
 }
 
-// String is a sentence for people.
+// String sums up the restore for people.
 func (r Rollback) String() string {
 	var text strings.Builder
 	fmt.Fprintf(&text, "%s restored", printable.Count(r.Restored, "name"))
@@ -50,70 +52,55 @@ func (r Rollback) String() string {
 	return text.String() + "."
 }
 
-// RestoreOptions widens what RestoreSnapshotWith does.
+// RestoreOptions are the options of a restore.
 type RestoreOptions struct {
-	Force bool // where the trash is off, delete what is displaced for good
+	Force bool // where the trash is off, delete for good what the restore removes or replaces
 }
 
-// RestoreSnapshot makes a directory's tree what it was in one of its snapshots.
-// It copies no data, and leaves alone the files that have not changed. What it
-// displaces goes to the trash.
-//
-// It first walks the whole tree, and changes nothing if any step would be refused or
-// would delete something for good. Then each file is replaced atomically, and the tree
-// is not. If it stops all the same, its error says what it did, and calling it again
-// finishes the work. Directories are listed and changed by inode, so a symbolic link
-// that someone slips in meanwhile cannot lead it out of the tree.
-func (c *Client) RestoreSnapshot(ctx context.Context, dir, name string) (Rollback, error) {
-	return c.RestoreSnapshotWith(ctx, dir, name, RestoreOptions{})
-}
-
-// RestoreSnapshotWith is RestoreSnapshot with options.
-func (c *Client) RestoreSnapshotWith(ctx context.Context, dir, name string, options RestoreOptions) (Rollback, error) {
+// Restore makes a directory's tree what it was in one of its snapshots, as
+// client.RestoreSnapshot describes. The function returns the cluster's settings.
+func Restore(ctx context.Context, calls byref.Calls, cluster func() settings.Values, dir, name string, options RestoreOptions) (Rollback, error) {
+	walk := &restoreWalk{treeReader: treeReader{calls}, cluster: cluster, options: options, linked: map[uint64]*treeEntry{}}
 	if name == "" {
 		return Rollback{}, rpc.Errorf(rpc.Code_INVALID, "a snapshot's name cannot be empty")
 	}
-	saved, err := c.treeAt(ctx, dir, name)
+	saved, err := walk.treeAt(ctx, dir, name)
 	if err != nil {
 		return Rollback{}, err
 	}
-	live, err := c.treeAt(ctx, dir, "")
+	live, err := walk.treeAt(ctx, dir, "")
 	if err != nil {
 		return Rollback{}, err
 	}
 	if live.Attr.Inode != saved.Attr.Inode {
 		return Rollback{}, rpc.Errorf(rpc.Code_STALE, "%s has just been replaced: see what it is now, and try again", dir)
 	}
-	walk := &restoreWalk{client: c, options: options, linked: map[uint64]*treeEntry{}}
-	if err = walk.findLinks(ctx, saved, live); err == nil {
-		err = walk.existing(ctx, &restoreChecker{restoreWalk: walk}, saved, live)
+	err = walk.findLinks(ctx, saved, live)
+	if err == nil {
+		err = walk.existing(ctx, &checker{restoreWalk: walk}, saved, live)
 	}
 	if err != nil {
-		return Rollback{}, explain(err, "nothing was changed, as %s cannot be restored: %v", printable.Name(dir), err)
+		return Rollback{}, rpc.Errorf(rpc.CodeOf(err), "nothing was changed, as %s cannot be restored: %v", printable.Name(dir), err)
 	}
 	r := &restorer{restoreWalk: walk}
 	if err := walk.existing(ctx, r, saved, live); err != nil {
-		return r.done, explain(err, "the restore stopped part of the way: %v. So far: %v Run it again to finish", err, r.done)
+		return r.done, rpc.Errorf(rpc.CodeOf(err), "the restore stopped part of the way: %v. So far: %v Run it again to finish", err, r.done)
 	}
 	return r.done, nil
 }
 
-// explain returns an error with the code of another, and a fuller message.
-func explain(cause error, format string, args ...any) error {
-	return rpc.Errorf(rpc.CodeOf(cause), format, args...)
-}
-
-// restoreSteps are what a restore is made of. A restoreChecker only checks each of
-// them, and a restorer takes them.
+// restoreSteps are the steps of a restore. A checker only checks each of them, and a
+// restorer takes them. In their arguments, "was" is a file of the snapshot, and "is"
+// the live file that has the same name.
 type restoreSteps interface {
 	// enter comes before the entries of a directory, and leave after them.
 	enter(ctx context.Context, dir *restoreDir) error
 	leave(ctx context.Context, dir *restoreDir) error
 	// remove takes an entry away, with all that it holds.
 	remove(ctx context.Context, dir *restoreDir, is *treeEntry) error
-	// mkdir makes an empty directory, which is private until leave.
+	// mkdir makes an empty directory. Only its owner may enter it until leave sets its mode.
 	mkdir(ctx context.Context, dir *restoreDir, was *treeEntry) (*treeEntry, *rpc.Inspection, error)
-	// put brings back anything but a directory, in place of an entry that may be nil.
+	// put brings back a file that is not a directory. It replaces is, unless that is nil.
 	put(ctx context.Context, dir *restoreDir, was, is *treeEntry) error
 	// reset brings back the settings of a file that is otherwise unchanged.
 	reset(ctx context.Context, dir *restoreDir, was, is *treeEntry) error
@@ -121,36 +108,37 @@ type restoreSteps interface {
 
 // restoreDir is a directory as the snapshot has it, and as it is.
 type restoreDir struct {
-	saved, live *treeEntry
-	was, is     *rpc.Inspection
-	made        bool // by this restore
-	changed     bool // its entries, by this restore
-	opened      bool // it is read-only, and this restore has made it writable
+	saved, live  *treeEntry
+	was, is      *rpc.Inspection // of saved, and of live
+	made         bool            // this restore has made it
+	changed      bool            // this restore has changed its entries
+	madeWritable bool            // it is read-only, and this restore has made it writable
 }
 
 // restoreWalk finds the steps of a restore, in order. It keeps no list of them, so its
 // memory does not grow with their number.
 type restoreWalk struct {
-	client  *Client
+	treeReader
+	cluster func() settings.Values
 	options RestoreOptions
-	// linked gives, for a file that has several names in the snapshot, the live
-	// file that all of those names are to mean.
+	// linked is for the files that have several names in the snapshot. It maps the inode
+	// of each to the live file that all of those names must lead to.
 	linked map[uint64]*treeEntry
 }
 
-// findLinks finds the files with several names that are still there, unchanged,
-// under one of them.
+// findLinks adds to linked each file with several names that is still there,
+// unchanged, under one of them.
 func (w *restoreWalk) findLinks(ctx context.Context, saved, live *treeEntry) error {
-	return w.client.pairEntries(ctx, saved, live, func(_ string, saved, live *treeEntry) error {
+	return w.pairEntries(ctx, saved, live, func(_ string, saved, live *treeEntry) error {
 		switch {
 		case !saved.sameType(live):
 			return nil
-		case saved.IsDir():
+		case saved.isDir():
 			return w.findLinks(ctx, saved, live)
 		case saved.Attr.Links < 2 || w.linked[saved.Attr.Inode] != nil:
 			return nil
 		}
-		same, err := w.client.sameEntry(ctx, saved, live)
+		same, err := w.sameEntry(ctx, saved, live)
 		if same {
 			w.linked[saved.Attr.Inode] = live
 		}
@@ -160,7 +148,7 @@ func (w *restoreWalk) findLinks(ctx context.Context, saved, live *treeEntry) err
 
 // existing restores a directory that is still there.
 func (w *restoreWalk) existing(ctx context.Context, steps restoreSteps, saved, live *treeEntry) error {
-	is, err := w.client.inspect(ctx, live)
+	is, err := w.inspect(ctx, live)
 	if err != nil {
 		return err
 	}
@@ -168,7 +156,7 @@ func (w *restoreWalk) existing(ctx context.Context, steps restoreSteps, saved, l
 }
 
 func (w *restoreWalk) directory(ctx context.Context, steps restoreSteps, dir *restoreDir) (err error) {
-	if dir.was, err = w.client.inspect(ctx, dir.saved); err != nil {
+	if dir.was, err = w.inspect(ctx, dir.saved); err != nil {
 		return err
 	}
 	if err := steps.enter(ctx, dir); err != nil {
@@ -176,9 +164,9 @@ func (w *restoreWalk) directory(ctx context.Context, steps restoreSteps, dir *re
 	}
 	visit := func(_ string, was, is *treeEntry) error { return w.entry(ctx, steps, dir, was, is) }
 	if dir.made {
-		err = w.client.eachEntry(ctx, dir.saved, func(was *treeEntry) error { return visit("", was, nil) })
+		err = w.eachEntry(ctx, dir.saved, func(was *treeEntry) error { return visit("", was, nil) })
 	} else {
-		err = w.client.pairEntries(ctx, dir.saved, dir.live, visit)
+		err = w.pairEntries(ctx, dir.saved, dir.live, visit)
 	}
 	if err != nil {
 		return err
@@ -186,25 +174,26 @@ func (w *restoreWalk) directory(ctx context.Context, steps restoreSteps, dir *re
 	return steps.leave(ctx, dir)
 }
 
-// entry makes a name mean what it was, instead of what it is. Either may be nil.
+// entry restores one name of a directory. Either was or is may be nil.
 func (w *restoreWalk) entry(ctx context.Context, steps restoreSteps, dir *restoreDir, was, is *treeEntry) error {
-	if was.sameType(is) && was.IsDir() {
+	if was.sameType(is) && was.isDir() {
 		return w.existing(ctx, steps, was, is)
 	}
-	switch intact, err := w.intact(ctx, was, is); {
+	intact, err := w.intact(ctx, was, is)
+	switch {
 	case intact && len(fileSettingChanges(was, is)) > 0:
 		return steps.reset(ctx, dir, was, is)
 	case intact || err != nil:
 		return err
 	}
 	dir.changed = true
-	if is != nil && (was == nil || was.IsDir() || is.IsDir()) {
+	if is != nil && (was == nil || was.isDir() || is.isDir()) {
 		if err := steps.remove(ctx, dir, is); err != nil || was == nil {
 			return err
 		}
 		is = nil
 	}
-	if !was.IsDir() {
+	if !was.isDir() {
 		return steps.put(ctx, dir, was, is)
 	}
 	made, inspection, err := steps.mkdir(ctx, dir, was)
@@ -214,6 +203,7 @@ func (w *restoreWalk) entry(ctx context.Context, steps restoreSteps, dir *restor
 	return w.directory(ctx, steps, &restoreDir{saved: was, live: made, is: inspection, made: true})
 }
 
+// intact says whether a live file can stay, as it is the same as in the snapshot.
 func (w *restoreWalk) intact(ctx context.Context, was, is *treeEntry) (bool, error) {
 	if !was.sameType(is) {
 		return false, nil
@@ -221,14 +211,14 @@ func (w *restoreWalk) intact(ctx context.Context, was, is *treeEntry) (bool, err
 	if twin := w.linked[was.Attr.Inode]; twin != nil {
 		return twin.Attr.Inode == is.Attr.Inode, nil
 	}
-	return w.client.sameEntry(ctx, was, is)
+	return w.sameEntry(ctx, was, is)
 }
 
-// xattrChanges returns what gives a directory its saved xattrs and settings. They
-// include its quotas only if the caller may set them.
-func (w *restoreWalk) xattrChanges(ctx context.Context, dir *restoreDir) ([]*rpc.SetXattr, error) {
-	wanted, wantedErr := w.client.xattrsOf(ctx, dir.saved)
-	present, presentErr := w.client.xattrsOf(ctx, dir.live)
+// directoryXattrChanges returns the changes that give a directory its saved xattrs and
+// settings. They include its quotas only if the caller may set them.
+func (w *restoreWalk) directoryXattrChanges(ctx context.Context, dir *restoreDir) ([]*rpc.SetXattr, error) {
+	wanted, wantedErr := w.xattrsOf(ctx, dir.saved)
+	present, presentErr := w.xattrsOf(ctx, dir.live)
 	changes := append(xattrChanges(present, wanted), dir.settingChanges(false)...)
 	if dir.is.Caller.Admin {
 		changes = append(changes, dir.settingChanges(true)...)

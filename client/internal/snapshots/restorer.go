@@ -1,4 +1,4 @@
-package client
+package snapshots
 
 import (
 	"context"
@@ -6,6 +6,7 @@ import (
 	"path"
 	"syscall"
 
+	"dfs/client/internal/byref"
 	"dfs/client/internal/removal"
 	"dfs/internal/printable"
 	"dfs/rpc"
@@ -28,11 +29,11 @@ func (r *restorer) enter(ctx context.Context, dir *restoreDir) error {
 	return nil
 }
 
-// leave brings back a directory's own attributes. Its trash setting comes only now,
-// so all that was displaced met the setting that the checker saw.
+// leave brings back a directory's own attributes. It sets the trash setting only now,
+// so that all removals in the directory happen under the setting that the checker saw.
 func (r *restorer) leave(ctx context.Context, dir *restoreDir) error {
 	caller, was, is := dir.is.Caller, dir.saved.Attr, dir.live.Attr
-	xattrs, err := r.xattrChanges(ctx, dir)
+	xattrs, err := r.directoryXattrChanges(ctx, dir)
 	if err != nil {
 		return err
 	}
@@ -44,7 +45,7 @@ func (r *restorer) leave(ctx context.Context, dir *restoreDir) error {
 	}
 	change := dir.attrChange()
 	differs := len(xattrs) > 0 || change != nil
-	if change == nil && dir.opened {
+	if change == nil && dir.madeWritable {
 		change = &rpc.AttrChange{Mode: new(was.Mode & 0o7777)}
 	}
 	if change != nil {
@@ -69,11 +70,11 @@ func (r *restorer) leave(ctx context.Context, dir *restoreDir) error {
 	return err
 }
 
-// makeWritable opens a read-only directory to its owner, until leave.
-// If that fails, so will the change that needs it, with the better message.
+// makeWritable lets the owner write in a read-only directory, until leave sets its mode.
+// It ignores a failure: the change that follows then fails too, with a better message.
 func (r *restorer) makeWritable(ctx context.Context, dir *restoreDir) {
-	if mode := dir.live.Attr.Mode & 0o7777; mode&0o200 == 0 && !dir.opened {
-		dir.opened = r.setAttr(ctx, dir.live, &rpc.AttrChange{Mode: new(mode | 0o200)}) == nil
+	if mode := dir.live.Attr.Mode & 0o7777; mode&0o200 == 0 && !dir.madeWritable {
+		dir.madeWritable = r.setAttr(ctx, dir.live, &rpc.AttrChange{Mode: new(mode | 0o200)}) == nil
 	}
 }
 
@@ -98,28 +99,28 @@ func (r *restorer) displace(ctx context.Context, dir *restoreDir, is *treeEntry,
 
 func (r *restorer) remove(ctx context.Context, dir *restoreDir, is *treeEntry) error {
 	return r.displace(ctx, dir, is, func() error {
-		err := removal.Tree(ctx, r.client.ByRef(), is.path, dir.live.ref(is.Name()), false)
+		err := removal.Tree(ctx, r.calls, is.path, dir.live.childRef(is.name()), false)
 		if err != nil && is.Attr.Children > 0 { // a large tree goes name by name
-			return explain(err, "%v (a part of %s may have been removed)", err, printable.Name(is.path))
+			return rpc.Errorf(rpc.CodeOf(err), "%v (a part of %s may have been removed)", err, printable.Name(is.path))
 		}
 		return err
 	})
 }
 
 func (r *restorer) mkdir(ctx context.Context, dir *restoreDir, was *treeEntry) (*treeEntry, *rpc.Inspection, error) {
-	create := &rpc.Create{Ref: dir.live.ref(was.Name()), Mode: syscall.S_IFDIR | 0o700, Exclusive: true}
-	made, err := r.add(ctx, dir, was, &rpc.Request{Op: &rpc.Request_Create{Create: create}})
+	create := &rpc.Create{Ref: dir.live.childRef(was.name()), Mode: syscall.S_IFDIR | 0o700, Exclusive: true}
+	made, err := r.add(ctx, dir, was, func(calls byref.Calls) (byref.Changed, error) { return calls.Create(ctx, create) })
 	if err != nil {
 		return nil, nil, err
 	}
 	r.done.Restored++
-	inspection, err := r.client.inspect(ctx, made)
+	inspection, err := r.inspect(ctx, made)
 	return made, inspection, err
 }
 
 func (r *restorer) put(ctx context.Context, dir *restoreDir, was, is *treeEntry) (err error) {
 	if is == nil {
-		err = r.copyTo(ctx, dir, was.Name(), was)
+		err = r.copyTo(ctx, dir, was.name(), was)
 	} else {
 		err = r.displace(ctx, dir, is, func() error { return r.replace(ctx, dir, was, is) })
 	}
@@ -143,26 +144,28 @@ func (r *restorer) replace(ctx context.Context, dir *restoreDir, was, is *treeEn
 	temporary := ".dfs-restore-" + rand.Text()
 	err := r.copyTo(ctx, dir, temporary, was)
 	if err == nil {
-		rename := &rpc.Rename{From: dir.live.ref(temporary), To: dir.live.ref(is.Name())}
-		_, err = r.client.onPath(ctx, "replace", is.path, &rpc.Request{Op: &rpc.Request_Rename{Rename: rename}})
+		rename := &rpc.Rename{From: dir.live.childRef(temporary), To: dir.live.childRef(is.name())}
+		_, err = r.calls.ForPath("replace", is.path).Rename(ctx, rename)
 	}
-	if err != nil { // one that stays is displaced by the next restore
-		_, _ = r.client.Do(ctx, &rpc.Request{Op: &rpc.Request_Remove{Remove: &rpc.Remove{Ref: dir.live.ref(temporary), SkipTrash: true}}})
+	if err != nil { // if this fails too, the next restore removes the temporary file
+		_, _ = r.calls.Remove(ctx, &rpc.Remove{Ref: dir.live.childRef(temporary), SkipTrash: true})
 	}
 	return err
 }
 
-// copyTo makes a free name mean a copy of a file of the snapshot.
+// copyTo makes a copy of a file of the snapshot, under a name that is free. If another
+// name of that file has a live file already, it makes a hard link to that.
 func (r *restorer) copyTo(ctx context.Context, dir *restoreDir, name string, was *treeEntry) error {
-	request := &rpc.Request{Op: &rpc.Request_Clone{Clone: &rpc.Clone{From: was.ref(""), To: dir.live.ref(name)}}}
-	if twin := r.linked[was.Attr.Inode]; twin != nil {
-		request.Op = &rpc.Request_Link{Link: &rpc.Link{From: twin.ref(""), To: dir.live.ref(name)}}
-	}
-	made, err := r.add(ctx, dir, was, request)
+	made, err := r.add(ctx, dir, was, func(calls byref.Calls) (byref.Changed, error) {
+		if twin := r.linked[was.Attr.Inode]; twin != nil {
+			return calls.Link(ctx, &rpc.Link{From: twin.ref(), To: dir.live.childRef(name)})
+		}
+		return calls.Clone(ctx, &rpc.Clone{From: was.ref(), To: dir.live.childRef(name)})
+	})
 	switch {
 	case err != nil:
 		return err
-	case made.Attr.Uid != was.Attr.Uid: // an old namenode does not let the checker foresee this
+	case made.Attr.Uid != was.Attr.Uid: // the checker cannot foresee this if the namenode lacks Inspect
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only an admin may give %s back to its owner", printable.Name(made.path))
 	case was.Attr.Links > 1:
 		r.linked[was.Attr.Inode] = made
@@ -170,24 +173,24 @@ func (r *restorer) copyTo(ctx context.Context, dir *restoreDir, name string, was
 	return nil
 }
 
-// add makes a request that adds an entry to a directory.
-func (r *restorer) add(ctx context.Context, dir *restoreDir, was *treeEntry, request *rpc.Request) (*treeEntry, error) {
+// add makes a change that adds an entry to a directory, and returns the entry.
+func (r *restorer) add(ctx context.Context, dir *restoreDir, was *treeEntry, change func(byref.Calls) (byref.Changed, error)) (*treeEntry, error) {
 	r.makeWritable(ctx, dir)
-	name := path.Join(dir.live.path, was.Name())
-	reply, err := r.client.onPath(ctx, "restore", name, request)
+	name := path.Join(dir.live.path, was.name())
+	made, err := change(r.calls.ForPath("restore", name))
 	if err != nil {
 		return nil, err
 	}
-	return &treeEntry{NewFileInfo(name, reply.Attr), name}, nil
+	return &treeEntry{made.Attr, name}, nil
 }
 
 func (r *restorer) setXattr(ctx context.Context, file *treeEntry, change *rpc.SetXattr) error {
-	change.Ref = file.ref("")
-	_, err := r.client.onPath(ctx, "setxattr", file.path, &rpc.Request{Op: &rpc.Request_SetXattr{SetXattr: change}})
+	change.Ref = file.ref()
+	_, err := r.calls.ForPath("setxattr", file.path).SetXattr(ctx, change)
 	return err
 }
 
 func (r *restorer) setAttr(ctx context.Context, file *treeEntry, change *rpc.AttrChange) error {
-	_, err := r.client.onPath(ctx, "restore", file.path, &rpc.Request{Op: &rpc.Request_SetAttr{SetAttr: &rpc.SetAttr{Ref: file.ref(""), Change: change}}})
+	_, err := r.calls.ForPath("restore", file.path).SetAttr(ctx, &rpc.SetAttr{Ref: file.ref(), Change: change})
 	return err
 }
