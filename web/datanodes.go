@@ -9,19 +9,32 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"dfs/client"
+	"dfs/gateway"
+	"dfs/internal/retry"
 	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
-// datanodeWait rides out a datanode's reconnecting, before a request is told that there is none.
+// datanodeWait gives a datanode time to reconnect, before a request is told that there is none.
 const datanodeWait = 2 * time.Second
 
-// Datanode returns the base URL of the datanode that should move a request's
-// bytes. If possible that holds the start of the layout, which may be nil, and is on
-// the peer's own machine. It avoids those named by host or host:port.
-func (s *Server) Datanode(ctx context.Context, r *http.Request, layout *rpc.Layout, avoid []string) (string, error) {
+var errNoDatanode = rpc.Errorf(rpc.Code_NO_DATANODES, "no live datanode has a web server that this client can reach: see dfs status")
+
+// Datanodes chooses the datanode whose web server moves a request's bytes.
+// Its methods may be called concurrently.
+type Datanodes struct {
+	dfs   *client.Client
+	live  atomic.Pointer[liveList]
+	hosts hostNames
+}
+
+// Choose returns the base URL of a datanode. It prefers one that holds the start of the layout,
+// which may be nil, and then one on the peer's machine. It skips the hosts and host:ports in avoid.
+func (d *Datanodes) Choose(ctx context.Context, r *http.Request, layout *rpc.Layout, avoid []string) (string, error) {
 	var holding []*rpc.Datanode
 	if locations := layout.GetLocations(); len(locations) > 0 {
 		for _, holder := range locations[0].Holders {
@@ -30,51 +43,48 @@ func (s *Server) Datanode(ctx context.Context, r *http.Request, layout *rpc.Layo
 			}
 		}
 	}
-	if node := s.nearest(ctx, r, holding, avoid); node != nil {
+	if node := d.nearest(ctx, r, holding, avoid); node != nil {
 		return node.Http, nil
 	}
-	for start := time.Now(); ; {
-		roster, err := s.liveDatanodes(ctx)
+	const pause = 100 * time.Millisecond
+	backoff := retry.Backoff{First: pause, Longest: pause, Start: time.Now()}
+	for {
+		live, err := d.listLive(ctx)
 		if err != nil {
 			return "", err
 		}
-		nodes := slices.Clone(roster.nodes)
+		nodes := slices.Clone(live.nodes)
 		rand.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
-		if node := s.nearest(ctx, r, nodes, avoid); node != nil {
+		if node := d.nearest(ctx, r, nodes, avoid); node != nil {
 			return node.Http, nil
 		}
-		if roster.starting && s.outwaited(start) || !roster.starting && time.Since(start) > datanodeWait {
-			return "", rpc.Errorf(rpc.Code_NO_DATANODES, "no live datanode has a web server that this client can reach: see dfs status")
+		backoff.Limit = datanodeWait
+		if live.starting {
+			backoff.Limit = settings.IOTimeout.Get(d.dfs.Settings())
 		}
-		select {
-		case <-time.After(100 * time.Millisecond):
-		case <-ctx.Done():
-			return "", ctx.Err()
+		if err := backoff.Wait(ctx, errNoDatanode); err != nil {
+			return "", err
 		}
 	}
-}
-
-func (s *Server) outwaited(since time.Time) bool {
-	limit := settings.IOTimeout.Get(s.Client.Settings())
-	return limit > 0 && time.Since(since) > limit
 }
 
 // nearest returns the first of the nodes that is on the peer's machine, else the
 // first that the peer can use, else nil.
-func (s *Server) nearest(ctx context.Context, r *http.Request, nodes []*rpc.Datanode, avoid []string) (first *rpc.Datanode) {
+func (d *Datanodes) nearest(ctx context.Context, r *http.Request, nodes []*rpc.Datanode, avoid []string) (first *rpc.Datanode) {
 	peer, _, _ := net.SplitHostPort(r.RemoteAddr)
-	beside := net.ParseIP(peer).IsLoopback()
+	onLoopback := net.ParseIP(peer).IsLoopback()
 	for _, node := range nodes {
 		address, err := url.Parse(node.Http)
 		if err != nil || slices.Contains(avoid, address.Host) || slices.Contains(avoid, address.Hostname()) {
 			continue
 		}
-		// Plain HTTP is on loopback. It is of no use from afar, and no step down from HTTPS.
-		here := beside && node.Place.GetMachine() == rpc.Machine()
+		// Plain HTTP listens on loopback, so only a peer on that machine can use it.
+		// A peer that came by HTTPS is never sent to plain HTTP.
+		here := onLoopback && node.Place.GetMachine() == rpc.Machine()
 		if address.Scheme != "https" && (address.Scheme != "http" || !here || r.TLS != nil) {
 			continue
 		}
-		if here || s.hosts.match(ctx, peer, address.Hostname()) {
+		if here || d.hosts.match(ctx, peer, address.Hostname()) {
 			return node
 		}
 		if first == nil {
@@ -84,26 +94,27 @@ func (s *Server) nearest(ctx context.Context, r *http.Request, nodes []*rpc.Data
 	return first
 }
 
-// roster is the datanodes that were serving a moment ago.
-type roster struct {
+// liveList is the datanodes that were serving a moment ago.
+type liveList struct {
 	nodes    []*rpc.Datanode
-	starting bool // more may be on their way
+	starting bool // the cluster is starting, so more nodes may register soon
 	expires  time.Time
 }
 
-func (s *Server) liveDatanodes(ctx context.Context) (*roster, error) {
-	if known := s.roster.Load(); known != nil && time.Now().Before(known.expires) {
+func (d *Datanodes) listLive(ctx context.Context) (*liveList, error) {
+	if known := d.live.Load(); known != nil && time.Now().Before(known.expires) {
 		return known, nil
 	}
-	status, err := s.Client.Admin().Status(ctx, &rpc.Empty{})
-	if transient(err) {
-		return &roster{starting: true}, nil
+	status, err := d.dfs.Admin().Status(ctx, &rpc.Empty{})
+	if gateway.NoLeader(err) {
+		return &liveList{starting: true}, nil
 	}
 	if err != nil {
 		return nil, err
 	}
-	// A list is kept in proportion to its cost: a redirect to a dead node is an error to most clients.
-	fresh := &roster{
+	// Most clients fail on a redirect to a dead node, so the list expires quickly.
+	// A longer list costs more to fetch, and is kept longer.
+	fresh := &liveList{
 		starting: status.SafeMode == rpc.SafeMode_SAFE_MODE_STARTING,
 		expires:  time.Now().Add(time.Duration(len(status.Datanodes)) * time.Millisecond),
 	}
@@ -112,17 +123,17 @@ func (s *Server) liveDatanodes(ctx context.Context) (*roster, error) {
 			fresh.nodes = append(fresh.nodes, node.Node)
 		}
 	}
-	s.roster.Store(fresh)
+	d.live.Store(fresh)
 	return fresh, nil
 }
 
 const (
 	lookupTimeout = time.Second
-	namesLast     = 10 * time.Minute
+	namesLifetime = 10 * time.Minute
 	maxPeers      = 1 << 14
 )
 
-// hostNames remembers the names of peers' addresses.
+// hostNames caches the reverse DNS names of peers' addresses. The mutex guards both other fields.
 type hostNames struct {
 	mu      sync.Mutex
 	names   map[string][]string
@@ -135,14 +146,14 @@ func (h *hostNames) match(ctx context.Context, peer, host string) bool {
 		return host == peer
 	}
 	return slices.ContainsFunc(h.lookup(ctx, peer), func(name string) bool {
-		return strings.HasPrefix(strings.ToLower(name)+".", strings.ToLower(host)+".") // it may be the longer form
+		return strings.HasPrefix(strings.ToLower(name)+".", strings.ToLower(host)+".") // the name may also have a domain
 	})
 }
 
 func (h *hostNames) lookup(ctx context.Context, peer string) []string {
 	h.mu.Lock()
 	if time.Now().After(h.expires) || len(h.names) >= maxPeers {
-		h.names, h.expires = map[string][]string{}, time.Now().Add(namesLast)
+		h.names, h.expires = map[string][]string{}, time.Now().Add(namesLifetime)
 	}
 	names, known := h.names[peer]
 	h.mu.Unlock()

@@ -26,7 +26,7 @@ const (
 )
 
 // defaultAddresses lists, best first, where a node listens if its file does not
-// say. The spare ports follow from its folder, so a restart finds the same one.
+// say. The spare ports are computed from its folder's path, so a restart gets the same port.
 func defaultAddresses(node *config.Node) (addresses []string) {
 	host := "127.0.0.1"
 	if node.Keys != "" && node.Listen != "" {
@@ -53,7 +53,8 @@ func (s *Server) listen() (err error) {
 		if err := s.checkExposure(address); err != nil {
 			return err
 		}
-		if s.listener, err = net.Listen("tcp", address); !errors.Is(err, syscall.EADDRINUSE) {
+		s.listener, err = net.Listen("tcp", address)
+		if !errors.Is(err, syscall.EADDRINUSE) {
 			break
 		}
 	}
@@ -64,7 +65,7 @@ func (s *Server) listen() (err error) {
 	return nil
 }
 
-// checkExposure refuses to take tokens over a network in the clear.
+// checkExposure refuses an address at which tokens would cross a network without TLS.
 func (s *Server) checkExposure(address string) error {
 	if s.Keys != nil {
 		return nil

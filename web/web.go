@@ -1,9 +1,9 @@
 // Package web is the HTTP server that runs beside each namenode and datanode.
-// WebHDFS and the web pages are handlers on it.
+// WebHDFS and the web pages are handlers on it. What they do to files is in package gateway.
 //
 // It serves HTTPS unless it is bound to loopback. Handlers reach the cluster
 // through a client that acts only for the bearer of a token, never as the node,
-// so the namenode judges every request. Tokens travel in URLs, so none is logged.
+// so the namenode judges every request. Tokens travel in URLs, so no URL is logged.
 package web
 
 import (
@@ -13,13 +13,14 @@ import (
 	"net"
 	"net/http"
 	"runtime/debug"
+	"strings"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"golang.org/x/net/netutil"
 
 	"dfs/client"
+	"dfs/gateway"
 	"dfs/internal/config"
 	"dfs/internal/pki"
 	"dfs/rpc"
@@ -48,17 +49,19 @@ type Server struct {
 	Config
 	// URL is the base URL by which others reach it, without a final slash.
 	URL string
-	// Client refuses a request whose context did not come from Authenticate. Of the
-	// admin and trust services it has only Status, Activity, Fsck, and those of tokens and tickets.
-	// Status asks for no token: authenticate before showing it.
+	// Client refuses a request whose context did not come from gateway.Authenticate. Of the
+	// admin and trust services it allows only Status, Activity, Fsck, and the calls on tokens and tickets.
+	// Status needs no token, so a handler must authenticate before it shows the result.
 	Client *client.Client
+	// Uploads and Leases write through Client.
+	Uploads gateway.Uploads
+	Leases  *gateway.Leases
+	// Datanodes chooses where to redirect a transfer.
+	Datanodes *Datanodes
 	// Mux takes the handlers, before Serve.
 	Mux *http.ServeMux
 
 	listener net.Listener
-	writers  writers
-	roster   atomic.Pointer[roster]
-	hosts    hostNames
 }
 
 // Listen binds the node's address. The caller must go on to Serve.
@@ -80,10 +83,11 @@ func Listen(config Config) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, s.listener.Close())
 	}
+	s.Uploads, s.Leases, s.Datanodes = gateway.NewUploads(s.Client), gateway.NewLeases(s.Client), &Datanodes{dfs: s.Client}
 	return s, nil
 }
 
-// Serve serves until ctx ends. It then breaks off the requests that are under
+// Serve serves until ctx ends. It then cancels the requests that are under
 // way, waits for their handlers, and closes the client.
 func (s *Server) Serve(ctx context.Context) error {
 	defer s.Client.Close()
@@ -96,7 +100,7 @@ func (s *Server) Serve(ctx context.Context) error {
 		Handler:           http.HandlerFunc(s.serveHTTP),
 		BaseContext:       func(net.Listener) context.Context { return ctx },
 		ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, MaxHeaderBytes: maxHeader,
-		ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelDebug), // mostly strangers' failed handshakes
+		ErrorLog: slog.NewLogLogger(s.Logger.Handler(), slog.LevelDebug), // mostly failed TLS handshakes
 		ConnState: func(_ net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
@@ -122,9 +126,10 @@ func (s *Server) serveHTTP(w http.ResponseWriter, r *http.Request) {
 	s.Mux.ServeHTTP(w, withDeadlines(w, r))
 }
 
-// logPanic keeps a handler's bug from passing unseen, as net/http's own log is hushed.
+// logPanic logs a handler's panic as an error. The log of net/http has only the debug level.
 func (s *Server) logPanic() {
-	switch cause := recover(); cause {
+	cause := recover()
+	switch cause {
 	case nil:
 		return
 	case http.ErrAbortHandler:
@@ -132,4 +137,13 @@ func (s *Server) logPanic() {
 		s.Logger.Error("a web request crashed", "cause", cause, "stack", string(debug.Stack()))
 	}
 	panic(http.ErrAbortHandler)
+}
+
+// HeaderToken returns the token in a request's Authorization header, or "".
+func HeaderToken(r *http.Request) string {
+	scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " ")
+	if !strings.EqualFold(scheme, "Bearer") {
+		return ""
+	}
+	return strings.TrimSpace(token)
 }

@@ -59,9 +59,9 @@ func TestNearestDatanode(t *testing.T) {
 	} {
 		nodes = append(nodes, &rpc.Datanode{Http: node[0], Place: &rpc.Place{Machine: node[1]}})
 	}
-	s := new(Server)
-	s.hosts.expires = time.Now().Add(time.Hour)
-	s.hosts.names = map[string][]string{"192.0.2.2": nil, "192.0.2.3": {"Worker3.example."}, "192.0.2.30": {"worker30."}, "127.0.0.1": nil}
+	d := new(Datanodes)
+	d.hosts.expires = time.Now().Add(time.Hour)
+	d.hosts.names = map[string][]string{"192.0.2.2": nil, "192.0.2.3": {"Worker3.example."}, "192.0.2.30": {"worker30."}, "127.0.0.1": nil}
 	for _, c := range []struct {
 		peer, avoid string
 		secure      *tls.ConnectionState
@@ -76,7 +76,7 @@ func TestNearestDatanode(t *testing.T) {
 		{peer: "127.0.0.1", secure: new(tls.ConnectionState), want: "https://192.0.2.1:1"},
 	} {
 		request := &http.Request{RemoteAddr: c.peer + ":5", TLS: c.secure}
-		if got := s.nearest(t.Context(), request, nodes, []string{c.avoid}).GetHttp(); got != c.want {
+		if got := d.nearest(t.Context(), request, nodes, []string{c.avoid}).GetHttp(); got != c.want {
 			t.Errorf("%+v: got %s", c, got)
 		}
 	}

@@ -10,36 +10,36 @@ import (
 )
 
 // child returns the path of the entry that a form names, in the URL's directory.
-func (v *visit) child() (string, error) {
-	name := v.r.PostFormValue("name")
+func (r *request) child() (string, error) {
+	name := r.http.PostFormValue("name")
 	if name == "" || name == "." || name == ".." || strings.Contains(name, "/") {
 		return "", rpc.Errorf(rpc.Code_INVALID, "%q cannot be a name: choose one without a slash", name)
 	}
-	return path.Join(v.path, name), nil
+	return path.Join(r.path, name), nil
 }
 
-func (v *visit) mkdir() error {
-	name, err := v.child()
+func (r *request) mkdir() error {
+	name, err := r.child()
 	if err != nil {
 		return err
 	}
-	if err := v.dfs.Mkdir(v.ctx, name, 0o755); err != nil {
+	if err := r.dfs.Mkdir(r.ctx, name, 0o755); err != nil {
 		return err
 	}
-	return v.redirect(link("files", name))
+	return r.redirect(routeURL("files", name))
 }
 
-func (v *visit) remove() error {
-	if err := v.dfs.RemoveWith(v.ctx, v.path, client.RemoveOptions{Tree: true}); err != nil {
+func (r *request) remove() error {
+	if err := r.dfs.RemoveWith(r.ctx, r.path, client.RemoveOptions{Tree: true}); err != nil {
 		return err
 	}
-	return v.done(link("files", path.Dir(v.path)), "Deleted %s.", v.path)
+	return r.done(routeURL("files", path.Dir(r.path)), "Deleted %s.", r.path)
 }
 
-// protect sets replication and coding. It leaves alone what the form did not
-// change, so that a directory goes on inheriting it.
-func (v *visit) protect() error {
-	info, err := v.dfs.Stat(v.ctx, v.path)
+// setRedundancy sets replication and coding. It sets only what the form changed,
+// so that a directory still inherits the other.
+func (r *request) setRedundancy() error {
+	info, err := r.dfs.Stat(r.ctx, r.path)
 	if err != nil {
 		return err
 	}
@@ -47,14 +47,14 @@ func (v *visit) protect() error {
 		{"ec", info.Attr.Coding.Name()}, // first, as it is the likelier to be refused
 		{"replication", strconv.Itoa(int(info.Attr.Replication))},
 	} {
-		if value := v.r.PostFormValue(setting.field); value != setting.current {
-			if err := v.dfs.SetXattr(v.ctx, v.path, rpc.XattrPrefix+setting.field, []byte(value)); err != nil {
+		if value := r.http.PostFormValue(setting.field); value != setting.current {
+			if err := r.dfs.SetXattr(r.ctx, r.path, rpc.XattrPrefix+setting.field, []byte(value)); err != nil {
 				return err
 			}
 		}
 	}
 	if info.IsDir() {
-		return v.done(link("files", v.path), "Saved. New entries inherit it, and those that are here stay as they are.")
+		return r.done(routeURL("files", r.path), "Saved. New entries inherit it, and those that are here stay as they are.")
 	}
-	return v.done(link("files", v.path), "Saved. The blocks follow in the background.")
+	return r.done(routeURL("files", r.path), "Saved. The blocks follow in the background.")
 }

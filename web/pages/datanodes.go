@@ -45,12 +45,12 @@ func describeNodes(status *rpc.ClusterStatus) (nodes []nodeView) {
 		}
 		nodes = append(nodes, view)
 	}
-	slices.SortFunc(nodes, func(a, b nodeView) int { return cmp.Or(natural(a.Rack, b.Rack), natural(a.Name, b.Name)) })
+	slices.SortFunc(nodes, func(a, b nodeView) int { return cmp.Or(compareNames(a.Rack, b.Rack), compareNames(a.Name, b.Name)) })
 	return nodes
 }
 
-// natural orders names so that dn2 comes before dn10.
-func natural(a, b string) int {
+// compareNames orders names so that dn2 comes before dn10.
+func compareNames(a, b string) int {
 	stem := func(name string) string { return strings.TrimRight(name, "0123456789") }
 	return cmp.Or(cmp.Compare(stem(a), stem(b)), cmp.Compare(len(a), len(b)), cmp.Compare(a, b))
 }
@@ -78,8 +78,8 @@ type stateCount struct {
 	Nodes int
 }
 
-// tally counts the nodes in each state, the commonest first.
-func tally(nodes []nodeView) (counts []stateCount) {
+// countStates counts the nodes in each state, the commonest first.
+func countStates(nodes []nodeView) (counts []stateCount) {
 	byState := map[string]int{}
 	for _, node := range nodes {
 		byState[node.State]++
@@ -92,18 +92,18 @@ func tally(nodes []nodeView) (counts []stateCount) {
 }
 
 type datanodesView struct {
-	Nodes []nodeView
-	Tally []stateCount
+	Nodes  []nodeView
+	States []stateCount
 }
 
-func (v *visit) datanodes() error {
-	status, err := v.status()
+func (r *request) datanodes() error {
+	status, err := r.status()
 	if err != nil {
 		return err
 	}
 	nodes, worstFirst := describeNodes(status), []string{"danger", "warning", "note", "ok"}
 	slices.SortStableFunc(nodes, func(a, b nodeView) int { return slices.Index(worstFirst, a.Tone) - slices.Index(worstFirst, b.Tone) })
-	return v.render("datanodes", "Datanodes", datanodesView{nodes, tally(nodes)})
+	return r.render("datanodes", "Datanodes", datanodesView{nodes, countStates(nodes)})
 }
 
 type datanodeView struct {
@@ -118,12 +118,12 @@ type diskView struct {
 	Problem     health.Problem
 }
 
-func (v *visit) datanode() error {
-	status, err := v.status()
+func (r *request) datanode() error {
+	status, err := r.status()
 	if err != nil {
 		return err
 	}
-	name, nodes := v.r.PathValue("name"), describeNodes(status)
+	name, nodes := r.http.PathValue("name"), describeNodes(status)
 	at := slices.IndexFunc(nodes, func(node nodeView) bool { return node.Name == name })
 	if at < 0 {
 		return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no datanode %q", name)
@@ -135,5 +135,5 @@ func (v *visit) datanode() error {
 			State: health.DiskState(disk), Problem: health.DiskProblem(status, view.DatanodeStatus, disk),
 		})
 	}
-	return v.render("datanode", name, view)
+	return r.render("datanode", name, view)
 }

@@ -15,7 +15,7 @@ import (
 	"dfs/rpc"
 )
 
-// pageEntries is how much of a directory one page shows, so its size does not matter.
+// pageEntries is how many entries one page shows. So a large directory costs no more than a small one.
 const pageEntries = 100
 
 // entryView describes a file of any type.
@@ -36,12 +36,12 @@ func (e entryView) Protection() string {
 	return count(uint64(e.Replication), "replica")
 }
 
-func (v *visit) describe(name string, attr *rpc.Attr) entryView {
+func (r *request) describe(name string, attr *rpc.Attr) entryView {
 	mode := client.NewFileInfo(name, attr).Mode()
 	kind := map[fs.FileMode]string{0: "file", fs.ModeDir: "folder", fs.ModeSymlink: "link"}[mode.Type()]
 	return entryView{
 		Attr: attr, Name: path.Base(name), Path: name, Kind: cmp.Or(kind, "special"),
-		Owner: v.owners.User(attr.Uid), Permission: printable.Permissions(attr.Mode),
+		Owner: r.owners.User(attr.Uid), Permission: printable.Permissions(attr.Mode),
 	}
 }
 
@@ -59,39 +59,40 @@ type subject struct {
 // Changeable says that the subject is in the live tree.
 func (s subject) Changeable() bool { return !s.InTrash && !s.InSnapshot }
 
-func (v *visit) files() error {
-	info, err := v.dfs.Stat(v.ctx, v.path)
+func (r *request) files() error {
+	info, err := r.dfs.Stat(r.ctx, r.path)
 	if err != nil {
 		return err
 	}
 	s := subject{
-		entryView: v.describe(v.path, info.Attr), InSnapshot: info.Attr.Snapshot != 0,
-		InTrash:        rpc.InTrash(v.path),
-		MaxReplication: settings.MaxReplication.Get(v.dfs.Settings()), Codings: rpc.CodingNames(),
+		entryView: r.describe(r.path, info.Attr), InSnapshot: info.Attr.Snapshot != 0,
+		InTrash:        rpc.InTrash(r.path),
+		MaxReplication: settings.MaxReplication.Get(r.dfs.Settings()), Codings: rpc.CodingNames(),
 	}
-	_, _, s.Restorable = client.SplitTrashPath(v.path)
-	s.Deletable = s.Changeable() && v.path != "/" && v.may(path.Dir(v.path), unix.W_OK) == nil
+	_, _, s.Restorable = client.SplitTrashPath(r.path)
+	s.Deletable = s.Changeable() && r.path != "/" && r.may(path.Dir(r.path), unix.W_OK) == nil
 	if s.Deletable {
-		s.Recoverable, _ = v.dfs.KeepsTrash(v.ctx, path.Dir(v.path)) // in doubt, the page warns
+		s.Recoverable, _ = r.dfs.KeepsTrash(r.ctx, path.Dir(r.path)) // after an error, the page warns that the deletion is final
 	}
 	if info.IsDir() {
-		return v.directory(s)
+		return r.directory(s)
 	}
-	return v.file(s)
+	return r.file(s)
 }
 
 // may asks the namenode whether the user has some of R_OK, W_OK and X_OK.
-func (v *visit) may(name string, access uint32) error {
-	_, err := v.site.Access(v.ctx, name, access)
+func (r *request) may(name string, rights uint32) error {
+	_, err := r.dfs.ByRef().Access(r.ctx, client.PathRef(name), rights)
 	return err
 }
 
-func (v *visit) open(name string, access uint32) (*rpc.Reply, error) {
-	reply, err := v.dfs.Do(v.ctx, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: client.PathRef(name), Access: access}}})
+// locate checks that the user may read the page's file, and returns where its first bytes are.
+func (r *request) locate() (*rpc.Attr, *rpc.Layout, error) {
+	attr, layout, err := r.dfs.ByRef().Locate(r.ctx, client.PathRef(r.path), unix.R_OK, 0)
 	if err != nil {
-		return nil, &fs.PathError{Op: "open", Path: name, Err: err}
+		return nil, nil, &fs.PathError{Op: "open", Path: r.path, Err: err}
 	}
-	return reply, nil
+	return attr, layout, nil
 }
 
 type directoryView struct {
@@ -104,25 +105,25 @@ type directoryView struct {
 	UploadTo    string // a datanode's base URL
 }
 
-func (v *visit) directory(s subject) error {
-	view := directoryView{subject: s, From: v.r.FormValue("from"), After: v.r.FormValue("after")}
-	list := &rpc.List{Ref: client.PathRef(v.path), After: []byte(cmp.Or(view.After, justBefore(view.From))), Limit: pageEntries}
-	reply, err := v.dfs.Do(v.ctx, &rpc.Request{Op: &rpc.Request_List{List: list}})
+func (r *request) directory(s subject) error {
+	view := directoryView{subject: s, From: r.http.FormValue("from"), After: r.http.FormValue("after")}
+	page, err := r.dfs.ByRef().List(r.ctx, client.PathRef(r.path), cmp.Or(view.After, justBefore(view.From)), pageEntries)
 	if err != nil {
-		return &fs.PathError{Op: "list", Path: v.path, Err: err}
+		return &fs.PathError{Op: "list", Path: r.path, Err: err}
 	}
-	for _, entry := range reply.Entries {
-		view.Entries = append(view.Entries, v.describe(path.Join(v.path, string(entry.Name)), entry.Attr))
+	for _, entry := range page.Entries {
+		view.Entries = append(view.Entries, r.describe(path.Join(r.path, string(entry.Name)), entry.Attr))
 	}
-	if reply.More {
-		view.Next = string(reply.Value)
+	if page.More {
+		view.Next = string(page.Next)
 	}
-	v.measure(&view)
-	if view.Writable = s.Changeable() && v.may(v.path, unix.W_OK) == nil; view.Writable {
-		v.datanodeURL, _ = v.datanodeFor(nil) // without one, the page offers no upload
-		view.UploadTo = v.datanodeURL
+	r.measure(&view)
+	view.Writable = s.Changeable() && r.may(r.path, unix.W_OK) == nil
+	if view.Writable {
+		r.datanodeURL, _ = r.datanodeFor(nil) // without one, the page offers no upload
+		view.UploadTo = r.datanodeURL
 	}
-	return v.render("directory", v.path, view)
+	return r.render("directory", r.path, view)
 }
 
 // justBefore returns the greatest name that sorts before the given one.
@@ -134,12 +135,12 @@ func justBefore(name string) string {
 	return name[:last] + string([]byte{name[last] - 1}) + strings.Repeat("\xff", rpc.MaxNameLength-len(name))
 }
 
-// measure fills in the usage of the directories. That of a closed one stays unknown.
-func (v *visit) measure(view *directoryView) {
-	var asking sync.WaitGroup
-	defer asking.Wait()
+// measure fills in the usage of the directories. It stays nil for those that the user may not read.
+func (r *request) measure(view *directoryView) {
+	var queries sync.WaitGroup
+	defer queries.Wait()
 	ask := func(entry *entryView) {
-		asking.Go(func() { entry.Usage, _ = v.dfs.Usage(v.ctx, entry.Path) })
+		queries.Go(func() { entry.Usage, _ = r.dfs.Usage(r.ctx, entry.Path) })
 	}
 	ask(&view.entryView)
 	for i := range view.Entries {

@@ -9,8 +9,6 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sys/unix"
-
 	"dfs/rpc"
 )
 
@@ -53,36 +51,38 @@ type rackHolding struct {
 	Holders []*rpc.Holder
 }
 
-func (v *visit) file(s subject) error {
-	view := fileView{subject: s, Image: imageTypes[strings.ToLower(path.Ext(v.path))] != ""}
+func (r *request) file(s subject) error {
+	view := fileView{subject: s, Image: imageTypes[strings.ToLower(path.Ext(r.path))] != ""}
 	if s.Kind != "file" {
-		return v.render("file", s.Name, view)
+		return r.render("file", s.Name, view)
 	}
-	first, _ := strconv.Atoi(v.r.FormValue("block"))
+	first, _ := strconv.Atoi(r.http.FormValue("block"))
 	view.First = max(first, 0)
-	if err := v.findBlocks(&view); err != nil {
+	if err := r.findBlocks(&view); err != nil {
 		return err
 	}
-	opened, err := v.open(v.path, unix.R_OK)
-	if view.Readable = err == nil; view.Readable {
-		if crc, err := v.dfs.Checksum(v.ctx, v.path); err == nil {
+	_, layout, err := r.locate()
+	view.Readable = err == nil
+	if view.Readable {
+		if crc, err := r.dfs.Checksum(r.ctx, r.path); err == nil {
 			view.Checksum = fmt.Sprintf("%08x", crc)
 		}
 		if s.Size > 0 && view.Verdict != verdicts[rpc.FileHealth_UNREADABLE] && (!view.Image || s.Size <= maxImage) {
-			view.Source, _ = v.downloadURL(opened.Layout) // the page is of use without a preview
+			view.Source, _ = r.downloadURL(layout) // after an error, the page has no preview
 		}
 	}
-	return v.render("file", s.Name, view)
+	return r.render("file", s.Name, view)
 }
 
 // findBlocks reads no more of the namenode's report than the page needs.
-func (v *visit) findBlocks(view *fileView) error {
-	ctx, cancel := context.WithCancel(v.ctx)
+func (r *request) findBlocks(view *fileView) error {
+	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
-	stream, err := v.dfs.Admin().Fsck(ctx, &rpc.FsckRequest{Path: []byte(v.path), All: true})
+	stream, err := r.dfs.Admin().Fsck(ctx, &rpc.FsckRequest{Path: []byte(r.path), All: true})
 	for seen := 0; err == nil; {
 		var part *rpc.FileHealth
-		if part, err = stream.Recv(); err != nil || string(part.Path) != v.path {
+		part, err = stream.Recv()
+		if err != nil || string(part.Path) != r.path {
 			break
 		}
 		view.Verdict = verdicts[part.Verdict]
@@ -91,7 +91,8 @@ func (v *visit) findBlocks(view *fileView) error {
 				view.Next = seen
 				return nil
 			}
-			if seen++; seen > view.First {
+			seen++
+			if seen > view.First {
 				view.Blocks = append(view.Blocks, describeBlock(seen, extent, view.Size))
 			}
 		}
@@ -106,7 +107,7 @@ func describeBlock(number int, health *rpc.ExtentHealth, fileSize uint64) blockV
 	}
 	rackOf := func(holder *rpc.Holder) string { return holder.Node.GetPlace().GetRack() }
 	slices.SortFunc(health.Holders, func(a, b *rpc.Holder) int {
-		return cmp.Or(natural(rackOf(a), rackOf(b)), natural(a.Node.GetName(), b.Node.GetName()))
+		return cmp.Or(compareNames(rackOf(a), rackOf(b)), compareNames(a.Node.GetName(), b.Node.GetName()))
 	})
 	for _, holder := range health.Holders {
 		if len(block.Racks) == 0 || block.Racks[len(block.Racks)-1].Name != rackOf(holder) {

@@ -18,14 +18,14 @@ import (
 
 func functions() template.FuncMap {
 	return template.FuncMap{
-		"text": printable.Text, "sentence": sentence, "advice": splitAdvice, "link": link, "crumbs": crumbs,
+		"text": printable.Text, "sentence": sentence, "advice": splitAdvice, "routeURL": routeURL, "crumbs": crumbs,
 		"size": size, "number": number, "count": count, "percent": percent, "moment": moment, "tone": tone,
 		"words": func(state string) string { return strings.ReplaceAll(state, "-", " ") },
 	}
 }
 
-// link returns the address of a route for a file, whatever bytes its path holds.
-func link(route, name string) string {
+// routeURL returns the address of a route for a file, whatever bytes its path holds.
+func routeURL(route, name string) string {
 	parts := strings.Split(strings.TrimPrefix(name, "/"), "/")
 	for i, part := range parts {
 		parts[i] = url.PathEscape(part)
@@ -44,7 +44,7 @@ func crumbs(name string) (trail []crumb) {
 	return trail
 }
 
-// sentence starts a message with a capital, unless it starts with a name such as dn1, and ends it.
+// sentence starts a message with a capital, unless it starts with a name such as dn1, and adds a full stop.
 func sentence(message string) string {
 	message = strings.TrimSuffix(printable.Text(message), ".") + "."
 	word, _, _ := strings.Cut(message, " ")
@@ -57,7 +57,7 @@ func sentence(message string) string {
 
 type advice struct{ Prose, Command string }
 
-// splitAdvice sets apart the command with which a piece of advice may end.
+// splitAdvice separates the text of advice from the command at its end, if it has one.
 func splitAdvice(text string) advice {
 	if prose, command, ok := strings.Cut(text, ": dfs "); ok {
 		return advice{prose, "dfs " + command}
@@ -92,7 +92,7 @@ func share(part, whole uint64) float64 {
 	return min(100, 100*float64(part)/float64(whole))
 }
 
-// percent rounds a share, but never to nothing or to everything.
+// percent rounds a share down. A share between 0 and 1 shows as "<1%".
 func percent(share float64) string {
 	if share > 0 && share < 1 {
 		return "<1%"
@@ -119,7 +119,7 @@ func moment(nanoseconds int64) momentView {
 	return view
 }
 
-// tone returns the colour of a node's state, by the name of a level of health.
+// tone returns the CSS class that colours a node's state.
 func tone(state string) string {
 	switch state {
 	case "live", "leader", "follower":

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"dfs/gateway"
 	"dfs/rpc"
 	"dfs/web"
 )
@@ -21,11 +22,12 @@ func LoginLink(baseURL, token string) string {
 	return baseURL + "/login#" + token
 }
 
-// cookie names the port, since browsers share a host's cookies among all its clusters.
-func (v *visit) cookie(kind, value string) *http.Cookie {
-	site, _ := url.Parse(v.site.URL)
-	cookie := &http.Cookie{Name: "dfs-" + kind + "-" + site.Port(), Value: value, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
-	if v.r.TLS != nil {
+// cookie returns a cookie with the server's port in its name. Browsers share a host's
+// cookies among its ports, and one host may run several clusters.
+func (r *request) cookie(kind, value string) *http.Cookie {
+	address, _ := url.Parse(r.server.URL)
+	cookie := &http.Cookie{Name: "dfs-" + kind + "-" + address.Port(), Value: value, Path: "/", HttpOnly: true, SameSite: http.SameSiteLaxMode}
+	if r.http.TLS != nil {
 		cookie.Name, cookie.Secure = "__Host-"+cookie.Name, true
 	}
 	if value == "" {
@@ -34,60 +36,65 @@ func (v *visit) cookie(kind, value string) *http.Cookie {
 	return cookie
 }
 
-func (v *visit) cookieValue(kind string) string {
-	cookie, err := v.r.Cookie(v.cookie(kind, "").Name)
+func (r *request) cookieValue(kind string) string {
+	cookie, err := r.http.Cookie(r.cookie(kind, "").Name)
 	if err != nil {
 		return ""
 	}
 	return cookie.Value
 }
 
-func (v *visit) presentedToken() string { return cmp.Or(web.HeaderToken(v.r), v.cookieValue("token")) }
+func (r *request) presentedToken() string {
+	return cmp.Or(web.HeaderToken(r.http), r.cookieValue("token"))
+}
 
-// authenticate has the visit act for a token's bearer. It cancels ctx if that takes too long.
-func (v *visit) authenticate(ctx context.Context, cancel func(), token string) error {
-	defer time.AfterFunc(loginPatience, cancel).Stop()
-	acting, err := v.site.Authenticate(ctx, token)
+// authenticate makes the request act for a token's bearer. It cancels ctx if that takes too long.
+func (r *request) authenticate(ctx context.Context, cancel func(), token string) error {
+	defer time.AfterFunc(loginTimeout, cancel).Stop()
+	acting, err := gateway.Authenticate(ctx, r.dfs, token)
 	switch {
 	case ctx.Err() != nil:
 		return errNoAnswer
 	case err != nil:
 		return err
 	}
-	v.ctx, v.token = acting, token
+	r.ctx, r.token = acting, token
 	return nil
 }
 
 type loginView struct {
 	Next, Problem string
-	// Foreign says that another site may have sent the visitor. Its link must not log them in as its author.
+	// Foreign says that another site may have sent the user here. A token in such a link may
+	// be an attacker's, so the page does not log in with it.
 	Foreign bool
 }
 
-func (v *visit) loginPage() error {
-	from := v.r.Header.Get("Sec-Fetch-Site")
-	return v.render("login", "Log in", loginView{Next: "/", Foreign: from != "none" && from != "same-origin"})
+func (r *request) loginPage() error {
+	from := r.http.Header.Get("Sec-Fetch-Site")
+	return r.render("login", "Log in", loginView{Next: "/", Foreign: from != "none" && from != "same-origin"})
 }
 
-func (v *visit) login() error {
-	ctx, cancel := context.WithCancel(v.ctx)
+func (r *request) login() error {
+	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
-	next := localURL(v.r.PostFormValue("next"))
-	if err := v.authenticate(ctx, cancel, strings.TrimSpace(v.r.PostFormValue("token"))); rpc.CodeOf(err) == rpc.Code_UNAUTHENTICATED {
-		return v.renderAs(http.StatusUnauthorized, "login", "Log in", loginView{Next: next, Problem: "That token is unknown, expired or revoked."})
-	} else if err != nil {
+	next := localURL(r.http.PostFormValue("next"))
+	err := r.authenticate(ctx, cancel, strings.TrimSpace(r.http.PostFormValue("token")))
+	if rpc.CodeOf(err) == rpc.Code_UNAUTHENTICATED {
+		return r.renderAs(http.StatusUnauthorized, "login", "Log in", loginView{Next: next, Problem: "That token is unknown, expired or revoked."})
+	}
+	if err != nil {
 		return err
 	}
-	http.SetCookie(v.w, v.cookie("token", v.token))
-	return v.redirect(next)
+	http.SetCookie(r.writer, r.cookie("token", r.token))
+	return r.redirect(next)
 }
 
-func (v *visit) logout() error {
-	http.SetCookie(v.w, v.cookie("token", ""))
-	return v.redirect("/login")
+func (r *request) logout() error {
+	http.SetCookie(r.writer, r.cookie("token", ""))
+	return r.redirect("/login")
 }
 
-// localURL returns an address within this site: the given one, or else the overview's.
+// localURL returns an address within this server: the given one, or else the overview's.
 func localURL(address string) string {
 	misleads := func(r rune) bool { return r <= ' ' || r == '\\' || r > '~' }
 	if !strings.HasPrefix(address, "/") || strings.HasPrefix(address, "//") || strings.ContainsFunc(address, misleads) {

@@ -5,8 +5,8 @@ import (
 	"dfs/rpc"
 )
 
-// roomyNodes is how many datanodes are drawn with their names. More become small cells.
-const roomyNodes = 48
+// maxNamedNodes is how many datanodes are drawn with their names. More become small cells.
+const maxNamedNodes = 48
 
 type overviewView struct {
 	health.Status
@@ -14,23 +14,23 @@ type overviewView struct {
 	Charts  []chart
 	Jobs    []jobView
 	Racks   []rackView
-	Tally   []stateCount
-	Crowded bool
+	States  []stateCount
+	Compact bool
 }
 
-func (v *visit) overview() error {
-	status, activity, err := v.statusAndActivity()
+func (r *request) overview() error {
+	status, activity, err := r.statusAndActivity()
 	if err != nil {
 		return err
 	}
 	nodes := describeNodes(status)
-	return v.render("overview", "Overview", overviewView{
+	return r.render("overview", "Overview", overviewView{
 		Status: health.Describe(status), Space: shareSpace(status), Charts: drawCharts(activity), Jobs: describeJobs(activity.Jobs),
-		Racks: byRack(nodes), Tally: tally(nodes), Crowded: len(nodes) > roomyNodes,
+		Racks: byRack(nodes), States: countStates(nodes), Compact: len(nodes) > maxNamedNodes,
 	})
 }
 
-// spaceShare is a stretch of the capacity bar. Start and Width are in percent.
+// spaceShare is one segment of the capacity bar. Start and Width are in percent.
 type spaceShare struct {
 	Class, Label string
 	Bytes        uint64
@@ -49,8 +49,8 @@ func shareSpace(status *rpc.ClusterStatus) []spaceShare {
 	start := 0.0
 	for i := range shares {
 		if part := &shares[i]; part.Bytes > 0 {
-			const sliver = 0.4 // so that a little is seen to be more than nothing
-			part.Start, part.Width = start, max(sliver, share(part.Bytes, space.Capacity))
+			const minWidth = 0.4 // so that a small share is still visible
+			part.Start, part.Width = start, max(minWidth, share(part.Bytes, space.Capacity))
 			start += part.Width
 		}
 	}

@@ -21,58 +21,58 @@ import (
 )
 
 const (
-	// loginPatience outlasts an election. A person then wants to hear what is wrong.
-	loginPatience = 10 * time.Second
-	pagePatience  = time.Minute
-	maxForm       = 64 << 10
+	// loginTimeout is longer than an election. After it, the user gets an error page.
+	loginTimeout = 10 * time.Second
+	pageTimeout  = time.Minute
+	maxForm      = 64 << 10
 )
 
 var errNoAnswer = rpc.Errorf(rpc.Code_UNAVAILABLE, "no namenode leads, or the leader does not answer: see whether a majority of the namenodes is running")
 
-// Register adds the pages to a namenode's server, or what they need of a datanode to its server.
-func Register(site *web.Server) {
-	if site.Node.Role == rpc.RoleDatanode {
-		registerTransfers(site)
+// Register adds the pages to a namenode's server. To a datanode's it adds uploads and downloads.
+func Register(server *web.Server) {
+	if server.Node.Role == rpc.RoleDatanode {
+		registerTransfers(server)
 		return
 	}
-	site.Mux.HandleFunc("GET /static/{name}", serveStatic)
-	for pattern, serve := range map[string]func(*visit) error{
-		"GET /targets": (*visit).targets,
-		"GET /login":   (*visit).loginPage,
-		"POST /login":  (*visit).login,
-		"POST /logout": (*visit).logout,
+	server.Mux.HandleFunc("GET /static/{name}", serveStatic)
+	for pattern, serve := range map[string]func(*request) error{
+		"GET /targets": (*request).targets,
+		"GET /login":   (*request).loginPage,
+		"POST /login":  (*request).login,
+		"POST /logout": (*request).logout,
 	} {
-		site.Mux.Handle(pattern, handler(site, serve))
+		server.Mux.Handle(pattern, handler(server, serve))
 	}
-	for pattern, serve := range map[string]func(*visit) error{
-		"GET /{$}":                 (*visit).overview,
-		"GET /datanodes":           (*visit).datanodes,
-		"GET /datanodes/{name}":    (*visit).datanode,
-		"GET /risk":                (*visit).risk,
-		"GET /files/{path...}":     (*visit).files,
-		"GET /download/{path...}":  (*visit).download,
-		"POST /upload/{path...}":   (*visit).upload,
-		"POST /mkdir/{path...}":    (*visit).mkdir,
-		"POST /delete/{path...}":   (*visit).remove,
-		"POST /protect/{path...}":  (*visit).protect,
-		"GET /trash":               (*visit).trash,
-		"POST /trash/empty":        (*visit).emptyTrash,
-		"POST /restore/{path...}":  (*visit).restore,
-		"GET /snapshots":           (*visit).snapshots,
-		"POST /snapshot/{path...}": (*visit).takeSnapshot,
-		"POST /rollback/{path...}": (*visit).rollBack,
-		"POST /forget/{path...}":   (*visit).deleteSnapshot,
+	for pattern, serve := range map[string]func(*request) error{
+		"GET /{$}":                 (*request).overview,
+		"GET /datanodes":           (*request).datanodes,
+		"GET /datanodes/{name}":    (*request).datanode,
+		"GET /risk":                (*request).risk,
+		"GET /files/{path...}":     (*request).files,
+		"GET /download/{path...}":  (*request).download,
+		"POST /upload/{path...}":   (*request).upload,
+		"POST /mkdir/{path...}":    (*request).mkdir,
+		"POST /delete/{path...}":   (*request).remove,
+		"POST /protect/{path...}":  (*request).setRedundancy,
+		"GET /trash":               (*request).trash,
+		"POST /trash/empty":        (*request).emptyTrash,
+		"POST /restore/{path...}":  (*request).restore,
+		"GET /snapshots":           (*request).snapshots,
+		"POST /snapshot/{path...}": (*request).takeSnapshot,
+		"POST /rollback/{path...}": (*request).rollBack,
+		"POST /forget/{path...}":   (*request).deleteSnapshot,
 	} {
-		site.Mux.Handle(pattern, handler(site, loggedIn(serve)))
+		server.Mux.Handle(pattern, handler(server, loggedIn(serve)))
 	}
 }
 
-// visit is one request for a page.
-type visit struct {
-	site *web.Server
-	dfs  *client.Client
-	w    http.ResponseWriter
-	r    *http.Request
+// request is one request for a page, or for a change.
+type request struct {
+	server *web.Server
+	dfs    *client.Client
+	writer http.ResponseWriter
+	http   *http.Request
 	// ctx acts for the user, once loggedIn has found who that is.
 	ctx   context.Context
 	token string
@@ -83,27 +83,27 @@ type visit struct {
 	owners      owners.Names
 }
 
-func handler(site *web.Server, serve func(*visit) error) http.Handler {
-	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		r.Body = http.MaxBytesReader(w, r.Body, maxForm)
-		v := &visit{site: site, dfs: site.Client, w: w, r: r, ctx: r.Context(), path: path.Clean("/" + r.PathValue("path"))}
-		if err := serve(v); err != nil {
-			v.fail(err)
+func handler(server *web.Server, serve func(*request) error) http.Handler {
+	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
+		in.Body = http.MaxBytesReader(w, in.Body, maxForm)
+		r := &request{server: server, dfs: server.Client, writer: w, http: in, ctx: in.Context(), path: path.Clean("/" + in.PathValue("path"))}
+		if err := serve(r); err != nil {
+			r.fail(err)
 		}
 	}))
 }
 
 // loggedIn serves only the bearer of a good token. A change has no time limit.
-func loggedIn(serve func(*visit) error) func(*visit) error {
-	return func(v *visit) error {
-		ctx, cancel := context.WithCancel(v.ctx)
+func loggedIn(serve func(*request) error) func(*request) error {
+	return func(r *request) error {
+		ctx, cancel := context.WithCancel(r.ctx)
 		defer cancel()
-		if v.r.Method != http.MethodPost {
-			defer time.AfterFunc(pagePatience, cancel).Stop()
+		if r.http.Method != http.MethodPost {
+			defer time.AfterFunc(pageTimeout, cancel).Stop()
 		}
-		err := v.authenticate(ctx, cancel, v.presentedToken())
+		err := r.authenticate(ctx, cancel, r.presentedToken())
 		if err == nil {
-			err = serve(v)
+			err = serve(r)
 		}
 		if err != nil && ctx.Err() != nil {
 			return errNoAnswer
@@ -112,15 +112,15 @@ func loggedIn(serve func(*visit) error) func(*visit) error {
 	}
 }
 
-func (v *visit) status() (*rpc.ClusterStatus, error) {
-	return v.dfs.Admin().Status(v.ctx, &rpc.Empty{})
+func (r *request) status() (*rpc.ClusterStatus, error) {
+	return r.dfs.Admin().Status(r.ctx, &rpc.Empty{})
 }
 
-func (v *visit) statusAndActivity() (*rpc.ClusterStatus, *rpc.ClusterActivity, error) {
-	status, err := v.status()
+func (r *request) statusAndActivity() (*rpc.ClusterStatus, *rpc.ClusterActivity, error) {
+	status, err := r.status()
 	if err != nil {
 		return nil, nil, err
 	}
-	activity, err := v.dfs.Admin().Activity(v.ctx, &rpc.ActivityRequest{})
+	activity, err := r.dfs.Admin().Activity(r.ctx, &rpc.ActivityRequest{})
 	return status, activity, err
 }

@@ -23,13 +23,13 @@ func FuzzLocalURL(f *testing.F) {
 	})
 }
 
-func FuzzLink(f *testing.F) {
+func FuzzRouteURL(f *testing.F) {
 	for _, seed := range []string{"", "a b/c%41?#;+", "\xff\n", `..\%2e%2e`} {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
 		name = path.Clean("/" + name)
-		if address, err := url.Parse(link("files", name)); err != nil || address.Path != "/files"+name {
+		if address, err := url.Parse(routeURL("files", name)); err != nil || address.Path != "/files"+name {
 			t.Errorf("the link to %q leads to %v: %v", name, address, err)
 		}
 	})

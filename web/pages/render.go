@@ -13,15 +13,15 @@ import (
 	"strings"
 	"sync"
 
+	"dfs/gateway"
 	"dfs/internal/printable"
 	"dfs/rpc"
-	"dfs/web"
 )
 
 //go:embed templates static
 var assets embed.FS
 
-// templates are parsed at the first page, so that no command pays for them.
+// templates are parsed at the first page, so that other commands start faster.
 var templates = sync.OnceValue(func() *template.Template {
 	return template.Must(template.New("").Funcs(functions()).ParseFS(assets, "templates/*.html"))
 })
@@ -31,8 +31,8 @@ func serveStatic(w http.ResponseWriter, r *http.Request) {
 	http.ServeFileFS(w, r, assets, "static/"+r.PathValue("name"))
 }
 
-// frame is what every template is given.
-type frame struct {
+// templateData is what every template is given.
+type templateData struct {
 	Title, Section, Notice string
 	User                   *rpc.Credential // nil unless logged in
 	Page                   any             // each template has a type of its own
@@ -41,30 +41,30 @@ type frame struct {
 // sections gives the tab of each page that has none of its own.
 var sections = map[string]string{"directory": "files", "file": "files", "datanode": "datanodes"}
 
-func (v *visit) render(name, title string, page any) error {
-	return v.renderAs(http.StatusOK, name, title, page)
+func (r *request) render(name, title string, page any) error {
+	return r.renderAs(http.StatusOK, name, title, page)
 }
 
-func (v *visit) renderAs(status int, name, title string, page any) error {
-	notice, _ := url.QueryUnescape(v.cookieValue("notice"))
-	if v.scripted() {
+func (r *request) renderAs(status int, name, title string, page any) error {
+	notice, _ := url.QueryUnescape(r.cookieValue("notice"))
+	if r.fromScript() {
 		notice = "" // it is for the page that another tab is about to show
 	}
 	var body bytes.Buffer
 	section := cmp.Or(sections[name], name)
-	if err := templates().ExecuteTemplate(&body, name+".html", frame{title, section, notice, web.Bearer(v.ctx), page}); err != nil {
-		v.site.Logger.Error("cannot render a page", "page", name, "error", err)
+	if err := templates().ExecuteTemplate(&body, name+".html", templateData{title, section, notice, gateway.Bearer(r.ctx), page}); err != nil {
+		r.server.Logger.Error("cannot render a page", "page", name, "error", err)
 		return err
 	}
 	if notice != "" {
-		http.SetCookie(v.w, v.cookie("notice", ""))
+		http.SetCookie(r.writer, r.cookie("notice", ""))
 	}
-	header := v.w.Header()
+	header := r.writer.Header()
 	header.Set("Content-Type", "text/html; charset=utf-8")
-	header.Set("Content-Security-Policy", policy(v.datanodeURL))
+	header.Set("Content-Security-Policy", policy(r.datanodeURL))
 	header.Set("Cross-Origin-Opener-Policy", "same-origin")
-	v.w.WriteHeader(status)
-	_, _ = body.WriteTo(v.w) // the browser has gone
+	r.writer.WriteHeader(status)
+	_, _ = body.WriteTo(r.writer) // the browser has gone
 	return nil
 }
 
@@ -79,29 +79,29 @@ func policy(datanodeURL string) string {
 		}
 	}
 	return "default-src 'none'; script-src 'self'; style-src 'self'; img-src " + peers + "; connect-src " + peers +
-		"; form-action 'self'; base-uri 'none'; frame-ancestors 'none'"
+		"; form-action 'self'; base-uri 'none'; templateData-ancestors 'none'"
 }
 
-// scripted says that the page's script is asking, and not the user.
-func (v *visit) scripted() bool { return v.r.Header.Get("X-Requested-With") != "" }
+// fromScript says that the page's script is queries, and not the user.
+func (r *request) fromScript() bool { return r.http.Header.Get("X-Requested-With") != "" }
 
-func (v *visit) redirect(address string) error {
-	v.w.Header().Set("Location", address)
-	v.w.WriteHeader(http.StatusSeeOther)
+func (r *request) redirect(address string) error {
+	r.writer.Header().Set("Location", address)
+	r.writer.WriteHeader(http.StatusSeeOther)
 	return nil
 }
 
 // maxNotice keeps a notice within a cookie, even if every byte must be escaped.
 const maxNotice = 1000
 
-// done ends a change. The next page says what happened.
-func (v *visit) done(address, format string, args ...any) error {
+// done answers a change with a redirect. The next page shows the message.
+func (r *request) done(address, format string, args ...any) error {
 	notice := printable.Text(fmt.Sprintf(format, args...))
 	if len(notice) > maxNotice {
 		notice = strings.ToValidUTF8(notice[:maxNotice], "") + "…"
 	}
-	http.SetCookie(v.w, v.cookie("notice", url.QueryEscape(notice)))
-	return v.redirect(address)
+	http.SetCookie(r.writer, r.cookie("notice", url.QueryEscape(notice)))
+	return r.redirect(address)
 }
 
 type failureView struct {
@@ -111,30 +111,30 @@ type failureView struct {
 	Back    string
 }
 
-// fail shows an error. One who is not logged in is asked to, and then comes back.
-func (v *visit) fail(err error) {
+// fail shows an error. A user who is not logged in gets the login page, which then leads back here.
+func (r *request) fail(err error) {
 	code, view := rpc.CodeOf(err), failureView{Reason: rpc.AsError(err).Error(), Back: "/"}
 	if cause, ok := errors.AsType[*fs.PathError](err); ok {
 		view.Path = cause.Path
 	}
-	if referrer, err := url.Parse(v.r.Referer()); err == nil && referrer.Host == v.r.Host {
+	if referrer, err := url.Parse(r.http.Referer()); err == nil && referrer.Host == r.http.Host {
 		view.Back = localURL(referrer.RequestURI())
 	}
 	title := "That did not work"
 	switch {
-	case v.scripted():
-		http.Error(v.w, sentence(view.Reason), code.HTTPStatus())
+	case r.fromScript():
+		http.Error(r.writer, sentence(view.Reason), code.HTTPStatus())
 		return
 	case code == rpc.Code_UNAUTHENTICATED:
-		login := loginView{Next: localURL(v.r.URL.RequestURI())}
-		if v.r.Method == http.MethodPost {
+		login := loginView{Next: localURL(r.http.URL.RequestURI())}
+		if r.http.Method == http.MethodPost {
 			login.Next = view.Back
 		}
-		if v.presentedToken() != "" {
+		if r.presentedToken() != "" {
 			login.Problem = "Your token has expired, or has been revoked."
 		}
-		v.ctx = v.r.Context()
-		_ = v.renderAs(code.HTTPStatus(), "login", "Log in", login)
+		r.ctx = r.http.Context()
+		_ = r.renderAs(code.HTTPStatus(), "login", "Log in", login)
 		return
 	case code == rpc.Code_NOT_FOUND:
 		title, view.Missing = "Not found", view.Path != ""
@@ -143,7 +143,7 @@ func (v *visit) fail(err error) {
 	case code == rpc.Code_UNAVAILABLE || code == rpc.Code_NOT_LEADER:
 		title = "The cluster is not answering"
 	}
-	if v.renderAs(code.HTTPStatus(), "failure", title, view) != nil {
-		http.Error(v.w, view.Reason, code.HTTPStatus())
+	if r.renderAs(code.HTTPStatus(), "failure", title, view) != nil {
+		http.Error(r.writer, view.Reason, code.HTTPStatus())
 	}
 }

@@ -19,7 +19,7 @@ const (
 
 type riskView struct {
 	Under string
-	// Blocks is the whole cluster's, and Files what the user may see of it.
+	// Blocks covers the whole cluster. Files lists only the files that the user may see.
 	Blocks   *rpc.BlockHealth
 	Starting bool
 	Files    []riskyFile
@@ -33,7 +33,7 @@ type riskyFile struct {
 	verdict       rpc.FileHealth_Verdict
 }
 
-// Verdict words the file's verdict. A healthy file is listed only for where its replicas lie.
+// Verdict returns the file's label. A healthy file is listed only if its replicas are badly placed.
 func (f riskyFile) Verdict() verdictView {
 	if f.verdict == rpc.FileHealth_HEALTHY {
 		return verdictView{"note", "note"}
@@ -41,23 +41,24 @@ func (f riskyFile) Verdict() verdictView {
 	return verdicts[f.verdict]
 }
 
-func (v *visit) risk() error {
-	status, err := v.status()
+func (r *request) risk() error {
+	status, err := r.status()
 	if err != nil {
 		return err
 	}
 	blocks := status.Health
-	view := riskView{Under: path.Clean("/" + v.r.FormValue("under")), Blocks: blocks, Starting: status.SafeMode == rpc.SafeMode_SAFE_MODE_STARTING}
+	view := riskView{Under: path.Clean("/" + r.http.FormValue("under")), Blocks: blocks, Starting: status.SafeMode == rpc.SafeMode_SAFE_MODE_STARTING}
 	if !view.Starting && blocks.Missing+blocks.UnderReplicated+blocks.Misplaced+blocks.CorruptReplicas > 0 {
-		ctx, cancel := context.WithTimeout(v.ctx, searchTime)
+		ctx, cancel := context.WithTimeout(r.ctx, searchTime)
 		defer cancel()
-		_, err := v.dfs.Fsck(ctx, view.Under, false, view.add)
-		if view.Partial = errors.Is(ctx.Err(), context.DeadlineExceeded); err != nil && !view.Partial {
+		_, err := r.dfs.Fsck(ctx, view.Under, false, view.add)
+		view.Partial = errors.Is(ctx.Err(), context.DeadlineExceeded)
+		if err != nil && !view.Partial {
 			return err
 		}
 		view.keepWorst()
 	}
-	return v.render("risk", "Files at risk", &view)
+	return r.render("risk", "Files at risk", &view)
 }
 
 func (view *riskView) add(health *rpc.FileHealth) error {
@@ -71,7 +72,8 @@ func (view *riskView) add(health *rpc.FileHealth) error {
 		}
 	}
 	view.Found++
-	if view.Files = append(view.Files, file); len(view.Files) == 2*maxRisks {
+	view.Files = append(view.Files, file)
+	if len(view.Files) == 2*maxRisks {
 		view.keepWorst()
 	}
 	return nil

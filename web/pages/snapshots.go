@@ -22,13 +22,13 @@ type snapshotView struct {
 	Time            int64
 }
 
-func (v *visit) snapshots() error {
-	all, err := v.dfs.Snapshots(v.ctx, "")
+func (r *request) snapshots() error {
+	all, err := r.dfs.Snapshots(r.ctx, "")
 	if err != nil {
 		return err
 	}
 	slices.Reverse(all)
-	skip, _ := strconv.Atoi(v.r.FormValue("skip"))
+	skip, _ := strconv.Atoi(r.http.FormValue("skip"))
 	skip = max(0, min(skip, len(all)))
 	var view snapshotsView
 	for _, snapshot := range all[skip:] {
@@ -39,48 +39,48 @@ func (v *visit) snapshots() error {
 		dir, name := string(snapshot.Path), string(snapshot.Name)
 		view.Snapshots = append(view.Snapshots, snapshotView{name, dir, client.SnapshotPath(dir, name), snapshot.Time})
 	}
-	return v.render("snapshots", "Snapshots", view)
+	return r.render("snapshots", "Snapshots", view)
 }
 
-func (v *visit) takeSnapshot() error {
-	name := v.r.PostFormValue("name")
-	if err := v.dfs.CreateSnapshot(v.ctx, v.path, name); err != nil {
+func (r *request) takeSnapshot() error {
+	name := r.http.PostFormValue("name")
+	if err := r.dfs.CreateSnapshot(r.ctx, r.path, name); err != nil {
 		return err
 	}
-	return v.done("/snapshots", "Took the snapshot %s of %s.", name, v.path)
+	return r.done("/snapshots", "Took the snapshot %s of %s.", name, r.path)
 }
 
 // snapshot returns the snapshot that the URL names, as DIR/.snapshot/NAME.
-func (v *visit) snapshot() (dir, name string, err error) {
-	holder := path.Dir(v.path)
+func (r *request) snapshot() (dir, name string, err error) {
+	holder := path.Dir(r.path)
 	if path.Base(holder) != rpc.SnapshotName {
-		return "", "", rpc.Errorf(rpc.Code_INVALID, "%q is not a snapshot", v.path)
+		return "", "", rpc.Errorf(rpc.Code_INVALID, "%q is not a snapshot", r.path)
 	}
-	return path.Dir(holder), path.Base(v.path), nil
+	return path.Dir(holder), path.Base(r.path), nil
 }
 
-func (v *visit) rollBack() error {
-	dir, name, err := v.snapshot()
+func (r *request) rollBack() error {
+	dir, name, err := r.snapshot()
 	if err != nil {
 		return err
 	}
-	if _, err := v.dfs.Stat(v.ctx, v.path); err != nil {
+	if _, err := r.dfs.Stat(r.ctx, r.path); err != nil {
 		return err
 	}
-	outcome, err := v.dfs.RestoreSnapshot(v.ctx, dir, name)
+	outcome, err := r.dfs.RestoreSnapshot(r.ctx, dir, name)
 	if err != nil {
 		return err
 	}
-	return v.done(link("files", dir), "Restored the snapshot %s: %v", name, outcome)
+	return r.done(routeURL("files", dir), "Restored the snapshot %s: %v", name, outcome)
 }
 
-func (v *visit) deleteSnapshot() error {
-	dir, name, err := v.snapshot()
+func (r *request) deleteSnapshot() error {
+	dir, name, err := r.snapshot()
 	if err != nil {
 		return err
 	}
-	if err := v.dfs.DeleteSnapshot(v.ctx, dir, name); err != nil {
+	if err := r.dfs.DeleteSnapshot(r.ctx, dir, name); err != nil {
 		return err
 	}
-	return v.done("/snapshots", "Deleted the snapshot %s of %s.", name, dir)
+	return r.done("/snapshots", "Deleted the snapshot %s of %s.", name, dir)
 }

@@ -13,8 +13,8 @@ type target struct {
 
 // targets tells Prometheus where the nodes and the mounts serve their metrics.
 // Like the metrics, it needs no token.
-func (v *visit) targets() error {
-	status, activity, err := v.statusAndActivity()
+func (r *request) targets() error {
+	status, activity, err := r.statusAndActivity()
 	if err != nil {
 		return err
 	}
@@ -36,6 +36,6 @@ func (v *visit) targets() error {
 	for _, mount := range activity.MountMetrics {
 		add(mount, map[string]string{"role": "mount"})
 	}
-	v.w.Header().Set("Content-Type", "application/json")
-	return json.NewEncoder(v.w).Encode(targets)
+	r.writer.Header().Set("Content-Type", "application/json")
+	return json.NewEncoder(r.writer).Encode(targets)
 }

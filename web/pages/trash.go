@@ -28,16 +28,16 @@ type deletionView struct {
 	Deleted, Expires int64
 }
 
-func (v *visit) trash() error {
+func (r *request) trash() error {
 	var before time.Time
-	if nanoseconds, err := strconv.ParseInt(v.r.FormValue("before"), 10, 64); err == nil {
+	if nanoseconds, err := strconv.ParseInt(r.http.FormValue("before"), 10, 64); err == nil {
 		before = time.Unix(0, nanoseconds)
 	}
-	view, retention := trashView{Under: path.Clean("/" + v.r.FormValue("under"))}, settings.TrashRetention.Get(v.dfs.Settings())
+	view, retention := trashView{Under: path.Clean("/" + r.http.FormValue("under"))}, settings.TrashRetention.Get(r.dfs.Settings())
 	if retention > 0 {
 		view.Retention = strings.ToLower(units.HumanDuration(retention))
 	}
-	deletions, next, err := v.dfs.RecentDeletions(v.ctx, view.Under, before, pageDeletions)
+	deletions, next, err := r.dfs.RecentDeletions(r.ctx, view.Under, before, pageDeletions)
 	if err != nil {
 		return err
 	}
@@ -49,29 +49,29 @@ func (v *visit) trash() error {
 	if !next.IsZero() {
 		view.Next = next.UnixNano()
 	}
-	return v.render("trash", "Trash", view)
+	return r.render("trash", "Trash", view)
 }
 
-func (v *visit) restore() error {
-	restored, err := v.dfs.RestoreFromTrash(v.ctx, v.path)
+func (r *request) restore() error {
+	restored, err := r.dfs.RestoreFromTrash(r.ctx, r.path)
 	if err != nil {
 		return err
 	}
 	if restored.Blocked > 0 {
-		return v.done("/trash", "Left %s in the trash, because something else is now at %s. Move that away, and restore again.",
+		return r.done("/trash", "Left %s in the trash, because something else is now at %s. Move that away, and restore again.",
 			count(uint64(restored.Blocked), "file"), restored.Examples[0])
 	}
-	_, original, _ := client.SplitTrashPath(v.path)
-	if info, err := v.dfs.Lstat(v.ctx, original); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
-		return v.done("/trash", "Restored %s.", original)
+	_, original, _ := client.SplitTrashPath(r.path)
+	if info, err := r.dfs.Lstat(r.ctx, original); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
+		return r.done("/trash", "Restored %s.", original)
 	}
-	return v.done(link("files", original), "Restored %s.", original)
+	return r.done(routeURL("files", original), "Restored %s.", original)
 }
 
-func (v *visit) emptyTrash() error {
-	files, bytes, err := v.dfs.EmptyTrash(v.ctx, client.EmptyOptions{})
+func (r *request) emptyTrash() error {
+	files, bytes, err := r.dfs.EmptyTrash(r.ctx, client.EmptyOptions{})
 	if err != nil {
 		return err
 	}
-	return v.done("/trash", "Deleted %s, holding %s, for good.", count(files, "file"), size(bytes))
+	return r.done("/trash", "Deleted %s, holding %s, for good.", count(files, "file"), size(bytes))
 }

@@ -3,80 +3,26 @@ package webhdfs
 import (
 	"regexp"
 	"syscall"
-	"time"
 
 	"golang.org/x/sys/unix"
 
 	"dfs/client"
-	"dfs/internal/owners"
-	"dfs/rpc"
 )
 
-func (r *request) setAttr(change *rpc.AttrChange) error {
-	_, err := r.call(&rpc.Request{Op: &rpc.Request_SetAttr{SetAttr: &rpc.SetAttr{Ref: client.PathRef(r.path), Change: change}}})
-	return err
-}
-
-func (r *request) setOwner() (err error) {
-	owner, group, change := r.text("owner"), r.text("group"), new(rpc.AttrChange)
+func (r *request) setOwner() error {
+	owner, group := r.text("owner"), r.text("group")
 	if owner == "" && group == "" {
 		return r.missing("owner")
 	}
-	if owner == r.userName(r.bearer.Uid) {
-		change.Uid = new(r.bearer.Uid)
-	} else if owner != "" {
-		change.Uid, err = owners.UserID(owner)
-	}
-	if err == nil && group != "" {
-		change.Gid, err = owners.GroupID(group)
-	}
-	if err != nil {
-		return err
-	}
-	return r.setAttr(change)
+	return r.fs.SetOwner(r.ctx, r.path, owner, group)
 }
 
-// userName calls an ordinary bearer by the name in the token, which this machine need not know.
-func (r *request) userName(uid uint32) string {
-	if uid == r.bearer.Uid && r.bearer.Role == string(rpc.RoleUser) {
-		return r.bearer.Name
-	}
-	return r.names.User(uid)
-}
+func (r *request) setPermission() error { return r.fs.SetPermission(r.ctx, r.path, r.mode(0o755)) }
 
-// setPermission leaves a directory's setgid bit alone, as chmod does: Hadoop cannot see it.
-func (r *request) setPermission() error {
-	info, err := r.dfs.Stat(r.ctx, r.path)
-	if err != nil {
-		return err
-	}
-	mode := r.mode(0o755)
-	if info.IsDir() {
-		mode |= info.Attr.Mode & syscall.S_ISGID
-	}
-	return r.setAttr(&rpc.AttrChange{Mode: &mode})
-}
-
-func (r *request) setTimes() error {
-	nanoseconds := func(milliseconds int64) *int64 {
-		if milliseconds == unset {
-			return nil
-		}
-		return new(milliseconds * int64(time.Millisecond))
-	}
-	return r.setAttr(&rpc.AttrChange{Atime: nanoseconds(r.accessed), Mtime: nanoseconds(r.modified)})
-}
+func (r *request) setTimes() error { return r.fs.SetTimes(r.ctx, r.path, r.modified, r.accessed) }
 
 func (r *request) setReplication() error {
-	_, err := r.locate(client.PathRef(r.path), 0, rpc.MaxFileSize) // HDFS answers false for a directory
-	switch {
-	case err != nil:
-	case r.replication == 0:
-		err = r.dfs.RemoveXattr(r.ctx, r.path, rpc.ReplicationXattr)
-	default:
-		err = r.dfs.SetReplication(r.ctx, r.path, int(r.replication))
-	}
-	return r.verdict(err, rpc.Code_NOT_FOUND)
+	return r.replyBoolean(r.fs.SetReplication(r.ctx, r.path, int(r.replication)))
 }
 
 var actionPattern = regexp.MustCompile(`^[r-][w-][x-]$`)
@@ -91,7 +37,7 @@ func (r *request) checkAccess() error {
 			access |= bit
 		}
 	}
-	_, err := r.site.Access(r.ctx, r.path, access)
+	_, err := r.dfs.ByRef().Access(r.ctx, client.PathRef(r.path), access)
 	return err
 }
 

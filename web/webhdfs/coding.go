@@ -2,12 +2,12 @@ package webhdfs
 
 import (
 	"encoding/json"
-	"strings"
 
+	"dfs/gateway/hadoop"
 	"dfs/rpc"
 )
 
-// ecPolicy is a coding, described as the one of HDFS's that has as many shards.
+// ecPolicy is a hadoop.Policy in JSON.
 type ecPolicy struct {
 	CellSize int      `json:"cellSize"`
 	Codec    string   `json:"codecName"`
@@ -18,20 +18,11 @@ type ecPolicy struct {
 	Parity   uint32   `json:"numParityUnits"`
 }
 
-var policies = []ecPolicy{
-	{ID: 1, Name: "RS-6-3-1024k", Data: 6, Parity: 3, Codec: "rs", CellSize: 1 << 20},
-	{ID: 2, Name: "RS-3-2-1024k", Data: 3, Parity: 2, Codec: "rs", CellSize: 1 << 20},
-	{ID: 5, Name: "RS-10-4-1024k", Data: 10, Parity: 4, Codec: "rs", CellSize: 1 << 20},
-}
-
-// policyOf returns nil for replicas.
-func policyOf(coding *rpc.Coding) *ecPolicy {
-	for i, policy := range policies {
-		if policy.Data == coding.GetData() && policy.Parity == coding.GetParity() {
-			return &policies[i]
-		}
+func policyJSON(policy *hadoop.Policy) *ecPolicy {
+	if policy == nil {
+		return nil
 	}
-	return nil
+	return &ecPolicy{ID: policy.ID, Name: policy.Name, Data: policy.Data, Parity: policy.Parity, Codec: hadoop.Codec, CellSize: hadoop.CellSize}
 }
 
 func (r *request) getCoding() error {
@@ -39,16 +30,14 @@ func (r *request) getCoding() error {
 	if err != nil {
 		return err
 	}
-	return json.NewEncoder(r.json()).Encode(policyOf(info.Attr.Coding))
+	return json.NewEncoder(r.json()).Encode(policyJSON(hadoop.PolicyOf(info.Attr.Coding)))
 }
 
-// setCoding takes HDFS's names and ours.
 func (r *request) setCoding() error {
 	if err := r.require("ecpolicy"); err != nil {
 		return err
 	}
-	name := strings.TrimSuffix(strings.ToLower(r.text("ecpolicy")), "-1024k")
-	return r.dfs.SetXattr(r.ctx, r.path, rpc.CodingXattr, []byte(name))
+	return r.fs.SetPolicy(r.ctx, r.path, r.text("ecpolicy"))
 }
 
 func (r *request) unsetCoding() error { return r.dfs.RemoveXattr(r.ctx, r.path, rpc.CodingXattr) }
@@ -59,12 +48,12 @@ func (r *request) listCodings() error {
 		State  string   `json:"state"`
 	}
 	var all []policyInfo
-	for _, policy := range policies {
-		all = append(all, policyInfo{policy, "ENABLED"})
+	for _, policy := range hadoop.Policies {
+		all = append(all, policyInfo{*policyJSON(policy), "ENABLED"})
 	}
 	return reply(r, "ErasureCodingPolicies", map[string][]policyInfo{"ErasureCodingPolicyInfo": all})
 }
 
 func (r *request) listCodecs() error {
-	return reply(r, "ErasureCodingCodecs", map[string]string{"rs": "dfs"})
+	return reply(r, "ErasureCodingCodecs", map[string]string{hadoop.Codec: "dfs"})
 }

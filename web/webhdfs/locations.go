@@ -8,61 +8,9 @@ import (
 	"path"
 	"strconv"
 
-	"golang.org/x/sys/unix"
-
-	"dfs/client"
+	"dfs/gateway/hadoop"
 	"dfs/rpc"
 )
-
-// span is what Hadoop takes for a block: an extent or, without holders, a hole.
-// Its schedulers fail on an offset that no block covers.
-type span struct {
-	offset, length, block uint64
-	holders               []*rpc.Holder
-}
-
-func (s span) lost() bool { return s.block != 0 && len(s.holders) == 0 }
-
-// spans passes on the spans of a file that overlap a range, in order.
-func (r *request) spans(file *rpc.Attr, start, length uint64, use func(span) error) error {
-	ref := &rpc.Ref{Inode: file.Inode, Snapshot: file.Snapshot}
-	for at, end := start, min(start+length, file.Size); at < end; {
-		found, err := r.locate(ref, unix.R_OK, at)
-		if err != nil {
-			return err
-		}
-		page := pageOf(found.Layout, at)
-		if len(page) == 0 { // it was cut shorter meanwhile
-			return nil
-		}
-		for _, next := range page {
-			if at >= end {
-				break
-			}
-			if err := use(next); err != nil {
-				return err
-			}
-			at = next.offset + next.length
-		}
-	}
-	return nil
-}
-
-// pageOf returns the spans of a layout that was asked for from an offset.
-func pageOf(layout *rpc.Layout, at uint64) (spans []span) {
-	holeUntil := func(end uint64) {
-		if at < end {
-			spans = append(spans, span{offset: at, length: end - at})
-		}
-	}
-	for i, extent := range layout.Extents {
-		holeUntil(extent.Offset)
-		spans = append(spans, span{extent.Offset, extent.Length, extent.Block, layout.Locations[i].Holders})
-		at = extent.End()
-	}
-	holeUntil(layout.End)
-	return spans
-}
 
 type datanodeInfo struct {
 	AdminState string `json:"adminState"`
@@ -77,7 +25,7 @@ type datanodeInfo struct {
 	Port       int    `json:"xferPort"`
 }
 
-// describeDatanode names a node by its web server's port, which every node has.
+// describeDatanode gives the port of the node's web server as its port, because a node may have no other.
 func describeDatanode(node *rpc.Datanode) datanodeInfo {
 	info := datanodeInfo{AdminState: "NORMAL", Host: node.Place.GetHost(), Rack: node.Place.GetRack(), ID: node.Name}
 	if web, err := url.Parse(node.Http); err == nil {
@@ -93,10 +41,10 @@ func describeDatanode(node *rpc.Datanode) datanodeInfo {
 	return info
 }
 
-// each returns something of each holder of a span. It is never nil, which would be JSON's null.
-func each[T any](s span, what func(datanodeInfo) T) []T {
-	all := make([]T, len(s.holders))
-	for i, holder := range s.holders {
+// perHolder returns a value for each datanode that holds a block. It never returns nil, which JSON would show as null.
+func perHolder[T any](block hadoop.Block, what func(datanodeInfo) T) []T {
+	all := make([]T, len(block.Holders))
+	for i, holder := range block.Holders {
 		all[i] = what(describeDatanode(holder.Node))
 	}
 	return all
@@ -116,17 +64,17 @@ type blockLocation struct {
 }
 
 func (r *request) blockLocations() error {
-	found, err := r.locate(client.PathRef(r.path), unix.R_OK, rpc.MaxFileSize)
+	file, err := r.fs.Readable(r.ctx, r.path)
 	if err != nil {
 		return err
 	}
 	return replyList(r, `{"BlockLocations":{"BlockLocation":`, "}}", func(add func(blockLocation) error) error {
-		return r.spans(found.Attr, uint64(r.offset), uint64(r.length), func(s span) error {
+		return r.fs.Blocks(r.ctx, file, uint64(r.offset), uint64(r.length), func(block hadoop.Block) error {
 			return add(blockLocation{
-				Offset: s.offset, Length: s.length, Corrupt: s.lost(), StorageTypes: each(s, onDisk),
-				Hosts:         each(s, func(node datanodeInfo) string { return node.Host }),
-				Names:         each(s, func(node datanodeInfo) string { return node.Name }),
-				TopologyPaths: each(s, func(node datanodeInfo) string { return path.Join(node.Rack, node.Name) }),
+				Offset: block.Offset, Length: block.Length, Corrupt: block.Missing(), StorageTypes: perHolder(block, onDisk),
+				Hosts:         perHolder(block, func(node datanodeInfo) string { return node.Host }),
+				Names:         perHolder(block, func(node datanodeInfo) string { return node.Name }),
+				TopologyPaths: perHolder(block, func(node datanodeInfo) string { return path.Join(node.Rack, node.Name) }),
 			})
 		})
 	})
@@ -147,33 +95,32 @@ type locatedBlock struct {
 	StorageTypes []string          `json:"storageTypes"`
 }
 
-func locatedBlockOf(s span) *locatedBlock {
+func locatedBlockOf(block hadoop.Block) *locatedBlock {
 	b := &locatedBlock{
-		Offset: s.offset, Corrupt: s.lost(), StorageTypes: each(s, onDisk),
-		Locations: each(s, func(node datanodeInfo) datanodeInfo { return node }),
+		Offset: block.Offset, Corrupt: block.Missing(), StorageTypes: perHolder(block, onDisk),
+		Locations: perHolder(block, func(node datanodeInfo) datanodeInfo { return node }),
 		Token:     map[string]string{"urlString": "AAAAAA"}, // an empty one
 	}
-	b.Block.ID, b.Block.Pool, b.Block.Length = int64(s.block), "dfs", s.length
+	b.Block.ID, b.Block.Pool, b.Block.Length = int64(block.ID), "dfs", block.Length
 	return b
 }
 
 func (r *request) locatedBlocks() error {
-	found, err := r.locate(client.PathRef(r.path), unix.R_OK, rpc.MaxFileSize)
+	file, err := r.fs.Readable(r.ctx, r.path)
 	if err != nil {
 		return err
 	}
-	size := found.Attr.Size
-	var last *locatedBlock
-	err = r.spans(found.Attr, max(size, 1)-1, 1, func(s span) error {
-		last = locatedBlockOf(s)
-		return nil
-	})
+	lastBlock, err := r.fs.LastBlock(r.ctx, file)
 	if err != nil {
 		return err
+	}
+	var last *locatedBlock
+	if lastBlock != nil {
+		last = locatedBlockOf(*lastBlock)
 	}
 	before := fmt.Sprintf(`{"LocatedBlocks":{"fileLength":%d,"isLastBlockComplete":true,"isUnderConstruction":false,`+
-		`"lastLocatedBlock":%s,"locatedBlocks":`, size, literal(last))
+		`"lastLocatedBlock":%s,"locatedBlocks":`, file.Size, literal(last))
 	return replyList(r, before, "}}", func(add func(*locatedBlock) error) error {
-		return r.spans(found.Attr, uint64(r.offset), uint64(r.length), func(s span) error { return add(locatedBlockOf(s)) })
+		return r.fs.Blocks(r.ctx, file, uint64(r.offset), uint64(r.length), func(block hadoop.Block) error { return add(locatedBlockOf(block)) })
 	})
 }

@@ -9,26 +9,21 @@ import (
 	"strconv"
 	"strings"
 
+	"dfs/gateway/hadoop"
 	"dfs/rpc"
 )
 
-const (
-	// unset stands for a number that was not given.
-	unset = -1
-	// keepQuota is what Hadoop sends for a quota that is to stay as it is. -1 removes one.
-	keepQuota = math.MaxInt64
-	// maxTime is the last millisecond that a file's times can hold.
-	maxTime = math.MaxInt64 / 1_000_000
-)
+// unset stands for a number that was not given.
+const unset = -1
 
-// params is a request's query. As in HDFS, its names are of any case, unknown ones
-// are ignored, and a bad value is refused even if the operation has no use for it.
+// params is a request's query. As in HDFS, names may be in any case, and unknown names
+// are ignored. A bad value is refused even if the operation does not use it.
 type params struct {
 	values url.Values
 	op     string
 
 	offset, length, newLength int64
-	replication, blockSize    int64 // 0 inherits
+	replication, blockSize    int64 // 0 means the directory's
 	permission                int64
 	modified, accessed        int64 // in milliseconds
 	nameQuota, spaceQuota     int64
@@ -61,10 +56,10 @@ func parseParams(query string) (params, error) {
 		p.number(&p.newLength, "newlength", unset, 0, math.MaxInt64),
 		p.number(&p.replication, "replication", 0, 1, math.MaxInt16),
 		p.number(&p.blockSize, "blocksize", 0, 1, math.MaxInt64),
-		p.number(&p.modified, "modificationtime", unset, unset, maxTime),
-		p.number(&p.accessed, "accesstime", unset, unset, maxTime),
-		p.number(&p.nameQuota, "namespacequota", keepQuota, -1, keepQuota),
-		p.number(&p.spaceQuota, "storagespacequota", keepQuota, -1, keepQuota),
+		p.number(&p.modified, "modificationtime", hadoop.KeepTime, hadoop.KeepTime, hadoop.MaxTime),
+		p.number(&p.accessed, "accesstime", hadoop.KeepTime, hadoop.KeepTime, hadoop.MaxTime),
+		p.number(&p.nameQuota, "namespacequota", hadoop.KeepQuota, hadoop.NoQuota, hadoop.KeepQuota),
+		p.number(&p.spaceQuota, "storagespacequota", hadoop.KeepQuota, hadoop.NoQuota, hadoop.KeepQuota),
 		p.number(&p.fileID, "fileid", 0, 1, math.MaxInt64),
 		p.parsePermission(),
 		p.flag(&p.overwrite, "overwrite", false),
@@ -84,8 +79,8 @@ func (p *params) given(name string) (string, bool) {
 	return text, text != "" && text != "null"
 }
 
-func (p *params) number(into *int64, name string, standard, least, most int64) (err error) {
-	*into = standard
+func (p *params) number(into *int64, name string, byDefault, least, most int64) (err error) {
+	*into = byDefault
 	if text, ok := p.given(name); ok {
 		if *into, err = strconv.ParseInt(text, 10, 64); err != nil || *into < least || *into > most {
 			return errBadValue(name, text, "a whole number from "+strconv.FormatInt(least, 10)+" to "+strconv.FormatInt(most, 10))
@@ -94,8 +89,8 @@ func (p *params) number(into *int64, name string, standard, least, most int64) (
 	return nil
 }
 
-func (p *params) flag(into *bool, name string, standard bool) error {
-	*into = standard
+func (p *params) flag(into *bool, name string, byDefault bool) error {
+	*into = byDefault
 	if text, ok := p.given(name); ok {
 		if *into = strings.EqualFold(text, "true"); !*into && !strings.EqualFold(text, "false") {
 			return errBadValue(name, text, "true or false")
@@ -104,14 +99,11 @@ func (p *params) flag(into *bool, name string, standard bool) error {
 	return nil
 }
 
-// hadoopModes is the bits of a mode that Hadoop knows: all but setuid and setgid.
-const hadoopModes = 0o1777
-
 func (p *params) parsePermission() error {
 	p.permission = unset
 	if text, ok := p.given("permission"); ok {
 		mode, err := strconv.ParseUint(text, 8, 32)
-		if err != nil || mode > hadoopModes {
+		if err != nil || mode > hadoop.ModeBits {
 			return errBadValue("permission", text, "an octal mode up to 1777")
 		}
 		p.permission = int64(mode)
@@ -119,9 +111,9 @@ func (p *params) parsePermission() error {
 	return nil
 }
 
-func (p *params) mode(standard uint32) uint32 {
+func (p *params) mode(byDefault uint32) uint32 {
 	if p.permission == unset {
-		return standard
+		return byDefault
 	}
 	return uint32(p.permission)
 }
@@ -140,13 +132,13 @@ func (p *params) require(names ...string) error {
 	return nil
 }
 
-// items returns the parts of a value that has commas between them.
+// items splits a value at its commas.
 func (p *params) items(name string) []string {
 	return strings.FieldsFunc(p.text(name), func(r rune) bool { return r == ',' })
 }
 
-// words returns a list of keywords, in capitals.
-func (p *params) words(name string, known ...string) ([]string, error) {
+// keywords returns a list of keywords, in capitals.
+func (p *params) keywords(name string, known ...string) ([]string, error) {
 	words := p.items(name)
 	for i, word := range words {
 		if words[i] = strings.ToUpper(strings.TrimSpace(word)); !slices.Contains(known, words[i]) {

@@ -1,15 +1,10 @@
 package webhdfs
 
 import (
-	"bytes"
-	"crypto/md5"
-	"encoding/binary"
-	"math/rand/v2"
-	"slices"
 	"testing"
 
+	"dfs/gateway/hadoop"
 	"dfs/rpc"
-	"dfs/rpc/crc"
 )
 
 func FuzzParams(f *testing.F) {
@@ -23,7 +18,7 @@ func FuzzParams(f *testing.F) {
 			}
 			return
 		}
-		if p.offset < 0 || p.length < 0 || p.mode(0) > hadoopModes || p.modified > maxTime {
+		if p.offset < 0 || p.length < 0 || p.mode(0) > hadoop.ModeBits || p.modified > hadoop.MaxTime {
 			t.Fatalf("out of range: %+v", p)
 		}
 		// A redirect must mean to the datanode what the request meant.
@@ -32,35 +27,4 @@ func FuzzParams(f *testing.F) {
 			t.Fatalf("%+v became %+v, %v", p, again, err)
 		}
 	})
-}
-
-func TestHDFSSumAgreesWithItsDefinition(t *testing.T) {
-	source := rand.NewChaCha8([32]byte{})
-	random := rand.New(source)
-	for range 200 {
-		data, blockSize := make([]byte, 1+random.IntN(10_000)), 256*(1+random.IntN(8))+random.IntN(2)
-		_, _ = source.Read(data)
-		var digests []byte
-		for block := range slices.Chunk(data, blockSize) {
-			var crcs []byte
-			for chunk := range slices.Chunk(block, hdfsChunk) {
-				crcs = binary.BigEndian.AppendUint32(crcs, crc.Sum(chunk))
-			}
-			digest := md5.Sum(crcs)
-			digests = append(digests, digest[:]...)
-		}
-		room := 32
-		for room < len(digests) {
-			room *= 2
-		}
-		want := md5.Sum(append(digests, make([]byte, room-len(digests))...))
-
-		sum := newHDFSSum(uint64(blockSize))
-		for part := range slices.Chunk(data, 1+random.IntN(3000)) {
-			_, _ = sum.Write(part)
-		}
-		if _, got := sum.finish(); !bytes.HasSuffix(got, want[:]) {
-			t.Fatalf("%d bytes in blocks of %d: %x, want %x", len(data), blockSize, got, want)
-		}
-	}
 }

@@ -9,16 +9,17 @@ import (
 )
 
 // An operation that moves bytes takes two requests. The first is checked and
-// redirected to a datanode, with data=true added. That tells the two apart, as
-// Hadoop's client needs its redirect even from the server that it names.
+// redirected to a datanode, with data=true added. That parameter marks the second
+// request. The server's role cannot, because Hadoop's client expects a redirect even
+// when its first request goes to a datanode.
 
 // isSecondStep says whether this server is to move the bytes.
-func (r *request) isSecondStep() bool { return r.data && r.site.Node.Role == rpc.RoleDatanode }
+func (r *request) isSecondStep() bool { return r.data && r.server.Node.Role == rpc.RoleDatanode }
 
 // redirect sends the request on to a datanode, preferably a holder of the layout. The
-// token goes in the URL, as clients drop an Authorization header on the way.
+// token goes in the URL, because clients drop the Authorization header when they follow a redirect.
 func (r *request) redirect(layout *rpc.Layout) error {
-	base, err := r.site.Datanode(r.ctx, r.http, layout, r.items("excludedatanodes"))
+	base, err := r.server.Datanodes.Choose(r.ctx, r.http, layout, r.items("excludedatanodes"))
 	if err != nil {
 		return err
 	}

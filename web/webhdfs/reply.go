@@ -11,22 +11,23 @@ import (
 	"slices"
 	"strings"
 
+	"dfs/gateway/hadoop"
 	"dfs/rpc"
 	"dfs/web"
 )
 
-// heldBack is how much of a reply is kept before any is sent.
-const heldBack = 16 << 10
+// replyBuffer is how much of a JSON reply is buffered. Until that is full, an error can replace the reply.
+const replyBuffer = 16 << 10
 
 // Write sends a part of the reply.
 func (r *request) Write(p []byte) (int, error) {
 	r.begun = true
-	web.Progress(r.writer)
+	web.ExtendDeadline(r.writer)
 	return r.writer.Write(p)
 }
 
-// declareJSON names no type to Hadoop's client, which does not need one: the build
-// of it that Spark ships lacks a class for parsing any.
+// declareJSON sets the Content-Type, except for Hadoop's client. That client needs none,
+// and the build that Spark ships lacks the class that would parse one.
 func (r *request) declareJSON() {
 	if r.fromHadoop() {
 		r.writer.Header()["Content-Type"] = nil
@@ -39,7 +40,7 @@ func (r *request) declareJSON() {
 func (r *request) json() io.Writer {
 	if r.out == nil {
 		r.declareJSON()
-		r.out = bufio.NewWriterSize(r, heldBack)
+		r.out = bufio.NewWriterSize(r, replyBuffer)
 	}
 	return r.out
 }
@@ -49,7 +50,13 @@ func reply[T any](r *request, name string, value T) error {
 	return json.NewEncoder(r.json()).Encode(map[string]T{name: value})
 }
 
-func (r *request) replyBoolean(value bool) error { return reply(r, "boolean", value) }
+// replyBoolean answers with the result of a call, unless the call failed.
+func (r *request) replyBoolean(value bool, err error) error {
+	if err != nil {
+		return err
+	}
+	return reply(r, "boolean", value)
+}
 
 // replyList answers with an array of any length, inside the JSON of before and
 // after. Produce calls add with each item, and stops if it fails.
@@ -66,33 +73,10 @@ func replyList[T any](r *request, before, after string, produce func(add func(T)
 	return err
 }
 
-// literal returns the JSON of a value of this package, none of which can fail to have one.
+// literal returns a value as JSON. Encoding cannot fail for the types of this package.
 func literal[T any](value T) string {
 	encoded, _ := json.Marshal(value)
 	return string(encoded)
-}
-
-const fileNotFound = "java.io.FileNotFoundException"
-
-// javaClasses names what Hadoop's client should throw. The rest are IOExceptions.
-var javaClasses = map[rpc.Code]string{
-	rpc.Code_NOT_FOUND:       fileNotFound,
-	rpc.Code_STALE:           fileNotFound,
-	rpc.Code_EXISTS:          "org.apache.hadoop.fs.FileAlreadyExistsException",
-	rpc.Code_NOT_DIRECTORY:   "org.apache.hadoop.fs.ParentNotDirectoryException",
-	rpc.Code_NOT_EMPTY:       "org.apache.hadoop.fs.PathIsNotEmptyDirectoryException",
-	rpc.Code_ACCESS_DENIED:   "org.apache.hadoop.security.AccessControlException",
-	rpc.Code_NOT_PERMITTED:   "org.apache.hadoop.security.AccessControlException",
-	rpc.Code_UNAUTHENTICATED: "java.lang.SecurityException",
-	rpc.Code_INVALID:         "java.lang.IllegalArgumentException",
-	rpc.Code_NAME_TOO_LONG:   "java.lang.IllegalArgumentException",
-	rpc.Code_TOO_BIG:         "java.lang.IllegalArgumentException",
-	rpc.Code_UNSUPPORTED:     "java.lang.UnsupportedOperationException",
-	rpc.Code_QUOTA:           "org.apache.hadoop.hdfs.protocol.DSQuotaExceededException",
-	rpc.Code_BUSY:            "org.apache.hadoop.hdfs.protocol.AlreadyBeingCreatedException",
-	rpc.Code_NO_DATA:         "java.io.EOFException",
-	rpc.Code_UNAVAILABLE:     "org.apache.hadoop.ipc.RetriableException",
-	rpc.Code_NOT_LEADER:      "org.apache.hadoop.ipc.RetriableException",
 }
 
 type remoteException struct {
@@ -101,7 +85,7 @@ type remoteException struct {
 	Message   string `json:"message"`
 }
 
-// fail answers with an error, or breaks off a reply that has begun.
+// fail answers with an error, or aborts the connection if the reply has begun.
 func (r *request) fail(err error) {
 	if r.begun {
 		panic(http.ErrAbortHandler)
@@ -126,20 +110,17 @@ func (r *request) explain(err error) (status int, class, message string) {
 	} else if code == rpc.Code_NOT_DIRECTORY && !slices.Contains([]string{"CREATE", "MKDIRS"}, r.op) {
 		code = rpc.Code_NOT_FOUND // or FileSystem.exists would throw
 	}
-	class, known := javaClasses[code]
+	class = hadoop.Exception(code)
 	switch {
 	case code == rpc.Code_UNAUTHENTICATED && r.token != r.presented():
-		// Of a 401, Hadoop's client shows only the word "Unauthorized".
+		// Hadoop's client hides the message of a 401, and shows only "Unauthorized".
 		return http.StatusForbidden, "org.apache.hadoop.security.token.SecretManager$InvalidToken", cause.Error()
 	case r.bearer == nil:
 		message = cause.Error()
-	case class == fileNotFound: // Python's hdfs looks for these words
+	case class == hadoop.FileNotFound: // Python's hdfs looks for these words
 		message = fmt.Sprintf("File does not exist: %s (%v)", subject, cause)
 	default:
 		message = fmt.Sprintf("%s: %v", subject, cause)
-	}
-	if !known {
-		class = "java.io.IOException"
 	}
 	return code.HTTPStatus(), class, message
 }

@@ -10,10 +10,11 @@ import (
 	"time"
 
 	"dfs/client"
+	"dfs/gateway/hadoop"
 	"dfs/rpc"
 )
 
-// allowSnapshot has only to check the path: every directory can have snapshots.
+// allowSnapshot only checks the path, because every directory can have snapshots.
 func (r *request) allowSnapshot() error {
 	_, err := r.dfs.Stat(r.ctx, r.path+"/")
 	return err
@@ -44,7 +45,7 @@ func (r *request) deleteSnapshot() error {
 	return r.dfs.DeleteSnapshot(r.ctx, r.path, r.text("snapshotname"))
 }
 
-// withStatus passes on a directory's status under its own name, unless it has gone meanwhile.
+// withStatus calls use with a directory's status. It skips a directory that has been deleted meanwhile.
 func (r *request) withStatus(dir string, use func(fileStatus) error) error {
 	info, err := r.dfs.Stat(r.ctx, dir)
 	if rpc.CodeOf(err) == rpc.Code_NOT_FOUND {
@@ -72,7 +73,7 @@ func (r *request) listSnapshots() error {
 		for _, snapshot := range snapshots {
 			dir := client.SnapshotPath(r.path, string(snapshot.Name))
 			err := r.withStatus(dir, func(status fileStatus) error {
-				status.Modified = milliseconds(snapshot.Time)
+				status.Modified = hadoop.Milliseconds(snapshot.Time)
 				return add(snapshotStatus{status, dir, snapshot.Id, "ACTIVE"})
 			})
 			if err != nil {
@@ -124,8 +125,8 @@ type difference struct {
 
 var differenceTypes = map[client.DifferenceKind]string{client.Added: "CREATE", client.Removed: "DELETE", client.Modified: "MODIFY"}
 
-// undot returns "" for ".", which is the top of a tree or the present.
-func undot(name string) string {
+// dotToEmpty returns "" for ".". As a path that means the top of the tree, and as a snapshot the current state.
+func dotToEmpty(name string) string {
 	if name == "." {
 		return ""
 	}
@@ -133,11 +134,11 @@ func undot(name string) string {
 }
 
 func (r *request) snapshotDiff() error {
-	from, to := undot(r.text("oldsnapshotname")), undot(r.text("snapshotname"))
+	from, to := dotToEmpty(r.text("oldsnapshotname")), dotToEmpty(r.text("snapshotname"))
 	after := fmt.Sprintf(`,"fromSnapshot":%s,"snapshotRoot":%s,"toSnapshot":%s}}`, literal(from), literal(r.path), literal(to))
 	return replyList(r, `{"SnapshotDiffReport":{"diffList":`, after, func(add func(difference) error) error {
 		return r.dfs.DiffSnapshots(r.ctx, r.path, from, to, func(d client.Difference) {
-			_ = add(difference{undot(d.Path), differenceTypes[d.Kind]}) // a peer that has gone ends the context
+			_ = add(difference{dotToEmpty(d.Path), differenceTypes[d.Kind]}) // if the peer has gone, the context ends the diff
 		})
 	})
 }

@@ -4,11 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"syscall"
-	"time"
 	"unicode/utf8"
 
 	"dfs/client"
+	"dfs/gateway/hadoop"
 	"dfs/rpc"
 )
 
@@ -35,26 +34,20 @@ type fileStatus struct {
 	Type          string    `json:"type"`
 }
 
-func milliseconds(nanoseconds int64) int64 { return time.Unix(0, nanoseconds).UnixMilli() }
+func statusJSON(s hadoop.Status) fileStatus {
+	status := fileStatus{
+		Name: s.Name, ID: s.ID, Type: string(s.Type), Owner: s.Owner, Group: s.Group,
+		Permission: strconv.FormatUint(uint64(s.Permission), 8), Accessed: s.Accessed, Modified: s.Modified,
+		Length: s.Length, BlockSize: s.BlockSize, Replication: s.Replication, Children: s.Children, Target: s.Target,
+	}
+	if s.Policy != nil {
+		status.Coded, status.CodingName, status.Coding = true, s.Policy.Name, policyJSON(s.Policy)
+	}
+	return status
+}
 
 func (r *request) status(name string, attr *rpc.Attr) fileStatus {
-	s := fileStatus{
-		Name: name, ID: attr.Inode, Owner: r.userName(attr.Uid), Group: r.names.Group(attr.Gid),
-		Permission: strconv.FormatUint(uint64(attr.Mode&hadoopModes), 8),
-		Accessed:   milliseconds(attr.Atime), Modified: milliseconds(attr.Mtime),
-	}
-	switch attr.Mode & syscall.S_IFMT {
-	case syscall.S_IFDIR:
-		s.Type, s.Children = "DIRECTORY", attr.Children
-	case syscall.S_IFLNK:
-		s.Type, s.Target = "SYMLINK", string(attr.Target)
-	default: // Hadoop knows no FIFOs or devices
-		s.Type, s.Length, s.BlockSize, s.Replication = "FILE", attr.Size, attr.BlockSize, attr.Replication
-	}
-	if s.Coding = policyOf(attr.Coding); s.Coding != nil {
-		s.Coded, s.CodingName = true, s.Coding.Name
-	}
-	return s
+	return statusJSON(r.fs.Status(name, attr))
 }
 
 func (r *request) replyStatus(info *client.FileInfo, err error) error {
@@ -77,7 +70,7 @@ func (r *request) linkTarget() error {
 
 func (r *request) list() error {
 	return replyList(r, `{"FileStatuses":{"FileStatus":`, "}}", func(add func(fileStatus) error) error {
-		return r.entries("", add)
+		return r.fs.List(r.ctx, r.path, "", func(entry hadoop.Status) error { return add(statusJSON(entry)) })
 	})
 }
 
@@ -88,36 +81,18 @@ func (r *request) listBatch() error {
 	const before = `{"DirectoryListing":{"partialListing":{"FileStatuses":{"FileStatus":`
 	remaining, count, last := 0, 0, ""
 	err := replyList(r, before, "}}", func(add func(fileStatus) error) error {
-		return r.entries(r.text("startafter"), func(entry fileStatus) error {
-			// The client goes on from the last name, which must therefore survive JSON.
+		return r.fs.List(r.ctx, r.path, r.text("startafter"), func(entry hadoop.Status) error {
+			// The client asks for the next batch by the last name. JSON would change a name that is not UTF-8.
 			if count >= batchSize && utf8.ValidString(last) {
 				return errFull
 			}
 			count, last = count+1, entry.Name
-			return add(entry)
+			return add(statusJSON(entry))
 		})
 	})
 	if errors.Is(err, errFull) {
-		remaining, err = 1, nil // counting the rest would take a walk
+		remaining, err = 1, nil // an exact count would need the whole listing
 	}
 	fmt.Fprintf(r.json(), `,"remainingEntries":%d}}`, remaining)
 	return err
-}
-
-// entries lists a directory after a name. A file lists as itself, without a name.
-func (r *request) entries(after string, add func(fileStatus) error) error {
-	for info, err := range r.dfs.Entries(r.ctx, r.path, after) {
-		if rpc.CodeOf(err) == rpc.Code_NOT_DIRECTORY {
-			if info, err = r.dfs.Stat(r.ctx, r.path); err == nil {
-				return add(r.status("", info.Attr))
-			}
-		}
-		if err == nil {
-			err = add(r.status(info.Name(), info.Attr))
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }

@@ -1,9 +1,10 @@
 // Package webhdfs serves Hadoop's WebHDFS protocol, as Hadoop's own client
 // expects it. docs/webhdfs.md lists the operations, and where they differ from HDFS.
+// This package parses requests and writes replies. Their meaning is in gateway and gateway/hadoop.
 //
 // Every request needs a token. A file's bytes move only through datanodes, and no
-// reply is held whole in memory. A reply that fails after it has begun is broken
-// off, so that it cannot pass for a short one.
+// reply is held whole in memory. If a reply fails after it has begun, the connection
+// is aborted, so that the peer cannot mistake it for a complete reply.
 package webhdfs
 
 import (
@@ -14,7 +15,7 @@ import (
 	"strings"
 
 	"dfs/client"
-	"dfs/internal/owners"
+	"dfs/gateway/hadoop"
 	"dfs/rpc"
 	"dfs/web"
 )
@@ -23,10 +24,10 @@ import (
 const Prefix = "/webhdfs/v1"
 
 // Register adds the protocol to a server.
-func Register(site *web.Server) {
-	handler := func(w http.ResponseWriter, r *http.Request) { serve(site, w, r) }
-	site.Mux.HandleFunc(Prefix, handler)
-	site.Mux.HandleFunc(Prefix+"/", handler)
+func Register(server *web.Server) {
+	handler := func(w http.ResponseWriter, r *http.Request) { serve(server, w, r) }
+	server.Mux.HandleFunc(Prefix, handler)
+	server.Mux.HandleFunc(Prefix+"/", handler)
 }
 
 type operation struct {
@@ -128,7 +129,7 @@ var operations = map[string]operation{
 // request is one call of the protocol.
 type request struct {
 	params
-	site   *web.Server
+	server *web.Server
 	dfs    *client.Client
 	http   *http.Request
 	writer http.ResponseWriter
@@ -138,14 +139,14 @@ type request struct {
 	ctx    context.Context
 	token  string
 	bearer *rpc.Credential
+	fs     *hadoop.FileSystem
 
 	out   *bufio.Writer // holds the start of a reply in JSON, which an error can still replace
 	begun bool          // some of the reply has been sent
-	names owners.Names
 }
 
-func serve(site *web.Server, w http.ResponseWriter, in *http.Request) {
-	r := &request{site: site, dfs: site.Client, http: in, writer: w, path: path.Clean("/" + strings.TrimPrefix(in.URL.Path, Prefix))}
+func serve(server *web.Server, w http.ResponseWriter, in *http.Request) {
+	r := &request{server: server, dfs: server.Client, http: in, writer: w, path: path.Clean("/" + strings.TrimPrefix(in.URL.Path, Prefix))}
 	if err := r.run(); err != nil {
 		r.fail(err)
 	}
@@ -170,5 +171,3 @@ func (r *request) run() (err error) {
 	}
 	return r.out.Flush()
 }
-
-func (r *request) call(request *rpc.Request) (*rpc.Reply, error) { return r.dfs.Call(r.ctx, request) }

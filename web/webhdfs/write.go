@@ -4,36 +4,37 @@ import (
 	"net/http"
 	"slices"
 	"strconv"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
 	"dfs/client"
+	"dfs/gateway"
 	"dfs/rpc"
-	"dfs/web"
 )
 
 // A CREATE gives the file its name only when all of it is safe, with one
 // exception. Hadoop's own code creates a stream and then, before it writes, sets
 // the file's mode or replication, or renames it. So for that client a free name
 // gets an empty file in the first step, and the second appends to it by its
-// number. A file that is being replaced stays until the end for every client.
+// inode. For every client, a file that is being replaced stays until the upload is complete.
 
 // fromHadoop recognises WebHdfsFileSystem, which alone sends this header.
 func (r *request) fromHadoop() bool { return r.http.Header.Get("X-Hadoop-Accept-EZ") != "" }
 
-// pin has the second step go to this very file, whatever has become of its name.
-func (r *request) pin(attr *rpc.Attr) { r.values.Set("fileid", strconv.FormatUint(attr.Inode, 10)) }
+// setFileID makes the second step find a file by its inode, even if it is renamed meanwhile.
+func (r *request) setFileID(attr *rpc.Attr) {
+	r.values.Set("fileid", strconv.FormatUint(attr.Inode, 10))
+}
 
 // The bounds of block_size.
 const minBlockSize, maxBlockSize = 1 << 20, 2 << 30
 
-func (r *request) uploadOptions() web.UploadOptions {
-	options := web.UploadOptions{
+func (r *request) uploadOptions() gateway.UploadOptions {
+	options := gateway.UploadOptions{
 		Overwrite: r.overwrite || slices.Contains(r.items("createflag"), "OVERWRITE"), Parents: r.createParent,
 		Mode: r.mode(0o644), Replication: uint32(r.replication),
 	}
-	if r.blockSize != 0 { // to a program it is only a hint
+	if r.blockSize != 0 { // programs mean it as a hint, so a size out of bounds is no error
 		options.BlockSize = uint64(min(max(r.blockSize, minBlockSize), maxBlockSize))
 	}
 	return options
@@ -46,7 +47,7 @@ func (r *request) create() (err error) {
 	case r.fileID != 0:
 		err = r.append()
 	default:
-		err = r.site.Upload(r.ctx, r.path, r.http.Body, r.uploadOptions())
+		err = r.server.Uploads.Create(r.ctx, r.path, r.http.Body, r.uploadOptions())
 	}
 	if err != nil {
 		return err
@@ -66,21 +67,18 @@ func (r *request) scheme() string {
 
 func (r *request) redirectCreate() error {
 	options := r.uploadOptions()
-	old, err := r.site.CheckUpload(r.ctx, r.path, options)
+	old, err := r.server.Uploads.CheckCreate(r.ctx, r.path, options)
 	if err != nil {
 		return err
 	}
-	base, err := r.site.Datanode(r.ctx, r.http, nil, r.items("excludedatanodes"))
+	base, err := r.server.Datanodes.Choose(r.ctx, r.http, nil, r.items("excludedatanodes"))
 	if err != nil {
 		return err
 	}
-	if old == nil && r.fromHadoop() && options.Mode&syscall.S_IWUSR != 0 {
-		made, err := r.call(&rpc.Request{Op: &rpc.Request_Create{Create: &rpc.Create{
-			Ref: client.LinkRef(r.path), Mode: syscall.S_IFREG | options.Mode, Exclusive: true,
-			Parents: options.Parents, Replication: options.Replication, BlockSize: options.BlockSize,
-		}}})
+	if old == nil && r.fromHadoop() && options.Appendable() {
+		made, err := r.server.Uploads.CreateEmpty(r.ctx, r.path, options)
 		if err == nil {
-			r.pin(made.Attr)
+			r.setFileID(made)
 		} else if rpc.CodeOf(err) != rpc.Code_EXISTS || !options.Overwrite {
 			return err
 		}
@@ -94,30 +92,30 @@ func (r *request) append() error {
 		if r.fileID != 0 {
 			ref = &rpc.Ref{Inode: uint64(r.fileID)}
 		}
-		return r.site.Append(r.ctx, ref, r.http.Body)
+		return r.server.Leases.Append(r.ctx, ref, r.http.Body)
 	}
 	info, err := r.dfs.Stat(r.ctx, r.path)
 	if err != nil {
 		return err
 	}
-	found, err := r.locate(ref, unix.W_OK, uint64(max(info.Size()-1, 0)))
+	attr, layout, err := r.fs.Locate(r.ctx, ref, unix.W_OK, uint64(max(info.Size()-1, 0)))
 	if err != nil {
 		return err
 	}
 	if r.fromHadoop() {
-		r.pin(found.Attr)
+		r.setFileID(attr)
 	}
-	return r.redirect(found.Layout)
+	return r.redirect(layout)
 }
 
 func (r *request) truncate() error {
 	if r.newLength == unset {
 		return r.missing("newlength")
 	}
-	if err := r.site.Truncate(r.ctx, r.path, r.newLength); err != nil {
+	if err := r.server.Leases.Truncate(r.ctx, r.path, r.newLength); err != nil {
 		return err
 	}
-	return r.replyBoolean(true) // there is never a recovery to wait for
+	return r.replyBoolean(true, nil) // HDFS answers false while a block recovers, which dfs never needs
 }
 
 func (r *request) concat() (err error) {

@@ -15,7 +15,7 @@ type xattr struct {
 }
 
 func (r *request) getXattrs() error {
-	encoding, err := r.words("encoding", "TEXT", "HEX", "BASE64")
+	encoding, err := r.keywords("encoding", "TEXT", "HEX", "BASE64")
 	names := r.values["xattr.name"]
 	all := len(names) == 0
 	if err == nil && all {
@@ -31,7 +31,8 @@ func (r *request) getXattrs() error {
 			if err == nil {
 				err = add(xattr{name, encode(value)})
 			}
-			if removedMeanwhile := all && rpc.CodeOf(err) == rpc.Code_NO_XATTR; err != nil && !removedMeanwhile {
+			removedMeanwhile := all && rpc.CodeOf(err) == rpc.Code_NO_XATTR
+			if err != nil && !removedMeanwhile {
 				return err
 			}
 		}
@@ -53,15 +54,15 @@ func (r *request) setXattr() error {
 	if badValue != nil {
 		badValue = errBadValue("xattr.value", r.text("xattr.value"), `"text", 0xHEX or 0sBASE64`)
 	}
-	flags, badFlag := r.words("flag", "CREATE", "REPLACE")
+	flags, badFlag := r.keywords("flag", "CREATE", "REPLACE")
 	if err := cmp.Or(r.require("xattr.name"), badValue, badFlag); err != nil {
 		return err
 	}
 	create, replace := slices.Contains(flags, "CREATE"), slices.Contains(flags, "REPLACE")
-	_, err := r.call(&rpc.Request{Op: &rpc.Request_SetXattr{SetXattr: &rpc.SetXattr{
+	_, err := r.dfs.ByRef().SetXattr(r.ctx, &rpc.SetXattr{
 		Ref: client.PathRef(r.path), Name: []byte(r.text("xattr.name")), Value: value,
 		MustCreate: create && !replace, MustReplace: replace && !create,
-	}}})
+	})
 	return err
 }
 

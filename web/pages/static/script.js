@@ -1,4 +1,4 @@
-// The pages are whole without this, but for the login link, live figures, text
+// The pages work without this script, except for the login link, live figures, text
 // previews and uploads. Text from the cluster only ever goes into textContent.
 "use strict";
 
@@ -8,7 +8,7 @@ function element(tag, properties = {}) {
   return Object.assign(document.createElement(tag), properties);
 }
 
-// The login link has its token in the fragment. That leaves the address before it is used.
+// The login link has its token in the fragment. The token is removed from the address before it is used.
 function logInFromLink(form, foreign) {
   const token = location.hash.slice(1);
   if (location.pathname !== "/login" || !token || token === "main") {
@@ -22,7 +22,7 @@ function logInFromLink(form, foreign) {
   }
 }
 
-// Puts in the sections that have changed, and leaves alone what the user is on.
+// Replaces the sections that have changed, except one that the user is working in.
 function update(sections, fresh) {
   for (const section of sections) {
     const replacement = fresh.getElementById(section.id);
@@ -39,7 +39,7 @@ function update(sections, fresh) {
   }
 }
 
-// Old figures must not pass for new ones, so a page that cannot be refreshed says so.
+// A page that cannot be refreshed says so, or the user would take its figures for current ones.
 async function keepFresh(sections) {
   const banner = document.getElementById("offline");
   let updated = new Date();
@@ -176,7 +176,7 @@ function acceptUploads(input) {
 
 const login = document.getElementById("login");
 if (login) {
-  // Only the user can change the fragment: the page's policies leave no other site a hold on its window.
+  // Only the user can change the fragment: the page's policies give no other site access to its window.
   window.onhashchange = () => logInFromLink(login, false);
   logInFromLink(login, "foreign" in login.dataset);
 }

@@ -1,5 +1,5 @@
-// Package hadooptoken dresses a bearer token as a delegation token of Hadoop,
-// whose client then sends it with every request, also without Kerberos.
+// Package hadooptoken encodes a bearer token as one of Hadoop's delegation tokens.
+// Hadoop's client then sends it with every request, even without Kerberos.
 //
 // Such a token is four strings of bytes, each after its length: an identifier,
 // a password, a kind and a service. The password is our token's text. The identifier
