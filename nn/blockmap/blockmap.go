@@ -3,7 +3,7 @@
 //
 // A block with up to three replicas of one length takes one 16-byte row that
 // holds no pointer, however sparse the ids are. There is no index by datanode,
-// which would double that: finding a node's replicas takes a Scan. The counts
+// which would double the memory, so finding a node's replicas takes a Scan. The counts
 // that a Map keeps always agree with its entries.
 package blockmap
 
@@ -12,7 +12,7 @@ import (
 	"slices"
 )
 
-// Holder stands for one stream of one datanode. Zero is nobody.
+// Holder is the id of one stream of one datanode. Zero is not a valid id.
 type Holder uint16
 
 // The largest values that a Map can store.
@@ -28,8 +28,8 @@ type Flags uint8
 const (
 	// Corrupt is a replica that its datanode found damaged.
 	Corrupt Flags = 1 << (shardBits + iota)
-	// Claimed is a replica that a commit named, and its datanode has not yet.
-	Claimed
+	// Unconfirmed is a replica that a commit has named, and its datanode has not yet reported.
+	Unconfirmed
 	// Needed is a replica that keeps its datanode from being switched off.
 	Needed
 
@@ -46,7 +46,7 @@ type Replica struct {
 
 // Entry is all that is recorded of a block. The zero Entry takes no room.
 type Entry struct {
-	Marks    uint8 // the caller's own
+	Marks    uint8 // the Map stores and counts these, and the caller gives them their meaning
 	Replicas []Replica
 }
 
@@ -58,10 +58,10 @@ type Holdings struct{ Replicas, Needed int }
 
 // Map holds an Entry for each block id. The zero Map is empty and ready to use.
 type Map struct {
-	prefixes []uint64  // of ids, in order
+	prefixes []uint64  // the high bits of the ids, in order
 	segments []segment // one for each prefix
 	packed   []row     // scratch for Store
-	latest   position  // saves a Store the search that its Load made
+	latest   position  // lets Store skip the search that Load has just made
 	fetched  uint16    // keeps Prefetch's reads from being optimised away
 
 	marked   [math.MaxUint8 + 1]Count
@@ -121,8 +121,8 @@ func (m *Map) Store(id uint64, entry Entry) {
 // PrefetchBatch is how many ids are worth prefetching at once.
 const PrefetchBatch = 32
 
-// Prefetch brings some blocks' rows into the processor's cache. A large Map is
-// slow for the memory that each Load waits on; here those waits overlap.
+// Prefetch brings some blocks' rows into the processor's cache. In a large Map, each
+// Load spends most of its time waiting for memory. Here those waits overlap.
 func (m *Map) Prefetch(ids *[PrefetchBatch]uint64) {
 	var places [PrefetchBatch]position
 	for i, id := range ids {

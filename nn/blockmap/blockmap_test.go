@@ -21,7 +21,7 @@ func randomEntry(random *rand.Rand) Entry {
 			Length: uint32(random.IntN(3)) << 30,
 			Holder: Holder(1 + random.IntN(5)*(MaxHolder-1)/4),
 			Shard:  uint8(random.IntN(MaxShard + 1)),
-			Flags:  Flags(random.Uint32()) & (Corrupt | Claimed | Needed),
+			Flags:  Flags(random.Uint32()) & (Corrupt | Unconfirmed | Needed),
 		})
 	}
 	slices.SortStableFunc(entry.Replicas, func(a, b Replica) int { return cmp.Compare(a.Length, b.Length) })

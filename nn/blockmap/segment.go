@@ -33,9 +33,9 @@ func (s *segment) empty() bool { return len(s.pages) == 1 && len(s.pages[0]) == 
 
 func (s *segment) rows(at span) []row { return s.pages[at.page][at.start:at.end] }
 
-// pageOf returns the page for an id. Ids are spread evenly, so here and within the
-// page, a guess and a short walk miss the cache once where a binary search would
-// miss it five times.
+// pageOf returns the page for an id. Ids are spread evenly, so it guesses the page and
+// walks from there, as find does within a page. That misses the processor's cache once,
+// where a binary search would miss it five times.
 func (s *segment) pageOf(low uint16) int {
 	last := len(s.starts) - 1
 	if low >= s.starts[last] {
@@ -152,7 +152,7 @@ func resized[T any](items []T, capacity int) []T {
 	return append(slices.Grow([]T(nil), capacity), items...)
 }
 
-// trimmed gives back spare capacity beyond what rounding to a size explains.
+// trimmed frees a slice's spare capacity, if there is more than the allocator's rounding adds.
 func trimmed[T any](items []T) []T {
 	if cap(items) > len(items)+len(items)/5+2 {
 		return resized(items, len(items))

@@ -2,15 +2,16 @@ package placement
 
 import "cmp"
 
-// Rating is what a node is worth as a home for a copy, racks aside.
+// Rating says how well a node suits a new copy, apart from its rack.
 type Rating struct {
-	Fit        bool // false rules the node out
-	Reluctance int  // above zero, the node is used only to keep the rack rule
-	Load       int  // among equals, the least wins
+	Fit     bool // false rules the node out
+	Penalty int  // above zero, the node is used only to keep the rack rule
+	Load    int  // among equals, the least wins
 }
 
-// sample is how many flawless nodes Pick compares. The best of a few spreads
-// load about as well as the best of all, and costs the same in any cluster.
+// sample is how many nodes Pick compares, of those on a best rack and without a penalty.
+// Taking the best of a few spreads the load about as well as taking the best of all,
+// and its cost does not grow with the cluster.
 const sample = 4
 
 // Pick chooses the node for a set's next copy. It looks at nodes from the index
@@ -30,10 +31,10 @@ func Pick[N Node](set *Set, nodes []N, start int, rate func(N) Rating) (best N, 
 		if !rating.Fit {
 			continue
 		}
-		if cost <= leastCost && rating.Reluctance == 0 {
+		if cost <= leastCost && rating.Penalty == 0 {
 			flawless++
 		}
-		if !ok || cmp.Or(cost-bestCost, rating.Reluctance-bestRating.Reluctance, rating.Load-bestRating.Load) < 0 {
+		if !ok || cmp.Or(cost-bestCost, rating.Penalty-bestRating.Penalty, rating.Load-bestRating.Load) < 0 {
 			best, bestCost, bestRating, ok = node, cost, rating, true
 		}
 	}

@@ -1,9 +1,9 @@
 // Package placement says which datanodes are a good home for the copies of a
-// block. Writes, repair, trimming and balancing all ask it, so they never undo
+// block. Writing, copying, deleting and balancing all ask it, so they never undo
 // each other's work. It has no clock, randomness or I/O.
 //
-// The rule: the loss of one rack must leave a block readable, or where the
-// cluster cannot offer that, its copies must be spread as evenly as they can be.
+// The rack rule: a block must stay readable after the loss of any one rack. If the
+// cluster has too few racks for that, the copies must be spread as evenly as they can be.
 // Three replicas lie on exactly two racks, so that a write crosses racks once.
 package placement
 
@@ -27,38 +27,42 @@ func (s Shape) Spare() int { return s.Copies - s.Needed }
 
 // Topology is the racks of the nodes that can be given copies.
 type Topology struct {
-	sizes []int // by Rack
-	room  []int // room[n] is how many copies fit with at most n+1 to a rack
+	nodes int
+	sizes []int // how many nodes each Rack has
+	fit   []int // fit[n] is how many copies fit with at most n+1 to a rack
 }
 
 // NewTopology describes a cluster of these nodes.
 func NewTopology[N Node](nodes []N) *Topology {
-	t := &Topology{}
+	t := &Topology{nodes: len(nodes)}
 	for _, node := range nodes {
-		t.sizes = reaching(t.sizes, int(node.Rack()))
+		t.sizes = extendTo(t.sizes, int(node.Rack()))
 		depth := t.sizes[node.Rack()]
 		t.sizes[node.Rack()]++
-		t.room = reaching(t.room, depth)
-		t.room[depth]++
+		t.fit = extendTo(t.fit, depth)
+		t.fit[depth]++
 	}
-	for depth := 1; depth < len(t.room); depth++ {
-		t.room[depth] += t.room[depth-1]
+	for depth := 1; depth < len(t.fit); depth++ {
+		t.fit[depth] += t.fit[depth-1]
 	}
 	return t
 }
 
+// Nodes returns how many nodes the cluster has.
+func (t *Topology) Nodes() int { return t.nodes }
+
 // rackLimit returns how many of a block's copies one rack may have.
 func (t *Topology) rackLimit(shape Shape) int {
-	for limit := max(shape.Spare(), 1); limit <= len(t.room); limit++ {
-		if t.room[limit-1] >= shape.Copies {
+	for limit := max(shape.Spare(), 1); limit <= len(t.fit); limit++ {
+		if t.fit[limit-1] >= shape.Copies {
 			return limit
 		}
 	}
-	return max(shape.Spare(), len(t.room), 1)
+	return max(shape.Spare(), len(t.fit), 1)
 }
 
-// reaching extends counts with zeros until it has the index.
-func reaching(counts []int, index int) []int {
+// extendTo extends counts with zeros until it has the index.
+func extendTo(counts []int, index int) []int {
 	for len(counts) <= index {
 		counts = append(counts, 0)
 	}
@@ -90,10 +94,10 @@ func Distance(a, b *rpc.Place) int {
 		}
 		left, right = leftRest, rightRest
 	}
-	return 2 + levels(left) + levels(right)
+	return 2 + depthOf(left) + depthOf(right)
 }
 
-func levels(path string) int {
+func depthOf(path string) int {
 	if path == "" {
 		return 0
 	}

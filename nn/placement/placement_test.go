@@ -45,10 +45,10 @@ func TestPicksKeepTheRule(t *testing.T) {
 		nodes, shape := clusterOf(sizes...), shapes[random.IntN(len(shapes))]
 		random.Shuffle(len(nodes), func(i, j int) { nodes[i], nodes[j] = nodes[j], nodes[i] })
 		set := setOf(nodes, shape)
-		set.Anchored = random.IntN(2) == 0
+		set.FirstIsLocal = random.IntN(2) == 0
 		for range min(shape.Copies, len(nodes)) {
 			picked, ok := Pick(set, nodes, random.IntN(100), func(n *node) Rating {
-				return Rating{Fit: !n.taken, Reluctance: random.IntN(2), Load: random.IntN(10)}
+				return Rating{Fit: !n.taken, Penalty: random.IntN(2), Load: random.IntN(10)}
 			})
 			if !ok || picked.taken {
 				t.Fatalf("%v on racks of %v: no fresh node after %v", shape, sizes, set.members)
@@ -66,7 +66,7 @@ func TestPicksKeepTheRule(t *testing.T) {
 	}
 }
 
-func TestPickWeighsRackThenReluctanceThenLoad(t *testing.T) {
+func TestPickWeighsRackThenPenaltyThenLoad(t *testing.T) {
 	nodes := clusterOf(1, 3)
 	ratings := []Rating{{true, 0, 0}, {true, 2, 1}, {true, 1, 9}, {true, 1, 5}}
 	picked, _ := Pick(setOf(nodes, Shape{2, 1}, 0), nodes, 0, func(n *node) Rating { return ratings[slices.Index(nodes, n)] })

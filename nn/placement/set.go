@@ -4,13 +4,13 @@ import "slices"
 
 // Set is the racks of one block's copies. Reset prepares it, and reuses its memory.
 type Set struct {
-	// Anchored says that the first copy is on the writer's own node, so the third
-	// should join the second, and not the first.
-	Anchored bool
+	// FirstIsLocal says that the first copy is on the writer's own node. The third
+	// copy should then go to the rack of the second, and not to that of the first.
+	FirstIsLocal bool
 
 	topology *Topology
 	shape    Shape
-	limit    int
+	limit    int // the most copies that one rack may have
 
 	members []Rack // in the order added
 	counts  []int  // by Rack
@@ -29,7 +29,7 @@ func (s *Set) Reset(topology *Topology, shape Shape) {
 // Add puts a copy on a rack.
 func (s *Set) Add(rack Rack) {
 	s.members = append(s.members, rack)
-	s.counts = reaching(s.counts, int(rack))
+	s.counts = extendTo(s.counts, int(rack))
 	s.racks, s.excess = s.after(rack, +1)
 	s.counts[rack]++
 }
@@ -59,7 +59,8 @@ func (s *Set) Flaw() int { return s.flaw(s.racks, s.excess) }
 // FlawWithout is what Flaw would be after Remove.
 func (s *Set) FlawWithout(rack Rack) int { return s.flaw(s.after(rack, -1)) }
 
-// flaw weighs danger above a third rack, which only costs bandwidth.
+// flaw counts a copy beyond a rack's limit twice, because it endangers the block. Three
+// replicas on three racks count once, because that only costs bandwidth.
 func (s *Set) flaw(racks, excess int) int {
 	if s.shape == (Shape{Copies: 3, Needed: 1}) {
 		return 2*excess + max(racks-2, 0)
@@ -92,7 +93,7 @@ func (s *Set) cost(rack Rack) int {
 		if count == 0 {
 			return 2
 		}
-		if s.Anchored && rack == s.members[0] {
+		if s.FirstIsLocal && rack == s.members[0] {
 			return 1
 		}
 	default:

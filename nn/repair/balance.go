@@ -6,136 +6,158 @@ import (
 	"slices"
 	"time"
 
-	"dfs/internal/settings"
 	"dfs/nn/blockmap"
 )
 
 const (
-	// The balancer starts when a node's fill is startGap from the mean, and goes
-	// on until every node is within stopGap, so that it does not start again soon.
+	// Balancing starts when some node's fill is startGap from the mean. It goes on until
+	// every node is within stopGap, so that it does not start again soon.
 	startGap, stopGap = 0.10, 0.05
-	// balanceBacklog is how many blocks it keeps waiting in the queue.
+	// balanceBacklog is how many blocks the balancer keeps waiting in the queue.
 	balanceBacklog = 256
 )
 
-// balancer moves copies from fuller nodes to emptier ones. It walks the block map
-// and offers the queue the blocks of full nodes, behind all other work. It also
-// makes room on a node whose disks cannot hold the replicas of one that is draining.
+// balancer moves copies from fuller nodes to emptier ones. It walks the block map, and
+// queues the blocks of full nodes behind all other work. It also makes space on a node
+// whose other disks cannot hold the replicas of a disk that is draining.
 type balancer struct {
-	running    bool
-	mean       float64
-	hungry     bool // some node is far below the mean
-	unbalanced uint64
-	measured   time.Time
+	lock     *priorityLock
+	source   Source
+	env      *env
+	nodes    *registry
+	replicas *replicaMap
+	queue    *workQueue
+	copier   *copier
 
-	cursor    uint64
-	moved     bool      // during this walk
-	restUntil time.Time // after a walk that moved nothing
+	balance  balance
+	measured time.Time // when balance was last measured
+
+	cursor     uint64
+	moved      bool      // some copy was moved during this walk
+	pauseUntil time.Time // between walks
 }
 
-func (k *Keeper) stepBalancer() (more bool) {
-	b := &k.balancer
-	if !k.mayAct() {
+func (b *balancer) reset() {
+	b.balance, b.measured = balance{}, time.Time{}
+	b.cursor, b.moved, b.pauseUntil = 0, false, time.Time{}
+}
+
+// step queues a batch of blocks to be moved, and says whether to call it again at once.
+func (b *balancer) step() (more bool) {
+	if !b.env.mayAct() {
 		return false
 	}
-	if k.now.Sub(b.measured) >= TickInterval {
-		k.measureBalance()
+	now := b.env.now
+	if now.Sub(b.measured) >= TickInterval {
+		b.measured = now
+		b.balance.measure(b.nodes.serving, b.nodes.awaited == 0)
 	}
-	if !b.running || k.now.Before(b.restUntil) || len(k.queue[toSpread]) >= balanceBacklog {
+	if !b.balance.needed || now.Before(b.pauseUntil) || b.queue.len(toSpread) >= balanceBacklog {
 		return false
 	}
-	ids, last := k.skim(b.cursor, func(entry *blockmap.Entry) bool {
+	ids, last := b.replicas.filter(b.cursor, b.lock, func(entry *blockmap.Entry) bool {
 		return marks(entry.Marks) == marks(fine) && slices.ContainsFunc(entry.Replicas, func(replica blockmap.Replica) bool {
-			n := k.owners[replica.Holder]
-			return n != nil && b.gives(n)
+			n := b.replicas.owner(replica)
+			return n != nil && b.balance.shouldShrink(n)
 		})
 	})
 	for _, id := range ids {
-		k.requeue(id, toSpread)
+		b.queue.addID(id, toSpread)
 	}
-	if b.cursor = last + 1; last == math.MaxUint64 {
+	b.cursor = last + 1 // wraps to 0 at the end of the map
+	if last == math.MaxUint64 {
 		pause := TickInterval
 		if !b.moved {
-			pause = settings.HeartbeatInterval.Get(k.settings) + time.Duration(k.source.BlockCount())*retryPace*10
+			pause = b.env.heartbeat() + time.Duration(b.source.BlockCount())*pausePerBlock*10
 		}
-		b.moved, b.restUntil = false, k.now.Add(pause)
+		b.moved, b.pauseUntil = false, now.Add(pause)
 	}
 	return true
 }
 
-func (k *Keeper) measureBalance() {
-	b := &k.balancer
-	var used, capacity int64
-	for _, n := range k.serving {
-		if balances(n) {
-			used, capacity = used+n.used, capacity+n.capacity
-		}
-	}
-	b.measured, b.mean, b.hungry = k.now, float64(used)/float64(max(capacity, 1)), false
-	var widest, excess, lack, overflow float64
-	for _, n := range k.serving {
-		if n.liveness == live {
-			overflow += float64(n.overflow)
-		}
-		if balances(n) {
-			gap := float64(n.used)/float64(n.capacity) - b.mean
-			widest = max(widest, math.Abs(gap))
-			excess += max(gap-stopGap, 0) * float64(n.capacity)
-			lack += max(-gap-stopGap, 0) * float64(n.capacity)
-			b.hungry = b.hungry || n.fill(0) < b.mean-stopGap
-		}
-	}
-	// The mean means little until every node has reported.
-	b.running = k.awaited == 0 && (widest > startGap || b.running && widest > stopGap) || overflow > 0
-	if b.unbalanced = 0; b.running {
-		b.unbalanced = uint64(math.Ceil(max(excess, lack, overflow)))
-	}
-}
-
-func balances(n *node) bool {
-	return n.liveness == live && n.serves() && n.capacity > 0 && n.overflow == 0
-}
-
-// overflows says that a node's drain needs more room than its orders will make.
-func overflows(n *node) bool { return n.overflow > n.leaving }
-
-// gives says that a node should lose copies.
-func (b *balancer) gives(n *node) bool {
-	return overflows(n) || balances(n) && (n.fill(0) > b.mean+stopGap || b.hungry && n.fill(0) > b.mean)
-}
-
-// improves says that moving some bytes is progress: it takes one node towards the
-// band around the mean, and leaves the other emptier than the first was. Any move
-// is progress for a drain.
-func (b *balancer) improves(from, to *node, bytes int64) bool {
-	if overflows(from) {
-		return true
-	}
-	fromGap, toGap := from.fill(0)-b.mean, to.fill(0)-b.mean
-	return toGap < 0 && max(fromGap, -toGap) > stopGap && to.fill(bytes) < from.fill(0)
-}
-
-// rebalance moves one of a block's copies to an emptier node, if its placement
+// moveCopy moves one of a block's copies to an emptier node, if the block's placement
 // would be no worse.
-func (k *Keeper) rebalance(s *survey) result {
-	b := &k.balancer
-	if !b.running || !s.isSteady() {
+func (b *balancer) moveCopy(s *survey) result {
+	if !b.balance.needed || !s.isSteady() {
 		return impossible
 	}
-	var movers []*holding
-	for i := range s.holdings {
-		if h := &s.holdings[i]; h.is(s.target, proven) && b.gives(h.node) {
-			movers = append(movers, h)
+	var candidates []*blockCopy
+	for i := range s.copies {
+		if c := &s.copies[i]; c.is(s.target, proven) && b.balance.shouldShrink(c.node) {
+			candidates = append(candidates, c)
 		}
 	}
-	slices.SortFunc(movers, func(x, y *holding) int { return cmp.Compare(y.node.fill(0), x.node.fill(0)) })
-	for _, mover := range movers[:min(len(movers), maxSteps)] {
-		suits := func(to *node) bool { return b.improves(mover.node, to, int64(mover.Length)) }
-		outcome := k.move(s, mover, toSpread, suits, func(before, after int) bool { return after <= before })
+	slices.SortFunc(candidates, func(x, y *blockCopy) int { return cmp.Compare(y.node.fill(0), x.node.fill(0)) })
+	for _, c := range candidates[:min(len(candidates), maxSteps)] {
+		suits := func(to *node) bool { return b.balance.improves(c.node, to, int64(c.Length)) }
+		outcome := b.copier.move(s, c, toSpread, suits, func(before, after int) bool { return after <= before })
 		if outcome != impossible {
 			b.moved = true
 			return outcome
 		}
 	}
 	return impossible
+}
+
+// balance is how evenly the nodes are filled.
+type balance struct {
+	needed      bool    // copies should be moved
+	meanFill    float64 // of the nodes that are inBalancing
+	underfilled bool    // some node is far below the mean
+	bytesToMove uint64
+}
+
+// measure brings the balance up to date. The mean is not relied on until all nodes have reported.
+func (b *balance) measure(serving []*node, allReported bool) {
+	var used, capacity int64
+	for _, n := range serving {
+		if inBalancing(n) {
+			used += n.disks.used
+			capacity += n.disks.capacity
+		}
+	}
+	b.meanFill, b.underfilled = float64(used)/float64(max(capacity, 1)), false
+	var widest, excess, lack, overflow float64
+	for _, n := range serving {
+		if n.liveness == live {
+			overflow += float64(n.disks.overflow)
+		}
+		if inBalancing(n) {
+			size := float64(n.disks.capacity)
+			gap := float64(n.disks.used)/size - b.meanFill
+			widest = max(widest, math.Abs(gap))
+			excess += max(gap-stopGap, 0) * size
+			lack += max(-gap-stopGap, 0) * size
+			b.underfilled = b.underfilled || n.fill(0) < b.meanFill-stopGap
+		}
+	}
+	b.needed = allReported && (widest > startGap || b.needed && widest > stopGap) || overflow > 0
+	b.bytesToMove = 0
+	if b.needed {
+		b.bytesToMove = uint64(math.Ceil(max(excess, lack, overflow)))
+	}
+}
+
+// inBalancing says that a node's fill is compared with the others'.
+func inBalancing(n *node) bool {
+	return n.liveness == live && n.serves() && n.disks.capacity > 0 && n.disks.overflow == 0
+}
+
+// overflows says that draining a node's disk needs more space than the node's orders will free.
+func overflows(n *node) bool { return n.disks.overflow > n.pending.leaving }
+
+// shouldShrink says that a node should lose copies.
+func (b *balance) shouldShrink(n *node) bool {
+	return overflows(n) || inBalancing(n) && (n.fill(0) > b.meanFill+stopGap || b.underfilled && n.fill(0) > b.meanFill)
+}
+
+// improves says that moving some bytes is progress. The move must bring one of the nodes
+// nearer to being within stopGap, and leave the receiver emptier than the giver was.
+// For a node that overflows, any move is progress.
+func (b *balance) improves(from, to *node, bytes int64) bool {
+	if overflows(from) {
+		return true
+	}
+	fromGap, toGap := from.fill(0)-b.meanFill, to.fill(0)-b.meanFill
+	return toGap < 0 && max(fromGap, -toGap) > stopGap && to.fill(bytes) < from.fill(0)
 }

@@ -53,14 +53,14 @@ func cpuTime() time.Duration {
 
 // bigCluster has a thousand datanodes on fifty racks report their blocks, and
 // returns how long the Keeper took over it.
-func bigCluster(b *testing.B, blocks uint64) (k *Keeper, links []*Stream, spent time.Duration) {
+func bigCluster(b *testing.B, blocks uint64) (k *Keeper, streams []*Stream, spent time.Duration) {
 	now, position := time.Unix(1e9, 0), &rpc.Position{Term: 1}
 	k = New(uniformLog(blocks), slog.New(slog.DiscardHandler), now)
 	k.Lead(position)
 	held := make([][]uint32, benchNodes)
 	for counter := range uint32(blocks) {
-		first := k.random.IntN(benchNodes)
-		second := first + 1 + k.random.IntN(49)
+		first := k.env.random.IntN(benchNodes)
+		second := first + 1 + k.env.random.IntN(49)
 		for _, index := range []int{first, second, second + 50} {
 			held[index%benchNodes] = append(held[index%benchNodes], counter+1)
 		}
@@ -73,14 +73,14 @@ func bigCluster(b *testing.B, blocks uint64) (k *Keeper, links []*Stream, spent 
 		name := fmt.Sprint("dn", index)
 		info := &rpc.Datanode{Name: name, Place: &rpc.Place{Rack: fmt.Sprint("/rack", index%50), Machine: name}}
 		start := cpuTime()
-		link, err := k.Attach(&rpc.Registration{Node: info}, now)
-		if err != nil || k.Report(link, report, now) != nil {
+		stream, err := k.Attach(&rpc.Registration{Node: info}, now)
+		if err != nil || k.Report(stream, report, now) != nil {
 			b.Fatal("a datanode was refused")
 		}
 		spent += cpuTime() - start
-		links = append(links, link)
+		streams = append(streams, stream)
 	}
-	return k, links, spent
+	return k, streams, spent
 }
 
 // settle ticks until there is no more to do, and returns how long each Tick took.
@@ -115,7 +115,7 @@ func BenchmarkStartUp(b *testing.B) {
 	for b.Loop() {
 		before := heapBytes()
 		k, _, spent := bigCluster(b, *benchBlocks)
-		reportTicks(b, settle(k, k.now))
+		reportTicks(b, settle(k, k.env.now))
 		b.ReportMetric(spent.Seconds(), "reporting-s")
 		b.ReportMetric((heapBytes()-before)/float64(*benchBlocks), "bytes/block")
 		if health := k.Health(); health.Missing+health.UnderReplicated+health.Misplaced > 0 {
@@ -126,10 +126,10 @@ func BenchmarkStartUp(b *testing.B) {
 
 func BenchmarkDeadNode(b *testing.B) {
 	for b.Loop() {
-		k, links, _ := bigCluster(b, *benchBlocks)
-		settle(k, k.now)
-		k.Detach(links[0])
-		reportTicks(b, settle(k, k.now.Add(time.Second)))
+		k, streams, _ := bigCluster(b, *benchBlocks)
+		settle(k, k.env.now)
+		k.Detach(streams[0])
+		reportTicks(b, settle(k, k.env.now.Add(time.Second)))
 		b.ReportMetric(float64(k.Health().Tasks), "tasks")
 	}
 }
@@ -146,8 +146,8 @@ func BenchmarkWrite(b *testing.B) {
 		block := namespace.Block{ID: id, Length: 100, State: namespace.Closed, Replication: 3}
 		k.Changed([]namespace.BlockChange{{Block: block, Holders: names(grant.Chain)}})
 		for _, info := range grant.Chain {
-			link := k.byName[info.Name].link
-			if err := k.Report(link, &rpc.Report{Number: link.number + 1, Replicas: []*rpc.Replica{{Block: id, Length: 100}}}, k.now); err != nil {
+			stream := k.nodes.byName[info.Name].stream
+			if err := k.Report(stream, &rpc.Report{Number: stream.number + 1, Replicas: []*rpc.Replica{{Block: id, Length: 100}}}, k.env.now); err != nil {
 				b.Fatal(err)
 			}
 		}

@@ -127,9 +127,9 @@ func (c *chaos) actOnBlock(block namespace.Block) {
 
 // damage spoils a copy, if its block is sure to survive that.
 func (c *chaos) damage(dn *datanode, key replicaKey, corrupt bool) {
-	block, fate := c.leader.log.Block(key.block)
+	block, liveness := c.leader.log.Block(key.block)
 	losses := c.losses[key.block]
-	if fate != namespace.Live || block.State == namespace.Open || c.goodCopies(block, anywhere) < target(block) ||
+	if liveness != namespace.Live || block.State == namespace.Open || c.goodCopies(block, anywhere) < target(block) ||
 		len(losses) > 0 && c.now.Sub(losses[len(losses)-1]) < deadAfter {
 		return
 	}
@@ -180,7 +180,7 @@ func (c *chaos) abandon(id uint64) {
 // checkBeliefs checks that the marks behind the leader's counters are what a fresh
 // look would make them, and that a node that it calls decommissioned can be spared.
 func (c *chaos) checkBeliefs() {
-	if slices.ContainsFunc(c.leader.nodes, func(n *node) bool { return n.link != nil && !n.link.complete }) {
+	if slices.ContainsFunc(c.leader.nodes.all, func(n *node) bool { return n.stream != nil && !n.stream.complete }) {
 		return // the marks follow a full report once it has ended
 	}
 	var gone []*datanode
@@ -190,12 +190,12 @@ func (c *chaos) checkBeliefs() {
 		}
 	}
 	for _, id := range c.blockIDs() {
-		s := c.leader.survey(id)
-		if fresh, _ := c.leader.diagnose(s); counted(fresh) != counted(marks(s.entry.Marks)) {
+		s := c.leader.surveyor.survey(id)
+		if fresh, _ := s.diagnose(); counted(fresh) != counted(marks(s.entry.Marks)) {
 			c.Fatalf("%+v is marked %08b, and should be %08b", s.block, s.entry.Marks, fresh)
 		}
 		left := c.goodCopies(s.block, func(dn *datanode) bool { return !slices.Contains(gone, dn) })
-		relied := slices.ContainsFunc(s.holdings, func(h holding) bool {
+		relied := slices.ContainsFunc(s.copies, func(h blockCopy) bool {
 			return h.is(s.whole, good) && slices.Contains(gone, c.datanode(h.node.info))
 		})
 		if relied && s.block.Coding == nil && s.block.Length > 0 && left+c.unknowable(id, c.now) < target(s.block) {
@@ -205,10 +205,10 @@ func (c *chaos) checkBeliefs() {
 }
 
 func counted(m marks) marks {
-	if m.class() == untidy {
+	if m.class() == irregular {
 		m |= marks(fine)
 	}
-	return m.at(unqueued)
+	return m.withPriority(unqueued)
 }
 
 // calm ends every fault and duty, and gives the cluster time to heal.

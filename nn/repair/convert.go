@@ -9,165 +9,150 @@ import (
 	"dfs/rpc"
 )
 
-// A conversion adds the new form beside the old, waits until its copies are
-// proven, and logs it. The old form is then a leftover like any other. A change
-// of policy goes by way of replicas.
-
-// leastShardLength keeps blocks with smaller shards replicated, as their many
-// pieces would cost more than they save. At this size, too, the shards of
-// different policies always differ in length.
-const leastShardLength = 16 * rpc.ChunkSize
-
-// encoding is a finished Encode whose shards have not all been reported yet.
-type encoding struct {
-	edit  *rpc.CodeBlock
-	until time.Time
+// converter changes blocks from replicas to erasure-coded shards, and back.
+//
+// It adds the new form beside the old, waits until the new copies are proven, and has the
+// change logged. The old form is then a leftover, which the deleter removes. A change from
+// one policy to another goes by way of replicas.
+type converter struct {
+	env      *env
+	targets  *targetPicker
+	tasks    *taskTable
+	copier   *copier
+	backoffs *backoffs
+	proposal *proposal
 }
 
-func sameCoding(a, b *rpc.Coding) bool {
-	return a.GetData() == b.GetData() && a.GetParity() == b.GetParity()
-}
-
-// wantedForm returns the form that a block should be converted to, or stay in.
-func (k *Keeper) wantedForm(s *survey) form {
-	wanted := s.block.WantCoding
-	if wanted.GetData() == 0 || wanted.ShardLength(s.block.Length) < leastShardLength {
-		return s.whole
-	}
-	if s.stored.coding != nil && s.count(s.stored, settled) < s.stored.Needed && s.count(s.whole, readable) > 0 {
-		return s.whole // too many shards were lost before the last replica went: start again
-	}
-	return coded(&s.block, wanted)
-}
-
-// attainable returns how many replicas a block must have before its shards go:
-// all, unless the cluster has too few nodes.
-func (k *Keeper) attainable(s *survey) int { return max(min(s.whole.Copies, len(k.serving)), 1) }
-
-// CheckCoding refuses a policy that the cluster has too few datanodes for.
-func (k *Keeper) CheckCoding(coding *rpc.Coding) error {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	if len(k.serving) < coding.Shards() {
-		return rpc.Errorf(rpc.Code_INVALID, "%s needs %d datanodes, one for each shard, and the cluster has %d in service: add datanodes or choose a narrower policy",
-			coding.Name(), coding.Shards(), len(k.serving))
-	}
-	return nil
-}
-
-func (k *Keeper) convert(s *survey) result {
-	wanted := k.wantedForm(s)
+// convert takes the next step towards the form that a block should have.
+func (cv *converter) convert(s *survey) result {
+	wanted := s.wantedForm()
 	switch {
-	case sameCoding(wanted.coding, s.stored.coding) || wanted.coding != nil && wanted.Copies > len(k.serving):
+	case !s.needsConversion() || wanted.coding != nil && wanted.Copies > s.topology.Nodes():
 		return impossible
 	case s.stored.coding != nil:
-		return k.decode(s)
+		return cv.decode(s)
+	case s.encoded == nil:
+		return cv.encode(s, wanted)
+	case sameCoding(s.encoded.Coding, wanted.coding) && s.count(wanted, proven) >= wanted.Copies:
+		return cv.propose(s.encoded)
 	}
-	if done, ok := k.encoded[s.block.ID]; ok {
-		if !sameCoding(done.edit.Coding, wanted.coding) || s.count(wanted, proven) < wanted.Copies {
-			return impossible
-		}
-		return k.logCoding(done.edit)
-	}
-	return k.encode(s, wanted)
+	return impossible
 }
 
-// logCoding proposes a change of form. The log may refuse, as during an upgrade,
-// so the block rests until it has changed, or for longer after each try.
-func (k *Keeper) logCoding(edit *rpc.CodeBlock) result {
-	k.rest(edit.Block)
-	k.proposal.codings = append(k.proposal.codings, edit)
+// propose asks for a change of form to be logged. The namespace may refuse it, as during
+// an upgrade. So the block starts a backoff, which ends early if the block changes.
+func (cv *converter) propose(edit *rpc.CodeBlock) result {
+	cv.backoffs.start(edit.Block)
+	cv.proposal.addCoding(edit)
 	return proposed
 }
 
-func (k *Keeper) decode(s *survey) result {
-	if s.count(s.whole, proven) >= k.attainable(s) {
-		return k.logCoding(&rpc.CodeBlock{Block: s.block.ID})
+func (cv *converter) decode(s *survey) result {
+	if s.count(s.whole, proven) >= s.attainableReplicas() {
+		return cv.propose(&rpc.CodeBlock{Block: s.block.ID})
 	}
 	lacking := s.whole.Copies - s.count(s.whole, settled)
 	if s.count(s.whole, readable) == 0 {
-		lacking = min(lacking, 1) // decode once, then copy
+		lacking = min(lacking, 1) // decode one replica, and copy the others from it
 	}
-	return k.addCopies(s, s.whole, shortfall{lacking, settled}, toConvert)
+	return cv.copier.addCopies(s, s.whole, shortfall{lacking, settled}, toConvert)
 }
 
-// encode has a holder of a replica write the shards. Those of earlier attempts
-// must be gone first, and this one's are not deleted while it lasts.
-func (k *Keeper) encode(s *survey, wanted form) result {
-	var sources []*holding
-	for i := range s.holdings {
-		h := &s.holdings[i]
-		if h.Shard != 0 && h.has(reachable) {
+// encode has a holder of a replica write the shards. The shards of earlier attempts must
+// be gone first. This attempt's shards are not deleted while its task runs.
+func (cv *converter) encode(s *survey, wanted form) result {
+	var sources []*blockCopy
+	for i := range s.copies {
+		c := &s.copies[i]
+		if c.Shard != 0 && c.has(reachable) {
 			return impossible
 		}
-		if h.is(s.whole, proven) {
-			sources = append(sources, h)
+		if c.is(s.whole, proven) {
+			sources = append(sources, c)
 		}
 	}
-	targets := k.pickShardTargets(s, wanted)
+	targets := cv.pickShardTargets(s, wanted)
 	if len(sources) == 0 || targets == nil {
 		return impossible
 	}
-	slices.SortFunc(sources, func(a, b *holding) int {
-		return cmp.Or(rank(k.now.Before(a.node.shunUntil))-rank(k.now.Before(b.node.shunUntil)), cmp.Compare(a.node.inbound, b.node.inbound))
+	avoided := func(c *blockCopy) int { return rank(cv.env.now.Before(c.node.avoidUntil)) }
+	slices.SortFunc(sources, func(a, b *blockCopy) int {
+		return cmp.Or(avoided(a)-avoided(b), cmp.Compare(a.node.pending.inbound, b.node.pending.inbound))
 	})
-	worker, window := sources[0].node, k.windowFor(toConvert)
-	if worker.inbound >= window || slices.ContainsFunc(targets, func(n *node) bool { return n.inbound >= window }) {
+	worker, window := sources[0].node, cv.tasks.windowFor(toConvert)
+	busy := func(n *node) bool { return n.pending.inbound >= window }
+	if busy(worker) || slices.ContainsFunc(targets, busy) {
 		return delayed
 	}
-	if k.needsSeal(s) {
+	if cv.proposal.requireSeal(s) {
 		return proposed
 	}
-	t := k.assign(worker, s, &rpc.Task{
+	t := cv.tasks.start(worker, s, &rpc.Task{
 		Sources: sourceMessages(sources[:min(len(sources), maxWholeSources)]),
 		Coding:  wanted.coding,
 		Work:    &rpc.Task_Encode{Encode: &rpc.Encode{Targets: infos(targets)}},
 	})
 	t.encodes, t.bytes = wanted.coding, int64(wanted.length)*int64(wanted.Copies)
-	t.charge(&worker.inbound, k.costOf(s.block.Length))
+	t.charge(&worker.pending.inbound, cv.tasks.costOf(s.block.Length))
 	for _, target := range targets {
-		t.charge(&target.inbound, int64(wanted.length))
-		t.charge(&target.arriving, int64(wanted.length))
+		t.charge(&target.pending.inbound, int64(wanted.length))
+		t.charge(&target.pending.arriving, int64(wanted.length))
 	}
 	return started
 }
 
 // pickShardTargets chooses a node for each shard, or returns nil.
-func (k *Keeper) pickShardTargets(s *survey, wanted form) (targets []*node) {
-	k.set.Reset(k.topology, wanted.Shape)
-	k.excludeHolders(s, func(h *holding) bool { return h.Shard != 0 })
+func (cv *converter) pickShardTargets(s *survey, wanted form) (targets []*node) {
+	set := s.noRacks(wanted)
+	cv.targets.begin(s, func(c *blockCopy) bool { return c.Shard != 0 })
 	for range wanted.Copies {
-		target, ok := k.pickTarget(&k.set, wanted, toConvert, nil)
+		target, ok := cv.targets.pick(set, wanted, toConvert, nil)
 		if !ok {
 			return nil
 		}
 		targets = append(targets, target)
-		k.set.Add(target.rack)
-		k.exclude(target)
 	}
 	return targets
 }
 
-func (k *Keeper) noteEncoded(t *task, crcs []uint32) error {
-	if len(crcs) != t.encodes.Shards() {
-		return rpc.Errorf(rpc.Code_INVALID, "%s came back with %d checksums", t.encodes.Name(), len(crcs))
+// encodings remembers the Encode tasks that have succeeded, until the change of form is
+// logged. Meanwhile their shards are not leftovers.
+type encodings struct {
+	env     *env
+	timers  *timers
+	byBlock map[uint64]encoding
+}
+
+type encoding struct {
+	edit     *rpc.CodeBlock
+	deadline time.Time // for all shards to be proven
+}
+
+func (e *encodings) reset() { e.byBlock = map[uint64]encoding{} }
+
+// finished returns the edit that would complete a block's encoding, or nil.
+func (e *encodings) finished(block uint64) *rpc.CodeBlock { return e.byBlock[block].edit }
+
+func (e *encodings) add(block uint64, coding *rpc.Coding, crcs []uint32) error {
+	if len(crcs) != coding.Shards() {
+		return rpc.Errorf(rpc.Code_INVALID, "%s came back with %d checksums", coding.Name(), len(crcs))
 	}
-	edit := &rpc.CodeBlock{Block: t.block, Coding: t.encodes, ShardCrcs: crcs}
-	k.encoded[t.block] = encoding{edit, k.remind(t.block, k.reportDelay())}
+	edit := &rpc.CodeBlock{Block: block, Coding: coding, ShardCrcs: crcs}
+	e.byBlock[block] = encoding{edit, e.timers.set(block, e.env.reportDelay())}
 	return nil
 }
 
-// expireEncoding forgets an encoding that was logged or overtaken, or some of
-// whose shards have not turned up.
-func (k *Keeper) expireEncoding(s *survey) {
-	done, ok := k.encoded[s.block.ID]
-	if !ok {
+// expire forgets an inspected block's encoding if it was logged, if it is no longer
+// wanted, or if some of its shards were not proven in time.
+func (e *encodings) expire(s *survey) {
+	if s.encoded == nil {
 		return
 	}
-	k.inspect(s)
-	if s.fate != namespace.Live || s.block.Coding != nil || !sameCoding(s.block.WantCoding, done.edit.Coding) {
-		delete(k.encoded, s.block.ID)
-	} else if wanted := coded(&s.block, done.edit.Coding); !k.now.Before(done.until) && s.count(wanted, proven) < wanted.Copies {
-		delete(k.encoded, s.block.ID)
+	shards := coded(&s.block, s.encoded.Coding)
+	wanted := s.liveness == namespace.Live && s.block.Coding == nil && sameCoding(s.block.WantCoding, shards.coding)
+	late := !e.env.now.Before(e.byBlock[s.block.ID].deadline) && s.count(shards, proven) < shards.Copies
+	if !wanted || late {
+		delete(e.byBlock, s.block.ID)
+		s.encoded = nil
 	}
 }

@@ -30,16 +30,16 @@ type datanode struct {
 	delayMs    uint32
 	replicas   map[replicaKey]*replica
 	obeys      *rpc.Position
-	streams    []*stream
+	streams    []*connection
 	tasks      []job
 	hot        []*rpc.HotBlock
 	lastBeat   time.Time
 }
 
-// stream is a connection, with the messages in flight each way.
-type stream struct {
+// connection is a stream, with the messages in flight each way.
+type connection struct {
 	nn        *namenode
-	link      *Stream
+	stream    *Stream
 	number    uint64
 	unnamed   []replicaKey
 	complete  bool
@@ -62,20 +62,20 @@ type sentOrders struct {
 
 type job struct {
 	*rpc.Task
-	stream *stream
-	due    time.Time
+	connection *connection
+	due        time.Time
 }
 
 func (dn *datanode) kill() {
 	for _, s := range dn.streams {
-		s.nn.Detach(s.link)
+		s.nn.Detach(s.stream)
 	}
 	dn.up, dn.paused, dn.streams, dn.tasks = false, false, nil, nil
 }
 
-func (dn *datanode) hangUp(s *stream) {
-	s.nn.Detach(s.link)
-	dn.streams = slices.DeleteFunc(slices.Clone(dn.streams), func(other *stream) bool { return other == s })
+func (dn *datanode) hangUp(s *connection) {
+	s.nn.Detach(s.stream)
+	dn.streams = slices.DeleteFunc(slices.Clone(dn.streams), func(other *connection) bool { return other == s })
 }
 
 func (dn *datanode) answers() bool { return dn.up && !dn.paused }
@@ -113,13 +113,13 @@ func (dn *datanode) store(key replicaKey, r *replica) {
 	}
 }
 
-func (dn *datanode) send(s *stream, report *rpc.Report) {
+func (dn *datanode) send(s *connection, report *rpc.Report) {
 	s.number++
 	report.Number, report.Obeys, report.Complete = s.number, dn.obeys, s.complete
 	s.reports = append(s.reports, sentReport{report, dn.later()})
 }
 
-func (dn *datanode) beat(s *stream) {
+func (dn *datanode) beat(s *connection) {
 	used := dn.used()
 	disk := &rpc.Disk{CapacityBytes: dn.capacity, UsedBytes: used, FreeBytes: dn.capacity - min(used, dn.capacity)}
 	disk.Pace, disk.DelayMs = dn.pace, dn.delayMs
@@ -131,7 +131,7 @@ func (dn *datanode) step() {
 		return
 	}
 	for _, nn := range dn.namenodes {
-		if !slices.ContainsFunc(dn.streams, func(s *stream) bool { return s.nn == nn }) && !dn.mishap(2) {
+		if !slices.ContainsFunc(dn.streams, func(s *connection) bool { return s.nn == nn }) && !dn.mishap(2) {
 			dn.attach(nn)
 		}
 	}
@@ -157,16 +157,16 @@ func (dn *datanode) step() {
 }
 
 func (dn *datanode) attach(nn *namenode) {
-	link, err := nn.Attach(&rpc.Registration{Node: dn.info}, dn.now)
+	stream, err := nn.Attach(&rpc.Registration{Node: dn.info}, dn.now)
 	if err != nil {
 		dn.Fatal(err)
 	}
-	s := &stream{nn: nn, link: link, unnamed: dn.keys()}
+	s := &connection{nn: nn, stream: stream, unnamed: dn.keys()}
 	dn.streams = append(dn.streams, s)
 	dn.beat(s)
 }
 
-func (dn *datanode) nameReplicas(s *stream) {
+func (dn *datanode) nameReplicas(s *connection) {
 	if s.complete {
 		return
 	}
@@ -185,14 +185,14 @@ func (dn *datanode) nameReplicas(s *stream) {
 }
 
 // deliver hands the namenode the reports that are due, and says if the stream holds.
-func (dn *datanode) deliver(s *stream) bool {
+func (dn *datanode) deliver(s *connection) bool {
 	var repeats []sentReport
 	for len(s.reports) > 0 && !dn.mute && !s.reports[0].due.After(dn.now) {
 		if len(s.reports) > 1 && dn.mishap(300) {
 			s.reports[0], s.reports[1] = s.reports[1], s.reports[0]
 		}
 		sent := s.reports[0]
-		if s.reports = s.reports[1:]; s.nn.Report(s.link, sent.Report, dn.now) != nil {
+		if s.reports = s.reports[1:]; s.nn.Report(s.stream, sent.Report, dn.now) != nil {
 			return false
 		}
 		if dn.mishap(10) {
@@ -208,7 +208,7 @@ func (dn *datanode) collectOrders(nn *namenode) {
 		if s.nn != nn {
 			continue
 		}
-		orders, _ := nn.TakeOrders(s.link) // the next report finds out that the link has ended
+		orders, _ := nn.TakeOrders(s.stream) // the next report finds out that the stream has ended
 		if orders == nil && nn.position != nil && s.announced != nn.position {
 			orders = &rpc.Orders{Position: nn.position}
 		}
@@ -230,7 +230,7 @@ func (dn *datanode) collectOrders(nn *namenode) {
 	}
 }
 
-func (dn *datanode) obey(from *stream, orders sentOrders) {
+func (dn *datanode) obey(from *connection, orders sentOrders) {
 	if orders.Position.Term < dn.obeys.GetTerm() {
 		return
 	}
@@ -270,7 +270,7 @@ func (dn *datanode) finish(task job) (done bool) {
 	if !dn.readSources(task.Task, outcome) || dn.mishap(20) || !dn.produce(task.Task, outcome) {
 		outcome.Error = rpc.Errorf(rpc.Code_IO, "the task failed")
 	}
-	dn.send(task.stream, &rpc.Report{Outcomes: []*rpc.Outcome{outcome}})
+	dn.send(task.connection, &rpc.Report{Outcomes: []*rpc.Outcome{outcome}})
 	return true
 }
 

@@ -9,102 +9,103 @@ import (
 	"dfs/rpc"
 )
 
-// slowFactor is how many times the usual delay a disk must have to count as slow.
+// slowFactor is how many times the cluster's usual delay a disk must have to count as slow.
 const slowFactor = 4
 
-// diskCondition is what follows from a node's disks, apart from their sizes.
-type diskCondition struct {
-	// roomPace is the pace of its best disk with room, or PROMPT if it has no room.
-	roomPace rpc.Disk_Pace
-	// worstPace is the pace of its worst disk. Reports do not say which replica is
-	// on which disk, so it stands for all of them.
+// diskSet is one node's disks, and what follows from them. Failed disks count for nothing.
+type diskSet struct {
+	list []*rpc.Disk // as of the latest heartbeat
+
+	// Sums over the disks. Between heartbeats, used and free follow the reported replicas.
+	capacity, used, free int64
+
+	// writePace is the pace of the best disk with free space, or PROMPT if all are full.
+	writePace rpc.Disk_Pace
+	// worstPace is the pace of the worst disk. Reports do not say which replica is
+	// on which disk, so it applies to all of the node's replicas.
 	worstPace rpc.Disk_Pace
-	// draining says that a disk which was removed still has replicas.
+	// draining says that a disk which the admin removed still has replicas.
 	draining bool
 	// overflow is how many bytes must go to other nodes before that disk can be emptied.
 	overflow int64
 }
 
-// setDisks takes what a heartbeat says of the disks.
-func (n *node) setDisks(disks []*rpc.Disk) {
-	n.disks, n.capacity, n.used, n.free = disks, 0, 0, 0
+// set takes the disks of a heartbeat. The caller then calls updatePaces.
+func (d *diskSet) set(disks []*rpc.Disk) {
+	*d = diskSet{list: disks, writePace: d.writePace, worstPace: d.worstPace}
 	var toMove, leastOverflow int64
-	n.draining = false
 	for _, disk := range disks {
 		if disk.Failure != "" {
 			continue
 		}
-		n.used += int64(disk.UsedBytes)
+		d.used += int64(disk.UsedBytes)
 		switch disk.Removal {
 		case rpc.Disk_LISTED:
-			n.capacity += int64(disk.CapacityBytes)
-			n.free += int64(disk.FreeBytes)
+			d.capacity += int64(disk.CapacityBytes)
+			d.free += int64(disk.FreeBytes)
 		case rpc.Disk_DRAINING:
-			n.draining = true
+			d.draining = true
 			toMove += int64(disk.UsedBytes)
 		case rpc.Disk_DRAINED:
 		}
 		if disk.LacksRoom {
-			leastOverflow = 1 // the room may be enough in all, and on no single disk
+			leastOverflow = 1 // the disks may have enough space together, but no single one has
 		}
 	}
-	n.overflow, n.free = max(toMove-n.free, leastOverflow), max(n.free-toMove, 0)
+	d.overflow = max(toMove-d.free, leastOverflow)
+	d.free = max(d.free-toMove, 0)
 }
 
-// paceOf says that a disk is slow only if most nodes have a far quicker one. So when
-// the whole cluster is busy, no disk is slow.
-func (k *Keeper) paceOf(disk *rpc.Disk) rpc.Disk_Pace {
-	if disk.Pace == rpc.Disk_PROMPT && k.usualDelay < rpc.SlowDelay && disk.Delay() >= max(rpc.SlowDelay, slowFactor*k.usualDelay) {
+// grow accounts for a change in the size of the node's replicas. Deleted bytes count
+// as free only when a heartbeat says that they are.
+func (d *diskSet) grow(bytes int64) {
+	d.used = max(d.used+bytes, 0)
+	d.free = max(d.free-max(bytes, 0), 0)
+}
+
+// paceOf calls a disk slow only if it is far slower than is usual in the cluster.
+// So when the whole cluster is busy, no disk is slow.
+func paceOf(disk *rpc.Disk, usualDelay time.Duration) rpc.Disk_Pace {
+	if disk.Pace == rpc.Disk_PROMPT && usualDelay < rpc.SlowDelay && disk.Delay() >= max(rpc.SlowDelay, slowFactor*usualDelay) {
 		return rpc.Disk_SLOW
 	}
 	return disk.Pace
 }
 
-func (k *Keeper) judgePaces(n *node) {
-	room, worst, hasRoom := rpc.Disk_HUNG, rpc.Disk_PROMPT, false
-	for _, disk := range n.disks {
+// updatePaces recomputes writePace and worstPace, and says whether the result of hung changed.
+func (d *diskSet) updatePaces(usualDelay time.Duration) (hungChanged bool) {
+	best, worst, hasSpace := rpc.Disk_HUNG, rpc.Disk_PROMPT, false
+	for _, disk := range d.list {
 		if disk.Failure != "" {
 			continue
 		}
-		pace := k.paceOf(disk)
+		pace := paceOf(disk, usualDelay)
 		worst = max(worst, pace)
 		if disk.FreeBytes >= rpc.MaxPacket {
-			room, hasRoom = min(room, pace), true
+			best, hasSpace = min(best, pace), true
 		}
 	}
-	if !hasRoom {
-		room = rpc.Disk_PROMPT
+	if !hasSpace {
+		best = rpc.Disk_PROMPT
 	}
-	if (worst == rpc.Disk_HUNG) != (n.worstPace == rpc.Disk_HUNG) {
-		k.touch(n) // what its replicas prove has changed
-	}
-	n.roomPace, n.worstPace = room, worst
+	wasHung := d.hung()
+	d.writePace, d.worstPace = best, worst
+	return d.hung() != wasHung
 }
 
-// compareDisks finds the usual delay: the median, over the live nodes, of that of
-// each node's quickest disk.
-func (k *Keeper) compareDisks() {
-	var delays []time.Duration
-	for _, n := range k.serving {
-		if delay, ok := n.leastDelay(); ok && n.liveness == live {
-			delays = append(delays, delay)
-		}
-	}
-	var usual time.Duration
-	if len(delays) > 0 {
-		slices.Sort(delays)
-		usual = delays[(len(delays)-1)/2]
-	}
-	if usual != k.usualDelay {
-		k.usualDelay = usual
-		for _, n := range k.nodes {
-			k.judgePaces(n)
-		}
-	}
+// hung says that some disk does not answer.
+func (d *diskSet) hung() bool { return d.worstPace == rpc.Disk_HUNG }
+
+// delayed says that some disk is slow or hung.
+func (d *diskSet) delayed() bool { return d.worstPace != rpc.Disk_PROMPT }
+
+func (d *diskSet) anyFailed() bool {
+	return slices.ContainsFunc(d.list, func(disk *rpc.Disk) bool { return disk.Failure != "" })
 }
 
-func (n *node) leastDelay() (least time.Duration, ok bool) {
-	for _, disk := range n.disks {
+// leastDelay returns the delay of the quickest disk in service, if there is one.
+func (d *diskSet) leastDelay() (least time.Duration, ok bool) {
+	for _, disk := range d.list {
 		if disk.Failure == "" && disk.Removal == rpc.Disk_LISTED && (!ok || disk.Delay() < least) {
 			least, ok = disk.Delay(), true
 		}
@@ -112,31 +113,25 @@ func (n *node) leastDelay() (least time.Duration, ok bool) {
 	return least, ok
 }
 
-// describeDisks returns a node's disks, each with the pace that paceOf gives it.
-func (k *Keeper) describeDisks(n *node) []*rpc.Disk {
-	if n.worstPace == rpc.Disk_PROMPT {
-		return n.disks
+// mostFree returns the most free space that was last reported on one disk that takes replicas.
+func (d *diskSet) mostFree() (free int64) {
+	for _, disk := range d.list {
+		if disk.Removal == rpc.Disk_LISTED && disk.Pace != rpc.Disk_HUNG {
+			free = max(free, int64(disk.FreeBytes))
+		}
 	}
-	disks := make([]*rpc.Disk, len(n.disks))
-	for i, disk := range n.disks {
+	return free
+}
+
+// describe returns the disks, each with the pace that paceOf gives it.
+func (d *diskSet) describe(usualDelay time.Duration) []*rpc.Disk {
+	if !d.delayed() {
+		return d.list
+	}
+	disks := make([]*rpc.Disk, len(d.list))
+	for i, disk := range d.list {
 		disks[i] = proto.CloneOf(disk)
-		disks[i].Pace = k.paceOf(disk)
+		disks[i].Pace = paceOf(disk, usualDelay)
 	}
 	return disks
 }
-
-// addSlowNodes fills up a chain that is too short with nodes whose disks are slow.
-func (k *Keeper) addSlowNodes(chain []*node, required int) []*node {
-	for _, n := range k.serving {
-		if len(chain) >= required {
-			break
-		}
-		if n.roomPace == rpc.Disk_SLOW && n.liveness == live && n.writable() > 0 {
-			chain = append(chain, n)
-		}
-	}
-	return chain
-}
-
-// hasHungRoom says that a live node would take writes, if its disks answered.
-func hasHungRoom(n *node) bool { return n.liveness == live && n.roomPace == rpc.Disk_HUNG }

@@ -27,7 +27,7 @@ func TestReplicationFollowsTheTarget(t *testing.T) {
 		c.run(5 * TickInterval)
 		c.checkPerfect()
 		for _, id := range ids {
-			if racks := c.leader.racksOf(c.leader.survey(id), c.leader.current.stored, good); racks.Flaw() != 0 {
+			if s := c.leader.surveyor.survey(id); s.racks(s.stored, good).Flaw() != 0 {
 				t.Fatalf("%d replicas are badly placed", replicas)
 			}
 		}
@@ -198,9 +198,9 @@ func TestPendingDeleteIsNoSurvivor(t *testing.T) {
 	c.setReplication(id, 2)
 	c.tick(c.leader)
 	c.tick(c.leader)
-	for _, n := range c.leader.nodes {
-		if len(n.link.deleting) == 0 {
-			n.used = n.capacity
+	for _, n := range c.leader.nodes.all {
+		if len(n.stream.orders.deleting) == 0 {
+			n.disks.used = n.disks.capacity
 		}
 	}
 	c.setReplication(id, 2)
@@ -214,7 +214,7 @@ func TestNodeThatIgnoresOrdersStartsAfresh(t *testing.T) {
 	c.free(c.writeMany(1, 1, mib)[0])
 	c.tick(c.leader)
 	c.datanodes[0].streams[0].orders = nil
-	c.run(orderPatience + 2*heartbeat)
+	c.run(orderTimeout + 2*heartbeat)
 	c.checkPerfect()
 }
 

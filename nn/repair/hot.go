@@ -10,54 +10,64 @@ import (
 
 const (
 	maxHotBlocks = 1 << 14
-	// coolingHeartbeats is how long extra replicas outlast their readers.
+	// coolingHeartbeats is for how many heartbeats extra replicas stay after their readers have gone.
 	coolingHeartbeats = 20
 )
 
-// heat is the extra replicas of a block that many clients read. It is not logged:
-// a new leader trims them, and adds them again if the readers are still there.
-type heat struct {
-	replicas     int // in all
-	until, alarm time.Time
+// hotBlocks gives extra replicas to blocks that many clients read. They are not in the
+// edit log: a new leader deletes them, and adds them again if the readers are still there.
+type hotBlocks struct {
+	env     *env
+	nodes   *registry
+	timers  *timers
+	byBlock map[uint64]hotBlock
 }
 
-// noteReaders gives a block one more replica when one of its replicas has
-// hot_readers, and keeps its extra ones while any has half as many.
-func (k *Keeper) noteReaders(report *rpc.HotBlock) (work int) {
-	threshold, readers := settings.HotReaders.Get(k.settings), int(report.GetReaders())
-	current, hot := k.hot[report.GetBlock()]
-	if threshold == 0 || !k.mayAct() || 2*readers < threshold || !hot && (readers < threshold || len(k.hot) >= maxHotBlocks) {
-		return 1
-	}
-	s := k.survey(report.GetBlock())
-	if s.fate != namespace.Live || s.stored.coding != nil {
-		return 1 // shards spread the load already
-	}
-	if readers >= threshold && s.count(s.target, safe) >= s.target.Copies {
-		current.replicas = min(s.target.Copies+1, len(k.serving), settings.MaxReplication.Get(k.settings))
-	}
-	current.until = k.now.Add(coolingHeartbeats * settings.HeartbeatInterval.Get(k.settings))
-	k.hot[s.block.ID] = current
-	return k.examine(s)
+type hotBlock struct {
+	replicas  int // wanted in all, the extra ones included
+	until     time.Time
+	nextCheck time.Time // when its timer is due
 }
 
-func (k *Keeper) expireHeat(s *survey) {
-	current, hot := k.hot[s.block.ID]
+func (h *hotBlocks) reset() { h.byBlock = map[uint64]hotBlock{} }
+
+// matters says that a report may make a block hot, or keep it so. A block becomes hot
+// when one replica has hot_readers, and stays hot while any has half as many.
+func (h *hotBlocks) matters(report *rpc.HotBlock) bool {
+	threshold, readers := settings.HotReaders.Get(h.env.settings), int(report.GetReaders())
+	if threshold == 0 || !h.env.mayAct() {
+		return false
+	}
+	if _, hot := h.byBlock[report.GetBlock()]; hot {
+		return 2*readers >= threshold
+	}
+	return readers >= threshold && len(h.byBlock) < maxHotBlocks
+}
+
+// noteReaders takes a report that matters, and says whether the block is hot. The block
+// gets one more replica if it has all that it should, and one of them still has hot_readers.
+func (h *hotBlocks) noteReaders(s *survey, report *rpc.HotBlock) bool {
+	if s.liveness != namespace.Live || s.stored.coding != nil {
+		return false // shards spread the load already
+	}
+	block := h.byBlock[s.block.ID]
+	if int(report.GetReaders()) >= settings.HotReaders.Get(h.env.settings) && s.count(s.target, safe) >= s.target.Copies {
+		block.replicas = min(s.target.Copies+1, len(h.nodes.serving), settings.MaxReplication.Get(h.env.settings))
+	}
+	block.until = h.env.now.Add(coolingHeartbeats * h.env.heartbeat())
+	h.byBlock[s.block.ID] = block
+	return true
+}
+
+// expire forgets a hot block whose readers have gone. Otherwise it makes sure that a timer is set.
+func (h *hotBlocks) expire(s *survey) {
+	block, hot := h.byBlock[s.block.ID]
 	switch {
 	case !hot:
-	case s.fate != namespace.Live || !k.now.Before(current.until):
-		delete(k.hot, s.block.ID)
-	case !k.now.Before(current.alarm):
-		current.alarm = k.remind(s.block.ID, current.until.Sub(k.now))
-		k.hot[s.block.ID] = current
+	case s.liveness != namespace.Live || !h.env.now.Before(block.until):
+		delete(h.byBlock, s.block.ID)
+	case !h.env.now.Before(block.nextCheck):
+		block.nextCheck = h.timers.set(s.block.ID, block.until.Sub(h.env.now))
+		h.byBlock[s.block.ID] = block
 	}
-}
-
-// spreadHeat makes a hot block's extra replicas.
-func (k *Keeper) spreadHeat(s *survey) result {
-	copies := s.count(s.target, settled)
-	if copies < s.stored.Copies {
-		return impossible
-	}
-	return k.addCopies(s, s.target, shortfall{s.target.Copies - copies, settled}, toSpread)
 }

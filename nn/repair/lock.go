@@ -6,56 +6,58 @@ import (
 )
 
 const (
-	// share is the most work that is done in one hold of the lock. Looking at a block costs
-	// one, and one more for each of its replicas.
-	share = 2048
-	// leastShare is done even if a client is waiting, so that clients cannot stop repair.
-	leastShare = share / 16
+	// fullBatch is the most work that is done in one hold of the lock. Looking at a
+	// block costs one unit of work, and one more for each of its replicas.
+	fullBatch = 2048
+	// shortBatch is done even if a client is waiting, so that clients cannot stop repair.
+	shortBatch = fullBatch / 16
 )
 
-// lock keeps clients from waiting behind background work. A plain mutex fails at that twice.
-// A client would queue behind every datanode that is reporting. And a goroutine that unlocks
-// only to lock again keeps a sync.Mutex for a millisecond, which is then the cost of each
-// request on a client's stream.
-type lock struct {
-	held       sync.Mutex
-	next       sync.Mutex // belongs to whoever gets held next
-	background sync.Mutex // lets one background worker at a time compete
-	clients    atomic.Int32
+// priorityLock is a mutex that keeps clients from waiting behind background work.
+//
+// A plain sync.Mutex fails at that in two ways. A client would queue behind every
+// datanode that is reporting. And a goroutine that unlocks and at once locks again
+// keeps a sync.Mutex for a millisecond, which each of a client's requests then waits.
+type priorityLock struct {
+	held       sync.Mutex   // the lock itself
+	next       sync.Mutex   // held by the goroutine that gets the lock next
+	background sync.Mutex   // lets only one background worker compete with the clients
+	clients    atomic.Int32 // how many callers are waiting in Lock
 }
 
-// Lock is for a caller whom a client may be waiting for.
-func (l *lock) Lock() {
+// Lock is for a caller that a client may be waiting for.
+func (l *priorityLock) Lock() {
 	l.clients.Add(1)
-	l.takeTurn()
+	l.acquire()
 	l.clients.Add(-1)
 }
 
 // Unlock undoes Lock.
-func (l *lock) Unlock() { l.held.Unlock() }
+func (l *priorityLock) Unlock() { l.held.Unlock() }
 
-func (l *lock) lockInBackground() {
+func (l *priorityLock) lockInBackground() {
 	l.background.Lock()
-	l.takeTurn()
+	l.acquire()
 }
 
-func (l *lock) unlockInBackground() {
+func (l *priorityLock) unlockInBackground() {
 	l.held.Unlock()
 	l.background.Unlock()
 }
 
-func (l *lock) takeTurn() {
+func (l *priorityLock) acquire() {
 	l.next.Lock()
 	l.held.Lock()
 	l.next.Unlock()
 }
 
-// allowance returns how much work a background worker may do before it unlocks.
-func (l *lock) allowance() int {
+// batchSize returns how much work a background worker may do before it unlocks.
+func (l *priorityLock) batchSize() int {
 	if l.clients.Load() > 0 {
-		return leastShare
+		return shortBatch
 	}
-	return share
+	return fullBatch
 }
 
-func (l *lock) enough(work int) bool { return work >= l.allowance() }
+// batchDone says that a background worker which has done this much work must unlock.
+func (l *priorityLock) batchDone(work int) bool { return work >= l.batchSize() }

@@ -7,12 +7,6 @@ import (
 	"dfs/rpc"
 )
 
-// A write returns before its bytes reach a datanode, and programs ignore errors
-// from close. So the leader books room for the uncommitted bytes of each file that
-// is being written, and a write that does not fit in it waits for its commit.
-//
-// Datanodes of one machine may share a disk. So what is booked or written on one
-// of them is taken from the free space of them all.
 const (
 	// maxRoom is more than a client leaves uncommitted in one file.
 	maxRoom = 64 << 20
@@ -28,7 +22,7 @@ const (
 	roomParts = 16
 	// commitOverhead is what a commit takes on a disk beside its bytes.
 	commitOverhead = 8 << 10
-	// bookingTime ends the booking of a writer that has died.
+	// bookingTime is how long a booking lasts if it is not renewed, as when its writer has died.
 	bookingTime = time.Minute
 	// maxFullGrants is how many blocks on full nodes a file gets between two commits.
 	maxFullGrants = 8
@@ -40,8 +34,8 @@ type booking struct {
 	machines   []*machineUse // of the chain, while the booking is in the account
 	bytes      int64         // on each node
 	renewed    time.Time
-	lengths    map[uint64]uint64 // committed, of its open blocks that are not empty
-	fullGrants int
+	lengths    map[uint64]uint64 // the committed lengths of its open blocks, if not zero
+	fullGrants int               // see maxFullGrants
 }
 
 // machineUse is what writers do to the disks of one machine. Each replica counts.
@@ -51,52 +45,59 @@ type machineUse struct {
 	written  int64 // committed in this term
 }
 
-// bookings is a leader's account of room.
+// bookings is a leader's account of the disk space that it has promised to writers.
+//
+// A write returns before its bytes reach a datanode, and programs ignore errors from
+// close. So the leader books room for the uncommitted bytes of each file that is being
+// written, and a write that does not fit in that room waits for its commit.
+//
+// Datanodes of one machine may share a disk. So what is booked or written on one of
+// them is taken from the free space of them all.
 type bookings struct {
+	env    *env
+	nodes  *registry
+	chains *chainPicker
+	open   *openChains
+
 	byInode  map[uint64]*booking
 	machines map[string]*machineUse
-	// measuredAt has, by datanode, its machine's `written` when it last told its free space.
+	// measuredAt has, for each datanode, its machine's `written` when it last reported its free space.
 	measuredAt map[string]int64
 	swept      time.Time
 }
 
-func newBookings() bookings {
-	return bookings{byInode: map[uint64]*booking{}, machines: map[string]*machineUse{}, measuredAt: map[string]int64{}}
+func (bs *bookings) reset() {
+	bs.byInode, bs.machines, bs.measuredAt = map[uint64]*booking{}, map[string]*machineUse{}, map[string]int64{}
+	bs.swept = time.Time{}
 }
 
-// Book renews the room of a leased file, and returns it. The reply has been through
-// Chain. The commit is the request, if it was one.
-//
-// Bytes that were accepted under a booking may need another block after the nodes
-// have filled up. Book then replaces the grant's refusal with the booking's chain.
-func (k *Keeper) Book(reply *rpc.Reply, commit *rpc.Commit, writer *rpc.Place) (room uint64) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	b := k.bookings.take(reply.Attr.Inode)
-	k.bookings.sweep(k.now)
-	written := k.countCommit(b, commit)
+// renew implements Keeper.Book.
+func (bs *bookings) renew(reply *rpc.Reply, commit *rpc.Commit, writer *rpc.Place) (room uint64) {
+	b := bs.take(reply.Attr.Inode)
+	bs.sweep(bs.env.now)
+	written := bs.countCommit(b, commit)
 	if commit.GetRelease() {
 		return 0
 	}
 	if grant := reply.Grant; grant != nil {
-		k.followGrant(b, grant)
+		bs.followGrant(b, grant)
 	}
-	wanted, required := k.chainLengths(reply.Attr.Replication)
+	wanted, required := bs.chains.lengths(reply.Attr.Replication)
 	if len(b.chain) == 0 { // the file has no block yet
-		b.chain = k.freshChain(wanted, required, 0, writer, nil)
+		b.chain = bs.chains.newChain(wanted, required, 0, writer, nil)
 	}
 	var offer int64
 	if len(b.chain) >= required {
-		offer = k.bookings.offer(b.chain, written)
+		offer = bs.offer(b.chain, written)
 	}
 	// The writer may still hold bytes that it accepted under the earlier booking.
-	b.bytes, b.renewed = max(b.bytes-written, offer), k.now
-	k.bookings.put(reply.Attr.Inode, b)
+	b.bytes, b.renewed = max(b.bytes-written, offer), bs.env.now
+	bs.put(reply.Attr.Inode, b)
 	return uint64(offer)
 }
 
 // countCommit charges a commit's new bytes to their holders, and returns how many they are.
-func (k *Keeper) countCommit(b *booking, commit *rpc.Commit) (written int64) {
+func (bs *bookings) countCommit(b *booking, commit *rpc.Commit) (written int64) {
 	for _, update := range commit.GetBlocks() {
 		growth := int64(update.Length - min(b.lengths[update.Block], update.Length))
 		delete(b.lengths, update.Block)
@@ -109,21 +110,21 @@ func (k *Keeper) countCommit(b *booking, commit *rpc.Commit) (written int64) {
 		written, b.fullGrants = written+growth, 0
 		b.chain = b.chain[:0]
 		for _, name := range update.Holders[:min(len(update.Holders), maxHolders)] {
-			if n := k.byName[name]; n != nil {
+			if n := bs.nodes.byName[name]; n != nil {
 				b.chain = append(b.chain, n)
-				k.bookings.machineOf(n).written += growth + commitOverhead
+				bs.machineOf(n).written += growth + commitOverhead
 			}
 		}
 	}
 	return written
 }
 
-// followGrant moves a booking to the chain of a new block or, if the cluster is
-// full, the block to the chain of the booking.
-func (k *Keeper) followGrant(b *booking, grant *rpc.Grant) {
+// followGrant moves a booking to the chain of the file's new block. If that block was
+// refused because the cluster is full, it gives the block the booking's chain instead.
+func (bs *bookings) followGrant(b *booking, grant *rpc.Grant) {
 	b.setLength(grant.Block, grant.Offset)
 	if len(grant.Chain) > 0 {
-		b.chain = append(b.chain[:0], k.promises[grant.Block].chain...)
+		b.chain = append(b.chain[:0], bs.open.nodes(grant.Block)...)
 		return
 	}
 	if grant.Refusal.GetCode() != rpc.Code_NO_SPACE || b.bytes == 0 || b.fullGrants == maxFullGrants {
@@ -132,8 +133,7 @@ func (k *Keeper) followGrant(b *booking, grant *rpc.Grant) {
 	chain := slices.DeleteFunc(slices.Clone(b.chain), func(n *node) bool { return n.liveness != live || !n.serves() })
 	if len(chain) >= max(int(grant.Required), 1) {
 		b.fullGrants++
-		grant.Refusal = nil
-		k.grantChain(grant, chain, k.survey(grant.Block))
+		bs.chains.override(grant, chain)
 	}
 }
 
@@ -152,8 +152,8 @@ func (bs *bookings) offer(chain []*node, written int64) int64 {
 	room := int64(maxRoom)
 	for _, n := range chain {
 		machine := bs.machineOf(n)
-		// A replica lies on one disk.
-		free := min(n.writable(), emptiestDisk(n)-(machine.written-bs.measuredAt[n.name()]))
+		// A replica must fit on one disk.
+		free := min(n.writable(), n.disks.mostFree()-(machine.written-bs.measuredAt[n.name()]))
 		room = min(room, (free-machine.booked-roomMargin)/int64(roomParts+machine.bookings+len(chain)))
 		if machine.bookings >= manyBookings && written < smallRoom/4 {
 			room = min(room, smallRoom)
@@ -162,18 +162,8 @@ func (bs *bookings) offer(chain []*node, written int64) int64 {
 	return max(room, 0)
 }
 
-// emptiestDisk returns the most free space that a node last reported on a disk that takes replicas.
-func emptiestDisk(n *node) (free int64) {
-	for _, disk := range n.disks {
-		if disk.Removal == rpc.Disk_LISTED && disk.Pace != rpc.Disk_HUNG {
-			free = max(free, int64(disk.FreeBytes))
-		}
-	}
-	return free
-}
-
-// measured notes that a node has just told its free space.
-func (bs *bookings) measured(n *node) { bs.measuredAt[n.name()] = bs.machineOf(n).written }
+// noteMeasured notes that a node has just reported its free space.
+func (bs *bookings) noteMeasured(n *node) { bs.measuredAt[n.name()] = bs.machineOf(n).written }
 
 func (bs *bookings) machineOf(n *node) *machineUse {
 	name := n.info.GetPlace().GetMachine()

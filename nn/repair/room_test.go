@@ -13,7 +13,7 @@ func newSharedDisk(t *testing.T, free uint64) *cluster {
 	for _, dn := range c.datanodes {
 		dn.info.Place.Machine = "here"
 	}
-	c.leader.regroup()
+	c.leader.nodes.regroup()
 	c.setCapacity(free)
 	return c
 }

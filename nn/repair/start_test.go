@@ -127,22 +127,22 @@ func TestNewStreamSupersedesTheOld(t *testing.T) {
 	kept, lost := c.write(1, mib), c.write(1, mib)
 	c.run(heartbeat)
 	k, info, old := c.leader, c.datanodes[0].info, c.datanodes[0].streams[0]
-	link, err := k.Attach(&rpc.Registration{Node: info}, c.now)
+	stream, err := k.Attach(&rpc.Registration{Node: info}, c.now)
 	expect(c, "error", err, nil)
-	if _, err := k.TakeOrders(old.link); err == nil || k.Report(old.link, &rpc.Report{Number: old.number + 1}, c.now) == nil {
+	if _, err := k.TakeOrders(old.stream); err == nil || k.Report(old.stream, &rpc.Report{Number: old.number + 1}, c.now) == nil {
 		t.Fatal("the old stream goes on")
 	}
-	k.Detach(old.link)
+	k.Detach(old.stream)
 
-	expect(c, "error", k.Report(link, &rpc.Report{Number: 1, Replicas: []*rpc.Replica{{Block: kept, Length: mib}}}, c.now), nil)
+	expect(c, "error", k.Report(stream, &rpc.Report{Number: 1, Replicas: []*rpc.Replica{{Block: kept, Length: mib}}}, c.now), nil)
 	expect(c, "holders halfway", describeHolders(k.Locate(lost, nil)), "dn1?")
-	expect(c, "error", k.Report(link, &rpc.Report{Number: 2, Complete: true}, c.now), nil)
+	expect(c, "error", k.Report(stream, &rpc.Report{Number: 2, Complete: true}, c.now), nil)
 	expect(c, "holders of what was not named", describeHolders(k.Locate(lost, nil)), "")
 
 	gone := []*rpc.Replica{{Block: kept, State: rpc.Replica_GONE}}
-	expect(c, "error for a repeat", k.Report(link, &rpc.Report{Number: 2, Replicas: gone}, c.now), nil)
+	expect(c, "error for a repeat", k.Report(stream, &rpc.Report{Number: 2, Replicas: gone}, c.now), nil)
 	expect(c, "holders", describeHolders(k.Locate(kept, nil)), "dn1")
-	expect(c, "error for a gap", rpc.CodeOf(k.Report(link, &rpc.Report{Number: 4}, c.now)), rpc.Code_INVALID)
+	expect(c, "error for a gap", rpc.CodeOf(k.Report(stream, &rpc.Report{Number: 4}, c.now)), rpc.Code_INVALID)
 }
 
 func TestSenselessReportsAreHarmless(t *testing.T) {
@@ -164,7 +164,7 @@ func TestSenselessReportsAreHarmless(t *testing.T) {
 
 // A long report lets others in as it goes, among them its node's next stream.
 func TestConcurrentStreams(t *testing.T) {
-	const blocks = 3 * share
+	const blocks = 3 * fullBatch
 	now := time.Unix(1e9, 0)
 	k := New(uniformLog(blocks), slog.New(slog.DiscardHandler), now)
 	report := &rpc.Report{Number: 1, Complete: true}
@@ -174,19 +174,19 @@ func TestConcurrentStreams(t *testing.T) {
 	var streams sync.WaitGroup
 	for i := range 12 {
 		streams.Go(func() {
-			link, err := k.Attach(&rpc.Registration{Node: &rpc.Datanode{Name: fmt.Sprint("dn", i%3)}}, now)
+			stream, err := k.Attach(&rpc.Registration{Node: &rpc.Datanode{Name: fmt.Sprint("dn", i%3)}}, now)
 			if err != nil {
 				t.Error(err)
 				return
 			}
-			_ = k.Report(link, report, now) // fails if a newer stream has begun
+			_ = k.Report(stream, report, now) // fails if a newer stream has begun
 			k.Locate(loggedEpoch+1, nil)
 		})
 	}
 	streams.Go(func() { settle(k, now) })
 	streams.Wait()
 	settle(k, now)
-	if got := k.census().blocks[fine]; got != blocks {
+	if got := countBlocks(k.replicas).byClass[fine]; got != blocks {
 		t.Errorf("%d of %d blocks are fine: %v", got, blocks, k.Health())
 	}
 }

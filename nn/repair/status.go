@@ -3,110 +3,50 @@ package repair
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
-	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
-// census counts the blocks by their marks.
-type census struct {
-	blocks                                 [fine + 1]uint64
-	misplaced, converting, unknownReplicas uint64
-}
-
-func (k *Keeper) census() (c census) {
-	for value := range math.MaxUint8 + 1 {
-		m, count := marks(value), k.replicas.Marked(uint8(value))
-		c.blocks[m.class()] += uint64(count.Blocks)
-		if m.class() == unknown {
-			c.unknownReplicas += uint64(count.Replicas)
-		}
-		if m&misplaced != 0 {
-			c.misplaced += uint64(count.Blocks)
-		}
-		if m&converting != 0 {
-			c.converting += uint64(count.Blocks)
-		}
-	}
-	return c
-}
-
-// Health counts the blocks by their condition, in constant time. The counts
-// follow a change in a node's state within one audit.
-func (k *Keeper) Health() *rpc.BlockHealth {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	c := k.census()
-	return &rpc.BlockHealth{
-		Blocks:          k.source.BlockCount(),
-		UnderReplicated: c.blocks[underReplicated],
-		Missing:         c.blocks[missing] + c.blocks[unreported],
-		OverReplicated:  c.blocks[overReplicated],
-		Misplaced:       c.misplaced,
-		CorruptReplicas: uint64(k.replicas.Corrupt()),
-		UnknownReplicas: c.unknownReplicas,
-		Converting:      c.converting,
-		Tasks:           uint64(k.taskCount),
-		CopiedBytes:     k.copiedBytes,
-		UnbalancedBytes: k.balancer.unbalanced,
-	}
-}
-
-// Reported tells whether start-up is over and, if not, what it waits for. It is
-// over when 99.9% of the blocks have been reported, or when there is nothing left
-// to wait for: every datanode has reported, and none lacks a disk.
-func (k *Keeper) Reported() (ready bool, progress string) {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	var found uint64
-	c, total := k.census(), k.source.BlockCount()
-	for _, count := range c.blocks[missing:] {
-		found += count
-	}
+// startupProgress implements Keeper.Reported, given how many of all blocks are reported.
+func startupProgress(nodes []*node, reported, total uint64) (ready bool, progress string) {
 	var pending []string
-	for _, n := range k.nodes {
-		if !n.reported && n.duty != rpc.Duty_DUTY_DECOMMISSION {
+	for _, n := range nodes {
+		if !n.reported && !n.decommissioning() {
 			pending = append(pending, n.name())
-		} else if slices.ContainsFunc(n.disks, func(disk *rpc.Disk) bool { return disk.Failure != "" }) {
+		} else if n.disks.anyFailed() {
 			pending = append(pending, "a disk of "+n.name())
 		}
 	}
-	if found >= total-total/1000 || len(pending) == 0 && slices.ContainsFunc(k.nodes, func(n *node) bool { return n.reported }) {
+	if reported >= total-total/1000 || len(pending) == 0 && slices.ContainsFunc(nodes, func(n *node) bool { return n.reported }) {
 		return true, ""
 	}
 	const named = 5
-	if slices.Sort(pending); len(pending) > named {
+	slices.Sort(pending)
+	if len(pending) > named {
 		pending = append(pending[:named], fmt.Sprintf("and %d more", len(pending)-named))
 	}
-	return false, fmt.Sprintf("%d of %d blocks are reported; waiting for %s", found, total, cmp.Or(strings.Join(pending, ", "), "datanodes"))
+	return false, fmt.Sprintf("%d of %d blocks are reported; waiting for %s", reported, total, cmp.Or(strings.Join(pending, ", "), "datanodes"))
 }
 
-// Nodes describes the datanodes, in name order.
-func (k *Keeper) Nodes() []*rpc.DatanodeStatus {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	c := k.census()
-	// A node that has never reported may hold anything that is lacking.
-	lacking := c.blocks[unreported] + c.blocks[missing] + c.blocks[underReplicated]
-	statuses := make([]*rpc.DatanodeStatus, len(k.nodes))
-	for i, n := range k.nodes {
-		var toMove uint64
-		for _, holder := range n.holders {
-			toMove += uint64(k.replicas.Holdings(holder).Needed)
-		}
-		if !n.reported && n.duty == rpc.Duty_DUTY_DECOMMISSION {
-			toMove = max(toMove, lacking)
+// describeNodes implements Keeper.Nodes.
+func describeNodes(nodes *registry, replicas *replicaMap) []*rpc.DatanodeStatus {
+	counts := countBlocks(replicas)
+	statuses := make([]*rpc.DatanodeStatus, len(nodes.all))
+	for i, n := range nodes.all {
+		toMove := replicas.neededOn(n)
+		if !n.reported && n.decommissioning() {
+			// A node that has never reported may hold any block that lacks copies.
+			toMove = max(toMove, counts.unreadable()+counts.byClass[underReplicated])
 		}
 		statuses[i] = &rpc.DatanodeStatus{
 			Node:          n.info,
 			State:         n.state(toMove),
-			UsedBytes:     uint64(n.used),
-			CapacityBytes: uint64(n.capacity),
-			FreeBytes:     uint64(n.free),
-			Disks:         k.describeDisks(n),
+			UsedBytes:     uint64(n.disks.used),
+			CapacityBytes: uint64(n.disks.capacity),
+			FreeBytes:     uint64(n.disks.free),
+			Disks:         n.disks.describe(nodes.usualDelay),
 			Load:          n.load,
 			BlocksToMove:  toMove,
 			Version:       n.version,
@@ -120,18 +60,20 @@ func (k *Keeper) Nodes() []*rpc.DatanodeStatus {
 	return statuses
 }
 
+// state is the word that `dfs status` shows for a node with so many blocks to move.
 func (n *node) state(toMove uint64) string {
-	done := toMove == 0 && !n.touched && !n.auditing && (n.link == nil || n.link.complete)
+	// The count is true only after the node's full report, and the scan of its blocks.
+	done := toMove == 0 && !n.inNextScan && !n.inCurrentScan && (n.stream == nil || n.stream.complete)
 	switch {
-	case n.duty == rpc.Duty_DUTY_MAINTENANCE && done:
+	case n.inMaintenance() && done:
 		return "maintenance"
-	case n.duty == rpc.Duty_DUTY_MAINTENANCE:
+	case n.inMaintenance():
 		return "entering-maintenance"
-	case n.duty == rpc.Duty_DUTY_DECOMMISSION && done && n.openBlocks == 0:
+	case n.decommissioning() && done && n.pending.openBlocks == 0:
 		return "decommissioned"
 	case n.liveness == dead:
 		return "dead"
-	case n.duty == rpc.Duty_DUTY_DECOMMISSION:
+	case n.decommissioning():
 		return "decommissioning"
 	case n.liveness == stale:
 		return "stale"
@@ -139,16 +81,15 @@ func (n *node) state(toMove uint64) string {
 	return "live"
 }
 
-// Space returns the total and free bytes for files at the default replication.
-func (k *Keeper) Space() *rpc.Space {
-	k.mu.Lock()
-	defer k.mu.Unlock()
-	var capacities, rooms []int64
-	for _, n := range k.serving {
-		capacities, rooms = append(capacities, n.capacity), append(rooms, n.writable())
+// spaceOf returns the total and free bytes that some nodes have for files of a replication.
+func spaceOf(nodes []*node, replication int) *rpc.Space {
+	var capacities, free []int64
+	for _, n := range nodes {
+		capacities = append(capacities, n.disks.capacity)
+		free = append(free, n.writable())
 	}
-	replicas := min(settings.Replication.Get(k.source.Settings()), len(k.serving))
-	return &rpc.Space{TotalBytes: fileBytes(capacities, replicas), FreeBytes: fileBytes(rooms, replicas)}
+	replicas := min(replication, len(nodes))
+	return &rpc.Space{TotalBytes: fileBytes(capacities, replicas), FreeBytes: fileBytes(free, replicas)}
 }
 
 // fileBytes returns how much fits on nodes of these sizes. A node holds only one

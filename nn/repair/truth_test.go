@@ -76,11 +76,11 @@ func (c *cluster) unknowable(id uint64, at time.Time) (count int) {
 // checkDeletion judges a deletion that was just carried out, by the least that
 // the block has asked for since the order was given.
 func (c *cluster) checkDeletion(key replicaKey, deleted *replica, order sentOrders) {
-	block, fate := c.leader.log.Block(key.block)
+	block, liveness := c.leader.log.Block(key.block)
 	switch {
-	case fate == namespace.Freed || fate == namespace.Unknown && c.discarded:
+	case liveness == namespace.Freed || liveness == namespace.Unknown && c.discarded:
 		return
-	case fate == namespace.Unknown:
+	case liveness == namespace.Unknown:
 		c.Fatalf("deleted a replica of the unknown block %x", key.block)
 	case block.State != namespace.Sealed:
 		c.Fatalf("deleted a replica of block %x, which is not sealed", key.block)
@@ -134,9 +134,9 @@ func (c *cluster) checkPerfect() {
 	want := &rpc.BlockHealth{Blocks: c.leader.log.BlockCount()}
 	for _, dn := range c.datanodes {
 		for key := range dn.replicas {
-			if _, fate := c.leader.log.Block(key.block); fate == namespace.Freed {
+			if _, liveness := c.leader.log.Block(key.block); liveness == namespace.Freed {
 				c.Fatalf("%s still has the freed block %x", dn.info.Name, key.block)
-			} else if fate == namespace.Unknown {
+			} else if liveness == namespace.Unknown {
 				want.UnknownReplicas++
 			}
 		}
@@ -148,12 +148,21 @@ func (c *cluster) checkPerfect() {
 		}
 	}
 	k := c.leader
-	if left := len(k.claims) + len(k.promises) + len(k.recent) + len(k.hot) + len(k.encoded) + len(k.backoffs) + len(k.working); left > 0 {
-		c.Fatalf("the leader still has claims %v and %+v", k.claims, k.leadership)
+	e := k.examiner
+	for what, left := range map[string]int{
+		"unconfirmed replicas": len(e.unconfirmed.byBlock),
+		"open chains":          len(e.chains.byBlock),
+		"recent changes":       len(e.recent.blocks),
+		"hot blocks":           len(e.hot.byBlock),
+		"encodings":            len(e.encodings.byBlock),
+		"backoffs":             len(e.backoffs.byBlock),
+		"blocks with tasks":    len(e.tasks.perBlock),
+	} {
+		expect(c, "the leader's "+what, left, 0)
 	}
-	for _, n := range k.nodes {
-		if n.commitments != (commitments{}) {
-			c.Fatalf("%s is still committed to %+v", n.name(), n.commitments)
+	for _, n := range k.nodes.all {
+		if n.pending != (pendingWork{}) {
+			c.Fatalf("%s is still committed to %+v", n.name(), n.pending)
 		}
 	}
 }

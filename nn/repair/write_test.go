@@ -45,7 +45,7 @@ func TestOneMachineSpreadsEvenly(t *testing.T) {
 		for _, dn := range c.datanodes {
 			dn.info.Place.Machine = "here"
 		}
-		c.leader.regroup()
+		c.leader.nodes.regroup()
 		counts := map[string]int{}
 		for range 300 {
 			chain := c.grant(3, &rpc.Place{Machine: "here"}).Chain
@@ -83,7 +83,7 @@ func TestAvoidedNodesAreUsedOnlyIfNeeded(t *testing.T) {
 	expect(c, "nodes with all avoided", len(c.grant(3, nil, "dn1", "dn2", "dn3", "dn3").Chain), 2)
 }
 
-func TestPromisedRoomSteersButNeverRefuses(t *testing.T) {
+func TestOpenBlocksGrowthSteersButNeverRefuses(t *testing.T) {
 	c := newCluster(t, 1, "a", "a")
 	c.datanodes[0].capacity, c.datanodes[1].capacity = 200*mib, 1500*mib
 	c.run(2 * heartbeat)
@@ -152,7 +152,7 @@ func TestLocateOrder(t *testing.T) {
 	expect(c, "holders", describeHolders(c.leader.Locate(id, c.datanodes[3].info.Place)), "dn4 dn3 dn2 dn1 dn5? dn6")
 }
 
-func TestClaimsAreGoodForReadingButNoProof(t *testing.T) {
+func TestUnconfirmedReplicasAreGoodForReadingButNoProof(t *testing.T) {
 	c := newCluster(t, 1, "a", "a", "b", "b")
 	for _, dn := range c.datanodes[1:] {
 		dn.mute = true
@@ -171,7 +171,7 @@ func TestClaimsAreGoodForReadingButNoProof(t *testing.T) {
 	c.checkPerfect()
 }
 
-func TestFalseClaimRunsOut(t *testing.T) {
+func TestFalselyNamedHolderExpires(t *testing.T) {
 	c := newCluster(t, 1, "a", "a", "b", "b")
 	id := c.writeOn(3, mib, 0, 2)
 	c.edit(id, func(*namespace.Block) {}, "dn1", "dn3", "dn4")
@@ -186,7 +186,7 @@ func TestReportOlderThanTheCommit(t *testing.T) {
 	id := c.writeOn(3, 100, 0, 1, 2)
 	late := c.datanodes[0]
 	c.commit(id, 200, namespace.Closed, c.reopen(id).Chain)
-	if err := c.leader.Report(late.streams[0].link, late.streams[0].reports[0].Report, c.now); err != nil {
+	if err := c.leader.Report(late.streams[0].stream, late.streams[0].reports[0].Report, c.now); err != nil {
 		t.Fatal(err)
 	}
 	expect(c, "live replicas", c.leader.Judge(id).Live, 3)
