@@ -1,63 +1,130 @@
 package editlog
 
-import "context"
+import (
+	"context"
+	"sync/atomic"
+	"time"
 
-// While Run's goroutine waits, whoever brings the log something to do may do it in
-// that goroutine's place. A lone change or message then wakes no other thread. The
-// work may take a sync, and on a full disk may take for ever.
+	"dfs/internal/wake"
+)
 
-// Assist calls propose. It returns the work that is then left to the caller, who must
-// do it at once: if the log was idle, all that the proposals have made possible.
-func (l *Log[T]) Assist(propose func()) (work func()) {
+// loopLock decides which goroutine runs Raft's loop. Run's goroutine holds it, except
+// while that goroutine waits for an event. A caller that brings work (a proposal, a
+// message or a barrier) may then take the lock and advance the loop itself, so that a
+// lone change wakes no other thread. That makes renames and deletes over a third faster.
+//
+// Invariants:
+//   - A caller never waits for the lock. If the lock is held, the holder or Run does its work.
+//   - A caller advances the loop at most twice. Each time may take a sync, and on a full disk has no bound.
+//   - The lock is never free before Run starts or after Run returns.
+type loopLock struct {
+	// free holds Run's context while the lock is free. The holder needs it to end a wait for the disk.
+	free chan context.Context
+	// wake makes Run's goroutine take the lock and advance the loop.
+	wake wake.Signal
+	// hasInput says that a message or a barrier has come since the loop last looked.
+	hasInput atomic.Bool
+	// assisting says that the holder is about to read the proposals, so new ones need not wake Run.
+	assisting atomic.Bool
+	// advance is what a caller does with the lock. It says whether Run must be woken afterwards.
+	advance func(context.Context) (wakeRun bool)
+}
+
+func newLoopLock(advance func(context.Context) bool) *loopLock {
+	return &loopLock{free: make(chan context.Context, 1), wake: wake.New(), advance: advance}
+}
+
+func (k *loopLock) tryLock() (ctx context.Context, ok bool) {
 	select {
-	case ctx := <-l.turn:
-		l.hushed.Store(true)
-		propose()
-		l.hushed.Store(false)
-		return func() { l.standIn(ctx) }
+	case ctx = <-k.free:
+		return ctx, true
 	default:
+		return nil, false
+	}
+}
+
+// assist is Log.Assist. If the lock was free, it is held until work returns.
+func (k *loopLock) assist(propose func()) (work func()) {
+	ctx, ok := k.tryLock()
+	if !ok {
 		propose()
 		return func() {}
 	}
+	k.assisting.Store(true)
+	propose()
+	k.assisting.Store(false)
+	return func() { k.runAsCaller(ctx) }
 }
 
-// nudge has the log look at its inbox and its barriers. If another has the turn,
-// that one does so when it gives the turn back.
-func (l *Log[T]) nudge() {
-	l.nudged.Store(true)
-	select {
-	case ctx := <-l.turn:
-		l.standIn(ctx)
-	default:
+// notifyProposal makes sure that the loop sees a proposal that has been queued. It never runs the loop.
+func (k *loopLock) notifyProposal() {
+	if !k.assisting.Load() {
+		k.wake.Raise()
 	}
 }
 
-// standIn advances the log, and gives back the turn. An answer often comes before
-// that, so it goes round once more, but is not kept from its own work for longer.
-func (l *Log[T]) standIn(ctx context.Context) {
-	l.advanceAndLend(ctx)
-	if l.nudged.Load() {
-		select {
-		case ctx := <-l.turn:
-			l.advanceAndLend(ctx)
-		default:
+// notifyInput makes sure that the loop sees a message or a barrier that has been queued.
+// If the lock is free, the caller runs the loop. If not, the holder checks after it unlocks.
+func (k *loopLock) notifyInput() {
+	k.hasInput.Store(true)
+	if ctx, ok := k.tryLock(); ok {
+		k.runAsCaller(ctx)
+	}
+}
+
+// clearInput is called by the holder just before it reads the messages and the barriers.
+func (k *loopLock) clearInput() { k.hasInput.Store(false) }
+
+// runAsCaller advances the loop and unlocks. A peer's answer often arrives meanwhile,
+// so it advances once more if there is new input. It leaves any further input to Run.
+func (k *loopLock) runAsCaller(ctx context.Context) {
+	k.advanceAndUnlock(ctx)
+	if k.hasInput.Load() {
+		ctx, ok := k.tryLock()
+		if !ok {
 			return
 		}
+		k.advanceAndUnlock(ctx)
 	}
-	l.passOnNudge()
+	k.wakeRunIfInput()
 }
 
-func (l *Log[T]) advanceAndLend(ctx context.Context) {
-	interval, leader := l.tickInterval(), l.leader
-	// Run's loop must see what it goes by.
-	if l.fail(l.advance(ctx)); l.failure != nil || l.tickInterval() != interval || l.leader != leader {
-		l.wake.Raise()
+func (k *loopLock) advanceAndUnlock(ctx context.Context) {
+	if k.advance(ctx) {
+		k.wake.Raise()
 	}
-	l.turn <- ctx
+	k.free <- ctx
 }
 
-func (l *Log[T]) passOnNudge() {
-	if l.nudged.Load() {
-		l.wake.Raise()
+func (k *loopLock) wakeRunIfInput() {
+	if k.hasInput.Load() {
+		k.wake.Raise()
 	}
+}
+
+// event is what ended a wait of Run's goroutine. The zero event means that it was only woken.
+type event struct {
+	tick, canceled bool
+	call           func()
+}
+
+// awaitEvent is for Run's goroutine. It unlocks, waits for an event, and locks again.
+func (k *loopLock) awaitEvent(ctx context.Context, ticks <-chan time.Time, calls chan func()) (e event) {
+	k.free <- ctx
+	k.wakeRunIfInput()
+	select {
+	case <-k.wake:
+	case <-ticks:
+		e.tick = true
+	case <-ctx.Done():
+		e.canceled = true
+	case call := <-calls:
+		select {
+		case <-k.free:
+			return event{call: call}
+		case calls <- call: // a caller holds the lock, and serves calls while it waits for room on the disk
+		}
+	}
+	<-k.free
+	return e
 }

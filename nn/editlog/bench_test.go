@@ -75,8 +75,8 @@ func BenchmarkFailover(b *testing.B) {
 		b.StopTimer()
 		members := benchmarkCluster(b, 3)
 		leader := withLeader(b, members, anyLeader)
-		must(b, leader.log.call(b.Context(), func(outcome chan<- error) {
-			leader.log.fail(errStopped)
+		must(b, leader.log.tasks.call(b.Context(), func(outcome chan<- error) {
+			leader.log.loop.fail(errStopped)
 			outcome <- nil
 		}))
 		<-leader.done

@@ -1,164 +1,105 @@
 package editlog
 
 import (
-	"context"
-	"slices"
+	"log/slog"
 
-	"go.etcd.io/raft/v3"
-	"go.etcd.io/raft/v3/tracker"
 	"google.golang.org/protobuf/proto"
 
 	"dfs/rpc"
 )
 
-const maxMembers = 32
+// memberChanges is a leader's queue of changes to the members. The loop lock guards it.
+//
+// Invariant: at most one change is in the log and unapplied. The next
+// is planned only after that, so it starts from the newest members.
+type memberChanges struct {
+	applied *applied
+	propose func(membership) error
 
-// AddMember logs a member, given its name, its endpoint and whether it is a
-// checkpoint node. It need not be running yet: the leader makes it a voter once
-// it has caught up. Naming a member again only changes its endpoint. To replace
-// one whose old machine might come back, remove it first.
-func (l *Log[T]) AddMember(ctx context.Context, member *rpc.Member) error {
-	added := &rpc.Member{Id: newID(), Name: member.GetName(), Endpoint: lasting(member.GetEndpoint()), CheckpointNode: member.GetCheckpointNode()}
-	if err := checkName(added.Name); err != nil {
-		return err
-	}
-	if added.Endpoint.GetAddress()+added.Endpoint.GetSocket() == "" {
-		return rpc.Errorf(rpc.Code_INVALID, "namenode %q needs an address", added.Name)
-	}
-	return l.requestChange(ctx, func() (membership, error) {
-		switch existing := l.members.byName(added.Name); {
-		case existing == nil && len(l.members) >= maxMembers:
-			return nil, rpc.Errorf(rpc.Code_INVALID, "a cluster has at most %d namenodes: remove one first", maxMembers)
-		case existing == nil:
-			return append(slices.Clone(l.members), added), nil
-		case existing.CheckpointNode != added.CheckpointNode:
-			return nil, rpc.Errorf(rpc.Code_EXISTS, "namenode %q is a member of the other kind: remove it first", added.Name)
-		case proto.Equal(existing.Endpoint, added.Endpoint):
-			return nil, nil
-		default:
-			return l.members.amended(existing, func(m *rpc.Member) { m.Endpoint = added.Endpoint }), nil
-		}
-	})
+	waiting  []memberChange
+	proposed bool // the first of waiting is in the log
+	// caughtUpAt is the index that had been applied at the last tick. A learner that has it has caught up.
+	caughtUpAt uint64
 }
 
-// RemoveMember takes a member out, also the leader, unless too few live voters would remain.
-func (l *Log[T]) RemoveMember(ctx context.Context, name string) error {
-	return l.requestChange(ctx, func() (membership, error) {
-		removed := l.members.byName(name)
-		if removed == nil {
-			return nil, rpc.Errorf(rpc.Code_NOT_FOUND, "no namenode is named %q", name)
-		}
-		rest := slices.DeleteFunc(slices.Clone(l.members), func(m *rpc.Member) bool { return m == removed })
-		sound := 0
-		for _, member := range rest {
-			if member.Voter && (member.Id == l.state.Member || l.peers[member.Id].sound()) {
-				sound++
-			}
-		}
-		if removed.Voter && sound <= rest.voters()/2 {
-			return nil, rpc.Errorf(rpc.Code_BUSY, "without %q, %d of %d voters would be live, which is no majority: "+
-				"add a namenode or remove a dead one first", name, sound, rest.voters())
-		}
-		return rest, nil
-	})
-}
+// changePlan returns the new members, or nil if there is nothing to change.
+type changePlan func(current membership) (membership, error)
 
-// changes are the changes of members that wait for their turn. Each is worked out
-// only when the one before it has been applied.
-type changes struct {
-	waiting  []change
-	proposed bool // the first is in the log
-	// reached is what had been applied at the last tick. A learner that has it has caught up.
-	reached uint64
-}
-
-type change struct {
-	// plan returns the new members, or nil if there is nothing to do.
-	plan    func() (membership, error)
+type memberChange struct {
+	plan    changePlan
 	outcome chan<- error // nil if nobody waits
 }
 
-func (c *changes) finish(err error) {
+func (c *memberChanges) add(plan changePlan, outcome chan<- error) {
+	c.waiting = append(c.waiting, memberChange{plan, outcome})
+}
+
+// proposeNext proposes the next change, unless one is still unapplied.
+func (c *memberChanges) proposeNext() {
+	for len(c.waiting) > 0 && !c.proposed {
+		members, err := c.waiting[0].plan(c.applied.members)
+		if members != nil {
+			err = c.propose(members)
+		}
+		c.proposed = members != nil && err == nil
+		if !c.proposed {
+			c.finishFirst(err)
+		}
+	}
+}
+
+// finishProposed is told that a change of this term was applied. It says whether one was in the queue.
+func (c *memberChanges) finishProposed() bool {
+	if !c.proposed {
+		return false
+	}
+	c.finishFirst(nil)
+	return true
+}
+
+func (c *memberChanges) failAll() {
+	for len(c.waiting) > 0 {
+		c.finishFirst(errNotLeader)
+	}
+}
+
+func (c *memberChanges) finishFirst(err error) {
 	if outcome := c.waiting[0].outcome; outcome != nil {
 		outcome <- err
 	}
 	c.waiting, c.proposed = c.waiting[1:], false
 }
 
-func (c *changes) fail() {
-	for len(c.waiting) > 0 {
-		c.finish(errNotLeader)
-	}
-}
-
-func (l *Log[T]) requestChange(ctx context.Context, plan func() (membership, error)) error {
-	return l.call(ctx, func(outcome chan<- error) {
-		if l.leading == 0 {
-			outcome <- errNotLeader
-			return
-		}
-		l.changes.waiting = append(l.changes.waiting, change{plan, outcome})
-	})
-}
-
-// tendChanges proposes the next change, if its turn has come.
-func (l *Log[T]) tendChanges() {
-	c := &l.changes
-	for len(c.waiting) > 0 && !c.proposed {
-		members, err := c.waiting[0].plan()
-		if members != nil {
-			err = l.proposeMembers(members)
-		}
-		if c.proposed = members != nil && err == nil; !c.proposed {
-			c.finish(err)
+// tick queues the change that automatic returns, if there is one and the queue is empty.
+func (c *memberChanges) tick(automatic func(caughtUpAt uint64) membership) {
+	if len(c.waiting) == 0 {
+		if members := automatic(c.caughtUpAt); members != nil {
+			c.add(func(membership) (membership, error) { return members, nil }, nil)
 		}
 	}
+	c.caughtUpAt = c.applied.index
 }
 
-func (l *Log[T]) proposeMembers(members membership) error {
-	change, err := members.confChange()
-	if err != nil {
-		return err
-	}
-	return l.node.ProposeConfChange(change)
+// memberReports is what the members have said of themselves. This member is among them.
+type memberReports interface {
+	healthy(id uint64) bool
+	reportedEndpoint(id uint64) *rpc.Endpoint
 }
 
-// tendMembers has the leader make the changes that nobody needs to ask for.
-func (l *Log[T]) tendMembers() {
-	if l.leading != 0 && len(l.changes.waiting) == 0 {
-		if members := l.dueChange(); members != nil {
-			l.changes.waiting = append(l.changes.waiting, change{plan: func() (membership, error) { return members, nil }})
-		}
-	}
-	l.changes.reached = l.applied.index
-}
-
-// dueChange promotes a learner that has caught up, or logs where a member has moved to.
-func (l *Log[T]) dueChange() membership {
-	matches := l.matches()
-	for _, member := range l.members {
-		var endpoint *rpc.Endpoint
-		switch peer := l.peers[member.Id]; {
-		case member.Id == l.state.Member:
-			endpoint = l.config.Endpoint
-		case !peer.sound():
+// automaticChange returns the members after a change that a leader makes unasked, or nil. It promotes a
+// learner that has caught up, or logs a member's new endpoint. Matches has each member's last index.
+func automaticChange(members membership, reports memberReports, matches map[uint64]uint64, caughtUpAt uint64, logger *slog.Logger) membership {
+	for _, member := range members {
+		if !reports.healthy(member.Id) {
 			continue
-		case !member.Voter && !member.CheckpointNode && matches[member.Id] >= l.changes.reached:
-			l.config.Logger.Info("a namenode has caught up, and becomes a voter", "name", member.Name)
-			return l.members.amended(member, func(m *rpc.Member) { m.Voter = true })
-		default:
-			endpoint = peer.caller.From.Endpoint
 		}
-		if endpoint != nil && !proto.Equal(endpoint, member.Endpoint) {
-			return l.members.amended(member, func(m *rpc.Member) { m.Endpoint = endpoint })
+		if !member.Voter && !member.CheckpointNode && matches[member.Id] >= caughtUpAt {
+			logger.Info("a namenode has caught up, and becomes a voter", "name", member.Name)
+			return members.amended(member, func(m *rpc.Member) { m.Voter = true })
+		}
+		if endpoint := reports.reportedEndpoint(member.Id); endpoint != nil && !proto.Equal(endpoint, member.Endpoint) {
+			return members.amended(member, func(m *rpc.Member) { m.Endpoint = endpoint })
 		}
 	}
 	return nil
-}
-
-// matches returns how much of the log a leader knows each member to have.
-func (l *Log[T]) matches() map[uint64]uint64 {
-	matches := map[uint64]uint64{}
-	l.node.WithProgress(func(id uint64, _ raft.ProgressType, progress tracker.Progress) { matches[id] = progress.Match })
-	return matches
 }

@@ -20,6 +20,7 @@ type chaos struct {
 	names    []string
 	proposed map[uint64]int // by term
 	clients  sync.WaitGroup
+	syncs    callerSyncs
 
 	told         sync.Mutex
 	acknowledged []string
@@ -41,6 +42,21 @@ func missing(edits, from []string) []string {
 
 // use writes and reads through a node that believes that it leads.
 func (c *chaos) use(n *node, term uint64) {
+	if c.random.IntN(2) == 0 {
+		c.write(n, term)
+	} else {
+		// The work may wait for the disk, and the faults must go on meanwhile.
+		c.clients.Go(n.log.Assist(func() { c.write(n, term) }))
+	}
+	before := c.acknowledgedSoFar()
+	c.clients.Go(func() {
+		if n.log.Barrier(context.Background()) == nil && len(missing(before, n.all())) > 0 {
+			c.t.Errorf("a read in term %d is stale", term)
+		}
+	})
+}
+
+func (c *chaos) write(n *node, term uint64) {
 	for range c.random.IntN(6) {
 		edit, outcome := fmt.Sprintf("%d/%d/%0*d", term, c.proposed[term], c.random.IntN(3000), 0), make(fate, 1)
 		if n.log.Propose(term, []byte(edit), outcome) != nil {
@@ -55,12 +71,6 @@ func (c *chaos) use(n *node, term uint64) {
 			}
 		})
 	}
-	before := c.acknowledgedSoFar()
-	c.clients.Go(func() {
-		if n.log.Barrier(context.Background()) == nil && len(missing(before, n.all())) > 0 {
-			c.t.Errorf("a read in term %d is stale", term)
-		}
-	})
 }
 
 func (c *chaos) disturb() {
@@ -122,6 +132,9 @@ func (c *chaos) check() {
 	if lost := missing(c.acknowledged, history); len(lost) > 0 || len(c.acknowledged) < 20 {
 		c.t.Fatalf("%d of %d acknowledged edits are lost", len(lost), len(c.acknowledged))
 	}
+	if proposers, receivers := c.syncs.byProposers.Load(), c.syncs.byReceivers.Load(); proposers == 0 || receivers == 0 {
+		c.t.Errorf("callers hardly ran the loop: proposers made %d syncs, and receivers %d", proposers, receivers)
+	}
 	next := map[uint64]int{}
 	for _, edit := range history {
 		var term uint64
@@ -145,6 +158,7 @@ func TestRandomFaultsLoseAndReorderNothing(t *testing.T) {
 				for range 300 {
 					running := c.running()
 					for _, name := range slices.Sorted(maps.Keys(running)) {
+						c.disks[name].Inject(c.syncs.observe)
 						if term := running[name].leads(); term != 0 {
 							c.use(running[name], term)
 						}

@@ -12,185 +12,179 @@ import (
 const (
 	// checkpointInterval is the longest that a change goes without being in an image.
 	checkpointInterval = time.Hour
-	// checkpointRetry is the pause after one that found no room.
+	// checkpointRetry is the pause after a checkpoint that found no room.
 	checkpointRetry = time.Minute
 )
 
-// capture is the state as of an entry, ready to be written out.
-type capture struct {
-	store.Header
-	state io.WriterTo
-}
-
-func (l *Log[T]) capture() capture {
-	return capture{store.Header{Index: l.applied.index, Term: l.applied.term, Members: l.members}, l.machine.Image()}
-}
-
-// write writes the image, unless ctx ends first.
-func (c capture) write(ctx context.Context, w io.Writer) error {
-	return store.WriteImage(writerFunc(func(data []byte) (int, error) {
-		if err := ctx.Err(); err != nil {
-			return 0, err
-		}
-		return w.Write(data)
-	}), c.Header, c.state)
-}
-
-type writerFunc func([]byte) (int, error)
-
-func (w writerFunc) Write(data []byte) (int, error) { return w(data) }
-
-type checkpoints struct {
-	newest store.Image // the newest that is known to be good
-	size   int64
-	// When newest was captured, and how much log had been written by then.
+// savedImage describes an image on disk.
+type savedImage struct {
+	store.Image
+	size int64
+	// When the image was captured, and how many bytes of log had been written by then.
 	taken   time.Time
 	written int64
-	// edits is how many bytes of them were applied since the last capture.
-	edits int64
-	// dated is when a checkpoint node last kept an image.
-	dated     time.Time
-	notBefore time.Time
-	urgent    bool
-	waiters   []chan<- error // for the next to start
-	// abort stops the one under way, and waits for it. It is nil if there is none.
-	abort func()
 }
 
-func (c *checkpoints) start(log *store.Recovered) {
-	c.newest, c.size, c.taken, c.urgent = log.Image, log.ImageSize, time.Now(), log.Skipped != nil
+// checkpointSchedule decides when a checkpoint is due. It has no clock and does no I/O.
+type checkpointSchedule struct {
+	// minLog is the least amount of log that is worth an image.
+	minLog int64
+	// newest is the newest image that is known to be good.
+	newest savedImage
+	// editBytes counts the edits that were applied since the last capture.
+	editBytes int64
+	// urgent says that a newer image was found damaged.
+	urgent bool
+	// lastDated is when a checkpoint node last kept a dated copy.
+	lastDated time.Time
 }
 
-// Checkpoint returns once an image holds all that was applied before the call.
-func (l *Log[T]) Checkpoint(ctx context.Context) error {
-	return l.call(ctx, func(outcome chan<- error) {
-		if l.applied.index == 0 {
-			outcome <- errNoState
-			return
-		}
-		l.checkpoints.waiters = append(l.checkpoints.waiters, outcome)
-	})
-}
-
-var errNoState = rpc.Errorf(rpc.Code_UNAVAILABLE, "this namenode has not yet been given the edit log by a leader")
-
-// Backup writes all that was applied before the call, as one self-checking stream.
-func (l *Log[T]) Backup(ctx context.Context, w io.Writer) error {
-	var image capture
-	err := l.call(ctx, func(outcome chan<- error) {
-		if l.applied.index == 0 {
-			outcome <- errNoState
-			return
-		}
-		image = l.capture()
-		outcome <- nil
-	})
-	if err != nil {
-		return err
+// imageDue is given the last applied index, and how many bytes of log have been written.
+func (s *checkpointSchedule) imageDue(now time.Time, applied uint64, written int64) bool {
+	if applied <= s.newest.Index {
+		return false
 	}
-	return image.write(ctx, w)
+	// The log's size, and the time to replay it, stay in proportion to the image's.
+	// A byte of edits takes some twenty times as long to apply as a byte of an image takes to load.
+	large := written-s.newest.written >= max(s.minLog, s.newest.size/2) || s.editBytes >= max(s.minLog, s.newest.size/8)
+	return large || s.urgent || now.Sub(s.newest.taken) >= checkpointInterval
 }
 
-// tendCheckpoints starts a checkpoint if one is due.
-func (l *Log[T]) tendCheckpoints() {
-	c := &l.checkpoints
-	if c.abort != nil {
+// datedCopyDue says whether a checkpoint node should keep a dated copy of the state.
+func (s *checkpointSchedule) datedCopyDue(now time.Time, applied uint64) bool {
+	changed := applied > s.newest.Index || s.newest.taken.After(s.lastDated)
+	return s.lastDated.IsZero() || changed && now.Sub(s.lastDated) >= checkpointInterval
+}
+
+// checkpointer writes images in the background, and removes the files that they
+// make unnecessary. The loop lock guards it.
+//
+// Invariants:
+//   - At most one checkpoint runs at a time.
+//   - The image before a new one is kept, with its segments, in case the new one is damaged.
+type checkpointer struct {
+	config  *Config
+	disk    *durableState
+	applied *applied
+	tasks   *tasks
+	capture func() capturedImage
+	fail    func(error) // ends Run, unless the error is nil
+
+	schedule  checkpointSchedule
+	notBefore time.Time      // delays the checkpoints that nobody asked for
+	waiters   []chan<- error // for the next checkpoint to start
+	running   *checkpoint    // or nil
+}
+
+// checkpoint is one run of the checkpointer. Its goroutine owns it until done is closed.
+type checkpoint struct {
+	previous store.Image
+	// image is the same as previous if nothing has been applied since that. Otherwise captured has its contents.
+	image     savedImage
+	captured  capturedImage
+	keepDated bool
+	saved     bool // a new image is on disk
+
+	waiters []chan<- error
+	cancel  context.CancelFunc
+	done    chan struct{}
+}
+
+// loaded is told of the image that Open started from.
+func (c *checkpointer) loaded(log *store.Recovered) {
+	c.schedule.minLog = c.config.limits.checkpoint
+	c.schedule.newest = savedImage{Image: log.Image, size: log.ImageSize, taken: time.Now()}
+	c.schedule.urgent = log.Skipped != nil
+}
+
+// installed is told of an image that came from the leader.
+func (c *checkpointer) installed(image store.Image, size int64) {
+	c.schedule.newest = savedImage{image, size, time.Now(), c.disk.writer.Written()}
+}
+
+func (c *checkpointer) noteEdits(bytes int) { c.schedule.editBytes += int64(bytes) }
+
+// request asks for a checkpoint that starts after this call.
+func (c *checkpointer) request(outcome chan<- error) { c.waiters = append(c.waiters, outcome) }
+
+// abort stops the running checkpoint, if any, and waits for its goroutine. Its waiters get the next one.
+func (c *checkpointer) abort() {
+	if c.running != nil {
+		c.running.cancel()
+		<-c.running.done
+	}
+}
+
+func (c *checkpointer) startIfDue() {
+	if c.running != nil {
 		return
 	}
 	now, asked := time.Now(), len(c.waiters) > 0
-	changed := l.applied.index > c.newest.Index
-	dated := l.self().GetCheckpointNode() && l.state.Doubt == store.Whole &&
-		(asked || c.dated.IsZero() || now.Sub(c.dated) >= checkpointInterval && (changed || c.taken.After(c.dated)))
-	due := changed && (c.urgent || now.Sub(c.taken) >= checkpointInterval || l.outgrowsImage())
-	if asked || (due || dated) && !now.Before(c.notBefore) {
-		l.startCheckpoint(now, dated)
+	state := &c.disk.state
+	keepsDated := c.applied.members.byID(state.Member).GetCheckpointNode() && state.Loss == store.NoLoss
+	keepDated := keepsDated && (asked || c.schedule.datedCopyDue(now, c.applied.index))
+	due := keepDated || c.schedule.imageDue(now, c.applied.index, c.disk.writer.Written())
+	if asked || due && !now.Before(c.notBefore) {
+		c.start(now, keepDated)
 	}
 }
 
-// outgrowsImage keeps the log's room, and the time to replay it, in proportion to an image's.
-// A byte of edits takes some twenty times as long to apply as a byte of an image to load.
-func (l *Log[T]) outgrowsImage() bool {
-	c, least := &l.checkpoints, l.config.limits.checkpoint
-	return l.writer.Written()-c.written >= max(least, c.size/2) || c.edits >= max(least, c.size/8)
+func (c *checkpointer) start(now time.Time, keepDated bool) {
+	ctx, cancel := context.WithCancel(c.tasks.ctx)
+	previous, folder := c.schedule.newest.Image, c.config.folder()
+	run := &checkpoint{
+		previous: previous, image: savedImage{Image: previous, taken: now, written: c.disk.writer.Written()},
+		keepDated: keepDated, waiters: c.waiters, cancel: cancel, done: make(chan struct{}),
+	}
+	if c.applied.index > previous.Index {
+		run.image.Image, run.captured = c.disk.writer.ImageAt(c.applied.index), c.capture()
+		c.schedule.editBytes = 0
+	}
+	c.running, c.waiters = run, nil
+	c.tasks.spawn(func() error { return run.write(ctx, folder) }, func(err error) { c.finish(ctx.Err() != nil, err) })
 }
 
-func (l *Log[T]) startCheckpoint(now time.Time, dated bool) {
-	c, folder := &l.checkpoints, l.config.folder()
-	previous, image, size := c.newest, c.newest, c.size
-	var captured capture
-	if l.applied.index > previous.Index {
-		image, captured, c.edits = l.writer.ImageAt(l.applied.index), l.capture(), 0
+func (run *checkpoint) write(ctx context.Context, folder store.Folder) error {
+	defer close(run.done)
+	image := run.image.Image
+	if image != run.previous {
+		size, err := folder.SaveImage(image, func(w io.Writer) error { return run.captured.write(ctx, w) })
+		if err != nil {
+			return err
+		}
+		run.image.size, run.saved = size, true
+		if err := folder.Prune(run.previous, image); err != nil {
+			return err
+		}
 	}
-	written, waiters := l.writer.Written(), c.waiters
-	ctx, cancel := context.WithCancel(l.background)
-	done, saved := make(chan struct{}), false
-	c.waiters, c.abort = nil, func() {
-		cancel()
-		<-done
+	if run.keepDated {
+		return folder.KeepDated(image, run.image.taken)
 	}
-	l.spawn(func() (err error) {
-		defer close(done)
-		if image != previous {
-			if size, err = folder.SaveImage(image, func(w io.Writer) error { return captured.write(ctx, w) }); err != nil {
-				return err
-			}
-			saved, err = true, folder.Prune(previous, image)
-		}
-		if err == nil && dated {
-			err = folder.KeepDated(image, now)
-		}
-		return err
-	}, func(err error) {
-		aborted := ctx.Err() != nil
-		cancel()
-		if c.abort = nil; aborted {
-			c.waiters = append(c.waiters, waiters...)
-			return
-		}
-		if saved {
-			c.newest, c.size, c.taken, c.written, c.urgent = image, size, now, written, false
-		}
-		if err == nil && dated {
-			c.dated = now
-		}
-		l.endCheckpoint(waiters, err)
-	})
+	return nil
 }
 
-func (l *Log[T]) endCheckpoint(waiters []chan<- error, err error) {
+func (c *checkpointer) finish(aborted bool, err error) {
+	run := c.running
+	run.cancel()
+	c.running = nil
+	if aborted {
+		c.waiters = append(c.waiters, run.waiters...)
+		return
+	}
+	if run.saved {
+		c.schedule.newest, c.schedule.urgent = run.image, false
+	}
+	if err == nil && run.keepDated {
+		c.schedule.lastDated = run.image.taken
+	}
 	if store.IsFull(err) {
-		err = rpc.Errorf(rpc.Code_NO_SPACE, "there is no room for an image in %s: free some space on its disk", l.config.Dir)
-		l.config.Logger.Error("a checkpoint failed, and will be tried again", "error", err)
-		l.checkpoints.notBefore = time.Now().Add(checkpointRetry)
+		err = rpc.Errorf(rpc.Code_NO_SPACE, "there is no room for an image in %s: free some space on its disk", c.config.Dir)
+		c.config.Logger.Error("a checkpoint failed, and will be tried again", "error", err)
+		c.notBefore = time.Now().Add(checkpointRetry)
 	} else {
-		l.fail(err)
+		c.fail(err)
 	}
-	for _, waiter := range waiters {
+	for _, waiter := range run.waiters {
 		waiter <- err
 	}
-}
-
-// install replaces the log and the machine's state with the image that the leader sent.
-func (l *Log[T]) install(ctx context.Context) error {
-	c, folder := &l.checkpoints, l.config.folder()
-	if c.abort != nil {
-		c.abort()
-	}
-	err := l.retry(ctx, func() error {
-		image, err := l.writer.Install(l.state, l.received)
-		if err == nil {
-			c.newest, c.size, c.taken, c.written = image, l.received.Size, time.Now(), l.writer.Written()
-		}
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	l.saved = l.state
-	if err := folder.LoadImage(c.newest, l.restore); err != nil {
-		return err
-	}
-	l.config.Logger.Info("caught up from the leader's image", "index", c.newest.Index, "bytes", c.size)
-	l.publish()
-	return folder.Prune(c.newest, c.newest)
 }

@@ -14,6 +14,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/internal/disk/faultdisk"
+	"dfs/nn/editlog/transport"
 	"dfs/rpc"
 )
 
@@ -61,9 +62,9 @@ func (c *cluster) config(name string) Config {
 	return config
 }
 
-func (c *cluster) dialer(from string) dialFunc {
-	return func(ctx context.Context, to *rpc.Endpoint, install bool) (sender, error) {
-		return c.dial(ctx, from, to.GetSocket(), install)
+func (c *cluster) dialer(from string) transport.DialFunc {
+	return func(ctx context.Context, to *rpc.Endpoint, kind transport.Kind) (transport.Stream, error) {
+		return c.dial(ctx, from, to.GetSocket(), kind)
 	}
 }
 
@@ -157,7 +158,7 @@ func (c *cluster) mustStayLeaderless() {
 	}
 }
 
-func (n *node) name() string { return n.log.config.Name }
+func (n *node) name() string { return n.log.loop.config.Name }
 
 func (n *node) status(name string) *rpc.NamenodeStatus {
 	for _, member := range n.log.Members() {
@@ -185,15 +186,15 @@ func (c *cluster) converge(count int) {
 	}
 }
 
-// pipe is a call. Like TCP, it holds frames back during a partition and delivers them after it.
+// pipe is a stream. Like TCP, it holds frames back during a partition and delivers them after it.
 type pipe struct {
-	ctx    context.Context // its cause is the other side's verdict
+	ctx    context.Context // its cause is the receiver's error
 	frames chan *rpc.RaftFrame
 }
 
 var errUnreachable = rpc.Errorf(rpc.Code_UNAVAILABLE, "unreachable")
 
-func (c *cluster) dial(ctx context.Context, from, to string, install bool) (sender, error) {
+func (c *cluster) dial(ctx context.Context, from, to string, kind transport.Kind) (transport.Stream, error) {
 	target := c.running()[to]
 	if target == nil || !c.connected(from, to) {
 		return nil, errUnreachable
@@ -215,11 +216,7 @@ func (c *cluster) dial(ctx context.Context, from, to string, install bool) (send
 		}
 		return nil, io.EOF
 	}
-	serve := target.log.serveDeliver
-	if install {
-		serve = target.log.serveInstall
-	}
-	c.calls.Go(func() { end(serve(ctx, recv)) })
+	c.calls.Go(func() { end(target.log.receiver.Receive(ctx, kind, recv)) })
 	return p, nil
 }
 

@@ -38,7 +38,8 @@ func harms(t *testing.T, fs *faultdisk.FS) iter.Seq2[string, *faultdisk.FS] {
 			}
 			for way, harm := range ways {
 				harmed := copyOf(t, fs)
-				if must(t, harm(harmed)); !yield(path+" "+way, harmed) {
+				must(t, harm(harmed))
+				if !yield(path+" "+way, harmed) {
 					return
 				}
 			}
@@ -57,14 +58,15 @@ func fill(t *testing.T, leader, checkpointer *node) {
 	synctest.Wait()
 }
 
-var manualCheckpoints = limits{segment: small.segment, checkpoint: 1 << 30, memory: small.memory}
+var manualCheckpoints = limits{segment: small.segment, checkpoint: 1 << 30, cache: small.cache}
 
 func TestAnOnlyVoterWithAnyOneFaultIsWholeOrRefuses(t *testing.T) {
-	for _, sealed := range []bool{true, false} {
+	for _, idle := range []bool{true, false} {
 		scenario(t, func(t *testing.T, fs *faultdisk.FS, config Config) {
 			config.limits = &manualCheckpoints
-			n := found(t, config)
-			if fill(t, n, n); sealed {
+			n := createAndLead(t, config)
+			fill(t, n, n)
+			if idle {
 				time.Sleep(2 * idleInterval)
 			}
 			fs = fs.PowerCut()
@@ -80,7 +82,7 @@ func TestAnOnlyVoterWithAnyOneFaultIsWholeOrRefuses(t *testing.T) {
 					t.Fatalf("%s: %v", harm, err)
 				}
 				want := 22
-				if !sealed && harm == fmt.Sprint(lastPath, " corrupt at ", lastOffset) {
+				if !idle && harm == fmt.Sprint(lastPath, " corrupt at ", lastOffset) {
 					want--
 				}
 				must(t, n.awaitLead())
@@ -127,7 +129,7 @@ func TestOneOfThreeVotersWithAnyOneFaultLosesNothing(t *testing.T) {
 
 func TestDamageToSeveralLastBatchesIsNoTornWrite(t *testing.T) {
 	scenario(t, func(t *testing.T, fs *faultdisk.FS, config Config) {
-		found(t, config).commitUpTo(t, 3)
+		createAndLead(t, config).commitUpTo(t, 3)
 		fs = fs.PowerCut()
 		path, offset := lastBatchPage(t, fs)
 		must(t, fs.Corrupt(path, offset), fs.Corrupt(path, offset-faultdisk.BlockSize))

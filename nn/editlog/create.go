@@ -2,15 +2,14 @@ package editlog
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"io"
-	"math"
 	"math/rand/v2"
 
 	"go.etcd.io/raft/v3/raftpb"
 
 	"dfs/nn/editlog/store"
+	"dfs/nn/editlog/transport"
 	"dfs/rpc"
 )
 
@@ -18,16 +17,16 @@ import (
 // fails with EXISTS if the folder holds a log.
 func Create(config Config) error {
 	config = config.withDefaults()
-	contents, err := config.found(store.Header{}, store.Remains{})
+	contents, err := config.newLog(store.Header{}, store.Salvaged{})
 	if err != nil {
 		return err
 	}
 	return config.folder().Create(contents)
 }
 
-// Join makes the folder of a member that gets the log from a leader: one that
-// AddMember names, before or after, or one whose folder was lost. It fails with
-// EXISTS if the folder holds a log.
+// Join makes the folder of a member that gets the log from a leader. That is a new
+// member, for which AddMember is called before or after, or a member whose folder was
+// lost. It fails with EXISTS if the folder holds a log.
 func Join(config Config) error {
 	config = config.withDefaults()
 	return config.folder().Create(config.blank(store.State{}))
@@ -43,7 +42,7 @@ func Rejoin(config Config) error {
 // stays the same member. Its log is kept in the folder whose name is returned.
 func Discard(config Config) (old string, err error) {
 	config = config.withDefaults()
-	state, _ := config.folder().LastState() // without one, it joins afresh
+	state, _ := config.folder().LastState() // if none can be read, it joins with no id
 	return config.replaceWithBlank(state)
 }
 
@@ -55,14 +54,14 @@ func Rebuild(config Config, backup io.Reader, edits ...[]byte) error {
 	if err := config.folder().RequireEmpty(); err != nil {
 		return err
 	}
-	if err := config.rebuild(store.Remains{Image: backup}, edits); err != nil {
+	if err := config.rebuild(store.Salvaged{Image: backup}, edits); err != nil {
 		return fmt.Errorf("cannot rebuild %s from this backup: %w", config.Dir, err)
 	}
 	return nil
 }
 
 // Salvage makes a one-voter log from all that is in a stopped member's folder: a
-// checkpoint node's, or the survivor's of a lost quorum. From may be config.Dir,
+// checkpoint node's, or that of a voter whose majority is lost. From may be config.Dir,
 // which is then kept under another name. A damaged log is taken up to the damage.
 // The edits, if any, follow what it restores.
 func Salvage(config Config, from string, edits ...[]byte) error {
@@ -73,45 +72,48 @@ func Salvage(config Config, from string, edits ...[]byte) error {
 			return err
 		}
 	}
-	return source.Salvage(func(remains store.Remains) error { return config.rebuild(remains, edits) })
+	return source.Salvage(func(salvaged store.Salvaged) error { return config.rebuild(salvaged, edits) })
 }
 
-func (c Config) rebuild(remains store.Remains, edits [][]byte) error {
-	old, err := c.folder().Replace(remains.Image, func(image store.Header) (store.Contents, error) {
+func (c Config) rebuild(salvaged store.Salvaged, edits [][]byte) error {
+	old, err := c.folder().Replace(salvaged.Image, func(image store.Header) (store.Contents, error) {
 		for _, edit := range edits {
-			index, term := image.Index+uint64(len(remains.Entries))+1, max(image.Term, remains.Term)+1
-			data := append(binary.AppendUvarint(nil, uint64(len(edit))), edit...)
-			remains.Entries = append(remains.Entries, &raftpb.Entry{Index: &index, Term: &term, Type: new(raftpb.EntryNormal), Data: data})
+			salvaged.Entries = append(salvaged.Entries, nextEntry(image, salvaged, raftpb.EntryNormal, appendEdit(nil, edit)))
 		}
-		return c.found(image, remains)
+		return c.newLog(image, salvaged)
 	})
 	if old != "" {
 		c.Logger.Info("the old edit log is kept", "folder", old)
 	}
-	if err == nil && remains.Damage != nil {
-		c.Logger.Warn("the changes after this damage are lost", "damage", remains.Damage)
+	if err == nil && salvaged.Damage != nil {
+		c.Logger.Warn("the changes after this damage are lost", "damage", salvaged.Damage)
 	}
 	return err
 }
 
-// found returns a log with a new identity, which members of the old one cannot
-// disturb. It commits what remains, and then makes this member the only one.
-func (c Config) found(image store.Header, remains store.Remains) (store.Contents, error) {
+// newLog returns a log with a new id, so that members of the old log cannot disturb it.
+// It has the salvaged entries, committed, and then an entry that makes this member the only one.
+func (c Config) newLog(image store.Header, salvaged store.Salvaged) (store.Contents, error) {
 	self := &rpc.Member{Id: newID(), Name: c.Name, Endpoint: c.Endpoint, Voter: true}
-	index, term := image.Index+uint64(len(remains.Entries))+1, max(image.Term, remains.Term)+1
 	data, err := encodeMembership(membership{self})
-	entry := &raftpb.Entry{Index: &index, Term: &term, Type: new(raftpb.EntryConfChange), Data: data}
+	entry := nextEntry(image, salvaged, raftpb.EntryConfChange, data)
 	return store.Contents{
-		State:   store.State{Log: newID(), Member: self.Id, Term: term, Commit: index},
-		Entries: append(remains.Entries, entry),
+		State:   store.State{Log: newID(), Member: self.Id, Term: entry.GetTerm(), Commit: entry.GetIndex()},
+		Entries: append(salvaged.Entries, entry),
 		Room:    c.limits.segment / 8,
 	}, cmp.Or(checkName(c.Name), err)
 }
 
-// blank returns a log that has no entries, and knows that it should have.
+// nextEntry returns an entry that follows an image and the salvaged entries, in a term after all of theirs.
+func nextEntry(image store.Header, salvaged store.Salvaged, kind raftpb.EntryType, data []byte) *raftpb.Entry {
+	index, term := image.Index+uint64(len(salvaged.Entries))+1, max(image.Term, salvaged.Term)+1
+	return &raftpb.Entry{Index: &index, Term: &term, Type: &kind, Data: data}
+}
+
+// blank returns a log that has no entries, and is marked as having lost them.
 func (c Config) blank(old store.State) store.Contents {
 	return store.Contents{
-		State: store.State{Log: old.Log, Member: old.Member, Term: old.Term, Vote: old.Vote, Doubt: store.Lost, Dispensable: 1},
+		State: store.State{Log: old.Log, Member: old.Member, Term: old.Term, Vote: old.Vote, Loss: store.LostAnything, Dispensable: 1},
 		Room:  c.limits.segment / 8,
 	}
 }
@@ -120,9 +122,9 @@ func (c Config) replaceWithBlank(state store.State) (old string, err error) {
 	return c.folder().Replace(nil, func(store.Header) (store.Contents, error) { return c.blank(state), nil })
 }
 
-// startOver replaces a damaged log with a blank one, if the other members can
-// refill it. Otherwise it returns the refusal to start.
-func (c Config) startOver(damage error) error {
+// replaceDamaged replaces a damaged log with a blank one, if the other members can
+// refill it. Otherwise it returns an error that says what to do.
+func (c Config) replaceDamaged(damage error) error {
 	state, ok := c.folder().LastState()
 	if !ok || state.Dispensable == 0 {
 		return fmt.Errorf("%w; nothing was changed: restore the edit log from another namenode, a checkpoint node "+
@@ -136,6 +138,5 @@ func (c Config) startOver(damage error) error {
 	return nil
 }
 
-// Ids avoid 0 and the highest numbers, which Raft reserves.
-func newID() uint64          { return 1 + rand.Uint64N(math.MaxInt64) }
-func validID(id uint64) bool { return id != 0 && id <= math.MaxInt64 }
+// newID returns a random id for a member or a log. It avoids 0 and the highest numbers, which Raft reserves.
+func newID() uint64 { return 1 + rand.Uint64N(transport.MaxID) }

@@ -1,21 +1,21 @@
-// Package editlog is the namenode's edit log: a Raft log of opaque edits, with
-// one voter or several, and the images that let old parts of it go.
+// Package editlog is the namenode's edit log: a Raft log of opaque edits, with one voter
+// or several, and the images (snapshots of the state) that let old parts of it be removed.
 //
-// One goroutine at a time has the turn: it drives Raft, writes and syncs each batch,
-// and applies entries. That is Run's, or one that stands in for it (assist.go). What
-// is proposed during a sync shares the next. Other goroutines zero-fill segments,
-// write images and talk to peers.
+// Log is the API. Behind it, loop drives Raft, writes and syncs each batch, and applies entries.
+// Edits that are proposed during a sync share the next batch. The loop runs on whichever goroutine
+// holds the loop lock (loopLock): Run's, or that of a caller who finds the loop idle. Other
+// goroutines zero-fill segments, write images and send to peers. Package store has the files,
+// and package transport has the network.
 //
 // Invariants:
 //   - An entry is applied only after it is synced here and on a majority of voters.
 //   - What is committed of one leadership's proposals is a prefix of them.
 //   - A failed sync ends Run. A full disk does not: writing waits for room.
-//   - A member that may have forgotten what it told others does not vote as if it had not (doubt.go).
+//   - A member that may have lost entries does not help to elect a leader that may lack them (lossGuard).
 //   - Only Create, Rebuild and Salvage make a log that can elect a leader by itself.
 package editlog
 
 import (
-	"context"
 	"io"
 	"log/slog"
 	"path/filepath"
@@ -23,6 +23,7 @@ import (
 
 	"dfs/internal/disk"
 	"dfs/nn/editlog/store"
+	"dfs/nn/editlog/transport"
 	"dfs/rpc"
 )
 
@@ -39,16 +40,16 @@ type Config struct {
 	Name string
 	// Endpoint is where other members reach this one's gRPC server.
 	Endpoint *rpc.Endpoint
-	// HTTP is the base URL of its web server, for Members to show. It is not logged.
+	// HTTP is the base URL of its web server, for Members to show. It is not stored in the log.
 	HTTP string
-	// Peers, if set, says by name where other members are now, whatever the log says.
+	// Peers, if set, has the endpoints of other members by name. They override those in the log.
 	Peers  map[string]*rpc.Endpoint
 	Keys   rpc.Keys
 	Logger *slog.Logger
 
 	// Tests replace these.
 	limits *limits
-	dial   dialFunc
+	dial   transport.DialFunc
 }
 
 type limits struct {
@@ -56,13 +57,13 @@ type limits struct {
 	segment int64
 	// checkpoint is the least amount of log that is worth an image.
 	checkpoint int64
-	// memory is how many bytes of applied entries are kept for members that lag.
-	memory int
-	// keepFirst refills an empty member entry by entry, as a leader of an older version may.
+	// cache is how many bytes of applied entries are kept for members that lag.
+	cache int
+	// keepFirst lets a test refill an empty member entry by entry, instead of from an image.
 	keepFirst bool
 }
 
-var defaultLimits = limits{segment: 8 << 20, checkpoint: 64 << 20, memory: 32 << 20}
+var defaultLimits = limits{segment: 8 << 20, checkpoint: 64 << 20, cache: 32 << 20}
 
 // Raft's clock. A voter campaigns after 0.6 to 1.2 s without a heartbeat.
 const (
@@ -76,7 +77,7 @@ const (
 
 func (c Config) withDefaults() Config {
 	c.Dir = filepath.Clean(c.Dir)
-	c.Endpoint = lasting(c.Endpoint)
+	c.Endpoint = stableEndpoint(c.Endpoint)
 	if c.FS == nil {
 		c.FS = disk.OS
 	}
@@ -87,7 +88,7 @@ func (c Config) withDefaults() Config {
 		c.limits = &defaultLimits
 	}
 	if c.dial == nil {
-		c.dial = dialNamenode(c.Keys)
+		c.dial = transport.Dialer(c.Keys)
 	}
 	return c
 }
@@ -96,22 +97,22 @@ func (c Config) folder() store.Folder { return store.Folder{FS: c.FS, Dir: c.Dir
 
 // Machine is the state that the log's edits change. T is what a proposer
 // attaches to an edit. The methods are called one at a time, by Open and then
-// by whoever has the turn. They may call Propose, Leader, Members and Full, and
+// by the holder of the loop lock. They may call Propose, Leader, Members and Full, and
 // nothing else of the Log.
 type Machine[T any] interface {
-	// Apply makes the changes of a committed entry. It may fail only on one without
-	// Local that it cannot understand, which ends Open or Run.
+	// Apply makes the changes of a committed entry. It may fail only if the entry has
+	// no Local and it cannot understand the entry. The failure ends Open or Run.
 	Apply(entry Entry[T]) error
 	// Image returns the state as it is now, at once. Another goroutine writes it out.
 	Image() io.WriterTo
-	// Restore replaces the state with an image's. If it fails, as it must when r
-	// does, it leaves the state as it was. It can come at any time on a follower.
+	// Restore replaces the state with an image's. It must fail if reading r fails, and
+	// must then leave the state as it was. On a follower it can be called at any time.
 	Restore(r io.Reader) error
-	// Lead says that this member leads, and has applied all of earlier terms.
+	// Lead says that this member leads, and has applied all entries of earlier terms.
 	Lead(term uint64)
-	// Follow ends what Lead began, also when Run returns. It brings, in order, the
-	// payloads of the proposals that were not applied. Some first few of them may
-	// have been committed even so, and those come to Apply later, without Local.
+	// Follow ends what Lead began, also when Run returns. It is given, in order, the
+	// payloads of the proposals that were not applied. A prefix of those proposals may
+	// have been committed even so. They come to Apply later, without Local.
 	Follow(abandoned []T)
 }
 
@@ -130,16 +131,5 @@ var ErrNoLog = store.ErrNoLog
 var (
 	errNotLeader = rpc.Errorf(rpc.Code_NOT_LEADER, "this namenode is not the leader")
 	errStopped   = rpc.Errorf(rpc.Code_UNAVAILABLE, "this namenode is stopping")
+	errNoState   = rpc.Errorf(rpc.Code_UNAVAILABLE, "this namenode has not yet been given the edit log by a leader")
 )
-
-// await returns the outcome of something that Run's goroutine is doing.
-func await(ctx context.Context, outcome <-chan error, stopped <-chan struct{}) error {
-	select {
-	case err := <-outcome:
-		return err
-	case <-ctx.Done():
-		return ctx.Err()
-	case <-stopped:
-		return errStopped
-	}
-}

@@ -20,7 +20,8 @@ func TestReleasedFormatsOpen(t *testing.T) {
 		recordLog(t, *record)
 	}
 	folders, err := filepath.Glob("testdata/format-*")
-	if must(t, err); len(folders) == 0 {
+	must(t, err)
+	if len(folders) == 0 {
 		t.Fatal("there are no logs")
 	}
 	for _, folder := range folders {

@@ -94,7 +94,8 @@ func TestBarriersShareRounds(t *testing.T) {
 		for range 100 {
 			must(t, <-outcomes)
 		}
-		if c.stop("nn1"); leader.log.barriers.serial != 2 {
+		c.stop("nn1")
+		if leader.log.barriers.serial != 2 {
 			t.Errorf("one barrier and the 99 behind it took %d rounds", leader.log.barriers.serial)
 		}
 	})
@@ -122,7 +123,8 @@ func TestTheLeaderSendsWhileItSyncsAndSlowDisksCostNoElection(t *testing.T) {
 			}
 			must(t, <-outcome)
 		}
-		if c.converge(2); c.leader().leads() != term {
+		c.converge(2)
+		if c.leader().leads() != term {
 			t.Error("there was an election")
 		}
 	})
@@ -133,7 +135,8 @@ func TestALeaderThatStopsOrIsRemovedNamesItsSuccessor(t *testing.T) {
 		c.leader().commitUpTo(t, 5)
 		must(t, c.leader().stop())
 		c.stop("nn1")
-		if synctest.Wait(); c.leading() == nil {
+		synctest.Wait()
+		if c.leading() == nil {
 			t.Fatal("the others wait for a timeout after a stop")
 		}
 		c.start("nn1")
@@ -141,7 +144,8 @@ func TestALeaderThatStopsOrIsRemovedNamesItsSuccessor(t *testing.T) {
 		for voters := 2; voters > 0; voters-- {
 			old := c.leader()
 			must(t, old.log.RemoveMember(t.Context(), old.name()))
-			if synctest.Wait(); c.leading() == nil || c.leading() == old {
+			synctest.Wait()
+			if c.leading() == nil || c.leading() == old {
 				t.Fatal("the others wait for a timeout after a removal")
 			}
 			c.stop(old.name())
@@ -171,13 +175,15 @@ func TestMembersAreAddedReplacedAndMoved(t *testing.T) {
 		// The old machine's folder cannot pass for the new member of the same name.
 		must(t, leader.log.AddMember(ctx, &rpc.Member{Name: "nn3", Endpoint: &rpc.Endpoint{Socket: "nn3"}}))
 		c.start("nn3")
-		if time.Sleep(time.Minute); leader.status("nn3").Voter || leader.status("nn3").Live {
+		time.Sleep(time.Minute)
+		if leader.status("nn3").Voter || leader.status("nn3").Live {
 			t.Fatalf("its status is %v", leader.status("nn3"))
 		}
 		c.stop("nn3")
 		replacement := c.join("nn3")
 		c.awaitVoters(3)
-		if c.converge(30); replacement.restores != 1 {
+		c.converge(30)
+		if replacement.restores != 1 {
 			t.Errorf("the new member loaded %d images", replacement.restores)
 		}
 
@@ -200,7 +206,8 @@ func TestAnotherClustersLeaderIsRefused(t *testing.T) {
 		alone := c.start("nn3")
 		must(t, alone.awaitLead(), c.running()["nn1"].commit("theirs"), alone.commit(edit(5)))
 		time.Sleep(time.Minute)
-		if alone.mustHave(t, 6); alone.leads() == 0 || c.running()["nn1"].status("nn3").Live {
+		alone.mustHave(t, 6)
+		if alone.leads() == 0 || c.running()["nn1"].status("nn3").Live {
 			t.Error("the two logs talk to each other")
 		}
 	})

@@ -7,9 +7,12 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -94,7 +97,7 @@ func (m *list) leads() uint64 {
 }
 
 // small makes segments roll, and checkpoints and images happen, within a few edits.
-var small = limits{segment: 32 << 10, checkpoint: 40 << 10, memory: 8 << 10}
+var small = limits{segment: 32 << 10, checkpoint: 40 << 10, cache: 8 << 10}
 
 const logDir = "/node/log"
 
@@ -167,6 +170,43 @@ func (n *node) propose(edit string) fate {
 
 func (n *node) commit(edit string) error { return <-n.propose(edit) }
 
+// commitEitherWay is commit, which at random goes through Assist.
+func (n *node) commitEitherWay(random *rand.Rand, edit string) error {
+	if random.IntN(2) == 0 {
+		return n.commit(edit)
+	}
+	var outcome fate
+	work := n.log.Assist(func() { outcome = n.propose(edit) })
+	work()
+	return <-outcome
+}
+
+// callerSyncs counts the syncs that were made by a caller who ran Raft's loop.
+type callerSyncs struct {
+	byProposers, byReceivers atomic.Int64
+}
+
+// observe is a hook for a faultdisk. It tells who syncs from the goroutine's stack.
+func (s *callerSyncs) observe(op faultdisk.Op) error {
+	if op.Kind != faultdisk.Sync {
+		return nil
+	}
+	stack := make([]uintptr, 64)
+	frames := runtime.CallersFrames(stack[:runtime.Callers(0, stack)])
+	isCaller := false
+	for frame, more := frames.Next(); more; frame, more = frames.Next() {
+		isCaller = isCaller || strings.HasSuffix(frame.Function, ".runAsCaller")
+		switch {
+		case !isCaller:
+		case strings.HasSuffix(frame.Function, ".HandleMessages"):
+			s.byReceivers.Add(1)
+		case strings.Contains(frame.Function, ".assist."):
+			s.byProposers.Add(1)
+		}
+	}
+	return nil
+}
+
 // lead starts an only voter, and waits until it serves.
 func lead(t testing.TB, config Config) *node {
 	t.Helper()
@@ -177,7 +217,7 @@ func lead(t testing.TB, config Config) *node {
 	return n
 }
 
-func found(t testing.TB, config Config) *node {
+func createAndLead(t testing.TB, config Config) *node {
 	t.Helper()
 	must(t, Create(config))
 	return lead(t, config)

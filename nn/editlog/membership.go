@@ -5,7 +5,6 @@ package editlog
 
 import (
 	"slices"
-	"time"
 	"unicode/utf8"
 
 	"go.etcd.io/raft/v3/raftpb"
@@ -14,7 +13,9 @@ import (
 	"dfs/rpc"
 )
 
-// membership is never changed in place, and neither are its members.
+const maxMembers = 32
+
+// membership is a list of the members. It is never changed in place, and neither are they.
 type membership []*rpc.Member
 
 func (m membership) find(matches func(*rpc.Member) bool) *rpc.Member {
@@ -49,6 +50,44 @@ func (m membership) amended(member *rpc.Member, change func(*rpc.Member)) member
 	return amended
 }
 
+// with returns the membership with a new member. If a member has that name already,
+// only its endpoint changes. If that is the same too, with returns nil.
+func (m membership) with(added *rpc.Member) (membership, error) {
+	switch existing := m.byName(added.Name); {
+	case existing == nil && len(m) >= maxMembers:
+		return nil, rpc.Errorf(rpc.Code_INVALID, "a cluster has at most %d namenodes: remove one first", maxMembers)
+	case existing == nil:
+		return append(slices.Clone(m), added), nil
+	case existing.CheckpointNode != added.CheckpointNode:
+		return nil, rpc.Errorf(rpc.Code_EXISTS, "namenode %q is a member of the other kind: remove it first", added.Name)
+	case proto.Equal(existing.Endpoint, added.Endpoint):
+		return nil, nil
+	default:
+		return m.amended(existing, func(member *rpc.Member) { member.Endpoint = added.Endpoint }), nil
+	}
+}
+
+// without returns the membership without a member. It refuses to remove
+// a voter unless a majority of the remaining voters is healthy.
+func (m membership) without(name string, healthy func(id uint64) bool) (membership, error) {
+	removed := m.byName(name)
+	if removed == nil {
+		return nil, rpc.Errorf(rpc.Code_NOT_FOUND, "no namenode is named %q", name)
+	}
+	rest := slices.DeleteFunc(slices.Clone(m), func(member *rpc.Member) bool { return member == removed })
+	live := 0
+	for _, member := range rest {
+		if member.Voter && healthy(member.Id) {
+			live++
+		}
+	}
+	if removed.Voter && live <= rest.voters()/2 {
+		return nil, rpc.Errorf(rpc.Code_BUSY, "without %q, %d of %d voters would be live, which is no majority: "+
+			"add a namenode or remove a dead one first", name, live, rest.voters())
+	}
+	return rest, nil
+}
+
 func (m membership) confState() *raftpb.ConfState {
 	state := raftpb.EnsureConfState(nil)
 	for _, member := range m {
@@ -74,76 +113,33 @@ func encodeMembership(m membership) ([]byte, error) {
 	return proto.Marshal(change)
 }
 
-func (l *Log[T]) applyMembership(entry *raftpb.Entry) error {
+func decodeMembership(entry *raftpb.Entry) (membership, error) {
 	var change raftpb.ConfChange
 	var decoded rpc.Membership
 	if proto.Unmarshal(entry.Data, &change) != nil || proto.Unmarshal(change.Context, &decoded) != nil ||
 		membership(decoded.Members).voters() == 0 {
-		return rpc.Errorf(rpc.Code_IO, "entry %d of the edit log is a malformed change of members", entry.GetIndex())
+		return nil, rpc.Errorf(rpc.Code_IO, "entry %d of the edit log is a malformed change of members", entry.GetIndex())
 	}
-	old := l.members
-	l.members = decoded.Members
-	if l.node != nil {
-		l.reconfigure(old)
-		l.lastWrite = time.Time{} // the next tick writes down that this is committed
-	}
-	l.publish()
-	if l.changes.proposed && entry.GetTerm() == l.leading {
-		l.changes.finish(nil)
-		l.wake.Raise()
-	}
-	return nil
+	return decoded.Members, nil
 }
 
-// reconfigure tells Raft, and the peers, how the members differ from the old ones.
-// Raft must never be left without a voter, so additions come first.
-func (l *Log[T]) reconfigure(old membership) {
-	for _, member := range l.members {
-		before := old.byID(member.Id)
-		if before == nil || before.Voter != member.Voter {
-			l.changeRaft(additionOf(member), member.Id)
-		}
-		if before != nil && !proto.Equal(before.Endpoint, member.Endpoint) && member.Id != l.leader {
-			l.dropPeer(member.Id)
-		}
+// newMember checks a member that is to be added, and returns it as a learner with a new id.
+func newMember(asked *rpc.Member) (*rpc.Member, error) {
+	member := &rpc.Member{Id: newID(), Name: asked.GetName(), Endpoint: stableEndpoint(asked.GetEndpoint()), CheckpointNode: asked.GetCheckpointNode()}
+	if err := checkName(member.Name); err != nil {
+		return nil, err
 	}
-	for _, member := range old {
-		if l.members.byID(member.Id) != nil {
-			continue
-		}
-		if member.Id == l.state.Member {
-			l.config.Logger.Warn("this namenode has been removed from the cluster, and can be stopped")
-			l.nominateSuccessor()
-		}
-		l.changeRaft(raftpb.ConfChangeRemoveNode, member.Id)
+	if member.Endpoint.GetAddress()+member.Endpoint.GetSocket() == "" {
+		return nil, rpc.Errorf(rpc.Code_INVALID, "namenode %q needs an address", member.Name)
 	}
+	return member, nil
 }
 
-// nominateSuccessor spares the others an election timeout when their leader removes itself.
-func (l *Log[T]) nominateSuccessor() {
-	if l.leading == 0 {
-		return
-	}
-	if successor := l.successor(0); successor != 0 {
-		l.dispatch([]*raftpb.Message{{Type: new(raftpb.MsgTimeoutNow), From: new(l.state.Member), To: &successor, Term: new(l.leading)}})
-	}
-}
-
-func (l *Log[T]) changeRaft(kind raftpb.ConfChangeType, id uint64) {
-	l.node.ApplyConfChange(&raftpb.ConfChange{Type: &kind, NodeId: &id})
-}
-
-func additionOf(member *rpc.Member) raftpb.ConfChangeType {
-	if member.Voter {
-		return raftpb.ConfChangeAddNode
-	}
-	return raftpb.ConfChangeAddLearnerNode
-}
-
-// lasting returns an endpoint that outlives a reboot, which changes rpc.Machine.
+// stableEndpoint returns an endpoint that stays valid after a reboot, which changes rpc.Machine.
 // A node without an address can only be reached from its own machine anyway.
-func lasting(endpoint *rpc.Endpoint) *rpc.Endpoint {
-	if endpoint = proto.CloneOf(endpoint); endpoint != nil && endpoint.Address == "" {
+func stableEndpoint(endpoint *rpc.Endpoint) *rpc.Endpoint {
+	endpoint = proto.CloneOf(endpoint)
+	if endpoint != nil && endpoint.Address == "" {
 		endpoint.Machine = ""
 	}
 	return endpoint

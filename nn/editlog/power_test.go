@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"math/rand/v2"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -22,12 +23,15 @@ type trial struct {
 	ignored string // a sync that does nothing
 
 	fs       *faultdisk.FS
+	random   *rand.Rand // chooses the edits that go through Assist
+	syncs    callerSyncs
 	finished bool     // the workload has no such step
 	sites    []string // the syncs made before the step
 }
 
 func (r *trial) newDisk() {
 	r.fs = newDisk(r.seed<<32 | uint64(r.step))
+	r.random = rand.New(rand.NewPCG(r.seed, uint64(r.step)))
 	r.fs.IgnoreSyncs(r.ignored)
 	r.fs.CutAt(r.step)
 	r.pace()
@@ -39,7 +43,7 @@ func (r *trial) pace() {
 		if op.Kind == faultdisk.Create {
 			time.Sleep(time.Millisecond)
 		}
-		return nil
+		return r.syncs.observe(op)
 	})
 }
 
@@ -50,13 +54,13 @@ type promises struct {
 }
 
 // extend runs an only voter until it has count edits or its disk is gone.
-func (p *promises) extend(config Config, count int) {
-	n, err := start(config)
+func (p *promises) extend(r *trial, count int) {
+	n, err := start(configOn(r.fs, "nn1"))
 	if err != nil {
 		return
 	}
 	if n.awaitLead() == nil {
-		for p.edits = len(n.all()); p.edits < count && n.commit(edit(p.edits)) == nil; p.edits++ {
+		for p.edits = len(n.all()); p.edits < count && n.commitEitherWay(r.random, edit(p.edits)) == nil; p.edits++ {
 			if p.edits%9 == 4 {
 				_ = n.log.Checkpoint(context.Background())
 			}
@@ -70,16 +74,18 @@ func (p *promises) extend(config Config, count int) {
 func (r *trial) onlyVoter(kill bool) error {
 	r.newDisk()
 	var p promises
-	if p.created = Create(configOn(r.fs, "nn1")) == nil; p.created {
-		p.extend(configOn(r.fs, "nn1"), 12)
-		p.extend(configOn(r.fs, "nn1"), 24)
+	p.created = Create(configOn(r.fs, "nn1")) == nil
+	if p.created {
+		p.extend(r, 12)
+		p.extend(r, 24)
 		p.salvaged = Salvage(configOn(r.fs, "salvaged"), logDir) == nil
 	}
-	if r.finished, r.sites = !r.fs.Down(), r.fs.SyncSites(); kill {
+	r.finished, r.sites = !r.fs.Down(), r.fs.SyncSites()
+	if kill {
 		r.fs = r.fs.Kill()
 		r.fs.CutAt(5 + (r.step+int(r.seed/16))%6)
 		r.pace()
-		p.extend(configOn(r.fs, "nn1"), p.edits+1)
+		p.extend(r, p.edits+1)
 	}
 	// Twice, as recovering writes too.
 	for range 2 {
@@ -124,8 +130,11 @@ func (r *trial) follower(c *cluster) error {
 		return nil
 	}
 	n, acknowledged := c.start("nn2"), 0
+	c.disks["nn1"].Inject(r.syncs.observe)
 	for count := 12; count < 20; count++ {
-		leader.commitUpTo(c.t, count)
+		if len(leader.all()) < count {
+			must(c.t, leader.commitEitherWay(r.random, edit(count-1)))
+		}
 		for !r.fs.Down() && len(n.all()) < count {
 			time.Sleep(time.Millisecond / 2)
 		}
@@ -150,7 +159,8 @@ func (r *trial) follower(c *cluster) error {
 	if err != nil {
 		return err
 	}
-	if _ = n.stop(); len(filesOf(r.fs, ".old")) > 0 {
+	_ = n.stop()
+	if len(filesOf(r.fs, ".old")) > 0 {
 		return errors.New("it found its log damaged")
 	}
 	c.start("nn2")
@@ -177,8 +187,9 @@ func TestAPowerCutAtAnyStepLosesNothingAndEverySyncIsNeeded(t *testing.T) {
 	// reached has, for each sync, the first step by which each workload has made it.
 	reached := map[string]map[int]int{}
 	for i, workload := range workloads {
-		for r := (trial{step: 1}); !r.finished; r.step++ {
-			if err := workload(t, &r); err != nil {
+		r := &trial{step: 1}
+		for ; !r.finished; r.step++ {
+			if err := workload(t, r); err != nil {
 				t.Fatalf("workload %d, step %d: %v", i, r.step, err)
 			}
 			for _, site := range r.sites {
@@ -187,6 +198,11 @@ func TestAPowerCutAtAnyStepLosesNothingAndEverySyncIsNeeded(t *testing.T) {
 				}
 				reached[site][i] = cmp.Or(reached[site][i], r.step)
 			}
+		}
+		// Only the last workload has a second member, and so messages to receive.
+		proposers, receivers := r.syncs.byProposers.Load(), r.syncs.byReceivers.Load()
+		if proposers == 0 || receivers == 0 && i == len(workloads)-1 {
+			t.Errorf("in workload %d callers hardly ran the loop: proposers made %d syncs, and receivers %d", i, proposers, receivers)
 		}
 	}
 	if len(reached) != 8 {

@@ -8,59 +8,78 @@ import (
 	"encoding/binary"
 	"sync"
 	"sync/atomic"
-
-	"go.etcd.io/raft/v3/raftpb"
-
-	"dfs/rpc"
 )
 
 const (
 	// entrySize bounds an entry of more than one edit.
 	entrySize = 256 << 10
-	// WaitForRoom waits while unapplied proposals weigh this much.
-	maxBacklog       = 8 << 20
+	// maxBacklog is the size of unapplied proposals at which WaitForRoom waits.
+	maxBacklog = 8 << 20
+	// proposalOverhead is roughly the memory that a proposal takes besides its edit.
 	proposalOverhead = 256
 )
 
-// proposalRun is the proposals that make one entry.
-type proposalRun[T any] struct {
+func appendEdit(data, edit []byte) []byte {
+	return append(binary.AppendUvarint(data, uint64(len(edit))), edit...)
+}
+
+// splitEdits appends the edits of an entry's data to edits, and says whether the data is well formed.
+func splitEdits(edits [][]byte, data []byte) ([][]byte, bool) {
+	for len(data) > 0 {
+		length, n := binary.Uvarint(data)
+		if n <= 0 || length > uint64(len(data)-n) {
+			return edits, false
+		}
+		end := n + int(length)
+		edits, data = append(edits, data[n:end:end]), data[end:]
+	}
+	return edits, true
+}
+
+// proposedEntry is the proposals that share one entry.
+type proposedEntry[T any] struct {
 	data     []byte
 	payloads []T
-	weight   int64
+	size     int64 // its share of the backlog
 }
 
-// queue holds the proposals that Raft has not been given yet.
-type queue[T any] struct {
-	backlog atomic.Int64 // the weight of all that are unapplied
+// proposals holds a leader's proposals from Propose until they are applied, and packs
+// them into entries. Any goroutine may call add and waitForRoom.
+//
+// Invariant: each payload that add accepts comes out exactly once, in order, from takeApplied or close.
+type proposals[T any] struct {
+	backlog atomic.Int64 // the size of queued and submitted together; changed under mu
 
-	mu   sync.Mutex
-	term uint64 // 0 while proposals are refused
-	runs []proposalRun[T]
-	room chan struct{} // closed when the backlog shrinks; nil if nobody waits
+	mu     sync.Mutex         // guards the next three
+	term   uint64             // 0 while proposals are refused; changed under the loop lock too
+	queued []proposedEntry[T] // not yet given to Raft
+	room   chan struct{}      // closed when the backlog shrinks; nil if nobody waits
+
+	// submitted have been given to Raft, oldest first. The loop lock guards it.
+	submitted []proposedEntry[T]
 }
 
-// Propose queues a copy of an edit for the leadership that Lead(term) began,
-// and never waits. After a nil error the payload comes back exactly once, to
-// Apply or to Follow. What is committed of a term's proposals is a prefix of
-// them. The errors are NOT_LEADER and TOO_BIG.
-func (l *Log[T]) Propose(term uint64, edit []byte, payload T) error {
-	if len(edit) > MaxEdit {
-		return rpc.Errorf(rpc.Code_TOO_BIG, "a change of %d bytes is over the limit of %d", len(edit), MaxEdit)
+// add queues a copy of an edit, and says whether term is the one that is open.
+func (p *proposals[T]) add(term uint64, edit []byte, payload T) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if term != p.term || term == 0 {
+		return false
 	}
-	if !l.proposals.add(term, edit, payload) {
-		return errNotLeader
+	if len(p.queued) == 0 || len(p.queued[len(p.queued)-1].data)+len(edit) > entrySize {
+		p.queued = append(p.queued, proposedEntry[T]{data: make([]byte, 0, binary.MaxVarintLen32+len(edit))})
 	}
-	if !l.hushed.Load() {
-		l.wake.Raise()
-	}
-	return nil
+	entry, size := &p.queued[len(p.queued)-1], int64(proposalOverhead+len(edit))
+	entry.data = appendEdit(entry.data, edit)
+	entry.payloads = append(entry.payloads, payload)
+	entry.size += size
+	p.backlog.Add(size)
+	return true
 }
 
-// WaitForRoom waits while too many proposals are unapplied. Calling it before
-// each proposal made for a client is what bounds the queue.
-func (l *Log[T]) WaitForRoom(ctx context.Context) error {
-	for l.proposals.backlog.Load() >= maxBacklog {
-		room := l.proposals.watch()
+func (p *proposals[T]) waitForRoom(ctx context.Context) error {
+	for p.backlog.Load() >= maxBacklog {
+		room := p.watchRoom()
 		if room == nil {
 			break
 		}
@@ -73,120 +92,69 @@ func (l *Log[T]) WaitForRoom(ctx context.Context) error {
 	return nil
 }
 
-func (q *queue[T]) add(term uint64, edit []byte, payload T) bool {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if term != q.term || term == 0 {
-		return false
-	}
-	if len(q.runs) == 0 || len(q.runs[len(q.runs)-1].data)+len(edit) > entrySize {
-		q.runs = append(q.runs, proposalRun[T]{data: make([]byte, 0, binary.MaxVarintLen32+len(edit))})
-	}
-	run, weight := &q.runs[len(q.runs)-1], int64(proposalOverhead+len(edit))
-	run.data = append(binary.AppendUvarint(run.data, uint64(len(edit))), edit...)
-	run.payloads = append(run.payloads, payload)
-	run.weight += weight
-	q.backlog.Add(weight)
-	return true
-}
-
-// take empties the queue, which from now on accepts proposals for term.
-func (q *queue[T]) take(term uint64) []proposalRun[T] {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	runs := q.runs
-	q.term, q.runs = term, nil
-	return runs
-}
-
-// watch returns what to wait on for room, or nil if there is room.
-func (q *queue[T]) watch() <-chan struct{} {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.backlog.Load() < maxBacklog {
+// watchRoom returns what to wait on for room, or nil if there is room.
+func (p *proposals[T]) watchRoom() <-chan struct{} {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.backlog.Load() < maxBacklog {
 		return nil
 	}
-	if q.room == nil {
-		q.room = make(chan struct{})
+	if p.room == nil {
+		p.room = make(chan struct{})
 	}
-	return q.room
+	return p.room
 }
 
-func (q *queue[T]) release(run proposalRun[T]) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
-	if q.backlog.Add(-run.weight) < maxBacklog && q.room != nil {
-		close(q.room)
-		q.room = nil
-	}
-}
+// open starts to accept proposals for a term.
+func (p *proposals[T]) open(term uint64) { p.takeQueued(term) }
 
-// propose gives Raft what is queued.
-func (l *Log[T]) propose() {
-	runs := l.proposals.take(l.leading)
-	l.inFlight = append(l.inFlight, runs...)
-	for _, run := range runs {
-		if l.node.Propose(run.data) != nil {
-			l.resign() // no later proposal may get in without this one
-			return
-		}
-	}
-}
-
-// apply hands committed entries to the machine.
-func (l *Log[T]) apply(entries []*raftpb.Entry) (err error) {
+// submit gives each queued entry to propose. After an error it stops, and the caller must close.
+func (p *proposals[T]) submit(propose func(data []byte) error) error {
+	entries := p.takeQueued(p.term)
+	p.submitted = append(p.submitted, entries...)
 	for _, entry := range entries {
-		l.applied.index, l.applied.term = entry.GetIndex(), entry.GetTerm()
-		switch {
-		case entry.GetType() != raftpb.EntryNormal:
-			err = l.applyMembership(entry)
-		case len(entry.Data) > 0:
-			err = l.applyEdits(entry)
-		case l.leading == 0 && l.leader == l.state.Member && l.node != nil && entry.GetTerm() == l.state.Term:
-			l.lead()
-		}
-		if err != nil {
+		if err := propose(entry.data); err != nil {
 			return err
 		}
 	}
-	if !l.config.limits.keepFirst {
-		if err := l.memory.dropFirst(l.applied.index); err != nil {
-			return err
-		}
-	}
-	return l.memory.trim(l.applied.index, l.memoryLimit())
+	return nil
 }
 
-func (l *Log[T]) applyEdits(entry *raftpb.Entry) error {
-	l.checkpoints.edits += int64(len(entry.Data))
-	l.edits = l.edits[:0]
-	for data := entry.Data; len(data) > 0; {
-		length, n := binary.Uvarint(data)
-		if n <= 0 || length > uint64(len(data)-n) {
-			return rpc.Errorf(rpc.Code_IO, "entry %d of the edit log is malformed", entry.GetIndex())
-		}
-		end := n + int(length)
-		l.edits, data = append(l.edits, data[n:end:end]), data[end:]
-	}
-	applied := Entry[T]{Index: entry.GetIndex(), Term: entry.GetTerm(), Edits: l.edits}
-	// Every entry of a term is its leader's, so they come in the order of inFlight.
-	if l.leading != 0 && applied.Term == l.leading {
-		applied.Local = l.inFlight[0].payloads
-		l.proposals.release(l.inFlight[0])
-		l.inFlight[0], l.inFlight = proposalRun[T]{}, l.inFlight[1:]
-	}
-	return l.machine.Apply(applied)
+// takeApplied returns the payloads of the oldest submitted entry, which is being applied.
+// Every entry of a term is its leader's, so they are applied in the order that they were submitted.
+func (p *proposals[T]) takeApplied() []T {
+	entry := p.submitted[0]
+	p.submitted[0] = proposedEntry[T]{}
+	p.submitted = p.submitted[1:]
+	p.release(entry)
+	return entry.payloads
 }
 
-func (l *Log[T]) memoryLimit() int {
-	limit := l.config.limits.memory
-	if len(l.members) == 1 {
-		return limit / 32
+// close refuses further proposals, and returns the payloads of all that were not applied.
+func (p *proposals[T]) close() (abandoned []T) {
+	for _, entry := range append(p.submitted, p.takeQueued(0)...) {
+		abandoned = append(abandoned, entry.payloads...)
+		p.release(entry)
 	}
-	for _, peer := range l.peers {
-		if peer.installing {
-			return limit * 8 // or it might need another image by the time it has this one
-		}
+	p.submitted = nil
+	return abandoned
+}
+
+// takeQueued empties the queue, which from now on accepts proposals for term.
+func (p *proposals[T]) takeQueued(term uint64) []proposedEntry[T] {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	entries := p.queued
+	p.term, p.queued = term, nil
+	return entries
+}
+
+// release takes an entry out of the backlog.
+func (p *proposals[T]) release(entry proposedEntry[T]) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.backlog.Add(-entry.size) < maxBacklog && p.room != nil {
+		close(p.room)
+		p.room = nil
 	}
-	return limit
 }

@@ -1,34 +1,103 @@
 package editlog
 
+// The path of an entry through the loop: messages go into Raft, and Raft's output (a Ready)
+// is stored, sent and applied.
+
 import (
 	"context"
-	"errors"
-	"time"
+	"io"
 
 	"go.etcd.io/raft/v3"
 	"go.etcd.io/raft/v3/raftpb"
 
 	"dfs/nn/editlog/store"
+	"dfs/rpc"
 )
 
+// receiveAll gives Raft all the messages that have arrived, so that they share a batch.
+func (l *loop[T]) receiveAll(ctx context.Context) {
+	for range len(l.inbox.deliveries) {
+		l.receive(ctx, <-l.inbox.deliveries)
+	}
+}
+
+func (l *loop[T]) receive(ctx context.Context, d delivery) {
+	state := &l.disk.state
+	if !l.raft.started() && l.failure == nil {
+		// A member that joins takes its ids from the first member that calls it by its name.
+		state.Log, state.Member = d.hello.Log, d.hello.To.Id
+		l.publish()
+		l.fail(l.startRaft())
+	}
+	if l.failure == nil && d.hello.Log == state.Log && d.hello.To.Id == state.Member {
+		l.step(ctx, d)
+	}
+	if d.image != nil {
+		l.disk.received = d.image
+		if l.failure == nil {
+			l.fail(l.handleAllReady(ctx))
+		}
+		d.done <- l.failure
+	}
+}
+
+// step gives Raft the messages of one delivery.
+func (l *loop[T]) step(ctx context.Context, d delivery) {
+	from := l.peers.heardFrom(d.hello, d.image == nil)
+	for _, m := range d.messages {
+		from.noteMessage(m)
+		if l.loss.contradictsCommitted(m) {
+			l.fail(rpc.Errorf(rpc.Code_CORRUPT, "its leader %q lacks changes that were committed: "+
+				"salvage this folder to keep them, or empty it and join again", d.hello.From.Name))
+		} else if m.GetType() == raftpb.MsgTimeoutNow {
+			l.fail(l.handleAllReady(ctx)) // Raft does not campaign while a change of members is unapplied
+		}
+		if l.failure != nil {
+			return
+		}
+		if l.loss.allow(m) {
+			_ = l.raft.Step(m) // it fails only for an answer from a former member
+		}
+	}
+}
+
+func (l *loop[T]) handleAllReady(ctx context.Context) error {
+	for {
+		if l.leadership.active() {
+			if request := l.barriers.advance(l.applied.index); request != nil {
+				l.peers.readStarted()
+				l.raft.ReadIndex(request)
+			}
+		}
+		if !l.raft.HasReady() {
+			l.raft.storage.forgetImages()
+			return nil
+		}
+		if err := l.handleReady(ctx); err != nil {
+			return err
+		}
+	}
+}
+
 // handleReady stores, sends and applies what Raft has ready.
-func (l *Log[T]) handleReady(ctx context.Context) error {
-	ready := l.node.Ready()
+func (l *loop[T]) handleReady(ctx context.Context) error {
+	ready := l.raft.Ready()
 	l.observe(ready)
 	if !raft.IsEmptySnap(ready.Snapshot) {
-		if err := l.install(ctx); err != nil {
+		if err := l.installImage(ctx); err != nil {
 			return err
 		}
 	}
 	if ready.HardState != nil {
-		l.state.Commit = ready.GetCommit()
+		l.disk.state.Commit = ready.GetCommit()
 	}
-	// A leader's term is on disk already, and it counts its own copy of an entry only
-	// in Advance. So it sends, and applies what it synced before, ahead of this sync.
-	committed, early := ready.CommittedEntries, l.leader == l.state.Member && l.saved.Term == l.state.Term
-	if early {
-		l.dispatch(ready.Messages)
-		if len(committed) > 0 && committed[len(committed)-1].GetIndex() <= l.memory.last() {
+	// A leader need not wait for this sync before it sends, or before it applies entries that it synced
+	// earlier. Its term is on disk already, and Raft counts its own copy of an entry only in Advance.
+	beforeSync := l.leadership.leader == l.id() && l.disk.saved.Term == l.disk.state.Term
+	committed := ready.CommittedEntries
+	if beforeSync {
+		l.peers.send(ready.Messages)
+		if len(committed) > 0 && committed[len(committed)-1].GetIndex() <= l.cache.last() {
 			if err := l.apply(committed); err != nil {
 				return err
 			}
@@ -36,119 +105,152 @@ func (l *Log[T]) handleReady(ctx context.Context) error {
 		}
 	}
 	if ready.MustSync {
-		if err := l.retry(ctx, func() error { return l.write(ready.Entries) }); err != nil {
+		if err := l.retryWrite(ctx, func() error { return l.disk.append(ready.Entries) }); err != nil {
 			return err
 		}
 	}
-	if err := l.memory.add(ready.Entries); err != nil {
+	if err := l.cache.add(ready.Entries); err != nil {
 		return err
 	}
-	if !early {
-		l.dispatch(ready.Messages)
+	if !beforeSync {
+		l.peers.send(ready.Messages)
 	}
 	if err := l.apply(committed); err != nil {
 		return err
 	}
-	l.node.Advance(ready)
+	l.raft.Advance(ready)
 	return nil
 }
 
 // observe takes note of changes of term and of leader, and of confirmed reads.
-func (l *Log[T]) observe(ready raft.Ready) {
+func (l *loop[T]) observe(ready raft.Ready) {
 	if ready.HardState != nil {
-		l.state.Term, l.state.Vote = ready.GetTerm(), ready.GetVote()
+		l.disk.state.Term, l.disk.state.Vote = ready.GetTerm(), ready.GetVote()
 	}
 	if ready.SoftState != nil {
-		l.leader = ready.Lead
+		l.leadership.leader = ready.Lead
 		l.publish()
 	}
-	if l.leader != l.state.Member || l.state.Term != l.leading {
-		l.resign()
-	}
+	l.leadership.resignIfDeposed()
 	for _, read := range ready.ReadStates {
-		l.confirmed(read)
+		l.loss.confirm(read)
+		if l.barriers.confirm(read) {
+			l.peers.readConfirmed()
+		}
 	}
 }
 
-// write durably appends one batch.
-func (l *Log[T]) write(entries []*raftpb.Entry) error {
-	l.state.Dispensable = l.dispensable()
-	if err := l.writer.Append(l.state, entries); err != nil {
+// installImage replaces the log and the machine's state with the image that the leader sent.
+func (l *loop[T]) installImage(ctx context.Context) error {
+	l.checkpointer.abort()
+	var image store.Image
+	err := l.retryWrite(ctx, func() (err error) {
+		image, err = l.disk.installReceived()
+		return err
+	})
+	if err != nil {
 		return err
 	}
-	l.saved, l.lastWrite, l.unsealed = l.state, time.Now(), len(entries) > 0
-	return nil
-}
-
-// dispensable returns 1 if the others could refill this member's log.
-func (l *Log[T]) dispensable() uint64 {
-	if l.state.Doubt == store.Lost || !l.self().GetVoter() || l.members.voters() > 2 {
-		return 1
+	folder, size := l.config.folder(), l.disk.received.Size
+	l.checkpointer.installed(image, size)
+	if err := folder.LoadImage(image, l.restore); err != nil {
+		return err
 	}
-	return 0
+	l.config.Logger.Info("caught up from the leader's image", "index", image.Index, "bytes", size)
+	l.publish()
+	return folder.Prune(image, image)
 }
 
-func lacksRoom(err error) bool { return errors.Is(err, store.ErrNoSpare) || store.IsFull(err) }
+// restore replaces the machine's state, the members and the cached entries with an image.
+func (l *loop[T]) restore(header store.Header, state io.Reader) error {
+	if err := l.applier.restore(header, state); err != nil {
+		return err
+	}
+	return l.cache.restart(header)
+}
 
-// retry repeats a write for as long as there is no room for it. An only voter
-// goes on serving reads meanwhile. Any other leader lets go of its clients.
-func (l *Log[T]) retry(ctx context.Context, write func() error) error {
-	for {
-		err := write()
-		if l.stalled = lacksRoom(err); !l.stalled {
+// apply applies committed entries, and then trims the cache.
+func (l *loop[T]) apply(entries []*raftpb.Entry) error {
+	for _, entry := range entries {
+		if err := l.applyEntry(entry); err != nil {
 			return err
 		}
-		if store.IsFull(err) || l.writer.Full() {
-			l.setFull(true)
-			if !l.isOnlyVoter() {
-				l.resign()
-			}
-		}
-		select {
-		case <-l.writer.Spare():
-		case <-time.After(idleInterval):
-		case call := <-l.calls:
-			call() // none of them writes, and one may be a backup
-		case <-ctx.Done():
-			return errEnded
+	}
+	if !l.config.limits.keepFirst {
+		if err := l.cache.dropFirst(l.applied.index); err != nil {
+			return err
 		}
 	}
+	return l.cache.trim(l.applied.index, l.cacheLimit())
 }
 
-// seal writes a batch without entries, if there is room and a reason. Damage to
-// the last batch looks like a torn write, so it is best that it holds nothing.
-func (l *Log[T]) seal() error {
-	if l.state.Dispensable = l.dispensable(); !l.unsealed && l.state == l.saved {
-		return nil
-	}
-	if err := l.write(nil); !lacksRoom(err) {
-		return err
+func (l *loop[T]) applyEntry(entry *raftpb.Entry) error {
+	l.applied.index, l.applied.term = entry.GetIndex(), entry.GetTerm()
+	switch {
+	case entry.GetType() != raftpb.EntryNormal:
+		return l.applyMembership(entry)
+	case len(entry.Data) > 0:
+		var local []T
+		if l.leadership.leads(entry.GetTerm()) {
+			local = l.proposals.takeApplied()
+		}
+		l.checkpointer.noteEdits(len(entry.Data))
+		return l.applier.applyEdits(entry, local)
+	case l.raft.started():
+		l.leadership.firstEntryApplied(entry.GetTerm())
 	}
 	return nil
 }
 
-// tendDisk seals an idle log, and notices a disk that has filled.
-func (l *Log[T]) tendDisk() {
-	if time.Since(l.lastWrite) >= idleInterval {
-		l.fail(l.seal())
+func (l *loop[T]) applyMembership(entry *raftpb.Entry) error {
+	members, err := decodeMembership(entry)
+	if err != nil {
+		return err
 	}
-	if full := l.writer.Full(); l.setFull(full) && full {
-		l.handOver()
+	old := l.applied.members
+	l.applied.members = members
+	if l.raft.started() {
+		l.reconfigure(old, members)
+		l.disk.saveStateAtNextTick() // so that a restart knows that this change is committed
+	}
+	l.publish()
+	if l.leadership.leads(entry.GetTerm()) && l.changes.finishProposed() {
+		l.lock.wake.Raise() // another change may be waiting
+	}
+	return nil
+}
+
+// reconfigure tells Raft and the peers how the members have changed.
+// Raft must never be left without a voter, so additions come first.
+func (l *loop[T]) reconfigure(old, members membership) {
+	l.raft.addMembers(old, members)
+	l.peers.forgetMoved(old, l.leadership.leader)
+	if old.byID(l.id()) != nil && members.byID(l.id()) == nil {
+		l.config.Logger.Warn("this namenode has been removed from the cluster, and can be stopped")
+		l.nominateSuccessor()
+	}
+	l.raft.removeMembers(old, members)
+}
+
+// nominateSuccessor saves the others an election timeout when their leader removes itself.
+func (l *loop[T]) nominateSuccessor() {
+	if !l.leadership.active() {
+		return
+	}
+	if successor := l.peers.successor(0); successor != 0 {
+		m := &raftpb.Message{Type: new(raftpb.MsgTimeoutNow), From: new(l.id()), To: &successor, Term: new(l.leadership.term)}
+		l.peers.send([]*raftpb.Message{m})
 	}
 }
 
-// Full says that the disk has no room for more log. Proposals use up what was
-// set aside and then wait for room, so the caller should refuse new changes.
-func (l *Log[T]) Full() bool { return l.full.Load() }
-
-func (l *Log[T]) setFull(full bool) (changed bool) {
-	if l.full.Swap(full) == full {
-		return false
+// cacheLimit returns how many bytes of applied entries are worth keeping for other members.
+func (l *loop[T]) cacheLimit() int {
+	limit := l.config.limits.cache
+	switch {
+	case len(l.applied.members) == 1:
+		return limit / 32
+	case l.peers.sendingImage():
+		return limit * 8 // otherwise the member might need another image by the time it has this one
 	}
-	if full {
-		l.config.Logger.Error("the edit log's disk is full: free some space on it", "folder", l.config.Dir)
-	} else {
-		l.config.Logger.Info("the edit log's disk has room again")
-	}
-	return true
+	return limit
 }

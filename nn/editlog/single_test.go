@@ -41,7 +41,7 @@ func holdSyncs(fs *faultdisk.FS) (count *atomic.Int64, release func()) {
 
 func TestEditsOutliveRestartsAndOldFilesGo(t *testing.T) {
 	scenario(t, func(t *testing.T, fs *faultdisk.FS, config Config) {
-		n := found(t, config)
+		n := createAndLead(t, config)
 		for round := 1; round <= 4; round++ {
 			n.commitUpTo(t, 50*round)
 			must(t, n.stop())
@@ -84,7 +84,7 @@ func TestAnOnlyVoterLeadsAtOnceAndThenRests(t *testing.T) {
 
 func TestProposalsShareOneSyncAndApplyAfterIt(t *testing.T) {
 	scenario(t, func(t *testing.T, fs *faultdisk.FS, config Config) {
-		n := found(t, config)
+		n := createAndLead(t, config)
 		syncs, release := holdSyncs(fs)
 		var fates []fate
 		for i := range 100 {
@@ -105,7 +105,7 @@ func TestProposalsShareOneSyncAndApplyAfterIt(t *testing.T) {
 
 func TestQueueAndMemoryAreBounded(t *testing.T) {
 	scenario(t, func(t *testing.T, fs *faultdisk.FS, config Config) {
-		n := found(t, config)
+		n := createAndLead(t, config)
 		wantCode(t, n.commit(strings.Repeat("x", MaxEdit+1)), rpc.Code_TOO_BIG)
 		wantCode(t, n.log.Propose(n.leads()+1, nil, nil), rpc.Code_NOT_LEADER)
 		_, release := holdSyncs(fs)
@@ -120,8 +120,8 @@ func TestQueueAndMemoryAreBounded(t *testing.T) {
 		}
 		time.AfterFunc(time.Second, release)
 		must(t, n.log.WaitForRoom(t.Context()), n.commit("last"), n.stop())
-		if kept := weigh(n.log.memory.from(n.log.memory.first())); kept > small.memory || kept != n.log.memory.bytes {
-			t.Errorf("%d bytes of entries are in memory, counted as %d", kept, n.log.memory.bytes)
+		if kept := sizeOf(n.log.loop.cache.from(n.log.loop.cache.first())); kept > small.cache || kept != n.log.loop.cache.bytes {
+			t.Errorf("%d bytes of entries are in memory, counted as %d", kept, n.log.loop.cache.bytes)
 		}
 		if got := lead(t, config).all(); !slices.Equal(got, []string{large, large, "last"}) {
 			t.Errorf("%d edits came back", len(got))
@@ -160,12 +160,13 @@ func TestAnotherNodesLogIsRefused(t *testing.T) {
 func TestAFailedSyncStopsTheNode(t *testing.T) {
 	for _, failure := range []error{syscall.EIO, syscall.ENOSPC} {
 		scenario(t, func(t *testing.T, fs *faultdisk.FS, config Config) {
-			n := found(t, config)
+			n := createAndLead(t, config)
 			n.commitUpTo(t, 2)
 			synctest.Wait()
 			fs.Inject(failOnce(faultdisk.Sync, failure))
 			wantCode(t, n.commit(edit(2)), rpc.Code_NOT_LEADER)
-			if <-n.done; n.err == nil {
+			<-n.done
+			if n.err == nil {
 				t.Fatal("Run returned no error")
 			}
 			// The batch can still be read, though it never reached the disk.
@@ -188,7 +189,7 @@ func failOnce(kind faultdisk.Kind, err error) func(faultdisk.Op) error {
 
 func TestAFullDiskIsSurvived(t *testing.T) {
 	scenario(t, func(t *testing.T, fs *faultdisk.FS, config Config) {
-		n := found(t, config)
+		n := createAndLead(t, config)
 		n.commitUpTo(t, 2)
 		synctest.Wait()
 		fs.SetCapacity(0)
@@ -219,7 +220,7 @@ func TestAFullDiskIsSurvived(t *testing.T) {
 
 func TestACheckpointHoldsUpNoEdit(t *testing.T) {
 	scenario(t, func(t *testing.T, fs *faultdisk.FS, config Config) {
-		n := found(t, config)
+		n := createAndLead(t, config)
 		gate, outcome := make(chan struct{}), make(chan error)
 		fs.Inject(func(op faultdisk.Op) error {
 			if strings.Contains(op.Path, "image-") {
@@ -238,7 +239,7 @@ func TestACheckpointHoldsUpNoEdit(t *testing.T) {
 
 func TestRebuildFromABackup(t *testing.T) {
 	scenario(t, func(t *testing.T, _ *faultdisk.FS, config Config) {
-		n := found(t, config)
+		n := createAndLead(t, config)
 		n.commitUpTo(t, 12)
 		var backup bytes.Buffer
 		must(t, n.log.Backup(t.Context(), &backup), n.stop())
@@ -267,12 +268,13 @@ func TestRebuildFromABackup(t *testing.T) {
 func TestSalvageKeepsWhatPrecedesTheDamage(t *testing.T) {
 	scenario(t, func(t *testing.T, fs *faultdisk.FS, config Config) {
 		config.limits = &limits{segment: small.segment, checkpoint: 1 << 30}
-		n := found(t, config)
+		n := createAndLead(t, config)
 		n.commitUpTo(t, 30)
 		must(t, n.stop(), fs.Corrupt(filesOf(fs, "segment-")[3], 0))
 		before := fs.Files()
 		_, err := start(config)
-		if wantCode(t, err, rpc.Code_CORRUPT); !maps.Equal(before, fs.Files()) {
+		wantCode(t, err, rpc.Code_CORRUPT)
+		if !maps.Equal(before, fs.Files()) {
 			t.Error("a refusal changed the folder")
 		}
 		must(t, Salvage(config, logDir))

@@ -5,10 +5,6 @@ import (
 	"time"
 )
 
-// The log stalls when the holder of the turn does not come back, mostly from a disk that
-// does not answer. Nothing that needs the turn can report that, so other goroutines
-// find it out from the ticks that are missed.
-
 const (
 	// maxStall is how long a member whose disk does not answer keeps its role.
 	maxStall = 5 * time.Second
@@ -16,7 +12,7 @@ const (
 	slowStall  = time.Second
 	slowStalls = 3
 	slowPeriod = 20 * time.Second
-	// slowPause keeps members that are all slow from passing the lead around.
+	// slowPause is the least time between two such hand-overs, in case all members are slow.
 	slowPause = time.Minute
 )
 
@@ -39,49 +35,34 @@ func (d *deadline) missedBy() time.Duration {
 	return max(0, time.Since(programStart)-time.Duration(at))
 }
 
-// stalls measures how late the ticks are.
-type stalls struct {
+// stallDetector measures how late the loop's ticks are. The loop stalls when the holder of
+// the loop lock does not come back, mostly because the disk does not answer. The loop cannot
+// report that itself, so other goroutines call duration.
+type stallDetector struct {
 	nextTick deadline
 
-	// These belong to the holder of the turn.
+	// The loop lock guards these.
 	recent     []time.Time // when the last few slow stalls ended
 	handedOver time.Time
 }
 
-// noteSlow counts a slow stall of a leader, and says whether it should hand over.
-func (s *stalls) noteSlow(now time.Time) bool {
+// duration returns for how long the loop has stalled, or 0.
+func (s *stallDetector) duration() time.Duration { return s.nextTick.missedBy() }
+
+// noteTick is told of a tick, and when the next is due. It returns how late this one is.
+func (s *stallDetector) noteTick(next time.Duration) (stall time.Duration) {
+	stall = s.duration()
+	s.nextTick.set(next)
+	return stall
+}
+
+// tooSlowToLead counts a leader's stall if it was a slow one, and says whether the leader should hand over.
+func (s *stallDetector) tooSlowToLead(stall time.Duration, now time.Time) bool {
+	if stall < slowStall {
+		return false
+	}
 	s.recent = append(s.recent[max(0, len(s.recent)-slowStalls+1):], now)
 	return len(s.recent) == slowStalls && now.Sub(s.recent[0]) < slowPeriod && now.Sub(s.handedOver) > slowPause
 }
 
-// Delay returns for how long the log has stalled, or has waited for a majority to confirm a Barrier.
-func (l *Log[T]) Delay() time.Duration {
-	return max(l.stalls.nextTick.missedBy(), l.barriers.answerDue.missedBy())
-}
-
-// Stuck says that the log has stalled for so long that the other members count this one as down.
-func (l *Log[T]) Stuck() bool { return l.stalls.nextTick.missedBy() > maxStall }
-
-// AbandonIfStuck gives up a leadership without the turn, if the log is Stuck and has other
-// voters. Barriers then fail at once. The machine's Follow comes when the stall has ended.
-func (l *Log[T]) AbandonIfStuck(term uint64) (abandoned bool) {
-	return l.Stuck() && !l.leadsAlone.Load() && l.barriers.abandon(term)
-}
-
-// tendStalls notes a tick, and ends a leadership that stalls have made useless.
-func (l *Log[T]) tendStalls() {
-	late, now := l.stalls.nextTick.missedBy(), time.Now()
-	if len(l.members) > 1 {
-		l.stalls.nextTick.set(tickInterval)
-	} else {
-		l.stalls.nextTick.set(idleInterval)
-	}
-	switch {
-	case l.leading == 0:
-	case l.barriers.isAbandoned():
-		l.resign()
-	case late >= slowStall && l.stalls.noteSlow(now) && l.handOverAfter(late):
-		l.stalls.handedOver = now
-		l.config.Logger.Warn("this namenode is slow, and asks another to lead: check its disk", "folder", l.config.Dir, "last_wait", late)
-	}
-}
+func (s *stallDetector) noteHandOver(now time.Time) { s.handedOver = now }

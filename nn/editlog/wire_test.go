@@ -3,18 +3,20 @@ package editlog
 import (
 	"context"
 	"crypto/rand"
+	"errors"
+	"io"
 	"net"
 	"path/filepath"
 	"strings"
 	"testing"
-	"testing/synctest"
 
 	"go.etcd.io/raft/v3/raftpb"
 	"google.golang.org/protobuf/proto"
 
 	"dfs/internal/disk"
+	"dfs/nn/editlog/transport"
 	"dfs/rpc"
-	"dfs/rpc/transport"
+	rpctransport "dfs/rpc/transport"
 )
 
 // served is a member on the real disk, behind a real gRPC server.
@@ -37,14 +39,14 @@ func serve(t testing.TB, config Config) *served {
 	if config.Keys != nil {
 		address = "127.0.0.1:0"
 	}
-	listeners, endpoint, err := transport.Listen(config.Endpoint.Socket, address)
+	listeners, endpoint, err := rpctransport.Listen(config.Endpoint.Socket, address)
 	must(t, err)
 	config.Endpoint = endpoint
 	n, err := start(config)
 	must(t, err)
-	links, endLinks := context.WithCancel(context.Background())
-	take := transport.Takers{Raft: func(link *transport.RaftReceiver) { go n.log.ServeRaft(links, link) }}
-	server := transport.NewServer(config.Keys, take)
+	streams, endStreams := context.WithCancel(context.Background())
+	take := rpctransport.Takers{Raft: func(stream *rpctransport.RaftReceiver) { go n.log.ServeRaft(streams, stream) }}
+	server := rpctransport.NewServer(config.Keys, take)
 	n.log.Register(server)
 	for _, listener := range listeners {
 		go func() { _ = server.Serve(listener) }()
@@ -52,7 +54,7 @@ func serve(t testing.TB, config Config) *served {
 	s := &served{n, config, func() {
 		must(t, n.stop())
 		server.Stop()
-		endLinks()
+		endStreams()
 	}}
 	t.Cleanup(s.close)
 	return s
@@ -117,7 +119,9 @@ func (k roleKeys) Server(_ context.Context, conn net.Conn) (net.Conn, rpc.Identi
 func TestBadCallsAreRefused(t *testing.T) {
 	message := func(kind raftpb.MessageType, from uint64) func(*rpc.RaftFrame) {
 		return func(f *rpc.RaftFrame) {
-			addMessage(f, &raftpb.Message{Type: &kind, From: &from, To: &f.Hello.To.Id, Term: new(uint64(99))})
+			data, err := proto.Marshal(&raftpb.Message{Type: &kind, From: &from, To: &f.Hello.To.Id, Term: new(uint64(99))})
+			must(t, err)
+			f.Messages = append(f.Messages, data)
 		}
 	}
 	servers := map[rpc.Role]*served{}
@@ -129,70 +133,39 @@ func TestBadCallsAreRefused(t *testing.T) {
 		must(t, servers[role].awaitLead())
 	}
 	for name, call := range map[string]struct {
-		role    rpc.Role
-		install bool
-		change  func(*rpc.RaftFrame)
-		want    rpc.Code
+		role   rpc.Role
+		kind   transport.Kind
+		change func(*rpc.RaftFrame)
+		want   rpc.Code
 	}{
-		"nothing wrong":           {rpc.RoleNamenode, false, func(*rpc.RaftFrame) {}, rpc.Code_OK},
-		"role":                    {rpc.RoleDatanode, false, func(*rpc.RaftFrame) {}, rpc.Code_ACCESS_DENIED},
-		"role, with an image":     {rpc.RoleDatanode, true, func(*rpc.RaftFrame) {}, rpc.Code_ACCESS_DENIED},
-		"protocol":                {rpc.RoleNamenode, false, func(f *rpc.RaftFrame) { f.Hello.Protocol++ }, rpc.Code_UNSUPPORTED},
-		"cluster":                 {rpc.RoleNamenode, false, func(f *rpc.RaftFrame) { f.Hello.Log++ }, rpc.Code_ACCESS_DENIED},
-		"name":                    {rpc.RoleNamenode, false, func(f *rpc.RaftFrame) { f.Hello.To.Name = "nn7" }, rpc.Code_INVALID},
-		"no sender":               {rpc.RoleNamenode, false, func(f *rpc.RaftFrame) { f.Hello.From = nil }, rpc.Code_INVALID},
-		"garbage":                 {rpc.RoleNamenode, false, func(f *rpc.RaftFrame) { f.Messages = [][]byte{{0xff}} }, rpc.Code_INVALID},
-		"another's message":       {rpc.RoleNamenode, false, message(raftpb.MsgHeartbeat, 8), rpc.Code_INVALID},
-		"a forwarded proposal":    {rpc.RoleNamenode, false, message(raftpb.MsgProp, 7), rpc.Code_INVALID},
-		"an image without a call": {rpc.RoleNamenode, false, message(raftpb.MsgSnap, 7), rpc.Code_INVALID},
-		"a call without an image": {rpc.RoleNamenode, true, message(raftpb.MsgSnap, 7), rpc.Code_CORRUPT},
+		"nothing wrong":           {rpc.RoleNamenode, transport.Messages, func(*rpc.RaftFrame) {}, rpc.Code_OK},
+		"role":                    {rpc.RoleDatanode, transport.Messages, func(*rpc.RaftFrame) {}, rpc.Code_ACCESS_DENIED},
+		"role, with an image":     {rpc.RoleDatanode, transport.Image, func(*rpc.RaftFrame) {}, rpc.Code_ACCESS_DENIED},
+		"protocol":                {rpc.RoleNamenode, transport.Messages, func(f *rpc.RaftFrame) { f.Hello.Protocol++ }, rpc.Code_UNSUPPORTED},
+		"cluster":                 {rpc.RoleNamenode, transport.Messages, func(f *rpc.RaftFrame) { f.Hello.Log++ }, rpc.Code_ACCESS_DENIED},
+		"name":                    {rpc.RoleNamenode, transport.Messages, func(f *rpc.RaftFrame) { f.Hello.To.Name = "nn7" }, rpc.Code_INVALID},
+		"no sender":               {rpc.RoleNamenode, transport.Messages, func(f *rpc.RaftFrame) { f.Hello.From = nil }, rpc.Code_INVALID},
+		"garbage":                 {rpc.RoleNamenode, transport.Messages, func(f *rpc.RaftFrame) { f.Messages = [][]byte{{0xff}} }, rpc.Code_INVALID},
+		"another's message":       {rpc.RoleNamenode, transport.Messages, message(raftpb.MsgHeartbeat, 8), rpc.Code_INVALID},
+		"a forwarded proposal":    {rpc.RoleNamenode, transport.Messages, message(raftpb.MsgProp, 7), rpc.Code_INVALID},
+		"an image without a call": {rpc.RoleNamenode, transport.Messages, message(raftpb.MsgSnap, 7), rpc.Code_INVALID},
+		"a call without an image": {rpc.RoleNamenode, transport.Image, message(raftpb.MsgSnap, 7), rpc.Code_CORRUPT},
 	} {
 		t.Run(name, func(t *testing.T) {
 			server := servers[call.role]
-			own := server.log.view.Load()
+			own := server.log.status.Load()
 			frame := &rpc.RaftFrame{Hello: &rpc.RaftHello{
 				Protocol: rpc.Protocol, Log: own.log, From: &rpc.Member{Id: 7, Name: "nn2"}, To: &rpc.Member{Id: own.member, Name: "nn1"},
 			}}
 			call.change(frame)
-			stream, err := dialNamenode(roleKeys(""))(t.Context(), &rpc.Endpoint{Address: server.config.Endpoint.Address}, call.install)
+			stream, err := transport.Dialer(roleKeys(""))(t.Context(), &rpc.Endpoint{Address: server.config.Endpoint.Address}, call.kind)
 			must(t, err)
-			wantCode(t, verdict(stream, stream.Send(frame)), call.want)
+			if err := stream.Send(frame); !errors.Is(err, io.EOF) {
+				must(t, err)
+			}
+			_, err = stream.CloseAndRecv()
+			wantCode(t, err, call.want)
 			must(t, server.commit("still serving"))
 		})
 	}
-}
-
-func TestAStalledMemberLetsGoOfItsCallers(t *testing.T) {
-	synctest.Test(t, func(t *testing.T) {
-		log := &Log[fate]{config: Config{Name: "nn2"}, inbox: make(chan delivery, inboxLength)}
-		log.view.Store(&view{log: 1, member: 2})
-		hello := &rpc.RaftHello{Protocol: rpc.Protocol, Log: 1, From: &rpc.Member{Id: 1}, To: &rpc.Member{Id: 2, Name: "nn2"}}
-		recv := func() (*rpc.RaftFrame, error) { return &rpc.RaftFrame{Hello: hello}, nil }
-		wantCode(t, log.serveDeliver(t.Context(), recv), rpc.Code_UNAVAILABLE)
-	})
-}
-
-func FuzzFrame(f *testing.F) {
-	hello := &rpc.RaftHello{Protocol: rpc.Protocol, Log: 1, From: &rpc.Member{Id: 1}, To: &rpc.Member{Id: 2, Name: "nn2"}}
-	seed := &rpc.RaftFrame{Hello: hello}
-	addMessage(seed, &raftpb.Message{
-		Type: new(raftpb.MsgApp), From: &hello.From.Id, To: &hello.To.Id, Term: new(uint64(1)), Entries: []*raftpb.Entry{{Index: new(uint64(1))}},
-	})
-	data, err := proto.Marshal(seed)
-	must(f, err)
-	f.Add(data)
-	log := &Log[fate]{config: Config{Name: "nn2"}}
-	log.view.Store(&view{log: 1, member: 2})
-	f.Fuzz(func(t *testing.T, data []byte) {
-		var frame rpc.RaftFrame
-		if proto.Unmarshal(data, &frame) != nil {
-			return
-		}
-		messages, _ := log.admit(frame.Hello, &frame, false)
-		for _, m := range messages {
-			if frame.Hello.Log != 1 || m.GetTo() != 2 || m.GetFrom() == 2 || m.GetType() == raftpb.MsgSnap {
-				t.Fatalf("%v was admitted", m)
-			}
-		}
-	})
 }

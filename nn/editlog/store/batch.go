@@ -11,9 +11,9 @@ package store
 //	20  u32 CRC32C of the body
 //	24  u32 CRC32C of the 24 bytes above
 //
-// The rest of the pages hold the body, and then zeros. With a header on each
-// page, any one page that is left tells that its batch was written, and nothing
-// in an edit can pass for a header. The body is the u64s of State.fields,
+// The rest of the pages hold the body, and then zeros. Because each page has a
+// header, any one surviving page shows that its batch was written, and no bytes
+// of an edit can be mistaken for a header. The body is the u64s of State.fields,
 // followed by any number of consecutive entries:
 //
 //	u64 index, u64 term, u8 raftpb.EntryType, u32 length, data
@@ -46,27 +46,29 @@ type State struct {
 	Log, Member uint64
 	// Raft's hard state. Commit may lag.
 	Term, Vote, Commit uint64
-	// Doubt is Whole, Torn or Lost.
-	Doubt uint64
+	Loss               Loss
 	// Dispensable is 1 if the other members can elect a leader without this one.
 	Dispensable uint64
 
 	// base is the index of the oldest image that the entries can be replayed on.
 	base uint64
-	// These let a segment that was removed or cut short be noticed.
+	// Replay uses these to notice a segment that was removed or cut short.
 	newestSegment, segmentSize uint64
 }
 
-// How much a member may have forgotten of what it told others.
+// Loss says how much a member may have lost of the entries and votes that it acknowledged.
+type Loss uint64
+
+// The values of Loss are stored, and a greater one is worse.
 const (
-	Whole = iota
-	Torn  // one batch
-	Lost  // anything
+	NoLoss Loss = iota
+	LostLastBatch
+	LostAnything
 )
 
 func (s *State) fields() [10]*uint64 {
 	return [...]*uint64{
-		&s.Log, &s.Member, &s.Term, &s.Vote, &s.Commit, &s.Doubt, &s.Dispensable,
+		&s.Log, &s.Member, &s.Term, &s.Vote, &s.Commit, (*uint64)(&s.Loss), &s.Dispensable,
 		&s.base, &s.newestSegment, &s.segmentSize,
 	}
 }
@@ -149,8 +151,8 @@ func parseHeader(data []byte) (h pageHeader, ok bool) {
 	}, true
 }
 
-// isGarbled says whether data starts with a page that a power cut cannot
-// explain: it leaves a header, which is within one sector, whole or unwritten.
+// isGarbled says whether data starts with a page whose header is neither valid nor zero.
+// A power cut cannot cause that: a header lies within one sector, so it is written whole or not at all.
 func isGarbled(data []byte) bool {
 	_, ok := parseHeader(data)
 	return !ok && len(data) >= pageSize && [pageHeaderSize]byte(data) != [pageHeaderSize]byte{}

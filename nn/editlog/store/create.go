@@ -53,7 +53,8 @@ func (f Folder) writeSegments(contents Contents) error {
 			size += entryHeaderSize + len(rest[count].Data)
 		}
 		b, room := batch{number: number, state: contents.State, entries: rest[:count]}, contents.Room
-		if rest = rest[count:]; len(rest) > 0 {
+		rest = rest[count:]
+		if len(rest) > 0 {
 			b.state.Commit, room = min(b.state.Commit, rest[0].GetIndex()-1), 0
 		}
 		b.state.newestSegment, b.state.segmentSize = number, uint64(int64(b.size())+room)
@@ -78,7 +79,8 @@ func (f Folder) Replace(image io.Reader, contents func(Header) (Contents, error)
 	if err := f.mkdir(staging.Dir); err != nil {
 		return "", err
 	}
-	if err = staging.clear(); err == nil {
+	err = staging.clear()
+	if err == nil {
 		err = staging.build(image, contents)
 	}
 	if err != nil {
@@ -121,7 +123,7 @@ func (f Folder) build(image io.Reader, contents func(Header) (Contents, error)) 
 	return f.writeSegments(start)
 }
 
-// setAside frees the folder's name, and returns its new one if it held anything.
+// setAside renames the folder to Dir.old-N, and returns that name. It removes an empty folder instead.
 func (f Folder) setAside() (string, error) {
 	names, err := f.FS.List(f.Dir)
 	switch {

@@ -15,19 +15,19 @@ import (
 
 // A dated image is a copy of an image, named for when it was taken, in UTC. The
 // newest few are kept, and the first of each of the newest few days that have any.
-// A name may be from a wrong clock, so which is newer goes by the position in the log.
+// A name may come from a wrong clock, so images are ordered by their index in the log.
 const (
 	datedFolder = "dated"
 	datedName   = "2006-01-02T15-04-05Z.image"
 	keptNewest  = 24
 	keptDays    = 30
-	// keptJumps is how many days are kept beside those, because their dates do not follow
-	// the ones before. They may come from a clock that jumped, and not from a day that passed.
+	// keptJumps is how many more days are kept whose date is not the day after that of the image
+	// before. Such a date may come from a clock that jumped, and must not push out a real day.
 	keptJumps = 10
 	day       = 24 * time.Hour
 )
 
-// KeepDated copies an image among the dated ones, and thins those out.
+// KeepDated copies an image among the dated ones, and removes the surplus.
 func (f Folder) KeepDated(image Image, now time.Time) error {
 	dir := filepath.Join(f.Dir, datedFolder)
 	if err := f.mkdir(dir); err != nil {
@@ -42,11 +42,11 @@ func (f Folder) KeepDated(image Image, now time.Time) error {
 	if err != nil {
 		return err
 	}
-	return f.thinDated(dir)
+	return f.pruneDated(dir)
 }
 
-// thinDated removes the surplus of dated images, and unfinished ones. It leaves other files alone.
-func (f Folder) thinDated(dir string) error {
+// pruneDated removes the surplus of dated images, and unfinished ones. It leaves other files alone.
+func (f Folder) pruneDated(dir string) error {
 	names, err := f.FS.List(dir)
 	var images []datedImage
 	var remove []string

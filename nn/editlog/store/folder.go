@@ -1,5 +1,5 @@
 // Package store keeps one member's copy of the edit log on disk: segments of
-// checksummed batches, and images. It knows nothing of the network or the clock.
+// checksummed batches, and images. It knows nothing of the network.
 //
 // A folder holds:
 //
@@ -7,7 +7,7 @@
 //	image-INDEX-N  the state as of entry INDEX (image.go); what follows it starts in segment N
 //	dated/         a checkpoint node's copies of images (dated.go)
 //
-// Before the first image, an empty state at index 0 and segment 1 stands in for one.
+// Before the first image, replay starts from the empty state, at index 0 and segment 1.
 //
 // A file gets its name only when it is whole and synced. After that, only the
 // unused pages of a segment ever change, a batch at a time, and a batch is synced
@@ -31,7 +31,7 @@ import (
 	"dfs/rpc"
 )
 
-// version is that of batches and of images.
+// version is the format version of batches and of images.
 const version = 1
 
 const (
@@ -134,14 +134,14 @@ func (f Folder) read(path string, use func(file *io.SectionReader) error) error 
 	if err != nil {
 		return err
 	}
-	return use(io.NewSectionReader(sectors{file}, 0, size))
+	return use(io.NewSectionReader(damageReporter{file}, 0, size))
 }
 
-// sectors reports a part of a file that the disk cannot read as damage.
-type sectors struct{ disk.File }
+// damageReporter is a file whose unreadable sectors (EIO) are reported as CORRUPT.
+type damageReporter struct{ disk.File }
 
-func (s sectors) ReadAt(data []byte, offset int64) (int, error) {
-	n, err := s.File.ReadAt(data, offset)
+func (r damageReporter) ReadAt(data []byte, offset int64) (int, error) {
+	n, err := r.File.ReadAt(data, offset)
 	if errors.Is(err, syscall.EIO) {
 		err = damaged("the disk cannot read byte %d: %v", offset+int64(n), err)
 	}

@@ -110,7 +110,8 @@ func readImage(r io.Reader) (Header, *imageReader, error) {
 	if err != nil {
 		return Header{}, nil, err
 	}
-	if image.sum = crc.Sum(start[:12]); string(start[:8]) != imageMagic || image.sum != le.Uint32(start[12:]) {
+	image.sum = crc.Sum(start[:12])
+	if string(start[:8]) != imageMagic || image.sum != le.Uint32(start[12:]) {
 		return Header{}, nil, damaged("it does not start as an image does")
 	}
 	if found := le.Uint32(start[8:]); found != version {
@@ -155,7 +156,8 @@ func (i *imageReader) nextChunk() ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	if i.sum = crc.Update(i.sum, chunk[:length]); i.sum != le.Uint32(chunk[length:]) {
+	i.sum = crc.Update(i.sum, chunk[:length])
+	if i.sum != le.Uint32(chunk[length:]) {
 		return nil, damaged("a checksum of the image does not hold")
 	}
 	if word&lastChunk != 0 {

@@ -38,7 +38,8 @@ func (f Folder) LoadImage(image Image, restore RestoreFunc) error {
 		if header.Index != image.Index {
 			return damaged("it ends at entry %d", header.Index)
 		}
-		if err = restore(header, state); err != nil && state.err != nil && !errors.Is(state.err, io.EOF) {
+		err = restore(header, state)
+		if err != nil && state.err != nil && !errors.Is(state.err, io.EOF) {
 			return state.err
 		}
 		if isDamage(err) {
@@ -73,5 +74,5 @@ func (f Folder) Receive(id uint64, r io.Reader) (*Received, error) {
 	return received, err
 }
 
-// Discard removes the image unless it was installed. One that stays goes at the next start.
+// Discard removes the image unless it was installed. If that fails, the next start removes it.
 func (r *Received) Discard() { _ = r.folder.FS.Remove(r.path) }

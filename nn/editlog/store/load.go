@@ -22,9 +22,9 @@ type Recovered struct {
 	files  listing
 }
 
-// Load hands restore the newest good image, if the log has one yet, and then
-// apply the committed entries that follow it. It changes nothing on disk. If it
-// fails with CORRUPT, neither of the two has had any effect.
+// Load calls restore with the newest good image, if the log has one yet. It then calls
+// apply with the committed entries that follow the image. It changes nothing on disk.
+// If it fails with CORRUPT, neither function has had any effect.
 func (f Folder) Load(restore RestoreFunc, apply func([]*raftpb.Entry) error) (*Recovered, error) {
 	files, err := f.listLog()
 	if err != nil {
@@ -53,7 +53,7 @@ func (f Folder) listLog() (listing, error) {
 }
 
 func (r *Recovered) load(restore RestoreFunc, apply func([]*raftpb.Entry) error) error {
-	// A dry run comes first, as the machine cannot take entries back.
+	// A dry run comes first, as the machine cannot undo entries.
 	_, err := r.folder.replay(r.files.segments, r.Image, func([]*raftpb.Entry) error { return nil })
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (r *Recovered) load(restore RestoreFunc, apply func([]*raftpb.Entry) error)
 	}
 	replayed, err := r.folder.replay(r.files.segments, r.Image, apply)
 	if isDamage(err) {
-		err = errors.New(err.Error()) // too late to start from another image
+		err = errors.New(err.Error()) // no longer CORRUPT: it is too late to start from another image
 	}
 	r.Tail = replayed.Tail
 	if replayed.imageTerm != imageTerm {

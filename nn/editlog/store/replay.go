@@ -12,7 +12,7 @@ import (
 // maxSegmentSize is far above that of any segment that a Writer makes.
 const maxSegmentSize = 1 << 30
 
-// Tail is the end of a log, as replaying it left things.
+// Tail is the end of a log, as replay found it.
 type Tail struct {
 	State State
 	// Torn says that a last batch was found incomplete, and left out.
@@ -22,13 +22,13 @@ type Tail struct {
 	// Bytes is the size of the batches that were replayed.
 	Bytes int64
 
-	next       uint64 // the number of the next batch; 0 before the first
-	marks      []mark // the last is for the segment of the last batch
-	start, end int64  // of the last batch
+	next       uint64         // the number of the next batch; 0 before the first
+	segments   []segmentIndex // the last is for the segment of the last batch
+	start, end int64          // of the last batch
 }
 
-// mark is the highest index that a segment holds.
-type mark struct{ segment, index uint64 }
+// segmentIndex is the highest index that a segment holds.
+type segmentIndex struct{ segment, index uint64 }
 
 // replayer reads the batches that follow an image.
 type replayer struct {
@@ -37,7 +37,7 @@ type replayer struct {
 	apply func([]*raftpb.Entry) error
 	// imageTerm is the term that the log gives the image's last entry, if it has it.
 	imageTerm uint64
-	// garbled is damage at the end, which stands unless a later segment goes on from there.
+	// garbled is damage after the last batch. It is cleared if a later segment has the next batch.
 	garbled error
 }
 
@@ -56,7 +56,8 @@ func (f Folder) replay(segments []uint64, image Image, apply func([]*raftpb.Entr
 			return r, damaged("%s is missing", f.segmentPath(want))
 		}
 		var err error
-		if data, err = f.readSegment(segment, data); err == nil {
+		data, err = f.readSegment(segment, data)
+		if err == nil {
 			err = r.segment(segment, data)
 		}
 		if err != nil {
@@ -94,10 +95,10 @@ func (r *replayer) segment(segment uint64, data []byte) error {
 	for {
 		b, ok := parseBatch(data[offset:])
 		if !ok || r.next != 0 && b.number != r.next {
-			return r.inspect(segment, data, offset)
+			return r.checkRest(segment, data, offset)
 		}
 		if offset == 0 {
-			r.marks = append(r.marks, mark{segment: segment})
+			r.segments = append(r.segments, segmentIndex{segment: segment})
 		}
 		if err := r.batch(b); err != nil {
 			return err
@@ -119,7 +120,7 @@ func (r *replayer) batch(b batch) error {
 	}
 	applied := r.State.Commit
 	for _, entry := range b.entries {
-		index, highest := entry.GetIndex(), &r.marks[len(r.marks)-1].index
+		index, highest := entry.GetIndex(), &r.segments[len(r.segments)-1].index
 		*highest = max(*highest, index)
 		switch {
 		case index <= r.image.Index && applied == r.image.Index:
@@ -143,11 +144,11 @@ func (r *replayer) batch(b batch) error {
 	return r.apply(committed)
 }
 
-// inspect judges the pages of a segment that follow its last whole batch. They
-// may be unwritten, or left from torn batches that have since been written again,
-// or be of the next batch, torn. A page of any later batch proves that the next
-// one had been synced.
-func (r *replayer) inspect(segment uint64, data []byte, offset int) error {
+// checkRest tells a torn write from damage, in the pages that follow a segment's last whole
+// batch. Such a page may be unwritten, or left from a torn batch that was since written again,
+// or part of the next batch, which is then torn. A page of any later batch proves that the
+// next batch had been synced, and so is damaged.
+func (r *replayer) checkRest(segment uint64, data []byte, offset int) error {
 	torn, tornEnd := isGarbled(data[offset:]), offset+pageSize
 	for at := offset; at < len(data); at += pageSize {
 		header, ok := parseHeader(data[at:])

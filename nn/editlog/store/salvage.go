@@ -9,8 +9,8 @@ import (
 	"go.etcd.io/raft/v3/raftpb"
 )
 
-// Remains are all that can be read of a log.
-type Remains struct {
+// Salvaged is all that can be read of a log.
+type Salvaged struct {
 	Term uint64
 	// Entries follow the image. The last of them may never have been committed.
 	Entries []*raftpb.Entry
@@ -21,7 +21,7 @@ type Remains struct {
 }
 
 // Salvage calls use with the newest good image and the entries that follow it, up to any damage.
-func (f Folder) Salvage(use func(Remains) error) error {
+func (f Folder) Salvage(use func(Salvaged) error) error {
 	files, err := f.listLog()
 	if err != nil {
 		return err
@@ -30,25 +30,25 @@ func (f Folder) Salvage(use func(Remains) error) error {
 	if skipped != nil && !isDamage(skipped) {
 		return skipped
 	}
-	var remains Remains
+	var salvaged Salvaged
 	replayed, err := f.replay(files.segments, image, func(entries []*raftpb.Entry) error {
-		remains.Entries = append(remains.Entries, entries...)
+		salvaged.Entries = append(salvaged.Entries, entries...)
 		return nil
 	})
 	if err != nil && !isDamage(err) {
 		return err
 	}
-	remains.Term, remains.Entries, remains.Damage = replayed.State.Term, append(remains.Entries, replayed.Uncommitted...), err
+	salvaged.Term, salvaged.Entries, salvaged.Damage = replayed.State.Term, append(salvaged.Entries, replayed.Uncommitted...), err
 	if image != emptyState {
 		return f.read(f.imagePath(image), func(file *io.SectionReader) error {
-			remains.Image = file
-			return use(remains)
+			salvaged.Image = file
+			return use(salvaged)
 		})
 	}
-	if len(remains.Entries) == 0 {
+	if len(salvaged.Entries) == 0 {
 		return cmp.Or(skipped, err, damaged("%s has no entries yet", f.Dir))
 	}
-	return use(remains)
+	return use(salvaged)
 }
 
 // newestGoodImage also returns what is wrong with the last image that it passed over.
@@ -58,7 +58,8 @@ func (f Folder) newestGoodImage(files listing) (good Image, skipped error) {
 		if err == nil {
 			return image, skipped
 		}
-		if skipped = fmt.Errorf("%s: %w", f.imagePath(image), err); !isDamage(err) {
+		skipped = fmt.Errorf("%s: %w", f.imagePath(image), err)
+		if !isDamage(err) {
 			break
 		}
 	}

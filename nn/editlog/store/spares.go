@@ -8,11 +8,12 @@ import (
 	"time"
 
 	"dfs/internal/disk"
+	"dfs/internal/retry"
 	"dfs/internal/wake"
 )
 
-// spares keeps a zero-filled segment ready beyond the one being written. That is
-// also the log's reserve: a full disk shows a whole segment before it matters.
+// spares keeps a zero-filled segment ready beyond the one being written. So a full
+// disk is noticed while a whole segment can still be written. Its own goroutine makes the files.
 type spares struct {
 	newest  atomic.Uint64 // the highest segment that is on disk
 	full    atomic.Bool
@@ -36,7 +37,7 @@ func startSpares(folder Folder, current, newest uint64, size int64) *spares {
 		for s.ctx.Err() == nil {
 			select {
 			case segment := <-s.wanted:
-				s.make(folder, segment, size)
+				s.create(folder, segment, size)
 			case <-s.ctx.Done():
 			}
 		}
@@ -50,7 +51,7 @@ func (s *spares) want(segment uint64) {
 	}
 }
 
-// take says whether a segment is ready, and if so asks for the one after it.
+// take returns nil if a segment is ready, and then asks for the one after it.
 func (s *spares) take(segment uint64) error {
 	if err := s.err(); err != nil {
 		return err
@@ -62,16 +63,15 @@ func (s *spares) take(segment uint64) error {
 	return nil
 }
 
-func (s *spares) make(folder Folder, segment uint64, size int64) {
+func (s *spares) create(folder Folder, segment uint64, size int64) {
 	for {
 		err := disk.Replace(folder.FS, folder.segmentPath(segment), func(w io.Writer) error { return writeZeros(w, size) })
-		if s.full.Store(IsFull(err)); !IsFull(err) {
+		s.full.Store(IsFull(err))
+		if !IsFull(err) {
 			s.finish(segment, err)
 			return
 		}
-		select {
-		case <-time.After(fullRetry):
-		case <-s.ctx.Done():
+		if retry.Sleep(s.ctx, fullRetry) != nil {
 			return
 		}
 	}

@@ -43,7 +43,7 @@ func sameEntries(a, b []*raftpb.Entry) bool {
 func sampleBatch() batch {
 	return batch{
 		number:  7,
-		state:   State{1, 2, 3, 4, 1, Torn, 1, 0, 1, 2 * pageSize},
+		state:   State{1, 2, 3, 4, 1, LostLastBatch, 1, 0, 1, 2 * pageSize},
 		entries: []*raftpb.Entry{entry(1, 3, 0), entry(2, 3, 5000)},
 	}
 }
@@ -101,7 +101,8 @@ func TestTheBytesWrittenAreThoseOfThisVersion(t *testing.T) {
 			must(t, os.WriteFile(path, got, 0o644))
 		}
 		want, err := os.ReadFile(path)
-		if must(t, err); !bytes.Equal(got, want) {
+		must(t, err)
+		if !bytes.Equal(got, want) {
 			t.Errorf("the format differs from %s", path)
 		}
 	}
@@ -150,7 +151,8 @@ func (m *model) install(t *rapid.T) {
 
 func (m *model) restart(t *rapid.T) {
 	m.fs = m.fs.PowerCut()
-	if m.folder.FS = m.fs; m.writer != nil {
+	m.folder.FS = m.fs
+	if m.writer != nil {
 		_ = m.writer.Close()
 	}
 	log, entries, err := load(m.folder)
@@ -180,7 +182,8 @@ func TestALogAgreesWithAModel(t *testing.T) {
 			if m.images[0] == newest && isDamage(err) {
 				return
 			}
-			if must(t, err); log.Image != m.images[0] || !sameEntries(entries, m.entries[log.Image.Index:]) {
+			must(t, err)
+			if log.Image != m.images[0] || !sameEntries(entries, m.entries[log.Image.Index:]) {
 				t.Fatalf("from %v, there are %d entries", log.Image, len(entries))
 			}
 		}
@@ -192,7 +195,8 @@ func TestALongLogIsCreatedInSeveralSegments(t *testing.T) {
 	want := []*raftpb.Entry{entry(1, 1, firstSegmentsSize), entry(2, 1, 5)}
 	must(t, folder.Create(Contents{State: State{Commit: 2}, Entries: want}))
 	log, entries, err := load(folder)
-	if must(t, err); !sameEntries(entries, want) || log.State.Commit != 2 || len(fs.Files()) != 2 {
+	must(t, err)
+	if !sameEntries(entries, want) || log.State.Commit != 2 || len(fs.Files()) != 2 {
 		t.Errorf("%v hold %d entries", fs.Files(), len(entries))
 	}
 }
@@ -213,7 +217,7 @@ func TestNewerFormatsAreRefused(t *testing.T) {
 		newer(folder)
 		before := fs.Ops()
 		_, _, err := load(folder)
-		for _, err := range []error{err, folder.Salvage(func(Remains) error { return nil })} {
+		for _, err := range []error{err, folder.Salvage(func(Salvaged) error { return nil })} {
 			if rpc.CodeOf(err) != rpc.Code_UNSUPPORTED || fs.Ops() != before {
 				t.Errorf("got %v, after %d changes to the disk", err, fs.Ops()-before)
 			}

@@ -11,17 +11,17 @@ import (
 	"dfs/internal/disk"
 )
 
-// Writer appends to a log. One goroutine uses it. After any error but one that
-// IsFull, the log must be loaded again.
+// Writer appends to a log. One goroutine uses it. A call that fails with ErrNoSpare,
+// or with an error that IsFull, may be repeated. After any other error the log must be loaded again.
 type Writer struct {
 	folder Folder
 	spares *spares
 	file   disk.File
 	// The file's size, and where its next batch goes.
 	size, offset int64
-	next         uint64 // the next batch's number
-	base         uint64
-	marks        []mark // the last is for file
+	next         uint64         // the next batch's number
+	base         uint64         // see State.base
+	segments     []segmentIndex // the last is for the open file
 	buffer       []byte
 	written      int64
 }
@@ -32,7 +32,7 @@ var ErrNoSpare = errors.New("the next segment is not ready")
 
 // Resume starts writing where the log ends. New segments get the given size.
 func (r *Recovered) Resume(segmentSize int64) (*Writer, error) {
-	w := &Writer{folder: r.folder, offset: r.end, next: r.next, base: r.State.base, marks: r.marks, written: r.Bytes}
+	w := &Writer{folder: r.folder, offset: r.end, next: r.next, base: r.State.base, segments: r.segments, written: r.Bytes}
 	for _, path := range r.files.temporary {
 		if err := w.folder.FS.Remove(path); err != nil {
 			return nil, err
@@ -41,17 +41,17 @@ func (r *Recovered) Resume(segmentSize int64) (*Writer, error) {
 	if err := w.open(w.segment()); err != nil {
 		return nil, err
 	}
-	if err := w.settle(r.start); err != nil {
+	if err := w.syncRecovered(r.start); err != nil {
 		return nil, errors.Join(err, w.file.Close())
 	}
 	w.spares = startSpares(w.folder, w.segment(), slices.Max(r.files.segments), segmentSize)
 	return w, nil
 }
 
-// settle makes durable what was read. After a kill, the newest names and the last
-// batch may be only in the kernel's cache; and after a failed sync, the kernel
-// takes the batch for clean until it is written again.
-func (w *Writer) settle(lastBatch int64) error {
+// syncRecovered makes durable what Load read. After a kill, the newest file names and the
+// last batch may be only in the kernel's cache. After a failed sync, the kernel segments the
+// batch's pages as clean, so the batch is written again before it is synced.
+func (w *Writer) syncRecovered(lastBatch int64) error {
 	last := make([]byte, w.offset-lastBatch)
 	if _, err := w.file.ReadAt(last, lastBatch); err != nil {
 		return err
@@ -70,14 +70,15 @@ func (w *Writer) settle(lastBatch int64) error {
 	return nil
 }
 
-func (w *Writer) segment() uint64 { return w.marks[len(w.marks)-1].segment }
+func (w *Writer) segment() uint64 { return w.segments[len(w.segments)-1].segment }
 
 func (w *Writer) open(segment uint64) (err error) {
 	file, err := w.folder.FS.OpenFile(w.folder.segmentPath(segment), os.O_RDWR)
 	if err != nil {
 		return err
 	}
-	if w.size, err = file.Size(); err != nil {
+	w.size, err = file.Size()
+	if err != nil {
 		return errors.Join(err, file.Close())
 	}
 	w.file = file
@@ -96,7 +97,7 @@ func (w *Writer) roll() error {
 	if err := w.open(next); err != nil {
 		return err
 	}
-	w.offset, w.marks = 0, append(w.marks, mark{segment: next})
+	w.offset, w.segments = 0, append(w.segments, segmentIndex{segment: next})
 	return old.Close()
 }
 
@@ -116,13 +117,13 @@ func (w *Writer) Append(state State, entries []*raftpb.Entry) error {
 		return err
 	}
 	if err := w.file.Sync(); err != nil {
-		return errors.New(err.Error()) // never retried, so never IsFull
+		return errors.New(err.Error()) // a failed sync must not be retried, so IsFull must not see its cause
 	}
 	w.next++
 	w.offset += size
 	w.written += size
 	if len(entries) > 0 {
-		highest := &w.marks[len(w.marks)-1].index
+		highest := &w.segments[len(w.segments)-1].index
 		*highest = max(*highest, entries[len(entries)-1].GetIndex())
 	}
 	return nil
@@ -144,19 +145,19 @@ func (w *Writer) Install(state State, received *Received) (Image, error) {
 		err = w.folder.FS.SyncDir(w.folder.Dir)
 	}
 	if err != nil {
-		return Image{}, errors.New(err.Error()) // never retried
+		return Image{}, errors.New(err.Error()) // not safe to retry, so IsFull must not see its cause
 	}
-	w.base, w.marks = image.Index, w.marks[len(w.marks)-1:]
+	w.base, w.segments = image.Index, w.segments[len(w.segments)-1:]
 	return image, nil
 }
 
 // ImageAt names an image that ends with an entry which has been appended. Each
 // call's index is at least that of the one before.
 func (w *Writer) ImageAt(index uint64) Image {
-	for len(w.marks) > 1 && w.marks[0].index < index {
-		w.marks = w.marks[1:]
+	for len(w.segments) > 1 && w.segments[0].index < index {
+		w.segments = w.segments[1:]
 	}
-	return Image{Index: index, Segment: w.marks[0].segment}
+	return Image{Index: index, Segment: w.segments[0].segment}
 }
 
 // Written returns the size of the batches replayed and appended so far.

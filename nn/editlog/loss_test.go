@@ -8,8 +8,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"go.etcd.io/raft/v3"
+	"go.etcd.io/raft/v3/raftpb"
+
 	"dfs/internal/disk"
 	"dfs/internal/disk/faultdisk"
+	"dfs/nn/editlog/store"
 	"dfs/rpc"
 )
 
@@ -89,7 +93,8 @@ func TestALeaderRefillsAVoterThatLostEntries(t *testing.T) {
 				c.crash("nn2")
 				lose(c, "nn2")
 				c.start("nn2")
-				if c.converge(11); leader.leads() != term {
+				c.converge(11)
+				if leader.leads() != term {
 					t.Error("it took an election")
 				}
 			})
@@ -119,7 +124,7 @@ func TestVotersThatAllLostTheirLastBatchElectTheLongestLog(t *testing.T) {
 
 func TestAnEmptiedFounderDoesNotLeadAloneInMidReplay(t *testing.T) {
 	withCluster(t, three[:1], func(t *testing.T, c *cluster) {
-		c.limits = limits{segment: small.segment, checkpoint: 1 << 30, memory: 1 << 30, keepFirst: true}
+		c.limits = limits{segment: small.segment, checkpoint: 1 << 30, cache: 1 << 30, keepFirst: true}
 		c.stop("nn1")
 		c.start("nn1")
 		large := strings.Repeat("x", 600<<10) // two do not fit in a message
@@ -154,4 +159,48 @@ func TestAFollowerStopsRatherThanDiverge(t *testing.T) {
 		eventually(t, "it stops", keeper.stopped)
 		wantCode(t, keeper.err, rpc.Code_CORRUPT)
 	})
+}
+
+// guardOfNN1 returns the guard of the first of three voters, whose log is empty.
+func guardOfNN1(loss store.Loss) *lossGuard {
+	return &lossGuard{state: &store.State{Member: 1, Term: 1, Loss: loss}, applied: &applied{members: membersOf(3, 0)}, cache: newEntryCache()}
+}
+
+func TestAfterALossAVoteGoesOnlyToTheLongestOfAllLogs(t *testing.T) {
+	request := func(kind raftpb.MessageType, from, lastIndex uint64) *raftpb.Message {
+		return &raftpb.Message{Type: &kind, From: &from, Term: new(uint64(2)), LogTerm: new(uint64(1)), Index: &lastIndex}
+	}
+	for _, loss := range []store.Loss{store.LostLastBatch, store.LostAnything} {
+		g := guardOfNN1(loss)
+		if g.allow(request(raftpb.MsgPreVote, 2, 5)) || g.allow(request(raftpb.MsgVote, 2, 5)) {
+			t.Errorf("loss %d: it votes before it has heard from every voter", loss)
+		}
+		want := loss == store.LostLastBatch
+		if g.allow(request(raftpb.MsgPreVote, 3, 6)) != want || g.allow(request(raftpb.MsgVote, 3, 6)) != want {
+			t.Errorf("loss %d: whether it votes for the longest log is not %v", loss, want)
+		}
+		if g.allow(request(raftpb.MsgVote, 2, 5)) || g.allow(request(raftpb.MsgTimeoutNow, 3, 0)) {
+			t.Errorf("loss %d: it votes for a shorter log, or takes over", loss)
+		}
+	}
+}
+
+func TestALossEndsWhenTheIndexThatTheLeaderConfirmedIsApplied(t *testing.T) {
+	g := guardOfNN1(store.LostAnything)
+	var request []byte
+	ask := func(r []byte) { request = r }
+	g.applied.index = 6
+	g.tick(ask)
+	g.confirm(raft.ReadState{Index: 3, RequestCtx: []byte("from before the loss")})
+	if g.tick(ask) {
+		t.Fatal("an answer to another request ended the loss")
+	}
+	g.confirm(raft.ReadState{Index: 7, RequestCtx: request})
+	if g.tick(ask) {
+		t.Fatal("the loss ended before the index was applied")
+	}
+	g.applied.index = 7
+	if !g.tick(ask) || g.state.Loss != store.NoLoss {
+		t.Error("the loss did not end")
+	}
 }
