@@ -54,3 +54,15 @@ func TestChainsAvoidDisksThatAreSlowerThanTheRest(t *testing.T) {
 		}
 	}
 }
+
+func TestADrainingDiskTakesFreeSpaceFromTheOthers(t *testing.T) {
+	var d diskSet
+	for _, test := range []struct{ draining, free, overflow int64 }{{30, 10, 0}, {70, 0, 30}} {
+		d.set([]*rpc.Disk{
+			{CapacityBytes: 100, UsedBytes: 60, FreeBytes: 40},
+			{CapacityBytes: 100, UsedBytes: uint64(test.draining), FreeBytes: 30, Removal: rpc.Disk_DRAINING},
+			{CapacityBytes: 100, FreeBytes: 100, Failure: "I/O error"},
+		})
+		same(t, "capacity, used, free and overflow", [4]int64{d.capacity, d.used, d.free, d.overflow}, [4]int64{100, 60 + test.draining, test.free, test.overflow})
+	}
+}

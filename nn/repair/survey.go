@@ -108,7 +108,7 @@ func anyCopy(*blockCopy) bool { return true }
 type survey struct {
 	// These are set by surveyor.load.
 	block    namespace.Block
-	liveness namespace.Liveness
+	liveness namespace.Liveness // of the block: live, freed or unknown
 	entry    blockmap.Entry
 
 	// These are set by surveyor.inspect.

@@ -201,7 +201,5 @@ func (c *cluster) state(dn *datanode) string {
 // expect fails the test unless got equals want.
 func expect[T comparable](c *cluster, what string, got, want T) {
 	c.Helper()
-	if got != want {
-		c.Fatalf("%s: got %v, want %v", what, got, want)
-	}
+	same(c, what, got, want)
 }
