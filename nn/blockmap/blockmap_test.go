@@ -40,14 +40,17 @@ func TestAgreesWithAModel(t *testing.T) {
 			id := bases[random.IntN(len(bases))] + random.Uint64N(2000)
 			m.Prefetch(&[PrefetchBatch]uint64{id})
 			var entry Entry
-			if m.Load(id, &entry); !same(entry, model[id]) {
+			m.Load(id, &entry)
+			if !same(entry, model[id]) {
 				t.Fatalf("%x is %v, want %v", id, entry, model[id])
 			}
-			if entry = (Entry{}); round%4 == 0 || random.IntN(20) == 0 {
+			entry = (Entry{})
+			if round%4 == 0 || random.IntN(20) == 0 {
 				entry = randomEntry(random)
 			}
 			m.Store(id, entry)
-			if model[id] = entry; same(entry, Entry{}) {
+			model[id] = entry
+			if same(entry, Entry{}) {
 				delete(model, id)
 			}
 		}
@@ -65,7 +68,8 @@ func TestAgreesWithAModel(t *testing.T) {
 func checkScan(t *testing.T, m *Map, model map[uint64]Entry, from uint64) {
 	var got []uint64
 	m.Scan(from, func(id uint64, entry *Entry) bool {
-		if got = append(got, id); !same(*entry, model[id]) {
+		got = append(got, id)
+		if !same(*entry, model[id]) {
 			t.Fatalf("%x is %v, want %v", id, entry, model[id])
 		}
 		return true
@@ -117,7 +121,8 @@ func TestMemoryFollowsTheNumberOfBlocks(t *testing.T) {
 			m.Store(uint64(ids[stored-1]), Entry{})
 		}
 		each := float64(heapBytes()-before) / float64(kept)
-		if t.Logf("%d blocks take %.1f bytes each", kept, each); each > 20 {
+		t.Logf("%d blocks take %.1f bytes each", kept, each)
+		if each > 20 {
 			t.Fail()
 		}
 	}

@@ -105,7 +105,8 @@ func TestMisplaced(t *testing.T) {
 			t.Errorf("%+v", test)
 		}
 		predicted := set.FlawWithout(0)
-		if set.Remove(0); set.Flaw() != predicted {
+		set.Remove(0)
+		if set.Flaw() != predicted {
 			t.Errorf("%+v: the flaw without one is %d, not %d", test, set.Flaw(), predicted)
 		}
 	}

@@ -135,7 +135,8 @@ func (c *cluster) restartNamenode(old *namenode) {
 func (c *cluster) catchUp(nn *namenode, until int) {
 	changes := c.history[nn.applied:until]
 	for _, change := range changes {
-		if nn.log.blocks[change.Block.ID] = change.Block; change.Freed {
+		nn.log.blocks[change.Block.ID] = change.Block
+		if change.Freed {
 			delete(nn.log.blocks, change.Block.ID)
 		}
 		nn.log.last = max(nn.log.last, change.Block.ID)

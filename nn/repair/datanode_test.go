@@ -95,9 +95,13 @@ func (dn *datanode) used() (bytes uint64) {
 
 func (dn *datanode) describe(key replicaKey) *rpc.Replica {
 	message := key.message()
-	if r := dn.replicas[key]; r == nil {
+	r := dn.replicas[key]
+	if r == nil {
 		message.State = rpc.Replica_GONE
-	} else if message.Length = r.length; r.noticed {
+		return message
+	}
+	message.Length = r.length
+	if r.noticed {
 		message.State = rpc.Replica_CORRUPT
 	}
 	return message
@@ -105,7 +109,8 @@ func (dn *datanode) describe(key replicaKey) *rpc.Replica {
 
 // store changes or, with nil, removes a replica, and reports it.
 func (dn *datanode) store(key replicaKey, r *replica) {
-	if dn.replicas[key] = r; r == nil {
+	dn.replicas[key] = r
+	if r == nil {
 		delete(dn.replicas, key)
 	}
 	for _, s := range dn.streams {
@@ -147,7 +152,8 @@ func (dn *datanode) step() {
 		dn.lastBeat = dn.now
 	}
 	for _, s := range dn.streams {
-		if dn.nameReplicas(s); beating {
+		dn.nameReplicas(s)
+		if beating {
 			dn.beat(s)
 		}
 		if !slices.Contains(dn.namenodes, s.nn) || !dn.deliver(s) {
@@ -192,7 +198,8 @@ func (dn *datanode) deliver(s *connection) bool {
 			s.reports[0], s.reports[1] = s.reports[1], s.reports[0]
 		}
 		sent := s.reports[0]
-		if s.reports = s.reports[1:]; s.nn.Report(s.stream, sent.Report, dn.now) != nil {
+		s.reports = s.reports[1:]
+		if s.nn.Report(s.stream, sent.Report, dn.now) != nil {
 			return false
 		}
 		if dn.mishap(10) {
@@ -243,7 +250,8 @@ func (dn *datanode) obey(from *connection, orders sentOrders) {
 	for _, doomed := range orders.Delete {
 		key := replicaKey{doomed.Block, uint8(doomed.Shard)}
 		old := dn.replicas[key]
-		if dn.store(key, nil); old != nil {
+		dn.store(key, nil)
+		if old != nil {
 			dn.checkDeletion(key, old, orders)
 		}
 	}
@@ -279,7 +287,8 @@ func (dn *datanode) readSources(task *rpc.Task, outcome *rpc.Outcome) (enough bo
 	for _, source := range task.Sources {
 		holder := dn.datanode(source.Node)
 		r := holder.replicas[replicaKey{task.Block, uint8(source.Shard)}]
-		if block.Coding = task.Coding; source.Shard == 0 {
+		block.Coding = task.Coding
+		if source.Shard == 0 {
 			block.Coding = nil
 		}
 		switch {

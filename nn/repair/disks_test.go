@@ -43,7 +43,8 @@ func TestChainsAvoidDisksThatAreSlowerThanTheRest(t *testing.T) {
 	} {
 		c := newCluster(t, 1, slices.Repeat([]string{"a"}, len(test.delays))...)
 		for i, dn := range c.datanodes {
-			if dn.delayMs = uint32(test.delays[i]); test.delays[i] == hung {
+			dn.delayMs = uint32(test.delays[i])
+			if test.delays[i] == hung {
 				dn.delayMs, dn.pace = 9000, rpc.Disk_HUNG
 			}
 		}

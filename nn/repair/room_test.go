@@ -51,7 +51,8 @@ func TestCommitsUseUpRoomBetweenHeartbeats(t *testing.T) {
 	grant := c.grant(3, nil)
 	var length uint64
 	for room := c.book(1, grant, nil); room > 0; {
-		if length += room; 3*length > 400*mib {
+		length += room
+		if 3*length > 400*mib {
 			t.Fatalf("there was room for three replicas of %d bytes", length)
 		}
 		update := &rpc.BlockUpdate{Block: grant.Block, Length: length, Holders: names(grant.Chain)}

@@ -61,7 +61,8 @@ func TestRestartingEverythingCopiesNothing(t *testing.T) {
 		for _, dn := range c.datanodes {
 			dn.kill()
 		}
-		if c.run(2 * deadAfter); namenodeToo {
+		c.run(2 * deadAfter)
+		if namenodeToo {
 			c.restartNamenode(c.leader)
 		}
 		for _, dn := range c.datanodes {

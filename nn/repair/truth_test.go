@@ -143,7 +143,8 @@ func (c *cluster) checkPerfect() {
 	}
 	for _, nn := range c.namenodes {
 		health := nn.Health()
-		if health.CopiedBytes = 0; !proto.Equal(health, want) {
+		health.CopiedBytes = 0
+		if !proto.Equal(health, want) {
 			c.Fatalf("health is %v, want %v", health, want)
 		}
 	}

@@ -20,7 +20,8 @@ func racksOf(chain []*rpc.Datanode) (racks []string) {
 func describeHolders(holders []*rpc.Holder) string {
 	var list []string
 	for _, holder := range holders {
-		if list = append(list, holder.Node.Name); holder.Stale {
+		list = append(list, holder.Node.Name)
+		if holder.Stale {
 			list[len(list)-1] += "?"
 		}
 	}
