@@ -11,48 +11,52 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"dfs/internal/retry"
 	"dfs/internal/version"
 	"dfs/rpc"
 	"dfs/rpc/transport"
 )
 
+// The bounds on the pause between two sessions with a namenode.
 const (
 	minPause = 10 * time.Millisecond
 	maxPause = time.Second
 )
 
-// links keeps the datanode attached to each of its namenodes.
-type links struct {
+// attachments keeps the datanode attached to each of its namenodes.
+type attachments struct {
 	node *node
-	all  []*link
+	all  []*attachment
 }
 
-type link struct {
+// attachment is the goroutine that keeps the datanode attached to one namenode.
+type attachment struct {
 	to   *rpc.Endpoint
 	stop context.CancelFunc
 	done chan struct{}
 }
 
-// set leaves alone the links to namenodes that are still listed.
-func (ls *links) set(ctx context.Context, namenodes []*rpc.Endpoint) {
-	ls.all = slices.DeleteFunc(ls.all, func(l *link) bool {
-		if slices.ContainsFunc(namenodes, func(to *rpc.Endpoint) bool { return proto.Equal(to, l.to) }) {
+// set attaches to the listed namenodes, and detaches from all others. Sessions with
+// namenodes that are still listed go on.
+func (as *attachments) set(ctx context.Context, namenodes []*rpc.Endpoint) {
+	as.all = slices.DeleteFunc(as.all, func(a *attachment) bool {
+		if slices.ContainsFunc(namenodes, func(to *rpc.Endpoint) bool { return proto.Equal(to, a.to) }) {
 			return false
 		}
-		l.stop()
-		<-l.done
+		a.stop()
+		<-a.done
 		return true
 	})
 	for _, to := range namenodes {
-		if slices.ContainsFunc(ls.all, func(l *link) bool { return proto.Equal(to, l.to) }) {
+		if slices.ContainsFunc(as.all, func(a *attachment) bool { return proto.Equal(to, a.to) }) {
 			continue
 		}
-		linked, stop := context.WithCancel(ctx)
-		l := &link{to: to, stop: stop, done: make(chan struct{})}
-		ls.all = append(ls.all, l)
+		attachCtx, stop := context.WithCancel(ctx)
+		a := &attachment{to: to, stop: stop, done: make(chan struct{})}
+		as.all = append(as.all, a)
 		go func() {
-			defer close(l.done)
-			ls.node.stayAttached(linked, to)
+			defer close(a.done)
+			as.node.stayAttached(attachCtx, to)
 		}()
 	}
 }
@@ -65,14 +69,15 @@ func (n *node) stayAttached(ctx context.Context, to *rpc.Endpoint) {
 		return
 	}
 	defer func() { _ = conn.Close() }()
-	var logged string
-	for pause := minPause; ; pause = min(2*pause, maxPause) {
+	var logged string // the last error, which is not logged again
+	backoff := retry.Backoff{First: minPause, Longest: maxPause}
+	for {
 		began := time.Now()
 		err := rpc.AsError(n.attach(ctx, rpc.NewDatanodesClient(conn)))
 		if time.Since(began) > maxPause {
-			pause = minPause
+			backoff.Reset()
 		}
-		if !sleep(ctx, pause, nil) {
+		if backoff.Wait(ctx, err) != nil {
 			return
 		}
 		if err.Error() != logged {
@@ -99,7 +104,7 @@ func (n *node) attach(ctx context.Context, namenode rpc.DatanodesClient) error {
 		if err := s.report(ctx); !errors.Is(err, io.EOF) {
 			return err
 		}
-		return nil // the receiver learns the reason
+		return nil // takeOrders receives the reason why the stream ended
 	})
 	group.Go(func() error { return s.runTasks(ctx) })
 	group.Go(s.takeOrders)
@@ -108,8 +113,14 @@ func (n *node) attach(ctx context.Context, namenode rpc.DatanodesClient) error {
 
 func (n *node) registration() *rpc.Registration {
 	known := n.cluster.known.Load()
-	registration := &rpc.Registration{Protocol: rpc.Protocol, Level: uint32(rpc.LatestLevel), Node: n.self, Identity: known.Identity, Cluster: known.Cluster, Seen: known.position()}
-	registration.Revocations = n.revocations()
-	registration.Version = version.Number
-	return registration
+	return &rpc.Registration{
+		Protocol:    rpc.Protocol,
+		Level:       uint32(rpc.LatestLevel),
+		Version:     version.Number,
+		Node:        n.self,
+		Identity:    known.Identity,
+		Cluster:     known.Cluster,
+		Seen:        known.position(),
+		Revocations: n.revocations(),
+	}
 }

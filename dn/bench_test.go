@@ -43,7 +43,7 @@ func BenchmarkFirstRead(b *testing.B) {
 				defer buffers.Put(data)
 				for offset := first * rpc.MaxPacket; offset < benchBlock; offset += readers * rpc.MaxPacket {
 					request := &rpc.BlockRequest{Block: 1, Offset: uint64(offset), Token: token(1, false)}
-					must(d.nn.pool.Read(b.Context(), d.Datanode, request, data[:rpc.MaxPacket], patience))
+					must(d.nn.pool.Read(b.Context(), d.Datanode, request, data[:rpc.MaxPacket], testTimeout))
 				}
 			})
 		}

@@ -49,7 +49,7 @@ func TestAnyRangeReadsBackAfterAppendsOfAnySize(t *testing.T) {
 		got := make([]byte, random.IntN(min(end-offset, 1<<random.IntN(22))+1))
 		// Many readers make the block hot, so that its file is sent with sendfile too.
 		request := &rpc.BlockRequest{Block: 7, Offset: uint64(offset), Token: token(7, false), Reader: uint64(i / 150 * i)}
-		must(nodes[0].nn.pool.Read(t.Context(), nodes[1].Datanode, request, got, patience))
+		must(nodes[0].nn.pool.Read(t.Context(), nodes[1].Datanode, request, got, testTimeout))
 		if !bytes.Equal(got, data[offset:][:len(got)]) {
 			t.Fatalf("wrong bytes in %d at %d", len(got), offset)
 		}
@@ -96,7 +96,7 @@ func TestSyncsInMidStreamAreAnsweredInOrder(t *testing.T) {
 		wantSynced(t, w.ack(), 3, (i+1)*300_000)
 	}
 	got := make([]byte, len(data))
-	must(nodes[0].nn.pool.Read(t.Context(), nodes[2].Datanode, &rpc.BlockRequest{Block: 1, Token: request.Token}, got, patience))
+	must(nodes[0].nn.pool.Read(t.Context(), nodes[2].Datanode, &rpc.BlockRequest{Block: 1, Token: request.Token}, got, testTimeout))
 	if !bytes.Equal(got, data) {
 		t.Fatal("the writer read back other bytes")
 	}
@@ -252,8 +252,8 @@ func TestTokensAreCheckedForBlockRangeAndDirection(t *testing.T) {
 func TestWriterCannotNameTheOwnerOfTheNextSocket(t *testing.T) {
 	self := uint32(os.Geteuid())
 	local, remote := &rpc.Endpoint{Socket: "s", Owner: self + 1}, &rpc.Endpoint{Socket: "s", Address: "a:1", Owner: self + 1}
-	distrust(local)
-	distrust(remote)
+	restrictEndpoint(local)
+	restrictEndpoint(remote)
 	if !proto.Equal(local, &rpc.Endpoint{Socket: "s", Owner: self}) || remote.Socket != "" {
 		t.Fatalf("another user's socket would be trusted: %v, %v", local, remote)
 	}
@@ -273,7 +273,8 @@ func TestReadersSeeNoFalseAlarmDuringAppends(t *testing.T) {
 		var err error
 		for ctx.Err() == nil && err == nil {
 			var got []byte
-			if got, err = d.read(store.Key{Block: 1}, 0, int(end.Load())); err == nil && !bytes.HasPrefix(data, got) {
+			got, err = d.read(store.Key{Block: 1}, 0, int(end.Load()))
+			if err == nil && !bytes.HasPrefix(data, got) {
 				err = rpc.Errorf(rpc.Code_CORRUPT, "wrong bytes")
 			}
 		}

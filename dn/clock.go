@@ -10,22 +10,22 @@ import (
 	"dfs/rpc"
 )
 
-// leaderWait is how long a token that seems out of date waits for the leader's word.
+// leaderWait is how long a request whose token seems out of date waits for the leader's time.
 const leaderWait = time.Second
 
 // leaderClock follows the clock by which the leader dates block tokens, so that this
-// machine's own does not matter. The zero value is ready for use.
+// machine's clock does not matter. The zero value is ready for use.
 type leaderClock struct{ last atomic.Pointer[leaderTime] }
 
-// leaderTime is what one message of the leader said.
+// leaderTime is the time that one message of the leader gave.
 type leaderTime struct {
 	reading  clock.Reading
 	offset   time.Duration // from this machine's clock
 	outdated chan struct{} // closed at the next message
 }
 
-// set takes the time of the leader's orders, which is 0 from an older version. It says
-// whether the distance between the two clocks has jumped.
+// set takes the time of the leader's orders, or 0 if they give none. It says whether
+// the distance between the leader's clock and this machine's has jumped.
 func (c *leaderClock) set(shown int64) (jumped bool) {
 	var next *leaderTime
 	if shown != 0 {
@@ -47,8 +47,8 @@ func (c *leaderClock) now() time.Time {
 	return time.Now()
 }
 
-// verifyToken returns what a block token allows. Before it refuses one for its date, it
-// has the leader tell the time again, as that clock may have just been set.
+// verifyToken returns what a block token allows. Before it refuses a token for its date, it
+// sends a heartbeat to learn the leader's time again, because that clock may have just been set.
 func (n *node) verifyToken(ctx context.Context, secret rpc.Secret, token []byte) (rpc.Permit, error) {
 	leader := &n.cluster.clock
 	known := leader.last.Load()
@@ -59,7 +59,7 @@ func (n *node) verifyToken(ctx context.Context, secret rpc.Secret, token []byte)
 	if !errors.Is(err, rpc.ErrTokenDate) {
 		return permit, err
 	}
-	n.beatNow.Raise()
-	sleep(ctx, leaderWait, known.outdated)
+	n.heartbeatNow.Raise()
+	sleepOrWake(ctx, leaderWait, known.outdated)
 	return secret.VerifyStrictly(token, leader.now())
 }

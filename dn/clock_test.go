@@ -16,7 +16,7 @@ func TestTokensGoByTheLeadersClock(t *testing.T) {
 		nn.change(func(orders *rpc.Orders) { orders.Time = leaders.UnixNano() })
 		read := func(age time.Duration) error {
 			request := &rpc.BlockRequest{Block: 1, Token: secret.Sign(rpc.Permit{Block: 1, End: 100}, leaders.Add(-age))}
-			_, err := nn.pool.Read(t.Context(), d.Datanode, request, make([]byte, 100), patience)
+			_, err := nn.pool.Read(t.Context(), d.Datanode, request, make([]byte, 100), testTimeout)
 			return err
 		}
 		eventually(t, "a fresh token works", func() bool { return read(0) == nil })

@@ -15,6 +15,7 @@ import (
 
 	"dfs/dn/memo"
 	"dfs/internal/disk"
+	"dfs/internal/retry"
 	"dfs/internal/settings"
 	"dfs/rpc"
 )
@@ -22,12 +23,13 @@ import (
 const (
 	// saveInterval is how far the position on disk may lag within one leader's term.
 	saveInterval = 10 * time.Second
-	// secretWait covers a client that is sent here before the first orders arrive.
+	// secretWait is how long a request waits for the secret, if it comes before the first orders.
 	secretWait = 2 * time.Second
 )
 
-// memory is the file "identity".
-type memory struct {
+// identityFile is the file "identity": who the datanode is, its cluster, and the newest
+// position in the edit log that a leader has shown it.
+type identityFile struct {
 	Identity uint64 `json:"identity"`
 	Cluster  string `json:"cluster"`
 	Lineage  uint64 `json:"lineage"`
@@ -36,79 +38,82 @@ type memory struct {
 	Index    uint64 `json:"index"`
 }
 
-func (m memory) position() *rpc.Position {
+func (m identityFile) position() *rpc.Position {
 	if m.Lineage == 0 && m.Term == 0 && m.Index == 0 {
 		return nil
 	}
 	return &rpc.Position{Lineage: m.Lineage, Term: m.Term, Epoch: m.Epoch, Index: m.Index}
 }
 
-// terms is what a leader has said that every request may need. It never changes.
-type terms struct {
-	secret   rpc.Secret
-	settings settings.Values
-	led      bool // they are from a leader that gave a position
-	// provisional is the secret of a restored namenode that is not accepted, if one was heard last.
+// sharedConfig is the secret and the settings that a namenode has sent. Any request may
+// need them, so a sharedConfig is never changed, only replaced.
+type sharedConfig struct {
+	secret     rpc.Secret
+	settings   settings.Values
+	fromLeader bool // it is from a namenode that gave a position
+	// provisional is the secret of a restored namenode that is not yet accepted as leader,
+	// if the latest orders came from one.
 	provisional rpc.Secret
-	outdated    chan struct{} // closed when there are newer terms
+	outdated    chan struct{} // closed when this config is replaced
 }
 
 // cluster is what the datanode knows of its cluster.
 type cluster struct {
-	file     memo.File[memory]
+	file     memo.File[identityFile]
 	logger   *slog.Logger
 	identity uint64
-	current  atomic.Pointer[terms]
-	known    atomic.Pointer[memory] // its cluster, lineage and term are on disk
+	current  atomic.Pointer[sharedConfig]
+	known    atomic.Pointer[identityFile] // its cluster, lineage and term are on disk
 	clock    leaderClock
 
 	revokedTokens *revokedTokens
 
-	// mu is held while orders are judged and their deletions carried out. So once a
-	// new leader is known, nothing more is deleted for an older one.
-	mu       sync.Mutex
-	saved    memory
-	saving   disk.Timed      // the folder may be on a hung disk
-	reign    context.Context // ends when a newer leader is heard
-	endReign context.CancelFunc
+	// mu guards the fields below. It is held while orders are checked and their deletions are
+	// carried out. So once a new leader is known, nothing more is deleted for an older one.
+	mu              sync.Mutex
+	saved           identityFile
+	saving          disk.Timed      // the folder may be on a hung disk
+	leaderCtx       context.Context // ends when a newer leader is heard
+	cancelLeaderCtx context.CancelFunc
 }
 
 func openCluster(files disk.FS, dir string, logger *slog.Logger) (*cluster, error) {
-	file := memo.File[memory]{FS: files, Path: filepath.Join(dir, "identity"), Kind: "datanode", Version: 1}
+	file := memo.File[identityFile]{FS: files, Path: filepath.Join(dir, "identity"), Kind: "datanode", Version: 1}
 	known, err := file.Read()
 	if errors.Is(err, fs.ErrNotExist) {
-		known = memory{Identity: rand.Uint64() | 1}
+		known = identityFile{Identity: rand.Uint64() | 1}
 		err = file.Write(known)
 	} else if err == nil {
-		err = files.SyncDir(dir) // a process that was killed may not have got that far
+		err = files.SyncDir(dir) // the process that wrote the file may have been killed before it synced
 	}
 	if err != nil {
 		return nil, err
 	}
 	c := &cluster{file: file, logger: logger, identity: known.Identity, saved: known}
-	if c.revokedTokens, err = openRevokedTokens(files, dir, logger); err != nil {
+	c.revokedTokens, err = openRevokedTokens(files, dir, logger)
+	if err != nil {
 		return nil, err
 	}
 	c.known.Store(&known)
-	c.current.Store(&terms{outdated: make(chan struct{})})
-	c.reign, c.endReign = context.WithCancel(context.Background())
+	c.current.Store(&sharedConfig{outdated: make(chan struct{})})
+	c.leaderCtx, c.cancelLeaderCtx = context.WithCancel(context.Background())
 	return c, nil
 }
 
-func (c *cluster) terms() *terms { return c.current.Load() }
+func (c *cluster) config() *sharedConfig { return c.current.Load() }
 
 // secrets returns what may have signed a token. The first is empty if no leader is heard in time.
 func (c *cluster) secrets(ctx context.Context) (secret, provisional rpc.Secret) {
-	if t := c.terms(); len(t.secret) == 0 {
-		sleep(ctx, secretWait, t.outdated)
+	if config := c.config(); len(config.secret) == 0 {
+		sleepOrWake(ctx, secretWait, config.outdated)
 	}
-	t := c.terms()
-	return t.secret, t.provisional
+	config := c.config()
+	return config.secret, config.provisional
 }
 
-// hear takes in what orders say of the cluster. If they are the newest leader's it
-// calls obey, with a context that lasts as long as that leader is the newest.
-func (c *cluster) hear(orders *rpc.Orders, obey func(reign context.Context)) error {
+// acceptOrders takes in what orders say of the cluster. If they are the newest leader's,
+// it calls obey, with a context that lasts as long as that leader is the newest.
+func (c *cluster) acceptOrders(orders *rpc.Orders, obey func(leaderCtx context.Context)) error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	known, from := *c.known.Load(), orders.GetPosition()
@@ -124,18 +129,18 @@ func (c *cluster) hear(orders *rpc.Orders, obey func(reign context.Context)) err
 		known.Lineage, known.Term, known.Epoch, known.Index = from.GetLineage(), from.GetTerm(), from.GetEpoch(), from.GetIndex()
 	}
 	// Reads and writes need only the secret, so they go on if the folder's disk is full.
-	c.setTerms(orders, c.clock.set(orders.GetTime()))
+	c.setConfig(orders, c.clock.set(orders.GetTime()))
 	if age > 0 || known.Cluster != c.saved.Cluster {
 		if err := c.save(known); err != nil {
 			return err
 		}
-		c.endReign()
-		c.reign, c.endReign = context.WithCancel(context.Background())
+		c.cancelLeaderCtx()
+		c.leaderCtx, c.cancelLeaderCtx = context.WithCancel(context.Background())
 	}
 	c.known.Store(&known)
 	if from != nil {
 		c.revokedTokens.keep(orders.GetRevokedTokens())
-		obey(c.reign)
+		obey(c.leaderCtx)
 	}
 	return nil
 }
@@ -145,26 +150,28 @@ func compareLeaders(a, b *rpc.Position) int {
 	return leader(a).Compare(leader(b))
 }
 
-// setTerms never lets a namenode that gives no position replace the terms of one that did.
-// It also renews the terms when a clock has jumped. That brings a heartbeat
-// at once, which tells the leader whose clock it was.
-func (c *cluster) setTerms(orders *rpc.Orders, jumped bool) {
-	old := c.terms()
-	next := &terms{secret: old.secret, settings: orders.GetSettings(), led: orders.GetPosition() != nil, outdated: make(chan struct{})}
+// setConfig takes the secret and the settings of some orders. A namenode that gives no
+// position cannot replace those of one that did.
+//
+// The config is also replaced when a clock has jumped. That causes a heartbeat at once,
+// from which the leader learns whose clock it was.
+func (c *cluster) setConfig(orders *rpc.Orders, jumped bool) {
+	old := c.config()
+	next := &sharedConfig{secret: old.secret, settings: orders.GetSettings(), fromLeader: orders.GetPosition() != nil, outdated: make(chan struct{})}
 	switch {
-	case old.led && !next.led:
-		next.settings, next.led, next.provisional = old.settings, true, orders.GetSecret()
+	case old.fromLeader && !next.fromLeader:
+		next.settings, next.fromLeader, next.provisional = old.settings, true, orders.GetSecret()
 	case len(orders.GetSecret()) > 0:
 		next.secret = orders.GetSecret()
 	}
 	sameSecrets := bytes.Equal(next.secret, old.secret) && bytes.Equal(next.provisional, old.provisional)
-	if jumped || !sameSecrets || next.led != old.led || !maps.Equal(next.settings, old.settings) {
+	if jumped || !sameSecrets || next.fromLeader != old.fromLeader || !maps.Equal(next.settings, old.settings) {
 		c.current.Store(next)
 		close(old.outdated)
 	}
 }
 
-func (c *cluster) save(known memory) error {
+func (c *cluster) save(known identityFile) error {
 	err := c.saving.Do(func() error { return c.file.Write(known) })
 	if err == nil {
 		c.saved = known
@@ -175,7 +182,7 @@ func (c *cluster) save(known memory) error {
 // keepSaved writes the newest position now and then, and once more when ctx ends.
 func (c *cluster) keepSaved(ctx context.Context) {
 	for live := true; live; {
-		live = sleep(ctx, saveInterval, nil)
+		live = retry.Sleep(ctx, saveInterval) == nil
 		c.mu.Lock()
 		if known := *c.known.Load(); known != c.saved {
 			if err := c.save(known); err != nil {

@@ -6,13 +6,14 @@ import (
 	"time"
 
 	"dfs/dn/store"
+	"dfs/internal/retry"
 	"dfs/internal/settings"
 )
 
 const (
-	// leastHang keeps a busy disk from counting as hung where heartbeats are frequent.
-	leastHang = 5 * time.Second
-	// drainPause is the rest between passes over a disk that could not be emptied in one.
+	// minHungAfter keeps a busy disk from counting as hung where heartbeats are frequent.
+	minHungAfter = 5 * time.Second
+	// drainPause is the pause between passes over a disk that could not be emptied in one.
 	drainPause = time.Second
 )
 
@@ -24,14 +25,14 @@ func (n *node) setDisks(paths []string, reserve int64) error {
 	return n.store.SetDisks(paths, max(0, reserve))
 }
 
-// watchDisks judges the disks' pace until ctx ends. A disk is treated as a node is: it
-// is hung after three heartbeats without an answer, and lost after dead_after.
+// watchDisks checks how fast the disks answer, until ctx ends. The limits are those for a
+// node: a disk is hung after three heartbeats without an answer, and lost after dead_after.
 func (n *node) watchDisks(ctx context.Context) {
-	for sleep(ctx, store.TickInterval, nil) {
-		values := n.cluster.terms().settings
-		hung := max(3*settings.HeartbeatInterval.Get(values), leastHang)
+	for retry.Sleep(ctx, store.TickInterval) == nil {
+		values := n.cluster.config().settings
+		hung := max(3*settings.HeartbeatInterval.Get(values), minHungAfter)
 		if n.store.Tick(store.Limits{Hung: hung, Lost: hung + settings.DeadAfter.Get(values)}) {
-			n.beatNow.Raise()
+			n.heartbeatNow.Raise()
 		}
 	}
 }
@@ -52,13 +53,13 @@ func (n *node) drainDisks(ctx context.Context) {
 		if more || err != nil {
 			again = time.After(drainPause)
 		} else {
-			n.beatNow.Raise()
+			n.heartbeatNow.Raise()
 		}
 	}
 }
 
-// unlessHung returns what work does. If a disk hangs meanwhile, the work may be stuck
-// on it. It is then cancelled and left to end by itself, and the error is store.ErrHung.
+// unlessHung runs work and returns its result. If a disk hangs meanwhile, the work may be
+// stuck on it. The work is then cancelled and left to end by itself, and the error is store.ErrHung.
 func unlessHung[T any](ctx context.Context, n *node, work func(context.Context) T) (result T, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()

@@ -9,7 +9,8 @@
 //   - A hung disk holds up no heartbeat or report, and no work on other disks.
 //
 // Its folder holds three files of package memo: "identity" (who it is, its cluster,
-// the newest position), "disks" (where it has disks) and "scrub".
+// the newest position), "disks" (where it has disks) and "scrub" (how far the
+// scrubber has come). A fourth file, "revoked-tokens", is described in revoked.go.
 package dn
 
 import (
@@ -45,16 +46,16 @@ type node struct {
 	peers   *transport.Pool
 	cluster *cluster
 
-	sessions sessions
-	beatNow  wake.Signal // brings the next heartbeat forward
-	hot      hotBlocks
+	sessions     sessions
+	heartbeatNow wake.Signal // brings the next heartbeat forward
+	hot          hotBlocks
 
 	streams                 atomic.Int32
 	readBytes, writtenBytes atomic.Uint64
 	timings                 timings
 
 	scrubber  scrubber
-	suspects  chan *rpc.Replica // wait to be verified
+	suspects  chan *rpc.Replica // replicas that wait to be verified
 	taskSlots *semaphore.Weighted
 	repairs   *throttle
 
@@ -67,7 +68,7 @@ func Run(ctx context.Context, config Config) error {
 	if config.Name == "" || config.Socket == "" && config.Listen == "" {
 		return rpc.Errorf(rpc.Code_INVALID, "a datanode needs a name, and a socket or an address to listen on")
 	}
-	// The listeners come first: they show a second start before it touches the disks.
+	// Listen first. If this datanode is already running, that fails before the disks are touched.
 	listeners, endpoint, err := transport.Listen(config.Socket, config.Listen)
 	if err != nil {
 		return err
@@ -98,7 +99,7 @@ func Run(ctx context.Context, config Config) error {
 	for _, listener := range listeners {
 		work.Go(func() { n.accept(ctx, listener, connections) })
 	}
-	work.Go(func() { n.beat(ctx) })
+	work.Go(func() { n.sendHeartbeats(ctx) })
 	work.Go(func() { n.cluster.keepSaved(ctx) })
 	work.Go(func() { n.verifySuspects(ctx) })
 	work.Go(func() { n.scrubber.run(ctx) })
@@ -124,29 +125,30 @@ func open(config Config, endpoint *rpc.Endpoint) (*node, error) {
 		self: &rpc.Datanode{Name: config.Name, Endpoint: endpoint, Http: config.HTTP, Place: &rpc.Place{
 			Rack: place.GetRack(), Host: place.GetHost(), Machine: cmp.Or(place.GetMachine(), rpc.Machine()),
 		}},
-		buffers:   buffer.NewPool(maxBuffers),
-		peers:     transport.NewPool(config.Keys),
-		timings:   newTimings(),
-		beatNow:   wake.New(),
-		drainNow:  wake.New(),
-		suspects:  make(chan *rpc.Replica, maxSuspects),
-		taskSlots: semaphore.NewWeighted(taskSlots),
+		buffers:      buffer.NewPool(maxBuffers),
+		peers:        transport.NewPool(config.Keys),
+		timings:      newTimings(),
+		heartbeatNow: wake.New(),
+		drainNow:     wake.New(),
+		suspects:     make(chan *rpc.Replica, maxSuspects),
+		taskSlots:    semaphore.NewWeighted(taskSlots),
 	}
 	var err error
-	if n.cluster, err = openCluster(config.FS, config.Dir, n.logger); err != nil {
+	n.cluster, err = openCluster(config.FS, config.Dir, n.logger)
+	if err != nil {
 		return nil, err
 	}
-	n.repairs = newThrottle(func() int64 { return settings.RepairBandwidth.Get(n.cluster.terms().settings) })
+	n.repairs = newThrottle(func() int64 { return settings.RepairBandwidth.Get(n.cluster.config().settings) })
 	n.store = store.New(store.Config{FS: config.FS, Dir: config.Dir, Node: n.cluster.identity, Logger: n.logger, Changed: n.sessions.changed})
 	n.scrubber.node = n
 	return n, nil
 }
 
-// followReloads keeps a link to each namenode, until ctx ends.
+// followReloads keeps the datanode attached to its namenodes and applies reloads, until ctx ends.
 func (n *node) followReloads(ctx context.Context) {
-	links := links{node: n}
-	defer links.set(ctx, nil)
-	links.set(ctx, n.config.Namenodes)
+	attached := attachments{node: n}
+	defer attached.set(ctx, nil)
+	attached.set(ctx, n.config.Namenodes)
 	for reloads := n.config.Reload; ; {
 		select {
 		case <-ctx.Done():
@@ -156,17 +158,17 @@ func (n *node) followReloads(ctx context.Context) {
 				reloads = nil
 				continue
 			}
-			links.set(ctx, reload.Namenodes)
+			attached.set(ctx, reload.Namenodes)
 			if err := n.setDisks(reload.Disks, reload.Reserve); err != nil {
 				n.logger.Error("cannot change the disks", "error", err)
 			}
-			n.beatNow.Raise()
+			n.heartbeatNow.Raise()
 		}
 	}
 }
 
-// sleep waits for a time or a wake-up, and says whether ctx is still live.
-func sleep(ctx context.Context, duration time.Duration, wake <-chan struct{}) bool {
+// sleepOrWake waits for a time or a wake-up, and says whether ctx is still live.
+func sleepOrWake(ctx context.Context, duration time.Duration, wake <-chan struct{}) bool {
 	timer := time.NewTimer(duration)
 	defer timer.Stop()
 	select {

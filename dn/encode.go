@@ -10,7 +10,7 @@ import (
 )
 
 // encode writes each shard of a block to its target, and returns their checksums.
-// A target shows a shard only once it is whole and synced.
+// A target reports and serves a shard only once it is whole and synced.
 func (n *node) encode(ctx context.Context, task *rpc.Task, targets []*rpc.Datanode, from *sources) (crcs []uint32, err error) {
 	block, err := erasure.NewBlock(task.GetCoding(), task.GetBlockLength())
 	if err != nil {
@@ -20,7 +20,7 @@ func (n *node) encode(ctx context.Context, task *rpc.Task, targets []*rpc.Datano
 		return nil, rpc.Errorf(rpc.Code_INVALID, "%s needs %d targets, and the task has %d", task.GetCoding().Name(), task.GetCoding().Shards(), len(targets))
 	}
 	length := block.Length(1)
-	token := shardSecret(n.cluster.terms().secret).Sign(rpc.Permit{Block: task.GetBlock(), End: length, Write: true}, n.cluster.clock.now())
+	token := shardSecret(n.cluster.config().secret).Sign(rpc.Permit{Block: task.GetBlock(), End: length, Write: true}, n.cluster.clock.now())
 	relays := make([]*relay, len(targets))
 	defer func() {
 		for _, r := range relays {
@@ -28,10 +28,10 @@ func (n *node) encode(ctx context.Context, task *rpc.Task, targets []*rpc.Datano
 		}
 	}()
 	for i, target := range targets {
-		relays[i] = &relay{pool: n.peers, to: target, nodes: 1, patience: taskPatience}
+		relays[i] = &relay{pool: n.peers, to: target, nodes: 1, timeout: taskTimeout}
 		request := &rpc.BlockRequest{Op: rpc.BlockRequest_WRITE, Block: task.GetBlock(), Shard: uint32(i + 1), ShardLength: length, Token: token}
 		if err := relays[i].connect(ctx, request); err != nil {
-			return nil, blame(target, err)
+			return nil, errorAt(target, err)
 		}
 	}
 

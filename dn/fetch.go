@@ -17,8 +17,8 @@ var errWrongBytes = rpc.Errorf(rpc.Code_CORRUPT, "the sources do not give the by
 func (n *node) fetch(ctx context.Context, task *rpc.Task, shard uint32, from *sources) error {
 	key := store.Key{Block: task.GetBlock(), Shard: shard}
 	defer n.sessions.changed(key)
-	// A whole replica that is sound is kept, since it may be the longer one. A shard
-	// never is: it may be left over from another policy.
+	// A whole replica that is sound is kept, because it may be longer than the task says.
+	// A shard is always replaced, because it may be left over from another policy.
 	if state, length := n.store.Stat(key); shard == 0 && state == rpc.Replica_GOOD && length >= task.GetBlockLength() {
 		if err := n.verify(ctx, key, nil, n.repairs); rpc.CodeOf(err) != rpc.Code_CORRUPT {
 			return err
@@ -38,7 +38,7 @@ func (n *node) fetch(ctx context.Context, task *rpc.Task, shard uint32, from *so
 		return rpc.Errorf(rpc.Code_INVALID, "the task lacks the checksum of %v", key)
 	}
 	err = n.rebuild(ctx, task, key, block, from)
-	if errors.Is(err, errWrongBytes) && n.audit(ctx, task, block, from) {
+	if errors.Is(err, errWrongBytes) && n.dropWrongSources(ctx, task, block, from) {
 		err = n.rebuild(ctx, task, key, block, from)
 	}
 	return err
@@ -54,11 +54,11 @@ func (n *node) rebuild(ctx context.Context, task *rpc.Task, key store.Key, block
 		}
 		return decoder.Read(ctx, shard, offset, buffer)
 	}
-	return n.replace(ctx, key, block.Length(key.Shard), read, func(sum uint32) bool { return matches(task, key.Shard, sum) })
+	return n.replace(ctx, key, block.Length(key.Shard), read, func(sum uint32) bool { return checksumMatches(task, key.Shard, sum) })
 }
 
-// matches says whether sum is the checksum of a shard or, for 0, of the block.
-func matches(task *rpc.Task, shard, sum uint32) bool {
+// checksumMatches says whether sum is the checksum of a shard or, for 0, of the block.
+func checksumMatches(task *rpc.Task, shard, sum uint32) bool {
 	if shard != 0 {
 		return sum == task.GetShardCrcs()[shard-1]
 	}
@@ -71,9 +71,9 @@ func matches(task *rpc.Task, shard, sum uint32) bool {
 	return joined == crc.Join(sum, crc.Zeros(padding), padding)
 }
 
-// audit drops the sources whose chunks are sound but are not the block's, and says
-// whether there were any.
-func (n *node) audit(ctx context.Context, task *rpc.Task, block *erasure.Block, from *sources) (found bool) {
+// dropWrongSources reads each source in full, and drops those that fail or whose bytes are
+// not the ones that were encoded. It says whether it dropped any.
+func (n *node) dropWrongSources(ctx context.Context, task *rpc.Task, block *erasure.Block, from *sources) (found bool) {
 	for _, source := range slices.Clone(from.usable) {
 		if int(source.GetShard()) > task.GetCoding().Shards() {
 			continue
@@ -84,7 +84,7 @@ func (n *node) audit(ctx context.Context, task *rpc.Task, block *erasure.Block, 
 			sum = crc.Update(sum, data)
 			return err
 		})
-		if err != nil || !matches(task, source.GetShard(), sum) {
+		if err != nil || !checksumMatches(task, source.GetShard(), sum) {
 			from.drop(source, err == nil || rpc.CodeOf(err) == rpc.Code_CORRUPT)
 			found = true
 		}
@@ -92,8 +92,8 @@ func (n *node) audit(ctx context.Context, task *rpc.Task, block *erasure.Block, 
 	return found
 }
 
-// replace stores what read gives. If right is not nil, it must accept their checksum.
-func (n *node) replace(ctx context.Context, key store.Key, length uint64, read erasure.Fetch, right func(sum uint32) bool) error {
+// replace stores what read gives. If accept is not nil, it must accept the checksum of those bytes.
+func (n *node) replace(ctx context.Context, key store.Key, length uint64, read erasure.Fetch, accept func(sum uint32) bool) error {
 	replica, err := n.store.Replace(key)
 	if err != nil {
 		return err
@@ -105,7 +105,7 @@ func (n *node) replace(ctx context.Context, key store.Key, length uint64, read e
 		if err := read(ctx, key.Shard, offset, data); err != nil {
 			return err
 		}
-		if right != nil {
+		if accept != nil {
 			sum = crc.Update(sum, data)
 		}
 		sums = rpc.AppendSums(sums[:0], offset, data)
@@ -115,7 +115,7 @@ func (n *node) replace(ctx context.Context, key store.Key, length uint64, read e
 	if err != nil {
 		return err
 	}
-	if right != nil && !right(sum) {
+	if accept != nil && !accept(sum) {
 		return errWrongBytes
 	}
 	return replica.Sync()

@@ -21,8 +21,8 @@ import (
 	"dfs/rpc/transport"
 )
 
-// patience bounds every wait of a test that passes.
-const patience = time.Minute
+// testTimeout bounds every wait of a test that passes.
+const testTimeout = time.Minute
 
 var (
 	secret  = rpc.Secret("a secret for tests")
@@ -42,7 +42,7 @@ var check, wantCode = require.OK, require.Code
 
 func eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(2 * time.Millisecond) {
+	for deadline := time.Now().Add(testTimeout); !holds(); time.Sleep(2 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
@@ -267,7 +267,7 @@ func (d *datanode) read(key store.Key, offset, length int) ([]byte, error) {
 	data := make([]byte, length)
 	request := &rpc.BlockRequest{Block: key.Block, Shard: key.Shard, Offset: uint64(offset), Token: token(key.Block, false)}
 	request.ShardLength = uint64(offset + length)
-	_, err := d.nn.pool.Read(context.Background(), d.Datanode, request, data, patience)
+	_, err := d.nn.pool.Read(context.Background(), d.Datanode, request, data, testTimeout)
 	return data, err
 }
 
@@ -289,7 +289,7 @@ type writer struct {
 }
 
 func writeRequest(block uint64, offset int, rest ...*datanode) *rpc.BlockRequest {
-	request := &rpc.BlockRequest{Op: rpc.BlockRequest_WRITE, Block: block, Offset: uint64(offset), Token: token(block, true), PatienceMs: uint32(patience.Milliseconds())}
+	request := &rpc.BlockRequest{Op: rpc.BlockRequest_WRITE, Block: block, Offset: uint64(offset), Token: token(block, true), PatienceMs: uint32(testTimeout.Milliseconds())}
 	for _, d := range rest {
 		request.Chain = append(request.Chain, d.Datanode)
 	}
@@ -299,7 +299,7 @@ func writeRequest(block uint64, offset int, rest ...*datanode) *rpc.BlockRequest
 func (d *datanode) begin(request *rpc.BlockRequest) *writer {
 	conn := must(d.nn.pool.Get(context.Background(), d.Datanode))
 	d.nn.t.Cleanup(func() { _ = conn.Close() })
-	check(d.nn.t, conn.SetDeadline(time.Now().Add(patience)))
+	check(d.nn.t, conn.SetDeadline(time.Now().Add(testTimeout)))
 	check(d.nn.t, conn.QueueRequest(request))
 	return &writer{conn, d.nn.t, request.Offset}
 }
@@ -308,7 +308,8 @@ func (d *datanode) begin(request *rpc.BlockRequest) *writer {
 func (w *writer) send(data []byte, flags rpc.Packet) {
 	for first := true; first || len(data) > 0; first = false {
 		p := rpc.Packet{Offset: w.end, Data: data[:min(len(data), rpc.MaxPacket)]}
-		if data = data[len(p.Data):]; len(data) == 0 {
+		data = data[len(p.Data):]
+		if len(data) == 0 {
 			p.Sync, p.Last = flags.Sync, flags.Last
 		}
 		p.Sums = rpc.AppendSums(nil, p.Offset, p.Data)

@@ -9,18 +9,18 @@ import (
 )
 
 const (
-	maxVisits    = 1 << 16
-	maxHotBlocks = 256
+	maxBlockReaders = 1 << 16
+	maxHotBlocks    = 256
 )
 
 // hotBlocks counts the clients that have read each block since the last heartbeat.
 type hotBlocks struct {
-	mu      sync.Mutex
-	visits  map[visit]struct{}
+	mu      sync.Mutex // guards both maps
+	seen    map[blockReader]struct{}
 	readers map[uint64]uint32 // by block
 }
 
-type visit struct{ block, reader uint64 }
+type blockReader struct{ block, reader uint64 }
 
 // note counts a read, and returns how many clients the block has had.
 func (h *hotBlocks) note(block, reader uint64) uint32 {
@@ -29,11 +29,11 @@ func (h *hotBlocks) note(block, reader uint64) uint32 {
 	}
 	h.mu.Lock()
 	defer h.mu.Unlock()
-	if h.visits == nil {
-		h.visits, h.readers = map[visit]struct{}{}, map[uint64]uint32{}
+	if h.seen == nil {
+		h.seen, h.readers = map[blockReader]struct{}{}, map[uint64]uint32{}
 	}
-	if _, seen := h.visits[visit{block, reader}]; !seen && len(h.visits) < maxVisits {
-		h.visits[visit{block, reader}] = struct{}{}
+	if _, counted := h.seen[blockReader{block, reader}]; !counted && len(h.seen) < maxBlockReaders {
+		h.seen[blockReader{block, reader}] = struct{}{}
 		h.readers[block]++
 	}
 	return h.readers[block]
@@ -43,7 +43,7 @@ func (h *hotBlocks) note(block, reader uint64) uint32 {
 func (h *hotBlocks) take() []*rpc.HotBlock {
 	h.mu.Lock()
 	readers := h.readers
-	h.visits, h.readers = nil, nil
+	h.seen, h.readers = nil, nil
 	h.mu.Unlock()
 	var hot []*rpc.HotBlock
 	for block, count := range readers {

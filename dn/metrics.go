@@ -31,7 +31,7 @@ func (n *node) ready() error {
 	if !slices.ContainsFunc(n.store.Disks(), works) {
 		return errors.New("every disk has failed or hung")
 	}
-	if len(n.cluster.terms().secret) == 0 {
+	if len(n.cluster.config().secret) == 0 {
 		return errors.New("it has not heard from a leading namenode")
 	}
 	return nil

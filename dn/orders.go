@@ -16,44 +16,45 @@ const maxSuspects = 1 << 14
 // takeOrders carries out what the namenode says, until the stream ends.
 func (s *session) takeOrders() error {
 	n := s.node
-	var leader *rpc.Position // who last gave orders on this stream
-	var doomed []store.Key   // what a full or hung disk could not yet delete for it
+	var leader *rpc.Position  // who last gave orders on this stream
+	var undeleted []store.Key // that leader's deletions which a full or hung disk has delayed
 	for {
 		orders, err := s.stream.Recv()
 		if err != nil {
 			return err
 		}
-		err = n.cluster.hear(orders, func(reign context.Context) {
+		err = n.cluster.acceptOrders(orders, func(leaderCtx context.Context) {
 			if compareLeaders(orders.GetPosition(), leader) != 0 {
-				leader, doomed = orders.GetPosition(), nil
-				n.sessions.tell(func(s *session) { s.urgent.Raise() })
+				leader, undeleted = orders.GetPosition(), nil
+				n.sessions.broadcast(func(s *session) { s.urgent.Raise() })
 			}
 			for _, replica := range orders.GetDelete() {
-				doomed = append(doomed, keyOf(replica))
+				undeleted = append(undeleted, keyOf(replica))
 			}
-			doomed = n.delete(doomed)
+			undeleted = n.delete(undeleted)
 			for _, replica := range orders.GetVerify() {
 				n.suspect(replica)
 			}
 			for _, task := range orders.GetTasks() {
-				s.queue(reign, task)
+				s.queue(leaderCtx, task)
 			}
 		})
-		// A leader whose term could not be saved is not obeyed, and gives no orders that
-		// could be lost. Its next message brings another try.
+		// If a leader's term could not be saved in time, the datanode does not report that it
+		// obeys that leader. So the leader gives no orders that could be lost here, and the
+		// save is tried again with its next message.
 		if err != nil && !errors.Is(err, disk.ErrLate) {
 			return err
 		}
 	}
 }
 
-// delete returns the replicas that are still there.
+// delete deletes replicas, and returns those that it could not delete yet.
 func (n *node) delete(keys []store.Key) []store.Key {
 	err := n.store.Delete(keys...)
 	if err == nil {
 		return nil
 	}
-	if !errors.Is(err, store.ErrHung) { // that has been logged
+	if !errors.Is(err, store.ErrHung) { // the store has logged a hung disk
 		n.logger.Warn("cannot delete replicas yet", "error", err)
 	}
 	return slices.DeleteFunc(keys, func(key store.Key) bool {

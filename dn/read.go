@@ -37,7 +37,8 @@ func (c *connection) read(ctx context.Context, request *rpc.BlockRequest) error 
 			return err
 		}
 		c.readBytes.Add(uint64(sent))
-		if rest.Offset += uint64(sent); rest.Offset == rest.End {
+		rest.Offset += uint64(sent)
+		if rest.Offset == rest.End {
 			return nil
 		}
 	}
@@ -46,7 +47,7 @@ func (c *connection) read(ctx context.Context, request *rpc.BlockRequest) error 
 func (c *connection) sendFile(rest store.Range, cache bool) (int, error) {
 	sent, err := c.store.Send(c.conn, rest, cache, &c.packet)
 	if err != nil {
-		_ = c.conn.Close() // an ack would be taken for the rest of the packet
+		_ = c.conn.Close() // the packet may be half sent, so the client would read an ack as its data
 	}
 	if errors.Is(err, io.ErrUnexpectedEOF) || errors.Is(err, syscall.EIO) {
 		c.suspect(&rpc.Replica{Block: rest.Block, Shard: rest.Shard})
@@ -65,7 +66,8 @@ func (c *connection) sendCopy(ctx context.Context, rest store.Range) (int, error
 		return 0, err
 	}
 	p.Last = rest.Offset+uint64(len(p.Data)) == rest.End
-	if err = c.conn.SendPacket(p); err != nil {
+	err = c.conn.SendPacket(p)
+	if err != nil {
 		_ = c.conn.Close()
 	}
 	return len(p.Data), err

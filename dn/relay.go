@@ -11,50 +11,50 @@ import (
 )
 
 const (
-	defaultPatience = 10 * time.Second
-	maxPatience     = transport.IdleTimeout
-	// lastLook is the wait for an ack that is overdue, but may be there to be read.
-	lastLook = 100 * time.Millisecond
+	defaultRelayTimeout = 10 * time.Second
+	maxRelayTimeout     = transport.IdleTimeout
+	// overdueAckWait is how long to wait for an ack that is already overdue. It may have arrived, and not yet been read.
+	overdueAckWait = 100 * time.Millisecond
 )
 
-// relay is a write's connection to the next node of its chain. One goroutine
-// forwards while another awaits. Its failure does not end the write, and is told
-// in every later ack. A nil relay is the end of the chain.
+// relay is a write's connection to the next node of its chain. One goroutine may
+// call forward while another calls await. If the relay fails, the write goes on, and
+// every later ack carries the failure. A nil relay is the end of the chain.
 type relay struct {
-	pool     *transport.Pool
-	to       *rpc.Datanode
-	conn     *transport.BlockConn // nil if the node could not be reached
-	unhook   func() bool
-	nodes    uint32 // in the rest of the chain
-	patience time.Duration
+	pool        *transport.Pool
+	to          *rpc.Datanode
+	conn        *transport.BlockConn // nil if the node could not be reached
+	stopClosing func() bool          // stops the end of the context from closing conn
+	nodes       uint32               // in the rest of the chain
+	timeout     time.Duration
 
 	unsent   atomic.Pointer[rpc.Error] // why forwarding has stopped
 	failure  *rpc.Error                // why no more acks will come
-	answered time.Time
+	answered time.Time                 // when await last returned from a read
 }
 
 func (n *node) openRelay(ctx context.Context, request *rpc.BlockRequest) *relay {
 	chain := request.GetChain()
-	patience := time.Duration(request.GetPatienceMs()) * time.Millisecond
-	if patience == 0 {
-		patience = defaultPatience
+	timeout := time.Duration(request.GetPatienceMs()) * time.Millisecond
+	if timeout == 0 {
+		timeout = defaultRelayTimeout
 	}
-	r := &relay{pool: n.peers, to: chain[0], nodes: uint32(len(chain)), patience: min(patience, maxPatience) * time.Duration(len(chain))}
-	distrust(r.to.GetEndpoint())
+	r := &relay{pool: n.peers, to: chain[0], nodes: uint32(len(chain)), timeout: min(timeout, maxRelayTimeout) * time.Duration(len(chain))}
+	restrictEndpoint(r.to.GetEndpoint())
 	err := r.connect(ctx, &rpc.BlockRequest{
 		Op: rpc.BlockRequest_WRITE, Block: request.GetBlock(), Shard: request.GetShard(), Offset: request.GetOffset(),
 		Token: request.GetToken(), Chain: chain[1:], PatienceMs: request.GetPatienceMs(),
 	})
 	if err != nil {
-		r.fail(blame(r.to, err))
+		r.fail(errorAt(r.to, err))
 	}
 	return r
 }
 
-// distrust makes an endpoint that a writer gave safe to dial. Whoever listens on a
-// socket must be this user or root, and not whom the writer says. Another user's
-// datanode is reached by its address, where it must show a certificate.
-func distrust(to *rpc.Endpoint) {
+// restrictEndpoint makes an endpoint that a writer gave safe to dial. The listener on a
+// Unix socket must be this user or root, whichever owner the writer names. Another user's
+// datanode is reached by its TCP address, where it must show a certificate.
+func restrictEndpoint(to *rpc.Endpoint) {
 	if to == nil {
 		return
 	}
@@ -67,12 +67,13 @@ func distrust(to *rpc.Endpoint) {
 
 // connect queues the request, which goes out with the first packet.
 func (r *relay) connect(ctx context.Context, request *rpc.BlockRequest) (err error) {
-	dialing, cancel := context.WithTimeout(ctx, r.patience)
+	dialing, cancel := context.WithTimeout(ctx, r.timeout)
 	defer cancel()
-	if r.conn, err = r.pool.Get(dialing, r.to); err != nil {
+	r.conn, err = r.pool.Get(dialing, r.to)
+	if err != nil {
 		return err
 	}
-	r.unhook = context.AfterFunc(ctx, func() { _ = r.conn.Close() })
+	r.stopClosing = context.AfterFunc(ctx, func() { _ = r.conn.Close() })
 	return r.conn.QueueRequest(request)
 }
 
@@ -80,9 +81,9 @@ func (r *relay) forward(p *rpc.Packet) {
 	if r == nil || r.unsent.Load() != nil {
 		return
 	}
-	_ = r.conn.SetWriteDeadline(time.Now().Add(r.patience))
+	_ = r.conn.SetWriteDeadline(time.Now().Add(r.timeout))
 	if err := r.conn.SendPacket(p); err != nil {
-		r.unsent.CompareAndSwap(nil, blame(r.to, err))
+		r.unsent.CompareAndSwap(nil, errorAt(r.to, err))
 	}
 }
 
@@ -94,20 +95,20 @@ func (r *relay) await(point syncPoint) (uint32, *rpc.Error) {
 	if r.failure != nil {
 		return 0, r.failure
 	}
-	wait := r.patience - min(time.Since(point.forwarded), time.Since(r.answered))
+	wait := r.timeout - min(time.Since(point.forwarded), time.Since(r.answered))
 	if r.unsent.Load() != nil {
-		wait = 0 // but the node may have said why it hung up
+		wait = 0 // no ack is due, but the node may have said why it closed the connection
 	}
-	_ = r.conn.SetReadDeadline(time.Now().Add(max(wait, min(lastLook, r.patience))))
+	_ = r.conn.SetReadDeadline(time.Now().Add(max(wait, min(overdueAckWait, r.timeout))))
 	ack, err := r.conn.ReceiveAck()
 	r.answered = time.Now()
 	switch synced := ack.GetSynced(); {
 	case err != nil:
-		r.fail(blame(r.to, err))
+		r.fail(errorAt(r.to, err))
 	case synced == 0 && ack.GetError() != nil:
 		r.fail(ack.GetError())
 	case ack.GetLength() != point.length || synced > r.nodes || (synced == r.nodes) != (ack.GetError() == nil):
-		r.fail(blame(r.to, rpc.Errorf(rpc.Code_IO, "its ack does not fit what was sent")))
+		r.fail(errorAt(r.to, rpc.Errorf(rpc.Code_IO, "its ack does not fit what was sent")))
 	default:
 		return synced, ack.GetError()
 	}
@@ -122,11 +123,11 @@ func (r *relay) fail(failure *rpc.Error) {
 	}
 }
 
-// close keeps the connection for another exchange if this one ran to its end.
+// close returns the connection to the pool if the exchange ran to its end, and otherwise closes it.
 func (r *relay) close(ended bool) {
 	switch {
 	case r == nil || r.conn == nil:
-	case r.unhook() && ended && r.unsent.Load() == nil:
+	case r.stopClosing() && ended && r.unsent.Load() == nil:
 		r.pool.Put(r.to, r.conn)
 	default:
 		_ = r.conn.Close()

@@ -12,34 +12,34 @@ import (
 )
 
 const (
-	// gatherTime lets changes share a report, which costs a namenode far more than a replica
-	// in it. No reader waits for one, as a commit names the holders.
+	// gatherTime is how long changes are collected for one report. A report costs a namenode
+	// far more than a replica in it does. The delay holds up no reader, because a commit names the holders.
 	gatherTime = 100 * time.Millisecond
 	// reportReplicas bounds a report, and so how long it keeps a namenode busy.
 	reportReplicas = 2000
 )
 
-// beat gives every session a heartbeat at each interval.
-func (n *node) beat(ctx context.Context) {
+// sendHeartbeats gives every session a heartbeat at each interval.
+func (n *node) sendHeartbeats(ctx context.Context) {
 	for {
-		terms := n.cluster.terms()
+		config := n.cluster.config()
 		select {
 		case <-ctx.Done():
 			return
-		case <-terms.outdated:
-		case <-n.beatNow:
-		case <-time.After(settings.HeartbeatInterval.Get(terms.settings)):
+		case <-config.outdated:
+		case <-n.heartbeatNow:
+		case <-time.After(settings.HeartbeatInterval.Get(config.settings)):
 		}
-		heartbeat := n.vitals()
+		heartbeat := n.diskAndLoadReport()
 		heartbeat.Hot = n.hot.take()
-		n.sessions.tell(func(s *session) {
+		n.sessions.broadcast(func(s *session) {
 			s.heartbeat = heartbeat
 			s.urgent.Raise()
 		})
 	}
 }
 
-func (n *node) vitals() *rpc.Report {
+func (n *node) diskAndLoadReport() *rpc.Report {
 	disks := n.store.Disks()
 	for _, disk := range disks {
 		disk.Scrubbed = n.scrubber.progress()
@@ -49,9 +49,10 @@ func (n *node) vitals() *rpc.Report {
 	}}
 }
 
-// report names every replica, and from then on sends what is news.
+// report sends the registration and a full report, which lists every replica. From then
+// on it reports changes, outcomes and heartbeats.
 func (s *session) report(ctx context.Context) error {
-	first := s.node.vitals()
+	first := s.node.diskAndLoadReport()
 	first.Registration = s.node.registration()
 	if err := s.send(first); err != nil {
 		return err
@@ -64,18 +65,18 @@ func (s *session) report(ctx context.Context) error {
 		}
 		select {
 		case <-ctx.Done():
-		case <-s.news:
+		case <-s.toReport:
 		}
-		if !sleep(ctx, gatherTime, s.urgent) {
+		if !sleepOrWake(ctx, gatherTime, s.urgent) {
 			return ctx.Err()
 		}
-		keys, last = s.takeNews()
+		keys, last = s.takeChanges()
 	}
 }
 
-// takeNews returns the replicas that changed, and a report that must follow them.
-func (s *session) takeNews() ([]store.Key, *rpc.Report) {
-	// The position comes first: what was deleted for earlier leaders is then among the changes.
+// takeChanges returns the replicas that changed, and a report that must follow them.
+func (s *session) takeChanges() ([]store.Key, *rpc.Report) {
+	// Read the position first. All that was deleted for earlier leaders is then among the changes.
 	obeys := s.node.cluster.known.Load().position()
 	s.mu.Lock()
 	changed, outcomes, heartbeat := s.changed, s.outcomes, s.heartbeat

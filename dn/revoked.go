@@ -21,13 +21,14 @@ import (
 // checksum, as the namenode checks each record's proof.
 const revokedTokensFormat = "dfs revoked-tokens 1\n"
 
-// revokedTokens keeps the leaders' records of revoked bearer tokens, for a namenode that is restored.
+// revokedTokens keeps the leaders' records of revoked bearer tokens. A namenode that
+// is restored from a backup gets them back when this datanode registers.
 type revokedTokens struct {
 	files  disk.FS
 	path   string
 	logger *slog.Logger
 
-	mu      sync.Mutex
+	mu      sync.Mutex                    // guards the fields below
 	records map[uint32]*rpc.RevokedTokens // by uid
 	saving  disk.Timed                    // the folder may be on a hung disk
 }
@@ -59,7 +60,8 @@ func (r *revokedTokens) all() []*rpc.RevokedTokens {
 	return slices.Collect(maps.Values(r.records))
 }
 
-// keep takes records from the newest leader, which has been told of all that are kept here.
+// keep saves records from the newest leader. They replace the ones here, because the
+// registration has told that leader of those.
 func (r *revokedTokens) keep(records []*rpc.RevokedTokens) {
 	r.mu.Lock()
 	defer r.mu.Unlock()

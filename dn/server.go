@@ -9,17 +9,21 @@ import (
 	"time"
 
 	"dfs/dn/store"
+	"dfs/internal/retry"
 	"dfs/rpc"
 	"dfs/rpc/transport"
 )
 
 const (
 	maxConnections = 8192
-	// silenceLimit is a little over what peers count on, so that they give up first.
+	// silenceLimit is a little longer than peers keep an idle connection, so that they close it first.
 	silenceLimit = transport.IdleTimeout + 10*time.Second
-	// packetTimeout is how long a peer may take over one frame, while a buffer waits.
+	// packetTimeout is how long a peer may take to send or receive one frame. A buffer is held meanwhile.
 	packetTimeout = 30 * time.Second
-	lingerTime    = time.Second
+	// lingerTime is how long refuse waits for the peer.
+	lingerTime = time.Second
+	// acceptPause is the pause after a listener has failed to accept.
+	acceptPause = 100 * time.Millisecond
 )
 
 // accept serves a listener's connections until it is closed and they have ended.
@@ -29,7 +33,7 @@ func (n *node) accept(ctx context.Context, listener net.Listener, connections ch
 	for {
 		conn, err := listener.Accept()
 		if err != nil {
-			if !sleep(ctx, 100*time.Millisecond, nil) {
+			if retry.Sleep(ctx, acceptPause) != nil {
 				return
 			}
 			n.logger.Warn("cannot accept a connection", "error", err)
@@ -95,11 +99,11 @@ func (c *connection) exchange(ctx context.Context) error {
 	return c.read(ctx, request)
 }
 
-// refuse ends the connection with an error. It takes in what the peer is still
-// sending, which would otherwise be told of a broken pipe in place of the reason.
+// refuse ends the connection with an error. It reads and drops what the peer is still
+// sending. Otherwise the peer would get a broken pipe, and never read the error.
 func (c *connection) refuse(err error) {
 	_ = c.conn.SetDeadline(time.Now().Add(lingerTime))
-	if c.conn.SendAck(&rpc.BlockAck{Error: blame(c.self, err)}) != nil {
+	if c.conn.SendAck(&rpc.BlockAck{Error: errorAt(c.self, err)}) != nil {
 		return
 	}
 	if half, ok := c.conn.Conn.(interface{ CloseWrite() error }); ok {
@@ -108,13 +112,13 @@ func (c *connection) refuse(err error) {
 	_, _ = io.Copy(io.Discard, c.conn.Conn)
 }
 
-// blame says on which node an error happened.
-func blame(node *rpc.Datanode, err error) *rpc.Error {
+// errorAt adds to an error the name of the node on which it happened.
+func errorAt(node *rpc.Datanode, err error) *rpc.Error {
 	return rpc.Errorf(rpc.CodeOf(err), "datanode %s: %v", node.GetName(), err)
 }
 
 // shardSecret signs the tokens with which datanodes write shards. Namenodes never
-// sign with it, so no client's token passes for one.
+// sign with it, so a client's token cannot be used to write a shard.
 func shardSecret(secret rpc.Secret) rpc.Secret {
 	if len(secret) == 0 {
 		return nil

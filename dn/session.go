@@ -16,12 +16,12 @@ type session struct {
 	number uint64 // of the last report
 	tasks  chan queuedTask
 
-	news   wake.Signal // there is something to report
-	urgent wake.Signal // and it should not wait for more
+	toReport wake.Signal // there is something to report
+	urgent   wake.Signal // the report should be sent without waiting for more
 
-	mu sync.Mutex
-	// changed holds only names. Each is looked up as its report is made, so a later
-	// report is always the truer one.
+	mu sync.Mutex // guards the fields below
+	// changed holds only keys. Each replica's state is read when its report is made, so a
+	// later report never has an older state.
 	changed   map[store.Key]struct{}
 	outcomes  []*rpc.Outcome
 	heartbeat *rpc.Report
@@ -30,13 +30,13 @@ type session struct {
 func newSession(n *node, stream rpc.Datanodes_AttachClient) *session {
 	return &session{
 		node: n, stream: stream, tasks: make(chan queuedTask, maxQueuedTasks),
-		news: wake.New(), urgent: wake.New(), changed: map[store.Key]struct{}{},
+		toReport: wake.New(), urgent: wake.New(), changed: map[store.Key]struct{}{},
 	}
 }
 
 // sessions is the streams that are open.
 type sessions struct {
-	mu  sync.RWMutex
+	mu  sync.RWMutex // guards all; taken before a session's mu
 	all []*session
 }
 
@@ -52,18 +52,18 @@ func (ss *sessions) remove(s *session) {
 	ss.all = slices.DeleteFunc(ss.all, func(other *session) bool { return other == s })
 }
 
-// tell gives news to every session.
-func (ss *sessions) tell(note func(*session)) {
+// broadcast calls note for every session, under that session's lock, and has the session send a report.
+func (ss *sessions) broadcast(note func(*session)) {
 	ss.mu.RLock()
 	defer ss.mu.RUnlock()
 	for _, s := range ss.all {
 		s.mu.Lock()
 		note(s)
 		s.mu.Unlock()
-		s.news.Raise()
+		s.toReport.Raise()
 	}
 }
 
 func (ss *sessions) changed(key store.Key) {
-	ss.tell(func(s *session) { s.changed[key] = struct{}{} })
+	ss.broadcast(func(s *session) { s.changed[key] = struct{}{} })
 }

@@ -147,8 +147,8 @@ func TestScrubberResumesAndThenGoesRound(t *testing.T) {
 	for _, block := range []byte{0, 2, 3} {
 		d.rot(randomBytes(block, 5000))
 	}
-	place := memo.File[bookmark]{FS: disk.OS, Path: filepath.Join(d.config.Dir, "scrub"), Kind: "scrub", Version: 1}
-	check(t, place.Write(bookmark{Began: time.Now(), Next: &store.Key{Block: 1}}))
+	place := memo.File[scrubPosition]{FS: disk.OS, Path: filepath.Join(d.config.Dir, "scrub"), Kind: "scrub", Version: 1}
+	check(t, place.Write(scrubPosition{Began: time.Now(), Next: &store.Key{Block: 1}}))
 	d.start()
 	nn.awaitReplica(d, store.Key{Block: 2}, rpc.Replica_CORRUPT, 5000)
 	nn.awaitReplica(d, store.Key{Block: 3}, rpc.Replica_CORRUPT, 5000)
@@ -164,7 +164,7 @@ func TestHotBlocksAndLoadAreReported(t *testing.T) {
 	put(1, 0, []byte("popular"), d)
 	eventually(t, "the block is hot", func() (hot bool) {
 		for _, reader := range []uint64{0, 1, 2, 2, 3} {
-			must(nn.pool.Read(t.Context(), d.Datanode, &rpc.BlockRequest{Block: 1, Token: token(1, false), Reader: reader}, make([]byte, 7), patience))
+			must(nn.pool.Read(t.Context(), d.Datanode, &rpc.BlockRequest{Block: 1, Token: token(1, false), Reader: reader}, make([]byte, 7), testTimeout))
 		}
 		nn.await(d, "it is attached", func(v *view) bool {
 			hot = v.hot[1] == 3 && v.load.ReadBytes > 0 && v.load.WrittenBytes == 7

@@ -9,13 +9,13 @@ import (
 	"dfs/rpc"
 )
 
-// sources reads a task's block from the nodes that hold it. A byte of a block has
-// one value for ever, so a copy can change its source at any offset.
+// sources reads a task's block from the nodes that hold it. A byte of a block never
+// changes, so a copy can change its source at any offset.
 type sources struct {
 	node *node
 	task *rpc.Task
 
-	mu      sync.Mutex
+	mu      sync.Mutex    // guards the fields below
 	usable  []*rpc.Source // best first
 	corrupt []*rpc.Source
 }
@@ -45,8 +45,8 @@ func (s *sources) drop(source *rpc.Source, corrupt bool) {
 	}
 }
 
-// read is an erasure.Fetch. It asks no source again that has failed. But when the
-// last has, it goes back to the corrupt ones, whose damage may lie elsewhere.
+// read is an erasure.Fetch. It does not ask a source again once that has failed. But when
+// all have failed, it tries the corrupt ones, because their damage may lie elsewhere.
 func (s *sources) read(ctx context.Context, shard uint32, offset uint64, buffer []byte) error {
 	failure := rpc.Errorf(rpc.Code_NO_REPLICA, "no source is left for shard %d of block %016x", shard, s.task.GetBlock())
 	for source := s.best(shard); source != nil; source = s.best(shard) {
@@ -91,10 +91,10 @@ func (s *sources) salvage(ctx context.Context, offset uint64, buffer []byte) boo
 }
 
 func (s *sources) readFrom(ctx context.Context, source *rpc.Source, offset uint64, buffer []byte) (int, error) {
-	token := s.node.cluster.terms().secret.Sign(rpc.Permit{Block: s.task.GetBlock(), End: math.MaxUint32}, s.node.cluster.clock.now())
+	token := s.node.cluster.config().secret.Sign(rpc.Permit{Block: s.task.GetBlock(), End: math.MaxUint32}, s.node.cluster.clock.now())
 	request := &rpc.BlockRequest{Block: s.task.GetBlock(), Shard: source.GetShard(), Offset: offset, Token: token}
 	if coding := s.task.GetCoding(); coding.GetData() != 0 {
 		request.ShardLength = coding.ShardLength(s.task.GetBlockLength())
 	}
-	return s.node.peers.Read(ctx, source.GetNode(), request, buffer, taskPatience)
+	return s.node.peers.Read(ctx, source.GetNode(), request, buffer, taskTimeout)
 }

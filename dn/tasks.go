@@ -16,35 +16,37 @@ const (
 	maxSlots  = 8
 	slotSize  = 2 << 20
 
-	// taskPatience is how long a task waits for another node over one packet.
-	taskPatience = 20 * time.Second
+	// taskTimeout is how long a task waits for another node to send or receive one packet.
+	taskTimeout = 20 * time.Second
 )
 
 type queuedTask struct {
 	*rpc.Task
-	reign context.Context // of the leader that gave it
+	leaderCtx context.Context // ends when the leader that gave the task is replaced
 }
 
-func (s *session) queue(reign context.Context, task *rpc.Task) {
+func (s *session) queue(leaderCtx context.Context, task *rpc.Task) {
 	select {
-	case s.tasks <- queuedTask{task, reign}:
+	case s.tasks <- queuedTask{task, leaderCtx}:
 	default:
-		s.finish(&rpc.Outcome{Task: task.GetId(), Error: blame(s.node.self, rpc.Errorf(rpc.Code_BUSY, "it has too many tasks"))})
+		s.finish(&rpc.Outcome{Task: task.GetId(), Error: errorAt(s.node.self, rpc.Errorf(rpc.Code_BUSY, "it has too many tasks"))})
 	}
 }
 
-// finish reports at once when nothing is queued, since the leader may be waiting to give more.
+// finish has a task's outcome reported. If no task is queued, the report goes at once,
+// because the leader may be waiting for it before it gives more.
 func (s *session) finish(outcome *rpc.Outcome) {
 	s.mu.Lock()
 	s.outcomes = append(s.outcomes, outcome)
 	s.mu.Unlock()
-	s.news.Raise()
+	s.toReport.Raise()
 	if len(s.tasks) == 0 {
 		s.urgent.Raise()
 	}
 }
 
-// runTasks starts tasks in the order given. They end with the session, or their leader.
+// runTasks starts tasks in the order given. A task is cancelled when the session ends,
+// or when its leader is replaced.
 func (s *session) runTasks(ctx context.Context) error {
 	var running sync.WaitGroup
 	defer running.Wait()
@@ -61,14 +63,14 @@ func (s *session) runTasks(ctx context.Context) error {
 				defer s.node.taskSlots.Release(slots)
 				ctx, cancel := context.WithCancel(ctx)
 				defer cancel()
-				defer context.AfterFunc(task.reign, cancel)()
-				if task.reign.Err() != nil {
+				defer context.AfterFunc(task.leaderCtx, cancel)()
+				if task.leaderCtx.Err() != nil {
 					cancel()
 				}
 				defer observeSince(s.node.timings.task, time.Now())
 				outcome, err := unlessHung(ctx, s.node, func(ctx context.Context) *rpc.Outcome { return s.node.runTask(ctx, task.Task) })
 				if err != nil {
-					outcome = &rpc.Outcome{Task: task.GetId(), Error: blame(s.node.self, err)}
+					outcome = &rpc.Outcome{Task: task.GetId(), Error: errorAt(s.node.self, err)}
 				}
 				s.finish(outcome)
 			})
@@ -89,7 +91,7 @@ func (n *node) runTask(ctx context.Context, task *rpc.Task) *rpc.Outcome {
 		err = rpc.Errorf(rpc.Code_UNSUPPORTED, "the task is of a kind that is unknown here: upgrade this datanode")
 	}
 	if err != nil {
-		outcome.Error = blame(n.self, err)
+		outcome.Error = errorAt(n.self, err)
 	}
 	outcome.Corrupt = from.corrupt
 	return outcome

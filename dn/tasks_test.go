@@ -211,7 +211,7 @@ func TestShardOfAnotherPolicyIsNotServed(t *testing.T) {
 	wantSynced(t, d.plant(1, make([]byte, 128<<10)), 1, 128<<10)
 	for shardLength, code := range map[uint64]rpc.Code{0: rpc.Code_INVALID, 64 << 10: rpc.Code_NO_REPLICA, 128 << 10: rpc.Code_OK} {
 		request := &rpc.BlockRequest{Block: 1, Shard: 1, ShardLength: shardLength, Token: secret.Sign(rpc.Permit{Block: 1, Start: 1, End: 2}, time.Now())}
-		_, err := d.nn.pool.Read(t.Context(), d.Datanode, request, make([]byte, 64<<10), patience)
+		_, err := d.nn.pool.Read(t.Context(), d.Datanode, request, make([]byte, 64<<10), testTimeout)
 		wantCode(t, err, code)
 	}
 }

@@ -18,8 +18,8 @@ func newThrottle(bytesPerSecond func() int64) *throttle {
 	return &throttle{bytesPerSecond, rate.NewLimiter(1, rpc.MaxPacket)}
 }
 
-// wait takes at most a tenth of a second's worth at a time, so that a raised limit
-// is soon noticed.
+// wait blocks until the rate allows so many bytes. It reads the rate again after each
+// tenth of a second's worth, so that a raised limit is soon noticed.
 func (t *throttle) wait(ctx context.Context, bytes int) error {
 	for bytes > 0 {
 		limit := t.rate()

@@ -22,7 +22,8 @@ type write struct {
 	end     uint64
 	next    *relay // nil at the end of the chain
 
-	// Acks in mid-stream are left to a goroutine, so that packets flow meanwhile.
+	// A goroutine sends all acks but the last, so that packets flow while it waits for
+	// the next node. It reads unanswered, and closes answered when it ends.
 	unanswered chan syncPoint
 	answered   chan struct{}
 }
@@ -57,7 +58,7 @@ func (c *connection) write(ctx context.Context, request *rpc.BlockRequest, permi
 	}
 	w.next.close(err == nil)
 	if rpc.CodeOf(err) == rpc.Code_NO_SPACE {
-		c.beatNow.Raise()
+		c.heartbeatNow.Raise()
 	}
 	return err
 }
@@ -81,7 +82,7 @@ func (w *write) stream(ctx context.Context) (syncPoint, error) {
 		err = w.replica.Sync()
 		observeSince(w.timings.sync, point.forwarded)
 		if w.replica.RoomHasFallen() {
-			w.beatNow.Raise()
+			w.heartbeatNow.Raise()
 		}
 		if err != nil || p.Last {
 			return point, err
@@ -92,7 +93,7 @@ func (w *write) stream(ctx context.Context) (syncPoint, error) {
 	}
 }
 
-// receive forwards and stores one packet, of which it returns the flags. It holds
+// receive forwards and stores one packet, and returns only that packet's flags. It holds
 // no buffer while the writer is silent.
 func (w *write) receive(ctx context.Context) (rpc.Packet, error) {
 	_ = w.conn.SetReadDeadline(time.Now().Add(silenceLimit))

@@ -1,4 +1,5 @@
-// Package buffer provides memory that suits direct I/O, under a bound.
+// Package buffer provides memory that is aligned for direct I/O, and a pool that bounds
+// how much of it is in use.
 package buffer
 
 import (
@@ -36,10 +37,10 @@ func allocate(size, alignment int) []byte {
 // Pool lends buffers of Size bytes. They lie in huge pages where the kernel has
 // them, which halves the cost of a direct read: there are fewer pages to pin.
 type Pool struct {
-	lent chan struct{}
+	lent chan struct{} // holds one item for each buffer that is lent
 
-	mu   sync.Mutex
-	free [][]byte // the most recently used last, so that few are ever touched
+	mu   sync.Mutex // guards free
+	free [][]byte   // the most recently used last, so that few are ever touched
 }
 
 // NewPool returns a pool that lends at most count buffers at once.

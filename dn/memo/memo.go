@@ -57,10 +57,12 @@ func (f File[T]) Read() (value T, err error) {
 	}
 	text := make([]byte, min(size/2, 1<<20))
 	for _, position := range []int64{0, size / 2} {
-		if _, err = file.ReadAt(text, position); err != nil {
+		_, err = file.ReadAt(text, position)
+		if err != nil {
 			continue
 		}
-		if value, err = f.parse(text); rpc.CodeOf(err) != rpc.Code_CORRUPT {
+		value, err = f.parse(text)
+		if rpc.CodeOf(err) != rpc.Code_CORRUPT {
 			break
 		}
 	}
