@@ -1,10 +1,13 @@
-// Package client reads and writes a dfs cluster. It feels like package os, with
+// Package client reads and writes a dfs cluster. It is used like package os, with
 // a context on each call that may wait, and its errors match fs.ErrNotExist, the
-// errnos and their kin through errors.Is.
+// errnos and the like through errors.Is.
 //
 // A restart of a namenode or the failure of a datanode is a pause, not an error:
 // calls wait for the cluster for as long as its io_timeout setting says. A change
 // applies once, however often it had to be sent.
+//
+// This package holds only the API. Package internal/session talks to the namenode, and
+// internal/openfile keeps the open files.
 package client
 
 import (
@@ -13,12 +16,12 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
-	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"dfs/client/internal/datanodes"
+	"dfs/client/internal/openfile"
+	"dfs/client/internal/session"
 	"dfs/internal/settings"
 	"dfs/rpc"
 	"dfs/rpc/transport"
@@ -57,10 +60,10 @@ type Config struct {
 // Client is a connection to a cluster. Its methods may be called concurrently.
 type Client struct {
 	config  Config
-	session *session
+	session *session.Session
 	pool    *transport.Pool
 	meter   *datanodes.Meter
-	files   *table
+	files   *openfile.Table
 }
 
 // New returns a client at once. It connects in the background, and its calls
@@ -83,13 +86,20 @@ func New(config Config) (*Client, error) {
 	config.Place = place
 
 	c := &Client{config: config, pool: transport.NewPool(config.Keys), meter: new(datanodes.Meter)}
-	c.files = newTable(c)
-	c.session = newSession(config, c.meter, c.sessionExpired)
+	c.session = session.New(session.Config{
+		Namenodes: config.Namenodes, Cluster: config.Cluster, Keys: config.Keys,
+		ClientFile: config.File, OnNamenodes: config.OnNamenodes,
+		Place: config.Place, Name: config.Name, Metrics: config.Metrics,
+		SessionFile: config.SessionFile, BearersOnly: config.BearersOnly, Logger: config.Logger,
+		Transferred: c.Transferred, OnExpired: c.sessionExpired,
+	})
+	c.files = openfile.NewTable(openfile.Config{
+		Session: c.session, Pool: c.pool, Meter: c.meter,
+		MemoryLimit: config.MemoryLimit, HasCertificate: config.Keys != nil, Logger: config.Logger,
+	})
+	c.session.Connect()
 	return c, nil
 }
-
-// connectTimeout outlasts an election, and is short enough for someone at a terminal.
-const connectTimeout = 4 * time.Second
 
 // Connect is New, but fails within seconds if no namenode leads.
 func Connect(ctx context.Context, config Config) (*Client, error) {
@@ -97,7 +107,7 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	if _, err := c.session.leader(ctx); err != nil {
+	if err := c.session.AwaitLeader(ctx); err != nil {
 		return nil, errors.Join(err, c.Close())
 	}
 	return c, nil
@@ -106,87 +116,70 @@ func Connect(ctx context.Context, config Config) (*Client, error) {
 // Close gives up the client's leases and locks. Close its files first: those that
 // are still open get only a few seconds to commit.
 func (c *Client) Close() error {
-	ctx, cancel := context.WithTimeout(context.Background(), connectTimeout)
+	ctx, cancel := context.WithTimeout(context.Background(), session.ConnectTimeout)
 	defer cancel()
-	err := c.files.close(ctx)
-	c.session.close()
+	err := c.files.Close(ctx)
+	c.session.Close()
 	c.pool.Close()
 	return err
 }
 
-// sessionExpired is told that the client has lost its leases, locks and held
-// files. It runs before any later reply is delivered, so it must not wait for one.
 func (c *Client) sessionExpired() {
-	c.files.newTenure()
+	c.files.SessionExpired()
 	c.config.Logger.Warn("the client was out of touch for too long, and has lost its leases and locks")
 }
 
 // Settings returns the cluster's settings, as last heard.
-func (c *Client) Settings() settings.Values { return c.session.cluster.Load().GetSettings() }
+func (c *Client) Settings() settings.Values { return c.session.Cluster().GetSettings() }
 
 // Level returns the cluster's feature level, as last heard. Requests that need a later one are refused.
-func (c *Client) Level() rpc.Level { return rpc.LevelOf(c.session.cluster.Load().GetLevel()) }
+func (c *Client) Level() rpc.Level { return rpc.LevelOf(c.session.Cluster().GetLevel()) }
 
-// Admin returns the leading namenode's admin service.
-func (c *Client) Admin() rpc.AdminClient { return rpc.NewAdminClient(c.services()) }
+// Admin returns the leading namenode's admin service. A call that is not idempotent is
+// sent at most once: if the leader fails during it, the error is UNAVAILABLE, and says
+// that the call may have been done.
+func (c *Client) Admin() rpc.AdminClient { return rpc.NewAdminClient(c.session.Services()) }
 
-// Trust returns the leading namenode's service for invitations and certificates.
-func (c *Client) Trust() rpc.TrustClient { return rpc.NewTrustClient(c.services()) }
-
-type callerKey struct{}
+// Trust returns the leading namenode's service for invitations and certificates. Its calls
+// are repeated as those of Admin are.
+func (c *Client) Trust() rpc.TrustClient { return rpc.NewTrustClient(c.session.Services()) }
 
 // WithCaller has the calls made with the context act for another user. The
-// namenode heeds it only from a mount, an admin or the cluster's owner.
+// namenode accepts that only from a mount, an admin or the cluster's owner.
 func WithCaller(ctx context.Context, caller *rpc.Caller) context.Context {
-	return context.WithValue(ctx, callerKey{}, caller)
+	return session.WithCaller(ctx, caller)
 }
 
 // CallerOf returns what WithCaller was given, or nil for the client's own user.
-func CallerOf(ctx context.Context) *rpc.Caller {
-	caller, _ := ctx.Value(callerKey{}).(*rpc.Caller)
-	return caller
-}
+func CallerOf(ctx context.Context) *rpc.Caller { return session.CallerOf(ctx) }
 
 // Do sends a request to the namenode as it is, and waits for the reply. If ctx
 // ends first, a change may still apply.
 func (c *Client) Do(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
-	return c.start(ctx, request).waitOrAbandon(ctx)
+	return c.session.Do(ctx, request)
 }
 
-// start sends a request without waiting. Changes apply in the order started. The
-// call goes on whatever becomes of ctx, and owns the request.
-func (c *Client) start(ctx context.Context, request *rpc.Request) *call {
-	return c.session.start(withCaller(ctx, request), false, requiredSession(ctx))
-}
-
-// post is start for a change that is in no hurry: it shares the next change's
-// sync, or goes alone after a few milliseconds.
-func (c *Client) post(ctx context.Context, request *rpc.Request) *call {
-	return c.session.start(withCaller(ctx, request), true, requiredSession(ctx))
+// Call is Do, kept coherent with this client's open files. The attributes in the reply,
+// and in its entries, show uncommitted changes. A SetAttr of a file that has uncommitted
+// bytes may be sent later, with their commit.
+//
+// Set the Hold of a Remove or a Rename to the inode that the name is thought to mean, open
+// or not. Call keeps the Hold only if the file is open, and ends it at the file's last
+// close. With no Hold, Call first looks the name up, if any file is open.
+func (c *Client) Call(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
+	return c.files.Call(ctx, request)
 }
 
 // Settle waits for the changes that the client has made in the background, such as
 // the release of a closed file's lease, so that other clients see them.
-func (c *Client) Settle(ctx context.Context) error {
-	s := c.session
-	s.mu.Lock()
-	started := slices.Clone(s.changes)
-	s.urgent = len(s.changes)
-	s.flushAndUnlock()
-	for _, call := range started {
-		if call.done == nil { // a gap in the queue
-			continue
-		}
-		if _, _ = call.wait(ctx); ctx.Err() != nil { // a failure is for whoever started the call
-			return asError(ctx.Err())
-		}
-	}
-	return nil
+func (c *Client) Settle(ctx context.Context) error { return asError(c.session.AwaitChanges(ctx)) }
+
+// Transferred returns how many bytes the client has read from datanodes, and sent
+// to them. A byte that is sent counts once, however many replicas it gets.
+func (c *Client) Transferred() (read, written uint64) {
+	return c.meter.Read.Load(), c.meter.Written.Load()
 }
 
-func withCaller(ctx context.Context, request *rpc.Request) *rpc.Request {
-	if request.Caller == nil {
-		request.Caller = CallerOf(ctx)
-	}
-	return request
-}
+// Connected returns nil while the client has a stream to the leading namenode,
+// and otherwise says why it has none.
+func (c *Client) Connected() error { return c.session.Connected() }

@@ -5,11 +5,11 @@ import (
 	"io"
 	"io/fs"
 	"math"
-	"os"
 
 	"golang.org/x/sys/unix"
 
 	"dfs/client/internal/memory"
+	"dfs/client/internal/openfile"
 	"dfs/rpc"
 )
 
@@ -20,7 +20,7 @@ import (
 func (f *File) Read(p []byte) (int, error) {
 	f.cursor.Lock()
 	defer f.cursor.Unlock()
-	n, err := f.read(f.ctx, p, f.offset, 1)
+	n, err := f.descriptor.Read(f.ctx, p, f.offset, 1)
 	f.offset += int64(n)
 	if err == nil && n == 0 && len(p) > 0 {
 		return 0, io.EOF
@@ -60,7 +60,7 @@ func (f *File) Write(p []byte) (n int, err error) {
 	f.cursor.Lock()
 	defer f.cursor.Unlock()
 	offset := f.offset
-	if f.options.has(os.O_APPEND) {
+	if f.appends {
 		offset, n, err = f.Append(f.ctx, p)
 	} else {
 		n, err = f.WriteAtContext(f.ctx, p, offset)
@@ -76,7 +76,7 @@ func (f *File) WriteString(s string) (int, error) { return f.Write([]byte(s)) }
 
 // WriteAt writes at an offset.
 func (f *File) WriteAt(p []byte, offset int64) (int, error) {
-	if f.options.has(os.O_APPEND) {
+	if f.appends {
 		return 0, f.pathError("write", rpc.Errorf(rpc.Code_INVALID, "WriteAt does not go with O_APPEND"))
 	}
 	n, err := f.WriteAtContext(f.ctx, p, offset)
@@ -95,12 +95,12 @@ func (f *File) ReadFrom(r io.Reader) (int64, error) {
 func (f *File) Seek(offset int64, whence int) (int64, error) {
 	f.cursor.Lock()
 	defer f.cursor.Unlock()
-	err := f.checkOpen()
+	err := f.descriptor.CheckOpen()
 	if err == nil {
 		offset, err = f.resolve(offset, whence)
 	}
 	if err == nil && offset < 0 {
-		err = errNegative
+		err = openfile.ErrNegative
 	}
 	if err != nil {
 		return 0, f.pathError("seek", err)
@@ -116,7 +116,7 @@ func (f *File) resolve(offset int64, whence int) (int64, error) {
 	case io.SeekCurrent:
 		return f.offset + offset, nil
 	case io.SeekEnd:
-		err := f.inode.refresh(f.ctx)
+		err := f.descriptor.Refresh(f.ctx)
 		return int64(f.Attr().Size) + offset, err
 	case unix.SEEK_DATA:
 		return f.SeekData(f.ctx, offset)
@@ -136,12 +136,12 @@ func (f *File) Truncate(size int64) error {
 func (f *File) ReadDir(count int) (entries []fs.DirEntry, err error) {
 	f.cursor.Lock()
 	defer f.cursor.Unlock()
-	if err := f.checkOpen(); err != nil {
+	if err := f.descriptor.CheckOpen(); err != nil {
 		return nil, f.pathError("readdir", err)
 	}
 	for more := true; more && (count <= 0 || len(entries) < count); {
-		list := &rpc.List{Ref: f.inode.ref(), After: f.listed, Limit: uint32(min(max(count-len(entries), 0), math.MaxInt32))}
-		reply, err := f.inode.client.Call(f.ctx, &rpc.Request{Op: &rpc.Request_List{List: list}})
+		list := &rpc.List{Ref: f.descriptor.Ref(), After: f.listed, Limit: uint32(min(max(count-len(entries), 0), math.MaxInt32))}
+		reply, err := f.client.Call(f.ctx, &rpc.Request{Op: &rpc.Request_List{List: list}})
 		if err != nil {
 			return entries, f.pathError("readdir", err)
 		}
@@ -149,7 +149,8 @@ func (f *File) ReadDir(count int) (entries []fs.DirEntry, err error) {
 			entries = append(entries, fs.FileInfoToDirEntry(NewFileInfo(string(entry.Name), entry.Attr)))
 			f.listed = entry.Name
 		}
-		if more = reply.More; more {
+		more = reply.More
+		if more {
 			f.listed = reply.Value // a page of a snapshot may end past its last entry
 		}
 	}

@@ -3,11 +3,11 @@ package client
 import (
 	"context"
 	"errors"
+	"io"
 	"io/fs"
-	"slices"
 	"sync"
-	"syscall"
 
+	"dfs/client/internal/openfile"
 	"dfs/rpc"
 )
 
@@ -18,68 +18,23 @@ import (
 // A File cannot overwrite bytes that the file held when it was opened, or that
 // another client added. It may rewrite those that it added itself.
 type File struct {
-	inode   *inode
-	ctx     context.Context
-	name    string
-	options OpenOptions
-	kind    uint32 // as in st_mode
-	created bool
-	changed []*rpc.Attr // directories, by the open
-	ahead   readahead
+	client     *Client
+	descriptor *openfile.Descriptor
+	ctx        context.Context
+	name       string
+	appends    bool // it was opened with O_APPEND
 
-	// Guarded by the inode's lock.
-	floor   uint64 // below which it may not write
-	ownFrom uint64 // no other descriptor wrote any byte from here on
-	batch   uint64 // the last that it wrote to
-	leases  bool   // it keeps the lease
-	err     error  // lost some of its bytes, and fails all later writes
-	closed  bool
-	// lostLock fails all later reads and writes. See heldlocks.go.
-	lostLock bool
-	// keptContents says that it has put the file's old contents in the trash.
-	keptContents bool
-
-	refusal refusal // guarded by the inode's turn
-
-	cursor sync.Mutex // is held across the calls that move the two below
+	cursor sync.Mutex // guards the rest, and is held across the calls that move them
 	offset int64
-	listed []byte // the name after which ReadDir goes on
+	listed []byte // the name after which ReadDir continues
 }
 
-var errFileClosed = rpc.Errorf(rpc.Code_BAD_DESCRIPTOR, "the file is already closed")
-
-// asError is rpc.AsError, with a true nil.
+// asError is rpc.AsError, but returns a nil interface for no error.
 func asError(err error) error { return rpc.AsError(err).Err() }
-
-// usable refuses a descriptor that is closed, has lost a lock, or was not opened
-// for what is asked of it. It needs the inode's lock.
-func (f *File) usable(opened bool, purpose string) error {
-	switch {
-	case f.closed:
-		return errFileClosed
-	case !opened:
-		return rpc.Errorf(rpc.Code_BAD_DESCRIPTOR, "the file is not open for %s", purpose)
-	case f.kind == syscall.S_IFDIR:
-		return &rpc.Error{Code: rpc.Code_IS_DIRECTORY}
-	case f.kind != syscall.S_IFREG:
-		return rpc.Errorf(rpc.Code_INVALID, "it is not a regular file")
-	}
-	_, err := f.lockSession()
-	return err
-}
-
-func (f *File) checkOpen() error {
-	f.inode.mu.Lock()
-	defer f.inode.mu.Unlock()
-	if f.closed {
-		return errFileClosed
-	}
-	return nil
-}
 
 // pathError wraps an error as package os would.
 func (f *File) pathError(op string, err error) error {
-	if errors.Is(err, errFileClosed) {
+	if errors.Is(err, openfile.ErrClosed) {
 		err = fs.ErrClosed
 	}
 	return pathError(op, f.name, err)
@@ -89,24 +44,20 @@ func (f *File) pathError(op string, err error) error {
 func (f *File) Name() string { return f.name }
 
 // Created says whether the open made the file.
-func (f *File) Created() bool { return f.created }
+func (f *File) Created() bool { return f.descriptor.Created() }
 
 // Directories returns the attributes of the directories that the open changed.
-func (f *File) Directories() []*rpc.Attr { return f.changed }
+func (f *File) Directories() []*rpc.Attr { return f.descriptor.Directories() }
 
 // Attr returns the file's attributes as this client last knew them, with its
 // uncommitted changes. It makes no request. The caller may change the result.
-func (f *File) Attr() *rpc.Attr {
-	f.inode.mu.Lock()
-	defer f.inode.mu.Unlock()
-	return f.inode.currentAttr()
-}
+func (f *File) Attr() *rpc.Attr { return f.descriptor.Attr() }
 
 // Stat describes the file as it is now. The result is a *FileInfo.
 func (f *File) Stat() (fs.FileInfo, error) {
-	err := f.checkOpen()
+	err := f.descriptor.CheckOpen()
 	if err == nil {
-		err = f.inode.refresh(f.ctx)
+		err = f.descriptor.Refresh(f.ctx)
 	}
 	if err != nil {
 		return nil, f.pathError("stat", err)
@@ -114,21 +65,70 @@ func (f *File) Stat() (fs.FileInfo, error) {
 	return NewFileInfo(f.name, f.Attr()), nil
 }
 
+// ReadAtContext is ReadAt with a context. It returns io.EOF if the file ends before p is full.
+func (f *File) ReadAtContext(ctx context.Context, p []byte, offset int64) (int, error) {
+	n, err := f.descriptor.Read(ctx, p, offset, len(p))
+	if err == nil && n < len(p) {
+		return n, io.EOF
+	}
+	return n, err
+}
+
+// SeekData returns the first offset from the given one that is not in a hole, or NO_DATA.
+func (f *File) SeekData(ctx context.Context, offset int64) (int64, error) {
+	return f.descriptor.SeekExtent(ctx, offset, false)
+}
+
+// SeekHole returns the first offset from the given one that is in a hole or is
+// the file's end. It fails with NO_DATA from the end on.
+func (f *File) SeekHole(ctx context.Context, offset int64) (int64, error) {
+	return f.descriptor.SeekExtent(ctx, offset, true)
+}
+
+// WriteAtContext writes at an offset, whatever the open's flags. It writes all of
+// p, or returns why not. A write over bytes that the descriptor may not change
+// fails with NOT_PERMITTED, and changes nothing. After that,
+// the descriptor may only repeat the file's bytes, cut its own, or append.
+func (f *File) WriteAtContext(ctx context.Context, p []byte, offset int64) (int, error) {
+	return f.descriptor.WriteAt(ctx, p, offset)
+}
+
+// Append writes at the true end of the file, and returns where that was.
+func (f *File) Append(ctx context.Context, p []byte) (offset int64, n int, err error) {
+	return f.descriptor.Append(ctx, p)
+}
+
+// WriteMapped writes pages that the kernel sends back from a shared mapping. They
+// never grow the file. It is too late to refuse them, so before the first that
+// changes bytes which the descriptor did not add, the old contents go to the trash.
+// They wait for another client's writer for io_timeout, as the program may never hear
+// of a failure. A failure fails the descriptor's later flushes too.
+func (f *File) WriteMapped(ctx context.Context, p []byte, offset int64) (int, error) {
+	return f.descriptor.WriteMapped(ctx, p, offset)
+}
+
+// TruncateContext is Truncate with a context. What a file held before a cut goes to
+// the trash, unless the cut leaves some bytes and drops only the descriptor's own.
+func (f *File) TruncateContext(ctx context.Context, size int64) error {
+	return f.descriptor.Truncate(ctx, size)
+}
+
+// Allocate is fallocate(2) with mode 0: it grows the file to offset+length, with
+// zeros that take no space, if it is shorter.
+func (f *File) Allocate(ctx context.Context, offset, length int64) error {
+	return f.descriptor.Allocate(ctx, offset, length)
+}
+
+// Retract undoes an append that ran from start to end, unless the file no longer
+// ends there. Nothing goes to the trash.
+func (f *File) Retract(ctx context.Context, start, end int64) error {
+	return f.descriptor.Retract(ctx, start, end)
+}
+
 // Flush commits what was written, and the writing goes on. It serves both fsync
 // and the close of one copy of a descriptor, and costs nothing if all is
 // committed. If ctx ends first, the commit goes on.
-func (f *File) Flush(ctx context.Context) error {
-	if err := f.checkOpen(); err != nil {
-		return err
-	}
-	err := f.inode.flush(ctx)
-	f.inode.mu.Lock()
-	defer f.inode.mu.Unlock()
-	if f.err != nil {
-		return f.err
-	}
-	return asError(err)
-}
+func (f *File) Flush(ctx context.Context) error { return f.descriptor.Flush(ctx) }
 
 // Sync returns once all that was written is on the disks of the replicas, and in
 // the namenode's log.
@@ -139,33 +139,11 @@ func (f *File) Close() error { return f.pathError("close", f.CloseContext(f.ctx)
 
 // CloseContext commits and closes. The descriptor is closed even if it fails, and
 // if ctx ends first the commit goes on. The locks that were set through it go.
-func (f *File) CloseContext(ctx context.Context) error {
-	n := f.inode
-	n.mu.Lock()
-	if f.closed {
-		n.mu.Unlock()
-		return errFileClosed
-	}
-	f.closed, f.leases = true, false
-	w, err := n.writer, f.err
-	if f.batch > n.queue.Gone() {
-		if failure := w.commitUpTo(ctx, f.batch); err == nil {
-			err = failure
-		}
-	}
-	n.files = slices.DeleteFunc(n.files, func(other *File) bool { return other == f })
-	last := w != nil && n.queue.Len() == 0 && !n.needsLease()
-	if last {
-		w.retiring = true
-		w.assist(ctx)
-	}
-	n.review()
-	n.mu.Unlock()
-	if last {
-		_ = w.wait(ctx) // only so that the release goes before the caller's next request
-	}
-	f.ahead.close()
-	f.dropLocks(ctx)
-	n.dropAfterTurn()
-	return asError(err)
+func (f *File) CloseContext(ctx context.Context) error { return f.descriptor.Close(ctx) }
+
+// Publish closes a file that was opened with O_TMPFILE, and names it once all its
+// bytes are safe, so that nobody ever sees a part of it. With replace, a file
+// that has the name goes to the trash. If Publish fails, the file is gone.
+func (f *File) Publish(ctx context.Context, name *rpc.Ref, replace bool) error {
+	return f.descriptor.Publish(ctx, name, replace)
 }

@@ -5,9 +5,11 @@ import (
 	"crypto/rand"
 	"os"
 	"path"
+	"time"
 
 	"golang.org/x/sys/unix"
 
+	"dfs/client/internal/openfile"
 	"dfs/rpc"
 )
 
@@ -40,7 +42,7 @@ func (c *Client) replaceAtOnce(ctx context.Context, target *rpc.Ref, fill func(*
 	if err != nil {
 		return err
 	}
-	defer c.letGo(made.Attr.Inode)
+	defer c.files.LetGo(made.Attr.Inode)
 	f, err := c.OpenAt(ctx, &rpc.Ref{Inode: made.Attr.Inode}, OpenOptions{Flag: os.O_WRONLY})
 	if err != nil {
 		return err
@@ -92,7 +94,7 @@ func (c *Client) replaceInSteps(ctx context.Context, target *rpc.Ref, old *rpc.A
 
 // doWhenIdle makes a request, and waits as a write does while another client is writing its file.
 func (c *Client) doWhenIdle(ctx context.Context, request func() *rpc.Request) error {
-	busy := backoff{limit: busyWait, longest: busyPoll}
+	busy := openfile.BusyBackoff(time.Now())
 	for {
 		if err := ctx.Err(); err != nil {
 			return asError(err)
@@ -101,7 +103,7 @@ func (c *Client) doWhenIdle(ctx context.Context, request func() *rpc.Request) er
 		if rpc.CodeOf(err) != rpc.Code_BUSY {
 			return err
 		}
-		if err := busy.wait(ctx, err); err != nil {
+		if err := busy.Wait(ctx, err); err != nil {
 			return err
 		}
 	}

@@ -13,7 +13,7 @@ import (
 type Exchange interface {
 	Send(packet *rpc.Packet) error
 	Await(length uint64, last bool) (holders []string, err error)
-	Blame(err error) error
+	Diagnose(err error) error
 	Abort()
 }
 
@@ -49,10 +49,10 @@ func (s *Set) Write(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode
 var errTimedOut = errors.New("it has just timed out on another block")
 
 // checkChain fails a chain that has a node which has timed out since the chain was
-// chosen, unless the node is needed. Else each open file would wait for it in turn.
+// chosen, unless the node is needed. Otherwise each open file would wait for the same timeout.
 func (s *Set) checkChain(grant *rpc.Grant, chain []*rpc.Datanode) error {
 	for _, node := range chain {
-		if s.patience.timedOutWithin(node.Name, shunTime) && !slices.Contains(s.Chain(grant), node) {
+		if s.timeout.timedOutWithin(node.Name, suspectTime) && !slices.Contains(s.Chain(grant), node) {
 			return &Fault{node.Name, errTimedOut}
 		}
 	}
@@ -85,9 +85,9 @@ func (f *fanOut) Await(length uint64, last bool) (holders []string, fault error)
 	return holders, fault
 }
 
-func (f *fanOut) Blame(err error) error {
+func (f *fanOut) Diagnose(err error) error {
 	defer f.Abort()
-	return f.failed.Blame(err)
+	return f.failed.Diagnose(err)
 }
 
 func (f *fanOut) Abort() {

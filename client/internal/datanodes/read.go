@@ -18,7 +18,7 @@ import (
 func (s *Set) Read(ctx context.Context, extent extents.Extent, p []byte) (int, error) {
 	for {
 		n, err := s.readRange(ctx, extent, p)
-		// A packet is only as good as its worst chunk. Copies that are damaged in
+		// One bad chunk fails a whole packet, so ask for less. Copies that are damaged in
 		// different places still hold every byte between them.
 		inFirstChunk := int(rpc.ChunkSize - extent.BlockOffset%rpc.ChunkSize)
 		switch {
@@ -57,10 +57,10 @@ type attempt struct {
 	reasons []string
 }
 
-// readShard reads from the holders of a shard in turn, the doubtful ones last or,
-// if picky, not at all. It says how far it got, and whether every copy is corrupt.
-func (a *attempt) readShard(ctx context.Context, shard uint32, offset uint64, p []byte, picky bool) (n int, corrupt bool) {
-	var doubtful []*rpc.Holder
+// readShard reads from the holders of a shard one by one, the suspected ones last or,
+// if skipSuspects, not at all. It says how far it got, and whether every copy is corrupt.
+func (a *attempt) readShard(ctx context.Context, shard uint32, offset uint64, p []byte, skipSuspects bool) (n int, corrupt bool) {
+	var suspected []*rpc.Holder
 	tried, bad := 0, 0
 	try := func(holder *rpc.Holder) bool {
 		got, err := a.readHolder(ctx, holder, offset+uint64(n), p[n:])
@@ -75,40 +75,40 @@ func (a *attempt) readShard(ctx context.Context, shard uint32, offset uint64, p 
 		switch {
 		case holder.Shard != shard:
 		case holder.Stale || !a.set.failedAt(holder.Node.GetName(), a.block).IsZero():
-			doubtful = append(doubtful, holder)
+			suspected = append(suspected, holder)
 		case try(holder):
 			return n, false
 		}
 	}
-	if picky || slices.ContainsFunc(doubtful, try) {
+	if skipSuspects || slices.ContainsFunc(suspected, try) {
 		return n, false
 	}
 	return n, bad > 0 && bad == tried
 }
 
 func (a *attempt) readHolder(ctx context.Context, holder *rpc.Holder, offset uint64, p []byte) (int, error) {
-	s, name, patience := a.set, holder.Node.GetName(), a.set.patience.current()
+	s, name, timeout := a.set, holder.Node.GetName(), a.set.timeout.current()
 	request := &rpc.BlockRequest{Block: a.block, Shard: holder.Shard, Offset: offset, Token: a.location.Token, Reader: s.reader}
 	if holder.Shard != 0 { // so that a shard of another policy is not taken for it
 		request.ShardLength = a.location.Coding.ShardLength(a.location.BlockLength)
 	}
 	began, lastResort := time.Now(), !s.failedAt(name, 0).IsZero()
-	n, err := s.pool.Read(ctx, holder.Node, request, p, 2*patience)
+	n, err := s.pool.Read(ctx, holder.Node, request, p, 2*timeout)
 	if err == nil || ctx.Err() != nil {
 		return n, err
 	}
 	switch rpc.CodeOf(err) {
 	case rpc.Code_BAD_TOKEN:
 	case rpc.Code_NO_REPLICA:
-		s.shun(culprit{name, a.block})
+		s.addSuspect(suspect{name, a.block})
 	case rpc.Code_CORRUPT:
-		if s.shun(culprit{name, a.block}) {
+		if s.addSuspect(suspect{name, a.block}) {
 			s.corrupt(&rpc.ReportCorrupt{Block: a.block, Shard: holder.Shard, Node: name})
 		}
 	default:
-		s.shun(culprit{node: name})
+		s.addSuspect(suspect{node: name})
 		if isTimeout(err) {
-			s.patience.timedOut(name, began, lastResort)
+			s.timeout.timedOut(name, began, lastResort)
 		}
 	}
 	a.mu.Lock()
@@ -119,16 +119,16 @@ func (a *attempt) readHolder(ctx context.Context, holder *rpc.Holder, offset uin
 
 var errNoShard = rpc.Errorf(rpc.Code_NO_REPLICA, "no holder has it")
 
-// readCoded decodes around doubtful holders, and turns to them only if it must.
+// readCoded decodes around suspected holders, and uses them only if it must.
 func (a *attempt) readCoded(ctx context.Context, offset uint64, p []byte) (int, error) {
 	block, err := erasure.NewBlock(a.location.Coding, a.location.BlockLength)
 	if err != nil {
 		return 0, err
 	}
 	corrupt := map[uint32]bool{}
-	for _, picky := range []bool{true, false} {
+	for _, skipSuspects := range []bool{true, false} {
 		reader := block.NewReader(func(ctx context.Context, shard uint32, offset uint64, p []byte) error {
-			n, bad := a.readShard(ctx, shard, offset, p, picky)
+			n, bad := a.readShard(ctx, shard, offset, p, skipSuspects)
 			if n == len(p) {
 				return nil
 			}

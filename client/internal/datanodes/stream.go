@@ -30,9 +30,9 @@ type Stream struct {
 	ctx      context.Context
 	chain    []*rpc.Datanode
 	conn     *transport.BlockConn
-	patience time.Duration
+	timeout  time.Duration
 	began    time.Time
-	shunned  []string    // when it began
+	suspects []string    // when it began
 	slow     atomic.Bool // a wait was long enough for the chain to have given up on a node
 	unwatch  func() bool
 	ended    atomic.Bool // the connection is closed, or back in the pool
@@ -40,31 +40,31 @@ type Stream struct {
 
 // openStream queues the request, which goes out with the first packet.
 func (s *Set) openStream(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode, offset uint64) (*Stream, error) {
-	stream := &Stream{set: s, ctx: ctx, chain: chain, patience: s.patience.current(), began: time.Now(), shunned: s.Shunned()}
+	stream := &Stream{set: s, ctx: ctx, chain: chain, timeout: s.timeout.current(), began: time.Now(), suspects: s.Suspects()}
 	dialing, cancel := context.WithDeadline(ctx, stream.deadline())
 	defer cancel()
 	conn, err := s.pool.Get(dialing, chain[0])
 	if err != nil {
-		return nil, stream.Blame(err)
+		return nil, stream.Diagnose(err)
 	}
 	stream.conn = conn
 	stream.unwatch = context.AfterFunc(ctx, stream.close)
 	err = conn.QueueRequest(&rpc.BlockRequest{
 		Op: rpc.BlockRequest_WRITE, Block: grant.Block, Offset: offset, Token: grant.Token,
-		Chain: chain[1:], PatienceMs: uint32(stream.patience.Milliseconds()),
+		Chain: chain[1:], PatienceMs: uint32(stream.timeout.Milliseconds()),
 	})
 	if err != nil {
-		return nil, stream.Blame(err)
+		return nil, stream.Diagnose(err)
 	}
 	return stream, nil
 }
 
 // deadline gives the first node time to find out which of the others is slow.
 func (s *Stream) deadline() time.Time {
-	return time.Now().Add(s.patience * time.Duration(max(len(s.chain), 3)))
+	return time.Now().Add(s.timeout * time.Duration(max(len(s.chain), 3)))
 }
 
-// Send sends a packet. Pass its error to Blame once nothing is in Await.
+// Send sends a packet. Pass its error to Diagnose once nothing is in Await.
 func (s *Stream) Send(packet *rpc.Packet) error {
 	s.set.meter.Written.Add(uint64(len(packet.Data)))
 	return s.send(packet)
@@ -79,7 +79,7 @@ func (s *Stream) send(packet *rpc.Packet) error {
 }
 
 func (s *Stream) noteWait(since time.Time) {
-	if time.Since(since) >= s.patience/2 {
+	if time.Since(since) >= s.timeout/2 {
 		s.slow.Store(true)
 	}
 }
@@ -100,10 +100,10 @@ func (s *Stream) Await(length uint64, last bool) (holders []string, err error) {
 		}
 		synced := min(int(ack.Synced), len(s.chain))
 		if synced < len(s.chain) && fault == nil {
-			fault = s.accuse(synced, reasonOf(ack.Error))
+			fault = s.noteFault(synced, reasonOf(ack.Error))
 		}
 		if synced > 0 && ack.Length < length {
-			continue // news of a failure, ahead of the answer
+			continue // this ack only reports a failure; the answer follows
 		}
 		for _, node := range s.chain[:synced] {
 			holders = append(holders, node.Name)
@@ -124,10 +124,10 @@ func reasonOf(err *rpc.Error) error {
 	return err
 }
 
-// Blame ends a stream whose Send failed, and says whose fault that was.
-func (s *Stream) Blame(err error) error {
-	// A node that hangs up says why first.
-	if s.conn != nil && !s.ended.Load() && !isTimeout(err) && s.conn.SetReadDeadline(time.Now().Add(s.patience)) == nil {
+// Diagnose ends a stream whose Send failed, and says whose fault that was.
+func (s *Stream) Diagnose(err error) error {
+	// A node sends the reason before it closes the connection.
+	if s.conn != nil && !s.ended.Load() && !isTimeout(err) && s.conn.SetReadDeadline(time.Now().Add(s.timeout)) == nil {
 		if ack, _ := s.conn.ReceiveAck(); ack.GetError() != nil && ack.Synced == 0 {
 			err = ack.Error
 		}
@@ -144,16 +144,16 @@ func (s *Stream) fault(position int, err error) error {
 	case aborted:
 		return &Fault{s.chain[position].Name, err}
 	}
-	return s.accuse(position, err)
+	return s.noteFault(position, err)
 }
 
-func (s *Stream) accuse(position int, err error) error {
+func (s *Stream) noteFault(position int, err error) error {
 	name := s.chain[position].Name
 	if code := rpc.CodeOf(err); code != rpc.Code_BAD_TOKEN && code != rpc.Code_NO_REPLICA {
-		s.set.shun(culprit{node: name})
+		s.set.addSuspect(suspect{node: name})
 	}
 	if isTimeout(err) || s.slow.Load() {
-		s.set.patience.timedOut(name, s.began, slices.Contains(s.shunned, name))
+		s.set.timeout.timedOut(name, s.began, slices.Contains(s.suspects, name))
 	}
 	return &Fault{name, err}
 }

@@ -106,7 +106,7 @@ func (b *Budget) TryAhead(size int) *Buffer {
 }
 
 // Now lends a buffer at once, even over the limit. It is for the length of one
-// call, where it stands in for a buffer of the caller's own.
+// call, where it replaces a buffer of the caller's own.
 func (b *Budget) Now(size int) *Buffer {
 	if buffer := b.Try(size); buffer != nil {
 		return buffer

@@ -1,0 +1,166 @@
+package openfile
+
+import (
+	"context"
+
+	"dfs/client/internal/extents"
+	"dfs/client/internal/pending"
+	"dfs/client/internal/session"
+	"dfs/internal/wake"
+	"dfs/rpc"
+	"dfs/rpc/crc"
+)
+
+// commit is the work of committing all batches up to one.
+type commit struct {
+	lastBatch uint64
+	writes    []extents.Extent
+	syncs     []blockSync
+	release   bool          // it also ends the lease
+	done      chan struct{} // closed when one in the background has its result
+
+	// The result. If a datanode failed but enough others synced, both are set.
+	made bool
+	err  error
+}
+
+// committer makes a writer's commits, one at a time. It waits for the datanodes to sync,
+// tells the namenode, and moves the batches from the inode's queue to its layout.
+type committer struct {
+	inode      *inode
+	lease      *lease
+	sessionID  uint64 // the only one under which it commits
+	progress   *commitProgress
+	background *commit // started and not yet joined; only the writer's goroutine uses it
+}
+
+// start runs a commit in a goroutine, which calls onDone last. The writer joins it before it ends.
+func (m *committer) start(c *commit, onDone func()) {
+	c.done, m.background = make(chan struct{}), c
+	go func() {
+		m.run(c)
+		for _, s := range c.syncs {
+			if c.err != nil && s.exchange != nil {
+				s.exchange.Abort() // the writer may be blocked in sending to it
+			}
+		}
+		close(c.done)
+		onDone()
+	}()
+}
+
+// hasResult says whether there is a commit in the background, and join would not wait for it.
+func (m *committer) hasResult() bool { return m.background != nil && wake.Closed(m.background.done) }
+
+// join waits for the commit in the background and returns it, or nil if there is none.
+func (m *committer) join() *commit {
+	c := m.background
+	if c != nil {
+		<-c.done
+		m.background = nil
+	}
+	return c
+}
+
+// run makes a commit, and sets its result.
+func (m *committer) run(c *commit) {
+	message := &rpc.Commit{Inode: m.inode.key.inode, Release: c.release}
+	for _, s := range c.syncs {
+		if s.exchange != nil {
+			holders, err := s.exchange.Await(s.update.Length, s.isLast)
+			s.update.Holders = holders
+			if err != nil {
+				s.update.Next, c.err = rpc.BlockUpdate_SEAL, err
+				if len(holders) < max(int(s.block.grant.Required), 1) {
+					return
+				}
+			}
+		}
+		message.Blocks = append(message.Blocks, s.update)
+	}
+	if err := m.send(c, message); err != nil {
+		c.err = err
+		return
+	}
+	c.made = true
+}
+
+// send adds the batches' extents, size and attributes to a message, and has the namenode commit it.
+func (m *committer) send(c *commit, message *rpc.Commit) (err error) {
+	n, t, ctx := m.inode, m.inode.table, session.RequireID(m.lease.ctx, m.sessionID)
+	var batches []*pending.Batch
+	n.mu.Lock()
+	before := n.attr
+	for number := n.queue.Gone() + 1; number <= c.lastBatch; number++ {
+		batches = append(batches, n.queue.Get(number))
+	}
+	n.mu.Unlock()
+
+	message.Size = new(batches[len(batches)-1].Size)
+	message.Splices, err = n.committed(ctx, before.Size).Splices(c.writes, *message.Size)
+	if err != nil {
+		return err
+	}
+	request := commitRequest(message)
+	message.Change, request.Caller = mergeChanges(batches)
+	reply, err := t.session.Start(ctx, request).Wait(ctx)
+	if code := rpc.CodeOf(err); message.Change != nil && (code == rpc.Code_NOT_PERMITTED || code == rpc.Code_ACCESS_DENIED) {
+		t.logger.Warn("a file keeps its bytes but not its new attributes", "inode", n.key.inode, "cause", err)
+		bytesOnly := &rpc.Commit{Inode: message.Inode, Blocks: message.Blocks, Splices: message.Splices, Size: message.Size, Release: message.Release}
+		reply, err = t.session.Start(ctx, commitRequest(bytesOnly)).Wait(ctx)
+	}
+	if err != nil {
+		if ctx.Err() != nil {
+			return context.Cause(ctx)
+		}
+		return err
+	}
+	m.apply(c, message, before, reply)
+	return nil
+}
+
+// apply moves committed batches from the queue to the layout.
+func (m *committer) apply(c *commit, message *rpc.Commit, before *rpc.Attr, reply *rpc.Reply) {
+	n := m.inode
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	if n.attr.Version == before.Version { // if not, a reader has already heard of this commit
+		n.layout.Apply(message.Splices, before.Size, reply.Attr.Size)
+		n.attr = reply.Attr
+	}
+	n.update(reply.Attr, nil)
+	n.floorsVersion = reply.Attr.Version
+	n.queue.Drop(c.lastBatch)
+	m.lease.noteLimits(reply)
+	m.lease.fragmentation.noteCommit(c.writes, message, before, reply.Attr)
+	if c.release {
+		n.noteLeaseReleased()
+	}
+	m.progress.noteCommit()
+}
+
+// committed returns the file without its queue. That does not change while the lease is
+// held and no commit is running.
+func (n *inode) committed(ctx context.Context, size uint64) extents.Committed {
+	whole := func(offset, _ uint64) (extents.Extent, bool) {
+		extent, known := n.layout.At(offset)
+		return extent, known || offset >= n.attr.Size
+	}
+	at := func(offset uint64) (extents.Extent, error) { return n.extentAt(ctx, offset, whole) }
+	sum := func(start, end uint64) (sum uint32, err error) {
+		buffer := n.table.memory.Now(int(min(end-start, 256<<10)))
+		defer buffer.Free()
+		for start < end {
+			got, err := n.read(ctx, buffer.Bytes[:min(end-start, uint64(len(buffer.Bytes)))], start, n.committedAt)
+			if err != nil {
+				return 0, err
+			}
+			if got == 0 { // another client has cut the file, so the lease is gone
+				return 0, session.ErrExpired
+			}
+			sum, start = crc.Update(sum, buffer.Bytes[:got]), start+uint64(got)
+		}
+		return sum, nil
+	}
+	return extents.Committed{Size: size, At: at, Sum: sum}
+}

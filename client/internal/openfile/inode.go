@@ -1,0 +1,162 @@
+package openfile
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	"dfs/client/internal/extents"
+	"dfs/client/internal/pending"
+	"dfs/rpc"
+)
+
+// inode is what a client's descriptors of one file share.
+type inode struct {
+	table *Table
+	key   inodeKey
+	refs  int // guarded by Table.mu
+	// held says that the file may have lost a name, so that the session may hold it at the namenode.
+	held atomic.Bool
+
+	// changeLock is held by whoever changes the file or its lease, also across waits.
+	// It is a channel so that a wait for it can be cancelled. Readers never take it.
+	changeLock chan struct{}
+
+	// mu guards the rest. It is never held across a wait.
+	mu          sync.Mutex
+	attr        *rpc.Attr // the namenode's latest; it is replaced, and never changed
+	checked     time.Time // when attr was last confirmed; zero forces a new query
+	layout      extents.Map
+	descriptors []*Descriptor
+	// floorsVersion is the version of the file for which the descriptors' floors are
+	// right. A later version that this client did not commit comes from another client.
+	floorsVersion uint64
+	locks         lockTable
+
+	lease    *lease
+	writer   *writer // exists while there are batches or an open block
+	changing bool    // the holder of changeLock needs the lease and the writer to stay
+	queue    pending.Queue
+	// The mtime and the version to show while the queue holds batches.
+	localMtime   time.Time
+	localVersion uint64
+}
+
+type inodeKey struct {
+	inode    uint64
+	snapshot uint32
+}
+
+func keyOf(attr *rpc.Attr) inodeKey { return inodeKey{attr.Inode, attr.Snapshot} }
+
+func (n *inode) ref() *rpc.Ref { return &rpc.Ref{Inode: n.key.inode, Snapshot: n.key.snapshot} }
+
+// lockChanges takes changeLock. If the lock is free, it succeeds even after ctx has ended.
+func (n *inode) lockChanges(ctx context.Context) error {
+	select {
+	case n.changeLock <- struct{}{}:
+		return nil
+	default:
+	}
+	select {
+	case n.changeLock <- struct{}{}:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// unlockChanges frees changeLock. The writer and the lease end if nothing else needs them.
+func (n *inode) unlockChanges() {
+	n.mu.Lock()
+	n.changing = false
+	n.releaseIfUnused()
+	n.mu.Unlock()
+	<-n.changeLock
+}
+
+// unrefAfterChange is unref for a closed descriptor, whose last write may still hold changeLock.
+func (n *inode) unrefAfterChange() {
+	if len(n.changeLock) == 0 {
+		n.unref()
+		return
+	}
+	n.table.workers.spawn(func() {
+		if n.lockChanges(n.table.workers.ctx) == nil {
+			<-n.changeLock
+		}
+		n.unref()
+	})
+}
+
+// The callers of the methods below hold mu.
+
+// size returns the size of the file with its uncommitted changes.
+func (n *inode) size() uint64 { return n.queue.Size(n.attr.Size) }
+
+// update records what a reply said of the file, unless a later version is already known.
+func (n *inode) update(attr *rpc.Attr, layout *rpc.Layout) {
+	if attr.Version < n.attr.Version {
+		return
+	}
+	if attr.Version > n.attr.Version {
+		n.layout = extents.Map{}
+	}
+	n.checked = time.Now()
+	if attr.Version == n.attr.Version && attr.Ctime < n.attr.Ctime {
+		n.checked = time.Time{} // two replies came out of order, or a clock went back
+	}
+	n.attr = attr
+	n.layout.Learn(layout)
+	if n.writer == nil && n.floorsVersion != attr.Version {
+		n.floorsVersion = attr.Version
+		for _, d := range n.descriptors {
+			d.floor, d.ownFrom = attr.Size, attr.Size
+		}
+	}
+}
+
+// localVersionBit marks the version of a file that has uncommitted changes.
+const localVersionBit = 1 << 63
+
+// noteQueued records that a change has been added to the queue.
+func (n *inode) noteQueued(now time.Time) {
+	n.localMtime, n.localVersion = now, localVersionBit|n.table.localVersions.Add(1)
+	n.writer.schedule.leaseUnused = false
+}
+
+// noteWrittenBy records that a descriptor has queued bytes up to an offset. The other
+// descriptors can no longer count any byte below that offset as their own.
+func (n *inode) noteWrittenBy(author *Descriptor, end uint64) {
+	author.lastBatch, author.keepsLease = n.queue.Last(), !author.closed
+	for _, d := range n.descriptors {
+		if d != author {
+			d.ownFrom = max(d.ownFrom, end)
+		}
+	}
+}
+
+// hasUncommitted says whether the queue changes the file. A defragmentation's batches do not.
+func (n *inode) hasUncommitted() bool { return n.queue.Len() > 0 && !n.writer.lease.defragments }
+
+// currentAttr returns a copy of the attributes, as they will be when the queue is committed.
+func (n *inode) currentAttr() *rpc.Attr {
+	attr := proto.CloneOf(n.attr)
+	if !n.hasUncommitted() {
+		return attr
+	}
+	attr.Size, attr.Version = n.size(), n.localVersion
+	attr.Mtime, attr.Ctime = n.localMtime.UnixNano(), n.localMtime.UnixNano()
+	for b := range n.queue.All() {
+		attr.Stored += uint64(len(b.Data()))
+	}
+	attr.Stored = min(attr.Stored, attr.Size)
+	if change, _ := mergeChanges(slices.Collect(n.queue.All())); change != nil {
+		applyChange(attr, change)
+	}
+	return attr
+}

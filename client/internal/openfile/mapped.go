@@ -1,0 +1,95 @@
+package openfile
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"dfs/rpc"
+)
+
+// WriteMapped writes pages that the kernel sends back from a shared mapping. It is too late
+// to refuse them, so the old contents go to the trash before other writers' bytes are changed.
+func (d *Descriptor) WriteMapped(ctx context.Context, p []byte, offset int64) (int, error) {
+	n, err := d.writeWhenFree(ctx, p, offset)
+	if err == nil {
+		return len(p), nil
+	}
+	d.inode.mu.Lock()
+	defer d.inode.mu.Unlock()
+	if d.err == nil && ctx.Err() == nil { // this error goes to the kernel, so the program must get it from a later flush
+		d.err = err
+	}
+	return n, err
+}
+
+// writeWhenFree waits up to io_timeout for another client's lease. It frees changeLock
+// between its tries, so that ordinary writes do not wait that long.
+func (d *Descriptor) writeWhenFree(ctx context.Context, p []byte, offset int64) (int, error) {
+	busy := d.inode.table.ioBackoff()
+	busy.Start = time.Now()
+	for {
+		since := time.Now()
+		_, n, err := d.write(ctx, p, offset, func(ctx context.Context, p []byte, offset uint64) ([]byte, uint64, error) {
+			return d.checkMapped(ctx, p, offset, since)
+		})
+		if rpc.CodeOf(err) != rpc.Code_BUSY || d.failure() != nil {
+			return n, err
+		}
+		d.inode.table.logger.Warn("a store through a mapping waits for another client to close the file", "inode", d.inode.key.inode)
+		if err := busy.Wait(ctx, err); err != nil {
+			return n, asError(err)
+		}
+	}
+}
+
+// checkMapped is the writeRule of a mapped write, which has been waiting since the given time.
+func (d *Descriptor) checkMapped(ctx context.Context, p []byte, offset uint64, since time.Time) ([]byte, uint64, error) {
+	n, canKeep := d.inode, d.inode.table.canKeepContents()
+	n.mu.Lock()
+	size, protected, lost := n.size(), d.ownFrom, n.mayBeMappedUnderLostLock()
+	if !canKeep {
+		protected = n.lowestFloor()
+	} else if d.savedToTrash {
+		protected = 0
+	}
+	n.mu.Unlock()
+	if lost {
+		return nil, 0, errLockLost
+	}
+	p = p[:min(uint64(len(p)), size-min(offset, size))]
+	old := min(uint64(len(p)), protected-min(offset, protected))
+	same, err := n.contains(ctx, p[:old], offset)
+	switch {
+	case err != nil || same:
+		return p[old:], offset + old, err
+	case !canKeep:
+		return nil, 0, overwriteError(offset, protected)
+	}
+	if _, err := n.ensureWriter(ctx, rpc.Lease_TAIL, since); err != nil {
+		return nil, 0, err
+	}
+	// The copy leaves out what the descriptor has added, as a linker does before it maps its output.
+	n.mu.Lock()
+	length := d.ownFrom
+	n.mu.Unlock()
+	return p, offset, d.keepContents(ctx, length)
+}
+
+// The kernel does not say through which descriptor bytes were stored, so the methods
+// below look at all that could have mapped the file. Their callers hold mu.
+
+func (n *inode) mayBeMappedUnderLostLock() bool {
+	n.locks.markLost(n.table.session.ID())
+	return slices.ContainsFunc(n.descriptors, func(d *Descriptor) bool { return d.lostLock && d.options.reads() && d.options.writes() })
+}
+
+func (n *inode) lowestFloor() uint64 {
+	floor := n.size()
+	for _, d := range n.descriptors {
+		if d.options.writes() {
+			floor = min(floor, d.floor)
+		}
+	}
+	return floor
+}

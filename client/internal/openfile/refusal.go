@@ -1,0 +1,55 @@
+package openfile
+
+import "dfs/rpc"
+
+// scp opens its target without O_TRUNC, continues after a refused write, and ends with
+// a truncate. Those calls would leave a mix of two files. So after a refused write, a
+// descriptor may only repeat bytes that the file holds, truncate its own bytes, or append.
+// It may not append the next piece of the copy that was refused.
+
+// minCopyPiece is the smallest write that counts, by itself, as a piece of a
+// copy. scp writes at least this much at a time, until the last piece.
+const minCopyPiece = 16 << 10
+
+// refusals is what a descriptor remembers of its refused writes. inode.changeLock guards it.
+type refusals struct {
+	any bool
+	// The latest run of writes that began with a refused one, each where the last ended.
+	end     uint64
+	copying bool // the run has several writes, or a large one
+}
+
+// noteRefused adds a refused write to the run, or starts a run with it.
+func (r *refusals) noteRefused(offset uint64, length int) {
+	r.copying = length >= minCopyPiece || r.any && offset == r.end
+	r.any, r.end = true, offset+uint64(length)
+}
+
+// noteRepeated adds a write that changed nothing to the run, if it follows it.
+func (r *refusals) noteRepeated(offset uint64, length int) {
+	if r.any && offset == r.end {
+		r.copying, r.end = true, offset+uint64(length)
+	}
+}
+
+// allowAppend says whether a write at the file's end is allowed: it is unless it continues
+// a refused copy. An allowed write ends the run.
+func (r *refusals) allowAppend(offset uint64) bool {
+	if r.copying && offset == r.end {
+		return false
+	}
+	r.copying, r.end = false, 0
+	return true
+}
+
+var errAfterRefusal = rpc.Errorf(rpc.Code_NOT_PERMITTED, "files are write-once, and an earlier write through this descriptor was refused: "+
+	"going on would damage the file; remove it first, or write a new file and rename it")
+
+// checkResize refuses a new size after a refusal, unless it drops only the
+// descriptor's own bytes. The caller holds changeLock and inode.mu.
+func (d *Descriptor) checkResize(size uint64) error {
+	if d.refusals.any && (size > d.inode.size() || d.dropsOthersBytes(size)) {
+		return errAfterRefusal
+	}
+	return nil
+}
