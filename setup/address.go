@@ -22,14 +22,15 @@ func withPort(address string, role rpc.Role) string {
 	return net.JoinHostPort(strings.Trim(address, "[]"), ports[role])
 }
 
-// ownAddress returns the address from which this machine would call the namenodes
-// or, without any, the only one that it has.
+// ownAddress returns the address from which this machine would call the namenodes.
+// If there is no route to one, it returns the machine's only address.
 func ownAddress(namenodes []string) (string, error) {
 	for _, namenode := range namenodes {
 		// This only asks the kernel for a route: nothing is sent.
 		if conn, err := net.Dial("udp", namenode); err == nil {
 			ip := conn.LocalAddr().(*net.UDPAddr).IP
-			if _ = conn.Close(); !ip.IsLoopback() {
+			_ = conn.Close()
+			if !ip.IsLoopback() {
 				return ip.String(), nil
 			}
 		}

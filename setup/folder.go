@@ -22,7 +22,7 @@ const (
 	ownerFile = "owner.toml"
 )
 
-// folder is that of a node or a client, while it is set up.
+// folder is the folder of a node or a client, while it is being set up.
 type folder struct {
 	role      rpc.Role
 	dir, name string
@@ -32,14 +32,14 @@ type folder struct {
 	owner     config.Owner
 	lock      *config.Lock
 
-	fresh bool     // it is a node's, and held nothing
-	added []string // the disks that are new to the node
-	made  []string // the folders that were not there, parents first
-	spent bool     // it holds what an invitation earned, so nothing is undone
+	fresh     bool     // it is a node's, and held nothing
+	added     []string // the disks that are new to the node
+	made      []string // the folders that were not there, parents first
+	certified bool     // it holds a new certificate, so a failure undoes nothing
 }
 
-// prepare does all that can be done without the cluster, whose addresses say which
-// of this machine's own to use. Release must follow.
+// prepare does every step that needs no cluster. It uses the namenodes' addresses only to
+// choose among this machine's own. After a success, the caller must call release.
 func prepare(role rpc.Role, options Options, namenodes []string) (_ *folder, err error) {
 	if err := options.check(role); err != nil {
 		return nil, err
@@ -108,7 +108,7 @@ func (f *folder) errOtherCluster() error {
 func (f *folder) prepareClient(options Options) error {
 	f.file.Rack = cmp.Or(options.Rack, f.file.Rack)
 	if f.role == rpc.RoleAdmin {
-		return f.mkdir(f.dir, 0o700) // so that other users pass it over
+		return f.mkdir(f.dir, 0o700) // so that other users' commands do not find it
 	}
 	return f.mkdir(f.dir, 0o755)
 }
@@ -124,11 +124,11 @@ func (f *folder) prepareKeys() (err error) {
 	if held := f.keys.Credential(); held != nil && rpc.Role(held.Role) != f.role {
 		return fmt.Errorf("%s holds the certificate of %s %s: name another folder with --dir", f.dir, held.Role, held.Name)
 	}
-	return errors.Join(probe(f.dir), probe(dir))
+	return errors.Join(checkWritable(f.dir), checkWritable(dir))
 }
 
-// probe finds out whether a file can be stored in a folder.
-func probe(dir string) error {
+// checkWritable finds out whether a file can be stored in a folder.
+func checkWritable(dir string) error {
 	file, err := os.CreateTemp(dir, "probe")
 	if err != nil {
 		return err
@@ -137,7 +137,7 @@ func probe(dir string) error {
 	return errors.Join(err, file.Close(), os.Remove(file.Name()))
 }
 
-// mkdir is os.MkdirAll that remembers what it made, and heeds no umask.
+// mkdir is os.MkdirAll that remembers what it made, and ignores the umask.
 func (f *folder) mkdir(dir string, mode os.FileMode) error {
 	if _, err := os.Stat(dir); !errors.Is(err, fs.ErrNotExist) {
 		return err
@@ -152,9 +152,9 @@ func (f *folder) mkdir(dir string, mode os.FileMode) error {
 	return os.Chmod(dir, mode)
 }
 
-// release gives the folder up and, after a failure, takes back what was made.
+// release unlocks the folder. After a failure it removes what was made.
 func (f *folder) release(failure *error) {
-	undo := *failure != nil && !f.spent
+	undo := *failure != nil && !f.certified
 	if undo && f.fresh {
 		entries, _ := contents(f.dir)
 		for _, name := range entries {
@@ -179,13 +179,13 @@ func (f *folder) request() *rpc.JoinRequest {
 	return request
 }
 
-// namenode describes the node for work on its folder, in which it listens on no address.
+// namenode returns a configuration for working on the node's folder. It has no address to listen on.
 func (f *folder) namenode() nn.Config {
 	return nn.Config{Dir: f.dir, Name: f.name, Advertise: f.node.Advertise, KeysDir: f.node.KeysFolder()}
 }
 
-// filed returns the namenodes that the folder's client file names, if it is of that cluster.
-func (f *folder) filed(cluster string) []*rpc.Endpoint {
+// listedNamenodes returns the namenodes that the folder's client file names, if it is of that cluster.
+func (f *folder) listedNamenodes(cluster string) []*rpc.Endpoint {
 	if f.file.ID != cluster {
 		return nil
 	}
@@ -195,7 +195,7 @@ func (f *folder) filed(cluster string) []*rpc.Endpoint {
 // finish writes the folder's files, once it has a certificate.
 func (f *folder) finish(cluster string, namenodes []*rpc.Endpoint) (Member, error) {
 	member := Member{Credential: f.keys.Credential(), Cluster: cluster, Dir: f.dir}
-	f.spent = true
+	f.certified = true
 	f.file.ID, f.file.Namenodes = cluster, nil
 	for _, namenode := range namenodes {
 		f.file.Add(config.Namenode{Address: namenode.Address})
@@ -214,7 +214,7 @@ func (f *folder) finish(cluster string, namenodes []*rpc.Endpoint) (Member, erro
 	if err := f.node.Save(f.dir); err != nil {
 		return member, err
 	}
-	return member, f.handOver()
+	return member, f.giveToOwner()
 }
 
 // defaultClientFiles returns the client files that are in this user's default folders.

@@ -96,10 +96,10 @@ func (f *folder) prepareDisk(disk string) error {
 		return err
 	}
 	f.added = append(f.added, disk)
-	return probe(disk)
+	return checkWritable(disk)
 }
 
-// contents returns the names in a folder, which may be a new file system's root.
+// contents returns the names in a folder, without lost+found and the pid file.
 func contents(dir string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {
@@ -129,16 +129,17 @@ func checkListen(address string) error {
 	return listener.Close()
 }
 
-// handOver makes a node's folder and new disks private to the user who will run it.
-// Older disks are that user's already, and only that user's file says where they are.
-func (f *folder) handOver() error {
+// giveToOwner makes a node's folder and new disks private to the user who will run it.
+// It skips older disks. They are that user's already, and their paths come from a file
+// that the user can edit, so root must not trust them.
+func (f *folder) giveToOwner() error {
 	disks := f.node.DiskFolders()
 	for _, dir := range append(f.added, f.dir) {
 		if err := errors.Join(f.owner.Give(dir), os.Chmod(dir, 0o700)); err != nil {
 			return err
 		}
 	}
-	// The node's user can change the folder meanwhile, so no link may lead out of it.
+	// The node's user can change the folder meanwhile, so symbolic links must not be followed out of it.
 	root, err := os.OpenRoot(f.dir)
 	if err != nil {
 		return err

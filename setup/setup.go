@@ -1,9 +1,11 @@
 // Package setup makes the folders from which nodes and clients take part in a
 // cluster of several machines: for a new cluster, for an invitation, or from a backup.
 //
-// Whatever can fail on this machine is tried before an invitation is spent, and a
-// failure removes only what this package made. A folder of another cluster, or one
-// with other people's files in it, is never taken over.
+// Invariants:
+//
+//   - An invitation works once, so every local step that can fail is tried before it is used.
+//   - A failure removes only what this package made.
+//   - A folder of another cluster, or one that holds other files, is refused.
 package setup
 
 import (
@@ -22,8 +24,8 @@ import (
 	"dfs/rpc"
 )
 
-// Options are what may be chosen on the machine itself. All have defaults: those of
-// a folder that is set up again are what it had.
+// Options are what may be chosen on the machine itself. All have defaults.
+// A folder that is set up again keeps its old values by default.
 type Options struct {
 	Dir, Name, Rack string
 	// For nodes. Address is HOST or HOST:PORT, as others reach it.
@@ -41,7 +43,7 @@ type Member struct {
 	Address    string // of a node
 }
 
-// Join spends an invitation. A folder that has joined before keeps its settings
+// Join sets up a folder with an invitation. A folder that has joined before keeps its settings
 // and its replicas, and gets a new certificate.
 func Join(ctx context.Context, invitation *rpc.Invitation, options Options) (member Member, err error) {
 	if invitation.Name != "" && options.Name != "" && options.Name != invitation.Name {
@@ -60,7 +62,7 @@ func Join(ctx context.Context, invitation *rpc.Invitation, options Options) (mem
 	if err != nil {
 		return member, err
 	}
-	f.spent = true
+	f.certified = true
 	if f.role == rpc.RoleNamenode {
 		if err := nn.Rejoin(f.namenode()); err != nil {
 			return member, err
@@ -71,7 +73,7 @@ func Join(ctx context.Context, invitation *rpc.Invitation, options Options) (mem
 
 // Init starts a cluster: it sets up the first namenode, and an admin in adminDir.
 func Init(ctx context.Context, options Options, adminDir string) (namenode, admin Member, err error) {
-	return found(ctx, options, adminDir, func(node, admin *folder) (nn.Config, error) {
+	return bootstrap(ctx, options, adminDir, func(node, admin *folder) (nn.Config, error) {
 		if !node.fresh {
 			return nn.Config{}, fmt.Errorf("%s holds a namenode already: start that one, or name another folder with --dir", node.dir)
 		}
@@ -99,7 +101,7 @@ func Restore(ctx context.Context, source string, options Options, adminDir strin
 	if node, err := config.LoadNode(options.Dir, rpc.RoleNamenode); options.Dir != "" && err == nil && node.Keys == "" {
 		return Member{Dir: node.Dir, Credential: &rpc.Credential{Role: string(node.Role), Name: node.Name}}, admin, restoreLocal(node, source)
 	}
-	return found(ctx, options, adminDir, func(node, _ *folder) (nn.Config, error) {
+	return bootstrap(ctx, options, adminDir, func(node, _ *folder) (nn.Config, error) {
 		if err := nn.Restore(node.namenode(), source); err != nil {
 			return nn.Config{}, err
 		}
@@ -107,8 +109,8 @@ func Restore(ctx context.Context, source string, options Options, adminDir strin
 	})
 }
 
-// copyRevocations takes over what a source remembers beside its log, if it is a namenode's
-// folder. That is more than the log has, if the log is damaged or was behind.
+// copyRevocations copies the list of revoked certificates, if the source is a namenode's
+// folder. A log that is damaged or behind may lack some of them.
 func copyRevocations(source string, to *pki.Keys) error {
 	from, err := pki.Open(filepath.Join(source, keysFolder))
 	if err != nil {
@@ -127,8 +129,9 @@ func restoreLocal(node *config.Node, source string) error {
 	return nn.Restore(nn.Config{Dir: node.Dir, Name: node.Name, Socket: config.Socket(node.Dir)}, source)
 }
 
-// found runs a lone namenode for as long as it takes to certify itself and an admin.
-func found(ctx context.Context, options Options, adminDir string, begin func(node, admin *folder) (nn.Config, error)) (namenode, admin Member, err error) {
+// bootstrap runs a namenode alone, until it has issued certificates for itself and an admin.
+// Begin checks or fills the two folders, and returns the namenode's configuration.
+func bootstrap(ctx context.Context, options Options, adminDir string, begin func(node, admin *folder) (nn.Config, error)) (namenode, admin Member, err error) {
 	node, err := prepare(rpc.RoleNamenode, options, nil)
 	if err != nil {
 		return namenode, admin, err
@@ -152,10 +155,10 @@ func found(ctx context.Context, options Options, adminDir string, begin func(nod
 	if node.keys, err = pki.Open(config.KeysDir); err != nil {
 		return namenode, admin, err
 	}
-	// The files go on naming the older namenodes, in case a restore is given up.
-	namenode, err = node.finish(cluster.Id, slices.Concat(node.filed(cluster.Id), cluster.Namenodes))
+	// The files go on naming the older namenodes, in case the restore is abandoned.
+	namenode, err = node.finish(cluster.Id, slices.Concat(node.listedNamenodes(cluster.Id), cluster.Namenodes))
 	if err == nil && (held == nil || client.file.ID == cluster.Id) {
-		admin, err = client.finish(cluster.Id, slices.Concat(client.filed(cluster.Id), cluster.Namenodes))
+		admin, err = client.finish(cluster.Id, slices.Concat(client.listedNamenodes(cluster.Id), cluster.Namenodes))
 	}
 	return namenode, admin, err
 }
@@ -177,7 +180,8 @@ func Repoint(address, clusterFile string) (changed []string, err error) {
 			file.Add(namenode)
 			failed = file.Save(file.Path)
 		}
-		if err = errors.Join(err, failed); failed == nil {
+		err = errors.Join(err, failed)
+		if failed == nil {
 			changed = append(changed, file.Path)
 		}
 	}

@@ -19,13 +19,14 @@ type cluster struct {
 	options Options
 	folder  *folder
 	lock    *config.Lock
-	// Only this process holds the mount's lifeline. The mount holds the nodes'
-	// too, so they outlive it if this process is killed.
-	mountLine, nodeLine pipe
+	// A child stops when the writing end of its pipe closes: see package child. Only this process
+	// holds that of mountPipe. The mount also holds that of nodePipe. So if this process is
+	// killed, the mount stops first, and then the nodes.
+	mountPipe, nodePipe pipe
 
 	nodes     map[*config.Node]*child.Process // those that were started from here
 	mount     *child.Process
-	served    bool // it got as far as mounting
+	mounted   bool // the start got as far as mounting
 	published bool // config.RunningCluster is this cluster's
 	// pages is the base URL of the web pages, and token logs in to them.
 	pages, token string
@@ -37,10 +38,10 @@ type pipe struct{ read, write *os.File }
 
 func newCluster(options Options, folder *folder, lock *config.Lock) (c *cluster, err error) {
 	c = &cluster{options: options, folder: folder, lock: lock, nodes: map[*config.Node]*child.Process{}}
-	if c.mountLine.read, c.mountLine.write, err = os.Pipe(); err != nil {
+	if c.mountPipe.read, c.mountPipe.write, err = os.Pipe(); err != nil {
 		return nil, err
 	}
-	c.nodeLine.read, c.nodeLine.write, err = os.Pipe()
+	c.nodePipe.read, c.nodePipe.write, err = os.Pipe()
 	return c, err
 }
 
@@ -48,9 +49,9 @@ func (c *cluster) say(format string, args ...any) {
 	fmt.Fprintln(c.options.Log, "dfs:", printable.Text(fmt.Sprintf(format, args...)))
 }
 
-// startNodes starts nodes side by side, and returns the names of those that
-// serve. Some may fail, as they might later, but not so many that fewer than
-// `needed` are left, and none because its folder is of a newer version.
+// startNodes starts nodes in parallel, and returns the names of those that serve. It goes on
+// without a node that fails to start. It returns an error if fewer than `needed` are
+// left, or if a node's folder is of a newer version.
 func (c *cluster) startNodes(ctx context.Context, nodes []*config.Node, needed int) (serving []string, err error) {
 	for _, node := range nodes {
 		if config.InUse(node.Dir) {
@@ -61,7 +62,7 @@ func (c *cluster) startNodes(ctx context.Context, nodes []*config.Node, needed i
 		if node == c.folder.namenodes[0] && c.folder.isNew() {
 			args = append(args, "--create")
 		}
-		process, err := child.Start(child.Options{Args: args, Output: c.options.Log, Lifeline: c.nodeLine.read, Hold: []*os.File{c.lock.Folder}})
+		process, err := child.Start(child.Options{Args: args, Output: c.options.Log, StopPipe: c.nodePipe.read, KeepOpen: []*os.File{c.lock.Folder}})
 		if err != nil {
 			return nil, err
 		}
@@ -70,7 +71,8 @@ func (c *cluster) startNodes(ctx context.Context, nodes []*config.Node, needed i
 	for i, node := range nodes {
 		if process := c.nodes[node]; process != nil {
 			if err := process.Ready(ctx); err != nil {
-				if left := len(nodes) - i - 1; len(serving)+left < needed || rpc.CodeOf(err) == rpc.Code_UNSUPPORTED || ctx.Err() != nil {
+				left := len(nodes) - i - 1
+				if len(serving)+left < needed || rpc.CodeOf(err) == rpc.Code_UNSUPPORTED || ctx.Err() != nil {
 					return nil, fmt.Errorf("%s cannot start: %w", node.Name, err)
 				}
 				c.say("going on without %s, which cannot start: %v", node.Name, err)
@@ -88,8 +90,8 @@ func (c *cluster) startMount(ctx context.Context, clientFile string) (err error)
 	c.mount, err = child.Start(child.Options{
 		Args:     args,
 		Output:   c.options.Log,
-		Lifeline: c.mountLine.read,
-		Hold:     []*os.File{c.lock.Folder, c.nodeLine.write},
+		StopPipe: c.mountPipe.read,
+		KeepOpen: []*os.File{c.lock.Folder, c.nodePipe.write},
 	})
 	if err != nil {
 		return err
@@ -97,16 +99,16 @@ func (c *cluster) startMount(ctx context.Context, clientFile string) (err error)
 	if err := c.mount.Ready(ctx); err != nil {
 		return err
 	}
-	c.served = true
+	c.mounted = true
 	c.watch(c.mount, "the mount", "dfs "+printable.Shell(args...))
 	return nil
 }
 
-func (c *cluster) watch(process *child.Process, name, revive string) {
+func (c *cluster) watch(process *child.Process, name, restartCommand string) {
 	c.watchers.Go(func() {
 		<-process.Done()
 		if !c.stopping.Load() {
-			c.say("%s has stopped (%s); bring it back with: %s", name, process.Outcome(), revive)
+			c.say("%s has stopped (%s); bring it back with: %s", name, process.Outcome(), restartCommand)
 		}
 	})
 }
@@ -115,16 +117,16 @@ func (c *cluster) watch(process *child.Process, name, revive string) {
 func (c *cluster) stop() {
 	c.stopping.Store(true)
 	if c.mount != nil {
-		if !c.mount.Stop(c.options.Hurry) {
+		if !c.mount.Stop(c.options.Kill) {
 			c.say("the mount was killed: files that were still open are as of their last commit")
 		}
-		c.stopStranger("the mount", c.folder.mountFolder())
+		c.stopIfStartedByHand("the mount", c.folder.mountFolder())
 		if err := mount.ClearDead(c.options.Mountpoint); err != nil {
 			c.say("%v", err)
 		}
 	}
 	c.revokeLogin()
-	child.AnnounceStop(c.nodeLine.write)
+	child.AnnounceStop(c.nodePipe.write)
 	var stoppers sync.WaitGroup
 	for _, node := range c.folder.nodes() {
 		stoppers.Go(func() { c.stopNode(node) })
@@ -134,32 +136,32 @@ func (c *cluster) stop() {
 	if c.published {
 		_ = os.Remove(config.RunningCluster) // one that stays leads to a cluster that is down
 	}
-	for _, end := range []*os.File{c.mountLine.read, c.mountLine.write, c.nodeLine.read, c.nodeLine.write} {
+	for _, end := range []*os.File{c.mountPipe.read, c.mountPipe.write, c.nodePipe.read, c.nodePipe.write} {
 		_ = end.Close()
 	}
 }
 
 func (c *cluster) stopNode(node *config.Node) {
-	if process := c.nodes[node]; process != nil && !process.Stop(c.options.Hurry) {
+	if process := c.nodes[node]; process != nil && !process.Stop(c.options.Kill) {
 		c.say("%s was killed", node.Name)
 	}
-	c.stopStranger(node.Name, node.Dir)
+	c.stopIfStartedByHand(node.Name, node.Dir)
 }
 
-// stopStranger stops a process that was started by hand. A start that failed
-// leaves such processes as it found them.
-func (c *cluster) stopStranger(name, dir string) {
+// stopIfStartedByHand stops a process that was started by hand. If the cluster's
+// start failed, it leaves the process running.
+func (c *cluster) stopIfStartedByHand(name, dir string) {
 	pid := config.Pid(dir)
-	if !c.served || pid == 0 || !config.InUse(dir) {
+	if !c.mounted || pid == 0 || !config.InUse(dir) {
 		return
 	}
 	if process, err := os.FindProcess(pid); err == nil {
 		child.Terminate(process)
 	}
-	ctx, cancel := context.WithTimeout(c.options.Hurry, child.StopTimeout)
-	defer cancel()
+	backoff := polling()
+	backoff.Limit = child.StopTimeout
 	for config.InUse(dir) {
-		if !pause(ctx) {
+		if backoff.Wait(c.options.Kill, &config.InUseError{Dir: dir, Pid: pid}) != nil {
 			c.say("%s (pid %d) was started by hand, and is still running", name, pid)
 			return
 		}

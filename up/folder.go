@@ -16,6 +16,7 @@ import (
 	"dfs/internal/child"
 	"dfs/internal/config"
 	"dfs/internal/disk"
+	"dfs/internal/retry"
 	"dfs/rpc"
 )
 
@@ -29,7 +30,7 @@ type folder struct {
 	dir                  string // a config.RealPath
 	client               *config.Cluster
 	namenodes, datanodes []*config.Node
-	missing              []*config.Node // those of the above that have no folder yet
+	missing              []*config.Node // the namenodes and datanodes that have no folder yet
 }
 
 // readFolder reads a data folder, which need not exist. It changes nothing.
@@ -68,7 +69,7 @@ func readNodes(dir string, role rpc.Role) ([]*config.Node, error) {
 		path := filepath.Join(dir, entry.Name())
 		node, err := config.LoadNode(path, role)
 		if errors.Is(err, fs.ErrNotExist) {
-			if unborn(path) {
+			if halfCreated(path) {
 				continue
 			}
 			return nil, fmt.Errorf("%s has no %s: put it back, or move the folder away", path, config.NodeName)
@@ -82,8 +83,8 @@ func readNodes(dir string, role rpc.Role) ([]*config.Node, error) {
 	return nodes, nil
 }
 
-// unborn recognises what a crash leaves while a node's folder is being made.
-func unborn(dir string) bool {
+// halfCreated says whether a node's folder holds only what a crash during its creation leaves.
+func halfCreated(dir string) bool {
 	names, err := disk.OS.List(dir)
 	return err == nil && (len(names) == 0 || slices.Equal(names, []string{config.NodeName + disk.TemporarySuffix}))
 }
@@ -126,14 +127,14 @@ func (f *folder) plan(options Options) error {
 	if racks == 0 && len(f.datanodes) <= 1 {
 		racks = DefaultRacks
 	}
-	population := f.racks()
+	nodesByRack := f.racks()
 	for i := range racks {
-		population[fmt.Sprintf("/rack%d", i+1)] += 0
+		nodesByRack[fmt.Sprintf("/rack%d", i+1)] += 0
 	}
 	for len(f.datanodes) < datanodes {
 		node := f.newNode(rpc.RoleDatanode, f.datanodes)
-		node.Rack, node.Disks = emptiest(population), []string{"data"}
-		population[node.Rack]++
+		node.Rack, node.Disks = emptiest(nodesByRack), []string{"data"}
+		nodesByRack[node.Rack]++
 		f.datanodes = append(f.datanodes, node)
 	}
 	if have := len(f.racks()); options.Racks != 0 && have != min(options.Racks, datanodes) {
@@ -151,6 +152,7 @@ func (f *folder) racks() map[string]int {
 	return racks
 }
 
+// emptiest returns the rack with the fewest datanodes. Among equals it returns the first by number.
 func emptiest(racks map[string]int) (best string) {
 	for rack, nodes := range racks {
 		if best == "" || cmp.Or(nodes-racks[best], len(rack)-len(best), cmp.Compare(rack, best)) < 0 {
@@ -185,7 +187,7 @@ func (f *folder) write() error {
 	if err := os.MkdirAll(f.mountFolder(), 0o700); err != nil {
 		return err
 	}
-	// The folders above may be new too. One that cannot be opened is not.
+	// The parents of the data folder may be new too. A parent that cannot be opened is not new, so its error is ignored.
 	for dir := f.dir; len(f.missing) > 0 && dir != "/"; dir = filepath.Dir(dir) {
 		if err := disk.OS.SyncDir(dir); err != nil && dir == f.dir {
 			return err
@@ -193,7 +195,7 @@ func (f *folder) write() error {
 	}
 	var namenodes []config.Namenode
 	for _, node := range f.namenodes {
-		namenodes = append(namenodes, listener(node))
+		namenodes = append(namenodes, namenodeSocket(node))
 	}
 	if slices.Equal(namenodes, f.client.Namenodes) {
 		return nil
@@ -202,27 +204,25 @@ func (f *folder) write() error {
 	return f.client.Save(f.clientFile())
 }
 
-// awaitFolder refuses a data folder that another `dfs up` is using. It waits for
-// the children of one that was killed, which hold its lock until they have stopped.
+// awaitFolder refuses a data folder that another `dfs up` is using. If that process was
+// killed, its children hold the folder's lock until they have stopped, so it waits for them.
 func awaitFolder(ctx context.Context, dir string) error {
-	for start := time.Now(); config.InUse(dir); {
-		pid, patience := config.Pid(dir), 200*time.Millisecond
-		if child.Exited(pid) {
-			patience = 3 * child.StopTimeout
+	backoff := polling()
+	for config.InUse(dir) {
+		inUse := &config.InUseError{Dir: dir, Pid: config.Pid(dir)}
+		backoff.Limit = 200 * time.Millisecond
+		if child.Exited(inUse.Pid) {
+			backoff.Limit = 3 * child.StopTimeout
 		}
-		if time.Since(start) > patience || !pause(ctx) {
-			return &config.InUseError{Dir: dir, Pid: pid}
+		if backoff.Wait(ctx, inUse) != nil {
+			return inUse
 		}
 	}
 	return nil
 }
 
-// pause waits a moment between two looks, and returns false if ctx has ended.
-func pause(ctx context.Context) bool {
-	select {
-	case <-time.After(10 * time.Millisecond):
-		return true
-	case <-ctx.Done():
-		return false
-	}
+// polling returns the pace at which this package checks a condition that it waits for.
+func polling() retry.Backoff {
+	const pause = 10 * time.Millisecond
+	return retry.Backoff{First: pause, Longest: pause}
 }

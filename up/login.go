@@ -11,15 +11,16 @@ import (
 const (
 	// loginLifetime matters only if this process is killed, or runs for that long.
 	loginLifetime = 30 * 24 * time.Hour
-	// A namenode whose disk is full, or that is gone, must hold up neither start nor stop.
+	// These keep a namenode that is down, or whose disk is full, from delaying the start or the stop.
 	issueTimeout  = 10 * time.Second
 	revokeTimeout = time.Second
 )
 
-// issueLogin gets the owner a token for the web pages. The cluster runs without one.
+// issueLogin gets the owner a token for the web pages. If that fails, the cluster still starts.
 func (c *cluster) issueLogin(ctx context.Context, dfs *client.Client, status *rpc.ClusterStatus) {
-	if c.pages = status.Http; status.SafeMode != rpc.SafeMode_SAFE_MODE_OFF && status.SafeMode != rpc.SafeMode_SAFE_MODE_MANUAL {
-		return // a log that is out of room, or behind its datanodes, is best left alone
+	c.pages = status.Http
+	if status.SafeMode != rpc.SafeMode_SAFE_MODE_OFF && status.SafeMode != rpc.SafeMode_SAFE_MODE_MANUAL {
+		return // a token is an edit, and the log is out of space or behind its datanodes
 	}
 	for _, namenode := range status.Namenodes {
 		if namenode.Name == c.folder.namenodes[0].Name && namenode.Live && namenode.Http != "" {
@@ -35,7 +36,7 @@ func (c *cluster) issueLogin(ctx context.Context, dfs *client.Client, status *rp
 	c.token = token.GetText()
 }
 
-// revokeLogin makes the link that was printed worthless, wherever it has been kept.
+// revokeLogin revokes the token of the login link that was printed. Logs may have kept that link.
 func (c *cluster) revokeLogin() {
 	if c.token == "" || !c.anyNamenodeRuns() {
 		return
@@ -45,7 +46,7 @@ func (c *cluster) revokeLogin() {
 		return
 	}
 	defer dfs.Close()
-	ctx, cancel := context.WithTimeout(c.options.Hurry, revokeTimeout)
+	ctx, cancel := context.WithTimeout(c.options.Kill, revokeTimeout)
 	defer cancel()
 	_, _ = dfs.Trust().RevokeToken(ctx, &rpc.Token{Text: c.token}) // it expires anyway
 }

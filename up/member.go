@@ -15,7 +15,7 @@ import (
 //
 // It refuses a data folder that was moved or copied since `dfs up` last ran
 // there. Its client file still leads to the original cluster, where the node
-// would pass for its twin.
+// would be mistaken for the node that it is a copy of.
 func Peers(node *config.Node) (map[string]*rpc.Endpoint, error) {
 	if node.ClusterFile != sharedClientFile {
 		return nil, nil
@@ -31,7 +31,7 @@ func Peers(node *config.Node) (map[string]*rpc.Endpoint, error) {
 	}
 	peers := map[string]*rpc.Endpoint{}
 	for _, namenode := range namenodes {
-		local := listener(namenode)
+		local := namenodeSocket(namenode)
 		if !slices.ContainsFunc(client.Namenodes, func(named config.Namenode) bool { return named.Socket == local.Socket }) {
 			return nil, fmt.Errorf("%s has been moved or copied: run dfs up with --data there first", dir)
 		}
@@ -40,6 +40,6 @@ func Peers(node *config.Node) (map[string]*rpc.Endpoint, error) {
 	return peers, nil
 }
 
-func listener(namenode *config.Node) config.Namenode {
+func namenodeSocket(namenode *config.Node) config.Namenode {
 	return config.Namenode{Socket: config.Socket(namenode.Dir), Owner: uint32(os.Geteuid())}
 }

@@ -15,14 +15,14 @@ import (
 )
 
 const (
-	// quietFor is how long a start may take before it says what it waits for.
-	quietFor = time.Second
-	// stragglerPatience is how long a cluster that can serve waits for its last nodes.
-	stragglerPatience = 10 * time.Second
+	// reportAfter is how long a start may take before it says what it waits for.
+	reportAfter = time.Second
+	// lateNodeTimeout is how long a cluster that can serve waits for its last nodes.
+	lateNodeTimeout = 10 * time.Second
 )
 
-// start brings the cluster up. The namenodes go first: they may refuse their
-// folders or the settings, and the datanodes then find them at the first try.
+// start brings the cluster up. The namenodes start first, because they may refuse their
+// folders or the settings. It also lets the datanodes connect at their first try.
 func (c *cluster) start(ctx context.Context) error {
 	namenodes, err := c.startNodes(ctx, c.folder.namenodes, len(c.folder.namenodes)/2+1)
 	if err != nil {
@@ -46,7 +46,7 @@ func (c *cluster) start(ctx context.Context) error {
 		if status.SafeMode == rpc.SafeMode_SAFE_MODE_STARTING {
 			return "safe mode to end: " + status.SafeModeReason
 		}
-		if time.Since(since) > stragglerPatience {
+		if time.Since(since) > lateNodeTimeout {
 			return ""
 		}
 		return absent(status, slices.Concat(namenodes, datanodes))
@@ -89,11 +89,12 @@ func (c *cluster) configure(ctx context.Context, admin rpc.AdminClient) error {
 
 // await asks for the status until `missing` names nothing more to wait for.
 func (c *cluster) await(ctx context.Context, admin rpc.AdminClient, missing func(*rpc.ClusterStatus) string) (*rpc.ClusterStatus, error) {
-	said, speak := "", time.Now().Add(quietFor)
+	reported, nextReport := "", time.Now().Add(reportAfter)
+	backoff := polling()
 	for {
 		status, err := admin.Status(ctx, &rpc.Empty{})
 		what := "a namenode to lead"
-		switch code := rpc.CodeOf(err); code {
+		switch rpc.CodeOf(err) {
 		case rpc.Code_OK:
 			what = missing(status)
 		case rpc.Code_UNAVAILABLE, rpc.Code_NOT_LEADER:
@@ -106,12 +107,12 @@ func (c *cluster) await(ctx context.Context, admin rpc.AdminClient, missing func
 		if what == "" {
 			return status, nil
 		}
-		if what != said && time.Now().After(speak) {
+		if what != reported && time.Now().After(nextReport) {
 			c.say("waiting for %s", what)
-			said, speak = what, time.Now().Add(quietFor)
+			reported, nextReport = what, time.Now().Add(reportAfter)
 		}
-		if !pause(ctx) {
-			return nil, ctx.Err()
+		if err := backoff.Wait(ctx, err); err != nil {
+			return nil, err
 		}
 	}
 }
@@ -128,8 +129,8 @@ func absent(status *rpc.ClusterStatus, names []string) string {
 	return strings.Join(slices.DeleteFunc(names, func(name string) bool { return present[name] }), ", ")
 }
 
-// publish lets every user find root's default cluster, whose own client file is
-// in root's home. It returns the client file that the most users can read.
+// publish copies the client file of root's default cluster out of root's home, so that
+// every user can find it. It returns the copy's path or, without a copy, the original's.
 func (c *cluster) publish() string {
 	standard, err := config.DataFolder()
 	if err == nil {

@@ -1,9 +1,11 @@
 // Package up runs a whole cluster on one machine, each node a child process, and
 // mounts it.
 //
-// Whatever can be refused is refused before anything is written. The mount always
-// stops before the nodes, so that it can commit, even when this process is
-// killed. A child that dies is reported and left dead.
+// Invariants:
+//
+//   - The options and the data folder are checked before anything is written.
+//   - The mount stops before the nodes, so that it can commit, even when this process is killed.
+//   - A child that dies is reported, and is not restarted.
 package up
 
 import (
@@ -38,13 +40,13 @@ type Options struct {
 	Namenodes, Datanodes, Racks int
 	Settings                    settings.Values
 
-	// Log takes the children's logs, and a line for each thing worth telling.
+	// Log takes the children's logs, and this package's own messages.
 	// Several goroutines write to it.
 	Log io.Writer
 	// Ready is called once the cluster is mounted.
 	Ready func(Summary)
-	// Hurry, once it ends, has children killed instead of waited for.
-	Hurry context.Context
+	// When Kill ends, children that are stopping are killed at once.
+	Kill context.Context
 }
 
 // Summary says where a running cluster is.
@@ -95,7 +97,7 @@ func Run(ctx context.Context, options Options) error {
 	return nil
 }
 
-// prepare completes the options, and makes every refusal that needs no running node.
+// prepare completes the options, and makes every check that needs no running node.
 func prepare(ctx context.Context, options *Options) (f *folder, err error) {
 	if err := options.checkCounts(); err != nil {
 		return nil, err
@@ -126,7 +128,7 @@ func prepare(ctx context.Context, options *Options) (f *folder, err error) {
 	if options.Mountpoint, err = filepath.Abs(options.Mountpoint); err != nil {
 		return nil, err
 	}
-	if err := checkApart(options.Mountpoint, f); err != nil {
+	if err := checkMountpoint(options.Mountpoint, f); err != nil {
 		return nil, err
 	}
 	return f, mount.Check(options.Mountpoint)
@@ -145,9 +147,9 @@ func (o *Options) checkCounts() error {
 		check("racks", o.Racks, maxDatanodes))
 }
 
-// checkApart refuses a mount that would hide the cluster's own files from it.
-func checkApart(mountpoint string, f *folder) error {
-	if resolved, err := config.RealPath(mountpoint); err == nil { // a dead mount cannot be looked at
+// checkMountpoint refuses a mount that would hide the cluster's own files from it.
+func checkMountpoint(mountpoint string, f *folder) error {
+	if resolved, err := config.RealPath(mountpoint); err == nil { // it fails on a dead mount
 		mountpoint = resolved
 	}
 	inside := func(path, dir string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/") }

@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dfs/client"
+	"dfs/internal/retry"
 	"dfs/rpc"
 )
 
@@ -32,17 +33,16 @@ func (a *app) adminCommand() *cobra.Command {
 		})
 }
 
-// follow shows progress until `left` says that nothing is. It waits through a
-// restart of the namenode.
-func follow(ctx context.Context, dfs *client.Client, what string, left func(*rpc.ClusterStatus) (amount uint64, done bool, err error)) error {
+// showProgress polls the cluster's status, and shows a progress bar until `left` says done.
+// It keeps waiting while the namenode restarts.
+func showProgress(ctx context.Context, dfs *client.Client, what string, left func(*rpc.ClusterStatus) (amount uint64, done bool, err error)) error {
 	bar := newProgress(what, 1)
 	defer func() { _ = bar.Finish() }()
 	for {
 		status, err := dfs.Admin().Status(ctx, &rpc.Empty{})
 		if err == nil {
-			var amount uint64
-			var done bool
-			if amount, done, err = left(status); done || err != nil {
+			amount, done, err := left(status)
+			if done || err != nil {
 				return err
 			}
 			bar.ChangeMax64(max(bar.GetMax64(), int64(amount)+1))
@@ -50,10 +50,8 @@ func follow(ctx context.Context, dfs *client.Client, what string, left func(*rpc
 		} else if ctx.Err() == nil && rpc.CodeOf(err) != rpc.Code_UNAVAILABLE {
 			return err
 		}
-		select {
-		case <-ctx.Done():
+		if retry.Sleep(ctx, 200*time.Millisecond) != nil {
 			return errors.New("stopped waiting; the cluster goes on with the work")
-		case <-time.After(200 * time.Millisecond):
 		}
 	}
 }

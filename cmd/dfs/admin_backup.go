@@ -113,7 +113,7 @@ still take the cluster back.`,
 			return nil
 		},
 	}
-	foundingFlags(command, &options, &adminDir)
+	firstNamenodeFlags(command, &options, &adminDir)
 	return command
 }
 

@@ -23,7 +23,7 @@ more than 10 points from the mean, at the pace of the repair_bandwidth setting.`
 		Args:    takes(0, 0),
 		RunE: a.connected(func(ctx context.Context, dfs *client.Client, _ []string) error {
 			var last *rpc.ClusterStatus
-			err := follow(ctx, dfs, "balancing", func(status *rpc.ClusterStatus) (uint64, bool, error) {
+			err := showProgress(ctx, dfs, "balancing", func(status *rpc.ClusterStatus) (uint64, bool, error) {
 				last = status
 				left := status.Health.GetUnbalancedBytes()
 				return left, left == 0 || !wait, nil

@@ -30,7 +30,7 @@ func (a *app) decommissionCommand() *cobra.Command {
 	return command
 }
 
-// dutyCommand gives a datanode a duty, at whose goal state it may be switched off.
+// dutyCommand returns a command that sets a datanode's duty. The node may be switched off once its state is goal.
 func (a *app) dutyCommand(duty rpc.Duty, goal, undoFlag string, length *durationFlag) *cobra.Command {
 	var undo, wait bool
 	command := &cobra.Command{Args: takes(1, 1)}
@@ -55,7 +55,7 @@ func (a *app) dutyCommand(duty rpc.Duty, goal, undoFlag string, length *duration
 }
 
 func awaitDuty(ctx context.Context, dfs *client.Client, name, goal string, wait bool) error {
-	return follow(ctx, dfs, "copying the blocks of "+name, func(status *rpc.ClusterStatus) (uint64, bool, error) {
+	return showProgress(ctx, dfs, "copying the blocks of "+name, func(status *rpc.ClusterStatus) (uint64, bool, error) {
 		for _, node := range status.Datanodes {
 			switch {
 			case node.Node.GetName() != name:

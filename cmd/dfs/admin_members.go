@@ -29,7 +29,7 @@ func (a *app) certificatesCommand() *cobra.Command {
 			})
 			rows := newTable("ID", "ROLE", "NAME", "ISSUED", "")
 			for _, credential := range slices.Concat(list.Credentials, list.Tokens) {
-				if credential.Role == "" { // a restore has lost all but its revocation
+				if credential.Role == "" { // after a restore, only the revocation of this credential is known
 					rows.row(credential.Id, "-", "-", "-", describeTerms(credential))
 					continue
 				}

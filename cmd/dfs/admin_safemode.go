@@ -48,7 +48,7 @@ func showSafeMode(ctx context.Context, dfs *client.Client, _ []string) error {
 }
 
 func awaitSafeMode(ctx context.Context, dfs *client.Client, _ []string) error {
-	err := follow(ctx, dfs, "in safe mode", func(status *rpc.ClusterStatus) (uint64, bool, error) {
+	err := showProgress(ctx, dfs, "in safe mode", func(status *rpc.ClusterStatus) (uint64, bool, error) {
 		return status.Health.GetMissing(), status.SafeMode == rpc.SafeMode_SAFE_MODE_OFF, nil
 	})
 	if err != nil {

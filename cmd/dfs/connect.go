@@ -23,8 +23,8 @@ func (a *app) connected(run runner) func(*cobra.Command, []string) error {
 	}
 }
 
-// onPath is connected for a command whose first argument, if it has one, is a
-// PATH. The runner gets that as a path of the cluster to which it belongs.
+// onPath is like connected, for a command whose optional first argument is a PATH. It
+// connects to the cluster that holds that path, and gives the runner the path within it.
 func (a *app) onPath(run runner) func(*cobra.Command, []string) error {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) == 0 {

@@ -55,8 +55,8 @@ func (a *app) runDatanode(command *cobra.Command, node server) error {
 	reloads := make(chan dn.Reload)
 	reloader.Go(func() { reloadOn(ctx, hangups, moves, node, first, reloads) })
 
-	// The web server's client also renews the node's certificate, hears of revoked
-	// ones, and says where the namenodes are.
+	// The web server's client also renews the node's certificate, learns of revoked
+	// certificates, and reports where the namenodes are.
 	return node.withWeb(ctx, keys, onNamenodes, func(ctx context.Context, url string) error {
 		defer stop()
 		return dn.Run(ctx, dn.Config{

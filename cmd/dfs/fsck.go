@@ -14,7 +14,7 @@ import (
 	"dfs/rpc"
 )
 
-// fsckFailed is the exit status of a check that was not made. Those below it are the verdicts.
+// fsckFailed is the exit status if the check could not be made. The statuses below it are the values of rpc.FileHealth_Verdict.
 const fsckFailed = 3
 
 var verdicts = map[rpc.FileHealth_Verdict]string{
@@ -67,7 +67,8 @@ func fsck(ctx context.Context, dfs *client.Client, name string, flags fsckFlags)
 	stop := spin("checking")
 	summary.Checked, err = dfs.Fsck(ctx, name, flags.files || flags.blocks, func(file *rpc.FileHealth) error {
 		stop()
-		switch worst = max(worst, file.Verdict); file.Verdict {
+		worst = max(worst, file.Verdict)
+		switch file.Verdict {
 		case rpc.FileHealth_AT_RISK:
 			summary.AtRisk++
 		case rpc.FileHealth_UNREADABLE:
@@ -83,7 +84,8 @@ func fsck(ctx context.Context, dfs *client.Client, name string, flags fsckFlags)
 	if err != nil {
 		return err
 	}
-	if summary.Verdict = verdicts[worst]; flags.json {
+	summary.Verdict = verdicts[worst]
+	if flags.json {
 		err = list.end(summary)
 	} else {
 		summary.print()

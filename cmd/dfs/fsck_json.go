@@ -50,7 +50,7 @@ func describeBlock(part *rpc.ExtentHealth) fsckBlock {
 	return block
 }
 
-// fsckList prints one JSON object a file at a time, as there may be millions.
+// fsckList prints its JSON object one file at a time, because there may be millions of files.
 type fsckList struct{ begun bool }
 
 func (l *fsckList) add(health *rpc.FileHealth) error {
@@ -63,7 +63,7 @@ func (l *fsckList) add(health *rpc.FileHealth) error {
 	}
 	text, err := json.Marshal(file)
 	if err == nil {
-		_, err = fmt.Printf("%s\n  %s", l.lead(","), text)
+		_, err = fmt.Printf("%s\n  %s", l.prefix(","), text)
 	}
 	return err
 }
@@ -71,13 +71,13 @@ func (l *fsckList) add(health *rpc.FileHealth) error {
 func (l *fsckList) end(summary fsckSummary) error {
 	text, err := json.Marshal(summary)
 	if err == nil {
-		_, err = fmt.Printf("%s\n],%s\n", l.lead(""), text[len("{"):])
+		_, err = fmt.Printf("%s\n],%s\n", l.prefix(""), text[len("{"):])
 	}
 	return err
 }
 
-// lead opens the object, or if that is done returns the separator.
-func (l *fsckList) lead(separator string) string {
+// prefix returns the start of the JSON object at its first call, and the separator after that.
+func (l *fsckList) prefix(separator string) string {
 	if l.begun {
 		return separator
 	}

@@ -32,12 +32,12 @@ through dfs invite and dfs join.`,
 			return nil
 		},
 	}
-	foundingFlags(command, &options, &adminDir)
+	firstNamenodeFlags(command, &options, &adminDir)
 	return command
 }
 
-// foundingFlags are those of the commands that set up a lone namenode and an admin.
-func foundingFlags(command *cobra.Command, options *setup.Options, adminDir *string) {
+// firstNamenodeFlags are those of the commands that set up a lone namenode and an admin.
+func firstNamenodeFlags(command *cobra.Command, options *setup.Options, adminDir *string) {
 	memberFlags(command, options)
 	command.Flags().StringVar(adminDir, "admin-dir", "", "the `folder` for the admin's certificate (default /etc/dfs/admin for root)")
 }

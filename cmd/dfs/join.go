@@ -71,7 +71,7 @@ func readInvitation(token string) (*rpc.Invitation, error) {
 	}
 	if term.IsTerminal(int(os.Stdin.Fd())) {
 		fmt.Fprint(os.Stderr, "Paste the token: ")
-		_, _ = fmt.Scanln(&token) // what is no token is refused below
+		_, _ = fmt.Scanln(&token) // after an error the token is empty, and parsing refuses it
 		return pki.ParseInvitation(token)
 	}
 	text, err := io.ReadAll(io.LimitReader(os.Stdin, 64<<10))
@@ -81,7 +81,7 @@ func readInvitation(token string) (*rpc.Invitation, error) {
 	return pki.ParseInvitation(string(text))
 }
 
-// roleName tells a checkpoint node from other namenodes.
+// roleName returns a credential's role. For a namenode that never votes it returns checkpointRole.
 func roleName(credential *rpc.Credential) string {
 	if credential.CheckpointNode {
 		return checkpointRole

@@ -23,12 +23,12 @@ import (
 type app struct {
 	clusterFile string // --cluster
 	parent      *child.Parent
-	// hurry ends at the second signal to stop; a command's context ends at the first.
-	hurry context.Context
-	log   *logqueue.Writer // nil unless the command is a server
+	// kill ends at the second SIGINT or SIGTERM. A command's context ends at the first.
+	kill context.Context
+	log  *logqueue.Writer // nil unless the command is a server
 }
 
-// exitError gives the exit status for an error. Without one it prints nothing.
+// exitError gives the exit status for an error. If the error is nil, nothing is printed.
 type exitError struct {
 	status int
 	error
@@ -41,8 +41,8 @@ func main() { os.Exit(run()) }
 func run() int {
 	eager.Enable()
 	ctx, parent := child.FindParent(context.Background())
-	ctx, hurry := onSignals(ctx)
-	a := &app{parent: parent, hurry: hurry}
+	ctx, kill := onSignals(ctx)
+	a := &app{parent: parent, kill: kill}
 
 	root := a.rootCommand()
 	if name := filepath.Base(os.Args[0]); name == "mount.dfs" || name == "mount.fuse.dfs" {
@@ -129,14 +129,14 @@ func usageError(command *cobra.Command, err error) error {
 	return fmt.Errorf("%w: see %s --help", err, command.CommandPath())
 }
 
-// takes accepts from least to most arguments.
+// takes accepts from least to most arguments, none of them empty.
 func takes(least, most int) cobra.PositionalArgs {
 	return func(command *cobra.Command, args []string) error {
 		if len(args) < least || len(args) > most {
 			return fmt.Errorf("usage: %s", strings.TrimSuffix(command.UseLine(), " [flags]"))
 		}
 		for _, arg := range args {
-			if arg == "" { // an unset shell variable must not mean the root, or here
+			if arg == "" { // an unset shell variable must not mean the root or the current directory
 				return usageError(command, errors.New("an argument is empty"))
 			}
 		}

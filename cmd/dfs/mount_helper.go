@@ -60,7 +60,7 @@ func mountArguments(source, mountPoint string, options []string) ([]string, erro
 	}
 	args, clusterFile := []string{"mount", mountPoint, "--syslog"}, source
 	if source == "dfs" || source == "none" {
-		// mount -a knows by the source that it has been here before.
+		// mount -a compares the source with that in fstab, to skip what is mounted already.
 		args, clusterFile = append(args, "--source", source), ""
 	}
 	var others []string

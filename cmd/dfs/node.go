@@ -32,7 +32,7 @@ func (a *app) asNode(role rpc.Role, run func(*cobra.Command, server) error) func
 		if a.clusterFile != "" {
 			return fmt.Errorf("a node takes no --cluster: set cluster_file in its %s", config.NodeName)
 		}
-		outlive(syscall.SIGHUP) // systemd would not restart a node that it ended
+		ignoreSignal(syscall.SIGHUP) // systemd does not restart a process that SIGHUP ended
 		node, err := config.LoadNode(args[0], role)
 		if err != nil {
 			return err
@@ -58,7 +58,7 @@ func (a *app) asNode(role rpc.Role, run func(*cobra.Command, server) error) func
 	}
 }
 
-// nodeLog is standard error, with only the errors once the whole cluster is stopping.
+// nodeLog writes to standard error. While the whole cluster is stopping, it drops all lines but errors.
 type nodeLog struct{ parent *child.Parent }
 
 func (l nodeLog) Write(line []byte) (int, error) {
@@ -68,7 +68,8 @@ func (l nodeLog) Write(line []byte) (int, error) {
 	return os.Stderr.Write(line)
 }
 
-// ready tells the parent that a server serves or, if there is none, the log and systemd.
+// ready returns a function that reports that the server is serving. It tells the
+// parent process or, without one, the log and systemd.
 func (a *app) ready(logger *slog.Logger) func() {
 	return func() {
 		if a.parent.Ready() {

@@ -18,7 +18,7 @@ import (
 	"dfs/internal/printable"
 )
 
-// say prints a line, whatever the arguments hold.
+// say prints one line. It escapes the control characters in the arguments.
 func say(format string, args ...any) { fmt.Println(printable.Text(fmt.Sprintf(format, args...))) }
 
 // table prints rows in columns. A long one is printed a page at a time.
@@ -42,8 +42,9 @@ func (t *table) row(cells ...string) {
 		cells[i] = printable.Text(cell)
 	}
 	fmt.Fprintln(t, strings.TrimRight(strings.Join(cells, "\t"), "\t"))
-	if t.rows++; t.rows%tablePage == 0 {
-		_ = t.Flush() // the last Flush fails too
+	t.rows++
+	if t.rows%tablePage == 0 {
+		_ = t.Flush() // the caller's final Flush reports the error
 	}
 }
 
@@ -67,7 +68,7 @@ func localTime(nanoseconds int64) string { return time.Unix(0, nanoseconds).Form
 
 // serverLog returns the log of a process that runs until it is stopped.
 func (a *app) serverLog(to io.Writer, name string) *slog.Logger {
-	outliveTerminal()
+	ignoreBrokenPipe()
 	var level slog.Level
 	if text := os.Getenv("DFS_LOG"); text != "" && level.UnmarshalText([]byte(text)) != nil {
 		fmt.Fprintf(os.Stderr, "dfs: $DFS_LOG is %q, which is not debug, info, warn or error: using info\n", text)
@@ -78,7 +79,7 @@ func (a *app) serverLog(to io.Writer, name string) *slog.Logger {
 	return logger
 }
 
-// spin shows a terminal that work of unknown length goes on. Call stop before printing.
+// spin shows a spinner on a terminal, for work of unknown length. Call stop before printing.
 func spin(what string) (stop func()) {
 	bar := newProgress(what, -1)
 	return sync.OnceFunc(func() { _ = bar.Finish() })

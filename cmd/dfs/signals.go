@@ -8,35 +8,36 @@ import (
 	"time"
 )
 
-// echo is how soon a signal counts as a copy of the one before: timeout(1) and
-// sudo signal both a process and its group.
-const echo = time.Second
+// A signal within duplicateWindow of the one before counts as the same request.
+// timeout(1) and sudo signal both a process and its group, so their signal arrives twice.
+const duplicateWindow = time.Second
 
 // onSignals returns contexts that end at the first and at the second request to
 // stop. The third ends the process.
 func onSignals(ctx context.Context) (first, second context.Context) {
 	first, stop := context.WithCancel(ctx)
-	second, hurry := context.WithCancel(context.Background())
+	second, kill := context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 2)
 	signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM)
 	go func() {
 		var last time.Time
-		for _, obey := range []func(){stop, hurry, func() { os.Exit(1) }} {
-			for <-signals; time.Since(last) < echo; {
+		for _, act := range []func(){stop, kill, func() { os.Exit(1) }} {
+			<-signals
+			for time.Since(last) < duplicateWindow {
 				<-signals
 			}
 			last = time.Now()
-			obey()
+			act()
 		}
 	}()
 	return first, second
 }
 
-// outlive keeps a signal from ending this process. Unlike signal.Ignore, it does not pass to children.
-func outlive(which os.Signal) { signal.Notify(make(chan os.Signal, 1), which) }
+// ignoreSignal keeps a signal from ending this process. Unlike signal.Ignore, it is not inherited by children.
+func ignoreSignal(which os.Signal) { signal.Notify(make(chan os.Signal, 1), which) }
 
-// outliveTerminal keeps a server going when whatever read its log is gone.
-func outliveTerminal() { outlive(syscall.SIGPIPE) }
+// ignoreBrokenPipe keeps a server going when the reader of its log has exited.
+func ignoreBrokenPipe() { ignoreSignal(syscall.SIGPIPE) }
 
 // untilHangup also ends a context when the terminal closes, unless nohup forbids it.
 func untilHangup(ctx context.Context) (context.Context, context.CancelFunc) {

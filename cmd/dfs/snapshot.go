@@ -108,7 +108,8 @@ make every change. If it is interrupted, run it again.`,
 		RunE: a.onPath(func(ctx context.Context, dfs *client.Client, args []string) error {
 			stop := spin("restoring")
 			done, err := dfs.RestoreSnapshotWith(ctx, args[0], args[1], options)
-			if stop(); err == nil {
+			stop()
+			if err == nil {
 				say("%v", done)
 			}
 			return err

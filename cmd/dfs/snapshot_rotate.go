@@ -45,11 +45,11 @@ While a clock is wrong, it takes snapshots, deletes none, and fails.`,
 	return command
 }
 
-// Rotation counts snapshots, in the order of taking, so no time makes one expire. But a
-// clock that jumps would add a snapshot, which would push out the oldest. So one that is
-// taken while a clock is in doubt gets doubtSuffix after its name, and does not count.
+// Rotation keeps a number of snapshots, in the order in which they were taken. Their age does
+// not matter. But a clock that jumps adds a snapshot, which would push out the oldest. So a
+// snapshot that is taken while a clock seems wrong gets wrongClockSuffix, and is not counted.
 const (
-	doubtSuffix = "-wrong-clock"
+	wrongClockSuffix = "-wrong-clock"
 	// maxClockDifference is how far this machine's clock may be from the namenode's.
 	maxClockDifference = 10 * time.Minute
 )
@@ -77,25 +77,25 @@ func (s series) rotate(ctx context.Context, dfs *client.Client, dir string) erro
 	}
 	switch taken := time.Unix(0, named[at].Time); {
 	case created && (began.Sub(taken) > maxClockDifference || taken.Sub(ended) > maxClockDifference):
-		doubt := fmt.Errorf("this machine's clock says %s and the namenode's %s, so no snapshot was deleted: set the wrong one",
+		wrongClock := fmt.Errorf("this machine's clock says %s and the namenode's %s, so no snapshot was deleted: set the wrong one",
 			began.UTC().Format(time.DateTime), taken.UTC().Format(time.DateTime))
-		return errors.Join(setAside(ctx, dfs, dir, name), doubt)
+		return errors.Join(markWrongClock(ctx, dfs, dir, name), wrongClock)
 	case created:
 		say("Created %s.", printable.Name(client.SnapshotPath(dir, name)))
 	case at < len(named)-1:
-		doubt := fmt.Errorf("%s was taken before %s, so no snapshot was deleted: this machine's clock is wrong, or has been", name, named[at+1].Name)
-		return errors.Join(takeInDoubt(ctx, dfs, dir, name), doubt)
+		wrongClock := fmt.Errorf("%s was taken before %s, so no snapshot was deleted: this machine's clock is wrong, or has been", name, named[at+1].Name)
+		return errors.Join(takeWithWrongClock(ctx, dfs, dir, name), wrongClock)
 	}
-	counted := s.inStep(named)
+	counted := s.withoutJumps(named)
 	if len(counted) < s.keep {
 		return nil
 	}
 	return s.deleteBefore(ctx, dfs, dir, all, counted[len(counted)-s.keep])
 }
 
-// inStep leaves out the snapshots whose times suggest a jump: those out of order, and the
-// newest if it follows a gap. This guards a machine whose one clock is also the namenode's.
-func (s series) inStep(snapshots []*rpc.Snapshot) (counted []*rpc.Snapshot) {
+// withoutJumps leaves out the snapshots whose times suggest a jump: those out of order, and the
+// newest if it follows a gap. This matters on the namenode's own machine, where comparing clocks finds nothing.
+func (s series) withoutJumps(snapshots []*rpc.Snapshot) (counted []*rpc.Snapshot) {
 	newest := snapshots[len(snapshots)-1]
 	for i, snapshot := range snapshots {
 		step := time.Duration(snapshot.Time - snapshots[max(i-1, 0)].Time)
@@ -112,11 +112,11 @@ func (s series) has(name string) bool {
 	return err == nil
 }
 
-// deleteBefore deletes those of the series, in doubt or not, that were taken before one.
+// deleteBefore deletes the snapshots of the series that are older than kept, also those with wrongClockSuffix.
 func (s series) deleteBefore(ctx context.Context, dfs *client.Client, dir string, all []*rpc.Snapshot, kept *rpc.Snapshot) error {
 	for _, snapshot := range all[:slices.Index(all, kept)] {
 		name := string(snapshot.Name)
-		if !s.has(strings.TrimSuffix(name, doubtSuffix)) {
+		if !s.has(strings.TrimSuffix(name, wrongClockSuffix)) {
 			continue
 		}
 		if err := dfs.DeleteSnapshot(ctx, dir, name); err != nil {
@@ -127,26 +127,26 @@ func (s series) deleteBefore(ctx context.Context, dfs *client.Client, dir string
 	return nil
 }
 
-// setAside marks a new snapshot as taken in doubt. One such for each name is enough.
-func setAside(ctx context.Context, dfs *client.Client, dir, name string) error {
-	err := dfs.RenameSnapshot(ctx, dir, name, name+doubtSuffix)
+// markWrongClock adds wrongClockSuffix to a new snapshot's name. If that name is taken, it deletes the new snapshot.
+func markWrongClock(ctx context.Context, dfs *client.Client, dir, name string) error {
+	err := dfs.RenameSnapshot(ctx, dir, name, name+wrongClockSuffix)
 	if rpc.CodeOf(err) == rpc.Code_EXISTS {
 		return dfs.DeleteSnapshot(ctx, dir, name)
 	}
 	if err == nil {
-		say("Created %s.", printable.Name(client.SnapshotPath(dir, name+doubtSuffix)))
+		say("Created %s.", printable.Name(client.SnapshotPath(dir, name+wrongClockSuffix)))
 	}
 	return err
 }
 
-// takeInDoubt takes a snapshot whose usual name an older one has.
-func takeInDoubt(ctx context.Context, dfs *client.Client, dir, name string) error {
-	err := dfs.CreateSnapshot(ctx, dir, name+doubtSuffix)
+// takeWithWrongClock takes a snapshot with wrongClockSuffix, unless it exists. An older snapshot has the plain name.
+func takeWithWrongClock(ctx context.Context, dfs *client.Client, dir, name string) error {
+	err := dfs.CreateSnapshot(ctx, dir, name+wrongClockSuffix)
 	if rpc.CodeOf(err) == rpc.Code_EXISTS {
 		return nil
 	}
 	if err == nil {
-		say("Created %s.", printable.Name(client.SnapshotPath(dir, name+doubtSuffix)))
+		say("Created %s.", printable.Name(client.SnapshotPath(dir, name+wrongClockSuffix)))
 	}
 	return err
 }

@@ -65,7 +65,7 @@ can do to files, until it expires or is revoked. An admin can make one for anoth
 	return command
 }
 
-// tokenTerms returns nil for the caller's own.
+// tokenTerms returns the user that the flags describe, or nil for a token of the caller.
 func (f tokenFlags) tokenTerms(command *cobra.Command) (*rpc.Credential, error) {
 	given := command.Flags().Changed
 	if info, err := os.Stat(f.hadoopFile); given("hadoop") && (f.hadoopFile == "" || err == nil && !info.Mode().IsRegular()) {
@@ -99,7 +99,7 @@ func (f tokenFlags) issue(ctx context.Context, dfs *client.Client, terms *rpc.Cr
 		return nil
 	}
 	if err := f.writeForHadoop(ctx, dfs, token); err != nil {
-		_, _ = dfs.Trust().RevokeToken(ctx, token) // nobody has it, and it expires anyway
+		_, _ = dfs.Trust().RevokeToken(ctx, token) // if this fails, nobody has the token anyway
 		return err
 	}
 	return nil
@@ -143,7 +143,7 @@ func hadoopServices(ctx context.Context, addresses []string) (services []hadoopt
 			add("ha-webhdfs:"+address, "ha-swebhdfs:"+address)
 			continue
 		}
-		names, _ := net.DefaultResolver.LookupHost(ctx, host) // the jobs' machines may know it even so
+		names, _ := net.DefaultResolver.LookupHost(ctx, host) // after an error the plain name is still listed, as the jobs' machines may resolve it
 		for _, name := range append(names, strings.ToLower(host)) {
 			add(name+":"+port, name+":"+port)
 		}

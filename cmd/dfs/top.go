@@ -15,6 +15,7 @@ import (
 	"dfs/client"
 	"dfs/internal/health"
 	"dfs/internal/printable"
+	"dfs/internal/retry"
 	"dfs/rpc"
 )
 
@@ -31,10 +32,11 @@ has moved to or from datanodes, without replicas. It needs the admin role.`,
 		Example: "  dfs top\n  dfs top --interval 10s --count 1 > busy.txt",
 		Args:    takes(0, 0),
 		RunE: a.connected(func(ctx context.Context, dfs *client.Client, _ []string) error {
-			if err := top(ctx, dfs.Admin(), interval.Duration, count); ctx.Err() == nil {
-				return err
+			err := top(ctx, dfs.Admin(), interval.Duration, count)
+			if ctx.Err() != nil {
+				return nil // Ctrl-C is the normal way to stop
 			}
-			return nil // Ctrl-C is the usual way out
+			return err
 		}),
 	}
 	command.Flags().Var(&interval, "interval", "the time between two reports")
@@ -45,17 +47,15 @@ has moved to or from datanodes, without replicas. It needs the admin role.`,
 func top(ctx context.Context, admin rpc.AdminClient, interval time.Duration, count uint) error {
 	before, err := admin.Activity(ctx, &rpc.ActivityRequest{Clients: true})
 	for shown := uint(0); err == nil && (count == 0 || shown < count); shown++ {
-		select {
-		case <-time.After(interval):
-		case <-ctx.Done():
-			return ctx.Err()
+		if err := retry.Sleep(ctx, interval); err != nil {
+			return err
 		}
 		before, err = printTop(ctx, admin, before, shown == 0)
 	}
 	return err
 }
 
-// printTop prints what has happened since an earlier look, and returns its own.
+// printTop prints what has happened since an earlier sample, and returns the new sample.
 func printTop(ctx context.Context, admin rpc.AdminClient, before *rpc.ClusterActivity, first bool) (*rpc.ClusterActivity, error) {
 	status, err := admin.Status(ctx, &rpc.Empty{})
 	if err != nil {
@@ -93,15 +93,16 @@ func printTop(ctx context.Context, admin rpc.AdminClient, before *rpc.ClusterAct
 	return now, rows.Flush()
 }
 
-// busiest returns what each client has done between two looks. It leaves out
-// those that have never done anything, and those that went without doing more.
+// busiest returns what each client has done between two samples. It leaves out the clients
+// that have never done anything, and those that ended and did nothing since the first sample.
 func busiest(before, now *rpc.ClusterActivity) (clients []*rpc.ClientActivity) {
 	earlier := map[uint64]*rpc.Traffic{}
 	for _, one := range before.Clients {
 		earlier[one.Id] = one.Traffic
 	}
 	for _, one := range now.Clients {
-		if done := one.Traffic.Since(earlier[one.Id]); done.Effort() > 0 || !one.Gone && one.Traffic.Effort() > 0 {
+		done := one.Traffic.Since(earlier[one.Id])
+		if done.Effort() > 0 || !one.Gone && one.Traffic.Effort() > 0 {
 			clients = append(clients, &rpc.ClientActivity{Name: one.Name, User: one.User, Host: one.Host, Gone: one.Gone, Traffic: done})
 		}
 	}

@@ -71,7 +71,7 @@ func listTrash(ctx context.Context, dfs *client.Client, under string, files bool
 	return rows.Flush()
 }
 
-// eachFile visits the files of a tree, except in directories that are closed to the caller.
+// eachFile visits the files of a tree, except in directories that the caller may not read.
 func eachFile(ctx context.Context, dfs *client.Client, name string, info *client.FileInfo, visit func(name string, size uint64)) error {
 	if !info.IsDir() {
 		visit(name, info.Attr.Size)

@@ -14,7 +14,7 @@ import (
 )
 
 func (a *app) upCommand() *cobra.Command {
-	options := up.Options{Log: os.Stderr, Ready: printWelcome, Hurry: a.hurry}
+	options := up.Options{Log: os.Stderr, Ready: printWelcome, Kill: a.kill}
 	var assignments []string
 	command := &cobra.Command{
 		Use:   "up MOUNTPOINT",
@@ -39,7 +39,7 @@ that dies is left dead, so that you can try failures.`,
 				return err
 			}
 			options.Mountpoint = args[0]
-			outliveTerminal()
+			ignoreBrokenPipe()
 			ctx, stop := untilHangup(command.Context())
 			defer stop()
 			return up.Run(ctx, options)

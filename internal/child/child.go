@@ -2,8 +2,8 @@
 // that server is ready or why it never will be.
 //
 // A child reports once, on a pipe: an rpc.Error, whose code is OK if it is ready.
-// It may also have a lifeline, a pipe that nobody reads. It stops when the last
-// holder of the other end is gone, however that one died.
+// It may also have a stop pipe, which it polls and never reads. The child stops when
+// all holders of the writing end have closed it or died.
 package child
 
 import (
@@ -20,12 +20,12 @@ import (
 	"dfs/rpc"
 )
 
-// variable tells a child how many descriptors it inherits, from reportFD on.
-const variable = "DFS_PARENT_FILES"
+// filesVariable tells a child how many descriptors it inherits, from reportFD on.
+const filesVariable = "DFS_PARENT_FILES"
 
 const (
 	reportFD   = 3
-	lifelineFD = 4
+	stopPipeFD = 4
 )
 
 // StopTimeout is how long a child gets to stop by itself.
@@ -35,18 +35,18 @@ const StopTimeout = 25 * time.Second
 type Options struct {
 	Args   []string
 	Output io.Writer // nil discards
-	// Lifeline is the reading end of a pipe. A child without one outlives its parent.
-	Lifeline *os.File
-	// Hold is kept open for as long as a child with a lifeline lives.
-	Hold []*os.File
+	// StopPipe is the reading end of a pipe. A child without one outlives its parent.
+	StopPipe *os.File
+	// KeepOpen is kept open for as long as a child with a stop pipe lives.
+	KeepOpen []*os.File
 }
 
 // Process is a running child.
 type Process struct {
-	command *exec.Cmd
-	started chan struct{}
-	refusal error // set before started is closed
-	done    chan struct{}
+	command  *exec.Cmd
+	started  chan struct{}
+	startErr error // set before started is closed
+	done     chan struct{}
 }
 
 // Start starts a child. It has a session of its own, so that a Ctrl-C reaches
@@ -68,10 +68,10 @@ func Start(options Options) (*Process, error) {
 	command.Stdout, command.Stderr = options.Output, options.Output
 	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	command.ExtraFiles = []*os.File{reporter}
-	if options.Lifeline != nil {
-		command.ExtraFiles = append([]*os.File{reporter, options.Lifeline}, options.Hold...)
+	if options.StopPipe != nil {
+		command.ExtraFiles = append([]*os.File{reporter, options.StopPipe}, options.KeepOpen...)
 	}
-	command.Env = append(os.Environ(), fmt.Sprintf("%s=%d", variable, len(command.ExtraFiles)))
+	command.Env = append(os.Environ(), fmt.Sprintf("%s=%d", filesVariable, len(command.ExtraFiles)))
 	if err := command.Start(); err != nil {
 		_ = report.Close()
 		return nil, err
@@ -89,12 +89,12 @@ func (p *Process) watch(report *os.File) {
 	if ready {
 		close(p.started)
 	}
-	_ = p.command.Wait() // Outcome tells
+	_ = p.command.Wait() // Outcome reports the result
 	if !ready {
 		if outcome.Code == rpc.Code_OK {
 			outcome = rpc.Errorf(rpc.Code_IO, "it stopped while starting (%s)", p.Outcome())
 		}
-		p.refusal = outcome
+		p.startErr = outcome
 		close(p.started)
 	}
 	close(p.done)
@@ -104,7 +104,7 @@ func (p *Process) watch(report *os.File) {
 func (p *Process) Ready(ctx context.Context) error {
 	select {
 	case <-p.started:
-		return p.refusal
+		return p.startErr
 	case <-ctx.Done():
 		return ctx.Err()
 	}
@@ -132,9 +132,9 @@ func (p *Process) Stop(ctx context.Context) (clean bool) {
 	}
 }
 
-// AnnounceStop tells all the children of a lifeline, through its writing end, that
+// AnnounceStop tells all the children of a stop pipe, through its writing end, that
 // they are about to be stopped together. See Parent.Stopping.
-func AnnounceStop(lifeline *os.File) { _, _ = lifeline.Write([]byte{0}) }
+func AnnounceStop(stopPipe *os.File) { _, _ = stopPipe.Write([]byte{0}) }
 
 // Terminate asks a process to stop, even a paused one, if it is still there.
 func Terminate(process *os.Process) {

@@ -18,31 +18,30 @@ import (
 // Parent is a child's view of the process that started it. In a process that
 // Start did not start, it does nothing.
 type Parent struct {
-	hasLifeline bool
+	hasStopPipe bool
 
 	mu     sync.Mutex
-	report *os.File // nil once it has been used
+	report *os.File // guarded by mu; nil once it has been used
 }
 
-// FindParent is called once, when the program starts. The context ends when the
-// lifeline does, and StopTimeout later so does the process, which nobody is left
-// to kill.
+// FindParent is called once, when the program starts. The context ends when the stop pipe
+// closes. StopTimeout later the process exits, because no parent is left to kill it.
 func FindParent(ctx context.Context) (context.Context, *Parent) {
-	files, _ := strconv.Atoi(os.Getenv(variable))
+	files, _ := strconv.Atoi(os.Getenv(filesVariable))
 	if files <= 0 {
 		return ctx, &Parent{}
 	}
-	_ = os.Unsetenv(variable)
+	_ = os.Unsetenv(filesVariable)
 	for i := range files {
 		syscall.CloseOnExec(reportFD + i)
 	}
-	parent := &Parent{report: os.NewFile(reportFD, "report"), hasLifeline: reportFD+files > lifelineFD}
-	if !parent.hasLifeline {
+	parent := &Parent{report: os.NewFile(reportFD, "report"), hasStopPipe: reportFD+files > stopPipeFD}
+	if !parent.hasStopPipe {
 		return ctx, parent
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	go func() {
-		pollLifeline(unix.POLLHUP, -1)
+		pollStopPipe(unix.POLLHUP, -1)
 		cancel()
 		time.Sleep(StopTimeout)
 		os.Exit(1)
@@ -50,24 +49,24 @@ func FindParent(ctx context.Context) (context.Context, *Parent) {
 	return ctx, parent
 }
 
-// Stopping says that this process and its siblings are all on their way out, so
-// that the loss of one is no news.
-func (p *Parent) Stopping() bool { return p.hasLifeline && pollLifeline(unix.POLLIN, 0) }
+// Stopping says that the parent is stopping all its children. A lost connection
+// to another of them is then not worth logging.
+func (p *Parent) Stopping() bool { return p.hasStopPipe && pollStopPipe(unix.POLLIN, 0) }
 
-func pollLifeline(events int16, milliseconds int) bool {
+func pollStopPipe(events int16, milliseconds int) bool {
 	for {
-		n, err := unix.Poll([]unix.PollFd{{Fd: lifelineFD, Events: events}}, milliseconds)
+		n, err := unix.Poll([]unix.PollFd{{Fd: stopPipeFD, Events: events}}, milliseconds)
 		if !errors.Is(err, unix.EINTR) {
 			return n > 0
 		}
 	}
 }
 
-// Ready tells the parent that this process serves, and says whether one heard.
+// Ready tells the parent that this process serves, and returns false if no parent is waiting.
 func (p *Parent) Ready() bool { return p.tell(&rpc.Error{Message: "ready"}) }
 
-// Refuse tells a parent that still waits why this process cannot serve. If it
-// returns false nobody has heard, and the caller should print the error.
+// Refuse tells the parent why this process cannot serve. If no parent is waiting it
+// returns false, and the caller should print the error.
 func (p *Parent) Refuse(err error) bool {
 	return p.tell(rpc.Errorf(rpc.CodeOf(err), "%v", err))
 }

@@ -65,14 +65,14 @@ func LoadCluster(path string) (*Cluster, error) {
 	return cluster, nil
 }
 
-// FindCluster returns the client file to use when no flag names one: that of
-// $DFS_CLUSTER, else the user's, else that of the user's plain `dfs up`, else the
-// machine's, else that of root's plain `dfs up`. An admin's comes before the one beside it.
+// FindCluster returns the client file to use when no flag names one. It takes the first of:
+// $DFS_CLUSTER, the user's, that of the user's plain `dfs up`, the machine's, and that
+// of root's plain `dfs up`. In each place it prefers the file in the admin folder.
 func FindCluster() (string, error) {
 	return findCluster(func(dir string) []string { return []string{filepath.Join(dir, adminFolder), dir} })
 }
 
-// FindMountCluster is FindCluster for a mount, which is an admin only for want of anything else.
+// FindMountCluster is FindCluster for a mount. It takes an admin's file only if there is no other.
 func FindMountCluster() (string, error) {
 	if path, err := findCluster(func(dir string) []string { return []string{dir} }); err == nil {
 		return path, nil
@@ -145,8 +145,8 @@ func (c *Cluster) Endpoints() []*rpc.Endpoint {
 	return endpoints
 }
 
-// SameCluster says whether two lists of namenodes lead to one cluster. Its id
-// cannot say, as a copy of a data folder has that too.
+// SameCluster says whether two lists of namenodes lead to one cluster. Comparing
+// cluster ids is not enough, because a copy of a data folder has the same id.
 func SameCluster(these, those []*rpc.Endpoint) bool {
 	for _, a := range these {
 		for _, b := range those {

@@ -8,11 +8,13 @@ package config
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+	"reflect"
 	"strings"
 
 	"github.com/pelletier/go-toml/v2"
@@ -28,7 +30,7 @@ const Version = 1
 
 const maxFileSize = 1 << 20
 
-// document is a file's contents, which can check their own values.
+// document is a pointer to the struct that holds a file's contents.
 type document interface{ check() *badValue }
 
 // badValue names a key whose value cannot be used.
@@ -66,11 +68,10 @@ func decode(path string, data []byte, into document) error {
 	err := toml.NewDecoder(bytes.NewReader(data)).DisallowUnknownFields().Decode(into)
 	if at, ok := errors.AsType[*toml.DecodeError](err); ok {
 		line, _ := at.Position()
-		key := strings.Join(at.Key(), ".")
 		if _, unknown := errors.AsType[*toml.StrictMissingError](err); unknown {
-			return fmt.Errorf("%s:%d: unknown key %q: correct or remove it", path, line, key)
+			return fmt.Errorf("%s:%d: unknown key %q: correct or remove it", path, line, strings.Join(at.Key(), "."))
 		}
-		return fmt.Errorf("%s:%d: %s", path, line, explain(key, at))
+		return fmt.Errorf("%s:%d: %s", path, line, explain(at, data, into))
 	}
 	if err != nil {
 		return fmt.Errorf("%s: %w", path, err)
@@ -84,25 +85,44 @@ func decode(path string, data []byte, into document) error {
 	return nil
 }
 
-// explain words a TOML error for someone who has never seen our Go types.
-func explain(key string, err *toml.DecodeError) string {
+// explain rewrites an error from decoding data, so that it names no Go types.
+func explain(err *toml.DecodeError, data []byte, into document) string {
 	message := strings.TrimPrefix(err.Error(), "toml: ")
-	if strings.HasPrefix(message, "cannot decode TOML ") {
-		switch wanted := message[strings.LastIndexByte(message, ' ')+1:]; {
-		case wanted == "[]string":
-			message = `it must be a list, such as ["one", "two"]`
-		case strings.HasPrefix(wanted, "[]"):
-			message = "it must be a table that starts with [[" + key + "]]"
-		case strings.HasPrefix(wanted, "uint"):
-			message = "it must be a whole number, without quotes"
-		default:
-			message = `it must be text, "in quotes"`
-		}
-	}
-	if key == "" {
+	if len(err.Key()) == 0 {
 		return message
 	}
-	return key + ": " + message
+	if toml.Unmarshal(data, new(map[string]any)) == nil { // the syntax is right, so the value does not fit its field
+		message = cmp.Or(expectedValue(reflect.TypeOf(into), err.Key()), message)
+	}
+	return strings.Join(err.Key(), ".") + ": " + message
+}
+
+// expectedValue says what kind of value a key needs. It returns "" for a Size, whose own errors say that.
+func expectedValue(in reflect.Type, key toml.Key) string {
+	for _, name := range key {
+		if in.Kind() == reflect.Pointer || in.Kind() == reflect.Slice {
+			in = in.Elem()
+		}
+		if in.Kind() != reflect.Struct {
+			break
+		}
+		for field := range in.Fields() {
+			if tag, _, _ := strings.Cut(field.Tag.Get("toml"), ","); strings.EqualFold(tag, name) {
+				in = field.Type
+			}
+		}
+	}
+	switch {
+	case in.Kind() == reflect.String:
+		return `it must be text, "in quotes"`
+	case in.Kind() == reflect.Uint || in.Kind() == reflect.Uint32:
+		return "it must be a whole number, without quotes or a minus sign"
+	case in.Kind() != reflect.Slice:
+		return ""
+	case in.Elem().Kind() == reflect.String:
+		return `it must be a list, such as ["one", "two"]`
+	}
+	return "it must be a table that starts with [[" + strings.Join(key, ".") + "]]"
 }
 
 // line returns where the key is set, or 0.

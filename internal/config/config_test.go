@@ -92,6 +92,7 @@ func TestRefusalsNameTheKeyAndTheLine(t *testing.T) {
 		{clusterText, "a:8020", "a", `f:7: namenodes.address: "a" is not an address`},
 		{clusterText, `socket = "s"`, `address = "b:99999"`, `f:10: namenodes.address: "b:99999"`},
 		{clusterText, `socket = "s"`, ``, `f: namenodes: number 2 needs an address or a socket`},
+		{clusterText, "= 7", `= "7"`, `f:11: namenodes.owner: it must be a whole number`},
 		{clusterText, "= 7", "= -7", `f:11: namenodes.owner:`},
 		{clusterText, `"c1"`, `c1`, `f:2:`},
 		{clusterText, `keys =`, `rack =`, `f:4:`},

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -8,6 +9,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"dfs/internal/retry"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,8 +20,11 @@ import (
 // itself, which no crash can leave behind.
 const PidName = "pid"
 
-// A process that was just killed keeps its locks until the kernel has torn it down.
-const lockPatience = time.Second
+// LockFolder retries, because a process that was just killed keeps its locks until it has exited.
+const (
+	lockTimeout = time.Second
+	lockPause   = 10 * time.Millisecond
+)
 
 // InUseError says that another process runs from a folder.
 type InUseError struct {
@@ -33,22 +39,23 @@ func (e *InUseError) Error() string {
 	return fmt.Sprintf("%s is in use by another dfs process (pid %d): stop that one first, or use another folder", e.Dir, e.Pid)
 }
 
-// Lock is the sole use of a folder.
+// Lock is an exclusive lock on a folder.
 type Lock struct {
 	// Folder holds the flock. A child that inherits it keeps the folder locked.
 	Folder *os.File
 }
 
-// LockFolder takes a folder and writes its pid file, or fails with an
+// LockFolder locks a folder and writes its pid file, or fails with an
 // InUseError and changes nothing.
 func LockFolder(dir string) (*Lock, error) {
 	folder, err := os.Open(dir)
 	if err != nil {
 		return nil, err
 	}
-	for deadline := time.Now().Add(lockPatience); ; time.Sleep(10 * time.Millisecond) {
+	backoff := retry.Backoff{First: lockPause, Longest: lockPause, Limit: lockTimeout}
+	for {
 		err = unix.Flock(int(folder.Fd()), unix.LOCK_EX|unix.LOCK_NB)
-		if !errors.Is(err, unix.EWOULDBLOCK) || time.Now().After(deadline) {
+		if !errors.Is(err, unix.EWOULDBLOCK) || backoff.Wait(context.Background(), err) != nil {
 			break
 		}
 	}
@@ -67,8 +74,8 @@ func LockFolder(dir string) (*Lock, error) {
 	return &Lock{Folder: folder}, nil
 }
 
-// writePid never lets a reader see half a number. It does without the file on a
-// full disk, where a node must still start so that space can be freed.
+// writePid replaces the pid file atomically. On a full disk it leaves no file, and
+// succeeds: a node must still start there, so that space can be freed.
 func writePid(dir string) error {
 	path := filepath.Join(dir, PidName)
 	file, err := os.OpenFile(path+".new", os.O_WRONLY|os.O_CREATE|os.O_TRUNC|unix.O_NOFOLLOW, 0o644)
@@ -87,9 +94,9 @@ func writePid(dir string) error {
 	return os.Rename(path+".new", path)
 }
 
-// Release removes the pid file and gives the folder up.
+// Release removes the pid file and unlocks the folder.
 func (l *Lock) Release() {
-	_ = os.Remove(filepath.Join(l.Folder.Name(), PidName)) // one that stays does no harm
+	_ = os.Remove(filepath.Join(l.Folder.Name(), PidName)) // a stale pid file does no harm
 	_ = l.Folder.Close()
 }
 

@@ -81,9 +81,8 @@ func (n *Node) DiskFolders() []string {
 	return folders
 }
 
-// Socket names the abstract socket of the node in a folder, given by its
-// RealPath. So clusters run side by side, even copies of each other, and no path
-// is too long.
+// Socket names the abstract socket of the node in a folder. The name is a hash of the
+// folder's RealPath. So copies of a cluster can run side by side, and no path is too long.
 func Socket(dir string) string {
 	sum := sha256.Sum256([]byte(dir))
 	return fmt.Sprintf("%x", sum[:12])
@@ -104,7 +103,7 @@ func RealPath(path string) (string, error) {
 	return filepath.Join(parent, filepath.Base(path)), err
 }
 
-// Check says what Save would refuse.
+// Check returns an error for the first value that Save would refuse.
 func (n *Node) Check() error {
 	if bad := n.check(); bad != nil {
 		return bad

@@ -57,8 +57,8 @@ func adviseDir(err error) error {
 // Owner is the user who runs a node.
 type Owner struct{ UID, GID int }
 
-// OwnerFor returns who should run the node in a folder: its owner. If that is root,
-// or there is no folder yet, it is the caller or, for a service, the user "dfs".
+// OwnerFor returns who should run the node in a folder. That is the folder's owner, unless it
+// is root or there is no folder. Then it is the user "dfs" for a service, or else the caller.
 func OwnerFor(dir string, service bool) (Owner, error) {
 	owner := Owner{os.Geteuid(), os.Getegid()}
 	if owner.UID != 0 {
@@ -88,8 +88,8 @@ func (o Owner) Give(path string) error {
 	return os.Lchown(path, o.UID, o.GID)
 }
 
-// BecomeOwner has root go on as the owner of a node's folder. Files of root's own
-// there would keep the node from starting as a service again.
+// BecomeOwner changes a process of root to the user who owns a node's folder. If root
+// made files there, the node could not start as a service again.
 func BecomeOwner(dir string) error {
 	owner, err := OwnerFor(dir, false)
 	if err != nil || owner.UID == os.Geteuid() {

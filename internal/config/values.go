@@ -12,7 +12,7 @@ import (
 	"dfs/internal/settings"
 )
 
-// Lengths are checked apart: a counted repetition would cost every command milliseconds to compile.
+// These patterns do not check lengths. A counted repetition takes milliseconds to compile, in every command.
 var (
 	namePattern   = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]*$`)
 	rackPattern   = regexp.MustCompile(`^(/[\pL\pN][\pL\pN._-]*)*$`)

@@ -103,7 +103,7 @@ func (b *Block) filled(shard uint32) uint64 {
 // write gets the bytes at one offset of every shard, shard 1 first, and must not
 // keep or change them.
 func (b *Block) Encode(ctx context.Context, fetch Fetch, write func(offset uint64, shards [][]byte) error) ([]uint32, error) {
-	buffers := borrow(b.shards)
+	buffers := getWindows(b.shards)
 	defer buffers.release()
 	sums := make([]uint32, b.shards)
 	for offset := uint64(0); offset < b.shardLength; offset += Window {
@@ -114,7 +114,8 @@ func (b *Block) Encode(ctx context.Context, fetch Fetch, write func(offset uint6
 		for i, shard := range shards[:b.data] {
 			start := uint64(i)*b.shardLength + offset
 			n := min(uint64(len(shard)), b.length-min(start, b.length))
-			if clear(shard[n:]); n == 0 {
+			clear(shard[n:])
+			if n == 0 {
 				continue
 			}
 			if err := fetch(ctx, 0, start, shard[:n]); err != nil {
@@ -139,7 +140,7 @@ type windows []*[Window]byte
 
 var pool = sync.Pool{New: func() any { return new([Window]byte) }}
 
-func borrow(shards int) windows {
+func getWindows(shards int) windows {
 	w := make(windows, shards)
 	for i := range w {
 		w[i] = pool.Get().(*[Window]byte)

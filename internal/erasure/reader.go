@@ -13,11 +13,11 @@ import (
 )
 
 // Reader reads a coded block. It is safe for concurrent use. While it decodes, it
-// holds a Window of each shard for each one that it lacks.
+// holds a Window of every shard, once for each shard that it decodes.
 type Reader struct {
 	block *Block
 	fetch Fetch
-	// failed marks, by index, the shards whose latest fetch failed. They are a last resort.
+	// failed marks, by index, the shards whose latest fetch failed. They are tried last.
 	failed []atomic.Bool
 }
 
@@ -57,7 +57,7 @@ func (r *Reader) readShard(ctx context.Context, shard uint32, offset uint64, buf
 	if !r.failed[shard-1].Load() && r.get(ctx, shard, offset, buffer) == nil {
 		return nil
 	}
-	buffers := borrow(r.block.shards)
+	buffers := getWindows(r.block.shards)
 	defer buffers.release()
 	for window := range slices.Chunk(buffer, Window) {
 		shards := buffers.slices(len(window))
@@ -70,7 +70,7 @@ func (r *Reader) readShard(ctx context.Context, shard uint32, offset uint64, buf
 	return nil
 }
 
-// get is fetch, but it knows padding without asking, and remembers failures.
+// get calls fetch, except for padding, which it fills with zeros. It records whether the shard failed.
 func (r *Reader) get(ctx context.Context, shard uint32, offset uint64, buffer []byte) error {
 	if len(buffer) == 0 || offset >= r.block.filled(shard) {
 		clear(buffer)
@@ -104,7 +104,7 @@ func (r *Reader) decode(ctx context.Context, target int, offset uint64, shards [
 }
 
 // gather fetches as many shards as decoding takes, in parallel, and starts another
-// for each that fails. It reports which it got; if not enough, the target is one.
+// for each that fails. It returns which shards it got. Those are enough to decode, or include the target.
 func (r *Reader) gather(ctx context.Context, target int, offset uint64, shards [][]byte) (present []bool, err error) {
 	type result struct {
 		index int

@@ -1,4 +1,4 @@
-// Package monitor serves what a process says of itself: metrics, health and profiles.
+// Package monitor serves a process's metrics, health and profiles.
 //
 // Metrics and health are open to whoever can reach the port, so they never hold
 // the name of a file or a user. Profiles are for admins. Nothing here runs, or
@@ -27,7 +27,7 @@ import (
 const maxScrapes = 4
 
 // Monitor holds the metrics of one process. Its server may start before the
-// node that it speaks for, which is not ready until it has called Watch.
+// node does. The process counts as not ready until the node has called Watch.
 type Monitor struct {
 	registry *prometheus.Registry
 	node     atomic.Pointer[prometheus.Registry] // of the latest Watch
@@ -48,8 +48,8 @@ func New(role rpc.Role, name string) *Monitor {
 	return m
 }
 
-// Watch takes a node's metrics, and the function that says why it cannot serve,
-// if it cannot, in place of any that it had. A nil Monitor ignores them.
+// Watch sets a node's metrics and its readiness check, replacing earlier ones. Ready
+// returns nil, or why the node cannot serve. On a nil Monitor, Watch does nothing.
 func (m *Monitor) Watch(ready func() error, metrics ...prometheus.Collector) {
 	if m != nil {
 		node := prometheus.NewRegistry()

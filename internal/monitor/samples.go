@@ -18,7 +18,7 @@ func Latencies(name, help string) *prometheus.HistogramVec {
 // Collector reads, at each scrape, numbers that the node keeps anyway.
 type Collector func(Samples)
 
-// Describe promises nothing: which metrics there are may change, as with the leader.
+// Describe lists no metrics, because the set can change, for example when a namenode becomes leader.
 func (Collector) Describe(chan<- *prometheus.Desc) {}
 
 // Collect calls the function.

@@ -1,5 +1,5 @@
-// Package printable words things for people. A file's name may hold any bytes,
-// and what comes out of here never moves a cursor, starts a line or runs a command.
+// Package printable formats names and numbers for people. A file's name may hold any
+// bytes, but the output never moves a cursor, starts a line or runs a command.
 package printable
 
 import (
@@ -13,7 +13,7 @@ import (
 	"dfs/internal/settings"
 )
 
-// Text escapes, as Go does, whatever a terminal would not simply show.
+// Text escapes the characters that are not printable, as Go's string literals do.
 func Text(text string) string {
 	var out strings.Builder
 	for len(text) > 0 {

@@ -1,4 +1,4 @@
-// Package require ends a test whose call has not gone as it must.
+// Package require fails a test at once if a call returned the wrong error.
 package require
 
 import "dfs/rpc"

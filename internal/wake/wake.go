@@ -1,14 +1,14 @@
 // Package wake lets one goroutine tell another that there is something to look at.
 package wake
 
-// Signal wakes one waiter, or else the next to wait. Raises that nobody has yet
-// received count as one, so a waiter must look at everything that it watches.
+// Signal wakes one waiter, or else the next to wait. Several calls of Raise before
+// a receive count as one, so a waiter must check all its conditions each time.
 type Signal chan struct{}
 
 // New returns a signal that is not raised.
 func New() Signal { return make(Signal, 1) }
 
-// Raise never waits.
+// Raise sets the signal. It never blocks.
 func (s Signal) Raise() {
 	select {
 	case s <- struct{}{}:
@@ -16,7 +16,7 @@ func (s Signal) Raise() {
 	}
 }
 
-// Closed says whether a channel that is only ever closed has been.
+// Closed says whether a channel is closed. Nothing may be sent on that channel.
 func Closed(channel <-chan struct{}) bool {
 	select {
 	case <-channel:

@@ -4,6 +4,7 @@ package bench
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -22,7 +23,7 @@ import (
 
 // Load describes a measurement.
 type Load struct {
-	Dir     string // is made if it is missing
+	Dir     string // it is made if it is missing
 	Count   int    // of files
 	Size    int64  // of each
 	Threads int
@@ -125,7 +126,7 @@ func inScratch(ctx context.Context, dfs *client.Client, load Load, measure func(
 	return errors.Join(err, dfs.RemoveWith(ctx, scratch, client.RemoveOptions{Tree: true, SkipTrash: true}))
 }
 
-// phase does something to every file, which takes a step for each chunk of size.
+// phase runs an action on every file, and reports the result. Each chunk of size is a step of progress.
 func (r *run) phase(ctx context.Context, name string, size int64, do func(ctx context.Context, file int, step func()) error) error {
 	step := r.Begin(name, int64(r.Count)*max(1, (size+chunk-1)/chunk))
 	threads, ctx := errgroup.WithContext(ctx)
@@ -150,7 +151,7 @@ func (r *run) phase(ctx context.Context, name string, size int64, do func(ctx co
 
 func (r *run) name(file int) string { return fmt.Sprintf("%s%08d", r.prefix, file) }
 
-// contents returns the chunk of a file at an offset. Neighbours differ.
+// contents returns the chunk of a file at an offset. Adjacent chunks have different contents.
 func (r *run) contents(file int, offset int64) []byte {
 	from := (int64(file)*7919 + offset/chunk*104729) % chunk
 	return r.noise[from:][:min(chunk, r.Size-offset)]
@@ -168,10 +169,7 @@ func (r *run) write(ctx context.Context, file int, step func()) error {
 		_, err = out.Write(r.contents(file, offset))
 		step()
 	}
-	if closeErr := out.Close(); err == nil {
-		err = closeErr
-	}
-	return err
+	return cmp.Or(err, out.Close())
 }
 
 func (r *run) read(ctx context.Context, file int, step func()) error {
