@@ -8,6 +8,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -36,7 +37,7 @@ func fillAttr(out *fuse.Attr, attr *rpc.Attr) {
 	out.Ctime, out.Ctimensec = splitTime(attr.Ctime)
 }
 
-// splitTime returns a time as the kernel has it. The seconds are really signed.
+// splitTime returns a time as seconds and nanoseconds. The kernel reads the seconds as signed.
 func splitTime(nanoseconds int64) (uint64, uint32) {
 	t := time.Unix(0, nanoseconds)
 	return uint64(t.Unix()), uint32(t.Nanosecond())
@@ -50,13 +51,12 @@ func joinTime(seconds uint64, nanoseconds uint32) int64 {
 }
 
 func (fs *FS) stat(ctx context.Context, ref *rpc.Ref) (*rpc.Attr, error) {
-	reply, err := fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: ref}}})
-	return reply.GetAttr(), err
+	return fs.client.ByRef().Stat(ctx, ref)
 }
 
 func (fs *FS) setAttr(ctx context.Context, n *node, change *rpc.AttrChange) (*rpc.Attr, error) {
-	reply, err := fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_SetAttr{SetAttr: &rpc.SetAttr{Ref: n.ref(), Change: change}}})
-	return reply.GetAttr(), err
+	changed, err := fs.client.ByRef().SetAttr(ctx, &rpc.SetAttr{Ref: n.ref(), Change: change})
+	return changed.Attr, err
 }
 
 // GetAttr serves stat, and the kernel's checks of permission and size.
@@ -70,21 +70,23 @@ func (fs *FS) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) 
 		if attr, err = fs.statNode(ctx, n); err != nil {
 			return fs.status(n.id, err)
 		}
-		if f, open := fs.files.get(in.Fh()); open && in.Flags()&fuse.FUSE_GETATTR_FH != 0 {
+		f, open := fs.files.get(in.Fh())
+		if open && in.Flags()&fuse.FUSE_GETATTR_FH != 0 {
 			if err := f.CheckLocks(ctx); err != nil {
 				return fs.status(n.id, err)
 			}
 		}
 		left = fs.attrTime(attr)
 	}
-	fs.tell(n, attr)
+	fs.prepareAttrReply(n, attr)
 	fillAttr(&out.Attr, attr)
 	out.SetTimeout(left)
 	return fuse.OK
 }
 
-// statNode is stat for what may have been removed. Only regular files are held
-// while they are open, but a program may also sit in a directory or read a FIFO.
+// statNode is stat for a node whose file may have been removed. The namenode keeps a removed
+// file only if it is regular and open. A program may also still use a removed directory
+// or FIFO, so for those statNode answers from what the kernel last got.
 func (fs *FS) statNode(ctx context.Context, n *node) (*rpc.Attr, error) {
 	attr, err := fs.stat(ctx, n.ref())
 	if rpc.CodeOf(err) != rpc.Code_STALE {
@@ -119,10 +121,10 @@ func (fs *FS) SetAttr(_ <-chan struct{}, in *fuse.SetAttrIn, out *fuse.AttrOut) 
 func (fs *FS) changeAttr(in *fuse.SetAttrIn, n *node) (*rpc.Attr, fuse.Status) {
 	ctx := fs.begin(&in.InHeader)
 	defer ctx.end()
-	// The namenode drops privileges on a chown, but one that names no ids arrives
-	// empty, and with nothing checked.
+	// A chown clears the setuid and setgid bits. The namenode does that, except for
+	// chown(-1, -1): that arrives as an empty request, whose permission the kernel has not checked.
 	if in.Valid == 0 && (in.Caller.Uid == 0 || in.Caller.Uid == fs.nodes.state(n).owner.Uid) {
-		if err := fs.dropPrivileges(ctx, n); err != nil {
+		if err := fs.clearSetID(ctx, n); err != nil {
 			return nil, fs.status(n.id, err)
 		}
 	}
@@ -130,7 +132,7 @@ func (fs *FS) changeAttr(in *fuse.SetAttrIn, n *node) (*rpc.Attr, fuse.Status) {
 	if err != nil {
 		return nil, fs.status(n.id, err)
 	}
-	fs.tell(n, attr)
+	fs.prepareAttrReply(n, attr)
 	return attr, fuse.OK
 }
 
@@ -162,13 +164,14 @@ func (fs *FS) truncate(in *fuse.SetAttrIn, n *node) (*rpc.Attr, fuse.Status) {
 	ctx := fs.beginDeleting(&in.InHeader)
 	defer ctx.end()
 	if in.Valid&fuse.FATTR_KILL_SUIDGID != 0 {
-		if err := fs.dropPrivileges(ctx, n); err != nil {
+		if err := fs.clearSetID(ctx, n); err != nil {
 			return nil, fs.status(n.id, err)
 		}
 	}
 	var attr *rpc.Attr
 	var err error
-	if f, open := fs.files.get(in.Fh); open && in.Valid&fuse.FATTR_FH != 0 {
+	f, open := fs.files.get(in.Fh)
+	if open && in.Valid&fuse.FATTR_FH != 0 {
 		if in.Valid&fuse.FATTR_LOCKOWNER != 0 {
 			f.UseLocksOf(in.LockOwner)
 		}
@@ -183,32 +186,21 @@ func (fs *FS) truncate(in *fuse.SetAttrIn, n *node) (*rpc.Attr, fuse.Status) {
 	return attr, fs.writeStatus(n.id, err)
 }
 
-// withoutPrivileges clears the setuid bit, and the setgid bit of a program.
-func withoutPrivileges(mode uint32) uint32 {
-	if mode&syscall.S_IFMT == syscall.S_IFDIR {
-		return mode
-	}
-	if mode&syscall.S_IXGRP != 0 {
-		mode &^= syscall.S_ISGID
-	}
-	return mode &^ syscall.S_ISUID
-}
-
-// dropPrivileges comes before an ordinary user changes a file's contents.
-func (fs *FS) dropPrivileges(ctx context.Context, n *node) error {
-	if mode := fs.nodes.state(n).mode; withoutPrivileges(mode) == mode {
+// clearSetID clears the setuid and setgid bits. Call it before a user other than root changes a file's contents.
+func (fs *FS) clearSetID(ctx context.Context, n *node) error {
+	if mode := fs.nodes.state(n).mode; access.WithoutSetID(mode) == mode {
 		return nil
 	}
 	attr, err := fs.stat(ctx, n.ref())
 	if err != nil {
 		return err
 	}
-	_, err = fs.setAttr(ctx, n, &rpc.AttrChange{Mode: new(withoutPrivileges(attr.Mode) &^ syscall.S_IFMT)})
-	// A namenode that does not take this mount's word clears the bits at the commit.
+	_, err = fs.setAttr(ctx, n, &rpc.AttrChange{Mode: new(access.WithoutSetID(attr.Mode) &^ syscall.S_IFMT)})
+	// A namenode that does not trust this mount refuses the chmod, and clears the bits itself at the commit.
 	if err != nil && rpc.CodeOf(err) != rpc.Code_NOT_PERMITTED {
 		return err
 	}
-	fs.nodes.update(func() { n.mode = withoutPrivileges(attr.Mode) })
+	fs.nodes.setMode(n, access.WithoutSetID(attr.Mode))
 	fs.dropAttributes(n)
 	return nil
 }
@@ -217,11 +209,10 @@ func (fs *FS) dropPrivileges(ctx context.Context, n *node) error {
 func (fs *FS) StatFs(_ <-chan struct{}, in *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
 	ctx := fs.begin(in)
 	defer ctx.end()
-	reply, err := fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_StatFs{StatFs: &rpc.StatFS{Ref: fs.nodes.get(in.NodeId).ref()}}})
+	space, err := fs.client.ByRef().Space(ctx, fs.nodes.get(in.NodeId).ref())
 	if err != nil {
 		return fs.status(in.NodeId, err)
 	}
-	space := reply.GetSpace()
 	*out = fuse.StatfsOut{
 		Blocks:  space.GetTotalBytes() / spaceUnit,
 		Bfree:   space.GetFreeBytes() / spaceUnit,

@@ -15,9 +15,9 @@ import (
 // size it first stores the size and then drops its pages, and a reader in between
 // gets the zeros. So pages are dropped before any reply that could grow the file.
 //
-// Dropping waits for reads of those pages, and writes mapped ones back. It must
-// not be done while serving a read, a mapped write or a truncate. It also makes
-// the kernel discard the attributes of the reply that follows, and ask again.
+// To drop pages, the kernel waits for reads of them, and writes mapped ones back. So
+// dropping them while serving a read, a mapped write or a truncate would deadlock. A drop
+// also makes the kernel discard the attributes of the reply that follows, and ask again.
 
 // toEnd, as a length, reaches the end of the file.
 const toEnd = 0
@@ -35,31 +35,32 @@ func pageAt(offset uint64) page { return page(min(offset/pageSize, uint64(farPag
 // pageAfter returns the first page that has no byte before an offset.
 func pageAfter(end uint64) page { return pageAt(end + pageSize - 1) }
 
-// told is what the kernel has been told of a node.
-type told struct {
+// kernelView is what the kernel has been told of a node. nodeTable.mu guards it.
+type kernelView struct {
 	size    uint64
-	version uint64 // no cached page is older
-	expires instant
+	version uint64  // no cached page is from an older version of the file
+	expires instant // when the kernel stops trusting these attributes
 	mode    uint32
 	owner   fuse.Owner
 	// pageReads counts the reads into the page cache. It wraps.
 	pageReads uint32
 	// pagesEnd is a page at and after which none is cached, or farPage.
 	pagesEnd page
-	// notices counts the times that it was told to forget something. It wraps.
-	notices uint8
+	// invalidations counts the times that the kernel was told to drop pages or attributes. It wraps.
+	invalidations uint8
 	// resized says that a reply has changed the size since the last open. The
 	// kernel may have discarded it, or taken an older one after it.
 	resized bool
 	// hasXattrs is never cleared, as replies can overtake each other.
 	hasXattrs bool
-	// locked says that it may have been granted a fcntl lock that is still held.
+	// locked says that a process of this mount may hold a fcntl lock on the file.
 	locked bool
 }
 
-// tell must come before every reply that carries a node's attributes.
-func (fs *FS) tell(n *node, attr *rpc.Attr) {
-	before := fs.nodes.state(n).told
+// prepareAttrReply must come before every reply that carries a node's attributes.
+// It drops the pages that they make stale.
+func (fs *FS) prepareAttrReply(n *node, attr *rpc.Attr) {
+	before := fs.nodes.state(n).kernelView
 	if before.version != attr.Version || before.size != attr.Size {
 		fs.dropPages(n, 0, toEnd)
 	}
@@ -68,31 +69,31 @@ func (fs *FS) tell(n *node, attr *rpc.Attr) {
 
 // dropPages makes the kernel forget a range of a file.
 func (fs *FS) dropPages(n *node, offset, length int64) {
-	before := fs.nodes.state(n).told
+	before := fs.nodes.state(n).kernelView
 	if pageAt(uint64(offset)) >= before.pagesEnd && before.pagesEnd != farPage {
-		return // a notice costs several times as much as a small append
+		return // no such page is cached, and an invalidation costs several times as much as a small append
 	}
-	fs.notify(n, offset, length)
+	fs.invalidate(n, offset, length)
 	if length == toEnd || pageAfter(uint64(offset+length)) >= before.pagesEnd && before.pagesEnd != farPage {
 		fs.nodes.droppedFrom(n, uint64(offset), before.pageReads)
 	}
 }
 
 // dropAttributes makes the kernel ask for a node's attributes before it uses them.
-func (fs *FS) dropAttributes(n *node) { fs.notify(n, -1, 0) }
+func (fs *FS) dropAttributes(n *node) { fs.invalidate(n, -1, 0) }
 
-// notify is Device.Invalidate, counted for padsWithZeros.
-func (fs *FS) notify(n *node, offset, length int64) {
-	fs.nodes.update(func() { n.notices++ })
+// invalidate is Device.Invalidate, counted for padsWithZeros.
+func (fs *FS) invalidate(n *node, offset, length int64) {
+	fs.nodes.countInvalidation(n)
 	fs.device.Invalidate(n.id, offset, length)
 }
 
-// padsWithZeros says that the kernel would misread the reply to a read of pages,
-// given its length. It takes a short reply for the file's new end, unless it
-// has had a notice since it asked. It then keeps the old size, and readers get zeros
-// up to there. If the read fails instead, the kernel asks once more.
-func (t told) padsWithZeros(before told, in *fuse.ReadIn, length int) bool {
-	return t.notices != before.notices && in.Offset+uint64(length) < min(in.Offset+uint64(in.Size), before.size)
+// padsWithZeros says whether the kernel would misread a reply of some length to a read of
+// pages. The kernel takes a short reply for the file's new end. But if it has had an
+// invalidation since it asked, it keeps the old size, and readers get zeros up to
+// there. Such a read must fail instead, and the kernel then asks once more.
+func (v kernelView) padsWithZeros(before kernelView, in *fuse.ReadIn, length int) bool {
+	return v.invalidations != before.invalidations && in.Offset+uint64(length) < min(in.Offset+uint64(in.Size), before.size)
 }
 
 // record notes attributes that the kernel is about to get.
@@ -105,20 +106,39 @@ func (t *nodeTable) record(n *node, attr *rpc.Attr) {
 	n.hasXattrs = n.hasXattrs || attr.HasXattrs
 }
 
+// setMode notes a mode that the kernel is about to fetch.
+func (t *nodeTable) setMode(n *node, mode uint32) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.mode = mode
+}
+
+func (t *nodeTable) setHasXattrs(n *node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.hasXattrs = true
+}
+
+func (t *nodeTable) countInvalidation(n *node) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n.invalidations++
+}
+
 // matches says whether the kernel checked permissions against these attributes,
 // and knows this size.
-func (t told) matches(attr *rpc.Attr) bool {
-	return t.size == attr.Size && t.mode == attr.Mode && t.owner == fuse.Owner{Uid: attr.Uid, Gid: attr.Gid}
+func (v kernelView) matches(attr *rpc.Attr) bool {
+	return v.size == attr.Size && v.mode == attr.Mode && v.owner == fuse.Owner{Uid: attr.Uid, Gid: attr.Gid}
 }
 
 // readingPages must come before a read into the page cache is served. It returns
 // what the kernel knows.
-func (t *nodeTable) readingPages(n *node, end uint64) told {
+func (t *nodeTable) readingPages(n *node, end uint64) kernelView {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	n.pageReads++
 	n.pagesEnd = max(n.pagesEnd, pageAfter(end))
-	return n.told
+	return n.kernelView
 }
 
 // readPages serves a read into the page cache.
@@ -143,15 +163,15 @@ func (t *nodeTable) droppedFrom(n *node, offset uint64, pageReads uint32) {
 
 // wrote notes a write that ends at an offset, which the kernel takes as the size
 // if it is larger. It returns what the kernel knew before.
-func (t *nodeTable) wrote(n *node, end uint64) told {
+func (t *nodeTable) wrote(n *node, end uint64) kernelView {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	before := n.told
+	before := n.kernelView
 	n.size = max(n.size, end)
 	return before
 }
 
-// takeResized clears resized, and returns it and whether the node is open.
+// takeResized returns the resized flag and clears it. It also says whether the node is open.
 func (t *nodeTable) takeResized(n *node) (resized, open bool) {
 	t.mu.Lock()
 	defer t.mu.Unlock()

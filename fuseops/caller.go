@@ -10,28 +10,28 @@ import (
 	"dfs/rpc"
 )
 
-// pidBits holds any process id of Linux.
+// pidBits is how many bits a process id of Linux needs at most.
 const pidBits = 22
 
 // callerCache says who is behind a request. The kernel gives only a uid, a gid and
 // a thread; the rest comes from /proc, at most once a second for each thread.
 // What it returns is shared, and must not be changed.
 type callerCache struct {
-	plain    *recent[fuse.Caller, *rpc.Caller]
-	deleters *recent[fuse.Caller, *rpc.Caller]
-	names    *recent[uint32, string]
+	plain    *expiringCache[fuse.Caller, *rpc.Caller]
+	deleters *expiringCache[fuse.Caller, *rpc.Caller]
+	names    *expiringCache[uint32, string]
 }
 
 func newCallerCache() *callerCache {
 	return &callerCache{
-		plain:    newRecent[fuse.Caller, *rpc.Caller](cacheTime),
-		deleters: newRecent[fuse.Caller, *rpc.Caller](cacheTime),
-		names:    newRecent[uint32, string](time.Minute),
+		plain:    newExpiringCache[fuse.Caller, *rpc.Caller](cacheTime),
+		deleters: newExpiringCache[fuse.Caller, *rpc.Caller](cacheTime),
+		names:    newExpiringCache[uint32, string](time.Minute),
 	}
 }
 
 // of returns the caller with its groups, which the namenode needs wherever it
-// does not take the kernel's word.
+// checks permissions itself.
 func (c *callerCache) of(thread fuse.Caller) *rpc.Caller {
 	caller, left := c.plain.get(thread)
 	if left == 0 {
@@ -41,7 +41,7 @@ func (c *callerCache) of(thread fuse.Caller) *rpc.Caller {
 	return caller
 }
 
-// deleting returns the caller with what the trash needs too.
+// deleting returns the caller with its user name and process too. The trash files deletions under those.
 func (c *callerCache) deleting(thread fuse.Caller) *rpc.Caller {
 	caller, left := c.deleters.get(thread)
 	if left > 0 {
@@ -58,7 +58,7 @@ func (c *callerCache) deleting(thread fuse.Caller) *rpc.Caller {
 func identify(thread fuse.Caller) (caller *rpc.Caller, process uint32) {
 	status, err := readThreadStatus(thread.Pid)
 	if err != nil {
-		status.process = thread.Pid // hidden from us, as in another pid namespace
+		status.process = thread.Pid // /proc does not show the thread, as when it is in another pid namespace
 	}
 	return &rpc.Caller{Uid: thread.Uid, Gid: thread.Gid, Groups: status.groups, Checked: true}, status.process
 }

@@ -5,6 +5,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"dfs/client"
 	"dfs/rpc"
 )
 
@@ -35,13 +36,13 @@ func (fs *FS) ReadDirPlus(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntry
 	return fs.readDir(in, minPlusEntrySize, func(entry fuse.DirEntry, attr *rpc.Attr) bool {
 		found := out.AddDirLookupEntry(entry)
 		if found != nil && attr != nil {
-			fs.enter(name{in.NodeId, entry.Name}, attr, found)
+			fs.fillEntry(name{in.NodeId, entry.Name}, attr, found)
 		}
 		return found != nil
 	})
 }
 
-// readDir offers entries to add, which numbers them on from the request's offset.
+// readDir passes the entries from the request's offset on to add, until add says that the reply is full.
 func (fs *FS) readDir(in *fuse.ReadIn, entrySize int, add func(fuse.DirEntry, *rpc.Attr) bool) fuse.Status {
 	dir := fs.nodes.get(in.NodeId)
 	open, _ := fs.listings.get(in.Fh)
@@ -60,9 +61,8 @@ func (fs *FS) readDir(in *fuse.ReadIn, entrySize int, add func(fuse.DirEntry, *r
 	}
 	ctx := fs.begin(&in.InHeader)
 	defer ctx.end()
-	list := func(after string, limit int) (*rpc.Reply, error) {
-		page := &rpc.List{Ref: dir.ref(), After: []byte(after), Limit: uint32(limit)}
-		return fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_List{List: page}})
+	list := func(after string, limit int) (client.Page, error) {
+		return fs.client.ByRef().List(ctx, dir.ref(), after, limit)
 	}
 	return fs.status(dir.id, open.read(from-len(dots), int(in.Size)/entrySize, list, add))
 }

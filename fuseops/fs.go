@@ -47,7 +47,7 @@ type FS struct {
 	callers  *callerCache
 	// directories holds the attributes that this mount's changes left them with.
 	// The kernel asks for them after each one, to check the next one's permission.
-	directories *recent[uint64, *rpc.Attr]
+	directories *expiringCache[uint64, *rpc.Attr]
 	retries     *retryTable
 	metrics     *metrics
 
@@ -65,7 +65,7 @@ func New(c *client.Client, cluster *rpc.ClusterInfo, log *slog.Logger) *FS {
 		nodes:         newNodeTable(),
 		requests:      newRequestTable(),
 		callers:       newCallerCache(),
-		directories:   newRecent[uint64, *rpc.Attr](cacheTime),
+		directories:   newExpiringCache[uint64, *rpc.Attr](cacheTime),
 		retries:       newRetryTable(),
 		metrics:       newMetrics(),
 	}

@@ -6,9 +6,9 @@ import (
 	"sync"
 )
 
-// handleTable numbers what the kernel has open. Its zero value is empty.
+// handleTable gives ids to the files or directories that the kernel has open. Its zero value is empty.
 type handleTable[H any] struct {
-	mu      sync.RWMutex
+	mu      sync.RWMutex // guards last and handles
 	last    uint64
 	handles map[uint64]H
 }

@@ -31,7 +31,7 @@ func (fs *FS) LendBytes(in *fuse.ReadIn) (slices [][]byte, loan kernel.Loan, sta
 	return view.Slices, view, status
 }
 
-// Write serves a direct write, or takes back pages of a shared mapping.
+// Write serves a direct write, or the write-back of pages of a shared mapping.
 func (fs *FS) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (written uint32, status fuse.Status) {
 	write := fs.writeDirect
 	if in.WriteFlags&fuse.WRITE_CACHE != 0 {
@@ -50,7 +50,7 @@ func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data [
 		f.UseLocksOf(in.LockOwner)
 	}
 	if in.WriteFlags&fuse.WRITE_KILL_SUIDGID != 0 {
-		if err := fs.dropPrivileges(ctx, f.node); err != nil {
+		if err := fs.clearSetID(ctx, f.node); err != nil {
 			return 0, err
 		}
 	}
@@ -68,7 +68,8 @@ func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data [
 		return 0, err
 	}
 	length := int64(written)
-	if known := fs.nodes.wrote(f.node, uint64(offered+length)); known.pagesEnd > 0 {
+	known := fs.nodes.wrote(f.node, uint64(offered+length))
+	if known.pagesEnd > 0 {
 		start := min(offset, offered, int64(known.size))
 		fs.dropPages(f.node, start, max(offset, offered)+length-start)
 	}
@@ -78,25 +79,25 @@ func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data [
 func (fs *FS) writeMapped(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) (int, error) {
 	offset, length := int64(in.Offset), int64(len(data))
 	written, err := f.WriteMapped(ctx, data, offset)
-	// A mapping can outlast the close, and munmap and exit wait only for this reply.
+	// A mapping can outlast the close, so no FLUSH may follow. munmap and exit wait only for this reply.
 	if err == nil && f.flushed.Load() {
 		err = f.Flush(ctx)
 	}
 	if err != nil {
-		// The pages hold what the file does not. They can go only after this reply.
-		fs.background.Go(func() { fs.notify(f.node, offset, length) })
+		// The cached pages now differ from the file. The kernel can drop them only after this reply.
+		fs.background.Go(func() { fs.invalidate(f.node, offset, length) })
 	}
 	return written, err
 }
 
-// Fsync commits.
+// Fsync commits what has been written to a file.
 func (fs *FS) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 	return fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
 		return fs.flush(ctx, f)
 	})
 }
 
-// flush commits what a file has been given. If the request is given up, the commit goes on.
+// flush commits what a file has been given. If the request is interrupted, the commit goes on.
 func (fs *FS) flush(r *request, f *file) fuse.Status { return fs.writeStatus(f.node.id, f.Flush(r)) }
 
 // Fallocate grows a file with a hole. No space is ever reserved.
@@ -109,7 +110,7 @@ func (fs *FS) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
 	}
 	return fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
 		if in.Uid != 0 {
-			if err := fs.dropPrivileges(ctx, f.node); err != nil {
+			if err := fs.clearSetID(ctx, f.node); err != nil {
 				return fs.status(in.NodeId, err)
 			}
 		}

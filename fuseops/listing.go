@@ -6,6 +6,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"dfs/client"
 	"dfs/rpc"
 )
 
@@ -16,26 +17,27 @@ const (
 	markInterval = 1024
 )
 
-// listPage returns the namenode's reply to a List.
-type listPage func(after string, limit int) (*rpc.Reply, error)
+// listPage asks the namenode for the entries that follow a name.
+type listPage func(after string, limit int) (client.Page, error)
 
-// listing numbers the entries of an open directory in the order in which it first
-// sees them, so the numbers are small, and nobody's changes move them.
+// listing gives each entry of an open directory its offset for readdir. It numbers the
+// entries in the order in which it first sees them. So the numbers are small, and a
+// change to the directory does not move them.
 //
-// It remembers the latest entries, and serves a seek among them from memory.
-// Further back it keeps one name in markInterval, and counts from there.
+// It remembers the latest entries, and serves a seek among them from memory. Of older
+// entries it keeps one name in markInterval. A seek among those lists again from that name.
 type listing struct {
-	mu     sync.Mutex
-	first  int // the number of window[0]
+	mu     sync.Mutex // guards the other fields; FS.readDir holds it for a whole request
+	first  int        // the number of window[0]
 	window []fuse.DirEntry
 	last   string   // the name after which the next page starts
 	ended  bool     // no entry follows last
 	marks  []string // marks[i] precedes entry number i*markInterval
 }
 
-// read offers the entries from a number on to add, until it refuses one. Entries
-// that have just been fetched come with attributes. Those are never kept for a
-// later read, as this mount may change them in between.
+// read passes entries to add, starting at the number from, until add returns false.
+// Only entries that it has just fetched come with attributes. It never keeps attributes
+// for a later read, as this mount may change them in between.
 func (l *listing) read(from, limit int, list listPage, add func(fuse.DirEntry, *rpc.Attr) bool) error {
 	if from < l.first || l.marks == nil {
 		l.rewind(from)
@@ -60,7 +62,7 @@ func (l *listing) read(from, limit int, list listPage, add func(fuse.DirEntry, *
 			}
 			l.remember(entry)
 		}
-		l.last, l.ended = string(page.Value), !page.More
+		l.last, l.ended = string(page.Next), !page.More
 	}
 	return nil
 }

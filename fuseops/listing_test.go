@@ -8,6 +8,7 @@ import (
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
+	"dfs/client"
 	"dfs/rpc"
 )
 
@@ -25,13 +26,13 @@ func newDirectory(size int) *directory {
 	return d
 }
 
-func (d *directory) list(after string, limit int) (*rpc.Reply, error) {
+func (d *directory) list(after string, limit int) (client.Page, error) {
 	start, _ := slices.BinarySearch(d.names, after+"\x00")
 	end := min(start+d.random.IntN(limit+1), len(d.names))
-	page := &rpc.Reply{More: end < len(d.names), Value: []byte(after)}
+	page := client.Page{More: end < len(d.names), Next: []byte(after)}
 	for _, name := range d.names[start:end] {
 		page.Entries = append(page.Entries, &rpc.Entry{Name: []byte(name), Attr: new(rpc.Attr)})
-		page.Value = []byte(name)
+		page.Next = []byte(name)
 	}
 	return page, nil
 }

@@ -28,10 +28,10 @@ func lockOf(in *fuse.LkIn) *rpc.Lock {
 	}
 }
 
-// attrTime returns how long the kernel may trust a file's attributes. A read of
-// cached pages reaches the mount only as a GETATTR that names its descriptor, and
-// only once the attributes are old. So that a descriptor which has lost a lock can
-// be refused there, they are old at once while one is open.
+// attrTime returns how long the kernel may trust a file's attributes. That is 0 while
+// a descriptor of the file has lost a lock, because its reads must fail. The mount does not
+// see a read of cached pages, but if the attributes have expired, the kernel first sends
+// a GETATTR that names the descriptor. GetAttr refuses that.
 func (fs *FS) attrTime(attr *rpc.Attr) time.Duration {
 	if fs.client.HasLostLock(attr) {
 		return 0
@@ -39,7 +39,7 @@ func (fs *FS) attrTime(attr *rpc.Attr) time.Duration {
 	return cacheTime
 }
 
-// GetLk finds a lock that is in the way.
+// GetLk finds a lock that conflicts with the given one.
 func (fs *FS) GetLk(_ <-chan struct{}, in *fuse.LkIn, out *fuse.LkOut) fuse.Status {
 	return fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
 		lock, err := f.TestLock(ctx, lockOf(in))
@@ -65,7 +65,7 @@ func (fs *FS) setLock(in *fuse.LkIn, rule giveUp, wait bool) fuse.Status {
 	return fs.withFile(&in.InHeader, in.Fh, rule, func(ctx *request, f *file) fuse.Status {
 		lock := lockOf(in)
 		if !lock.Flock {
-			fs.nodes.update(func() { f.node.locked = true })
+			fs.nodes.setLocked(f.node)
 		}
 		err := f.SetLock(ctx, lock, wait)
 		if err == nil && lock.Kind != rpc.Lock_UNLOCK {

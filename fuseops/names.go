@@ -1,19 +1,19 @@
 package fuseops
 
 import (
-	"context"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 
+	"dfs/client"
 	"dfs/rpc"
 )
 
-// enter gives the kernel a reference to a file under a name.
-func (fs *FS) enter(as name, attr *rpc.Attr, out *fuse.EntryOut) *node {
+// fillEntry fills a reply that gives the kernel a reference to a file under a name, and counts the reference.
+func (fs *FS) fillEntry(as name, attr *rpc.Attr, out *fuse.EntryOut) *node {
 	n := fs.nodes.lookUp(as, attr)
-	fs.tell(n, attr)
+	fs.prepareAttrReply(n, attr)
 	out.NodeId = n.id
 	out.SetEntryTimeout(cacheTime)
 	out.SetAttrTimeout(fs.attrTime(attr))
@@ -21,22 +21,16 @@ func (fs *FS) enter(as name, attr *rpc.Attr, out *fuse.EntryOut) *node {
 	return n
 }
 
-// changed keeps the attributes that a change has left its directories with. The
-// kernel locks a directory while it changes it, so they come in order.
-func (fs *FS) changed(directories []*rpc.Attr, ids ...uint64) {
+// cacheDirectories must follow each change, even one that failed. It forgets the cached
+// attributes of the nodes that the change was about, and keeps those that the reply has.
+// The kernel locks a directory while it changes it, so the replies come in order.
+func (fs *FS) cacheDirectories(replied []*rpc.Attr, ids ...uint64) {
 	for _, id := range ids {
 		fs.directories.remove(id)
 	}
-	for _, attr := range directories {
+	for _, attr := range replied {
 		fs.directories.put(attr.Inode, attr)
 	}
-}
-
-// change sends a request that changes the given directories.
-func (fs *FS) change(ctx context.Context, request *rpc.Request, directories ...uint64) (*rpc.Attr, error) {
-	reply, err := fs.client.Call(ctx, request)
-	fs.changed(reply.GetDirectories(), directories...)
-	return reply.GetAttr(), err
 }
 
 // Lookup finds a name.
@@ -50,7 +44,8 @@ func (fs *FS) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *fus
 		return fs.status(in.NodeId, err)
 	}
 	fs.directories.remove(inodeNumber(attr))
-	fs.retries.lookedUp(in.Pid, wanted, fs.enter(wanted, attr, out).id, attr.Mode&syscall.S_IFMT == syscall.S_IFREG)
+	n := fs.fillEntry(wanted, attr, out)
+	fs.retries.lookedUp(in.Pid, wanted, n.id, attr.Mode&syscall.S_IFMT == syscall.S_IFREG)
 	return fuse.OK
 }
 
@@ -70,27 +65,33 @@ func (fs *FS) Symlink(_ <-chan struct{}, in *fuse.InHeader, target, base string,
 }
 
 func (fs *FS) makeNode(in *fuse.InHeader, base string, create *rpc.Create, out *fuse.EntryOut) fuse.Status {
-	create.Ref, create.Exclusive = fs.nodes.ref(name{in.NodeId, base}), true
-	return fs.addName(in, base, &rpc.Request{Op: &rpc.Request_Create{Create: create}}, out)
+	ctx := fs.begin(in)
+	defer ctx.end()
+	added := name{in.NodeId, base}
+	create.Ref, create.Exclusive = fs.nodes.ref(added), true
+	changed, err := fs.client.ByRef().Create(ctx, create)
+	return fs.answerNewName(added, changed, err, out)
 }
 
 // Link gives a file another name.
 func (fs *FS) Link(_ <-chan struct{}, in *fuse.LinkIn, base string, out *fuse.EntryOut) fuse.Status {
-	link := &rpc.Link{From: fs.nodes.get(in.Oldnodeid).ref(), To: fs.nodes.ref(name{in.NodeId, base})}
-	return fs.addName(&in.InHeader, base, &rpc.Request{Op: &rpc.Request_Link{Link: link}}, out)
-}
-
-func (fs *FS) addName(in *fuse.InHeader, base string, request *rpc.Request, out *fuse.EntryOut) fuse.Status {
-	ctx := fs.begin(in)
+	ctx := fs.begin(&in.InHeader)
 	defer ctx.end()
-	attr, err := fs.change(ctx, request, in.NodeId)
-	if err == nil {
-		fs.enter(name{in.NodeId, base}, attr, out)
-	}
-	return fs.status(in.NodeId, err)
+	added := name{in.NodeId, base}
+	changed, err := fs.client.ByRef().Link(ctx, &rpc.Link{From: fs.nodes.get(in.Oldnodeid).ref(), To: fs.nodes.ref(added)})
+	return fs.answerNewName(added, changed, err, out)
 }
 
-// Readlink reads a symbolic link, which the kernel then keeps.
+// answerNewName gives the kernel the outcome of a change that adds a name.
+func (fs *FS) answerNewName(added name, changed client.Changed, err error, out *fuse.EntryOut) fuse.Status {
+	fs.cacheDirectories(changed.Directories, added.parent)
+	if err == nil {
+		fs.fillEntry(added, changed.Attr, out)
+	}
+	return fs.status(added.parent, err)
+}
+
+// Readlink reads a symbolic link, which the kernel then caches.
 func (fs *FS) Readlink(_ <-chan struct{}, in *fuse.InHeader) ([]byte, fuse.Status) {
 	ctx := fs.begin(in)
 	defer ctx.end()
@@ -112,10 +113,11 @@ func (fs *FS) remove(in *fuse.InHeader, base string, kind rpc.Remove_Kind) fuse.
 	ctx := fs.beginDeleting(in)
 	defer ctx.end()
 	removed := name{in.NodeId, base}
-	remove := &rpc.Remove{Ref: fs.nodes.ref(removed), Kind: kind, Hold: fs.nodes.held(removed)}
-	attr, err := fs.change(ctx, &rpc.Request{Op: &rpc.Request_Remove{Remove: remove}}, in.NodeId)
+	remove := &rpc.Remove{Ref: fs.nodes.ref(removed), Kind: kind, Hold: fs.nodes.inodeToHold(removed)}
+	changed, err := fs.client.ByRef().Remove(ctx, remove)
+	fs.cacheDirectories(changed.Directories, in.NodeId)
 	if err == nil {
-		fs.moved(attr, removed, name{})
+		fs.moved(changed.Attr, removed, name{})
 	}
 	return fs.status(in.NodeId, err)
 }
@@ -133,13 +135,14 @@ func (fs *FS) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase stri
 		To:        fs.nodes.ref(to),
 		NoReplace: in.Flags&unix.RENAME_NOREPLACE != 0,
 		Exchange:  in.Flags&unix.RENAME_EXCHANGE != 0,
-		Hold:      fs.nodes.held(to),
+		Hold:      fs.nodes.inodeToHold(to),
 	}
-	attr, err := fs.change(ctx, &rpc.Request{Op: &rpc.Request_Rename{Rename: rename}}, from.parent, to.parent)
+	changed, err := fs.client.ByRef().Rename(ctx, rename)
+	fs.cacheDirectories(changed.Directories, from.parent, to.parent)
 	if err != nil {
 		return fs.status(in.NodeId, err)
 	}
-	fs.moved(attr, from, to)
+	fs.moved(changed.Attr, from, to)
 	if rename.Exchange {
 		if other, err := fs.stat(ctx, fs.nodes.ref(from)); err == nil {
 			fs.moved(other, to, from)

@@ -10,27 +10,27 @@ import (
 	"dfs/rpc"
 )
 
-// name is a name in a directory, which is given by its node id.
+// name is a name in a directory. The parent is the directory's node id.
 type name struct {
 	parent uint64
 	base   string
 }
 
 // node is an inode that the kernel knows. There may be millions, so it is small.
-// Its first three fields never change; the table's lock guards the rest.
+// Its first three fields never change; nodeTable.mu guards the rest.
 type node struct {
 	id       uint64
 	inode    uint64
 	snapshot uint32
 
-	handles uint32 // how often it is open
+	handles uint32 // how many open file descriptions it has
 	lookups uint64 // the kernel's references
-	// name is the last by which the kernel reached it. It is zero once removed.
+	// name is the last one by which the kernel reached the node. It is zero once that is removed.
 	name name
-	// Until aliased, the kernel may also trust another name for it.
-	aliased instant
+	// Until this time, the kernel may still have another name for the node in its cache.
+	otherNameUntil instant
 
-	told // see cache.go
+	kernelView // see cache.go
 }
 
 // instant is a time in 8 bytes, on the monotonic clock.
@@ -44,7 +44,7 @@ func (i instant) passed() bool { return after(0) >= i }
 
 // nodeTable holds the nodes from the kernel's first lookup until it forgets them.
 type nodeTable struct {
-	mu     sync.Mutex
+	mu     sync.Mutex // guards the table, and the fields of its nodes
 	byID   map[uint64]*node
 	peak   int            // the most that byID has held
 	opened map[name]*node // the open nodes that have a name
@@ -55,8 +55,8 @@ func newNodeTable() *nodeTable {
 	return &nodeTable{byID: map[uint64]*node{root.id: root}, opened: map[name]*node{}}
 }
 
-// inodeNumber returns st_ino. A file of the present has its inode, which is small.
-// In a snapshot it needs another, or tools would take the two for one file.
+// inodeNumber returns st_ino. For a live file that is its inode. The same file in a
+// snapshot gets another number, or tools would take the two for one file.
 func inodeNumber(attr *rpc.Attr) uint64 {
 	if attr.Snapshot == 0 {
 		return attr.Inode
@@ -72,8 +72,8 @@ func (t *nodeTable) get(id uint64) *node {
 	return t.byID[id]
 }
 
-// find returns the node of a file, or nil and the id for one. The id is the
-// inode number unless another file has that.
+// find returns the node of a file and its id, or nil and a free id. The id is the
+// inode number, unless another node has that id. The caller holds t.mu.
 func (t *nodeTable) find(attr *rpc.Attr) (*node, uint64) {
 	for id := inodeNumber(attr); ; id++ {
 		if n := t.byID[id]; n == nil || n.inode == attr.Inode && n.snapshot == attr.Snapshot {
@@ -95,7 +95,7 @@ func (t *nodeTable) lookUp(as name, attr *rpc.Attr) *node {
 	}
 	n.lookups++
 	if n.name != as {
-		n.aliased = after(2 * cacheTime)
+		n.otherNameUntil = after(2 * cacheTime)
 		t.setName(n, as)
 	}
 	return n
@@ -108,7 +108,8 @@ func (t *nodeTable) forget(id, lookups uint64) {
 	if n == nil || id == rpc.RootInode {
 		return
 	}
-	if n.lookups -= min(lookups, n.lookups); n.lookups > 0 {
+	n.lookups -= min(lookups, n.lookups)
+	if n.lookups > 0 {
 		return
 	}
 	delete(t.byID, id)
@@ -118,6 +119,7 @@ func (t *nodeTable) forget(id, lookups uint64) {
 	}
 }
 
+// setName sets a node's name, and keeps t.opened up to date. The caller holds t.mu.
 func (t *nodeTable) setName(n *node, to name) {
 	if t.opened[n.name] == n {
 		delete(t.opened, n.name)
@@ -137,9 +139,9 @@ func (t *nodeTable) moved(attr *rpc.Attr, from, to name) {
 	}
 }
 
-// held returns the Hold for a request that removes a name. Where that means no
-// open file it is the root, which saves the client a look-up.
-func (t *nodeTable) held(removed name) uint64 {
+// inodeToHold returns the Hold for a request that removes a name: the inode of the open file
+// that has the name. If there is none it returns the root, as 0 would make the client look the name up.
+func (t *nodeTable) inodeToHold(removed name) uint64 {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if n := t.opened[removed]; n != nil {
@@ -160,7 +162,8 @@ func (t *nodeTable) addHandle(n *node) (locked bool) {
 func (t *nodeTable) removeHandle(n *node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if n.handles--; n.handles == 0 {
+	n.handles--
+	if n.handles == 0 {
 		n.locked = false
 		t.setName(n, n.name)
 	}
@@ -173,16 +176,16 @@ func (t *nodeTable) state(n *node) node {
 	return *n
 }
 
-// update changes a node's fields.
-func (t *nodeTable) update(change func()) {
+// setLocked notes that a fcntl lock is about to be requested on a node.
+func (t *nodeTable) setLocked(n *node) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	change()
+	n.locked = true
 }
 
 func (n *node) ref() *rpc.Ref { return &rpc.Ref{Inode: n.inode, Snapshot: n.snapshot} }
 
-// ref returns how the namenode knows a name, or nil if the kernel has forgotten its directory.
+// ref returns the reference to a name, or nil if the kernel has forgotten its directory.
 func (t *nodeTable) ref(of name) *rpc.Ref {
 	parent := t.get(of.parent)
 	if parent == nil {
@@ -195,7 +198,7 @@ func (t *nodeTable) ref(of name) *rpc.Ref {
 
 // path returns where a node was last seen, for the log.
 func (t *nodeTable) path(id uint64) string {
-	const maxDepth = 1000 // renames by other clients can make our names a cycle
+	const maxDepth = 1000 // renames by other clients can make the remembered names form a cycle
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var names []string

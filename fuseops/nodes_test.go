@@ -64,7 +64,7 @@ func TestAnOpenFileIsHeldUnderItsNewName(t *testing.T) {
 	n := table.lookUp(from, attr)
 	table.addHandle(n)
 	table.moved(attr, from, to)
-	if table.held(to) != 5 || table.held(from) == 5 {
+	if table.inodeToHold(to) != 5 || table.inodeToHold(from) == 5 {
 		t.Fatal("the hold did not move")
 	}
 	if table.removeHandle(n); len(table.opened) > 0 {

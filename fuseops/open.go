@@ -38,19 +38,19 @@ func (fs *FS) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.S
 	}
 	ctx := begin(&in.InHeader)
 	defer ctx.end()
-	n, retry := fs.nodes.get(in.NodeId), fs.retries.take(&in.InHeader)
+	n, retry := fs.nodes.get(in.NodeId), fs.retries.takeRetry(&in.InHeader)
 	opened, err := fs.openNode(ctx, n, openOptions(in.Flags), retry)
 	if rpc.CodeOf(err) == rpc.Code_STALE {
 		if retry {
 			return fuse.ENOENT
 		}
-		return fs.retries.refuse(&in.InHeader)
+		return fs.retries.requestRetry(&in.InHeader)
 	}
 	if err != nil {
 		return fs.status(n.id, err)
 	}
 	if in.Mode&fuse.OPEN_KILL_SUIDGID != 0 { // go-fuse calls the request's open_flags Mode
-		if err := fs.dropPrivileges(ctx, n); err != nil {
+		if err := fs.clearSetID(ctx, n); err != nil {
 			fs.closeFile(ctx, opened, n.id)
 			return fs.status(n.id, err)
 		}
@@ -66,16 +66,16 @@ func (fs *FS) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.S
 
 var errOutdated = rpc.Errorf(rpc.Code_STALE, "the file is not what the kernel takes it for")
 
-// openNode fails with STALE if the kernel's knowledge of the file is out of date.
-// That of a retry is as fresh as it can be.
+// openNode opens a node's file. It fails with STALE if the name, size or permissions that the
+// kernel has cached are out of date. It does not check a retry, as the kernel has just looked that up.
 func (fs *FS) openNode(ctx context.Context, n *node, options client.OpenOptions, retry bool) (*client.File, error) {
 	known := fs.nodes.state(n)
 	options.Name = fs.nodes.ref(known.name)
 	if retry {
 		return fs.client.OpenAt(ctx, n.ref(), options)
 	}
-	if options.Name == nil || !known.aliased.passed() {
-		return nil, errOutdated // there is no telling which name was opened
+	if options.Name == nil || !known.otherNameUntil.passed() {
+		return nil, errOutdated // the mount cannot know which name the program opened
 	}
 	options.Inode = n.inode
 	opened, err := fs.client.OpenAt(ctx, options.Name, options)
@@ -97,19 +97,19 @@ func (fs *FS) openNode(ctx context.Context, n *node, options client.OpenOptions,
 // if the size that the kernel has cannot be trusted, so that reads must bypass it.
 func (fs *FS) refresh(n *node, attr *rpc.Attr) bool {
 	current := fs.nodes.state(n).size == attr.Size
-	fs.tell(n, attr)
+	fs.prepareAttrReply(n, attr)
 	resized, open := fs.nodes.takeResized(n)
 	if resized {
 		fs.dropAttributes(n)
 	}
-	// Other readers of a growing file can make the kernel discard one size after another.
+	// While others read a growing file, the kernel may discard every new size that it gets.
 	return current && (!resized || !open)
 }
 
 // Create makes a file and opens it.
 func (fs *FS) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *fuse.CreateOut) fuse.Status {
 	created := name{in.NodeId, base}
-	retry := fs.retries.take(&in.InHeader)
+	retry := fs.retries.takeRetry(&in.InHeader)
 	ctx := fs.begin(&in.InHeader)
 	defer ctx.end()
 	err := fs.create(ctx, in, fs.nodes.ref(created), created, unix.O_CREAT|unix.O_EXCL, out)
@@ -119,7 +119,7 @@ func (fs *FS) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *fus
 	// Another client has made the name since the kernel looked, so the kernel has
 	// not checked this caller's access to it.
 	if !retry {
-		return fs.retries.refuse(&in.InHeader)
+		return fs.retries.requestRetry(&in.InHeader)
 	}
 	who := fs.callers.deleting(in.Caller)
 	unchecked := client.WithCaller(ctx, &rpc.Caller{Uid: who.Uid, Gid: who.Gid, Groups: who.Groups, Name: who.Name, Process: who.Process})
@@ -139,11 +139,11 @@ func (fs *FS) create(ctx context.Context, in *fuse.CreateIn, ref *rpc.Ref, as na
 	options.Mode = in.Mode &^ syscall.S_IFMT
 	opened, err := fs.client.OpenAt(ctx, ref, options)
 	if err != nil {
-		fs.changed(nil, in.NodeId)
+		fs.cacheDirectories(nil, in.NodeId)
 		return err
 	}
-	fs.changed(opened.Directories(), in.NodeId)
-	n := fs.enter(as, opened.Attr(), &out.EntryOut)
+	fs.cacheDirectories(opened.Directories(), in.NodeId)
+	n := fs.fillEntry(as, opened.Attr(), &out.EntryOut)
 	fs.addFile(fs.newFile(ctx, opened, n, in.Caller, in.Flags), &out.OpenOut)
 	return nil
 }
@@ -152,7 +152,8 @@ func (fs *FS) newFile(ctx context.Context, opened *client.File, n *node, thread 
 	opener := client.CallerOf(ctx)
 	if flags&unix.O_ACCMODE == unix.O_RDWR {
 		// A mapped store may put the old contents in the trash. Its pages come with no
-		// caller, and when the opener may have exited, or be in execve: see readStartTime.
+		// caller, and by then the opener may have exited or be in execve (see readStartTime).
+		// So what the trash needs is read now.
 		deleter := fs.callers.deleting(thread)
 		opener = proto.CloneOf(opener)
 		opener.Name, opener.Process = deleter.Name, deleter.Process
@@ -163,7 +164,7 @@ func (fs *FS) newFile(ctx context.Context, opened *client.File, n *node, thread 
 func (fs *FS) addFile(f *file, out *fuse.OpenOut) {
 	locked := fs.nodes.addHandle(f.node)
 	out.Fh = fs.files.add(f)
-	out.OpenFlags |= fuse.FOPEN_KEEP_CACHE // tell has dropped what was out of date
+	out.OpenFlags |= fuse.FOPEN_KEEP_CACHE // prepareAttrReply has dropped what was out of date
 	if f.writable {
 		out.OpenFlags |= fuse.FOPEN_DIRECT_IO
 	} else if !locked {
@@ -176,22 +177,22 @@ func (fs *FS) Flush(_ <-chan struct{}, in *fuse.FlushIn) fuse.Status {
 	return fs.withFile(&in.InHeader, in.Fh, onExit, func(ctx *request, f *file) (status fuse.Status) {
 		f.flushed.Store(true)
 		locked := fs.nodes.state(f.node).locked
-		switch {
-		case !locked && f.writable:
-			return fs.flush(ctx, f)
-		case !locked:
-			return fuse.OK
-		case f.writable: // if this is given up, the locks must still go, and at once
-			status = fs.writeStatus(in.NodeId, f.Flush(ctx))
+		if f.writable {
+			status = fs.flush(ctx, f)
 		}
-		if err := f.Unlock(ctx, in.LockOwner, false); status.Ok() {
+		if !locked {
+			return status
+		}
+		// The locks must be released even if the flush failed or was interrupted.
+		err := f.Unlock(ctx, in.LockOwner, false)
+		if status.Ok() {
 			status = fs.status(in.NodeId, err)
 		}
 		return status
 	})
 }
 
-// Release serves the end of an open file description, and of the locks that no FLUSH has ended.
+// Release serves the end of an open file description, and releases the locks that no FLUSH has released.
 func (fs *FS) Release(_ <-chan struct{}, in *fuse.ReleaseIn) {
 	f, ok := fs.files.get(in.Fh)
 	if !ok {

@@ -57,8 +57,8 @@ func parseThreadStatus(text string) threadStatus {
 	return status
 }
 
-// readStartTime returns when a process started, in ticks since boot. Never call
-// it for a FLUSH or a mapped write: a process in execve closes and unmaps files
+// readStartTime returns when a process started, in ticks since boot. Calling it for
+// a FLUSH or a mapped write can deadlock: a process in execve closes and unmaps files
 // while it holds a lock that reading its stat needs.
 func readStartTime(process uint32) (uint64, error) {
 	text, err := readProc(process, "stat")

@@ -14,12 +14,12 @@ import (
 // New was given. Any user can read it, also while the cluster is down.
 const ClusterXattr = "system.dfs.cluster"
 
-// stored says whether the cluster keeps an attribute. The kernel and `ls` ask for
+// isStoredXattr says whether the cluster keeps an attribute. The kernel and `ls` ask for
 // security labels and ACLs all the time, and are answered without a round trip.
-func stored(attribute string) bool { return strings.HasPrefix(attribute, "user.") }
+func isStoredXattr(attribute string) bool { return strings.HasPrefix(attribute, "user.") }
 
-// fit copies a value into the kernel's buffer, which is empty if it asks only for the size.
-func fit(buffer, value []byte) (uint32, fuse.Status) {
+// copyXattrReply copies a value into the kernel's buffer, which is empty if it asks only for the size.
+func copyXattrReply(buffer, value []byte) (uint32, fuse.Status) {
 	if copy(buffer, value) < len(value) {
 		return uint32(len(value)), fuse.ERANGE
 	}
@@ -33,19 +33,18 @@ func (fs *FS) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, attribute string, b
 		if err != nil {
 			return 0, fs.status(in.NodeId, err)
 		}
-		return fit(buffer, value)
+		return copyXattrReply(buffer, value)
 	}
-	if !stored(attribute) {
+	if !isStoredXattr(attribute) {
 		return 0, fuse.ENOTSUP
 	}
 	ctx := fs.begin(in)
 	defer ctx.end()
-	get := &rpc.GetXattr{Ref: fs.nodes.get(in.NodeId).ref(), Name: []byte(attribute)}
-	reply, err := fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_GetXattr{GetXattr: get}})
+	value, err := fs.client.ByRef().GetXattr(ctx, fs.nodes.get(in.NodeId).ref(), attribute)
 	if err != nil {
 		return 0, fs.status(in.NodeId, err)
 	}
-	return fit(buffer, reply.Value)
+	return copyXattrReply(buffer, value)
 }
 
 // ListXAttr lists the extended attributes that users have stored.
@@ -56,15 +55,15 @@ func (fs *FS) ListXAttr(_ <-chan struct{}, in *fuse.InHeader, buffer []byte) (ui
 	}
 	ctx := fs.begin(in)
 	defer ctx.end()
-	reply, err := fs.client.Call(ctx, &rpc.Request{Op: &rpc.Request_ListXattrs{ListXattrs: &rpc.ListXattrs{Ref: n.ref()}}})
+	names, err := fs.client.ByRef().ListXattrs(ctx, n.ref())
 	if err != nil {
 		return 0, fs.status(n.id, err)
 	}
 	var list []byte
-	for _, attribute := range reply.Names {
+	for _, attribute := range names {
 		list = append(append(list, attribute...), 0)
 	}
-	return fit(buffer, list)
+	return copyXattrReply(buffer, list)
 }
 
 // SetXAttr sets an extended attribute.
@@ -82,15 +81,16 @@ func (fs *FS) RemoveXAttr(_ <-chan struct{}, in *fuse.InHeader, attribute string
 }
 
 func (fs *FS) changeXattr(in *fuse.InHeader, attribute string, set *rpc.SetXattr) fuse.Status {
-	if !stored(attribute) {
+	if !isStoredXattr(attribute) {
 		return fuse.ENOTSUP
 	}
 	ctx := fs.begin(in)
 	defer ctx.end()
 	n := fs.nodes.get(in.NodeId)
-	fs.nodes.update(func() { n.hasXattrs = true })
+	fs.nodes.setHasXattrs(n)
 	set.Ref, set.Name = n.ref(), []byte(attribute)
-	_, err := fs.change(ctx, &rpc.Request{Op: &rpc.Request_SetXattr{SetXattr: set}}, n.id)
+	_, err := fs.client.ByRef().SetXattr(ctx, set)
+	fs.directories.remove(n.id)
 	if rpc.CodeOf(err) == rpc.Code_INVALID {
 		fs.warn("an attribute was refused", n.id, err)
 	}
