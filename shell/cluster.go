@@ -13,7 +13,7 @@ import (
 )
 
 // cluster is the volume that dfs keeps.
-type cluster struct{ *call }
+type cluster struct{ *invocation }
 
 func (c cluster) stat(name string, follow bool) (*rpc.Attr, error) {
 	info, err := c.dfs.Lstat(c.ctx, name)
@@ -53,12 +53,12 @@ func (c cluster) open(file item) (source, error) {
 	return f, nil
 }
 
-func (c *call) openFile(file item) (*client.File, error) {
+func (c *invocation) openFile(file item) (*client.File, error) {
 	switch {
 	case file.isDir():
 		return nil, syscall.EISDIR
 	case file.isSymlink():
-		return nil, syscall.ENOENT // it would have been followed
+		return nil, syscall.ENOENT // the link is dangling, or it would have been followed
 	}
 	return c.dfs.OpenAt(c.ctx, file.ref(), client.OpenOptions{})
 }
@@ -68,62 +68,65 @@ func (c cluster) measure(tree item) int64 {
 	return int64(usage.GetBytes())
 }
 
-func (c *call) summarize(tree item) (*rpc.Usage, error) {
-	if attr := tree.attr; tree.isFile() && attr.Coding == nil { // which spares a wide directory a request for each
+func (c *invocation) summarize(tree item) (*rpc.Usage, error) {
+	attr := tree.attr
+	if tree.isFile() && attr.Coding == nil { // this saves a request for each file of a large directory
 		return &rpc.Usage{Files: 1, Bytes: attr.Size, RawBytes: attr.Stored * uint64(attr.Replication)}, nil
 	}
-	reply, err := c.dfs.Do(c.ctx, &rpc.Request{Op: &rpc.Request_Summarize{Summarize: &rpc.Summarize{Ref: tree.ref()}}})
-	return reply.GetUsage(), err
+	_, usage, err := c.dfs.ByRef().Usage(c.ctx, tree.ref())
+	return usage, err
 }
 
 func (c cluster) xattrs(file item) (all []xattr, err error) {
 	if !file.attr.HasXattrs {
 		return nil, nil
 	}
-	names, err := c.dfs.ListXattrs(c.ctx, file.path)
+	names, err := c.dfs.ByRef().ListXattrs(c.ctx, file.ref())
 	for _, name := range names {
-		value, err := c.dfs.GetXattr(c.ctx, file.path, name)
+		value, err := c.dfs.ByRef().GetXattr(c.ctx, file.ref(), string(name))
 		if err != nil {
 			return nil, err
 		}
-		all = append(all, xattr{name, value})
+		all = append(all, xattr{string(name), value})
 	}
 	return all, err
 }
 
-func (c cluster) enter(dir item) (folder, error) { return clusterFolder{inode{c.call, dir.ref()}}, nil }
+func (c cluster) openFolder(dir item) (folder, error) {
+	return clusterFolder{inode{c.invocation, dir.ref()}}, nil
+}
 
 func (cluster) uri(name string) string { return "dfs://" + name }
 
-func (c *call) setAttr(file *rpc.Ref, change *rpc.AttrChange) error {
-	_, err := c.dfs.Call(c.ctx, &rpc.Request{Op: &rpc.Request_SetAttr{SetAttr: &rpc.SetAttr{Ref: file, Change: change}}})
+func (c *invocation) setAttr(file *rpc.Ref, change *rpc.AttrChange) error {
+	_, err := c.dfs.ByRef().SetAttr(c.ctx, &rpc.SetAttr{Ref: file, Change: change})
 	return err
 }
 
-func (c *call) setXattr(file *rpc.Ref, x xattr) error {
+func (c *invocation) setXattr(file *rpc.Ref, x xattr) error {
 	set := &rpc.SetXattr{Ref: file, Name: []byte(x.name), Value: x.value}
-	_, err := c.dfs.Call(c.ctx, &rpc.Request{Op: &rpc.Request_SetXattr{SetXattr: set}})
+	_, err := c.dfs.ByRef().SetXattr(c.ctx, set)
 	return err
 }
 
-func (c *call) remove(name *rpc.Ref, kind rpc.Remove_Kind) error {
-	_, err := c.dfs.Do(c.ctx, &rpc.Request{Op: &rpc.Request_Remove{Remove: &rpc.Remove{Ref: name, Kind: kind}}})
+func (c *invocation) remove(name *rpc.Ref, kind rpc.Remove_Kind) error {
+	_, err := c.dfs.ByRef().Remove(c.ctx, &rpc.Remove{Ref: name, Kind: kind})
 	return err
 }
 
 // newFile returns the options of an open that may make a file.
-func (c *call) newFile(flag int) client.OpenOptions {
+func (c *invocation) newFile(flag int) client.OpenOptions {
 	return client.OpenOptions{Flag: flag, Mode: c.defaults.fileMode(), Replication: c.defaults.replication, BlockSize: c.defaults.blockSize}
 }
 
 // inode is a file or a directory of the cluster.
 type inode struct {
-	*call
+	*invocation
 	ref *rpc.Ref
 }
 
 func (n inode) change(change *rpc.AttrChange) error { return n.setAttr(n.ref, change) }
-func (n inode) label(x xattr) error                 { return n.setXattr(n.ref, x) }
+func (n inode) setXattr(x xattr) error              { return n.invocation.setXattr(n.ref, x) }
 
 type clusterFolder struct{ inode }
 
@@ -131,24 +134,25 @@ func (f clusterFolder) at(name string) *rpc.Ref {
 	return &rpc.Ref{Inode: f.ref.Inode, Snapshot: f.ref.Snapshot, Path: []byte(name)}
 }
 
-func (f clusterFolder) create(create *rpc.Create) (*rpc.Reply, error) {
+func (f clusterFolder) create(create *rpc.Create) (*rpc.Attr, error) {
 	create.Exclusive = true
-	return f.dfs.Do(f.ctx, &rpc.Request{Op: &rpc.Request_Create{Create: create}})
+	made, err := f.dfs.ByRef().Create(f.ctx, create)
+	return made.Attr, err
 }
 
 func (f clusterFolder) subfolder(name string, mode uint32) (folder, error) {
-	reply, err := f.create(&rpc.Create{Ref: f.at(name), Mode: syscall.S_IFDIR | mode})
+	attr, err := f.create(&rpc.Create{Ref: f.at(name), Mode: syscall.S_IFDIR | mode})
 	if errors.Is(err, syscall.EEXIST) {
-		reply, err = f.dfs.Do(f.ctx, &rpc.Request{Op: &rpc.Request_Stat{Stat: &rpc.Stat{Ref: f.at(name)}}})
+		attr, err = f.dfs.ByRef().Stat(f.ctx, f.at(name))
 	}
 	if err != nil {
 		return nil, err
 	}
-	dir := item{attr: reply.Attr}
+	dir := item{attr: attr}
 	if !dir.isDir() {
 		return nil, syscall.ENOTDIR
 	}
-	return clusterFolder{inode{f.call, dir.ref()}}, nil
+	return clusterFolder{inode{f.invocation, dir.ref()}}, nil
 }
 
 func (f clusterFolder) symlink(name, target string, replace bool) error {
@@ -161,27 +165,27 @@ func (f clusterFolder) symlink(name, target string, replace bool) error {
 	return err
 }
 
-// draft makes a file without a name. It vanishes if the process dies.
-func (f clusterFolder) draft(mode uint32) (draft, error) {
+// createTemp makes a file without a name. The file vanishes if the process dies.
+func (f clusterFolder) createTemp(mode uint32) (tempFile, error) {
 	options := f.newFile(os.O_WRONLY | unix.O_TMPFILE)
 	options.Mode = mode
 	file, err := f.dfs.OpenAt(f.ctx, f.ref, options)
 	if err != nil {
 		return nil, err
 	}
-	return clusterDraft{file, inode{f.call, &rpc.Ref{Inode: file.Attr().Inode}}, f}, nil
+	return clusterTempFile{file, inode{f.invocation, &rpc.Ref{Inode: file.Attr().Inode}}, f}, nil
 }
 
 func (f clusterFolder) close() {}
 
-type clusterDraft struct {
+type clusterTempFile struct {
 	*client.File
-	attributes
+	attributeSetter
 	dir clusterFolder
 }
 
-func (d clusterDraft) publish(name string, replace bool) error {
+func (d clusterTempFile) publish(name string, replace bool) error {
 	return d.Publish(d.dir.ctx, d.dir.at(name), replace)
 }
 
-func (d clusterDraft) discard() { _ = d.Close() } // nobody wants its bytes
+func (d clusterTempFile) discard() { _ = d.Close() } // an error does not matter, as the file is thrown away

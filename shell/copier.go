@@ -17,31 +17,32 @@ import (
 
 // folder is an open directory that is being copied into. No method follows a symbolic link.
 type folder interface {
-	attributes
+	attributeSetter
 	// subfolder opens an entry, which it makes if it is missing.
 	subfolder(name string, mode uint32) (folder, error)
 	symlink(name, target string, replace bool) error
-	draft(mode uint32) (draft, error)
+	createTemp(mode uint32) (tempFile, error)
 	close()
 }
 
-// draft is a new file that lacks its final name. One of publish and discard ends it.
-type draft interface {
+// tempFile is a new file that does not have its final name yet. Call either publish or discard, once.
+type tempFile interface {
 	io.Writer
-	attributes
+	attributeSetter
 	publish(name string, replace bool) error
 	discard()
 }
 
-// attributes are those of a folder or a draft.
-type attributes interface {
-	// change takes the two ids, and the two times, only together.
+// attributeSetter sets the attributes of a folder or a tempFile.
+type attributeSetter interface {
+	// change sets the uid only together with the gid, and the atime only with the mtime.
 	change(*rpc.AttrChange) error
-	label(xattr) error
+	setXattr(xattr) error
 }
 
 const (
-	// Small files wait for syncs, which many at once share. Large ones only compete.
+	// Small files mostly wait for syncs, so many are copied at once and share them. Large
+	// files compete for bandwidth, so each takes largeShare slots.
 	defaultThreads = 64
 	largeShare     = 16
 	largeFile      = 1 << 20
@@ -49,34 +50,35 @@ const (
 )
 
 // copier copies trees. The command's goroutine walks them and makes the
-// directories, and each file is copied by a goroutine that holds some slots.
+// directories. Each file is copied by a goroutine of its own, which holds some slots.
+// copier.wait waits for all of those.
 type copier struct {
-	*call
+	*invocation
 	replace bool
 	keep    string           // which attributes, by the letters of -cp -p
-	done    func(item) error // if set, is told of each source whose copy is safe
+	done    func(item) error // if set, it is called for each source whose copy is complete
 	bar     ProgressBar      // may be nil
 	top     item             // the directory that receives the sources
 
 	slots          *semaphore.Weighted
-	threads, large int64 // how many slots there are, and a large file takes
+	threads, large int64 // how many slots there are, and how many a large file takes
 }
 
-// branch is a folder with the work that is going on in it.
-type branch struct {
+// sharedFolder is a folder with a count of the copies that still use it.
+type sharedFolder struct {
 	folder
 	users  atomic.Int64
 	finish func()
 }
 
-func newBranch(f folder, finish func()) *branch {
-	b := &branch{folder: f, finish: finish}
+func newSharedFolder(f folder, finish func()) *sharedFolder {
+	b := &sharedFolder{folder: f, finish: finish}
 	b.users.Add(1)
 	return b
 }
 
-// leave ends one use. The last one finishes the folder.
-func (b *branch) leave() {
+// release ends one use. The last one calls finish, and closes the folder.
+func (b *sharedFolder) release() {
 	if b.users.Add(-1) == 0 {
 		b.finish()
 		b.close()
@@ -89,22 +91,22 @@ func (c *copier) wait() {
 	c.slots.Release(c.threads)
 }
 
-// alert reports an error from any goroutine, without garbling the bar.
-func (c *copier) alert(err error) {
+// reportCopyError reports an error from any goroutine. It clears the progress bar first.
+func (c *copier) reportCopyError(err error) {
 	if err != nil && c.bar != nil {
 		_ = c.bar.Clear()
 	}
-	c.reportAside(err)
+	c.reportUnflushed(err)
 }
 
 // copy starts to copy a file or a tree to an entry of a folder.
-func (c *copier) copy(from item, into *branch, to item) error {
+func (c *copier) copy(from item, into *sharedFolder, to item) error {
 	switch {
 	case from.isDir():
 		return c.copyTree(from, into, to)
 	case from.isSymlink():
 		if err := into.symlink(to.name(), string(from.attr.Target), c.replace); err != nil {
-			return to.blame(err)
+			return to.wrapError(err)
 		}
 		return c.copied(from)
 	case !from.isFile() && (from.depth > 0 || from.volume != disk{}):
@@ -120,112 +122,113 @@ func (c *copier) copy(from item, into *branch, to item) error {
 	into.users.Add(1)
 	go func() {
 		defer c.slots.Release(share)
-		defer into.leave()
-		c.alert(c.copyFile(from, into, to))
+		defer into.release()
+		c.reportCopyError(c.copyFile(from, into, to))
 	}()
 	return nil
 }
 
-func (c *copier) copyTree(from item, parent *branch, to item) error {
-	if from.isSame(c.top) { // a link in the destination's path hid that, and the copy would never end
-		return failf("`%s' to `%s': is a subdirectory of itself", from.shown, to.shown)
+func (c *copier) copyTree(from item, parent *sharedFolder, to item) error {
+	if from.isSame(c.top) { // targetOf misses this if the destination's path has a symbolic link
+		return hadoopErrorf("`%s' to `%s': is a subdirectory of itself", from.shown, to.shown)
 	}
 	f, err := parent.subfolder(to.name(), c.firstMode(from, c.defaults.dirMode(), 0o700))
 	if err != nil {
-		return to.blame(err)
+		return to.wrapError(err)
 	}
 	parent.users.Add(1)
-	into := newBranch(f, func() {
-		defer parent.leave()
+	into := newSharedFolder(f, func() {
+		defer parent.release()
 		if c.ctx.Err() == nil {
-			c.alert(cmp.Or(to.blame(c.keepAttributes(from, f)), c.copied(from)))
+			c.reportCopyError(cmp.Or(to.wrapError(c.keepAttributes(from, f)), c.copied(from)))
 		}
 	})
-	defer into.leave()
+	defer into.release()
 	return c.copyEntries(from, into, to)
 }
 
-func (c *copier) copyEntries(from item, into *branch, to item) error {
+func (c *copier) copyEntries(from item, into *sharedFolder, to item) error {
 	return c.visitEntries(from, func(entry item) error {
-		c.alert(entry.blame(c.copy(entry, into, to.child(entry.name(), nil))))
+		c.reportCopyError(entry.wrapError(c.copy(entry, into, to.child(entry.name(), nil))))
 		return nil
 	})
 }
 
 func (c *copier) copyFile(from item, into folder, to item) error {
-	// A small file finds out that its name is taken when it is published, which saves a round.
+	// For a small file, only publish finds out that the name is taken. That saves a round trip.
 	if from.attr.Size >= largeFile && !c.replace {
 		if taken, _ := to.lookUp(false); taken.exists() {
-			return to.blame(syscall.EEXIST)
+			return to.wrapError(syscall.EEXIST)
 		}
 	}
 	in, err := from.volume.open(from)
 	if err != nil {
-		return from.blame(err)
+		return from.wrapError(err)
 	}
 	defer in.Close()
-	var unkept error
+	var attrErr error
 	err = c.write(into, to, c.firstMode(from, c.defaults.fileMode(), 0o200), func(out io.Writer) error {
-		if _, err := in.WriteTo(sink{out, to, c}); err != nil {
-			return from.blame(err)
+		if _, err := in.WriteTo(progressWriter{out, to, c}); err != nil {
+			return from.wrapError(err)
 		}
-		if file, ok := out.(attributes); ok {
-			unkept = to.blame(c.keepAttributes(from, file))
+		if file, ok := out.(attributeSetter); ok {
+			attrErr = to.wrapError(c.keepAttributes(from, file))
 		}
 		return nil
 	})
-	if err = cmp.Or(err, unkept); err != nil {
+	if err = cmp.Or(err, attrErr); err != nil {
 		return err
 	}
 	return c.copied(from)
 }
 
-// write makes a file out of what fill writes, or nothing at all.
+// write makes a file out of what fill writes. If anything fails, it makes no file.
 func (c *copier) write(into folder, to item, mode uint32, fill func(io.Writer) error) error {
-	if to.isOutlet() {
-		return to.blame(writeToOutlet(to, fill))
+	if to.isSpecialFile() {
+		return to.wrapError(writeToSpecialFile(to, fill))
 	}
-	out, err := into.draft(mode)
+	out, err := into.createTemp(mode)
 	if err != nil {
-		return to.blame(err)
+		return to.wrapError(err)
 	}
 	if err := cmp.Or(fill(out), c.ctx.Err()); err != nil {
 		out.discard()
 		return err
 	}
-	if err = out.publish(to.name(), c.replace); errors.Is(err, syscall.EISDIR) {
+	err = out.publish(to.name(), c.replace)
+	if errors.Is(err, syscall.EISDIR) {
 		err = syscall.EEXIST
 	}
-	return to.blame(err)
+	return to.wrapError(err)
 }
 
 func (c *copier) copied(from item) error {
 	if c.done == nil {
 		return nil
 	}
-	return from.blame(c.done(from))
+	return from.wrapError(c.done(from))
 }
 
-// sink passes bytes on to a copy. It moves the bar, and heeds an interrupt.
-type sink struct {
+// progressWriter writes to a copy. It moves the progress bar, and fails after an interrupt.
+type progressWriter struct {
 	out    io.Writer
 	target item
 	copier *copier
 }
 
-func (s sink) Write(p []byte) (int, error) {
+func (s progressWriter) Write(p []byte) (int, error) {
 	n, err := s.out.Write(p)
 	if s.copier.bar != nil {
-		_ = s.copier.bar.Add(n) // it objects if a file has grown
+		_ = s.copier.bar.Add(n) // this fails if a file has grown, which does not matter
 	}
-	return n, s.target.blame(cmp.Or(err, s.copier.ctx.Err()))
+	return n, s.target.wrapError(cmp.Or(err, s.copier.ctx.Err()))
 }
 
 // copiedBits leaves out setuid and setgid.
 const copiedBits = 0o1777
 
-// firstMode returns the mode that a copy is made with. One that will keep its source's
-// is never more open to others, and has the bits that its maker needs until it is whole.
+// firstMode returns the mode that a copy is made with. If the copy will keep its source's mode,
+// others never get more access than that gives. The owner also gets the needed bits, until the copy is complete.
 func (c *copier) firstMode(from item, usual, needed uint32) uint32 {
 	if strings.ContainsAny(c.keep, "pa") {
 		return from.attr.Mode&copiedBits | needed
@@ -233,12 +236,12 @@ func (c *copier) firstMode(from item, usual, needed uint32) uint32 {
 	return usual
 }
 
-// keepAttributes gives a copy what -p asks for. If the owner is refused, it still gives the rest.
-func (c *copier) keepAttributes(from item, to attributes) error {
+// keepAttributes gives a copy what -p asks for. If the chown is refused, it still sets the rest.
+func (c *copier) keepAttributes(from item, to attributeSetter) error {
 	if strings.Contains(c.keep, "x") {
 		all, err := from.volume.xattrs(from)
 		for _, x := range all {
-			err = cmp.Or(err, to.label(x))
+			err = cmp.Or(err, to.setXattr(x))
 		}
 		if err != nil {
 			return err

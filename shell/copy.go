@@ -17,15 +17,16 @@ import (
 
 var localPath = lookup{side: onDisk, follow: true, literal: true}
 
-func (c *call) put() error { return c.upload(localPath, nil) }
+func (c *invocation) put() error { return c.upload(localPath, nil) }
 
-func (c *call) moveFromLocal() error {
+func (c *invocation) moveFromLocal() error {
 	return c.upload(lookup{side: onDisk, literal: true}, removeCopied)
 }
 
-// removeCopied removes a local file, unless its copy is out of date, or a directory if it is empty.
+// removeCopied removes a local file that has not changed since it was copied, or an empty directory.
 func removeCopied(from item) error {
-	// Through a mount, the name may be the copy's own by now. A stat can lag, and an open cannot.
+	// If the source is in a mount of the cluster, the copy may have replaced it. A stat
+	// could return cached attributes, so an open refreshes them first.
 	if from.isFile() {
 		if fresh, err := from.volume.open(from); err == nil {
 			_ = fresh.Close() // nothing was written
@@ -35,13 +36,14 @@ func removeCopied(from item) error {
 	if err != nil || !now.exists() {
 		return err
 	}
-	if old := from.attr; !from.isDir() && (now.attr.Inode != old.Inode || now.attr.Size != old.Size || now.attr.Mtime != old.Mtime) {
+	old := from.attr
+	if !from.isDir() && (now.attr.Inode != old.Inode || now.attr.Size != old.Size || now.attr.Mtime != old.Mtime) {
 		return errors.New("it changed while it was copied, and is kept")
 	}
 	return os.Remove(from.path)
 }
 
-func (c *call) upload(sources lookup, done func(item) error) error {
+func (c *invocation) upload(sources lookup, done func(item) error) error {
 	if c.flags.has("l") {
 		c.defaults.replication = 1
 	}
@@ -60,14 +62,14 @@ func (c *call) upload(sources lookup, done func(item) error) error {
 	return copier.copyAll(c.expandAll(c.args, sources), to)
 }
 
-func (c *call) get() error { return c.copyBetween(lookup{follow: true}, localPath) }
+func (c *invocation) get() error { return c.copyBetween(lookup{follow: true}, localPath) }
 
-func (c *call) cp() error {
+func (c *invocation) cp() error {
 	either := lookup{side: onEither, follow: true}
 	return c.copyBetween(either, either)
 }
 
-func (c *call) copyBetween(sources, destination lookup) error {
+func (c *invocation) copyBetween(sources, destination lookup) error {
 	copier, err := c.newCopier()
 	if err != nil {
 		return err
@@ -79,13 +81,13 @@ func (c *call) copyBetween(sources, destination lookup) error {
 	return copier.copyAll(c.expandAll(c.args, sources), to)
 }
 
-func (c *call) newCopier() (*copier, error) {
-	copier := &copier{call: c, replace: c.flags.has("f"), threads: defaultThreads, large: largeShare}
+func (c *invocation) newCopier() (*copier, error) {
+	copier := &copier{invocation: c, replace: c.flags.has("f"), threads: defaultThreads, large: largeShare}
 	if c.flags.has("p") {
 		copier.keep = cmp.Or(strings.ToLower(c.flags["p"]), "top")
 	}
 	if unknown := strings.Trim(copier.keep, "topax"); unknown != "" {
-		return nil, misuse("No attribute for %s", unknown[:1])
+		return nil, usageErrorf("No attribute for %s", unknown[:1])
 	}
 	if c.flags.has("t") {
 		threads, err := number(c.flags["t"], 32)
@@ -99,22 +101,22 @@ func (c *call) newCopier() (*copier, error) {
 }
 
 // destination takes the last argument, unless it is the only one.
-func (c *call) destination(how lookup) (item, error) {
+func (c *invocation) destination(how lookup) (item, error) {
 	if len(c.args) < 2 {
 		return c.expandOne(".", how)
 	}
 	return c.expandOne(c.pop(), how)
 }
 
-// receiver checks a destination for so many sources, and returns the directory that they will be in.
-func receiver(to item, sources int, replace bool) (item, error) {
+// receivingDir checks a destination for a number of sources, and returns the directory that they will be in.
+func receivingDir(to item, sources int, replace bool) (item, error) {
 	switch {
 	case to.isDir() || sources > 1:
 		return to, to.mustBeDir()
 	case to.exists() && !replace:
-		return to, to.blame(syscall.EEXIST)
+		return to, to.wrapError(syscall.EEXIST)
 	}
-	return to.container()
+	return to.parentForCreate()
 }
 
 // targetOf returns where a source goes.
@@ -129,26 +131,26 @@ func targetOf(from, to item) (item, error) {
 	}
 	if from.isDir() && from.volume == to.volume {
 		if target.path == from.path {
-			return target, failf("`%s' to `%s': are identical", from.shown, target.uri())
+			return target, hadoopErrorf("`%s' to `%s': are identical", from.shown, target.uri())
 		}
 		if strings.HasPrefix(target.path, strings.TrimSuffix(from.path, "/")+"/") {
-			return target, failf("`%s' to `%s': is a subdirectory of itself", from.shown, target.shown)
+			return target, hadoopErrorf("`%s' to `%s': is a subdirectory of itself", from.shown, target.shown)
 		}
 	}
 	return target, nil
 }
 
 // begin opens the directory that a destination's files will be in, and shows the bar.
-func (c *copier) begin(to item, sources []item) (*branch, error) {
-	dir, err := receiver(to, len(sources), c.replace)
+func (c *copier) begin(to item, sources []item) (*sharedFolder, error) {
+	dir, err := receivingDir(to, len(sources), c.replace)
 	if err != nil {
 		return nil, err
 	}
-	f, err := dir.volume.enter(dir)
+	f, err := dir.volume.openFolder(dir)
 	if err != nil {
-		return nil, dir.blame(err)
+		return nil, dir.wrapError(err)
 	}
-	if c.Progress != nil && !to.isOutlet() {
+	if c.Progress != nil && !to.isSpecialFile() {
 		var bytes int64
 		for _, from := range sources {
 			if from.exists() {
@@ -158,12 +160,12 @@ func (c *copier) begin(to item, sources []item) (*branch, error) {
 		c.bar = c.Progress(cmp.Or(bytes, -1))
 	}
 	c.top = dir
-	return newBranch(f, func() {}), nil
+	return newSharedFolder(f, func() {}), nil
 }
 
-func (c *copier) end(into *branch) {
+func (c *copier) end(into *sharedFolder) {
 	c.wait()
-	into.leave()
+	into.release()
 	if c.bar != nil {
 		_ = c.bar.Finish()
 	}
@@ -181,7 +183,7 @@ func (c *copier) copyAll(sources []item, to item) error {
 		if err != nil {
 			return err
 		}
-		if started[target.path] { // two sources of one name go in order
+		if started[target.path] { // two sources with the same name are copied in order
 			c.wait()
 		}
 		started[target.path] = true
@@ -191,7 +193,7 @@ func (c *copier) copyAll(sources []item, to item) error {
 		}
 		if c.done != nil { // a move does not merge trees
 			if taken, _ := target.lookUp(false); taken.isDir() {
-				return target.blame(syscall.EEXIST)
+				return target.wrapError(syscall.EEXIST)
 			}
 		}
 		return c.copy(from, into, target)
@@ -206,11 +208,11 @@ func (c *copier) copyInput(to item) (err error) {
 		}
 	}
 	if to.isDir() {
-		return to.blame(syscall.EEXIST)
+		return to.wrapError(syscall.EEXIST)
 	}
 	if !to.exists() {
 		if err := c.dfs.MkdirAll(c.ctx, path.Dir(to.path), os.FileMode(c.defaults.dirMode())); err != nil {
-			return to.blame(err)
+			return to.wrapError(err)
 		}
 	}
 	c.Progress = nil // the input may be the terminal
@@ -220,20 +222,20 @@ func (c *copier) copyInput(to item) (err error) {
 	}
 	defer c.end(into)
 	return c.write(into, to, c.defaults.fileMode(), func(out io.Writer) error {
-		_, err := c.input().WriteTo(sink{out, to, c})
+		_, err := c.input().WriteTo(progressWriter{out, to, c})
 		return err
 	})
 }
 
-func (c *call) input() source { return localSource{ReadCloser: io.NopCloser(c.Stdin)} }
+func (c *invocation) input() source { return localSource{ReadCloser: io.NopCloser(c.Stdin)} }
 
-func (c *call) mv() error {
+func (c *invocation) mv() error {
 	to, err := c.destination(lookup{follow: true})
 	if err != nil {
 		return err
 	}
 	sources := c.expandAll(c.args, lookup{})
-	if _, err := receiver(to, len(sources), false); err != nil {
+	if _, err := receivingDir(to, len(sources), false); err != nil {
 		return err
 	}
 	return c.visitAll(sources, existing(func(from item) error {
@@ -242,7 +244,7 @@ func (c *call) mv() error {
 			err = c.dfs.RenameNoReplace(c.ctx, from.path, target.path)
 		}
 		if errors.Is(err, syscall.EEXIST) {
-			return target.blame(err)
+			return target.wrapError(err)
 		}
 		return err
 	}))

@@ -12,7 +12,7 @@ import (
 
 // The commands that make empty things, or cut files.
 
-func (c *call) mkdir() error {
+func (c *invocation) mkdir() error {
 	mode := os.FileMode(c.defaults.dirMode())
 	return c.visitAll(c.expandAll(c.args, lookup{follow: true}), func(it item) error {
 		switch {
@@ -26,15 +26,15 @@ func (c *call) mkdir() error {
 		err := c.dfs.Mkdir(c.ctx, it.path, mode)
 		if errors.Is(err, syscall.ENOENT) {
 			parent, _ := it.parent()
-			return parent.blame(err)
+			return parent.wrapError(err)
 		}
 		return err
 	})
 }
 
 // createEmpty makes a missing file, and leaves one that has just appeared as it is.
-func (c *call) createEmpty(it item) error {
-	if _, err := it.container(); err != nil {
+func (c *invocation) createEmpty(it item) error {
+	if _, err := it.parentForCreate(); err != nil {
 		return err
 	}
 	file, err := c.dfs.OpenAt(c.ctx, client.PathRef(it.path), c.newFile(os.O_CREATE))
@@ -44,7 +44,7 @@ func (c *call) createEmpty(it item) error {
 	return file.Close()
 }
 
-func (c *call) touchz() error {
+func (c *invocation) touchz() error {
 	return c.visitAll(c.expandAll(c.args, lookup{follow: true}), func(it item) error {
 		switch {
 		case !it.exists():
@@ -52,19 +52,19 @@ func (c *call) touchz() error {
 		case it.isDir():
 			return syscall.EISDIR
 		case it.attr.Size > 0:
-			return failf("`%s': Not a zero-length file", it.shown)
+			return hadoopErrorf("`%s': Not a zero-length file", it.shown)
 		}
 		return c.setAttr(it.ref(), &rpc.AttrChange{AtimeNow: true, MtimeNow: true})
 	})
 }
 
-func (c *call) touch() error {
+func (c *invocation) touch() error {
 	access, modification := c.flags.has("a") || !c.flags.has("m"), c.flags.has("m") || !c.flags.has("a")
 	change := &rpc.AttrChange{AtimeNow: access, MtimeNow: modification}
 	if c.flags.has("t") {
 		moment, err := time.ParseInLocation("20060102:150405", c.flags["t"], time.Local)
 		if err != nil || !time.Unix(0, moment.UnixNano()).Equal(moment) {
-			return misuse("Unable to parse the specified timestamp %s. The expected format is yyyyMMdd:HHmmss", c.flags["t"])
+			return usageErrorf("Unable to parse the specified timestamp %s. The expected format is yyyyMMdd:HHmmss", c.flags["t"])
 		}
 		change = new(rpc.AttrChange)
 		if access {
@@ -76,7 +76,7 @@ func (c *call) touch() error {
 	}
 	return c.visitAll(c.expandAll(c.args, lookup{follow: true}), func(it item) error {
 		if !it.exists() && c.flags.has("c") {
-			_, err := it.container()
+			_, err := it.parentForCreate()
 			return err
 		}
 		if !it.exists() {
@@ -88,25 +88,25 @@ func (c *call) touch() error {
 	})
 }
 
-func (c *call) truncate() error {
+func (c *invocation) truncate() error {
 	length, err := number(c.shift(), 64)
 	if err != nil {
-		c.complain("Illegal length, a non-negative integer expected")
+		c.printError("Illegal length, a non-negative integer expected")
 		return err
 	}
 	if length < 0 {
-		return misuse("length must be >= 0")
+		return usageErrorf("length must be >= 0")
 	}
 	return c.each(c.args, func(it item) error {
 		if err := it.mustNotBeDir(); err != nil {
 			return err
 		}
 		if uint64(length) > it.attr.Size {
-			return misuse("Cannot truncate to a larger file size. Current size: %d, truncate size: %d.", it.attr.Size, length)
+			return usageErrorf("Cannot truncate to a larger file size. Current size: %d, truncate size: %d.", it.attr.Size, length)
 		}
 		_, err := c.dfs.TruncateAt(c.ctx, it.ref(), client.PathRef(it.path), length)
 		if err == nil {
-			c.say("Truncated %s to length: %d", it.shown, length)
+			c.printLine("Truncated %s to length: %d", it.shown, length)
 		}
 		return err
 	})

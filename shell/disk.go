@@ -45,9 +45,9 @@ func (d disk) list(dir item) iter.Seq2[item, error] {
 	return func(yield func(item, error) bool) {
 		entries, err := os.ReadDir(dir.path)
 		for _, entry := range entries {
-			child, failure := dir.child(entry.Name(), nil).lookUp(false)
-			if failure != nil {
-				err = failure
+			child, lookUpErr := dir.child(entry.Name(), nil).lookUp(false)
+			if lookUpErr != nil {
+				err = lookUpErr
 				break
 			}
 			if child.exists() && !yield(child, nil) {
@@ -115,8 +115,10 @@ func (disk) xattrs(file item) (all []xattr, err error) {
 	return all, err
 }
 
-// enter needs no right to list the directory.
-func (disk) enter(dir item) (folder, error) { return openFolder(unix.AT_FDCWD, dir.path, unix.O_PATH) }
+// openFolder needs no permission to list the directory.
+func (disk) openFolder(dir item) (folder, error) {
+	return openDirectory(unix.AT_FDCWD, dir.path, unix.O_PATH)
+}
 
 func (disk) uri(name string) string {
 	if absolute, err := filepath.Abs(name); err == nil {
@@ -128,7 +130,7 @@ func (disk) uri(name string) string {
 // descriptor is an open local file or directory.
 type descriptor int
 
-func openFolder(dir int, name string, flag int) (folder, error) {
+func openDirectory(dir int, name string, flag int) (folder, error) {
 	fd, err := unix.Openat(dir, name, flag|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
 	if err != nil {
 		return nil, err
@@ -140,10 +142,10 @@ func (d descriptor) subfolder(name string, mode uint32) (folder, error) {
 	if err := unix.Mkdirat(int(d), name, mode); err != nil && !errors.Is(err, syscall.EEXIST) {
 		return nil, err
 	}
-	return openFolder(int(d), name, unix.O_NOFOLLOW)
+	return openDirectory(int(d), name, unix.O_NOFOLLOW)
 }
 
-// temporaryName ends as Hadoop's do, and is hidden.
+// temporaryName returns a hidden name with the suffix that Hadoop uses.
 func temporaryName() string { return "." + rand.Text()[:12] + "._COPYING_" }
 
 func (d descriptor) symlink(name, target string, replace bool) error {
@@ -154,33 +156,40 @@ func (d descriptor) symlink(name, target string, replace bool) error {
 	return d.rename(temporary, name, replace)
 }
 
-// rename gives a temporary file its name, or removes it.
+// rename gives a temporary file its name. If that fails, it removes the file.
 func (d descriptor) rename(temporary, name string, replace bool) (err error) {
-	dir := int(d)
-	if !replace {
-		err = unix.Renameat2(dir, temporary, dir, name, unix.RENAME_NOREPLACE)
-		if replace = errors.Is(err, syscall.EINVAL); replace { // NFS lacks the flag
-			if replace = errors.Is(unix.Fstatat(dir, name, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW), syscall.ENOENT); !replace {
-				err = syscall.EEXIST
-			}
-		}
-	}
 	if replace {
-		err = unix.Renameat(dir, temporary, dir, name)
+		err = unix.Renameat(int(d), temporary, int(d), name)
+	} else {
+		err = d.renameNoReplace(temporary, name)
 	}
 	if err != nil {
-		_ = unix.Unlinkat(dir, temporary, 0) // the first failure is the one to tell
+		_ = unix.Unlinkat(int(d), temporary, 0) // the first failure is the one to report
 	}
 	return err
 }
 
-func (d descriptor) draft(mode uint32) (draft, error) {
+func (d descriptor) renameNoReplace(from, to string) error {
+	dir := int(d)
+	err := unix.Renameat2(dir, from, dir, to, unix.RENAME_NOREPLACE)
+	if !errors.Is(err, syscall.EINVAL) {
+		return err
+	}
+	// NFS lacks the flag, so look first.
+	err = unix.Fstatat(dir, to, new(unix.Stat_t), unix.AT_SYMLINK_NOFOLLOW)
+	if !errors.Is(err, syscall.ENOENT) {
+		return syscall.EEXIST
+	}
+	return unix.Renameat(dir, from, dir, to)
+}
+
+func (d descriptor) createTemp(mode uint32) (tempFile, error) {
 	name := temporaryName()
 	fd, err := unix.Openat(int(d), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
 	if err != nil {
 		return nil, err
 	}
-	return localDraft{os.NewFile(uintptr(fd), name), descriptor(fd), d}, nil
+	return localTempFile{os.NewFile(uintptr(fd), name), descriptor(fd), d}, nil
 }
 
 func (d descriptor) change(change *rpc.AttrChange) (err error) {
@@ -197,16 +206,16 @@ func (d descriptor) change(change *rpc.AttrChange) (err error) {
 	return err
 }
 
-func (d descriptor) label(x xattr) error { return unix.Fsetxattr(int(d), x.name, x.value, 0) }
-func (d descriptor) close()              { _ = unix.Close(int(d)) } // nothing was written through it
+func (d descriptor) setXattr(x xattr) error { return unix.Fsetxattr(int(d), x.name, x.value, 0) }
+func (d descriptor) close()                 { _ = unix.Close(int(d)) } // nothing was written through it
 
-type localDraft struct {
+type localTempFile struct {
 	*os.File
-	attributes
+	attributeSetter
 	dir descriptor
 }
 
-func (d localDraft) publish(name string, replace bool) error {
+func (d localTempFile) publish(name string, replace bool) error {
 	if err := d.Close(); err != nil {
 		d.discard()
 		return err
@@ -214,14 +223,14 @@ func (d localDraft) publish(name string, replace bool) error {
 	return d.dir.rename(d.Name(), name, replace)
 }
 
-func (d localDraft) discard() {
-	_ = d.Close() // nobody wants its bytes
+func (d localTempFile) discard() {
+	_ = d.Close() // an error does not matter, as the file is thrown away
 	_ = unix.Unlinkat(int(d.dir), d.Name(), 0)
 }
 
-// isOutlet recognises a local path such as /dev/stdout or a pipe, which is to be
-// written to, and must not be replaced.
-func (it item) isOutlet() bool {
+// isSpecialFile recognises a local path such as /dev/stdout or a pipe. A copy
+// writes to such a file, and must not replace it.
+func (it item) isSpecialFile() bool {
 	if it.volume != (disk{}) || !it.exists() || it.isDir() || it.isSymlink() {
 		return false
 	}
@@ -229,8 +238,8 @@ func (it item) isOutlet() bool {
 	return !it.isFile() || dir == "/dev" || dir == "/dev/fd" || strings.HasPrefix(dir, "/proc/")
 }
 
-func writeToOutlet(outlet item, write func(io.Writer) error) error {
-	f, err := os.OpenFile(outlet.path, os.O_WRONLY|os.O_APPEND, 0)
+func writeToSpecialFile(file item, write func(io.Writer) error) error {
+	f, err := os.OpenFile(file.path, os.O_WRONLY|os.O_APPEND, 0)
 	if err != nil {
 		return err
 	}

@@ -20,11 +20,11 @@ import (
 
 // The commands that print what files hold.
 
-// glimpse is how much -head and -tail print.
-const glimpse = 1024
+// previewBytes is how much -head and -tail print.
+const previewBytes = 1024
 
-// reading makes a visitor out of something that is done with an open file.
-func (c *call) reading(read func(item, *client.File) error) visitor {
+// reading returns a function that opens an item, and passes the open file to read.
+func (c *invocation) reading(read func(item, *client.File) error) itemFunc {
 	return func(it item) error {
 		file, err := c.openFile(it)
 		if err != nil {
@@ -35,22 +35,22 @@ func (c *call) reading(read func(item, *client.File) error) visitor {
 	}
 }
 
-// output takes a file's bytes. Its failure is not the file's.
-type output struct{ *call }
+// output writes a file's bytes to standard output. Its error does not name the file.
+type output struct{ *invocation }
 
 func (o output) Write(p []byte) (int, error) {
 	n, err := o.out.Write(p)
 	if err != nil {
-		err = failure("Unable to write to output stream.")
+		err = hadoopError("Unable to write to output stream.")
 	}
 	return n, err
 }
 
-func (c *call) cat() error {
-	return c.each(c.args, func(it item) error { return pour(output{c}, it) })
+func (c *invocation) cat() error {
+	return c.each(c.args, func(it item) error { return writeContents(output{c}, it) })
 }
 
-func (c *call) text() error {
+func (c *invocation) text() error {
 	return c.each(c.args, c.reading(func(it item, file *client.File) error {
 		plain, err := decode(it.name(), bufio.NewReaderSize(file, 64<<10))
 		if err != nil {
@@ -94,14 +94,14 @@ func decode(name string, in *bufio.Reader) (io.ReadCloser, error) {
 
 var oneFile = lookup{follow: true, literal: true}
 
-func (c *call) head() error {
+func (c *invocation) head() error {
 	return c.visitAll(c.expandAll(c.args, oneFile), existing(c.reading(func(_ item, file *client.File) error {
-		_, err := io.Copy(output{c}, io.LimitReader(file, glimpse))
+		_, err := io.Copy(output{c}, io.LimitReader(file, previewBytes))
 		return err
 	})))
 }
 
-func (c *call) tail() error {
+func (c *invocation) tail() error {
 	milliseconds, err := number(cmp.Or(c.flags["s"], "0"), 32)
 	if err != nil {
 		return err
@@ -111,17 +111,17 @@ func (c *call) tail() error {
 	printRest := existing(c.reading(func(_ item, file *client.File) error {
 		size := int64(file.Attr().Size)
 		if offset < 0 {
-			offset = max(size-glimpse, 0)
+			offset = max(size-previewBytes, 0)
 		}
 		offset = min(offset, size)
 		n, err := io.Copy(output{c}, io.NewSectionReader(file, offset, size-offset))
 		offset += n
 		return err
 	}))
-	for { // by name each time, so that it goes on in a file that replaces this one
+	for { // look the name up each time, to follow a file that replaces this one
 		it, err := c.expandOne(c.args[0], oneFile)
 		if err == nil {
-			err = it.blame(printRest(it))
+			err = it.wrapError(printRest(it))
 		}
 		if err != nil || !c.flags.has("f") {
 			return err
@@ -135,7 +135,7 @@ func (c *call) tail() error {
 // emptyChecksum is what HDFS says of an empty file in any mode, so lists from both can be compared.
 const emptyChecksum = "MD5-of-0MD5-of-0CRC32\t00000000000000000000000070bc8f4b72a86921468bf8e8441dce51"
 
-func (c *call) checksum() error {
+func (c *invocation) checksum() error {
 	return c.each(c.args, func(it item) error {
 		if err := it.mustNotBeDir(); err != nil {
 			return err
@@ -151,7 +151,7 @@ func (c *call) checksum() error {
 		if c.flags.has("v") {
 			text += fmt.Sprintf("\tBlockSize=%d", it.attr.BlockSize)
 		}
-		c.say("%s\t%s", it.shown, text)
+		c.printLine("%s\t%s", it.shown, text)
 		return nil
 	})
 }

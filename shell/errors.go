@@ -15,14 +15,14 @@ type usageError string
 
 func (e usageError) Error() string { return string(e) }
 
-func misuse(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
+func usageErrorf(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
 
-// failure is an error in Hadoop's words, which scripts search for.
-type failure string
+// hadoopError is an error in Hadoop's words, which scripts search for.
+type hadoopError string
 
-func (e failure) Error() string { return string(e) }
+func (e hadoopError) Error() string { return string(e) }
 
-func failf(format string, args ...any) error { return failure(fmt.Sprintf(format, args...)) }
+func hadoopErrorf(format string, args ...any) error { return hadoopError(fmt.Sprintf(format, args...)) }
 
 var phrases = map[syscall.Errno]string{
 	syscall.ENOENT:     "No such file or directory",
@@ -33,15 +33,15 @@ var phrases = map[syscall.Errno]string{
 	syscall.EOPNOTSUPP: "Operation not supported",
 }
 
-// blame says which file an error is about, unless it is nil or says so already.
-func (it item) blame(err error) error {
-	if err == nil || errors.As(err, new(failure)) || errors.As(err, new(usageError)) {
+// wrapError adds the item's path to an error, unless the error is nil or already in Hadoop's words.
+func (it item) wrapError(err error) error {
+	if err == nil || errors.As(err, new(hadoopError)) || errors.As(err, new(usageError)) {
 		return err
 	}
-	return failf("`%s': %s", it.shown, describe(err))
+	return hadoopErrorf("`%s': %s", it.shown, describe(err))
 }
 
-// describe words an error without its path.
+// describe returns an error's message without its path.
 func describe(err error) string {
 	errno, isErrno := errors.AsType[syscall.Errno](err)
 	own, isOwn := errors.AsType[*rpc.Error](err)
@@ -58,7 +58,7 @@ func describe(err error) string {
 	return err.Error()
 }
 
-// isAbsent recognises a path that leads nowhere.
+// isAbsent recognises the error for a path that does not exist.
 func isAbsent(err error) bool {
 	return errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ESTALE)
 }

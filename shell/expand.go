@@ -14,7 +14,8 @@ import (
 
 // This file turns arguments into items.
 
-// side says where an argument may point. Without a scheme, it is on the cluster unless it is onDisk.
+// side says where an argument may point. An argument without a scheme is local
+// for onDisk, and on the cluster otherwise.
 type side int
 
 const (
@@ -26,51 +27,51 @@ const (
 // lookup says how to expand an argument.
 type lookup struct {
 	side      side
-	follow    bool // a symbolic link in the last name, unless it leads nowhere
-	literal   bool // it is not a glob
+	follow    bool // follow a symbolic link in the last name, unless it is dangling
+	literal   bool // the argument is not a glob
 	unmatched bool // a glob may match nothing
 }
 
-// place is an argument, cut at the end of its scheme and authority.
-type place struct {
+// location is an argument, split at the end of its scheme and authority.
+type location struct {
 	volume       volume
 	prefix, path string
-	base         string // of a relative path
+	base         string // the directory that a relative path starts from
 }
 
-func (c *call) place(arg string, side side) (place, error) {
+func (c *invocation) parseLocation(arg string, side side) (location, error) {
 	scheme, rest, _ := strings.Cut(arg, ":")
 	hasAuthority := strings.HasPrefix(rest, "//") && !strings.Contains(scheme, "/")
 	isFile := scheme == "file" && strings.HasPrefix(rest, "/")
 	switch {
 	case arg == "":
-		return place{}, misuse("Can not create a Path from an empty string")
+		return location{}, usageErrorf("Can not create a Path from an empty string")
 	case isFile && side == onCluster:
-		return place{}, failf("`%s': Only -cp, and the local side of a copy, take file: URIs", arg)
+		return location{}, hadoopErrorf("`%s': Only -cp, and the local side of a copy, take file: URIs", arg)
 	case isFile && hasAuthority && !strings.HasPrefix(rest, "///"):
-		return place{}, failf("Wrong FS: %s, expected: file:///", arg)
+		return location{}, hadoopErrorf("Wrong FS: %s, expected: file:///", arg)
 	case isFile:
 		name := strings.TrimPrefix(rest, "//")
-		return place{volume: disk{}, prefix: strings.TrimSuffix(arg, name), path: name}, nil
+		return location{volume: disk{}, prefix: strings.TrimSuffix(arg, name), path: name}, nil
 	case side == onDisk:
-		return place{volume: disk{}, path: arg}, nil
+		return location{volume: disk{}, path: arg}, nil
 	case !hasAuthority:
-		p := place{volume: cluster{c}, path: arg}
+		p := location{volume: cluster{c}, path: arg}
 		if !path.IsAbs(arg) {
 			p.base = "/user/" + c.names.User(uint32(syscall.Geteuid()))
 		}
 		return p, nil
 	case scheme != "dfs":
-		return place{}, failf("No FileSystem for scheme %q: write /PATH or dfs:///PATH", scheme)
+		return location{}, hadoopErrorf("No FileSystem for scheme %q: write /PATH or dfs:///PATH", scheme)
 	}
 	authority, name, _ := strings.Cut(rest[len("//"):], "/")
-	p := place{volume: cluster{c}, prefix: "dfs://" + authority, path: "/" + name}
+	p := location{volume: cluster{c}, prefix: "dfs://" + authority, path: "/" + name}
 	_, _, err := locate.Resolve(p.prefix, c.ClusterFile)
 	return p, err
 }
 
 // found returns the item at a clean path, written the way that the argument was.
-func (p place) found(name string) item {
+func (p location) found(name string) item {
 	shown := p.prefix + name
 	if p.base != "" {
 		shown, _ = filepath.Rel(p.base, name) // both are absolute
@@ -78,7 +79,7 @@ func (p place) found(name string) item {
 	return item{volume: p.volume, path: name, shown: shown}
 }
 
-func (p place) resolve(name string) string {
+func (p location) resolve(name string) string {
 	if path.IsAbs(name) {
 		return path.Clean(name)
 	}
@@ -86,7 +87,7 @@ func (p place) resolve(name string) string {
 }
 
 // expandAll expands arguments, and reports those that it cannot.
-func (c *call) expandAll(args []string, how lookup) (items []item) {
+func (c *invocation) expandAll(args []string, how lookup) (items []item) {
 	for _, arg := range args {
 		more, err := c.expand(arg, how)
 		c.report(err)
@@ -96,20 +97,20 @@ func (c *call) expandAll(args []string, how lookup) (items []item) {
 }
 
 // expandOne expands an argument that may name one file at most.
-func (c *call) expandOne(arg string, how lookup) (item, error) {
+func (c *invocation) expandOne(arg string, how lookup) (item, error) {
 	items, err := c.expand(arg, how)
 	if err != nil {
 		return item{}, err
 	}
 	if len(items) > 1 {
-		return item{}, failf("`%s': Too many matches", arg)
+		return item{}, hadoopErrorf("`%s': Too many matches", arg)
 	}
 	return items[0], nil
 }
 
 // expand returns what a glob matches, in order, or the one item of a plain path, which need not exist.
-func (c *call) expand(arg string, how lookup) ([]item, error) {
-	p, err := c.place(arg, how.side)
+func (c *invocation) expand(arg string, how lookup) ([]item, error) {
+	p, err := c.parseLocation(arg, how.side)
 	if err != nil {
 		return nil, err
 	}
@@ -121,7 +122,7 @@ func (c *call) expand(arg string, how lookup) ([]item, error) {
 		if !plain {
 			items, err := p.matchAll(patterns, how.follow)
 			if err == nil && len(items) == 0 && !how.unmatched {
-				err = item{shown: arg}.blame(syscall.ENOENT)
+				err = item{shown: arg}.wrapError(syscall.ENOENT)
 			}
 			return items, err
 		}
@@ -137,8 +138,8 @@ func (c *call) expand(arg string, how lookup) ([]item, error) {
 	return []item{it}, nil
 }
 
-// compile returns a pattern for each name of each path that the argument spells.
-func (p place) compile() (patterns [][]glob.Name, plain bool, err error) {
+// compile returns a pattern for each name of each path that the argument's groups expand to.
+func (p location) compile() (patterns [][]glob.Name, plain bool, err error) {
 	paths, err := glob.Paths(p.path)
 	plain = slices.Equal(paths, []string{p.path})
 	for _, spelled := range paths {
@@ -158,10 +159,11 @@ func (p place) compile() (patterns [][]glob.Name, plain bool, err error) {
 	return patterns, plain, err
 }
 
-func (p place) matchAll(patterns [][]glob.Name, follow bool) ([]item, error) {
+func (p location) matchAll(patterns [][]glob.Name, follow bool) ([]item, error) {
 	matches := map[string]item{}
 	for _, names := range patterns {
-		items, err := []item{p.found("/")}, error(nil)
+		items := []item{p.found("/")}
+		var err error
 		for _, name := range names {
 			if items, err = p.matchIn(items, name); err != nil {
 				return nil, err
@@ -184,7 +186,7 @@ func (p place) matchAll(patterns [][]glob.Name, follow bool) ([]item, error) {
 
 // matchIn returns the entries of directories that may fit a pattern. Only a
 // wildcard needs a listing: other entries are not looked up, and need not exist.
-func (p place) matchIn(dirs []item, pattern glob.Name) (entries []item, err error) {
+func (p location) matchIn(dirs []item, pattern glob.Name) (entries []item, err error) {
 	literals := pattern.Literals()
 	for _, dir := range dirs {
 		for _, name := range literals {
@@ -201,7 +203,7 @@ func (p place) matchIn(dirs []item, pattern glob.Name) (entries []item, err erro
 	return entries, nil
 }
 
-func (p place) appendMatches(matches []item, dir item, pattern glob.Name) (_ []item, err error) {
+func (p location) appendMatches(matches []item, dir item, pattern glob.Name) (_ []item, err error) {
 	if !dir.exists() || dir.isSymlink() {
 		dir, err = dir.lookUp(true)
 	}
@@ -211,8 +213,9 @@ func (p place) appendMatches(matches []item, dir item, pattern glob.Name) (_ []i
 	for entry, err := range dir.volume.list(dir) {
 		if isAbsent(err) {
 			break
-		} else if err != nil {
-			return nil, dir.blame(err)
+		}
+		if err != nil {
+			return nil, dir.wrapError(err)
 		}
 		if pattern.Match(entry.name()) {
 			match := p.found(entry.path)
@@ -223,7 +226,7 @@ func (p place) appendMatches(matches []item, dir item, pattern glob.Name) (_ []i
 	return matches, nil
 }
 
-// isName says whether text can be an entry of a directory, and so cannot lead out of it.
+// isName says whether text can be the name of an entry, and so cannot lead out of its directory.
 func isName(text string) bool {
 	return text != "" && text != "." && text != ".." && !strings.ContainsAny(text, "/\x00")
 }

@@ -7,10 +7,10 @@ import (
 	"dfs/shell/glob"
 )
 
-// term is a part of an expression. The next one is tried only if it holds.
+// term is a part of an expression. The next term is tried only if this one returns true.
 type term func(item) bool
 
-func (c *call) find() error {
+func (c *invocation) find() error {
 	var expression []string
 	if start := slices.IndexFunc(c.args, func(arg string) bool { return strings.HasPrefix(arg, "-") }); start >= 0 {
 		c.args, expression = c.args[:start], c.args[start:]
@@ -19,7 +19,7 @@ func (c *call) find() error {
 	if err != nil {
 		return err
 	}
-	var walk visitor
+	var walk itemFunc
 	var above []item
 	walk = func(it item) (err error) {
 		if it.isSymlink() && c.flags.has("L") {
@@ -36,18 +36,18 @@ func (c *call) find() error {
 			return nil
 		}
 		if loop := slices.IndexFunc(above, it.isSame); loop >= 0 {
-			c.warn("Infinite loop ignored: " + it.shown + " -> " + above[loop].shown)
+			c.stderr.print("Infinite loop ignored: " + it.shown + " -> " + above[loop].shown)
 			return nil
 		}
 		above = append(above, it)
 		defer func() { above = above[:len(above)-1] }()
 		return c.visitEntries(it, walk)
 	}
-	return c.visitAll(c.expandAll(c.orHere(), lookup{follow: c.flags.has("H") || c.flags.has("L")}), existing(walk))
+	return c.visitAll(c.expandAll(c.argsOrHome(), lookup{follow: c.flags.has("H") || c.flags.has("L")}), existing(walk))
 }
 
 // parseTerms reads an expression. Its only operator is "and", so brackets change nothing.
-func (c *call) parseTerms(words []string) (terms []term, err error) {
+func (c *invocation) parseTerms(words []string) (terms []term, err error) {
 	printer := func(ending string) term {
 		return func(it item) bool {
 			c.print(it.shown, ending)
@@ -63,8 +63,9 @@ func (c *call) parseTerms(words []string) (terms []term, err error) {
 		case "-print0":
 			terms, prints = append(terms, printer("\x00")), true
 		case "-name", "-iname":
-			if words = words[1:]; len(words) == 0 {
-				return nil, misuse("%s needs a pattern", word)
+			words = words[1:]
+			if len(words) == 0 {
+				return nil, usageErrorf("%s needs a pattern", word)
 			}
 			named, err := nameTerm(words[0], word == "-iname")
 			if err != nil {
@@ -72,7 +73,7 @@ func (c *call) parseTerms(words []string) (terms []term, err error) {
 			}
 			terms = append(terms, named)
 		default:
-			return nil, failf("Unexpected argument: %s", word)
+			return nil, hadoopErrorf("Unexpected argument: %s", word)
 		}
 	}
 	if !prints {

@@ -10,14 +10,14 @@ import (
 )
 
 // size writes a number in full or, with -h, as Hadoop rounds it.
-func (c *call) size(n uint64) string {
+func (c *invocation) size(n uint64) string {
 	if c.flags.has("h") {
 		return rounded(n)
 	}
 	return strconv.FormatUint(n, 10)
 }
 
-// rounded has one decimal, unless the number is a whole count of its unit.
+// rounded writes a number with a unit and one decimal, unless the number is a whole count of its unit.
 func rounded(n uint64) string {
 	const units = " KMGTPE"
 	power := max(bits.Len64(n)-1, 0) / 10
@@ -46,7 +46,7 @@ var kinds = map[uint32]struct{ letter, words string }{
 	syscall.S_IFCHR:  {"c", "character special file"},
 }
 
-// coding names how a file is stored, or a directory's new files are if they are coded.
+// coding names how a file is stored. For a directory it names the erasure coding of new files, if any.
 func (it item) coding() string {
 	switch {
 	case it.attr.Coding != nil:
@@ -57,8 +57,8 @@ func (it item) coding() string {
 	return ""
 }
 
-// questioned replaces each character that cannot be printed with a question mark.
-func questioned(text string) string {
+// maskUnprintable replaces each character that cannot be printed with a question mark.
+func maskUnprintable(text string) string {
 	return strings.Map(func(char rune) rune {
 		if unicode.IsGraphic(char) && char != unicode.ReplacementChar {
 			return char
@@ -72,7 +72,7 @@ const tablePage = 10000
 
 // table prints rows in columns, two spaces apart.
 type table struct {
-	*call
+	*invocation
 	header []string // printed before the first row, if there is one
 	right  bool     // aligns all columns but the first to the right
 	rows   [][]string
@@ -82,7 +82,8 @@ func (t *table) add(row ...string) {
 	if t.header != nil {
 		t.rows, t.header = append(t.rows, t.header), nil
 	}
-	if t.rows = append(t.rows, row); len(t.rows) >= tablePage {
+	t.rows = append(t.rows, row)
+	if len(t.rows) >= tablePage {
 		t.flush()
 	}
 }

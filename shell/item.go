@@ -7,6 +7,7 @@ import (
 	"strings"
 	"syscall"
 
+	"dfs/client"
 	"dfs/rpc"
 )
 
@@ -18,12 +19,12 @@ type volume interface {
 	list(dir item) iter.Seq2[item, error]
 	// open reads a file.
 	open(file item) (source, error)
-	// measure returns the bytes of a tree, as well as it can.
+	// measure returns the bytes of a tree, for the progress bar. It ignores errors.
 	measure(tree item) int64
 	// xattrs returns the stored user. attributes of a file, in name order.
 	xattrs(file item) ([]xattr, error)
-	// enter opens a directory, to make things in it.
-	enter(dir item) (folder, error)
+	// openFolder opens a directory, to copy into it.
+	openFolder(dir item) (folder, error)
 	// uri returns a path in full.
 	uri(name string) string
 }
@@ -42,10 +43,10 @@ type xattr struct {
 // item is a path, and what it led to when it was looked up.
 type item struct {
 	volume volume
-	path   string    // clean, and on the cluster absolute
+	path   string    // clean; on the cluster it is also absolute
 	shown  string    // as the user would write it
 	attr   *rpc.Attr // nil if there is no such file
-	depth  int       // below what was typed
+	depth  int       // how many directories below the path that was typed
 }
 
 func (it item) exists() bool    { return it.attr != nil }
@@ -59,7 +60,7 @@ func (it item) uri() string     { return it.volume.uri(it.path) }
 func (it item) name() string { return strings.TrimPrefix(path.Base(it.path), "/") }
 
 // ref names a file of the cluster by its inode.
-func (it item) ref() *rpc.Ref { return &rpc.Ref{Inode: it.attr.Inode, Snapshot: it.attr.Snapshot} }
+func (it item) ref() *rpc.Ref { return client.InodeRef(it.attr) }
 
 // isSame says whether two items are one file of the cluster.
 func (it item) isSame(other item) bool {
@@ -78,10 +79,11 @@ func (it item) child(name string, attr *rpc.Attr) item {
 // lookUp returns the item with what is at its path now.
 func (it item) lookUp(follow bool) (item, error) {
 	attr, err := it.volume.stat(it.path, follow)
-	if it.attr = attr; isAbsent(err) {
+	it.attr = attr
+	if isAbsent(err) {
 		return it, nil
 	}
-	return it, it.blame(err)
+	return it, it.wrapError(err)
 }
 
 // parent looks up the directory above.
@@ -90,46 +92,47 @@ func (it item) parent() (item, error) {
 	return item{volume: it.volume, path: dir, shown: it.volume.uri(dir)}.lookUp(true)
 }
 
-// container looks up the directory in which a missing file would be made. It must exist.
-func (it item) container() (dir item, err error) {
+// parentForCreate looks up the directory in which a missing file would be made. It must exist.
+func (it item) parentForCreate() (dir item, err error) {
 	last := it.shown[strings.LastIndexByte(it.shown, '/')+1:]
-	if meansDirectory := last == "" || last == "." || last == ".."; !meansDirectory {
+	meansDirectory := last == "" || last == "." || last == ".."
+	if !meansDirectory {
 		if dir, err = it.parent(); err != nil || dir.exists() {
 			return dir, err
 		}
 	}
 	if it.shown == it.uri() {
-		return dir, it.blame(syscall.ENOENT)
+		return dir, it.wrapError(syscall.ENOENT)
 	}
-	return dir, failf("%v: `%s'", it.blame(syscall.ENOENT), it.uri())
+	return dir, hadoopErrorf("%v: `%s'", it.wrapError(syscall.ENOENT), it.uri())
 }
 
 func (it item) mustBeDir() error {
 	switch {
 	case !it.exists():
-		return it.blame(syscall.ENOENT)
+		return it.wrapError(syscall.ENOENT)
 	case !it.isDir():
-		return it.blame(syscall.ENOTDIR)
+		return it.wrapError(syscall.ENOTDIR)
 	}
 	return nil
 }
 
 func (it item) mustNotBeDir() error {
 	if it.isDir() {
-		return it.blame(syscall.EISDIR)
+		return it.wrapError(syscall.EISDIR)
 	}
 	return nil
 }
 
-// visitor does a command's work on one file. Its error need not name the file.
-type visitor func(item) error
+// itemFunc does a command's work on one file. Its error need not name the file.
+type itemFunc func(item) error
 
 // each visits what the arguments name, which must exist.
-func (c *call) each(args []string, visit visitor) error {
+func (c *invocation) each(args []string, visit itemFunc) error {
 	return c.visitAll(c.expandAll(args, lookup{follow: true}), existing(visit))
 }
 
-func existing(visit visitor) visitor {
+func existing(visit itemFunc) itemFunc {
 	return func(it item) error {
 		if !it.exists() {
 			return syscall.ENOENT
@@ -138,29 +141,29 @@ func existing(visit visitor) visitor {
 	}
 }
 
-func (c *call) visitAll(items []item, visit visitor) error {
+func (c *invocation) visitAll(items []item, visit itemFunc) error {
 	for _, it := range items {
 		if c.ctx.Err() != nil {
 			break
 		}
-		c.report(it.blame(visit(it)))
+		c.report(it.wrapError(visit(it)))
 	}
 	return c.ctx.Err()
 }
 
 // visitEntries visits the entries of a directory.
-func (c *call) visitEntries(dir item, visit visitor) error {
+func (c *invocation) visitEntries(dir item, visit itemFunc) error {
 	for entry, err := range dir.volume.list(dir) {
 		if err != nil || c.ctx.Err() != nil {
 			return err
 		}
-		c.report(entry.blame(visit(entry)))
+		c.report(entry.wrapError(visit(entry)))
 	}
 	return nil
 }
 
-// tree has a visitor go on, if deep, into each directory that it has visited.
-func (c *call) tree(deep bool, visit visitor) (walk visitor) {
+// recursively returns a function that visits an item and then, if deep is set, all that is under it.
+func (c *invocation) recursively(deep bool, visit itemFunc) (walk itemFunc) {
 	return func(it item) error {
 		if err := visit(it); err != nil || !deep || !it.isDir() {
 			return err

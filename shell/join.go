@@ -12,9 +12,9 @@ import (
 
 // The commands that put several files end to end.
 
-func (c *call) appendToFile() error {
+func (c *invocation) appendToFile() error {
 	if len(c.args) < 2 {
-		return failure("missing destination argument")
+		return hadoopError("missing destination argument")
 	}
 	to, err := c.destination(lookup{follow: true})
 	if err != nil {
@@ -22,46 +22,47 @@ func (c *call) appendToFile() error {
 	}
 	var sources []item
 	if len(c.args) > 1 && slices.Contains(c.args, "-") {
-		return failure("stdin (-) must be the sole input argument when present")
-	} else if c.args[0] != "-" {
+		return hadoopError("stdin (-) must be the sole input argument when present")
+	}
+	if c.args[0] != "-" {
 		sources = c.expandAll(c.args, localPath)
 	}
-	if err := c.visitAll(sources, existing(item.mustNotBeDir)); err != nil || c.hasFailed() {
+	if err := c.visitAll(sources, existing(item.mustNotBeDir)); err != nil || c.stderr.failed.Load() {
 		return err
 	}
 	options := c.newFile(os.O_WRONLY | os.O_CREATE | os.O_APPEND)
 	options.Parents = true
 	file, err := c.dfs.OpenAt(c.ctx, client.PathRef(to.path), options)
 	if err != nil {
-		return to.blame(err)
+		return to.wrapError(err)
 	}
-	out := sink{file, to, &copier{call: c}}
+	out := progressWriter{file, to, &copier{invocation: c}}
 	if len(sources) == 0 {
 		_, err = c.input().WriteTo(out)
 	}
 	for _, from := range sources {
 		if err == nil {
-			err = pour(out, from)
+			err = writeContents(out, from)
 		}
 	}
-	return cmp.Or(err, to.blame(file.Close()))
+	return cmp.Or(err, to.wrapError(file.Close()))
 }
 
-// pour writes out the contents of a file.
-func pour(out io.Writer, from item) error {
+// writeContents writes out the contents of a file.
+func writeContents(out io.Writer, from item) error {
 	in, err := from.volume.open(from)
 	if err != nil {
-		return from.blame(err)
+		return from.wrapError(err)
 	}
 	defer in.Close()
-	if local, ok := in.(localSource); ok && local.size > 0 { // through a mount, it may be the file that is growing
+	if local, ok := in.(localSource); ok && local.size > 0 { // stop at its size: through a mount, it may be the destination itself
 		in = localSource{io.NopCloser(io.LimitReader(local, int64(local.size))), local.size}
 	}
 	_, err = in.WriteTo(out)
-	return from.blame(err)
+	return from.wrapError(err)
 }
 
-func (c *call) getmerge() error {
+func (c *invocation) getmerge() error {
 	to, err := c.expandOne(c.pop(), localPath)
 	if err = cmp.Or(err, to.mustNotBeDir()); err != nil {
 		return err
@@ -69,7 +70,7 @@ func (c *call) getmerge() error {
 	var parts []item
 	gather := func(it item) error {
 		if it.isSymlink() {
-			it, _ = it.lookUp(true) // one that leads nowhere fails when it is read
+			it, _ = it.lookUp(true) // a dangling link fails when it is read
 		}
 		if !it.isDir() && (it.attr.GetSize() > 0 || !c.flags.has("skip-empty-file")) {
 			parts = append(parts, it)
@@ -82,16 +83,16 @@ func (c *call) getmerge() error {
 		}
 		return gather(it)
 	})
-	if err != nil || c.hasFailed() {
+	if err != nil || c.stderr.failed.Load() {
 		return err
 	}
 	if err := os.MkdirAll(path.Dir(to.path), os.FileMode(c.defaults.dirMode())); err != nil {
-		return to.blame(err)
+		return to.wrapError(err)
 	}
 	return c.merge(parts, to)
 }
 
-func (c *call) merge(parts []item, to item) error {
+func (c *invocation) merge(parts []item, to item) error {
 	c.flags["f"] = ""
 	copier, err := c.newCopier()
 	if err != nil {
@@ -103,9 +104,9 @@ func (c *call) merge(parts []item, to item) error {
 	}
 	defer copier.end(into)
 	return copier.write(into, to, c.defaults.fileMode(), func(file io.Writer) error {
-		out := sink{file, to, copier}
+		out := progressWriter{file, to, copier}
 		for _, part := range parts {
-			err := pour(out, part)
+			err := writeContents(out, part)
 			if err == nil && c.flags.has("nl") {
 				_, err = io.WriteString(out, "\n")
 			}
@@ -122,32 +123,32 @@ const (
 	concatBatch = 256 // the most that the namenode takes at once
 )
 
-func (c *call) concat() error {
+func (c *invocation) concat() error {
 	files := c.expandAll(c.args, lookup{})
 	switch {
-	case c.hasFailed() || c.ctx.Err() != nil:
+	case c.stderr.failed.Load() || c.ctx.Err() != nil:
 		return nil
 	case len(files) == 0:
-		return failure("Target path not specified. " + concatUsage)
+		return hadoopError("Target path not specified. " + concatUsage)
 	case len(files) < 3:
-		return failure("The number of source paths is less than 2. " + concatUsage)
+		return hadoopError("The number of source paths is less than 2. " + concatUsage)
 	case !files[0].isFile():
-		return failf("Target path %s does not exist or is not file.", files[0].uri())
+		return hadoopErrorf("Target path %s does not exist or is not file.", files[0].uri())
 	}
 	var sources []string
 	named := map[uint64]bool{files[0].attr.Inode: true}
 	for _, file := range files[1:] {
 		if !file.isFile() {
-			return failf("%s does not exist or is not file.", file.uri())
+			return hadoopErrorf("%s does not exist or is not file.", file.uri())
 		}
 		if named[file.attr.Inode] {
-			return misuse("`%s' is named twice", file.shown)
+			return usageErrorf("`%s' is named twice", file.shown)
 		}
 		sources, named[file.attr.Inode] = append(sources, file.path), true
 	}
 	for batch := range slices.Chunk(sources, concatBatch) {
 		if err := c.dfs.Concat(c.ctx, files[0].path, batch...); err != nil {
-			return files[0].blame(err)
+			return files[0].wrapError(err)
 		}
 	}
 	return nil

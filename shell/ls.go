@@ -13,7 +13,7 @@ import (
 
 // lister prints a listing. As in Hadoop, a column only ever grows.
 type lister struct {
-	*call
+	*invocation
 	deep                                     bool
 	replication, owner, group, coding, bytes int // widths
 }
@@ -21,9 +21,9 @@ type lister struct {
 // treePage is how many entries of a directory -R lines up at once.
 const treePage = 100
 
-func (c *call) ls() error {
-	l := &lister{call: c, deep: c.flags.has("R") && !c.flags.has("d"), replication: 3, bytes: 10}
-	return c.each(c.orHere(), func(it item) error {
+func (c *invocation) ls() error {
+	l := &lister{invocation: c, deep: c.flags.has("R") && !c.flags.has("d"), replication: 3, bytes: 10}
+	return c.each(c.argsOrHome(), func(it item) error {
 		if it.isDir() && !c.flags.has("d") {
 			return l.list(it)
 		}
@@ -31,20 +31,20 @@ func (c *call) ls() error {
 	})
 }
 
-// list prints a directory a page at a time. Only sorting holds all of it.
+// list prints a directory a page at a time. Only a sorted listing holds all entries in memory.
 func (l *lister) list(dir item) error {
 	sorted := l.flags.has("t") || l.flags.has("S") || l.flags.has("r")
 	pageSize := tablePage
 	if l.deep && !sorted {
 		pageSize = treePage
 	} else if sorted && !l.deep {
-		pageSize = many
+		pageSize = unlimited
 	}
 	var page []item
 	headed := l.deep || l.flags.has("C")
 	flush := func(count int) error {
 		if !headed && count > 0 {
-			l.say("Found %d items", count)
+			l.printLine("Found %d items", count)
 		}
 		if sorted && !l.deep { // Hadoop does not sort a tree
 			slices.SortStableFunc(page, l.compare)
@@ -95,7 +95,8 @@ func (l *lister) show(page []item) error {
 		l.coding = max(l.coding, len(it.coding()))
 	}
 	return l.visitAll(page, func(it item) error {
-		if l.print(l.line(it), "\n"); l.deep && it.isDir() {
+		l.print(l.line(it), "\n")
+		if l.deep && it.isDir() {
 			return l.list(it)
 		}
 		return nil
@@ -108,7 +109,7 @@ func (l *lister) line(it item) string {
 	}
 	name, replication, coding := it.shown, "-", ""
 	if l.flags.has("q") {
-		name = questioned(name)
+		name = maskUnprintable(name)
 	}
 	if it.isFile() {
 		replication = strconv.Itoa(int(it.attr.Replication))

@@ -9,8 +9,8 @@ import (
 	"dfs/internal/settings"
 )
 
-// many is the most arguments of a command that has no limit.
-const many = math.MaxInt
+// unlimited is the most arguments of a command that has no limit.
+const unlimited = math.MaxInt
 
 // flags holds each flag that was given, without its dash, and its value if it takes one.
 type flags map[string]string
@@ -31,23 +31,23 @@ func (d defaults) fileMode() uint32 { return 0o666 &^ d.umask }
 func (d defaults) dirMode() uint32  { return 0o777 &^ d.umask }
 
 // parse reads the generic options, the command, and its flags.
-func (c *call) parse(args []string) error {
+func (c *invocation) parse(args []string) error {
 	c.name, c.defaults.umask = "fs", 0o022
 	args, err := c.parseGeneric(args)
 	if err != nil {
 		return err
 	}
 	if len(args) == 0 {
-		return misuse("no command is given")
+		return usageErrorf("no command is given")
 	}
 	var known bool
 	c.name, args = args[0], args[1:]
 	if newer, ok := deprecated[c.name]; ok {
-		c.complain("DEPRECATED: Please use '" + newer + "' instead.")
+		c.printError("DEPRECATED: Please use '" + newer + "' instead.")
 		words := strings.Fields(newer)
 		c.command, args = commands()["-"+strings.TrimPrefix(words[0], "-")], append(words[1:], args...)
 	} else if c.command, known = commands()[c.name]; !known {
-		return misuse("Unknown command")
+		return usageErrorf("Unknown command")
 	}
 	if c.flags, c.args, err = parseFlags(c.command, args); err != nil {
 		return err
@@ -58,34 +58,36 @@ func (c *call) parse(args []string) error {
 func checkCount(args []string, least, most int) error {
 	switch {
 	case len(args) < least:
-		return misuse("Not enough arguments: expected %d but got %d", least, len(args))
+		return usageErrorf("Not enough arguments: expected %d but got %d", least, len(args))
 	case len(args) > most:
-		return misuse("Too many arguments: expected %d but got %d", most, len(args))
+		return usageErrorf("Too many arguments: expected %d but got %d", most, len(args))
 	}
 	return nil
 }
 
 // parseGeneric takes the options that come before the command.
-func (c *call) parseGeneric(args []string) (rest []string, err error) {
+func (c *invocation) parseGeneric(args []string) (rest []string, err error) {
 	for len(args) > 0 && err == nil {
-		option := args[0]
 		var value string
-		if pair, ok := strings.CutPrefix(option, "-D"); ok && pair != "" {
-			option, value = "-D", pair
-		} else if file, ok := strings.CutPrefix(option, "--cluster="); ok {
-			option, value = "--cluster", file
-		} else if option != "-D" && option != "--cluster" && option != "-fs" {
-			break
-		} else if args = args[1:]; len(args) == 0 {
-			return nil, misuse("%s needs a value", option)
-		} else {
-			value = args[0]
+		option := args[0]
+		switch {
+		case option == "-D" || option == "--cluster" || option == "-fs":
+			if len(args) == 1 {
+				return nil, usageErrorf("%s needs a value", option)
+			}
+			value, args = args[1], args[2:]
+		case strings.HasPrefix(option, "-D"):
+			option, value, args = "-D", option[len("-D"):], args[1:]
+		case strings.HasPrefix(option, "--cluster="):
+			option, value, args = "--cluster", option[len("--cluster="):], args[1:]
+		default:
+			return args, nil
 		}
-		switch args = args[1:]; option {
+		switch option {
 		case "-D":
 			err = c.define(value)
 		case "-fs":
-			_, err = c.place(value, onCluster)
+			_, err = c.parseLocation(value, onCluster)
 		default:
 			c.ClusterFile = value
 		}
@@ -93,8 +95,8 @@ func (c *call) parseGeneric(args []string) (rest []string, err error) {
 	return args, err
 }
 
-// define takes in a -D.
-func (c *call) define(pair string) error {
+// define applies the KEY=VALUE of a -D.
+func (c *invocation) define(pair string) error {
 	key, value, _ := strings.Cut(pair, "=")
 	switch key {
 	case "dfs.replication":
@@ -107,12 +109,13 @@ func (c *call) define(pair string) error {
 		return badSetting(err)
 	case "fs.permissions.umask-mode":
 		mask, err := strconv.ParseUint(value, 8, 9)
-		if c.defaults.umask = uint32(mask); err != nil {
-			return misuse("%s must be octal, such as 022", key)
+		c.defaults.umask = uint32(mask)
+		if err != nil {
+			return usageErrorf("%s must be octal, such as 022", key)
 		}
 	default:
 		if pair != "dfs.checksum.combine.mode=COMPOSITE_CRC" {
-			c.complain("-D " + key + " has no effect on dfs")
+			c.printError("-D " + key + " has no effect on dfs")
 		}
 	}
 	return nil
@@ -120,12 +123,12 @@ func (c *call) define(pair string) error {
 
 func badSetting(err error) error {
 	if err != nil {
-		return misuse("%v", err)
+		return usageErrorf("%v", err)
 	}
 	return nil
 }
 
-// parseFlags takes the flags that a command knows. They cannot be run together.
+// parseFlags takes the flags that a command knows. Flags cannot be joined, as in -dR.
 func parseFlags(command command, args []string) (given flags, rest []string, err error) {
 	given, known := flags{}, strings.Fields(command.flags)
 	for ; len(args) > 0; args = args[1:] {
@@ -141,12 +144,14 @@ func parseFlags(command command, args []string) (given flags, rest []string, err
 		case slices.Contains(known, name) && !strings.ContainsAny(name, "=?*"):
 			given[name] = ""
 		case slices.Contains(known, name+"="):
-			if args = args[1:]; len(args) == 0 {
-				return nil, nil, misuse("option -%s requires 1 argument.", name)
+			args = args[1:]
+			if len(args) == 0 {
+				return nil, nil, usageErrorf("option -%s requires 1 argument.", name)
 			}
 			given[name] = args[0]
 		case slices.Contains(known, name+"?"):
-			if given[name] = ""; len(args) > command.least+1 && !strings.HasPrefix(args[1], "-") {
+			given[name] = ""
+			if len(args) > command.least+1 && !strings.HasPrefix(args[1], "-") {
 				args = args[1:]
 				given[name] = args[0]
 			}
@@ -155,35 +160,35 @@ func parseFlags(command command, args []string) (given flags, rest []string, err
 		case command.dashedArguments:
 			rest = append(rest, args[0])
 		default:
-			return nil, nil, misuse("Illegal option -%s", name)
+			return nil, nil, usageErrorf("Illegal option -%s", name)
 		}
 	}
 	return given, rest, nil
 }
 
-// number reads a whole number of so many bits.
+// number reads a whole number that fits in the given number of bits.
 func number(text string, bits int) (int64, error) {
 	n, err := strconv.ParseInt(text, 10, bits)
 	if err != nil {
-		return 0, misuse("For input string: %q", text)
+		return 0, usageErrorf("For input string: %q", text)
 	}
 	return n, nil
 }
 
 // shift takes the first argument.
-func (c *call) shift() (first string) {
+func (c *invocation) shift() (first string) {
 	first, c.args = c.args[0], c.args[1:]
 	return first
 }
 
 // pop takes the last argument.
-func (c *call) pop() (last string) {
+func (c *invocation) pop() (last string) {
 	last, c.args = c.args[len(c.args)-1], c.args[:len(c.args)-1]
 	return last
 }
 
-// orHere returns the arguments, or the home directory if there are none.
-func (c *call) orHere() []string {
+// argsOrHome returns the arguments, or the home directory if there are none.
+func (c *invocation) argsOrHome() []string {
 	if len(c.args) == 0 {
 		return []string{"."}
 	}

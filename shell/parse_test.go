@@ -39,7 +39,7 @@ func FuzzCommandLine(f *testing.F) {
 		if strings.Contains(line, "-fs") { // it reads a client file
 			return
 		}
-		c := &call{Env: Env{Stderr: io.Discard}}
+		c := &invocation{stderr: errorLog{out: io.Discard}}
 		if err := c.parse(strings.Split(line, " ")); err == nil && (len(c.args) < c.command.least || len(c.args) > c.command.most) {
 			t.Errorf("%q is accepted with the arguments %q", line, c.args)
 		}

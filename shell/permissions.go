@@ -18,7 +18,7 @@ func parseMode(text string) (modeChange, bool) {
 	if digits := regexp.MustCompile(`^\s*\+?([01]?[0-7]{3})\s*$`).FindStringSubmatch(text); digits != nil {
 		bits, _ := strconv.ParseUint(digits[1], 8, 32)
 		return func(mode uint32, isDir bool) uint32 {
-			if isDir { // as with chmod(1), it goes on passing its group down
+			if isDir { // as with chmod(1), a directory keeps its setgid bit
 				return mode&syscall.S_ISGID | uint32(bits)
 			}
 			return uint32(bits)
@@ -66,52 +66,52 @@ func applyClause(mode uint32, who, operator, what string, runnable bool) uint32 
 	return mode&^scope | bits
 }
 
-func (c *call) chmod() error {
+func (c *invocation) chmod() error {
 	text := c.shift()
 	change, ok := parseMode(text)
 	if !ok {
-		return misuse("chmod : mode '%s' does not match the expected pattern.", text)
+		return usageErrorf("chmod : mode '%s' does not match the expected pattern.", text)
 	}
-	return c.each(c.args, c.tree(c.flags.has("R"), func(it item) error {
+	return c.each(c.args, c.recursively(c.flags.has("R"), func(it item) error {
 		old := it.attr.Mode & 0o7777
 		if mode := change(old, it.isDir()); mode != old && !it.isSymlink() {
-			return c.alter("permissions", it, &rpc.AttrChange{Mode: &mode})
+			return c.changeAttr("permissions", it, &rpc.AttrChange{Mode: &mode})
 		}
 		return nil
 	}))
 }
 
-func (c *call) alter(what string, it item, change *rpc.AttrChange) error {
+func (c *invocation) changeAttr(what string, it item, change *rpc.AttrChange) error {
 	if err := c.setAttr(it.ref(), change); err != nil {
-		return failf("changing %s of '%s': %s", what, it.shown, describe(err))
+		return hadoopErrorf("changing %s of '%s': %s", what, it.shown, describe(err))
 	}
 	return nil
 }
 
 const ownerName = `[-+_./@$a-zA-Z0-9]`
 
-func (c *call) chown() error {
+func (c *invocation) chown() error {
 	text := c.shift()
 	names := regexp.MustCompile(`^\s*(` + ownerName + `*)(?::(` + ownerName + `*))?\s*$`).FindStringSubmatch(text)
 	switch {
 	case names == nil:
-		return misuse("'%s' does not match expected pattern for [owner][:group].", text)
+		return usageErrorf("'%s' does not match expected pattern for [owner][:group].", text)
 	case names[1] == "" && names[2] == "":
-		return misuse("'%s' does not specify owner or group.", text)
+		return usageErrorf("'%s' does not specify owner or group.", text)
 	}
 	return c.setOwner(names[1], names[2])
 }
 
-func (c *call) chgrp() error {
+func (c *invocation) chgrp() error {
 	text := c.shift()
 	if !regexp.MustCompile(`^\s*` + ownerName + `+\s*$`).MatchString(text) {
-		return misuse("'%s' does not match expected pattern for group", text)
+		return usageErrorf("'%s' does not match expected pattern for group", text)
 	}
 	return c.setOwner("", strings.TrimSpace(text))
 }
 
-// setOwner leaves alone what is empty.
-func (c *call) setOwner(user, group string) (err error) {
+// setOwner sets the owner and the group. An empty name leaves that one as it is.
+func (c *invocation) setOwner(user, group string) (err error) {
 	change := new(rpc.AttrChange)
 	if user != "" {
 		change.Uid, err = owners.UserID(user)
@@ -122,10 +122,10 @@ func (c *call) setOwner(user, group string) (err error) {
 	if err != nil {
 		return err
 	}
-	return c.each(c.args, c.tree(c.flags.has("R"), func(it item) error {
+	return c.each(c.args, c.recursively(c.flags.has("R"), func(it item) error {
 		if (user == "" || *change.Uid == it.attr.Uid) && (group == "" || *change.Gid == it.attr.Gid) {
 			return nil
 		}
-		return c.alter("ownership", it, change)
+		return c.changeAttr("ownership", it, change)
 	}))
 }

@@ -14,16 +14,16 @@ import (
 // safeLimit is the most files that -safely deletes for good without asking.
 const safeLimit = 100
 
-func (c *call) rm() error {
+func (c *invocation) rm() error {
 	options := client.RemoveOptions{Tree: c.flags.has("r") || c.flags.has("R"), SkipTrash: c.flags.has("skipTrash")}
 	answers, trashing := bufio.NewScanner(c.Stdin), map[string]bool{}
 	remove := existing(func(it item) error {
-		if err := it.mustNotBeDir(); err != nil && !options.Tree {
-			return err
+		if it.isDir() && !options.Tree {
+			return it.mustNotBeDir()
 		}
 		dir := path.Dir(it.path)
 		if _, known := trashing[dir]; !known && !options.SkipTrash {
-			trashing[dir], _ = c.dfs.KeepsTrash(c.ctx, dir) // a failure will be the removal's too
+			trashing[dir], _ = c.dfs.KeepsTrash(c.ctx, dir) // if this fails, the removal fails too
 		}
 		if !trashing[dir] && c.flags.has("safely") {
 			if sure, err := c.confirm(it, answers); !sure {
@@ -34,9 +34,9 @@ func (c *call) rm() error {
 		switch {
 		case err != nil:
 		case trashing[dir]:
-			c.warn(fmt.Sprintf("Moved: '%s' to trash; to undo: %s", it.shown, printable.Shell("dfs", "trash", "restore", it.uri())))
+			c.stderr.print(fmt.Sprintf("Moved: '%s' to trash; to undo: %s", it.shown, printable.Shell("dfs", "trash", "restore", it.uri())))
 		default:
-			c.say("Deleted %s", it.shown)
+			c.printLine("Deleted %s", it.shown)
 		}
 		return err
 	})
@@ -48,7 +48,7 @@ func (c *call) rm() error {
 	})
 }
 
-func (c *call) confirm(tree item, answers *bufio.Scanner) (bool, error) {
+func (c *invocation) confirm(tree item, answers *bufio.Scanner) (bool, error) {
 	usage, err := c.summarize(tree)
 	if err != nil || usage.Files <= safeLimit {
 		return err == nil, err
@@ -60,33 +60,33 @@ func (c *call) confirm(tree item, answers *bufio.Scanner) (bool, error) {
 		case answer == "y" || answer == "yes":
 			return true, nil
 		case answer == "n" || answer == "no" || !answered:
-			c.warn("Delete aborted at user request.", "")
+			c.stderr.print("Delete aborted at user request.", "")
 			return false, nil
 		default:
-			c.warn("Invalid input: " + answer)
+			c.stderr.print("Invalid input: " + answer)
 		}
 	}
 }
 
-func (c *call) rmdir() error {
+func (c *invocation) rmdir() error {
 	return c.visitAll(c.expandAll(c.args, lookup{}), func(it item) error {
-		switch err := it.mustBeDir(); {
-		case err != nil:
+		if err := it.mustBeDir(); err != nil {
 			return err
-		case it.attr.Children > 0 && c.flags.has("-ignore-fail-on-non-empty"):
+		}
+		if it.attr.Children > 0 && c.flags.has("-ignore-fail-on-non-empty") {
 			return nil
 		}
 		err := c.remove(client.LinkRef(it.path), rpc.Remove_DIRECTORY)
 		if rpc.CodeOf(err) == rpc.Code_NOT_EMPTY && it.attr.Children > 0 {
-			return failf("`%s': Directory is not empty", it.shown)
+			return hadoopErrorf("`%s': Directory is not empty", it.shown)
 		}
 		return err
 	})
 }
 
-func (c *call) expunge() error {
+func (c *invocation) expunge() error {
 	if uri := c.flags["fs"]; uri != "" {
-		if _, err := c.place(uri, onCluster); err != nil {
+		if _, err := c.parseLocation(uri, onCluster); err != nil {
 			return err
 		}
 	}

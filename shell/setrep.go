@@ -12,28 +12,29 @@ const (
 	pollsPerDot = 100
 )
 
-func (c *call) setrep() error {
+func (c *invocation) setrep() error {
 	wanted, err := number(c.shift(), 16)
 	if err != nil {
-		c.complain("Illegal replication, a positive integer expected")
+		c.printError("Illegal replication, a positive integer expected")
 		return err
 	}
 	if wanted < 1 {
-		return misuse("replication must be >= 1")
+		return usageErrorf("replication must be >= 1")
 	}
 	var awaited []item
-	err = c.each(c.args, c.tree(true, func(it item) error {
+	err = c.each(c.args, c.recursively(true, func(it item) error {
 		if !it.isFile() {
 			return nil
 		}
 		if it.attr.Coding != nil {
-			c.say("Did not set replication for: %s, because it's an erasure coded file.", it.shown)
+			c.printLine("Did not set replication for: %s, because it's an erasure coded file.", it.shown)
 			return nil
 		}
 		if err := c.setXattr(it.ref(), xattr{rpc.ReplicationXattr, strconv.AppendInt(nil, wanted, 10)}); err != nil {
 			return err
 		}
-		if c.say("Replication %d set: %s", wanted, it.shown); c.flags.has("w") {
+		c.printLine("Replication %d set: %s", wanted, it.shown)
+		if c.flags.has("w") {
 			awaited = append(awaited, it)
 		}
 		return nil
@@ -45,13 +46,13 @@ func (c *call) setrep() error {
 }
 
 // awaitReplicas waits until no block of a file has fewer replicas than it wants. It
-// does not wait for a surplus to go, which a snapshot may keep for ever.
-func (c *call) awaitReplicas(file item, wanted int) error {
+// does not wait for extra replicas to be deleted, as a snapshot may keep them for ever.
+func (c *invocation) awaitReplicas(file item, wanted int) error {
 	c.print("Waiting for "+file.shown+" ...", "")
 	for polls := 0; ; polls++ {
 		value, err := c.dfs.GetXattr(c.ctx, file.path, rpc.ReplicasXattr)
 		if live, _ := strconv.Atoi(string(value)); live >= wanted {
-			c.say(" done")
+			c.printLine(" done")
 			return nil
 		}
 		if polls%pollsPerDot == 0 {
@@ -61,7 +62,7 @@ func (c *call) awaitReplicas(file item, wanted int) error {
 			err = c.pause(replicaPoll)
 		}
 		if err != nil {
-			c.say("")
+			c.printLine("")
 			return err
 		}
 	}

@@ -15,6 +15,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"dfs/client"
@@ -22,12 +23,12 @@ import (
 	"dfs/internal/printable"
 )
 
-// Env is the world of a command.
+// Env is what a command runs with.
 type Env struct {
 	ClusterFile    string // as for client.Open
 	Stdin          io.Reader
 	Stdout, Stderr io.Writer
-	// Terminal says that Stdout is one. Control characters in names are then escaped.
+	// Terminal says that Stdout is a terminal. Control characters in names are then escaped.
 	Terminal bool
 	// Progress, if it is set, starts a bar for copying so many bytes, or -1 if that
 	// is unknown.
@@ -48,12 +49,12 @@ const (
 	statusUsage       = 255
 )
 
-// grace is how long an interrupted command has to tidy up. One that is stuck on a
-// pipe or a terminal cannot be woken, and ends with the process.
-const grace = time.Second
+// cleanupTimeout is how long Run waits for an interrupted command. A command that is blocked
+// on a pipe or a terminal cannot be woken, and its goroutine ends with the process.
+const cleanupTimeout = time.Second
 
-// call is one run of a command.
-type call struct {
+// invocation is one run of a command.
+type invocation struct {
 	Env
 	ctx  context.Context
 	stop context.CancelCauseFunc
@@ -66,14 +67,30 @@ type call struct {
 	defaults defaults
 	names    owners.Names
 	out      *bufio.Writer // only for the command's own goroutine
+	stderr   errorLog
+}
 
-	mu     sync.Mutex // guards failed and Stderr
-	failed bool
+// errorLog is a command's standard error, and remembers whether the command has failed.
+// Any goroutine may use it.
+type errorLog struct {
+	failed atomic.Bool
+
+	mu  sync.Mutex // guards out
+	out io.Writer
+}
+
+// print writes lines, with their control characters escaped.
+func (l *errorLog) print(lines ...string) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	for _, line := range lines {
+		fmt.Fprintln(l.out, printable.Text(line))
+	}
 }
 
 // Run runs a command line, such as "-ls", "-R", "/", and returns its exit status.
 func Run(ctx context.Context, env Env, args []string) int {
-	c := &call{Env: env, out: bufio.NewWriterSize(env.Stdout, 64<<10)}
+	c := &invocation{Env: env, out: bufio.NewWriterSize(env.Stdout, 64<<10), stderr: errorLog{out: env.Stderr}}
 	c.ctx, c.stop = context.WithCancelCause(ctx)
 	defer c.stop(nil)
 	err := c.parse(args)
@@ -82,29 +99,30 @@ func Run(ctx context.Context, env Env, args []string) int {
 			defer c.dfs.Close()
 		}
 	}
-	if c.report(err); err == nil {
+	c.report(err)
+	if err == nil {
 		c.execute(ctx)
 	}
-	if misuse, ok := errors.AsType[usageError](context.Cause(c.ctx)); ok {
-		c.warn(c.explain(misuse)...)
+	if mistake, ok := errors.AsType[usageError](context.Cause(c.ctx)); ok {
+		c.stderr.print(c.explain(mistake)...)
 		return statusUsage
 	}
 	if ctx.Err() != nil {
-		c.complain("Interrupted")
+		c.printError("Interrupted")
 		return statusInterrupted
 	}
-	if c.hasFailed() {
+	if c.stderr.failed.Load() {
 		return statusFailed
 	}
 	return 0
 }
 
-func (c *call) execute(interrupt context.Context) {
+func (c *invocation) execute(interrupt context.Context) {
 	done := make(chan struct{})
 	go func() {
 		defer close(done)
 		c.report(c.command.run(c))
-		if err := c.out.Flush(); err != nil && !c.hasFailed() {
+		if err := c.out.Flush(); err != nil && !c.stderr.failed.Load() {
 			c.report(err)
 		}
 	}()
@@ -113,60 +131,43 @@ func (c *call) execute(interrupt context.Context) {
 	case <-interrupt.Done():
 		select {
 		case <-done:
-		case <-time.After(grace):
+		case <-time.After(cleanupTimeout):
 		}
 	}
 }
 
 // report prints an error, if there is one, after the output so far. A usage error ends the command.
-func (c *call) report(err error) {
+func (c *invocation) report(err error) {
 	if err != nil {
-		_ = c.out.Flush() // the last Flush fails too
-		c.reportAside(err)
+		_ = c.out.Flush() // execute reports this failure, at its own Flush
+		c.reportUnflushed(err)
 	}
 }
 
-// reportAside is report for any goroutine.
-func (c *call) reportAside(err error) {
+// reportUnflushed is report without flushing the output, so any goroutine may call it.
+func (c *invocation) reportUnflushed(err error) {
 	if errors.As(err, new(usageError)) {
 		c.stop(err)
 	}
 	if err == nil || c.ctx.Err() != nil {
 		return
 	}
-	c.fail()
-	c.complain(strings.ReplaceAll(err.Error(), "\n", "; "))
+	c.stderr.failed.Store(true)
+	c.printError(strings.ReplaceAll(err.Error(), "\n", "; "))
 }
 
-func (c *call) fail() {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.failed = true
+// printError prints a message on standard error, after the command's name.
+func (c *invocation) printError(message string) {
+	c.stderr.print(strings.TrimPrefix(c.name, "-") + ": " + message)
 }
 
-func (c *call) hasFailed() bool {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return c.failed
-}
-
-func (c *call) complain(message string) { c.warn(strings.TrimPrefix(c.name, "-") + ": " + message) }
-
-func (c *call) warn(lines ...string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	for _, line := range lines {
-		fmt.Fprintln(c.Stderr, printable.Text(line))
-	}
-}
-
-// say prints a line.
-func (c *call) say(format string, args ...any) {
+// printLine prints a line on standard output.
+func (c *invocation) printLine(format string, args ...any) {
 	c.print(fmt.Sprintf(format, args...), "\n")
 }
 
 // print prints text that may hold names, and then an ending as it is.
-func (c *call) print(text, ending string) {
+func (c *invocation) print(text, ending string) {
 	if c.Terminal {
 		fields := strings.Split(text, "\t")
 		for i, field := range fields {
@@ -175,13 +176,13 @@ func (c *call) print(text, ending string) {
 		text = strings.Join(fields, "\t")
 	}
 	if _, err := c.out.WriteString(text + ending); err != nil {
-		c.reportAside(err)
+		c.reportUnflushed(err)
 		c.stop(err)
 	}
 }
 
 // pause shows the output so far, and waits.
-func (c *call) pause(delay time.Duration) error {
+func (c *invocation) pause(delay time.Duration) error {
 	if err := c.out.Flush(); err != nil {
 		return err
 	}

@@ -10,39 +10,39 @@ import (
 	"golang.org/x/sys/unix"
 
 	"dfs/internal/printable"
-	"dfs/rpc"
 )
 
-func (c *call) stat() error {
+func (c *invocation) stat() error {
 	format := "%y"
 	if strings.Contains(c.args[0], "%") {
 		format = c.shift()
 	}
-	if err := checkCount(c.args, 1, many); err != nil {
+	if err := checkCount(c.args, 1, unlimited); err != nil {
 		return err
 	}
-	return c.each(c.args, c.tree(c.flags.has("R"), func(it item) error {
+	return c.each(c.args, c.recursively(c.flags.has("R"), func(it item) error {
 		for line := range strings.SplitSeq(format, "\n") {
-			c.print(c.fill(line, it), "\n")
+			c.print(c.formatStat(line, it), "\n")
 		}
 		return nil
 	}))
 }
 
-// fill replaces each % and its letter with a fact of a file.
-func (c *call) fill(format string, it item) string {
+// formatStat replaces each % and its letter with one of a file's attributes.
+func (c *invocation) formatStat(format string, it item) string {
 	var line strings.Builder
 	for {
 		before, after, _ := strings.Cut(format, "%")
-		if line.WriteString(before); after == "" {
+		line.WriteString(before)
+		if after == "" {
 			return line.String()
 		}
-		line.WriteString(c.fact(after[:1], it))
+		line.WriteString(c.statField(after[:1], it))
 		format = after[1:]
 	}
 }
 
-func (c *call) fact(letter string, it item) string {
+func (c *invocation) statField(letter string, it item) string {
 	attr, moment := it.attr, time.Unix(0, it.attr.Mtime)
 	if letter == "x" || letter == "X" {
 		moment = time.Unix(0, attr.Atime)
@@ -77,22 +77,22 @@ func (c *call) fact(letter string, it item) string {
 	return letter
 }
 
-func (c *call) test() error {
+func (c *invocation) test() error {
 	if len(c.flags) == 0 {
-		return misuse("No test flag given")
+		return usageErrorf("No test flag given")
 	} else if len(c.flags) > 1 {
-		return misuse("Only one test flag is allowed")
+		return usageErrorf("Only one test flag is allowed")
 	}
 	return c.visitAll(c.expandAll(c.args, lookup{follow: true}), func(it item) error {
 		passed, err := c.passes(it)
 		if !passed {
-			c.fail()
+			c.stderr.failed.Store(true)
 		}
 		return err
 	})
 }
 
-func (c *call) passes(it item) (bool, error) {
+func (c *invocation) passes(it item) (bool, error) {
 	switch {
 	case !it.exists() || it.isSymlink():
 		return false, nil
@@ -112,8 +112,8 @@ func (c *call) passes(it item) (bool, error) {
 	return true, nil
 }
 
-func (c *call) may(it item, access uint32) (bool, error) {
-	_, err := c.dfs.Do(c.ctx, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: it.ref(), Access: access}}})
+func (c *invocation) may(it item, access uint32) (bool, error) {
+	_, err := c.dfs.ByRef().Access(c.ctx, it.ref(), access)
 	if errors.Is(err, fs.ErrPermission) || errors.Is(err, unix.EROFS) || isAbsent(err) {
 		return false, nil
 	}

@@ -12,8 +12,8 @@ import (
 
 // The commands that add up space.
 
-func (c *call) du() error {
-	rows := &table{call: c}
+func (c *invocation) du() error {
+	rows := &table{invocation: c}
 	defer rows.flush()
 	if c.flags.has("v") {
 		rows.header = []string{"SIZE", "DISK_SPACE_CONSUMED_WITH_ALL_REPLICAS", "FULL_PATH_NAME"}
@@ -25,7 +25,7 @@ func (c *call) du() error {
 		}
 		return err
 	}
-	return c.each(c.orHere(), func(it item) error {
+	return c.each(c.argsOrHome(), func(it item) error {
 		if it.isDir() && !c.flags.has("s") {
 			return c.visitEntries(it, add)
 		}
@@ -33,8 +33,8 @@ func (c *call) du() error {
 	})
 }
 
-func (c *call) df() error {
-	rows := &table{call: c, header: []string{"Filesystem", "Size", "Used", "Available", "Use%"}, right: true}
+func (c *invocation) df() error {
+	rows := &table{invocation: c, header: []string{"Filesystem", "Size", "Used", "Available", "Use%"}, right: true}
 	defer rows.flush()
 	if len(c.args) == 0 {
 		c.args = []string{"/"}
@@ -58,7 +58,7 @@ type column struct {
 	cell    func(item, *rpc.Usage) string
 }
 
-func (c *call) count() error {
+func (c *invocation) count() error {
 	columns, err := c.countColumns()
 	if err != nil {
 		return err
@@ -71,7 +71,7 @@ func (c *call) count() error {
 		c.print(line.String()+last, "\n")
 	}
 	if c.flags.has("x") && (c.flags.has("q") || c.flags.has("u")) {
-		c.say("q or u option is given, the -x option is ignored.")
+		c.printLine("q or u option is given, the -x option is ignored.")
 	}
 	if c.flags.has("v") {
 		row(func(column column) string { return column.heading }, "PATHNAME")
@@ -85,9 +85,9 @@ func (c *call) count() error {
 	})
 }
 
-func (c *call) countColumns() (columns []column, err error) {
+func (c *invocation) countColumns() (columns []column, err error) {
 	if c.flags.has("s") {
-		return nil, failure("-s: dfs does not count what snapshots hold: see dfs snapshot diff")
+		return nil, hadoopError("-s: dfs does not count what snapshots hold: see dfs snapshot diff")
 	}
 	quotas := c.flags.has("q") || c.flags.has("u")
 	byType := quotas && c.flags.has("t")
@@ -116,7 +116,7 @@ func (c *call) countColumns() (columns []column, err error) {
 }
 
 // quotaColumns returns the columns for a limit, which may be nil, and for what is left of it.
-func (c *call) quotaColumns(heading string, width, leftWidth int, read func(*rpc.Usage) (limit *uint64, used uint64)) []column {
+func (c *invocation) quotaColumns(heading string, width, leftWidth int, read func(*rpc.Usage) (limit *uint64, used uint64)) []column {
 	return []column{
 		{heading, width, func(_ item, usage *rpc.Usage) string {
 			if limit, _ := read(usage); limit != nil {
@@ -137,8 +137,8 @@ func (c *call) quotaColumns(heading string, width, leftWidth int, read func(*rpc
 	}
 }
 
-// storageColumns says of HDFS's types of storage that none has a quota.
-func (c *call) storageColumns(list string) (columns []column, err error) {
+// storageColumns returns the columns for HDFS's storage types. They show no quota, as dfs has no such types.
+func (c *invocation) storageColumns(list string) (columns []column, err error) {
 	known := []string{"SSD", "DISK", "ARCHIVE", "PROVIDED", "NVDIMM"}
 	types := strings.Split(list, ",")
 	if list == "ALL" {
@@ -146,7 +146,7 @@ func (c *call) storageColumns(list string) (columns []column, err error) {
 	}
 	for _, name := range types {
 		if !slices.Contains(known, name) && name != "RAM_DISK" {
-			return nil, misuse("%s is not a storage type", name)
+			return nil, usageErrorf("%s is not a storage type", name)
 		}
 		columns = append(columns, c.quotaColumns(name+"_QUOTA", 14, 18, func(*rpc.Usage) (*uint64, uint64) { return nil, 0 })...)
 	}
