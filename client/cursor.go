@@ -140,18 +140,18 @@ func (f *File) ReadDir(count int) (entries []fs.DirEntry, err error) {
 		return nil, f.pathError("readdir", err)
 	}
 	for more := true; more && (count <= 0 || len(entries) < count); {
-		list := &rpc.List{Ref: f.descriptor.Ref(), After: f.listed, Limit: uint32(min(max(count-len(entries), 0), math.MaxInt32))}
-		reply, err := f.client.Call(f.ctx, &rpc.Request{Op: &rpc.Request_List{List: list}})
+		limit := min(max(count-len(entries), 0), math.MaxInt32)
+		page, err := f.client.ByRef().List(f.ctx, f.descriptor.Ref(), string(f.listed), limit)
 		if err != nil {
 			return entries, f.pathError("readdir", err)
 		}
-		for _, entry := range reply.Entries {
+		for _, entry := range page.Entries {
 			entries = append(entries, fs.FileInfoToDirEntry(NewFileInfo(string(entry.Name), entry.Attr)))
 			f.listed = entry.Name
 		}
-		more = reply.More
+		more = page.More
 		if more {
-			f.listed = reply.Value // a page of a snapshot may end past its last entry
+			f.listed = page.Next // a page of a snapshot may end past its last entry
 		}
 	}
 	if count > 0 && len(entries) == 0 {

@@ -15,22 +15,6 @@ import (
 // The methods in this file take paths. A path starts at the cluster's root,
 // with or without a leading slash.
 
-func (c *Client) onPath(ctx context.Context, op, name string, request *rpc.Request) (*rpc.Reply, error) {
-	if name == "" {
-		return nil, &fs.PathError{Op: op, Path: name, Err: &rpc.Error{Code: rpc.Code_NOT_FOUND}}
-	}
-	reply, err := c.Call(ctx, request)
-	if err != nil {
-		return nil, &fs.PathError{Op: op, Path: name, Err: err}
-	}
-	return reply, nil
-}
-
-// explain returns an error with the code of another, and a fuller message.
-func explain(cause error, format string, args ...any) error {
-	return rpc.Errorf(rpc.CodeOf(cause), format, args...)
-}
-
 // linkError gives the error of a change the two paths that it is about.
 func linkError(op, from, to string, err error) error {
 	if err != nil {

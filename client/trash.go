@@ -87,7 +87,8 @@ func (c *Client) EmptyTrash(ctx context.Context, options EmptyOptions) (files, b
 func (c *Client) actingUID(ctx context.Context) uint32 {
 	const nobody = 65534
 	keys, certified := c.config.Keys.(*pki.Keys)
-	switch caller := CallerOf(ctx); {
+	caller := CallerOf(ctx)
+	switch {
 	case caller != nil:
 		return caller.Uid
 	case !certified:

@@ -23,14 +23,14 @@ func (c *Client) ReplaceContents(ctx context.Context, name string, fill func(*Fi
 		return err
 	}
 	target := &rpc.Ref{Path: []byte(name), Follow: entry.Mode().Type() == os.ModeSymlink}
-	old, err := c.onPath(ctx, "open", name, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: target, Access: unix.W_OK, Offset: rpc.MaxFileSize}}})
+	old, err := c.forPath("open", name).Access(ctx, target, unix.W_OK)
 	switch {
 	case err != nil:
 		return err
-	case old.Attr.Mode&unix.S_IFMT != unix.S_IFREG:
+	case old.Mode&unix.S_IFMT != unix.S_IFREG:
 		return pathError("replace", name, rpc.Errorf(rpc.Code_INVALID, "it is not a regular file"))
 	case c.Level() == rpc.FirstLevel:
-		return pathError("replace", name, c.replaceInSteps(ctx, target, old.Attr, fill))
+		return pathError("replace", name, c.replaceInSteps(ctx, target, old, fill))
 	}
 	return pathError("replace", name, c.replaceAtOnce(ctx, target, fill))
 }
@@ -107,4 +107,9 @@ func (c *Client) doWhenIdle(ctx context.Context, request func() *rpc.Request) er
 			return err
 		}
 	}
+}
+
+// explain returns an error with the code of another, and a fuller message.
+func explain(cause error, format string, args ...any) error {
+	return rpc.Errorf(rpc.CodeOf(cause), format, args...)
 }

@@ -10,7 +10,7 @@ import (
 // operations has a row for each kind of Request. operation.go explains the traits.
 //
 // To add a request, give it a message in namespace.proto, a row here, a handler in
-// nn/namespace (see handle there), and a call in package client.
+// nn/namespace (see handle there), and a call in client/internal/byref.
 var operations = []*Operation{
 	query[*Stat](KernelChecks),
 	query[*Open](KernelChecks),

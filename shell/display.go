@@ -72,7 +72,8 @@ func decode(name string, in *bufio.Reader) (io.ReadCloser, error) {
 		return nil, err
 	}
 	begins := func(magic string) bool { return bytes.HasPrefix(start, []byte(magic)) }
-	switch extension := path.Ext(name); {
+	extension := path.Ext(name)
+	switch {
 	case len(start) < 2:
 	case begins("\x1f\x8b") || extension == ".gz":
 		return gzip.NewReader(in)

@@ -40,13 +40,15 @@ func (c *invocation) parse(args []string) error {
 	if len(args) == 0 {
 		return usageErrorf("no command is given")
 	}
-	var known bool
 	c.name, args = args[0], args[1:]
+	current := c.name
 	if newer, ok := deprecated[c.name]; ok {
 		c.printError("DEPRECATED: Please use '" + newer + "' instead.")
 		words := strings.Fields(newer)
-		c.command, args = commands()["-"+strings.TrimPrefix(words[0], "-")], append(words[1:], args...)
-	} else if c.command, known = commands()[c.name]; !known {
+		current, args = "-"+strings.TrimPrefix(words[0], "-"), append(words[1:], args...)
+	}
+	var known bool
+	if c.command, known = commands()[current]; !known {
 		return usageErrorf("Unknown command")
 	}
 	if c.flags, c.args, err = parseFlags(c.command, args); err != nil {
