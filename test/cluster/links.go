@@ -26,7 +26,7 @@ const relayPrefix = "relay/"
 
 // writeRelayOverlay returns the path of the source file that dials, and that of its changed copy in dir.
 func writeRelayOverlay(dir string) (original, changed string, err error) {
-	folder, err := exec.Command("go", "list", "-f", "{{.Dir}}", "dfs/rpc").Output()
+	folder, err := exec.Command("go", "list", "-f", "{{.Dir}}", "dfs/rpc/transport").Output()
 	if err != nil {
 		return "", "", fmt.Errorf("go list: %w", err)
 	}
@@ -35,11 +35,11 @@ func writeRelayOverlay(dir string) (original, changed string, err error) {
 	if err != nil {
 		return "", "", err
 	}
-	before, after, found := bytes.Cut(source, []byte("socketPrefix+to.Socket"))
+	before, after, found := bytes.Cut(source, []byte("rpc.SocketPrefix+to.Socket"))
 	if !found {
 		return "", "", errors.New("transport.Dial has changed: adapt writeRelayOverlay")
 	}
-	return original, changed, os.WriteFile(changed, fmt.Appendf(nil, "%ssocketPrefix+os.Getenv(%q)+to.Socket%s", before, relaysVariable, after), 0o644)
+	return original, changed, os.WriteFile(changed, fmt.Appendf(nil, "%srpc.SocketPrefix+os.Getenv(%q)+to.Socket%s", before, relaysVariable, after), 0o644)
 }
 
 // link is one direction between two processes, by their names.
