@@ -13,8 +13,8 @@ import (
 
 func TestAnOversizedResumeIsNotEchoed(t *testing.T) {
 	_, alice, _ := household(t)
-	alice.effort = 4
-	for range 2 * alice.effort {
+	alice.workLimit = 4
+	for range 2 * alice.workLimit {
 		alice.ok(touch("f"))
 		alice.ok(rm("f"))
 	}

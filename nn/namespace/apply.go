@@ -9,7 +9,7 @@ func (s *State) Apply(index uint64, edit *rpc.Edit) *rpc.Reply {
 	s.steady = max(s.steady, edit.GetSteadyTime())
 	t := s.beginEdit(edit.GetTime())
 	t.reply = &rpc.Reply{}
-	t.conclude(edit.GetClient().GetRequest(), t.apply(edit))
+	t.finishReply(edit.GetClient().GetRequest(), t.apply(edit))
 	t.flush()
 	s.index = index
 	return t.reply
@@ -20,12 +20,12 @@ func (s *State) Query(request *rpc.Request) *rpc.Reply {
 	t := s.beginQuery()
 	defer s.readers.Put(t)
 	t.caller, t.reply = callerOf(request), &rpc.Reply{}
-	t.conclude(request, t.query(request))
+	t.finishReply(request, t.query(request))
 	return t.reply
 }
 
-// conclude completes the reply. One that has an error has nothing else.
-func (t *txn) conclude(request *rpc.Request, err *rpc.Error) {
+// finishReply completes the reply. One that has an error has nothing else.
+func (t *txn) finishReply(request *rpc.Request, err *rpc.Error) {
 	if err != nil {
 		t.reply = &rpc.Reply{Error: err}
 	}
@@ -54,17 +54,17 @@ func (t *txn) apply(edit *rpc.Edit) *rpc.Error {
 	case *rpc.Edit_Configure:
 		t.configure(op.Configure)
 	case *rpc.Edit_CodeBlock:
-		return t.codeBlock(op.CodeBlock)
+		return t.blocks.setCoding(op.CodeBlock)
 	case *rpc.Edit_PutRecord:
-		return t.putRecord(op.PutRecord)
+		return t.registry.put(op.PutRecord)
 	case *rpc.Edit_AcceptRestore:
 		return t.acceptRestore(op.AcceptRestore)
 	case *rpc.Edit_ExpireSession:
-		t.endSession(op.ExpireSession.GetSession())
+		t.sessions.end(op.ExpireSession.GetSession())
 	case *rpc.Edit_Maintenance:
-		t.chores()
+		t.maintain()
 	case *rpc.Edit_SealBlocks:
-		t.sealBlocks(op.SealBlocks.GetBlocks())
+		t.blocks.seal(op.SealBlocks.GetBlocks())
 	case *rpc.Edit_KeepBlocks:
 		t.keepBlocks = op.KeepBlocks.GetKeep()
 	default:

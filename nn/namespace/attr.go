@@ -3,6 +3,7 @@ package namespace
 import (
 	"slices"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -12,7 +13,7 @@ func init() {
 }
 
 func (t *txn) stat(request *rpc.Stat) *rpc.Error {
-	n, err := t.resolve(request.GetRef())
+	n, err := t.paths.resolve(request.GetRef())
 	if err == nil {
 		t.reply.Attr = t.attrAt(request.GetRef(), n)
 	}
@@ -38,7 +39,7 @@ func (t *txn) namedAttr(n *inode) *rpc.Attr {
 // replyDirectories adds to the reply the live directories whose entries changed.
 func (t *txn) replyDirectories(dirs ...*inode) {
 	for _, dir := range slices.Compact(dirs) {
-		if t.isInTree(dir) {
+		if t.tree.isLive(dir) {
 			t.reply.Directories = append(t.reply.Directories, t.attr(dir))
 		}
 	}
@@ -46,11 +47,11 @@ func (t *txn) replyDirectories(dirs ...*inode) {
 
 func (t *txn) attr(n *inode) *rpc.Attr {
 	if n.snapshot == rpc.SnapshotDirectory {
-		n.children = t.countSnapshots(n.id)
+		n.children = t.snapshots.count(n.id)
 		n.subdirs = n.children
 	}
 	attr := &rpc.Attr{
-		Inode: n.id, Snapshot: n.snapshot, Mode: n.mode, Uid: n.uid, Gid: n.gid, Links: t.links(n),
+		Inode: n.id, Snapshot: n.snapshot, Mode: n.Mode, Uid: n.UID, Gid: n.GID, Links: t.tree.links(n),
 		Size: n.size, Stored: storedBytes(n.pieces), Version: t.versionOf(n),
 		Atime: n.atime, Mtime: n.mtime, Ctime: n.ctime, Device: n.device, HasXattrs: n.hasXattrs,
 	}
@@ -67,33 +68,8 @@ func (t *txn) attr(n *inode) *rpc.Attr {
 	return attr
 }
 
-// links returns st_nlink. A file's names count only in the live tree or, in a
-// snapshot, only within it.
-func (t *txn) links(n *inode) (links uint32) {
-	if n.isDir() {
-		if n.snapshot == 0 && len(n.parents) == 0 && n.id > trashInode {
-			return 0
-		}
-		return 2 + uint32(n.subdirs)
-	}
-	if n.snapshot != 0 && len(n.parents) == 1 {
-		return n.parents[0].names
-	}
-	for _, p := range n.parents {
-		dir := t.view(p.dir, n.snapshot)
-		if n.snapshot == 0 && t.isInTree(dir) {
-			links += p.names
-		} else if n.snapshot != 0 {
-			if rooted, _ := t.climb(dir, false); rooted {
-				links += p.names
-			}
-		}
-	}
-	return links
-}
-
 func (t *txn) setAttr(request *rpc.SetAttr) *rpc.Error {
-	n, err := t.resolvePresent(request.GetRef())
+	n, err := t.paths.resolvePresent(request.GetRef())
 	if err != nil {
 		return err
 	}
@@ -109,25 +85,21 @@ func (t *txn) checkAttrChange(n *inode, change *rpc.AttrChange) *rpc.Error {
 	if change == nil {
 		return nil
 	}
-	if err := n.mustNotFrameTrash(); err != nil {
+	if err := n.mustNotBeTrashFolder(); err != nil {
 		return err
 	}
-	c := &t.caller
-	chown := change.Uid != nil || change.Gid != nil
-	setsTimes := change.Atime != nil || change.Mtime != nil || change.AtimeNow != change.MtimeNow
-	switch {
-	case change.Mode != nil && n.kind() == typeSymlink:
+	if change.Mode != nil && n.kind() == typeSymlink {
 		return rpc.Errorf(rpc.Code_UNSUPPORTED, "a symbolic link has no mode of its own")
-	case c.trusted():
-		return nil
-	case !c.owns(n) && (chown || setsTimes || change.Mode != nil):
+	}
+	switch t.caller.CheckChange(n.File, change) {
+	case access.NeedsOwner:
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only the owner of inode %d may change its attributes", n.id)
-	case change.Uid != nil && *change.Uid != n.uid:
+	case access.NeedsPrivilege:
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only an admin may give a file away")
-	case change.Gid != nil && *change.Gid != n.gid && !c.inGroup(*change.Gid):
-		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "uid %d is not in group %d", c.uid, *change.Gid)
-	case change.MtimeNow:
-		return c.requireUnlessOwner(n, mayWrite)
+	case access.NeedsGroup:
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "uid %d is not in group %d", t.caller.UID, *change.Gid)
+	case access.NeedsWrite:
+		return t.caller.require(n, access.Write)
 	}
 	return nil
 }
@@ -137,22 +109,10 @@ func (t *txn) changeAttr(n *inode, change *rpc.AttrChange) {
 	if change == nil {
 		return
 	}
-	t.changed(n)
-	if change.Uid != nil {
-		t.setOwner(n, *change.Uid)
-	}
-	if change.Gid != nil {
-		n.gid = *change.Gid
-	}
-	if (change.Uid != nil || change.Gid != nil) && !n.isDir() {
-		n.dropPrivileges()
-	}
-	if change.Mode != nil {
-		n.mode = n.kind() | *change.Mode&permissionMask
-		if !t.caller.trusted() && !t.caller.inGroup(n.gid) {
-			n.mode &^= setgid
-		}
-	}
+	t.inodes.touchCtime(n)
+	after := t.caller.AfterChange(n.File, change)
+	t.tree.setOwner(n, after.UID)
+	n.File = after
 	t.changeTime(&n.atime, change.Atime, change.AtimeNow)
 	t.changeTime(&n.mtime, change.Mtime, change.MtimeNow)
 }
@@ -163,12 +123,4 @@ func (t *txn) changeTime(time, to *int64, now bool) {
 	} else if to != nil {
 		*time = *to
 	}
-}
-
-func (t *txn) setOwner(n *inode, uid uint32) {
-	t.modify(n)
-	if n.isDir() && uid != n.uid {
-		t.charge(n, usage{owners: ownerHash(uid) - ownerHash(n.uid)})
-	}
-	n.uid = uid
 }

@@ -122,7 +122,7 @@ func BenchmarkLargeTree(b *testing.B) {
 			u, start := f.fork(), time.Now()
 			u.ok(destroy("/data"))
 			u.observe = func(*rpc.Edit) { u.TakeChanges() }
-			edits := u.finishChores()
+			edits := u.finishMaintenance()
 			b.ReportMetric(float64(time.Since(start).Microseconds())/float64(edits+1), "µs/edit")
 		}
 	})

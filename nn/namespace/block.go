@@ -2,8 +2,6 @@ package namespace
 
 import (
 	"iter"
-	"math"
-	"slices"
 
 	"dfs/rpc"
 )
@@ -51,19 +49,19 @@ type block struct {
 	// refs counts the extents, in inodes and branches, and the leases that name it.
 	refs        uint64
 	state       BlockState
-	era         uint32 // when it was made; a block of an earlier era is sealed
+	restores    uint32 // when it was made; a block of an earlier restores is sealed
 	replication uint32
 	coding      coding
 	wantCoding  coding
 	shardCRCs   []uint32
 
-	dirty, announced bool
-	holders          []string
+	dirty, reported bool
+	holders         []string
 }
 
 func (b *block) code(c *codec) {
 	closed, sealed := b.state == Closed, b.state == Sealed
-	counted, restored := b.refs != 1, b.era != 0
+	counted, restored := b.refs != 1, b.restores != 0
 	coded := b.coding != coding{} || b.wantCoding != coding{}
 	c.flags(&closed, &sealed, &counted, &restored, &coded)
 	if c.reading {
@@ -80,7 +78,7 @@ func (b *block) code(c *codec) {
 		number(c, &b.refs)
 	}
 	if restored {
-		number(c, &b.era)
+		number(c, &b.restores)
 	}
 	if coded {
 		b.wantCoding.code(c)
@@ -98,7 +96,7 @@ func (b *block) export() Block {
 
 func (s *State) decodeBlock(id uint64, data []byte) block {
 	b, c := block{id: id}, reader(data)
-	if b.code(&c); b.era != s.era {
+	if b.code(&c); b.restores != s.restores {
 		b.state = Sealed
 	}
 	return b
@@ -143,112 +141,4 @@ func (s *State) TakeChanges() []BlockChange {
 	changes := s.changes
 	s.changes = nil
 	return changes
-}
-
-// block returns the edit's copy of a block, or nil.
-func (t *txn) block(id uint64) *block {
-	if b, ok := t.blocks[id]; ok {
-		return b
-	}
-	b, ok := t.loadBlock(id)
-	if !ok {
-		return nil
-	}
-	t.blocks[id] = &b
-	return &b
-}
-
-func (t *txn) hasBlockIDs() bool { return t.lastBlock < math.MaxUint32 }
-
-// newBlock makes an open block for a file, with no references.
-func (t *txn) newBlock(file *inode) *block {
-	t.lastBlock++
-	b := &block{id: uint64(t.epoch)<<32 | uint64(t.lastBlock), era: t.era, replication: file.replication, wantCoding: file.coding}
-	t.blocks[b.id] = b
-	t.announce(b)
-	return b
-}
-
-func (t *txn) modifyBlock(b *block) {
-	if !b.dirty {
-		b.dirty = true
-		t.dirtyBlocks = append(t.dirtyBlocks, b)
-	}
-}
-
-// announce is modifyBlock for a change that TakeChanges reports.
-func (t *txn) announce(b *block) {
-	t.modifyBlock(b)
-	b.announced = true
-}
-
-func (t *txn) retainBlock(id uint64) {
-	b := t.block(id)
-	t.modifyBlock(b)
-	b.refs++
-}
-
-func (t *txn) releaseBlock(id uint64) {
-	b := t.block(id)
-	t.modifyBlock(b)
-	b.refs--
-}
-
-// flushBlocks is the one place where blocks are freed.
-func (t *txn) flushBlocks() {
-	for _, b := range t.dirtyBlocks {
-		freed := b.refs == 0 && !t.keepBlocks
-		if freed {
-			t.tables[blocks].Delete(newKey().u64(b.id))
-			delete(t.blocks, b.id)
-		} else {
-			t.set(blocks, newKey().u64(b.id), b)
-		}
-		if b.refs == 0 && t.keepBlocks {
-			t.postpone(keptBlockJob, b.id, 0)
-		}
-		if freed || b.announced {
-			t.changes = append(t.changes, BlockChange{b.export(), freed, b.holders})
-		}
-		b.dirty, b.announced, b.holders = false, false, nil
-	}
-	clear(t.dirtyBlocks)
-	t.dirtyBlocks = t.dirtyBlocks[:0]
-}
-
-// freeKeptBlock is the job that has flushBlocks look again at a block that it kept.
-func (t *txn) freeKeptBlock(id uint64) (done bool) {
-	if b := t.block(id); b != nil {
-		t.modifyBlock(b)
-	}
-	return true
-}
-
-func (t *txn) sealBlocks(ids []uint64) {
-	for _, id := range ids {
-		if b := t.block(id); b != nil && b.state == Closed {
-			t.announce(b)
-			b.state = Sealed
-		}
-	}
-}
-
-func (t *txn) codeBlock(edit *rpc.CodeBlock) *rpc.Error {
-	b := t.block(edit.GetBlock())
-	stored, err := parseCoding(edit.GetCoding().Name())
-	switch {
-	case err != nil:
-		return err
-	case b == nil:
-		return rpc.Errorf(rpc.Code_NOT_FOUND, "block %x is not in use", edit.GetBlock())
-	case b.state != Sealed:
-		return rpc.Errorf(rpc.Code_INVALID, "block %x is not sealed", b.id)
-	case len(edit.ShardCrcs) != stored.export().Shards():
-		return rpc.Errorf(rpc.Code_INVALID, "block %x: %d checksums do not suit %s", b.id, len(edit.ShardCrcs), edit.Coding.Name())
-	case t.keepBlocks:
-		return rpc.Errorf(rpc.Code_BUSY, "block %x is not converted until the upgrade is finalized", b.id)
-	}
-	t.announce(b)
-	b.coding, b.shardCRCs = stored, slices.Clone(edit.ShardCrcs)
-	return nil
 }

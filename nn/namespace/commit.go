@@ -22,7 +22,7 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 		return err
 	}
 	changesContents := len(request.Splices) > 0 || request.Size != nil
-	if l.rewrite && changesContents && file.mode&(setuid|setgid) != 0 && !t.caller.trusted() {
+	if l.rewrite && changesContents && file.Mode&(setuid|setgid) != 0 && !t.caller.Privileged {
 		// It would keep the bits, and only the writer says that the bytes are the same.
 		return rpc.Errorf(rpc.Code_CONFLICT, "inode %d is setuid or setgid, so it is not written out again", file.id)
 	}
@@ -38,19 +38,19 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 		t.updateBlock(file, updated[i], update)
 	}
 	if changesContents {
-		t.adopt(file, d)
+		t.contents.applyDraft(file, d)
 		if !l.rewrite {
-			t.wrote(file)
+			t.contents.markWritten(file)
 		}
 	}
 	t.changeAttr(file, request.Change)
-	t.settle(l, d.added)
+	t.leases.releaseFinishedGrants(l, d.added)
 	if request.Release {
-		t.dropLease(file.id, l)
+		t.leases.drop(file.id, l)
 	} else {
-		t.set(leases, idKey(file.id), l)
+		t.setRow(leases, idKey(file.id), l)
 	}
-	t.reply.Attr, t.reply.QuotaRoom = t.attr(file), t.quotaRoom(file)
+	t.reply.Attr, t.reply.QuotaRoom = t.attr(file), t.quotas.room(file)
 	return nil
 }
 
@@ -76,8 +76,8 @@ func (l *lease) note(updates []*rpc.BlockUpdate) (updated []grant, err *rpc.Erro
 }
 
 func (t *txn) updateBlock(file *inode, g grant, update *rpc.BlockUpdate) {
-	b := t.block(g.block)
-	t.announce(b)
+	b := t.blocks.get(g.block)
+	t.blocks.modifyAndReport(b)
 	b.length, b.holders = g.end, nil
 	if update.Length == g.end {
 		b.holders = update.Holders
@@ -107,7 +107,7 @@ func (t *txn) draftCommit(file *inode, l *lease, request *rpc.Commit) (*draft, *
 	}
 	d := &draft{size: file.size, pieces: slices.Clone(file.pieces)}
 	for _, splice := range request.Splices {
-		if err := t.splice(d, splice.GetStart(), splice.GetEnd(), splice.GetExtents()); err != nil {
+		if err := t.extents.splice(d, splice.GetStart(), splice.GetEnd(), splice.GetExtents()); err != nil {
 			return nil, err
 		}
 	}
@@ -115,26 +115,18 @@ func (t *txn) draftCommit(file *inode, l *lease, request *rpc.Commit) (*draft, *
 		if d.size = *request.Size; d.size > rpc.MaxFileSize {
 			return nil, errFileTooLarge()
 		}
-		if err := t.splice(d, d.size, math.MaxUint64, nil); err != nil {
+		if err := t.extents.splice(d, d.size, math.MaxUint64, nil); err != nil {
 			return nil, err
 		}
 	}
 	onlyAHole := len(d.added) == 0 && len(request.Blocks) == 0 // so a refusal loses no bytes
-	if d.size > file.size && (onlyAHole || l.isMetered(d.added)) {
-		if err := t.checkGrowth(file, d.size-file.size); err != nil {
+	if d.size > file.size && (onlyAHole || l.usesGrantPastQuota(d.added)) {
+		if err := t.quotas.checkGrowth(file, d.size-file.size); err != nil {
 			return nil, err
 		}
 	}
 	if len(d.added) == 0 {
 		return d, nil
 	}
-	return d, t.checkProvenance(file, d, t.writtenUnder(l))
-}
-
-// wrote does to a file's attributes what writing to it does.
-func (t *txn) wrote(file *inode) {
-	t.touch(file)
-	if !t.caller.trusted() {
-		file.dropPrivileges()
-	}
+	return d, t.extents.checkProvenance(file, d, t.leases.writtenUnder(l))
 }

@@ -3,6 +3,7 @@ package namespace
 import (
 	"bytes"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -31,7 +32,7 @@ func (t *txn) create(request *rpc.Create) *rpc.Error {
 	if request.GetParents() {
 		how |= allowMissing
 	}
-	p, err := t.walk(request.GetRef(), how)
+	p, err := t.paths.walk(request.GetRef(), how)
 	switch {
 	case err != nil:
 		return err
@@ -40,7 +41,7 @@ func (t *txn) create(request *rpc.Create) *rpc.Error {
 	case opens && p.node.isDir():
 		return p.node.mustBeRegular()
 	case opens:
-		return t.openInode(request.GetRef(), p.node, request.GetAccess(), 0)
+		return t.openInode(request.GetRef(), p.node, access.Rights(request.GetAccess()), 0)
 	case ensures && p.node.isDir():
 		t.reply.Attr = t.attr(p.node)
 		return nil
@@ -69,13 +70,6 @@ func (t *txn) checkNewInode(mode uint32, request *rpc.Create) *rpc.Error {
 	return nil
 }
 
-func (c *caller) requireDevices() *rpc.Error {
-	if c.trusted() {
-		return nil
-	}
-	return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only an admin may make a device")
-}
-
 // checkNewName checks that the caller may add a name that is free, for something of
 // so many levels and so many bytes.
 func (t *txn) checkNewName(p place, levels int, size uint64) *rpc.Error {
@@ -86,7 +80,7 @@ func (t *txn) checkNewName(p place, levels int, size uint64) *rpc.Error {
 		return err
 	}
 	// A directory is not counted, but is refused like a file.
-	return t.checkQuotas(demand{p.dir, usage{files: 1, bytes: size}})
+	return t.quotas.check(usageChange{p.dir, usage{files: 1, bytes: size}})
 }
 
 func (t *txn) createAt(p place, mode uint32, request *rpc.Create) *rpc.Error {
@@ -103,15 +97,15 @@ func (t *txn) createAt(p place, mode uint32, request *rpc.Create) *rpc.Error {
 		chain = append(chain, dir)
 	}
 	n := t.newChild(dir, mode, request)
-	t.attachChain(p.dir, append(p.missing, p.name), append(chain, n))
-	t.touch(p.dir)
+	t.tree.attachChain(p.dir, append(p.missing, p.name), append(chain, n))
+	t.inodes.touch(p.dir)
 	t.replyDirectories(p.dir)
 	t.replyCreated(n, request)
 	return nil
 }
 
 func (t *txn) createUnnamed(mode uint32, request *rpc.Create) *rpc.Error {
-	dir, err := t.resolvePresent(request.Ref)
+	dir, err := t.paths.resolvePresent(request.Ref)
 	switch {
 	case err != nil:
 		return err
@@ -124,29 +118,22 @@ func (t *txn) createUnnamed(mode uint32, request *rpc.Create) *rpc.Error {
 		return err
 	}
 	n := t.newChild(dir, mode, request)
-	t.hold(n)
+	t.holds.add(n)
 	t.replyCreated(n, request)
 	return nil
 }
 
 // newChild makes an inode with what it inherits from a directory.
 func (t *txn) newChild(dir *inode, mode uint32, request *rpc.Create) *inode {
-	n := t.newInode(mode, t.caller.uid, t.caller.gid)
-	if dir.mode&setgid != 0 {
-		n.gid = dir.gid
-		if n.isDir() {
-			n.mode |= setgid
-		} else if !t.caller.trusted() && !t.caller.inGroup(n.gid) {
-			n.mode &^= setgid
-		}
-	}
+	made := t.caller.NewFile(dir.File, mode)
+	n := t.inodes.create(made.Mode, made.UID, made.GID)
 	switch n.kind() {
 	case typeRegular:
 		n.policy = t.effectivePolicy(dir).overridden(request)
 	case typeDirectory:
 		n.policy = dir.overridden(request)
 	case typeSymlink:
-		n.mode, n.target = typeSymlink|0o777, string(request.Target)
+		n.Mode, n.target = typeSymlink|0o777, string(request.Target)
 	case typeBlock, typeCharacter:
 		n.device = request.Device
 	}
@@ -160,4 +147,25 @@ func (t *txn) replyCreated(n *inode, request *rpc.Create) {
 	} else {
 		t.reply.Attr = t.attr(n)
 	}
+}
+
+// checkAdd checks that the caller may put a name at a place, for something that
+// brings so many levels of directories.
+func (t *txn) checkAdd(p place, levels int) *rpc.Error {
+	if p.dir.snapshot != 0 {
+		return errReadOnly()
+	}
+	if err := t.tree.mustBeLive(p.dir); err != nil {
+		return err
+	}
+	if err := t.caller.require(p.dir, access.Write|access.Search); err != nil {
+		return err
+	}
+	if p.slash && levels == 0 {
+		return errNotDirectory(p.name)
+	}
+	if _, depth := t.tree.top(p.dir); depth+len(p.missing)+levels > maxDepth {
+		return rpc.Errorf(rpc.Code_NAME_TOO_LONG, "%q would make more than %d levels of directories", p.name, maxDepth)
+	}
+	return nil
 }

@@ -19,7 +19,7 @@ type draft struct {
 
 // cut returns the index of the first piece at or past an offset, unpacking the
 // branches that lie across it.
-func (t *txn) cut(d *draft, offset uint64) (int, *rpc.Error) {
+func (es *extentStore) cut(d *draft, offset uint64) (int, *rpc.Error) {
 	for {
 		i := sort.Search(len(d.pieces), func(i int) bool { return d.pieces[i].end() > offset })
 		if i == len(d.pieces) || d.pieces[i].offset >= offset {
@@ -30,20 +30,20 @@ func (t *txn) cut(d *draft, offset uint64) (int, *rpc.Error) {
 			return 0, rpc.Errorf(rpc.Code_INVALID, "offset %d falls inside the extent from %d to %d", offset, across.offset, across.end())
 		}
 		d.unpacked = append(d.unpacked, across)
-		d.pieces = slices.Replace(d.pieces, i, i+1, shift(t.branch(across.id).pieces, across.offset)...)
+		d.pieces = slices.Replace(d.pieces, i, i+1, shift(es.branch(across.id).pieces, across.offset)...)
 	}
 }
 
 // splice replaces the extents from start to end.
-func (t *txn) splice(d *draft, start, end uint64, extents []*rpc.Extent) *rpc.Error {
+func (es *extentStore) splice(d *draft, start, end uint64, extents []*rpc.Extent) *rpc.Error {
 	if start > end {
 		return rpc.Errorf(rpc.Code_INVALID, "a splice from %d ends at %d", start, end)
 	}
-	from, err := t.cut(d, start)
+	from, err := es.cut(d, start)
 	if err != nil {
 		return err
 	}
-	to, err := t.cut(d, end)
+	to, err := es.cut(d, end)
 	if err != nil {
 		return err
 	}
@@ -76,30 +76,30 @@ type span struct{ block, start, end uint64 }
 
 // checkProvenance refuses new extents that name any bytes but the written ones and
 // those of the extents that they replace.
-func (t *txn) checkProvenance(file *inode, d *draft, written []span) *rpc.Error {
-	stray := strayExtent(d.added, written)
-	if stray != nil {
-		stray = strayExtent(d.added, append(written, t.replacedBytes(file, d)...))
+func (es *extentStore) checkProvenance(file *inode, d *draft, written []span) *rpc.Error {
+	uncovered := uncoveredExtent(d.added, written)
+	if uncovered != nil {
+		uncovered = uncoveredExtent(d.added, append(written, es.replacedBytes(file, d)...))
 	}
-	if stray != nil {
-		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "the extent at %d names bytes of block %x that were neither there nor written under this lease", stray.offset, stray.id)
+	if uncovered != nil {
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "the extent at %d names bytes of block %x that were neither there nor written under this lease", uncovered.offset, uncovered.id)
 	}
 	return nil
 }
 
 // replacedBytes returns what the extents that a draft drops named. Of very many, it
 // looks only under the ends of the new extents: a writer keeps bytes where they are.
-func (t *txn) replacedBytes(file *inode, d *draft) (spans []span) {
+func (es *extentStore) replacedBytes(file *inode, d *draft) (spans []span) {
 	add := func(old piece) {
 		if !old.fresh {
 			spans = append(spans, span{old.id, old.blockOffset, old.blockOffset + old.length})
 		}
 	}
-	for old := range t.extents(slices.Concat(d.dropped...), 0) {
+	for old := range es.walk(slices.Concat(d.dropped...), 0) {
 		if add(old); len(spans) > rpc.MaxExtents {
 			for _, p := range d.added {
-				add(t.extentAfter(file.pieces, p.offset))
-				add(t.extentAfter(file.pieces, p.end()-1))
+				add(es.after(file.pieces, p.offset))
+				add(es.after(file.pieces, p.end()-1))
 			}
 			break
 		}
@@ -107,8 +107,8 @@ func (t *txn) replacedBytes(file *inode, d *draft) (spans []span) {
 	return spans
 }
 
-// strayExtent returns an extent that the spans do not cover, or nil. It sorts them.
-func strayExtent(extents []piece, spans []span) *piece {
+// uncoveredExtent returns an extent that the spans do not cover, or nil. It sorts them.
+func uncoveredExtent(extents []piece, spans []span) *piece {
 	order := func(a, b span) int { return cmp.Or(cmp.Compare(a.block, b.block), cmp.Compare(a.start, b.start)) }
 	slices.SortFunc(spans, order)
 	var joined []span
@@ -129,29 +129,4 @@ func strayExtent(extents []piece, spans []span) *piece {
 		}
 	}
 	return nil
-}
-
-// adopt makes a draft the contents of its file.
-func (t *txn) adopt(file *inode, d *draft) {
-	t.modify(file)
-	for _, p := range d.unpacked {
-		t.unpack(p)
-	}
-	t.retain(d.added)
-	for i := range d.pieces {
-		d.pieces[i].fresh = false
-	}
-	t.setContents(file, t.balance(d.pieces), d.size)
-	for _, pieces := range d.dropped {
-		t.release(pieces)
-	}
-}
-
-// setContents gives a file pieces whose references are already counted.
-func (t *txn) setContents(file *inode, pieces []piece, size uint64) {
-	t.modify(file)
-	before := file.weight()
-	file.pieces, file.size = pieces, size
-	file.version++
-	t.reweigh(file, before)
 }

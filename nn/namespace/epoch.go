@@ -59,16 +59,16 @@ func (t *txn) newEpoch(edit *rpc.NewEpoch) *rpc.Error {
 	}
 	if t.epoch == 0 {
 		t.cluster, t.secret = edit.Cluster, string(edit.Secret)
-		t.newInode(typeDirectory|0o755, edit.RootUid, edit.RootGid)
-		t.newTrashRoot()
+		t.inodes.create(typeDirectory|0o755, edit.RootUid, edit.RootGid)
+		t.trash.createRoot()
 	} else {
-		t.set(epochs, idKey(uint64(t.epoch)), &pastEpoch{t.lastBlock, t.index})
+		t.setRow(epochs, idKey(uint64(t.epoch)), &pastEpoch{t.lastBlock, t.index})
 	}
 	t.epoch, t.lastBlock = edit.Epoch, 0
 	return nil
 }
 
-// acceptRestore reports no change for the blocks that the new era seals.
+// acceptRestore reports no change for the blocks that the new restores seals.
 func (t *txn) acceptRestore(edit *rpc.AcceptRestore) *rpc.Error {
 	if edit.GetLineage() <= t.lineage {
 		return rpc.Errorf(rpc.Code_INVALID, "lineage %d does not follow %d", edit.GetLineage(), t.lineage)
@@ -84,8 +84,8 @@ const lostInodes = 1 << 26
 
 func (t *txn) beginLineage(lineage uint64) {
 	t.lineage = lineage
-	t.era++
-	t.endAllSessions()
+	t.restores++
+	t.sessions.endAll()
 }
 
 // versionOf is a file's version as clients see it. It grows even when a new lineage

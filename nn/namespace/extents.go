@@ -70,9 +70,15 @@ func (b *branch) code(c *codec) {
 	codePieces(c, &b.pieces)
 }
 
-func (t *txn) branch(id uint64) *branch {
+type extentStore struct {
+	*env
+	jobs   *jobQueue
+	blocks *blockCache
+}
+
+func (es *extentStore) branch(id uint64) *branch {
 	b := &branch{}
-	t.get(branches, idKey(id), b)
+	es.getRow(branches, idKey(id), b)
 	return b
 }
 
@@ -119,13 +125,13 @@ func checksumOf(pieces []piece, size uint64) (sum uint32) {
 	return sum
 }
 
-// extents yields, in order, the extents under some pieces that end after from, and
+// walk yields, in order, the extents under some pieces that end after from, and
 // whether each is in a branch that something else shares.
-func (t *txn) extents(pieces []piece, from uint64) iter.Seq2[piece, bool] {
-	return func(yield func(piece, bool) bool) { t.yieldExtents(pieces, from, false, yield) }
+func (es *extentStore) walk(pieces []piece, from uint64) iter.Seq2[piece, bool] {
+	return func(yield func(piece, bool) bool) { es.yieldFrom(pieces, from, false, yield) }
 }
 
-func (t *txn) yieldExtents(pieces []piece, from uint64, shared bool, yield func(piece, bool) bool) bool {
+func (es *extentStore) yieldFrom(pieces []piece, from uint64, shared bool, yield func(piece, bool) bool) bool {
 	for _, p := range pieces {
 		switch {
 		case p.end() <= from:
@@ -134,8 +140,8 @@ func (t *txn) yieldExtents(pieces []piece, from uint64, shared bool, yield func(
 				return false
 			}
 		default:
-			b := t.branch(p.id)
-			if !t.yieldExtents(shift(b.pieces, p.offset), from, shared || b.refs > 1, yield) {
+			b := es.branch(p.id)
+			if !es.yieldFrom(shift(b.pieces, p.offset), from, shared || b.refs > 1, yield) {
 				return false
 			}
 		}
@@ -143,91 +149,91 @@ func (t *txn) yieldExtents(pieces []piece, from uint64, shared bool, yield func(
 	return true
 }
 
-// extentAfter returns the first extent that ends after an offset, or a zero piece.
-func (t *txn) extentAfter(pieces []piece, offset uint64) piece {
-	for p := range t.extents(pieces, offset) {
+// after returns the first extent that ends after an offset, or a zero piece.
+func (es *extentStore) after(pieces []piece, offset uint64) piece {
+	for p := range es.walk(pieces, offset) {
 		return p
 	}
 	return piece{}
 }
 
-// lastExtent returns a zero piece if there is none.
-func (t *txn) lastExtent(pieces []piece) piece {
+// last returns a zero piece if there is none.
+func (es *extentStore) last(pieces []piece) piece {
 	if len(pieces) == 0 {
 		return piece{}
 	}
-	return t.extentAfter(pieces, pieces[len(pieces)-1].end()-1)
+	return es.after(pieces, pieces[len(pieces)-1].end()-1)
 }
 
 // retain counts one more reference to what each piece names.
-func (t *txn) retain(pieces []piece) {
+func (es *extentStore) retain(pieces []piece) {
 	for _, p := range pieces {
 		if p.height == 0 {
-			t.retainBlock(p.id)
+			es.blocks.retain(p.id)
 			continue
 		}
-		b := t.branch(p.id)
+		b := es.branch(p.id)
 		b.refs++
-		t.set(branches, idKey(p.id), b)
+		es.setRow(branches, idKey(p.id), b)
 	}
 }
 
 // release undoes retain.
-func (t *txn) release(pieces []piece) {
+func (es *extentStore) release(pieces []piece) {
 	for _, p := range pieces {
-		t.budget--
+		es.budget--
 		if p.height == 0 {
-			t.releaseBlock(p.id)
+			es.blocks.release(p.id)
 			continue
 		}
-		b := t.branch(p.id)
+		b := es.branch(p.id)
 		b.refs--
-		if t.set(branches, idKey(p.id), b); b.refs == 0 {
-			t.startJob(branchJob, p.id, 0)
+		if es.setRow(branches, idKey(p.id), b); b.refs == 0 {
+			es.jobs.start(branchJob, p.id, 0)
 		}
 	}
 }
 
 // freeBranch is the job that removes a branch to which nothing refers.
-func (t *txn) freeBranch(id uint64) (done bool) {
-	b := t.branch(id)
-	t.tables[branches].Delete(idKey(id))
-	t.release(b.pieces)
+func (es *extentStore) freeBranch(id uint64) (done bool) {
+	b := es.branch(id)
+	es.tables[branches].Delete(idKey(id))
+	es.release(b.pieces)
 	return true
 }
 
 // unpack trades a reference to a branch for references to its pieces.
-func (t *txn) unpack(p piece) []piece {
-	b := t.branch(p.id)
+func (es *extentStore) unpack(p piece) []piece {
+	b := es.branch(p.id)
 	if b.refs--; b.refs == 0 {
-		t.tables[branches].Delete(idKey(p.id))
+		es.tables[branches].Delete(idKey(p.id))
 	} else {
-		t.set(branches, idKey(p.id), b)
-		t.retain(b.pieces)
+		es.setRow(branches, idKey(p.id), b)
+		es.retain(b.pieces)
 	}
 	return shift(b.pieces, p.offset)
 }
 
 // pack trades references to pieces of one height for a reference to a new branch.
 // It spoils the slice.
-func (t *txn) pack(pieces []piece) piece {
-	t.lastBranch++
-	p := piece{id: t.lastBranch, offset: pieces[0].offset, height: pieces[0].height + 1, stored: storedBytes(pieces)}
+func (es *extentStore) pack(pieces []piece) piece {
+	es.lastBranch++
+	p := piece{id: es.lastBranch, offset: pieces[0].offset, height: pieces[0].height + 1, stored: storedBytes(pieces)}
 	shift(pieces, -p.offset)
 	p.length = pieces[len(pieces)-1].end()
 	p.crc = checksumOf(pieces, p.length)
-	t.set(branches, idKey(p.id), &branch{1, pieces})
+	es.setRow(branches, idKey(p.id), &branch{1, pieces})
 	return p
 }
 
 // balance turns pieces of any heights into the root of a B-tree, from the bottom up.
-func (t *txn) balance(pieces []piece) []piece {
+func (es *extentStore) balance(pieces []piece) []piece {
 	for height := uint8(0); len(pieces) > 0; height++ {
-		pieces = t.lengthenRuns(pieces, height)
+		pieces = es.lengthenRuns(pieces, height)
 		if len(pieces) <= minFanout && runLength(pieces, height) == len(pieces) {
 			break
 		}
-		pieces = t.packRuns(pieces, height)
+		pieces = es.packRuns(pieces, height)
 	}
 	return pieces
 }
@@ -242,7 +248,7 @@ func runLength(pieces []piece, height uint8) (length int) {
 
 // lengthenRuns unpacks the neighbours of each run of the lowest height until it
 // is long enough for a branch, or is all there is.
-func (t *txn) lengthenRuns(pieces []piece, height uint8) []piece {
+func (es *extentStore) lengthenRuns(pieces []piece, height uint8) []piece {
 	out := make([]piece, 0, len(pieces))
 	run := 0 // how many pieces at the end of out have the height
 	var add func(pieces []piece)
@@ -252,7 +258,7 @@ func (t *txn) lengthenRuns(pieces []piece, height uint8) []piece {
 			case p.height == height:
 				out, run = append(out, p), run+1
 			case run > 0 && run < minFanout:
-				add(t.unpack(p))
+				add(es.unpack(p))
 			default:
 				out, run = append(out, p), 0
 			}
@@ -265,14 +271,14 @@ func (t *txn) lengthenRuns(pieces []piece, height uint8) []piece {
 		if out[before].height == height {
 			run++
 		} else {
-			out = slices.Replace(out, before, before+1, t.unpack(out[before])...)
+			out = slices.Replace(out, before, before+1, es.unpack(out[before])...)
 		}
 	}
 	return out
 }
 
 // packRuns packs each run of the lowest height into branches of even sizes.
-func (t *txn) packRuns(pieces []piece, height uint8) (packed []piece) {
+func (es *extentStore) packRuns(pieces []piece, height uint8) (packed []piece) {
 	for len(pieces) > 0 {
 		length := runLength(pieces, height)
 		if length == 0 {
@@ -280,7 +286,7 @@ func (t *txn) packRuns(pieces []piece, height uint8) (packed []piece) {
 		}
 		for left := (length + maxFanout - 1) / maxFanout; left > 0; left-- {
 			size := length / left
-			packed = append(packed, t.pack(pieces[:size]))
+			packed = append(packed, es.pack(pieces[:size]))
 			pieces, length = pieces[size:], length-size
 		}
 	}

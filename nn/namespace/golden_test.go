@@ -1,14 +1,5 @@
 package namespace
 
-// testdata/levelN.log.gz has the edits that this package's tests made when feature level
-// N was the latest, each with the state that it led to. They must lead there for ever.
-//
-// A file is a series of records, each a uvarint length and that many bytes. An empty
-// record starts a new log. Any other is a fingerprint of 4 bytes, and then an rpc.Edit.
-// To record a level that is not yet released:
-//
-//	go test ./nn/namespace -write-golden-log
-
 import (
 	"bytes"
 	"compress/gzip"
@@ -26,6 +17,15 @@ import (
 
 	"dfs/rpc"
 )
+
+// testdata/levelN.log.gz has the edits that this package's tests made when feature level
+// N was the latest, each with the state that it led to. They must lead there for ever.
+//
+// A file is a series of records, each a uvarint length and that many bytes. An empty
+// record starts a new log. Any other is a fingerprint of 4 bytes, and then an rpc.Edit.
+// To record a level that is not yet released:
+//
+//	go test ./nn/namespace -write-golden-log
 
 var writeGoldenLog = flag.Bool("write-golden-log", false, "record the tests' edits as the golden log of the latest feature level")
 

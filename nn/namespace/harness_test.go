@@ -87,12 +87,12 @@ func (c *cluster) configure(name string, value int64) {
 	c.mustEdit(&rpc.Configure{Settings: map[string]int64{name: value}})
 }
 
-// finishChores returns how many edits it took.
-func (c *cluster) finishChores() (edits int) {
+// finishMaintenance returns how many edits it took.
+func (c *cluster) finishMaintenance() (edits int) {
 	c.Helper()
 	for ; c.MaintenanceDue(c.now); edits++ {
 		if c.mustEdit(&rpc.Maintenance{}); edits > 1e6 {
-			c.Fatal("the chores do not end")
+			c.Fatal("the maintain do not end")
 		}
 	}
 	return edits
@@ -100,7 +100,7 @@ func (c *cluster) finishChores() (edits int) {
 
 func (c *cluster) pass(d time.Duration) int {
 	c.now += int64(d)
-	return c.finishChores()
+	return c.finishMaintenance()
 }
 
 func (c *cluster) image() []byte {
@@ -117,7 +117,7 @@ func (c *cluster) restart() {
 	if err != nil {
 		c.Fatal(err)
 	}
-	loaded.effort = c.effort
+	loaded.workLimit = c.workLimit
 	c.State = loaded
 }
 
@@ -137,16 +137,16 @@ func dump(s *State, except ...table) []byte {
 
 func (c *cluster) target(block uint64) Block {
 	c.Helper()
-	b, fate := c.Block(block)
-	if fate != Live {
-		c.Fatalf("block %x has fate %d", block, fate)
+	b, liveness := c.Block(block)
+	if liveness != Live {
+		c.Fatalf("block %x has liveness %d", block, liveness)
 	}
 	return b
 }
 
-func (c *cluster) fate(block uint64) Liveness {
-	_, fate := c.Block(block)
-	return fate
+func (c *cluster) liveness(block uint64) Liveness {
+	_, liveness := c.Block(block)
+	return liveness
 }
 
 // user is a process with a session of its own.

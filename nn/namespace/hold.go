@@ -1,6 +1,8 @@
 package namespace
 
-import "dfs/rpc"
+import (
+	"dfs/rpc"
+)
 
 func init() { handle((*txn).endHold) }
 
@@ -9,28 +11,42 @@ func init() { handle((*txn).endHold) }
 
 func holdKey(inode, session uint64) key { return idKey(inode).u64(session) }
 
-func (t *txn) hold(n *inode) {
-	uid := scalar(t.caller.uid)
-	t.set(holds, holdKey(n.id, t.session), &uid)
-	t.claim(holdClaim, moment{inode: n.id})
+type holdStore struct {
+	*env
+	sessions *sessionStore
 }
 
-func (t *txn) letGo(session, id uint64) {
-	if t.tables[holds].Delete(holdKey(id, session)) {
-		t.unclaim(session, holdClaim, moment{inode: id})
-		t.collect(t.inode(id))
+func (hs *holdStore) add(n *inode) {
+	uid := scalar(hs.caller.UID)
+	hs.setRow(holds, holdKey(n.id, hs.session), &uid)
+	hs.sessions.addResource(holdResource, inodeAt{inode: n.id})
+}
+
+// remove ends a session's hold on an inode, and says whether it had one.
+func (hs *holdStore) remove(session, id uint64) bool {
+	held := hs.tables[holds].Delete(holdKey(id, session))
+	if held {
+		hs.sessions.dropResource(session, holdResource, inodeAt{inode: id})
 	}
-}
-
-func (t *txn) isHeld(id uint64) bool {
-	_, _, held := t.first(holds, idKey(id))
 	return held
 }
 
-func (t *txn) isHeldByCaller(id uint64) bool {
-	for _, data := range t.under(holds, idKey(id)) {
+// letGo ends a hold, and destroys the inode if nothing else keeps it.
+func (t *txn) letGo(session, id uint64) {
+	if t.holds.remove(session, id) {
+		t.remover.destroyIfUnused(t.inodes.get(id))
+	}
+}
+
+func (hs *holdStore) isHeld(id uint64) bool {
+	_, _, held := hs.first(holds, idKey(id))
+	return held
+}
+
+func (hs *holdStore) isHeldByCaller(id uint64) bool {
+	for _, data := range hs.under(holds, idKey(id)) {
 		var uid scalar
-		if t.decode(data, &uid); uid == scalar(t.caller.uid) || t.caller.trusted() {
+		if hs.decode(data, &uid); uid == scalar(hs.caller.UID) || hs.caller.Privileged {
 			return true
 		}
 	}

@@ -37,31 +37,31 @@ type table uint8
 // The tables, in the order of an image, with their keys and values. The first
 // three are versioned, and each is followed by its past: see history.go.
 const (
-	inodes      table = iota // inode -> stamp, inode
-	pastInodes               //
-	entries                  // directory, name -> stamp, inode id
-	pastEntries              //
-	xattrs                   // inode -> stamp, xattrList
-	pastXattrs               //
-	pins                     // snapshot, past table, key in it -> nothing
-	snapshots                // snapshot -> snapshot
-	snapshotsOf              // directory, snapshot -> name
-	heights                  // directory, height -> how many subdirectories have it
-	branches                 // branch -> branch
-	blocks                   // block u64 -> block
-	epochs                   // epoch -> pastEpoch
-	sessions                 // session u64 -> session
-	replies                  // session u64, request -> rpc.Reply
-	claims                   // session u64, claim kind, inode, snapshot -> nothing
-	leases                   // inode -> lease
-	holds                    // inode, session u64 -> uid
-	locks                    // inode, snapshot -> lockList
-	deletions                // inode -> deletion
-	deleters                 // session u64, uid, process -> deletion's inode id
-	trashDue                 // time, deletion's inode -> nothing
-	registry                 // length of table, table, key -> fact
-	registryDue              // time, key in registry -> nothing
-	jobs                     // job kind, subject -> cursor
+	inodes           table = iota // inode -> stamp, inode
+	pastInodes                    //
+	entries                       // directory, name -> stamp, inode id
+	pastEntries                   //
+	xattrs                        // inode -> stamp, xattrList
+	pastXattrs                    //
+	pastOwners                    // snapshot, past table, key in it -> nothing
+	snapshots                     // snapshot -> snapshot
+	snapshotsOf                   // directory, snapshot -> name
+	heights                       // directory, height -> how many subdirectories have it
+	branches                      // branch -> branch
+	blocks                        // block u64 -> block
+	epochs                        // epoch -> pastEpoch
+	sessions                      // session u64 -> session
+	replies                       // session u64, request -> rpc.Reply
+	sessionResources              // session u64, claim kind, inode, snapshot -> nothing
+	leases                        // inode -> lease
+	holds                         // inode, session u64 -> uid
+	locks                         // inode, snapshot -> lockList
+	deletions                     // inode -> deletion
+	deleters                      // session u64, uid, process -> deletion's inode id
+	trashDue                      // time, deletion's inode -> nothing
+	registry                      // length of table, table, key -> registryRecord
+	registryDue                   // time, key in registry -> nothing
+	jobs                          // job kind, subject -> cursor
 	tableCount
 )
 
@@ -75,7 +75,7 @@ type header struct {
 	epoch      uint32
 	lastBlock  uint32 // the counter of the epoch's newest block
 	lineage    uint64
-	era        uint32 // how many restores were accepted
+	restores   uint32 // how many restores were accepted
 	keepBlocks bool
 
 	lastInode    uint64
@@ -97,7 +97,7 @@ func (h *header) code(c *codec) {
 	number(c, &h.epoch)
 	number(c, &h.lastBlock)
 	number(c, &h.lineage)
-	number(c, &h.era)
+	number(c, &h.restores)
 	number(c, &h.lastInode)
 	number(c, &h.lastBranch)
 	number(c, &h.lastSnapshot)

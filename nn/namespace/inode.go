@@ -3,6 +3,7 @@ package namespace
 import (
 	"slices"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -21,7 +22,6 @@ const (
 	setuid         = 0o4000
 	setgid         = 0o2000
 	sticky         = 0o1000
-	groupExecute   = 0o010
 )
 
 // inode is a file of any type.
@@ -32,7 +32,7 @@ type inode struct {
 	dirty    bool
 	gone     bool // destroyed by this edit
 
-	mode, uid, gid      uint32
+	access.File         // the mode and the owners
 	atime, mtime, ctime int64
 	hasXattrs           bool
 	// parents are the directories that name it. A directory has one at most. An
@@ -61,14 +61,12 @@ type directory struct {
 	height            uint32 // how many levels of directories lie below it
 	usage             usage  // of its tree, with itself
 	quota             quota
-	trash             trashSetting
-	role              role
-	standIn           standIn
+	trash             trashFields
 
 	up *inode // memo of txn.parent
 }
 
-func (n *inode) kind() uint32    { return n.mode & typeMask }
+func (n *inode) kind() uint32    { return n.Mode & typeMask }
 func (n *inode) isDir() bool     { return n.kind() == typeDirectory }
 func (n *inode) isRegular() bool { return n.kind() == typeRegular }
 func (n *inode) isDevice() bool  { return n.kind() == typeBlock || n.kind() == typeCharacter }
@@ -82,9 +80,9 @@ func (n *inode) code(c *codec) {
 	oneExtent := len(n.pieces) == 1 && n.pieces[0].isWhole(n.size)
 	usualBlocks, coded := n.blockSize == usualBlockSize, n.coding != coding{}
 	c.flags(&oneName, &oneExtent, &usualBlocks, &coded, &n.hasXattrs)
-	number(c, &n.mode)
-	number(c, &n.uid)
-	number(c, &n.gid)
+	number(c, &n.Mode)
+	number(c, &n.UID)
+	number(c, &n.GID)
 	c.time(&n.ctime)
 	c.delta(&n.mtime, n.ctime)
 	c.delta(&n.atime, n.mtime)
@@ -137,14 +135,14 @@ func (n *inode) codeContents(c *codec, oneExtent bool) {
 }
 
 func (d *directory) code(c *codec) {
-	standsIn := d.standIn != standIn{}
-	c.flags(&d.quota.hasBytes, &d.quota.hasFiles, &standsIn)
+	isPlaceholder := d.trash.placeholder != placeholder{}
+	c.flags(&d.quota.hasBytes, &d.quota.hasFiles, &isPlaceholder)
 	c.text(&d.name)
 	number(c, &d.children)
 	number(c, &d.subdirs)
 	number(c, &d.height)
-	number(c, &d.trash)
-	number(c, &d.role)
+	number(c, &d.trash.setting)
+	number(c, &d.trash.role)
 	d.usage.code(c)
 	if d.quota.hasBytes {
 		number(c, &d.quota.bytes)
@@ -152,9 +150,9 @@ func (d *directory) code(c *codec) {
 	if d.quota.hasFiles {
 		number(c, &d.quota.files)
 	}
-	if standsIn {
-		number(c, &d.standIn.original)
-		c.time(&d.standIn.mtime)
+	if isPlaceholder {
+		number(c, &d.trash.placeholder.original)
+		c.time(&d.trash.placeholder.mtime)
 	}
 }
 
@@ -180,106 +178,6 @@ func (n *inode) dropName(dir uint64) {
 
 func (n *inode) parentIndex(dir uint64) int {
 	return slices.IndexFunc(n.parents, func(p parent) bool { return p.dir == dir })
-}
-
-// inode returns the txn's copy of a present inode, or nil.
-func (t *txn) inode(id uint64) *inode {
-	n, ok := t.inodes[id]
-	if !ok {
-		n = t.load(id, 0)
-		t.inodes[id] = n
-	}
-	if n == nil || n.gone {
-		return nil
-	}
-	return n
-}
-
-// view returns an inode as it was at a snapshot, or is now, or nil.
-func (t *txn) view(id uint64, snapshot uint32) *inode {
-	if snapshot == 0 {
-		return t.inode(id)
-	}
-	return t.load(id, snapshot)
-}
-
-// load decodes a copy of an inode that the txn does not track.
-func (t *txn) load(id uint64, snapshot uint32) *inode {
-	stamp, data, ok := t.version(inodes, idKey(id), snapshot)
-	if !ok {
-		return nil
-	}
-	n := &inode{id: id, snapshot: snapshot, stamp: stamp}
-	t.decode(data, n)
-	return n
-}
-
-// newInode makes an inode that has no name yet.
-func (t *txn) newInode(mode, uid, gid uint32) *inode {
-	t.lastInode++
-	n := &inode{id: t.lastInode, dirty: true, mode: mode, uid: uid, gid: gid, atime: t.now, mtime: t.now, ctime: t.now}
-	if n.isDir() {
-		n.directory = &directory{usage: usage{directories: 1, owners: ownerHash(uid)}}
-	}
-	t.inodes[n.id] = n
-	t.dirtyInodes = append(t.dirtyInodes, n)
-	return n
-}
-
-// modify must come before any change to an inode or to what its pieces refer to.
-func (t *txn) modify(n *inode) {
-	if n.dirty {
-		return
-	}
-	n.dirty = true
-	t.dirtyInodes = append(t.dirtyInodes, n)
-	if n.stamp < t.lastSnapshot && t.preserve(inodes, idKey(n.id)) {
-		t.retain(n.pieces)
-	}
-}
-
-// changed moves an inode's ctime.
-func (t *txn) changed(n *inode) {
-	t.modify(n)
-	n.ctime = t.now
-}
-
-// touch moves an inode's mtime and ctime.
-func (t *txn) touch(n *inode) {
-	t.changed(n)
-	n.mtime = t.now
-}
-
-// collect destroys an inode that nothing names or holds any more.
-func (t *txn) collect(n *inode) {
-	if n.gone || len(n.parents) > 0 {
-		return
-	}
-	if n.isDir() && n.children > 0 {
-		t.startJob(purgeJob, n.id, 0)
-		return
-	}
-	if t.isHeld(n.id) {
-		return
-	}
-	t.storeXattrs(n, nil)
-	t.modify(n)
-	n.gone = true
-	t.release(n.pieces)
-	t.endLease(n.id)
-}
-
-func (t *txn) flushInodes() {
-	for _, n := range t.dirtyInodes {
-		if n.gone {
-			t.tables[inodes].Delete(idKey(n.id))
-		} else {
-			t.setStamped(inodes, idKey(n.id), n)
-		}
-		n.dirty, n.stamp = false, t.lastSnapshot
-	}
-	clear(t.dirtyInodes)
-	t.dirtyInodes = t.dirtyInodes[:0]
 }
 
 // mustBeRegular refuses what has no contents.

@@ -1,6 +1,8 @@
 package namespace
 
-import "dfs/rpc"
+import (
+	"dfs/rpc"
+)
 
 func init() { handle((*txn).link) }
 
@@ -11,11 +13,11 @@ const (
 )
 
 func (t *txn) link(request *rpc.Link) *rpc.Error {
-	n, err := t.resolve(request.GetFrom())
+	n, err := t.paths.resolve(request.GetFrom())
 	if err != nil {
 		return err
 	}
-	to, err := t.walk(request.GetTo(), 0)
+	to, err := t.paths.walk(request.GetTo(), 0)
 	switch {
 	case err != nil:
 		return err
@@ -34,7 +36,7 @@ func (t *txn) link(request *rpc.Link) *rpc.Error {
 		if to.node != nil {
 			t.unlink(to, false, 0)
 		}
-		t.arrive(to, n)
+		t.addEntry(to, n)
 		t.replyDirectories(to.dir)
 	}
 	t.reply.Attr = t.attr(n)
@@ -46,16 +48,14 @@ func (t *txn) checkLinkable(n *inode) *rpc.Error {
 	for _, p := range n.parents {
 		names += p.names
 	}
-	// As with Linux's protected_hardlinks, nobody can keep another's file for later.
-	harmless := n.isRegular() && n.mode&setuid == 0 && n.mode&(setgid|groupExecute) != setgid|groupExecute
 	switch {
 	case n.isDir():
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "%q is a directory, which cannot be linked", n.name)
 	case n.snapshot != 0:
 		return rpc.Errorf(rpc.Code_CROSS_DEVICE, "a file in a snapshot cannot be linked: copy it")
-	case !t.caller.owns(n) && (!harmless || !t.caller.may(n, mayRead|mayWrite)):
-		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "uid %d may not link inode %d, which belongs to another user", t.caller.uid, n.id)
-	case names >= maxNames || t.links(n) >= maxLinks:
+	case !t.caller.MayLink(n.File):
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "uid %d may not link inode %d, which belongs to another user", t.caller.UID, n.id)
+	case names >= maxNames || t.tree.links(n) >= maxLinks:
 		return rpc.Errorf(rpc.Code_TOO_MANY_LINKS, "inode %d has as many links as it can", n.id)
 	}
 	return nil

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -25,66 +26,66 @@ type entry struct {
 }
 
 func (t *txn) list(request *rpc.List) *rpc.Error {
-	dir, err := t.resolve(request.GetRef())
+	dir, err := t.paths.resolve(request.GetRef())
 	if err != nil {
 		return err
 	}
 	if !dir.isDir() {
 		return rpc.Errorf(rpc.Code_NOT_DIRECTORY, "inode %d is not a directory", dir.id)
 	}
-	if err := t.caller.require(dir, mayRead); err != nil {
+	if err := t.caller.require(dir, access.Read); err != nil {
 		return err
 	}
 	limit := int(min(cmp.Or(request.GetLimit(), maxPage), maxPage))
-	found, horizon := t.entriesAfter(dir, string(request.GetAfter()), limit+1)
+	found, upTo := t.tree.entriesAfter(dir, string(request.GetAfter()), limit+1)
 
 	t.reply.Attr = t.attr(dir)
 	t.reply.Entries = make([]*rpc.Entry, 0, min(len(found), limit))
 	bytes := 0
 	for i, e := range found {
 		if i == limit || bytes > maxPageBytes {
-			horizon = found[i-1].name
+			upTo = found[i-1].name
 			break
 		}
-		n := t.load(e.inode, e.snapshot)
+		n := t.history.load(e.inode, e.snapshot)
 		t.reply.Entries = append(t.reply.Entries, &rpc.Entry{Name: []byte(e.name), Attr: t.entryAttr(dir, n)})
 		bytes += len(e.name) + len(n.target) + parentCost*len(n.parents)
 	}
-	t.reply.More, t.reply.Value = horizon != "", []byte(horizon)
+	t.reply.More, t.reply.Value = upTo != "", []byte(upTo)
 	return nil
 }
 
 // entryAttr tells a caller who may not search the directory no more than readdir does.
 func (t *txn) entryAttr(dir, n *inode) *rpc.Attr {
-	if t.caller.may(dir, maySearch) {
+	if t.caller.May(dir.File, access.Search) {
 		return t.namedAttr(n)
 	}
 	return &rpc.Attr{Inode: n.id, Snapshot: n.snapshot, Mode: n.kind()}
 }
 
 // entriesAfter returns the entries whose names follow after, up to and with the name
-// horizon. That is empty at the end of the directory.
-func (t *txn) entriesAfter(dir *inode, after string, enough int) (found []entry, horizon string) {
+// upTo. That is empty at the end of the directory.
+func (t *tree) entriesAfter(dir *inode, after string, enough int) (found []entry, upTo string) {
 	if dir.snapshot == rpc.SnapshotDirectory {
-		return t.snapshotEntries(dir.id, after), ""
+		return t.snapshots.entries(dir.id, after), ""
 	}
-	found, horizon = t.scanEntries(entries, dir, after, enough)
+	found, upTo = t.scanEntries(entries, dir, after, enough)
 	if dir.snapshot == 0 {
-		return found, horizon
+		return found, upTo
 	}
-	past, pastHorizon := t.scanEntries(pastEntries, dir, after, enough)
-	if horizon == "" || pastHorizon != "" && pastHorizon < horizon {
-		horizon = pastHorizon
+	past, pastUpTo := t.scanEntries(pastEntries, dir, after, enough)
+	if upTo == "" || pastUpTo != "" && pastUpTo < upTo {
+		upTo = pastUpTo
 	}
-	found = slices.DeleteFunc(append(found, past...), func(e entry) bool { return horizon != "" && e.name > horizon })
+	found = slices.DeleteFunc(append(found, past...), func(e entry) bool { return upTo != "" && e.name > upTo })
 	slices.SortFunc(found, func(a, b entry) int { return cmp.Compare(a.name, b.name) })
-	return found, horizon
+	return found, upTo
 }
 
 // scanEntries is entriesAfter for the present or the past rows alone.
-func (t *txn) scanEntries(in table, dir *inode, after string, enough int) (found []entry, horizon string) {
+func (t *tree) scanEntries(in table, dir *inode, after string, enough int) (found []entry, upTo string) {
 	var last []byte
-	allowance := skipFactor * t.effort
+	allowance := skipFactor * t.workLimit
 	for name, row := range t.underFrom(in, idKey(dir.id), key(after+"\x01")) {
 		until := dir.snapshot
 		if in == pastEntries {

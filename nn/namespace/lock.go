@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -18,13 +19,13 @@ const maxLocks = 4096
 // lock is a locked range, with its end. Those of one holder never overlap, and
 // touch only if their kinds differ.
 type lock struct {
-	lockHolder
+	lockOwner
 	start, end uint64
 	exclusive  bool
 	pid        uint32
 }
 
-type lockHolder struct {
+type lockOwner struct {
 	session, owner uint64
 	flock          bool
 }
@@ -44,37 +45,42 @@ func (locks *lockList) code(c *codec) {
 	}
 }
 
-func lockKey(file moment) key { return idKey(file.inode).id(uint64(file.snapshot)) }
+func lockKey(file inodeAt) key { return idKey(file.inode).id(uint64(file.snapshot)) }
 
-func (t *txn) locksOn(file moment) (held lockList) {
-	t.get(locks, lockKey(file), &held)
+type lockStore struct {
+	*env
+	sessions *sessionStore
+}
+
+func (ls *lockStore) on(file inodeAt) (held lockList) {
+	ls.getRow(locks, lockKey(file), &held)
 	return held
 }
 
-// storeLocks replaces a file's locks, of which only a session's have changed.
-func (t *txn) storeLocks(session uint64, file moment, held lockList) {
+// store replaces a file's locks, of which only a session's have changed.
+func (ls *lockStore) store(session uint64, file inodeAt, held lockList) {
 	if len(held) == 0 {
-		t.tables[locks].Delete(lockKey(file))
+		ls.tables[locks].Delete(lockKey(file))
 	} else {
-		t.set(locks, lockKey(file), &held)
+		ls.setRow(locks, lockKey(file), &held)
 	}
 	if slices.ContainsFunc(held, func(l lock) bool { return l.session == session }) {
-		t.claim(lockClaim, file)
+		ls.sessions.addResource(lockResource, file)
 	} else {
-		t.unclaim(session, lockClaim, file)
+		ls.sessions.dropResource(session, lockResource, file)
 	}
 }
 
-func (t *txn) dropLocks(session uint64, file moment) {
-	held := t.locksOn(file)
-	t.budget -= len(held) / 16
-	t.storeLocks(session, file, slices.DeleteFunc(held, func(l lock) bool { return l.session == session }))
+func (ls *lockStore) dropAll(session uint64, file inodeAt) {
+	held := ls.on(file)
+	ls.budget -= len(held) / 16
+	ls.store(session, file, slices.DeleteFunc(held, func(l lock) bool { return l.session == session }))
 }
 
 // parseLock checks a request's lock, and finds the file that it is on.
-func (t *txn) parseLock(session uint64, ref *rpc.Ref, asked *rpc.Lock) (file moment, l lock, err *rpc.Error) {
+func (t *txn) parseLock(session uint64, ref *rpc.Ref, asked *rpc.Lock) (file inodeAt, l lock, err *rpc.Error) {
 	kind := asked.GetKind()
-	l = lock{lockHolder{session, asked.GetOwner(), asked.GetFlock()}, asked.GetStart(), asked.GetEnd(), kind == rpc.Lock_EXCLUSIVE, asked.GetPid()}
+	l = lock{lockOwner{session, asked.GetOwner(), asked.GetFlock()}, asked.GetStart(), asked.GetEnd(), kind == rpc.Lock_EXCLUSIVE, asked.GetPid()}
 	if l.flock {
 		l.start, l.end = 0, math.MaxUint64
 	}
@@ -83,23 +89,23 @@ func (t *txn) parseLock(session uint64, ref *rpc.Ref, asked *rpc.Lock) (file mom
 	}
 	if kind == rpc.Lock_UNLOCK && len(ref.GetPath()) == 0 {
 		// The file may be gone, or out of reach, by now.
-		return moment{max(ref.GetInode(), rpc.RootInode), ref.GetSnapshot()}, l, nil
+		return inodeAt{max(ref.GetInode(), rpc.RootInode), ref.GetSnapshot()}, l, nil
 	}
-	n, err := t.resolve(ref)
+	n, err := t.paths.resolve(ref)
 	if err != nil {
 		return file, l, err
 	}
-	if !t.caller.may(n, mayWrite) {
-		err = t.caller.requireUnlessOwner(n, mayRead)
+	if !t.caller.May(n.File, access.Write) {
+		err = t.caller.requireUnlessOwner(n, access.Read)
 	}
-	return moment{n.id, n.snapshot}, l, err
+	return inodeAt{n.id, n.snapshot}, l, err
 }
 
-// obstacle returns a lock that is in the way of another, or nil.
-func (t *txn) obstacle(held lockList, want lock) *rpc.Lock {
+// conflict returns a lock that is in the way of another, or nil.
+func (ls *lockStore) conflict(held lockList, want lock) *rpc.Lock {
 	for _, l := range held {
 		overlaps := l.flock == want.flock && l.start <= want.end && want.start <= l.end
-		if overlaps && l.lockHolder != want.lockHolder && (l.exclusive || want.exclusive) && t.isLive(l.session) {
+		if overlaps && l.lockOwner != want.lockOwner && (l.exclusive || want.exclusive) && ls.isSessionLive(l.session) {
 			found := &rpc.Lock{Kind: rpc.Lock_SHARED, Start: l.start, End: l.end, Pid: l.pid, Flock: l.flock}
 			if l.exclusive {
 				found.Kind = rpc.Lock_EXCLUSIVE
@@ -113,7 +119,7 @@ func (t *txn) obstacle(held lockList, want lock) *rpc.Lock {
 func (t *txn) testLock(request *rpc.TestLock) *rpc.Error {
 	file, want, err := t.parseLock(request.GetSession(), request.GetRef(), request.GetLock())
 	if err == nil && request.GetLock().GetKind() != rpc.Lock_UNLOCK {
-		t.reply.Lock = t.obstacle(t.locksOn(file), want)
+		t.reply.Lock = t.locks.conflict(t.locks.on(file), want)
 	}
 	return err
 }
@@ -123,10 +129,10 @@ func (t *txn) setLock(request *rpc.SetLock) *rpc.Error {
 	if err != nil {
 		return err
 	}
-	held := t.locksOn(file)
+	held := t.locks.on(file)
 	next := held.without(want)
 	if request.GetLock().GetKind() != rpc.Lock_UNLOCK {
-		if other := t.obstacle(held, want); other != nil {
+		if other := t.locks.conflict(held, want); other != nil {
 			return rpc.Errorf(rpc.Code_LOCKED, "process %d has a lock on inode %d", other.Pid, file.inode)
 		}
 		next = next.with(want)
@@ -134,14 +140,14 @@ func (t *txn) setLock(request *rpc.SetLock) *rpc.Error {
 	if len(next) > maxLocks {
 		return rpc.Errorf(rpc.Code_NO_SPACE, "inode %d has %d locked ranges, the most allowed", file.inode, maxLocks)
 	}
-	t.storeLocks(t.session, file, next)
+	t.locks.store(t.session, file, next)
 	return nil
 }
 
 // without returns the locks with a range cut out of those of its holder.
 func (locks lockList) without(cut lock) (rest lockList) {
 	for _, l := range locks {
-		if l.lockHolder != cut.lockHolder || l.end < cut.start || cut.end < l.start {
+		if l.lockOwner != cut.lockOwner || l.end < cut.start || cut.end < l.start {
 			rest = append(rest, l)
 			continue
 		}
@@ -161,7 +167,7 @@ func (locks lockList) without(cut lock) (rest lockList) {
 // that it touches.
 func (locks lockList) with(added lock) (all lockList) {
 	for _, l := range locks {
-		alike := l.lockHolder == added.lockHolder && l.exclusive == added.exclusive
+		alike := l.lockOwner == added.lockOwner && l.exclusive == added.exclusive
 		switch {
 		case alike && l.end < added.start && l.end+1 == added.start:
 			added.start = l.start

@@ -10,7 +10,7 @@ import (
 	"dfs/rpc/crc"
 )
 
-// check compares all that can be seen with the model. It finishes the chores only on
+// check compares all that can be seen with the model. It finishes the maintain only on
 // a clone, so that later edits meet unfinished ones.
 func (r *modelRun) check() {
 	reached := map[uint64]bool{}
@@ -26,7 +26,7 @@ func (r *modelRun) check() {
 	}
 
 	settled := &user{&cluster{TB: r.TB, State: r.Clone(), now: r.now, recorder: ignoreEdit}, r.session, r.caller}
-	settled.finishChores()
+	settled.finishMaintenance()
 	for _, path := range settled.find("/.trash") {
 		if attr := settled.attr("/.trash/" + path); attr.Mode&typeMask == typeRegular {
 			for _, e := range settled.extents(byID(attr)) {
@@ -40,11 +40,11 @@ func (r *modelRun) check() {
 		}
 	}
 	for _, block := range r.made {
-		equal(r, fmt.Sprintf("block %x is freed", block), settled.fate(block) == Freed, !reached[block])
+		equal(r, fmt.Sprintf("block %x is freed", block), settled.liveness(block) == Freed, !reached[block])
 	}
-	equal(r, "announced blocks", uint64(len(r.announced)), r.BlockCount())
+	equal(r, "reported blocks", uint64(len(r.reported)), r.BlockCount())
 	for b := range r.Blocks(0) {
-		equal(r, "the last change of a block", fmt.Sprint(r.announced[b.ID]), fmt.Sprint(b))
+		equal(r, "the last change of a block", fmt.Sprint(r.reported[b.ID]), fmt.Sprint(b))
 	}
 	checkRecords(r.TB, r.State)
 }
@@ -96,7 +96,7 @@ func (r *modelRun) compareFile(attr *rpc.Attr, n, top *modelNode, reached map[ui
 	for _, e := range n.extents {
 		copy(data[e.Offset:], blockBytes(e.Block, e.BlockOffset, e.Length))
 		reached[e.Block], stored = true, stored+e.Length
-		equal(r, "a block in use is live", r.fate(e.Block), Live)
+		equal(r, "a block in use is live", r.liveness(e.Block), Live)
 	}
 	equal(r, "stored bytes", attr.Stored, stored)
 	equal(r, "checksum", r.ok(&rpc.Checksum{Ref: byID(attr)}).Crc, crc.Sum(data))
@@ -107,15 +107,15 @@ func checkRecords(tb testing.TB, s *State) {
 	t := s.newTxn()
 	for k := range s.under(inodes, nil) {
 		id, _ := k.cutID()
-		n := t.inode(id)
+		n := t.inodes.get(id)
 		if !n.isDir() {
 			checkBranches(tb, t, n.pieces, 0, minFanout)
 			continue
 		}
-		want := directory{usage: usage{directories: 1, owners: ownerHash(n.uid), snapshots: t.countSnapshots(id)}}
-		for name, child := t.nextChild(n, ""); child != nil; name, child = t.nextChild(n, name) {
+		want := directory{usage: usage{directories: 1, owners: ownerHash(n.UID), snapshots: t.snapshots.count(id)}}
+		for name, child := t.tree.nextChild(n, ""); child != nil; name, child = t.tree.nextChild(n, name) {
 			want.children++
-			want.usage, want.height = want.usage.plus(child.weight()), max(want.height, uint32(child.levels()))
+			want.usage, want.height = want.usage.plus(child.usagePerName()), max(want.height, uint32(child.levels()))
 			equal(tb, "a child knows its parent", child.parentIndex(id) >= 0, true)
 		}
 		equal(tb, "a directory's sums", fmt.Sprint(n.children, n.height, n.usage), fmt.Sprint(want.children, want.height, want.usage))
@@ -128,7 +128,7 @@ func checkBranches(tb testing.TB, t *txn, pieces []piece, fewest, most int) {
 	}
 	for _, p := range pieces {
 		if p.height > 0 {
-			checkBranches(tb, t, t.branch(p.id).pieces, minFanout, maxFanout)
+			checkBranches(tb, t, t.extents.branch(p.id).pieces, minFanout, maxFanout)
 		}
 	}
 }

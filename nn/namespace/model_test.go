@@ -71,14 +71,14 @@ func extentOf(offset, length, block, blockOffset uint64) *rpc.Extent {
 type modelRun struct {
 	*user
 	*rand.Rand
-	root      *modelNode
-	held      map[uint64]*modelNode
-	open      map[uint64][]uint64 // the blocks left open under each file's lease
-	frozen    map[string]string   // all that each snapshot showed when it was taken
-	announced map[uint64]Block    // as TakeChanges tells it
-	made      []uint64
-	replica   *State
-	trashOn   bool
+	root     *modelNode
+	held     map[uint64]*modelNode
+	open     map[uint64][]uint64 // the blocks left open under each file's lease
+	frozen   map[string]string   // all that each snapshot showed when it was taken
+	reported map[uint64]Block    // as TakeChanges tells it
+	made     []uint64
+	replica  *State
+	trashOn  bool
 }
 
 var modelSeeds = flag.Uint64("seeds", 18, "how many runs the model test makes")
@@ -91,11 +91,11 @@ func TestRandomEditsAgainstAModel(t *testing.T) {
 
 func runModel(t *testing.T, seed uint64, steps int) {
 	c := newCluster(t)
-	c.effort = []int{1, 5, standardEffort}[seed%3]
+	c.workLimit = []int{1, 5, standardWorkLimit}[seed%3]
 	r := &modelRun{
 		Rand: rand.New(rand.NewPCG(seed, 1)), trashOn: seed%2 == 0,
 		root: &modelNode{id: rpc.RootInode, mode: typeDirectory | 0o755, children: map[string]*modelNode{}},
-		held: map[uint64]*modelNode{}, open: map[uint64][]uint64{}, frozen: map[string]string{}, announced: map[uint64]Block{},
+		held: map[uint64]*modelNode{}, open: map[uint64][]uint64{}, frozen: map[string]string{}, reported: map[uint64]Block{},
 	}
 	r.user = c.login(0)
 	r.replica, c.observe = c.Clone(), r.follow
@@ -114,7 +114,7 @@ func runModel(t *testing.T, seed uint64, steps int) {
 	}
 	r.check()
 	c.checkEmpty()
-	equal(t, "blocks that were never reported freed", len(r.announced), 0)
+	equal(t, "blocks that were never reported freed", len(r.reported), 0)
 	equal(t, "the replica's state is the same", bytes.Equal(dump(r.replica), dump(c.State)), true)
 }
 
@@ -122,11 +122,11 @@ func runModel(t *testing.T, seed uint64, steps int) {
 func (r *modelRun) follow(edit *rpc.Edit) {
 	r.replica.Apply(r.replica.Index()+1, edit)
 	for _, change := range r.TakeChanges() {
-		if _, known := r.announced[change.Block.ID]; !known {
+		if _, known := r.reported[change.Block.ID]; !known {
 			r.made = append(r.made, change.Block.ID)
 		}
-		if r.announced[change.Block.ID] = change.Block; change.Freed {
-			delete(r.announced, change.Block.ID)
+		if r.reported[change.Block.ID] = change.Block; change.Freed {
+			delete(r.reported, change.Block.ID)
 		}
 	}
 }
@@ -229,9 +229,9 @@ func (r *modelRun) rewrite() {
 		splice.Extents, offset, update.Length = append(splice.Extents, e), e.End(), update.Length+e.Length
 	}
 	commit := &rpc.Commit{Inode: file.id, Blocks: []*rpc.BlockUpdate{update}, Splices: []*rpc.Splice{splice}, Release: update.Next != rpc.BlockUpdate_STAY_OPEN}
-	stray := proto.CloneOf(commit)
-	stray.Splices = append(stray.Splices, &rpc.Splice{Start: 1 << 21, End: 1 << 22, Extents: []*rpc.Extent{extentOf(1<<21, 1, grant.Block, update.Length)}})
-	r.try(false, stray)
+	uncovered := proto.CloneOf(commit)
+	uncovered.Splices = append(uncovered.Splices, &rpc.Splice{Start: 1 << 21, End: 1 << 22, Extents: []*rpc.Extent{extentOf(1<<21, 1, grant.Block, update.Length)}})
+	r.try(false, uncovered)
 	r.try(true, commit)
 	if r.open[file.id] = append(r.open[file.id], grant.Block); commit.Release {
 		delete(r.open, file.id)

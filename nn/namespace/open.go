@@ -1,6 +1,11 @@
 package namespace
 
-import "dfs/rpc"
+import (
+	"fmt"
+
+	"dfs/internal/access"
+	"dfs/rpc"
+)
 
 func init() {
 	handle((*txn).open)
@@ -11,19 +16,19 @@ func init() {
 const maxLayout = 128
 
 func (t *txn) open(request *rpc.Open) *rpc.Error {
-	n, err := t.resolve(request.GetRef())
+	n, err := t.paths.resolve(request.GetRef())
 	if err != nil {
 		return err
 	}
-	return t.openInode(request.GetRef(), n, request.GetAccess(), request.GetOffset())
+	return t.openInode(request.GetRef(), n, access.Rights(request.GetAccess()), request.GetOffset())
 }
 
-func (t *txn) openInode(ref *rpc.Ref, n *inode, access uint32, offset uint64) *rpc.Error {
-	writing := access&mayWrite != 0
+func (t *txn) openInode(ref *rpc.Ref, n *inode, rights access.Rights, offset uint64) *rpc.Error {
+	writing := rights&access.Write != 0
 	if writing && n.snapshot != 0 {
 		return errReadOnly()
 	}
-	if err := t.caller.require(n, access); err != nil {
+	if err := t.caller.require(n, rights); err != nil {
 		return err
 	}
 	t.reply.Attr = t.attrAt(ref, n)
@@ -31,9 +36,9 @@ func (t *txn) openInode(ref *rpc.Ref, n *inode, access uint32, offset uint64) *r
 		return nil
 	}
 	if writing {
-		t.reply.QuotaRoom = t.quotaRoom(n)
+		t.reply.QuotaRoom = t.quotas.room(n)
 	}
-	if t.caller.may(n, mayWrite) || t.mayReadBytes(n) {
+	if t.caller.May(n.File, access.Write) || t.mayReadBytes(n) {
 		t.reply.Layout = t.layout(n, offset)
 	}
 	return nil
@@ -41,7 +46,7 @@ func (t *txn) openInode(ref *rpc.Ref, n *inode, access uint32, offset uint64) *r
 
 // mayReadBytes lets the owner in too, whose descriptor can be older than the mode.
 func (t *txn) mayReadBytes(file *inode) bool {
-	return t.caller.owns(file) || t.caller.may(file, mayRead)
+	return t.caller.OwnsOrMay(file.File, access.Read)
 }
 
 // layout lists a file's extents from an offset on. It has locations, to which the
@@ -49,7 +54,7 @@ func (t *txn) mayReadBytes(file *inode) bool {
 func (t *txn) layout(file *inode, offset uint64) *rpc.Layout {
 	layout := &rpc.Layout{Start: min(offset, file.size), End: file.size}
 	located := t.mayReadBytes(file)
-	for p := range t.extents(file.pieces, offset) {
+	for p := range t.extents.walk(file.pieces, offset) {
 		if len(layout.Extents) == maxLayout {
 			layout.End = p.offset
 			break
@@ -65,7 +70,7 @@ func (t *txn) layout(file *inode, offset uint64) *rpc.Layout {
 }
 
 func (t *txn) checksum(request *rpc.Checksum) *rpc.Error {
-	file, err := t.resolve(request.GetRef())
+	file, err := t.paths.resolve(request.GetRef())
 	if err != nil {
 		return err
 	}
@@ -78,5 +83,13 @@ func (t *txn) checksumOf(file *inode) (uint32, *rpc.Error) {
 	if err := file.mustBeRegular(); err != nil {
 		return 0, err
 	}
-	return checksumOf(file.pieces, file.size), t.caller.require(file, mayRead)
+	return checksumOf(file.pieces, file.size), t.caller.require(file, access.Read)
+}
+
+func getChecksum(t *txn, n *inode) (string, *rpc.Error) {
+	if !n.isRegular() {
+		return "", nil
+	}
+	sum, err := t.checksumOf(n)
+	return fmt.Sprintf("%08x", sum), err
 }

@@ -1,9 +1,9 @@
 package namespace
 
 import (
-	"slices"
 	"strings"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -59,9 +59,16 @@ func errExists(name string) *rpc.Error {
 
 func errReadOnly() *rpc.Error { return rpc.Errorf(rpc.Code_READ_ONLY, "a snapshot cannot be changed") }
 
+type resolver struct {
+	*env
+	inodes *inodeCache
+	tree   *tree
+	holds  *holdStore
+}
+
 // resolve returns the inode that a ref names.
-func (t *txn) resolve(ref *rpc.Ref) (*inode, *rpc.Error) {
-	p, err := t.walk(ref, modeOf(ref)|followSlash)
+func (r *resolver) resolve(ref *rpc.Ref) (*inode, *rpc.Error) {
+	p, err := r.walk(ref, modeOf(ref)|followSlash)
 	if err == nil && p.node == nil {
 		err = errNotFound(p.name)
 	}
@@ -69,8 +76,8 @@ func (t *txn) resolve(ref *rpc.Ref) (*inode, *rpc.Error) {
 }
 
 // resolvePresent is resolve for an inode that is to be changed.
-func (t *txn) resolvePresent(ref *rpc.Ref) (*inode, *rpc.Error) {
-	n, err := t.resolve(ref)
+func (r *resolver) resolvePresent(ref *rpc.Ref) (*inode, *rpc.Error) {
+	n, err := r.resolve(ref)
 	if err == nil && n.snapshot != 0 {
 		err = errReadOnly()
 	}
@@ -78,8 +85,8 @@ func (t *txn) resolvePresent(ref *rpc.Ref) (*inode, *rpc.Error) {
 }
 
 // resolveName returns the place of an entry that is to be changed, and may not exist.
-func (t *txn) resolveName(ref *rpc.Ref) (place, *rpc.Error) {
-	p, err := t.walk(ref, modeOf(ref))
+func (r *resolver) resolveName(ref *rpc.Ref) (place, *rpc.Error) {
+	p, err := r.walk(ref, modeOf(ref))
 	switch {
 	case err != nil:
 	case p.dir == nil:
@@ -91,8 +98,8 @@ func (t *txn) resolveName(ref *rpc.Ref) (place, *rpc.Error) {
 }
 
 // resolveEntry is resolveName for an entry that exists.
-func (t *txn) resolveEntry(ref *rpc.Ref) (place, *rpc.Error) {
-	p, err := t.resolveName(ref)
+func (r *resolver) resolveEntry(ref *rpc.Ref) (place, *rpc.Error) {
+	p, err := r.resolveName(ref)
 	if err == nil && p.node == nil {
 		err = errNotFound(p.name)
 	}
@@ -100,28 +107,28 @@ func (t *txn) resolveEntry(ref *rpc.Ref) (place, *rpc.Error) {
 }
 
 // origin returns the inode at which a ref starts.
-func (t *txn) origin(ref *rpc.Ref) (*inode, *rpc.Error) {
+func (r *resolver) origin(ref *rpc.Ref) (*inode, *rpc.Error) {
 	id, snapshot := max(ref.GetInode(), rpc.RootInode), ref.GetSnapshot()
 	var n *inode
 	if snapshot != rpc.SnapshotDirectory {
-		n = t.view(id, snapshot)
-	} else if dir := t.inode(id); dir != nil && dir.isDir() {
+		n = r.inodes.at(id, snapshot)
+	} else if dir := r.inodes.get(id); dir != nil && dir.isDir() {
 		n = snapshotDirectory(dir)
 	}
 	if n == nil {
 		return nil, errStale(id)
 	}
-	switch exists, allowed := t.reach(n); {
+	switch exists, allowed := r.checkReachable(n); {
 	case !exists:
 		return nil, errStale(id)
 	case !allowed:
-		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "permission denied: uid %d may not enter a directory above inode %d", t.caller.uid, id)
+		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "permission denied: uid %d may not enter a directory above inode %d", r.caller.UID, id)
 	}
 	return n, nil
 }
 
-func (t *txn) walk(ref *rpc.Ref, mode walkMode) (p place, err *rpc.Error) {
-	if p.node, err = t.origin(ref); err != nil {
+func (r *resolver) walk(ref *rpc.Ref, mode walkMode) (p place, err *rpc.Error) {
+	if p.node, err = r.origin(ref); err != nil {
 		return p, err
 	}
 	rest, symlinks := string(ref.GetPath()), 0
@@ -134,7 +141,7 @@ func (t *txn) walk(ref *rpc.Ref, mode walkMode) (p place, err *rpc.Error) {
 		}
 		var name string
 		name, rest, p.slash = strings.Cut(rest, "/")
-		if err := t.step(&p, name, mode); err != nil {
+		if err := r.step(&p, name, mode); err != nil {
 			return p, err
 		}
 		last := strings.TrimLeft(rest, "/") == ""
@@ -150,7 +157,7 @@ func (t *txn) walk(ref *rpc.Ref, mode walkMode) (p place, err *rpc.Error) {
 		}
 		rest, p = p.node.target+rest, place{node: p.dir}
 		if rest[0] == '/' {
-			p.node = t.inode(rpc.RootInode)
+			p.node = r.inodes.get(rpc.RootInode)
 		}
 	}
 	if p.slash && p.node != nil && !p.node.isDir() {
@@ -160,7 +167,7 @@ func (t *txn) walk(ref *rpc.Ref, mode walkMode) (p place, err *rpc.Error) {
 }
 
 // step moves a place on by one name.
-func (t *txn) step(p *place, name string, mode walkMode) *rpc.Error {
+func (r *resolver) step(p *place, name string, mode walkMode) *rpc.Error {
 	dir := p.node
 	if dir == nil {
 		return p.stepPastMissing(name, mode)
@@ -168,25 +175,25 @@ func (t *txn) step(p *place, name string, mode walkMode) *rpc.Error {
 	if !dir.isDir() {
 		return errNotDirectory(p.name)
 	}
-	if err := t.caller.require(dir, maySearch); err != nil {
+	if err := r.caller.require(dir, access.Search); err != nil {
 		return err
 	}
 	p.dir, p.name = nil, name
 	switch {
 	case name == "." || name == ".." && dir.isRoot():
 	case name == "..":
-		if p.node = t.above(dir); p.node == nil {
+		if p.node = r.tree.above(dir); p.node == nil {
 			return errNotFound(name)
 		}
 	case name == rpc.SnapshotName && dir.snapshot == 0:
 		p.node = snapshotDirectory(dir)
 	case name == rpc.TrashName && dir.isRoot():
-		p.node = t.inode(trashInode)
+		p.node = r.inodes.get(trashInode)
 	default:
 		if err := rpc.CheckName(name); err != nil {
 			return err
 		}
-		p.dir, p.node = dir, t.child(dir, name)
+		p.dir, p.node = dir, r.tree.child(dir, name)
 	}
 	return nil
 }
@@ -202,79 +209,21 @@ func (p *place) stepPastMissing(name string, mode walkMode) *rpc.Error {
 	return rpc.CheckName(name)
 }
 
-func (n *inode) isRoot() bool { return n.id == rpc.RootInode && n.snapshot == 0 }
-
-// parent returns the directory that names a present directory, or nil. The root and
-// the trash are two trees, and neither has a parent.
-func (t *txn) parent(dir *inode) *inode {
-	if dir.up == nil && len(dir.parents) > 0 {
-		dir.up = t.inode(dir.parents[0].dir)
+// checkReachable says whether an inode that was named by its id exists, and whether the
+// caller could have come to it by a path, or holds it.
+func (r *resolver) checkReachable(n *inode) (exists, allowed bool) {
+	if n.isDir() {
+		exists, allowed = r.tree.checkAncestors(n, false)
+	} else {
+		for _, p := range n.parents {
+			rooted, open := r.tree.checkAncestors(r.inodes.at(p.dir, n.snapshot), true)
+			if exists = exists || rooted; rooted && open {
+				return true, true
+			}
+		}
 	}
-	return dir.up
-}
-
-// above returns what ".." means in a directory other than the root, or nil.
-func (t *txn) above(dir *inode) *inode {
-	switch {
-	case dir.snapshot == rpc.SnapshotDirectory:
-		return t.inode(dir.id)
-	case dir.snapshot == 0 && dir.id == trashInode:
-		return t.inode(rpc.RootInode)
-	case dir.snapshot == 0:
-		return t.parent(dir)
-	case dir.id == t.snapshotRoot(dir.snapshot):
-		return snapshotDirectory(t.inode(dir.id))
-	case len(dir.parents) > 0:
-		return t.load(dir.parents[0].dir, dir.snapshot)
+	if !allowed && n.snapshot == 0 && r.holds.isHeld(n.id) {
+		return true, r.holds.isHeldByCaller(n.id)
 	}
-	return nil
+	return exists, allowed
 }
-
-// top returns the id at the top of a present directory's tree, and its depth below that.
-func (t *txn) top(dir *inode) (id uint64, depth int) {
-	for up := t.parent(dir); up != nil; up = t.parent(dir) {
-		dir = up
-		depth++
-	}
-	return dir.id, depth
-}
-
-// isInTree says that a present directory is neither in the trash nor deleted.
-func (t *txn) isInTree(dir *inode) bool {
-	top, _ := t.top(dir)
-	return top == rpc.RootInode
-}
-
-func (t *txn) mustBeLive(dir *inode) *rpc.Error {
-	if t.isInTree(dir) {
-		return nil
-	}
-	return rpc.Errorf(rpc.Code_NOT_FOUND, "%q is deleted or in the trash, and nothing can be added to it", dir.name)
-}
-
-// lineageOf returns the directories from below the top of a tree down to a present one.
-func (t *txn) lineageOf(dir *inode) (dirs []*inode) {
-	for ; t.parent(dir) != nil; dir = t.parent(dir) {
-		dirs = append(dirs, dir)
-	}
-	slices.Reverse(dirs)
-	return dirs
-}
-
-// namesTo returns the names of lineageOf.
-func (t *txn) namesTo(dir *inode) (names []string) {
-	for _, d := range t.lineageOf(dir) {
-		names = append(names, d.name)
-	}
-	return names
-}
-
-// isUnder says that a present directory is, or lies in, another.
-func (t *txn) isUnder(dir, ancestor *inode) bool {
-	for dir != nil && dir != ancestor {
-		dir = t.parent(dir)
-	}
-	return dir != nil
-}
-
-func joinPath(names []string) []byte { return []byte("/" + strings.Join(names, "/")) }

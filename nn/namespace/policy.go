@@ -100,38 +100,38 @@ func (s *State) checkPolicy(replication, blockSize uint64) *rpc.Error {
 
 // setPolicy changes the policy of a directory, or of a file and its blocks.
 func (t *txn) setPolicy(n *inode, p policy) {
-	t.changed(n)
+	t.inodes.touchCtime(n)
 	if n.isDir() {
 		n.policy = p
 		return
 	}
-	before := n.weight()
+	before := n.usagePerName()
 	n.policy = t.withDefaults(p)
-	t.reweigh(n, before)
-	t.startJob(retargetJob, n.id, 0)
+	t.tree.chargeChange(n, before)
+	t.jobs.start(policyJob, n.id, 0)
 }
 
-// retarget is the job that gives a file's policy to its blocks, from an offset on.
+// applyPolicy is the job that gives a file's policy to its blocks, from an offset on.
 // A block is the file's alone if this step met all of its references. One that may
 // be shared is only ever made safer, and stays so until the policy is set again or a
 // snapshot lets go of the file.
-func (t *txn) retarget(id uint64, offset *uint64) (done bool) {
-	file := t.inode(id)
+func (t *txn) applyPolicy(id uint64, offset *uint64) (done bool) {
+	file := t.inodes.get(id)
 	if file == nil {
 		return true
 	}
 	var met []uint64
 	own := map[uint64]uint64{}
-	if l := t.leaseOf(id); l != nil {
+	if l := t.leases.of(id); l != nil {
 		for _, g := range l.grants {
-			if g.pinned {
+			if g.counted {
 				met = append(met, g.block)
 				own[g.block]++
 			}
 		}
 	}
 	done = true
-	for p, shared := range t.extents(file.pieces, *offset) {
+	for p, shared := range t.extents.walk(file.pieces, *offset) {
 		if done = t.spend(); !done {
 			break
 		}
@@ -141,27 +141,11 @@ func (t *txn) retarget(id uint64, offset *uint64) (done bool) {
 		}
 	}
 	for _, id := range met {
-		if b := t.block(id); own[id] == b.refs {
-			t.setTarget(b, file.policy)
+		if b := t.blocks.get(id); own[id] == b.refs {
+			t.blocks.setTarget(b, file.policy)
 		} else {
-			t.raiseTarget(b, file.policy)
+			t.blocks.raiseTarget(b, file.policy)
 		}
 	}
 	return done
-}
-
-func (t *txn) setTarget(b *block, p policy) {
-	if b.replication != p.replication || b.wantCoding != p.coding {
-		t.announce(b)
-		b.replication, b.wantCoding = p.replication, p.coding
-	}
-}
-
-// raiseTarget takes from a policy what does not make a block easier to lose.
-func (t *txn) raiseTarget(b *block, p policy) {
-	old := policy{replication: b.replication, coding: b.wantCoding}
-	if p.replication = max(p.replication, old.replication); p.tolerance() < old.tolerance() {
-		p.coding = old.coding
-	}
-	t.setTarget(b, p)
 }

@@ -16,66 +16,54 @@ type quota struct {
 	hasBytes, hasFiles bool
 }
 
-// demand is a change in the usage of a directory, which may be nil, and those above it.
-type demand struct {
+// usageChange is a change in the usage of a directory, which may be nil, and those above it.
+type usageChange struct {
 	dir    *inode
 	change usage
 }
 
 func left(limit, used uint64) uint64 { return limit - min(limit, used) }
 
-// growth returns the demands of making a file longer. One in the trash counts in no
+type quotas struct {
+	*env
+	inodes *inodeCache
+	tree   *tree
+	trash  *trash
+}
+
+// growth returns the changes of making a file longer. One in the trash counts in no
 // usage, and may grow only as far as all of it would fit where it was.
-func (t *txn) growth(file *inode, bytes uint64) (demands []demand) {
-	if home := t.formerHome(file); home != nil {
-		return []demand{{home, usage{bytes: file.size + bytes}}}
+func (qs *quotas) growth(file *inode, bytes uint64) (changes []usageChange) {
+	if home := qs.trash.formerDir(file); home != nil {
+		return []usageChange{{home, usage{bytes: file.size + bytes}}}
 	}
 	for _, p := range file.parents {
-		demands = append(demands, demand{t.inode(p.dir), usage{bytes: bytes * uint64(p.names)}})
+		changes = append(changes, usageChange{qs.inodes.get(p.dir), usage{bytes: bytes * uint64(p.names)}})
 	}
-	return demands
+	return changes
 }
 
-// formerHome returns, for a file whose names are all in the trash, the nearest live
-// directory to where it was. For any other file it returns nil.
-func (t *txn) formerHome(file *inode) *inode {
-	if t.links(file) > 0 {
-		return nil
-	}
-	for _, p := range file.parents {
-		for dir := t.inode(p.dir); dir != nil; dir = t.parent(dir) {
-			if dir.role == deletionRoot {
-				return t.inode(rpc.RootInode)
-			}
-			if original := t.inode(dir.standIn.original); original != nil && t.isInTree(original) {
-				return original
-			}
-		}
-	}
-	return nil
-}
-
-// underQuotas adds demands up for each directory with a quota. Quotas in the trash
+// sumByQuota adds changes up for each directory with a quota. Quotas in the trash
 // are dormant.
-func (t *txn) underQuotas(demands []demand) (sums []demand) {
-	for _, d := range demands {
-		for dir := d.dir; dir != nil; dir = t.parent(dir) {
-			if !dir.quota.hasBytes && !dir.quota.hasFiles || !t.isInTree(dir) {
+func (qs *quotas) sumByQuota(changes []usageChange) (sums []usageChange) {
+	for _, d := range changes {
+		for dir := d.dir; dir != nil; dir = qs.tree.parent(dir) {
+			if !dir.quota.hasBytes && !dir.quota.hasFiles || !qs.tree.isLive(dir) {
 				continue
 			}
-			if i := slices.IndexFunc(sums, func(sum demand) bool { return sum.dir == dir }); i >= 0 {
+			if i := slices.IndexFunc(sums, func(sum usageChange) bool { return sum.dir == dir }); i >= 0 {
 				sums[i].change = sums[i].change.plus(d.change)
 			} else {
-				sums = append(sums, demand{dir, d.change})
+				sums = append(sums, usageChange{dir, d.change})
 			}
 		}
 	}
 	return sums
 }
 
-// checkQuotas refuses demands that together make some tree grow past its quota.
-func (t *txn) checkQuotas(demands ...demand) *rpc.Error {
-	for _, sum := range t.underQuotas(demands) {
+// check refuses changes that together make some tree grow past its quota.
+func (qs *quotas) check(changes ...usageChange) *rpc.Error {
+	for _, sum := range qs.sumByQuota(changes) {
 		dir, change := sum.dir, sum.change
 		if dir.quota.hasBytes && int64(change.bytes) > 0 && change.bytes > left(dir.quota.bytes, dir.usage.bytes) {
 			return errQuota(dir, dir.quota.bytes, "bytes")
@@ -88,18 +76,18 @@ func (t *txn) checkQuotas(demands ...demand) *rpc.Error {
 }
 
 // checkGrowth refuses to make a file longer than its quotas allow.
-func (t *txn) checkGrowth(file *inode, bytes uint64) *rpc.Error {
-	return t.checkQuotas(t.growth(file, bytes)...)
+func (qs *quotas) checkGrowth(file *inode, bytes uint64) *rpc.Error {
+	return qs.check(qs.growth(file, bytes)...)
 }
 
 func errQuota(dir *inode, limit uint64, unit string) *rpc.Error {
 	return rpc.Errorf(rpc.Code_QUOTA, "%q is at its quota of %d %s: delete something, or have an admin raise it", dir.name, limit, unit)
 }
 
-// quotaRoom returns how far a file may grow, or nil if no quota limits it.
-func (t *txn) quotaRoom(file *inode) (room *uint64) {
-	sums, uncounted := t.underQuotas(t.growth(file, 1)), uint64(0)
-	if len(sums) > 0 && t.formerHome(file) != nil {
+// room returns how far a file may grow, or nil if no quota limits it.
+func (qs *quotas) room(file *inode) (room *uint64) {
+	sums, uncounted := qs.sumByQuota(qs.growth(file, 1)), uint64(0)
+	if len(sums) > 0 && qs.trash.formerDir(file) != nil {
 		uncounted = file.size
 	}
 	for _, sum := range sums {
@@ -115,16 +103,24 @@ func (t *txn) quotaRoom(file *inode) (room *uint64) {
 // statFS replies with the quotas that leave the least room over a ref. A total of
 // zero means that there is no such quota, and there is no space without any.
 func (t *txn) statFS(request *rpc.StatFS) *rpc.Error {
-	n, err := t.resolve(request.GetRef())
+	n, err := t.paths.resolve(request.GetRef())
 	if err != nil || n.snapshot != 0 {
 		return err
 	}
-	demands := t.growth(n, 0)
+	t.reply.Space = t.quotas.space(n)
+	return nil
+}
+
+// space returns the quotas that leave the least room over an inode, or nil if there are none.
+func (qs *quotas) space(n *inode) (space *rpc.Space) {
+	changes := qs.growth(n, 0)
 	if n.isDir() {
-		demands = []demand{{dir: n}}
+		changes = []usageChange{{dir: n}}
 	}
-	space := &rpc.Space{}
-	for _, sum := range t.underQuotas(demands) {
+	for _, sum := range qs.sumByQuota(changes) {
+		if space == nil {
+			space = &rpc.Space{}
+		}
 		q, used := sum.dir.quota, sum.dir.usage
 		if free := left(q.bytes, used.bytes); q.hasBytes && (space.TotalBytes == 0 || free < space.FreeBytes) {
 			space.TotalBytes, space.FreeBytes = max(q.bytes, 1), free
@@ -132,7 +128,28 @@ func (t *txn) statFS(request *rpc.StatFS) *rpc.Error {
 		if free := left(q.files, used.files); q.hasFiles && (space.TotalFiles == 0 || free < space.FreeFiles) {
 			space.TotalFiles, space.FreeFiles = max(q.files, 1), free
 		}
-		t.reply.Space = space
 	}
-	return nil
+	return space
+}
+
+// leftAbove returns what the tightest quotas at or above a directory leave, which may be
+// negative. A result is nil if there is no such quota.
+func (qs *quotas) leftAbove(dir *inode) (bytes, files *int64) {
+	for _, sum := range qs.sumByQuota([]usageChange{{dir: dir}}) {
+		q, used := sum.dir.quota, sum.dir.usage
+		if q.hasBytes {
+			bytes = lesser(bytes, int64(q.bytes-used.bytes))
+		}
+		if q.hasFiles {
+			files = lesser(files, int64(q.files-used.files))
+		}
+	}
+	return bytes, files
+}
+
+func lesser(old *int64, other int64) *int64 {
+	if old != nil && *old < other {
+		return old
+	}
+	return &other
 }

@@ -1,13 +1,13 @@
 package namespace
 
-// These use the fields of edits that no other test does, so that the golden logs have them.
-
 import (
 	"fmt"
 	"testing"
 
 	"dfs/rpc"
 )
+
+// These use the fields of edits that no other test does, so that the golden logs have them.
 
 func TestTheFirstEditOwnsTheRoot(t *testing.T) {
 	c := &cluster{TB: t, State: New(), recorder: recorderFor(t)}
@@ -48,9 +48,9 @@ func TestARenameHoldsWhatItReplaces(t *testing.T) {
 	block, replaced := u.write("old", 1), u.attr("old")
 	u.write("new", 2)
 	u.ok(&rpc.Rename{From: at("new"), To: at("old"), Hold: replaced.Inode})
-	equal(t, "while it is held", u.fate(block), Live)
+	equal(t, "while it is held", u.liveness(block), Live)
 	u.ok(&rpc.LetGo{Inode: replaced.Inode})
-	equal(t, "afterwards", u.fate(block), Freed)
+	equal(t, "afterwards", u.liveness(block), Freed)
 }
 
 func TestAnOlderVersionIsNamedById(t *testing.T) {

@@ -7,27 +7,27 @@ import (
 )
 
 const (
-	maxFactKey   = 900 // with its table's name
-	maxFactValue = 256 << 10
+	maxRecordKey   = 900 // with its table's name
+	maxRecordValue = 256 << 10
 )
 
-// fact is a record of the registry.
-type fact struct {
+// registryRecord is a record of the registry.
+type registryRecord struct {
 	expires int64 // by expiryTime; 0 is never
 	value   string
 }
 
-func (f *fact) code(c *codec) {
+func (f *registryRecord) code(c *codec) {
 	c.delta(&f.expires, 0)
 	c.text(&f.value)
 }
 
-func factKey(table, name string) key { return idKey(uint64(len(table))).text(table).text(name) }
+func recordKey(table, name string) key { return idKey(uint64(len(table))).text(table).text(name) }
 
-func factDueKey(expires int64, k key) key { return append(newKey().time(expires), k...) }
+func recordDueKey(expires int64, k key) key { return append(newKey().time(expires), k...) }
 
-func factValue(data []byte) []byte {
-	var f fact
+func recordValue(data []byte) []byte {
+	var f registryRecord
 	c := reader(data)
 	f.code(&c)
 	return []byte(f.value)
@@ -36,59 +36,63 @@ func factValue(data []byte) []byte {
 // Record returns a copy of a value of the registry. An expired one lingers until
 // the next Maintenance.
 func (s *State) Record(table, key string) ([]byte, bool) {
-	data, ok := s.tables[registry].Get(factKey(table, key))
+	data, ok := s.tables[registry].Get(recordKey(table, key))
 	if !ok {
 		return nil, false
 	}
-	return factValue(data), true
+	return recordValue(data), true
 }
 
 // Records yields copies of the values of a table of the registry, by key.
 func (s *State) Records(table string) iter.Seq2[string, []byte] {
 	return func(yield func(string, []byte) bool) {
-		for name, data := range s.under(registry, factKey(table, "")) {
-			if !yield(string(name), factValue(data)) {
+		for name, data := range s.under(registry, recordKey(table, "")) {
+			if !yield(string(name), recordValue(data)) {
 				return
 			}
 		}
 	}
 }
 
-func (t *txn) putRecord(edit *rpc.PutRecord) *rpc.Error {
-	k := factKey(edit.GetTable(), edit.GetKey())
-	if len(k) > maxFactKey || len(edit.GetValue()) > maxFactValue {
+type registryStore struct {
+	*env
+}
+
+func (rs *registryStore) put(edit *rpc.PutRecord) *rpc.Error {
+	k := recordKey(edit.GetTable(), edit.GetKey())
+	if len(k) > maxRecordKey || len(edit.GetValue()) > maxRecordValue {
 		return rpc.Errorf(rpc.Code_TOO_BIG, "record %.64q of %.64q is too large", edit.Key, edit.Table)
 	}
-	var old fact
-	exists := t.get(registry, k, &old) && (old.expires == 0 || old.expires > t.expiryTime(t.now))
+	var old registryRecord
+	exists := rs.getRow(registry, k, &old) && (old.expires == 0 || old.expires > rs.expiryTime(rs.now))
 	switch {
 	case edit.GetRemove() && !exists:
 		return rpc.Errorf(rpc.Code_NOT_FOUND, "%q has no record %q", edit.Table, edit.Key)
 	case edit.GetExclusive() && exists:
 		return rpc.Errorf(rpc.Code_EXISTS, "%q already has a record %q", edit.Table, edit.Key)
 	}
-	if t.dropFact(k); edit.GetRemove() {
+	if rs.remove(k); edit.GetRemove() {
 		return nil
 	}
-	record := fact{value: string(edit.GetValue())}
+	record := registryRecord{value: string(edit.GetValue())}
 	if edit.GetExpires() != 0 {
-		record.expires = t.expiryTime(t.now) + (edit.Expires - t.now)
-		t.tables[registryDue].Set(factDueKey(record.expires, k), nil)
+		record.expires = rs.expiryTime(rs.now) + (edit.Expires - rs.now)
+		rs.tables[registryDue].Set(recordDueKey(record.expires, k), nil)
 	}
-	t.set(registry, k, &record)
+	rs.setRow(registry, k, &record)
 	return nil
 }
 
-func (t *txn) dropFact(k key) {
-	var old fact
-	if t.get(registry, k, &old) {
-		t.tables[registry].Delete(k)
-		t.tables[registryDue].Delete(factDueKey(old.expires, k))
+func (rs *registryStore) remove(k key) {
+	var old registryRecord
+	if rs.getRow(registry, k, &old) {
+		rs.tables[registry].Delete(k)
+		rs.tables[registryDue].Delete(recordDueKey(old.expires, k))
 	}
 }
 
-// dueFact returns the key of an expired record.
-func (s *State) dueFact(now int64) (key, bool) {
+// dueRecord returns the key of an expired record.
+func (s *State) dueRecord(now int64) (key, bool) {
 	k, _, ok := s.first(registryDue, nil)
 	if !ok {
 		return nil, false

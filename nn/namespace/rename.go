@@ -1,15 +1,18 @@
 package namespace
 
-import "dfs/rpc"
+import (
+	"dfs/internal/access"
+	"dfs/rpc"
+)
 
 func init() { handle((*txn).rename) }
 
 func (t *txn) rename(request *rpc.Rename) *rpc.Error {
-	from, err := t.resolveEntry(request.GetFrom())
+	from, err := t.paths.resolveEntry(request.GetFrom())
 	if err != nil {
 		return err
 	}
-	to, err := t.resolveName(request.GetTo())
+	to, err := t.paths.resolveName(request.GetTo())
 	switch {
 	case err != nil:
 	case request.NoReplace && request.Exchange:
@@ -32,7 +35,7 @@ func (t *txn) rename(request *rpc.Rename) *rpc.Error {
 }
 
 func (t *txn) move(from, to place, hold uint64) *rpc.Error {
-	if err := t.checkDeparture(from, to.dir); err != nil {
+	if err := t.checkMoveFrom(from, to.dir); err != nil {
 		return err
 	}
 	if err := t.checkPlacement(to, from.node, from); err != nil {
@@ -41,16 +44,16 @@ func (t *txn) move(from, to place, hold uint64) *rpc.Error {
 	if to.node != nil {
 		t.unlink(to, false, hold)
 	}
-	t.detach(from.dir, from.name, from.node)
-	t.lostEntry(from.dir)
-	t.arrive(to, from.node)
+	t.tree.detach(from.dir, from.name, from.node)
+	t.touchAfterRemoval(from.dir)
+	t.addEntry(to, from.node)
 	return nil
 }
 
 func (t *txn) exchange(a, b place) *rpc.Error {
 	for _, way := range [][2]place{{a, b}, {b, a}} {
 		from, to := way[0], way[1]
-		if err := t.checkDeparture(from, to.dir); err != nil {
+		if err := t.checkMoveFrom(from, to.dir); err != nil {
 			return err
 		}
 		to.slash = false // it was about what is leaving
@@ -58,40 +61,38 @@ func (t *txn) exchange(a, b place) *rpc.Error {
 			return err
 		}
 	}
-	gain := b.node.weight().plus(a.node.weight().negated())
-	if err := t.checkQuotas(demand{a.dir, gain}, demand{b.dir, gain.negated()}); err != nil {
+	gain := b.node.usagePerName().plus(a.node.usagePerName().negated())
+	if err := t.quotas.check(usageChange{a.dir, gain}, usageChange{b.dir, gain.negated()}); err != nil {
 		return err
 	}
-	t.detach(a.dir, a.name, a.node)
-	t.detach(b.dir, b.name, b.node)
-	t.arrive(b, a.node)
-	t.arrive(a, b.node)
+	t.tree.detach(a.dir, a.name, a.node)
+	t.tree.detach(b.dir, b.name, b.node)
+	t.addEntry(b, a.node)
+	t.addEntry(a, b.node)
 	return nil
 }
 
-// arrive gives an inode the name of a place that is free by now.
-func (t *txn) arrive(to place, n *inode) {
-	t.attach(to.dir, to.name, n)
-	t.changed(n)
-	t.touch(to.dir)
-	if n.isDir() {
-		n.standIn = standIn{}
-	}
+// addEntry gives an inode the name of a place that is free by now.
+func (t *txn) addEntry(to place, n *inode) {
+	t.tree.attach(to.dir, to.name, n)
+	t.inodes.touchCtime(n)
+	t.inodes.touch(to.dir)
+	n.endPlaceholder()
 }
 
-// checkDeparture checks that the caller may move an entry into a directory.
-func (t *txn) checkDeparture(from place, into *inode) *rpc.Error {
+// checkMoveFrom checks that the caller may move an entry into a directory.
+func (t *txn) checkMoveFrom(from place, into *inode) *rpc.Error {
 	if err := t.caller.requireRemove(from.dir, from.node); err != nil || !from.node.isDir() {
 		return err
 	}
-	if from.node.role == userTrash {
-		return from.node.mustNotFrameTrash()
+	if err := from.node.mustNotBeUserTrash(); err != nil {
+		return err
 	}
-	if t.isUnder(into, from.node) {
+	if t.tree.isUnder(into, from.node) {
 		return rpc.Errorf(rpc.Code_INVALID, "%q cannot be moved into itself", from.name)
 	}
-	if from.dir != into && t.isInTree(from.dir) {
-		return t.caller.require(from.node, mayWrite) // for its ".."
+	if from.dir != into && t.tree.isLive(from.dir) {
+		return t.caller.require(from.node, access.Write) // for its ".."
 	}
 	return nil
 }
@@ -102,16 +103,16 @@ func (t *txn) checkPlacement(to place, n *inode, from place) *rpc.Error {
 	if err := t.checkAdd(to, n.levels()); err != nil {
 		return err
 	}
-	demands := []demand{{to.dir, n.weight()}, {from.dir, n.weight().negated()}}
+	changes := []usageChange{{to.dir, n.usagePerName()}, {from.dir, n.usagePerName().negated()}}
 	if to.node != nil {
 		if err := t.checkReplace(to, n); err != nil {
 			return err
 		}
-		demands = append(demands, demand{to.dir, to.node.weight().negated()})
+		changes = append(changes, usageChange{to.dir, to.node.usagePerName().negated()})
 	} else if err := to.dir.checkRoom(); err != nil && from.dir != to.dir {
 		return err
 	}
-	return t.checkQuotas(demands...)
+	return t.quotas.check(changes...)
 }
 
 func (t *txn) checkReplace(to place, n *inode) *rpc.Error {

@@ -3,6 +3,7 @@ package namespace
 import (
 	"cmp"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -16,11 +17,11 @@ func init() {
 
 // resolveReplaceable finds a regular file that the caller could open for writing.
 func (t *txn) resolveReplaceable(ref *rpc.Ref) (*inode, *rpc.Error) {
-	file, err := t.resolvePresent(ref)
+	file, err := t.paths.resolvePresent(ref)
 	if err != nil {
 		return nil, err
 	}
-	return file, cmp.Or(file.mustBeRegular(), t.caller.require(file, mayWrite))
+	return file, cmp.Or(file.mustBeRegular(), t.caller.require(file, access.Write))
 }
 
 func (t *txn) createReplacement(request *rpc.CreateReplacement) *rpc.Error {
@@ -28,9 +29,9 @@ func (t *txn) createReplacement(request *rpc.CreateReplacement) *rpc.Error {
 	if err != nil {
 		return err
 	}
-	n := t.newInode(typeRegular|0o600, t.caller.uid, t.caller.gid)
+	n := t.inodes.create(typeRegular|0o600, t.caller.UID, t.caller.GID)
 	n.policy = file.policy
-	t.hold(n)
+	t.holds.add(n)
 	t.reply.Attr = t.attr(n)
 	return nil
 }
@@ -40,35 +41,35 @@ func (t *txn) replaceContents(request *rpc.ReplaceContents) *rpc.Error {
 	if err != nil {
 		return err
 	}
-	source, err := t.resolvePresent(&rpc.Ref{Inode: request.GetSource()})
+	source, err := t.paths.resolvePresent(&rpc.Ref{Inode: request.GetSource()})
 	if err != nil {
 		return err
 	}
-	if len(source.parents) > 0 || source == file || !t.caller.owns(source) {
-		return rpc.Errorf(rpc.Code_INVALID, "inode %d is not another, unnamed file of uid %d", source.id, t.caller.uid)
+	if len(source.parents) > 0 || source == file || !t.caller.Owns(source.File) {
+		return rpc.Errorf(rpc.Code_INVALID, "inode %d is not another, unnamed file of uid %d", source.id, t.caller.UID)
 	}
-	if err := cmp.Or(t.checkIdle(source, 0), t.checkIdle(file, mayWrite)); err != nil {
+	if err := cmp.Or(t.checkIdle(source, 0), t.checkIdle(file, access.Write)); err != nil {
 		return err
 	}
 	if source.size > file.size {
-		if err := t.checkGrowth(file, source.size-file.size); err != nil {
+		if err := t.quotas.checkGrowth(file, source.size-file.size); err != nil {
 			return err
 		}
 	}
 	if file.size > 0 {
-		t.trashContents(file, file.size, request.GetTarget())
+		t.trash.keepContents(file, file.size, request.GetTarget())
 	}
 	old := file.pieces
-	t.setContents(file, source.pieces, source.size)
-	t.setContents(source, nil, 0)
-	t.release(old)
-	t.wrote(file)
+	t.contents.set(file, source.pieces, source.size)
+	t.contents.set(source, nil, 0)
+	t.extents.release(old)
+	t.contents.markWritten(file)
 	// As in updateBlock: the writer's token would read what the next one appends.
-	if last := t.block(t.lastExtent(file.pieces).id); last != nil && last.state == Closed && !t.mayReadBytes(file) {
-		t.announce(last)
+	if last := t.blocks.get(t.extents.last(file.pieces).id); last != nil && last.state == Closed && !t.mayReadBytes(file) {
+		t.blocks.modifyAndReport(last)
 		last.state = Sealed
 	}
-	t.startJob(retargetJob, file.id, 0)
+	t.jobs.start(policyJob, file.id, 0)
 	t.reply.Attr = t.attr(file)
 	return nil
 }

@@ -23,7 +23,7 @@ func TestReplacedContentsStayInTheSnapshotAndTheTrash(t *testing.T) {
 	source, block := bob.replacement("d/f", 20)
 	attr := bob.ok(&rpc.ReplaceContents{Target: at("d/f"), Source: source}).Attr
 	bob.ok(&rpc.LetGo{Inode: source})
-	root.finishChores()
+	root.finishMaintenance()
 
 	equal(t, "the mode", attr.Mode&permissionMask, 0o766)
 	equal(t, "the usage", alice.xattr("d", rpc.UsageXattr), "20 1")

@@ -1,6 +1,8 @@
 package namespace
 
-import "dfs/rpc"
+import (
+	"dfs/rpc"
+)
 
 // RollBack is the edit, at an index, that returns to a clone taken when KeepBlocks
 // began. Only files go back. The registry and the settings stay as they are, so no

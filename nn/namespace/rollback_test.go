@@ -28,7 +28,7 @@ func (u *user) churn(random *rand.Rand, steps int) {
 		case 4:
 			u.do(unsnap(dir, name))
 		case 5:
-			u.finishChores()
+			u.finishMaintenance()
 		default:
 			if file = dir + file[2:]; u.do(stat(file)).Error == nil {
 				u.grow(file, 10)
@@ -52,9 +52,9 @@ func TestRollBackReturnsTheFilesAndNothingElse(t *testing.T) {
 		version, newer, newest := u.attr("probe").Version, u.write("newer", 1), u.attr("newer").Inode
 		u.mustEdit(&rpc.NewEpoch{Epoch: 7})
 		u.mustEdit(&rpc.PutRecord{Table: "revoked", Key: "k"})
-		u.finishChores()
+		u.finishMaintenance()
 		for block := range before.Blocks(0) {
-			equal(t, "the fate of a block from before", u.fate(block.ID), Live)
+			equal(t, "the liveness of a block from before", u.liveness(block.ID), Live)
 		}
 
 		rollback := &rpc.Edit{Time: u.now, Op: &rpc.Edit_RollBack{RollBack: &rpc.RollBack{}}}
@@ -64,7 +64,7 @@ func TestRollBackReturnsTheFilesAndNothingElse(t *testing.T) {
 		equal(t, "sessions", len(slices.Collect(u.Sessions())), 0)
 		u = u.login(0)
 		equal(t, "the files", words(u.find("/"))+fmt.Sprint(u.extents(at("probe"))), files)
-		equal(t, "the fate of a block from after", u.fate(newer), Freed)
+		equal(t, "the liveness of a block from after", u.liveness(newer), Freed)
 		equal(t, "the version has grown", u.attr("probe").Version > version, true)
 		equal(t, "a grown block is reopened", u.grow("probe", 1) == u.extents(at("probe"))[0].Block, false)
 		equal(t, "an inode id is reused", u.ok(touch("newer")).Attr.Inode <= newest, false)

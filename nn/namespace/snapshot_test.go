@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -34,7 +35,7 @@ func TestSnapshotRequests(t *testing.T) {
 		{alice, chmod("top/d/.snapshot/s/f", 0), rpc.Code_READ_ONLY},
 		{alice, mv("top/d/.snapshot/s/f", "g"), rpc.Code_READ_ONLY},
 		{alice, ln("top/d/.snapshot/s/f", "g"), rpc.Code_CROSS_DEVICE},
-		{alice, &rpc.Open{Ref: at("top/d/.snapshot/s/f"), Access: mayWrite}, rpc.Code_READ_ONLY},
+		{alice, &rpc.Open{Ref: at("top/d/.snapshot/s/f"), Access: uint32(access.Write)}, rpc.Code_READ_ONLY},
 		{alice, &rpc.SetLock{Ref: at("top/d/.snapshot/s/f"), Lock: &rpc.Lock{Kind: rpc.Lock_SHARED}}, rpc.Code_OK},
 		{alice, rmTree("top"), rpc.Code_NOT_EMPTY},
 		{alice, snap("top/d", "later"), rpc.Code_OK},
@@ -65,14 +66,14 @@ func TestASnapshotHoldsOnlyWhatWasInIt(t *testing.T) {
 	u.ok(destroy("sub"))
 	u.ok(destroy("d/in"))
 	u.ok(unsnap("d", "2"))
-	equal(t, "fates", fmt.Sprint(u.fate(movedOut), u.fate(movedIn), u.fate(elsewhere)), fmt.Sprint(Live, Freed, Freed))
+	equal(t, "fates", fmt.Sprint(u.liveness(movedOut), u.liveness(movedIn), u.liveness(elsewhere)), fmt.Sprint(Live, Freed, Freed))
 	u.ok(unsnap("d", "1"))
-	equal(t, "the fate without snapshots", u.fate(movedOut), Freed)
+	equal(t, "the liveness without snapshots", u.liveness(movedOut), Freed)
 }
 
 func TestListingASnapshotSkipsLaterNamesInSteps(t *testing.T) {
 	u := newCluster(t).login(0)
-	u.effort = 1
+	u.workLimit = 1
 	u.write("a", 1)
 	u.write("z", 1)
 	u.ok(snap("/", "s"))
@@ -85,18 +86,18 @@ func TestListingASnapshotSkipsLaterNamesInSteps(t *testing.T) {
 }
 
 func TestATargetDropsWhenTheLastSnapshotLetsGo(t *testing.T) {
-	for _, effort := range []int{1, 7, standardEffort} {
+	for _, workLimit := range []int{1, 7, standardWorkLimit} {
 		u := newCluster(t).login(0)
 		ids := u.largeFile("f", 300)
 		u.ok(&rpc.Commit{Inode: u.attr("f").Inode, Release: true})
 		expect := func(replication int) {
 			t.Helper()
-			u.finishChores()
+			u.finishMaintenance()
 			for _, id := range ids {
 				equal(t, "a block's replication", u.target(id).Replication, replication)
 			}
 		}
-		u.effort = effort
+		u.workLimit = workLimit
 		u.ok(snap("/", "older"))
 		u.ok(setXattr("f", rpc.ReplicationXattr, "2"))
 		u.ok(snap("/", "newer"))

@@ -10,7 +10,7 @@
 //   - A block lives exactly as long as something refers to it: an extent of a
 //     file, present or past, or a lease. Neither block ids nor inode ids are reused.
 //   - No edit or query does work that grows with a tree or a file. What would is
-//     a job, which Maintenance edits finish (chores.go).
+//     a job, which Maintenance edits finish (maintain.go).
 //
 // Everything but a small header is packed in the tables of image.go. An edit or a
 // query decodes what it needs into a txn.
@@ -29,20 +29,20 @@ type State struct {
 	header
 	tables [tableCount]*btree.Tree
 
-	effort  int           // the budget of each edit and query, in records
-	changes []BlockChange // not yet taken
-	expired []Expired     // not yet taken
-	writer  *txn          // reused by every Apply
-	edits   uint64        // counts the writer's uses
-	readers sync.Pool     // of the txns of queries
+	workLimit int           // the budget of each edit and query, in records
+	changes   []BlockChange // not yet taken
+	expired   []Expired     // not yet taken
+	writer    *txn          // reused by every Apply
+	edits     uint64        // counts the writer's uses
+	readers   sync.Pool     // of the txns of queries
 }
 
-// standardEffort is a millisecond or two of work.
-const standardEffort = 1024
+// standardWorkLimit is a millisecond or two of work.
+const standardWorkLimit = 1024
 
 // New returns the state before the first edit, which must be a NewEpoch.
 func New() *State {
-	s := &State{header: header{level: rpc.FirstLevel}, effort: standardEffort}
+	s := &State{header: header{level: rpc.FirstLevel}, workLimit: standardWorkLimit}
 	for i := range s.tables {
 		s.tables[i] = btree.New()
 	}
@@ -51,7 +51,7 @@ func New() *State {
 
 // Clone returns, in constant time, a copy that later edits leave alone.
 func (s *State) Clone() *State {
-	clone := &State{header: s.header, effort: s.effort}
+	clone := &State{header: s.header, workLimit: s.workLimit}
 	for i, table := range s.tables {
 		clone.tables[i] = table.Clone()
 	}

@@ -2,7 +2,6 @@ package namespace
 
 import (
 	"cmp"
-	"time"
 )
 
 // Trash and records expire by the steady time of edits, which no wrong clock moves. A log
@@ -14,28 +13,9 @@ func (h *header) expiryTime(now int64) int64 { return cmp.Or(h.steady, now) }
 // SteadyTime returns the latest steady time of any edit, or 0.
 func (s *State) SteadyTime() int64 { return s.steady }
 
-// NewestDeletion returns when the newest deletion began, unless none waits to expire.
-func (s *State) NewestDeletion() (time.Time, bool) {
-	_, _, waits := s.first(trashDue, nil)
-	return time.UnixMicro(s.lastDeletion), waits
-}
-
 // AwaitsExpiry says whether the trash or the registry holds anything that will expire.
 func (s *State) AwaitsExpiry() bool {
 	_, _, deletion := s.first(trashDue, nil)
 	_, _, record := s.first(registryDue, nil)
 	return deletion || record
-}
-
-// Expired describes a deletion that has expired from the trash.
-type Expired struct {
-	Path         string
-	Files, Bytes uint64
-}
-
-// TakeExpired returns the deletions that have expired since it was last called.
-func (s *State) TakeExpired() []Expired {
-	expired := s.expired
-	s.expired = nil
-	return expired
 }

@@ -13,7 +13,6 @@ import (
 // does, it becomes that directory, with the times that it had before it was emptied.
 
 const (
-	trashInode     = 2
 	deletionSpan   = int64(time.Hour)
 	deletionLayout = "2006-01-02T15-04-05.000000Z" // Hadoop's paths cannot have colons
 	// maxDeletionsOfLink bounds the deletions that keep names of a file that lives on.
@@ -31,10 +30,27 @@ const (
 	deletionRoot // its atime is when it began, and its mtime its last addition
 )
 
-// standIn is zero for a directory that is not one.
-type standIn struct {
+// placeholder is zero for a directory that is not one.
+type placeholder struct {
 	original uint64
 	mtime    int64 // the original's, as the last removal from it left it
+}
+
+// trashFields is what the trash stores in each directory's inode.
+type trashFields struct {
+	setting     trashSetting
+	role        role
+	placeholder placeholder
+}
+
+// detached ends the role of a directory that has lost its name.
+func (f *trashFields) detached() { f.role = ordinary }
+
+// endPlaceholder makes a placeholder an ordinary directory, because it has been moved.
+func (n *inode) endPlaceholder() {
+	if n.isDir() {
+		n.trash.placeholder = placeholder{}
+	}
 }
 
 // trashSetting is a directory's user.dfs.trash.
@@ -53,179 +69,202 @@ func (s trashSetting) String() string {
 	return "on"
 }
 
-// newTrashRoot makes a sticky directory, so that users can remove their own trash.
-func (t *txn) newTrashRoot() {
-	root := t.newInode(typeDirectory|sticky|0o777, 0, 0)
-	root.name, root.role = rpc.TrashName, trashRoot
+type trash struct {
+	*env
+	jobs      *jobQueue
+	inodes    *inodeCache
+	tree      *tree
+	xattrs    *xattrStore
+	paths     *resolver
+	contents  *contentStore
+	remover   *remover
+	deletions deletionIndex
 }
 
-func (n *inode) mustNotFrameTrash() *rpc.Error {
-	if !n.isDir() || n.role == ordinary {
+// createRoot makes a sticky directory, so that users can remove their own trash.
+func (t *trash) createRoot() {
+	root := t.inodes.create(typeDirectory|sticky|0o777, 0, 0)
+	root.name, root.trash.role = rpc.TrashName, trashRoot
+}
+
+func (n *inode) mustNotBeTrashFolder() *rpc.Error {
+	if !n.isDir() || n.trash.role == ordinary {
 		return nil
 	}
 	return rpc.Errorf(rpc.Code_NOT_PERMITTED, "%q is part of the trash: only what is in it can be changed", n.name)
 }
 
-// trashSettingOf returns the nearest setting at or above an inode.
-func (t *txn) trashSettingOf(n *inode) trashSetting {
+// mustNotBeUserTrash refuses to move a USER directory.
+func (n *inode) mustNotBeUserTrash() *rpc.Error {
+	if n.trash.role != userTrash {
+		return nil
+	}
+	return n.mustNotBeTrashFolder()
+}
+
+// settingOf returns the nearest setting at or above an inode.
+func (t *trash) settingOf(n *inode) trashSetting {
 	if !n.isDir() {
 		if len(n.parents) == 0 {
 			return trashOff
 		}
-		n = t.view(n.parents[0].dir, n.snapshot)
+		n = t.inodes.at(n.parents[0].dir, n.snapshot)
 	}
-	for ; n != nil; n = t.above(n) {
-		if n.trash != trashInherited {
-			return n.trash
+	for ; n != nil; n = t.tree.above(n) {
+		if n.trash.setting != trashInherited {
+			return n.trash.setting
 		}
 	}
 	return trashOn
 }
 
-func (t *txn) usesTrash(dir *inode) bool {
-	return setting(&t.header, settings.TrashRetention) > 0 && t.isInTree(dir) && t.trashSettingOf(dir) == trashOn
+func (t *trash) isOnIn(dir *inode) bool {
+	return setting(&t.header, settings.TrashRetention) > 0 && t.tree.isLive(dir) && t.settingOf(dir) == trashOn
 }
 
-// moveToTrash moves an entry of the live tree. Its directory's times have not moved yet.
-func (t *txn) moveToTrash(p place) {
-	n, path := p.node, t.lineageOf(p.dir)
-	if len(n.parents) > maxDeletionsOfLink && t.links(n) > 1 && t.countDeletionsOf(n) >= maxDeletionsOfLink {
-		t.discard(p.dir, p.name, n)
+// takeEntry is told that a name is being removed. If the trash is on there, it moves the
+// entry to the trash and returns true. Otherwise the caller must remove the entry.
+func (t *trash) takeEntry(p place) bool {
+	if !t.isOnIn(p.dir) {
+		return false
+	}
+	t.moveEntry(p)
+	return true
+}
+
+// moveEntry moves an entry of the live tree. Its directory's times have not moved yet.
+func (t *trash) moveEntry(p place) {
+	n, path := p.node, t.tree.dirsTo(p.dir)
+	if len(n.parents) > maxDeletionsOfLink && t.tree.links(n) > 1 && t.deletions.countNaming(n) >= maxDeletionsOfLink {
+		t.remover.discard(p.dir, p.name, n)
 		return
 	}
 	var home *inode
 	if n.isDir() && n.children == 0 {
 		// The inode does not go along, since a kernel never revives a removed directory.
-		heir := t.standInFor(append(path, n), "")
-		t.inherit(heir, n)
-		t.discard(p.dir, p.name, n)
-		home = t.parent(heir)
+		kept := t.placeholderFor(append(path, n), "")
+		t.becomeOriginal(kept, n)
+		t.remover.discard(p.dir, p.name, n)
+		home = t.tree.parent(kept)
 	} else {
-		t.detach(p.dir, p.name, n)
-		home = t.addToTrash(path, p.name, n)
+		t.tree.detach(p.dir, p.name, n)
+		home = t.add(path, p.name, n)
 	}
-	if home.role == ordinary {
-		home.catchUp(p.dir)
-		home.standIn.mtime = t.now
+	if home.trash.role == ordinary {
+		home.copyTimesFrom(p.dir)
+		home.trash.placeholder.mtime = t.now
 	}
 }
 
-// addToTrash gives an inode a name under stand-ins for a path, and returns the last of them.
-func (t *txn) addToTrash(path []*inode, name string, n *inode) *inode {
-	home := t.standInFor(path, name)
-	if t.attach(home, name, n); n.isDir() {
-		n.standIn = standIn{}
-	}
+// add gives an inode a name under stand-ins for a path, and returns the last of them.
+func (t *trash) add(path []*inode, name string, n *inode) *inode {
+	home := t.placeholderFor(path, name)
+	t.tree.attach(home, name, n)
+	n.endPlaceholder()
 	return home
 }
 
-// catchUp takes the times of a stand-in's original, unless only removals moved them.
-func (n *inode) catchUp(original *inode) {
-	if n.atime = original.atime; original.mtime != n.standIn.mtime {
+// copyTimesFrom takes the times of a stand-in's original, unless only removals moved them.
+func (n *inode) copyTimesFrom(original *inode) {
+	if n.atime = original.atime; original.mtime != n.trash.placeholder.mtime {
 		n.mtime = original.mtime
 	}
 }
 
-// inherit turns a stand-in into its original, which is empty.
-func (t *txn) inherit(heir, original *inode) {
-	t.changed(heir)
-	heir.catchUp(original)
-	t.setOwner(heir, original.uid)
-	heir.mode, heir.gid, heir.policy = original.mode, original.gid, original.policy
-	heir.quota, heir.trash, heir.standIn = original.quota, original.trash, standIn{}
-	t.storeXattrs(heir, t.xattrsOf(original))
+// becomeOriginal turns a stand-in into its original, which is empty.
+func (t *trash) becomeOriginal(kept, original *inode) {
+	t.inodes.touchCtime(kept)
+	kept.copyTimesFrom(original)
+	t.tree.setOwner(kept, original.UID)
+	kept.Mode, kept.GID, kept.policy = original.Mode, original.GID, original.policy
+	kept.quota, kept.trash.setting, kept.trash.placeholder = original.quota, original.trash.setting, placeholder{}
+	t.xattrs.store(kept, t.xattrs.of(original))
 }
 
-// standInFor returns the stand-in for the last directory of a path, in a deletion in
+// placeholderFor returns the stand-in for the last directory of a path, in a deletion in
 // which name is free there. An empty name always is.
-func (t *txn) standInFor(path []*inode, name string) *inode {
-	home, made := t.followStandIns(t.currentDeletion(), path, name)
+func (t *trash) placeholderFor(path []*inode, name string) *inode {
+	home, made := t.followPlaceholders(t.deletions.current(), path, name)
 	if home == nil {
-		home, made = t.newDeletion(), 0
+		home, made = t.deletions.begin(), 0
 	}
 	var names []string
 	var chain []*inode
 	for _, original := range path[made:] {
-		names, chain = append(names, original.name), append(chain, t.newStandIn(original))
+		names, chain = append(names, original.name), append(chain, t.newPlaceholder(original))
 	}
-	if t.attachChain(home, names, chain); len(chain) > 0 {
+	if t.tree.attachChain(home, names, chain); len(chain) > 0 {
 		home = chain[len(chain)-1]
 	}
 	// Their ctimes tell RestoreTrash when something was last deleted under them.
 	dir := home
-	for ; dir.role != deletionRoot; dir = t.parent(dir) {
-		t.changed(dir)
+	for ; dir.trash.role != deletionRoot; dir = t.tree.parent(dir) {
+		t.inodes.touchCtime(dir)
 	}
-	t.noteAddition(dir)
+	t.deletions.noteAddition(dir)
 	return home
 }
 
-// followStandIns goes down a deletion for as many directories of a path as it has.
+// followPlaceholders goes down a deletion for as many directories of a path as it has.
 // It returns nil if the path, with name, repeats one that is there.
-func (t *txn) followStandIns(home *inode, path []*inode, name string) (deepest *inode, made int) {
+func (t *trash) followPlaceholders(home *inode, path []*inode, name string) (deepest *inode, made int) {
 	if home == nil {
 		return nil, 0
 	}
 	for i, original := range path {
-		next := t.child(home, original.name)
+		next := t.tree.child(home, original.name)
 		if next == nil {
 			return home, i
 		}
-		if !next.isDir() || next.standIn.original != original.id {
+		if !next.isDir() || next.trash.placeholder.original != original.id {
 			return nil, 0
 		}
 		home = next
 	}
-	if name != "" && t.child(home, name) != nil {
+	if name != "" && t.tree.child(home, name) != nil {
 		return nil, 0
 	}
 	return home, len(path)
 }
 
-func (t *txn) newStandIn(original *inode) *inode {
-	n := t.newDirectoryLike(original, t.caller.uid == 0)
-	n.standIn = standIn{original.id, original.mtime}
+func (t *trash) newPlaceholder(original *inode) *inode {
+	n := t.newDirectoryLike(original, t.caller.UID == 0)
+	n.trash.placeholder = placeholder{original.id, original.mtime}
 	return n
 }
 
 // newDirectoryLike makes an empty directory that its owner can change. Unless the
 // caller is privileged or owns the model, it is the caller's, and private.
-func (t *txn) newDirectoryLike(model *inode, privileged bool) *inode {
-	mode, uid, gid := uint32(typeDirectory), t.caller.uid, t.caller.gid
-	if privileged || uid == model.uid {
-		mode, uid, gid = model.mode, model.uid, model.gid
+func (t *trash) newDirectoryLike(model *inode, privileged bool) *inode {
+	mode, uid, gid := uint32(typeDirectory), t.caller.UID, t.caller.GID
+	if privileged || uid == model.UID {
+		mode, uid, gid = model.Mode, model.UID, model.GID
 	}
-	n := t.newInode(mode|0o700, uid, gid)
+	n := t.inodes.create(mode|0o700, uid, gid)
 	n.atime, n.mtime, n.policy = model.atime, model.mtime, model.policy
 	return n
 }
 
-func (t *txn) countDeletionsOf(n *inode) int {
-	found := map[*inode]bool{}
-	for _, p := range n.parents {
-		for dir := t.inode(p.dir); dir != nil; dir = t.parent(dir) {
-			if dir.role == deletionRoot {
-				found[dir] = true
+// formerDir returns, for a file whose names are all in the trash, the nearest live
+// directory to where it was. For any other file it returns nil.
+func (t *trash) formerDir(file *inode) *inode {
+	if t.tree.links(file) > 0 {
+		return nil
+	}
+	for _, p := range file.parents {
+		for dir := t.inodes.get(p.dir); dir != nil; dir = t.tree.parent(dir) {
+			if dir.trash.role == deletionRoot {
+				return t.inodes.get(rpc.RootInode)
+			}
+			if original := t.inodes.get(dir.trash.placeholder.original); original != nil && t.tree.isLive(original) {
+				return original
 			}
 		}
 	}
-	return len(found)
+	return nil
 }
 
-// userTrash returns the caller's folder in the trash, and makes it if need be.
-func (t *txn) userTrash() (dir *inode) {
-	root, c := t.inode(trashInode), &t.caller
-	for name := range rpc.TrashFolderNames(c.name, c.uid) {
-		dir = t.child(root, name)
-		if dir == nil {
-			dir = t.newInode(typeDirectory|0o700, c.uid, c.gid)
-			dir.role = userTrash
-			t.attach(root, name, dir)
-			t.touch(root)
-		}
-		if dir.uid == c.uid {
-			break
-		}
-	}
-	return dir
+// isOnlyContainer says that a directory of the trash is only there to hold what was deleted.
+func (n *inode) isOnlyContainer() bool {
+	return n.isDir() && (n.trash.role != ordinary || n.trash.placeholder.original != 0)
 }

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -117,9 +118,9 @@ func TestWhatGoesToTheTrash(t *testing.T) {
 	u.ok(mv("d/out", "out"))
 	u.ok(rm("d/sub/scratch"))
 	u.ok(rm("out/f"))
-	equal(t, "under and out of scratch space", fmt.Sprint(u.fate(scratch), u.fate(rescued)), fmt.Sprint(Freed, Live))
+	equal(t, "under and out of scratch space", fmt.Sprint(u.liveness(scratch), u.liveness(rescued)), fmt.Sprint(Freed, Live))
 	u.ok(rm(trash + "/out/f"))
-	equal(t, "deleted in the trash", u.fate(rescued), Freed)
+	equal(t, "deleted in the trash", u.liveness(rescued), Freed)
 	u.ok(rmTree("/.trash/1000"))
 	root.checkEmpty()
 }
@@ -152,7 +153,7 @@ func TestTheTrashGivesNobodyAccess(t *testing.T) {
 	alice.ok(mkdir("mine", 0o777))
 	root.write("mine/theirs/f", 1)
 	play(t, []outcome{
-		{alice, &rpc.Open{Ref: byID(copied), Access: mayRead}, rpc.Code_ACCESS_DENIED},
+		{alice, &rpc.Open{Ref: byID(copied), Access: uint32(access.Read)}, rpc.Code_ACCESS_DENIED},
 		{bob, &rpc.Stat{Ref: byID(copied)}, rpc.Code_ACCESS_DENIED},
 		{bob, &rpc.List{Ref: at("/.trash/pat")}, rpc.Code_ACCESS_DENIED},
 		{bob, rmTree("/.trash/pat"), rpc.Code_NOT_PERMITTED},
@@ -178,9 +179,9 @@ func TestTheTrashGivesNobodyAccess(t *testing.T) {
 }
 
 func TestRestoreMergesAndOverwritesNothing(t *testing.T) {
-	for _, effort := range []int{1, standardEffort} {
+	for _, workLimit := range []int{1, standardWorkLimit} {
 		root, u, _ := household(t)
-		u.effort = effort
+		u.workLimit = workLimit
 		for _, path := range []string{"d/early", "d/sub/x", "d/sub/y", "d/taken", "d/z", "other"} {
 			u.write(path, 1)
 		}
@@ -201,7 +202,7 @@ func TestRestoreMergesAndOverwritesNothing(t *testing.T) {
 		equal(t, "what was in the way", u.attr("d/taken").Size, 2)
 		equal(t, "an admin's restore", root.restore("/", new(int64(0))), "2 [/d/taken]")
 		equal(t, "what is left", words(u.find(u.deletions()[0])), "d d/taken")
-		u.effort = standardEffort
+		u.workLimit = standardWorkLimit
 		u.fails(rpc.Code_NOT_FOUND, &rpc.RestoreTrash{Path: []byte("other")})
 		root.checkEmpty()
 	}
@@ -209,7 +210,7 @@ func TestRestoreMergesAndOverwritesNothing(t *testing.T) {
 
 func TestLargeTreesGoInSteps(t *testing.T) {
 	f := newFiller(t, 3000)
-	f.effort = 100
+	f.workLimit = 100
 	root := f.login(0)
 	root.ok(mkdir("/data/0/2/zz", 0o755))
 	f.fails(rpc.Code_NOT_EMPTY, rmTree("/data"))
@@ -226,7 +227,7 @@ func TestLargeTreesGoInSteps(t *testing.T) {
 
 func TestClearInALargeDirectoryNeedsTheName(t *testing.T) {
 	u := newCluster(t).login(0)
-	u.effort = 1
+	u.workLimit = 1
 	for i := range skipFactor {
 		u.ok(touch(fmt.Sprint(i)))
 	}
@@ -248,9 +249,9 @@ func TestTurningTheTrashOffEmptiesNothing(t *testing.T) {
 	u.ok(rm("after"))
 	u.restart()
 	u.pass(9 * time.Hour)
-	equal(t, "fates", fmt.Sprint(u.fate(before), u.fate(after)), fmt.Sprint(Live, Freed))
+	equal(t, "fates", fmt.Sprint(u.liveness(before), u.liveness(after)), fmt.Sprint(Live, Freed))
 	u.pass(time.Hour)
-	equal(t, "the fate once the old retention is up", u.fate(before), Freed)
+	equal(t, "the liveness once the old retention is up", u.liveness(before), Freed)
 }
 
 // Clients ask this before they promise that a removal can be undone.

@@ -7,6 +7,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -113,9 +114,9 @@ func TestPermissions(t *testing.T) {
 		{bob, &rpc.Clone{From: byID(secret), To: at("tmp/copy")}, rpc.Code_ACCESS_DENIED},
 		{bob, &rpc.List{Ref: at("private")}, rpc.Code_ACCESS_DENIED},
 		{bob, &rpc.Summarize{Ref: at("private")}, rpc.Code_ACCESS_DENIED},
-		{mount, &rpc.Open{Ref: byID(secret), Access: mayWrite}, rpc.Code_OK},
-		{bob, &rpc.Open{Ref: at("public/f"), Access: mayRead}, rpc.Code_OK},
-		{bob, &rpc.Open{Ref: at("public/f"), Access: mayWrite}, rpc.Code_ACCESS_DENIED},
+		{mount, &rpc.Open{Ref: byID(secret), Access: uint32(access.Write)}, rpc.Code_OK},
+		{bob, &rpc.Open{Ref: at("public/f"), Access: uint32(access.Read)}, rpc.Code_OK},
+		{bob, &rpc.Open{Ref: at("public/f"), Access: uint32(access.Write)}, rpc.Code_ACCESS_DENIED},
 		{bob, &rpc.Clear{Ref: at("public/f")}, rpc.Code_ACCESS_DENIED},
 		{bob, touch("public/g"), rpc.Code_ACCESS_DENIED},
 		{bob, rm("public/f"), rpc.Code_ACCESS_DENIED},
@@ -198,8 +199,8 @@ func TestEntryAndLinkLimits(t *testing.T) {
 	equal(t, "names listed", len(u.ls("d")), maxLinks)
 
 	edit := u.beginEdit(u.now)
-	full := edit.inode(u.attr("d").Inode)
-	edit.modify(full)
+	full := edit.inodes.get(u.attr("d").Inode)
+	edit.inodes.modify(full)
 	full.children = maxEntries
 	edit.flush()
 	play(t, []outcome{

@@ -1,6 +1,11 @@
 package namespace
 
-import "dfs/rpc"
+import (
+	"fmt"
+
+	"dfs/internal/access"
+	"dfs/rpc"
+)
 
 func init() { handle((*txn).summarize) }
 
@@ -47,8 +52,8 @@ func ownerHash(uid uint32) uint64 {
 // own cannot help a user to a false yes, as they add the same to both sides.
 func (u usage) isAllOwnedBy(uid uint32) bool { return u.owners == u.directories*ownerHash(uid) }
 
-// weight returns what one name of an inode adds to the directories above it.
-func (n *inode) weight() usage {
+// usagePerName returns what one name of an inode adds to the directories above it.
+func (n *inode) usagePerName() usage {
 	if n.isDir() {
 		return n.usage
 	}
@@ -56,26 +61,26 @@ func (n *inode) weight() usage {
 }
 
 // charge adds to the usage of a directory and of all above it.
-func (t *txn) charge(dir *inode, change usage) {
+func (t *tree) charge(dir *inode, change usage) {
 	for ; dir != nil; dir = t.parent(dir) {
-		t.modify(dir)
+		t.inodes.modify(dir)
 		dir.usage = dir.usage.plus(change)
 	}
 }
 
-// reweigh charges a change in a file's weight to each of its names.
-func (t *txn) reweigh(file *inode, before usage) {
-	change := file.weight().plus(before.negated())
+// chargeChange charges a change in a file's usagePerName to each of its names.
+func (t *tree) chargeChange(file *inode, before usage) {
+	change := file.usagePerName().plus(before.negated())
 	if change == (usage{}) {
 		return
 	}
 	for _, p := range file.parents {
-		t.charge(t.inode(p.dir), change.times(uint64(p.names)))
+		t.charge(t.inodes.get(p.dir), change.times(uint64(p.names)))
 	}
 }
 
 func (n *inode) exportUsage() *rpc.Usage {
-	u := n.weight()
+	u := n.usagePerName()
 	exported := &rpc.Usage{Bytes: u.bytes, Files: u.files, Directories: u.directories, RawBytes: u.rawBytes}
 	if n.isDir() && n.quota.hasBytes {
 		exported.QuotaBytes = new(n.quota.bytes)
@@ -92,11 +97,11 @@ func (s *State) Usage() (live, trash *rpc.Usage) {
 		return &rpc.Usage{}, &rpc.Usage{}
 	}
 	t := s.newTxn()
-	return t.inode(rpc.RootInode).exportUsage(), t.inode(trashInode).exportUsage()
+	return t.inodes.get(rpc.RootInode).exportUsage(), t.inodes.get(trashInode).exportUsage()
 }
 
 func (t *txn) summarize(request *rpc.Summarize) *rpc.Error {
-	n, err := t.resolve(request.GetRef())
+	n, err := t.paths.resolve(request.GetRef())
 	if err != nil {
 		return err
 	}
@@ -109,5 +114,17 @@ func (t *txn) requireUsage(n *inode) *rpc.Error {
 	if !n.isDir() {
 		return nil
 	}
-	return t.caller.requireUnlessOwner(n, mayRead|maySearch)
+	return t.caller.requireUnlessOwner(n, access.Read|access.Search)
+}
+
+func getUsage(t *txn, n *inode) (string, *rpc.Error) {
+	return fmt.Sprint(n.usagePerName().bytes, n.usagePerName().files), t.requireUsage(n)
+}
+
+func (t *tree) setOwner(n *inode, uid uint32) {
+	t.inodes.modify(n)
+	if n.isDir() && uid != n.UID {
+		t.charge(n, usage{owners: ownerHash(uid) - ownerHash(n.UID)})
+	}
+	n.UID = uid
 }

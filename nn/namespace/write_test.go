@@ -36,7 +36,7 @@ func TestAppendsShareABlockUntilOneFails(t *testing.T) {
 	leased = bob.ok(tail)
 	equal(t, "the file", fmt.Sprint(leased.Attr.Size, leased.Attr.Mtime, len(leased.Layout.Extents), leased.Grant.Block), fmt.Sprint(25, -7, 1, block+1))
 	bob.ok(&rpc.Commit{Inode: tail.Inode, Release: true})
-	equal(t, "an unused block", root.fate(block+1), Freed)
+	equal(t, "an unused block", root.liveness(block+1), Freed)
 }
 
 func TestCommitNamesOnlyItsOwnBytes(t *testing.T) {
@@ -102,7 +102,7 @@ func TestRewriteKeepsTimes(t *testing.T) {
 	u.ok(&rpc.Commit{Inode: before.Inode, Blocks: []*rpc.BlockUpdate{{Block: grant.Block, Length: 10, Next: rpc.BlockUpdate_CLOSE}}})
 	after := u.ok(&rpc.Commit{Inode: before.Inode, Splices: []*rpc.Splice{{End: 10, Extents: []*rpc.Extent{{Length: 10, Block: grant.Block}}}}}).Attr
 	equal(t, "times", fmt.Sprint(after.Mtime, after.Ctime), fmt.Sprint(before.Mtime, before.Ctime))
-	equal(t, "the old block", u.fate(old), Freed)
+	equal(t, "the old block", u.liveness(old), Freed)
 }
 
 // largeFile writes so many blocks under one lease, which it keeps.
@@ -119,20 +119,20 @@ func (u *user) largeFile(path string, blocks int) (ids []uint64) {
 
 func TestWorkOnALargeFileIsBounded(t *testing.T) {
 	u := newCluster(t).login(0)
-	u.effort = 50
+	u.workLimit = 50
 	ids := u.largeFile("f", 1000)
 	mostChanges := 0
 	u.TakeChanges()
 	u.observe = func(*rpc.Edit) { mostChanges = max(mostChanges, len(u.TakeChanges())) }
 	for _, replication := range []int{5, 1} {
 		u.ok(setXattr("f", rpc.ReplicationXattr, fmt.Sprint(replication)))
-		u.finishChores()
+		u.finishMaintenance()
 		for _, id := range ids {
 			equal(t, "a block's replication", u.target(id).Replication, replication)
 		}
 	}
 	u.ok(&rpc.Commit{Inode: u.attr("f").Inode, Size: new(uint64(30))})
-	u.finishChores()
+	u.finishMaintenance()
 	equal(t, "blocks that outlive a truncation under a long lease", u.BlockCount(), 3)
 	equal(t, "every edit changed few blocks", mostChanges < 150, true)
 	for range maxGrants {
@@ -193,7 +193,7 @@ func TestOnlyBlocksThatTheLogMadeAreFreed(t *testing.T) {
 	u.expect(rpc.Code_EXISTS, nil, u.edit(&rpc.NewEpoch{Epoch: testEpoch}))
 	equal(t, "the new epoch's first block", u.write("new", 1), 7<<32|1)
 	for block, want := range map[uint64]Liveness{kept: Live, freed: Freed, lost: Unknown, 0: Unknown, 7 << 32: Unknown, 7<<32 | 2: Unknown, 8<<32 | 1: Unknown} {
-		equal(t, fmt.Sprintf("the fate of %x", block), u.fate(block), want)
+		equal(t, fmt.Sprintf("the liveness of %x", block), u.liveness(block), want)
 	}
 	equal(t, "known positions", fmt.Sprint(u.KnowsPosition(nil), u.KnowsPosition(position), u.KnowsPosition(later), u.KnowsPosition(&rpc.Position{Epoch: 8, Index: 1})), "true true false false")
 
@@ -215,10 +215,10 @@ func TestKeptBlocksAreFreedAfterwards(t *testing.T) {
 	u.ok(destroy("f"))
 	u.restart()
 	u.mustEdit(&rpc.Maintenance{})
-	equal(t, "while kept", fmt.Sprint(u.fate(block), u.MaintenanceDue(u.now)), fmt.Sprint(Live, false))
+	equal(t, "while kept", fmt.Sprint(u.liveness(block), u.MaintenanceDue(u.now)), fmt.Sprint(Live, false))
 	u.mustEdit(&rpc.KeepBlocks{})
-	u.finishChores()
-	equal(t, "afterwards", u.fate(block), Freed)
+	u.finishMaintenance()
+	equal(t, "afterwards", u.liveness(block), Freed)
 }
 
 func TestHeldAndUnnamedFiles(t *testing.T) {
@@ -237,7 +237,7 @@ func TestHeldAndUnnamedFiles(t *testing.T) {
 	bob.ok(&rpc.EndSession{})
 	bob.ok(&rpc.EndSession{})
 	root.fails(rpc.Code_STALE, &rpc.Stat{Ref: file})
-	equal(t, "its block", root.fate(made.Grant.Block), Freed)
+	equal(t, "its block", root.liveness(made.Grant.Block), Freed)
 }
 
 func TestSessions(t *testing.T) {
@@ -266,7 +266,7 @@ func TestSessions(t *testing.T) {
 
 func TestADeadSessionsClaimsAreInNobodysWay(t *testing.T) {
 	root, alice, _ := household(t)
-	root.effort = 1
+	root.workLimit = 1
 	var last *rpc.Reply
 	for i := range 5 {
 		last = alice.ok(&rpc.Create{Ref: at(fmt.Sprint(i)), Lease: true})
@@ -277,7 +277,7 @@ func TestADeadSessionsClaimsAreInNobodysWay(t *testing.T) {
 	root.mustEdit(&rpc.ExpireSession{Session: alice.session})
 	root.ok(lock)
 	leased := root.ok(&rpc.Lease{Inode: last.Attr.Inode, Block: rpc.Lease_TAIL})
-	equal(t, "chores were left", root.finishChores() > 0, true)
+	equal(t, "maintain were left", root.finishMaintenance() > 0, true)
 	root.ok(appended(leased.Attr, leased.Grant, 1))
 	root.login(0).fails(rpc.Code_LOCKED, lock)
 	root.checkEmpty()
@@ -313,7 +313,7 @@ func TestLocksAgainstAModel(t *testing.T) {
 		for _, bytes := range held {
 			ranges += len(slices.DeleteFunc(slices.Compact(bytes[:]), func(kind rpc.Lock_Kind) bool { return kind == rpc.Lock_UNLOCK }))
 		}
-		equal(t, "ranges kept", len(c.newTxn().locksOn(moment{inode: u.attr("f").Inode})), ranges)
+		equal(t, "ranges kept", len(c.newTxn().locks.on(inodeAt{inode: u.attr("f").Inode})), ranges)
 	}
 	c.checkEmpty()
 }
@@ -334,7 +334,7 @@ func TestRegistry(t *testing.T) {
 
 	c.now += int64(time.Hour)
 	c.expect(rpc.Code_NOT_FOUND, nil, c.edit(&rpc.PutRecord{Table: "ab", Key: "c", Remove: true}))
-	c.finishChores()
+	c.finishMaintenance()
 	_, lingers := c.Record("ab", "c")
 	value, _ := c.Record("a", "bc")
 	equal(t, "after the expiry", fmt.Sprintln(lingers, string(value)), "false 2\n")

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -44,23 +45,29 @@ func (all xattrList) fits() bool {
 	return names <= maxXattrNames && values <= maxXattrValues
 }
 
-func (t *txn) xattrsOf(n *inode) (all xattrList) {
+type xattrStore struct {
+	*env
+	history *history
+	inodes  *inodeCache
+}
+
+func (xs *xattrStore) of(n *inode) (all xattrList) {
 	if n.hasXattrs {
-		t.getVersion(xattrs, idKey(n.id), n.snapshot, &all)
+		xs.history.getVersion(xattrs, idKey(n.id), n.snapshot, &all)
 	}
 	return all
 }
 
-func (t *txn) storeXattrs(n *inode, all xattrList) {
+func (xs *xattrStore) store(n *inode, all xattrList) {
 	if !n.hasXattrs && len(all) == 0 {
 		return
 	}
-	t.modify(n)
-	t.preserve(xattrs, idKey(n.id))
+	xs.inodes.modify(n)
+	xs.history.preserve(xattrs, idKey(n.id))
 	if n.hasXattrs = len(all) > 0; n.hasXattrs {
-		t.setStamped(xattrs, idKey(n.id), &all)
+		xs.history.setStamped(xattrs, idKey(n.id), &all)
 	} else {
-		t.tables[xattrs].Delete(idKey(n.id))
+		xs.tables[xattrs].Delete(idKey(n.id))
 	}
 }
 
@@ -81,7 +88,7 @@ func errNoXattr(name string) *rpc.Error {
 }
 
 func (t *txn) getXattr(request *rpc.GetXattr) *rpc.Error {
-	n, err := t.resolve(request.GetRef())
+	n, err := t.paths.resolve(request.GetRef())
 	if err != nil {
 		return err
 	}
@@ -92,15 +99,15 @@ func (t *txn) getXattr(request *rpc.GetXattr) *rpc.Error {
 	if err := checkXattrName(name); err != nil {
 		return err
 	}
-	if strings.HasPrefix(name, rpc.XattrPrefix) {
-		value, err := t.getControl(n, name)
+	if rpc.IsControlXattr(name) {
+		value, err := t.getDFSXattr(n, name)
 		t.reply.Value = []byte(value)
 		return err
 	}
-	if err := t.caller.require(n, mayRead); err != nil {
+	if err := t.caller.require(n, access.Read); err != nil {
 		return err
 	}
-	all := t.xattrsOf(n)
+	all := t.xattrs.of(n)
 	i, ok := all.find(name)
 	if !ok {
 		return errNoXattr(name)
@@ -110,34 +117,34 @@ func (t *txn) getXattr(request *rpc.GetXattr) *rpc.Error {
 }
 
 func (t *txn) listXattrs(request *rpc.ListXattrs) *rpc.Error {
-	n, err := t.resolve(request.GetRef())
+	n, err := t.paths.resolve(request.GetRef())
 	if err != nil {
 		return err
 	}
-	for _, x := range t.xattrsOf(n) {
+	for _, x := range t.xattrs.of(n) {
 		t.reply.Names = append(t.reply.Names, []byte(x.name))
 	}
 	return nil
 }
 
 func (t *txn) setXattr(request *rpc.SetXattr) *rpc.Error {
-	n, err := t.resolvePresent(request.GetRef())
+	n, err := t.paths.resolvePresent(request.GetRef())
 	if err != nil {
 		return err
 	}
 	name := string(request.GetName())
-	if err := cmp.Or(checkXattrName(name), n.mustNotFrameTrash()); err != nil {
+	if err := cmp.Or(checkXattrName(name), n.mustNotBeTrashFolder()); err != nil {
 		return err
 	}
 	switch {
 	case !n.isDir() && !n.isRegular():
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only regular files and directories have attributes")
-	case n.isDir() && n.mode&sticky != 0 && !t.caller.owns(n):
+	case !t.caller.StickyAllowsXattrs(n.File):
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "%q is sticky: only its owner may change its attributes", n.name)
 	case len(request.Value) > maxXattrValues:
 		return rpc.Errorf(rpc.Code_TOO_BIG, "an attribute holds 64 KiB at most")
-	case strings.HasPrefix(name, rpc.XattrPrefix):
-		err = t.setControl(n, name, strings.TrimSpace(string(request.Value)), request.Remove)
+	case rpc.IsControlXattr(name):
+		err = t.setDFSXattr(n, name, strings.TrimSpace(string(request.Value)), request.Remove)
 	default:
 		err = t.setStoredXattr(n, name, request)
 	}
@@ -146,10 +153,10 @@ func (t *txn) setXattr(request *rpc.SetXattr) *rpc.Error {
 }
 
 func (t *txn) setStoredXattr(n *inode, name string, request *rpc.SetXattr) *rpc.Error {
-	if err := t.caller.require(n, mayWrite); err != nil {
+	if err := t.caller.require(n, access.Write); err != nil {
 		return err
 	}
-	all := t.xattrsOf(n)
+	all := t.xattrs.of(n)
 	switch i, exists := all.find(name); {
 	case !exists && (request.Remove || request.MustReplace):
 		return errNoXattr(name)
@@ -165,7 +172,7 @@ func (t *txn) setStoredXattr(n *inode, name string, request *rpc.SetXattr) *rpc.
 	if !all.fits() {
 		return rpc.Errorf(rpc.Code_NO_SPACE, "the attributes of a file hold 64 KiB at most")
 	}
-	t.changed(n)
-	t.storeXattrs(n, all)
+	t.inodes.touchCtime(n)
+	t.xattrs.store(n, all)
 	return nil
 }

@@ -20,7 +20,7 @@ import (
 // A snapshot contains an inode if the inode's parents, as they were then, lead to
 // the snapshot's directory. Every version on that way is itself contained, and so
 // was kept: the question can always be answered, and exactly. Each past version is
-// pinned by the newest snapshot that contains it. When that snapshot is deleted,
+// counted by the newest snapshot that contains it. When that snapshot is deleted,
 // the version passes to the next newest, or goes.
 
 // past returns the table that holds the old versions of a versioned one.
@@ -62,91 +62,99 @@ func (s *State) version(in table, k key, snapshot uint32) (stamp uint32, data []
 	return 0, nil, false
 }
 
+type history struct {
+	*env
+	jobs    *jobQueue
+	extents *extentStore
+
+	containing map[inodeAt]uint32 // remembers the answers of newestContaining during one edit
+}
+
 // getVersion decodes what version returns.
-func (t *txn) getVersion(in table, k key, snapshot uint32, r record) bool {
-	_, data, ok := t.version(in, k, snapshot)
+func (h *history) getVersion(in table, k key, snapshot uint32, r record) bool {
+	_, data, ok := h.version(in, k, snapshot)
 	if ok {
-		t.decode(data, r)
+		h.decode(data, r)
 	}
 	return ok
 }
 
 // setStamped writes a row of a versioned table, whose old value has been preserved.
-func (t *txn) setStamped(in table, k key, r record) {
-	t.encoder.data = t.encoder.data[:0]
-	number(&t.encoder, &t.lastSnapshot)
-	r.code(&t.encoder)
-	t.tables[in].Set(k, t.encoder.data)
+func (h *history) setStamped(in table, k key, r record) {
+	h.encoder.data = h.encoder.data[:0]
+	number(&h.encoder, &h.lastSnapshot)
+	r.code(&h.encoder)
+	h.tables[in].Set(k, h.encoder.data)
 }
 
 // preserve copies a row to the past if a snapshot needs it, and says whether it did.
-func (t *txn) preserve(in table, k key) bool {
-	if t.tables[snapshots].Len() == 0 {
+func (h *history) preserve(in table, k key) bool {
+	if h.tables[snapshots].Len() == 0 {
 		return false
 	}
-	row, ok := t.tables[in].Get(k)
+	row, ok := h.tables[in].Get(k)
 	if !ok {
 		return false
 	}
-	past := pastKey(k, t.lastSnapshot)
-	if !t.pin(in.past(), past, row, t.lastSnapshot) {
+	past := pastKey(k, h.lastSnapshot)
+	if !h.assignOwner(in.past(), past, row, h.lastSnapshot) {
 		return false
 	}
-	t.tables[in.past()].Set(past, row)
+	h.tables[in.past()].Set(past, row)
 	return true
 }
 
-// pin gives a past row to the newest snapshot, up to limit, that needs it, if any does.
-func (t *txn) pin(in table, k key, row []byte, limit uint32) bool {
+// assignOwner gives a past row to the newest snapshot, up to limit, that needs it, if any does.
+func (h *history) assignOwner(in table, k key, row []byte, limit uint32) bool {
 	stamp, _ := cutStamp(row)
 	if stamp >= limit {
 		return false
 	}
 	id, _ := k.cutID()
-	holder := t.newestHolder(id, limit)
+	holder := h.newestContaining(id, limit)
 	if holder <= stamp {
 		return false
 	}
-	t.tables[pins].Set(append(idKey(uint64(holder)).id(uint64(in)), k...), nil)
+	h.tables[pastOwners].Set(append(idKey(uint64(holder)).id(uint64(in)), k...), nil)
 	return true
 }
 
-// moment is an inode at a snapshot.
-type moment struct {
+// inodeAt is an inode at a snapshot.
+type inodeAt struct {
 	inode    uint64
 	snapshot uint32
 }
 
-// newestHolder returns the newest snapshot, up to limit, that contains an inode, or 0.
+// newestContaining returns the newest snapshot, up to limit, that contains an inode, or 0.
 // It reads only stored rows: the txn's unflushed changes are after every snapshot.
-func (t *txn) newestHolder(id uint64, limit uint32) uint32 {
+func (h *history) newestContaining(id uint64, limit uint32) uint32 {
 	if limit == 0 {
 		return 0
 	}
-	if holder, ok := t.holders[moment{id, limit}]; ok {
+	if holder, ok := h.containing[inodeAt{id, limit}]; ok {
 		return holder
 	}
-	t.budget--
+	h.budget--
 	var holder uint32
-	if n := t.load(id, limit); n == nil {
-		holder = t.newestHolder(id, t.lastVersionBefore(id, limit))
-	} else if holder = t.newestAbove(n); holder <= n.stamp {
-		holder = t.newestHolder(id, n.stamp) // it may have lain elsewhere before
+	if n := h.load(id, limit); n == nil {
+		holder = h.newestContaining(id, h.lastVersionBefore(id, limit))
+	} else if holder = h.newestAbove(n); holder <= n.stamp {
+		holder = h.newestContaining(id, n.stamp) // it may have lain elsewhere before
 	}
-	if t.holders == nil {
-		t.holders = map[moment]uint32{}
+	if h.containing == nil {
+		h.containing = map[inodeAt]uint32{}
 	}
-	t.holders[moment{id, limit}] = holder
+	h.containing[inodeAt{id, limit}] = holder
 	return holder
 }
 
 // newestAbove returns the newest snapshot, up to the one that n was read from, of n
 // itself or that contains one of its parents.
-func (t *txn) newestAbove(n *inode) uint32 {
-	holder := uint32(t.greatest(snapshotsOf, n.id, uint64(n.snapshot)))
+func (h *history) newestAbove(n *inode) uint32 {
+	holder := uint32(h.greatest(snapshotsOf, n.id, uint64(n.snapshot)))
 	for _, p := range n.parents {
 		if holder < n.snapshot {
-			holder = max(holder, t.newestHolder(p.dir, n.snapshot))
+			holder = max(holder, h.newestContaining(p.dir, n.snapshot))
 		}
 	}
 	return holder
@@ -164,29 +172,43 @@ func (s *State) lastVersionBefore(id uint64, snapshot uint32) uint32 {
 	return 0
 }
 
-// unpin is the job that passes on or drops what a deleted snapshot pinned.
-func (t *txn) unpin(snapshot uint64) (done bool) {
-	for t.spend() {
-		rest, _, ok := t.first(pins, idKey(snapshot))
+// releaseSnapshot is the job that passes on or drops what a deleted snapshot counted.
+func (h *history) releaseSnapshot(snapshot uint64) (done bool) {
+	for h.spend() {
+		rest, _, ok := h.first(pastOwners, idKey(snapshot))
 		if !ok {
 			return true
 		}
-		t.tables[pins].Delete(append(idKey(snapshot), rest...))
+		h.tables[pastOwners].Delete(append(idKey(snapshot), rest...))
 		in, k := rest.cutID()
-		row, _ := t.tables[in].Get(k)
-		if t.pin(table(in), k, row, uint32(snapshot)) {
+		row, _ := h.tables[in].Get(k)
+		if h.assignOwner(table(in), k, row, uint32(snapshot)) {
 			continue
 		}
 		var old inode
 		if table(in) == pastInodes {
 			_, data := cutStamp(row)
-			t.decode(data, &old)
+			h.decode(data, &old)
 		}
-		t.tables[in].Delete(k)
-		if t.release(old.pieces); len(old.pieces) > 0 {
+		h.tables[in].Delete(k)
+		if h.extents.release(old.pieces); len(old.pieces) > 0 {
 			id, _ := k.cutID()
-			t.startJob(retargetJob, id, 0) // its blocks may now be the present file's alone
+			h.jobs.start(policyJob, id, 0) // its blocks may now be the present file's alone
 		}
 	}
 	return false
 }
+
+// load decodes a copy of an inode that the txn does not track.
+func (h *history) load(id uint64, snapshot uint32) *inode {
+	stamp, data, ok := h.version(inodes, idKey(id), snapshot)
+	if !ok {
+		return nil
+	}
+	n := &inode{id: id, snapshot: snapshot, stamp: stamp}
+	h.decode(data, n)
+	return n
+}
+
+// forget drops what was remembered during the last edit.
+func (h *history) forget() { h.containing = nil }

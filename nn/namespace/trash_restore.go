@@ -5,15 +5,16 @@ import (
 	"math"
 	"slices"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
 func init() { handle((*txn).restoreTrash) }
 
-// restoration is a RestoreTrash at work. It goes through the caller's deletions
+// restorer is a RestoreTrash at work. It goes through the caller's deletions
 // from the newest, and merges what it picks into the live tree: a name that is free
 // is moved back whole, and a directory that is in both is entered.
-type restoration struct {
+type restorer struct {
 	*txn
 	progress
 	path  []string
@@ -43,7 +44,7 @@ func (p *progress) code(c *codec) {
 }
 
 func (t *txn) restoreTrash(request *rpc.RestoreTrash) *rpc.Error {
-	r := &restoration{txn: t, progress: progress{before: math.MaxUint64}}
+	r := &restorer{txn: t, progress: progress{before: math.MaxUint64}}
 	if request != nil {
 		r.since, r.only = request.Since, request.Deletion
 	}
@@ -59,7 +60,7 @@ func (t *txn) restoreTrash(request *rpc.RestoreTrash) *rpc.Error {
 	for t.spend() {
 		if !r.advance() {
 			if !r.found {
-				return rpc.Errorf(rpc.Code_NOT_FOUND, "the trash has nothing that uid %d deleted at %.255q", t.caller.uid, request.GetPath())
+				return rpc.Errorf(rpc.Code_NOT_FOUND, "the trash has nothing that uid %d deleted at %.255q", t.caller.UID, request.GetPath())
 			}
 			return nil
 		}
@@ -71,22 +72,22 @@ func (t *txn) restoreTrash(request *rpc.RestoreTrash) *rpc.Error {
 // realPath returns the names of a path in the live tree, which need not exist, without
 // the symbolic links on the way.
 func (t *txn) realPath(path []byte) ([]string, *rpc.Error) {
-	p, err := t.walk(&rpc.Ref{Path: path}, allowMissing)
+	p, err := t.paths.walk(&rpc.Ref{Path: path}, allowMissing)
 	if err != nil {
 		return nil, err
 	}
 	dir := cmp.Or(p.dir, p.node)
-	if dir.snapshot != 0 || !t.isInTree(dir) {
+	if dir.snapshot != 0 || !t.tree.isLive(dir) {
 		return nil, rpc.Errorf(rpc.Code_INVALID, "give the path that the file had, not one in the trash or a snapshot")
 	}
 	if p.dir == nil {
-		return t.namesTo(dir), nil
+		return t.tree.namesTo(dir), nil
 	}
-	return slices.Concat(t.namesTo(dir), p.missing, []string{p.name}), nil
+	return slices.Concat(t.tree.namesTo(dir), p.missing, []string{p.name}), nil
 }
 
 // advance does one step, and says whether there may be another.
-func (r *restoration) advance() bool {
+func (r *restorer) advance() bool {
 	if r.dir != 0 {
 		r.merge()
 		return true
@@ -95,13 +96,13 @@ func (r *restoration) advance() bool {
 	if !ok {
 		latest := r.latest
 		r.latest = 0
-		if way := r.wayIn(latest); way != nil {
+		if way := r.chainIn(latest); way != nil {
 			r.found = true
 			r.begin(way)
 		}
 		return r.dir != 0
 	}
-	way := r.wayIn(id)
+	way := r.chainIn(id)
 	if way == nil {
 		return true
 	}
@@ -116,14 +117,14 @@ func (r *restoration) advance() bool {
 }
 
 // nextDeletion returns the next older deletion, or 0 for one of another user.
-func (r *restoration) nextDeletion() (id uint64, ok bool) {
+func (r *restorer) nextDeletion() (id uint64, ok bool) {
 	if r.before == 0 {
 		return 0, false
 	}
 	for k, data := range r.tables[deletions].Descend(idKey(r.before - 1)) {
 		var d deletion
 		r.before, _ = key(k).cutID()
-		if r.decode(data, &d); !r.caller.admin && d.uid != r.caller.uid {
+		if r.decode(data, &d); !r.caller.admin && d.uid != r.caller.UID {
 			return 0, true
 		}
 		return r.before, true
@@ -132,25 +133,25 @@ func (r *restoration) nextDeletion() (id uint64, ok bool) {
 	return 0, false
 }
 
-// wayIn returns a deletion's directory and each inode down the path in it, or nil if
+// chainIn returns a deletion's directory and each inode down the path in it, or nil if
 // the caller cannot go that way.
-func (r *restoration) wayIn(deletion uint64) []*inode {
-	at := r.deletionDir(deletion)
-	if at == nil || !r.caller.owns(at) || r.only != 0 && r.only != deletion {
+func (r *restorer) chainIn(deletion uint64) []*inode {
+	at := r.trash.deletions.dir(deletion)
+	if at == nil || !r.caller.Owns(at.File) || r.only != 0 && r.only != deletion {
 		return nil
 	}
 	way := []*inode{at}
 	for _, name := range r.path {
 		r.budget--
-		if !at.isDir() || !r.caller.may(at, maySearch) {
+		if !at.isDir() || !r.caller.May(at.File, access.Search) {
 			return nil
 		}
-		if at = r.child(at, name); at == nil {
+		if at = r.tree.child(at, name); at == nil {
 			return nil
 		}
 		way = append(way, at)
 	}
-	if at.isScaffolding() && at.children == 0 {
+	if at.isOnlyContainer() && at.children == 0 {
 		return nil
 	}
 	return way
@@ -159,7 +160,7 @@ func (r *restoration) wayIn(deletion uint64) []*inode {
 // removalTime returns when the end of a way was removed, alone or within a tree.
 func removalTime(way []*inode) int64 {
 	for _, n := range way {
-		if !n.isScaffolding() {
+		if !n.isOnlyContainer() {
 			return n.ctime
 		}
 	}
@@ -168,10 +169,10 @@ func removalTime(way []*inode) int64 {
 
 // liveDirs goes down the live tree for as many names as are directories that the
 // caller may search. It returns the last, and the names that are left.
-func (r *restoration) liveDirs(names []string) (dir *inode, rest []string) {
-	dir = r.inode(rpc.RootInode)
-	for ; len(names) > 0 && r.caller.may(dir, maySearch); names = names[1:] {
-		next := r.child(dir, names[0])
+func (r *restorer) liveDirs(names []string) (dir *inode, rest []string) {
+	dir = r.inodes.get(rpc.RootInode)
+	for ; len(names) > 0 && r.caller.May(dir.File, access.Search); names = names[1:] {
+		next := r.tree.child(dir, names[0])
 		if next == nil || !next.isDir() {
 			break
 		}
@@ -181,18 +182,18 @@ func (r *restoration) liveDirs(names []string) (dir *inode, rest []string) {
 }
 
 // begin restores the end of a way, or starts to merge it.
-func (r *restoration) begin(way []*inode) {
+func (r *restorer) begin(way []*inode) {
 	n := way[len(way)-1]
 	into, rest := r.liveDirs(r.path)
 	switch {
 	case len(rest) == 0 && n.isDir():
 		r.enter(n)
-	case len(rest) == 0 || r.child(into, rest[0]) != nil:
+	case len(rest) == 0 || r.tree.child(into, rest[0]) != nil:
 		r.leave(r.path)
 	default:
 		from := way[len(way)-2]
 		if r.moveBack(from, n, into, rest, way[len(way)-len(rest):len(way)-1]) {
-			r.pruneTrash(from)
+			r.trash.deletions.prune(from)
 		} else {
 			r.leave(r.path)
 		}
@@ -200,10 +201,10 @@ func (r *restoration) begin(way []*inode) {
 }
 
 // originalPath returns where a directory in a deletion came from.
-func (r *restoration) originalPath(dir *inode) []string { return r.namesTo(dir)[2:] }
+func (r *restorer) originalPath(dir *inode) []string { return r.tree.namesTo(dir)[2:] }
 
-func (r *restoration) enter(dir *inode) {
-	if r.caller.requireUnlessOwner(dir, mayRead|maySearch) != nil {
+func (r *restorer) enter(dir *inode) {
+	if r.caller.requireUnlessOwner(dir, access.Read|access.Search) != nil {
 		r.leave(r.originalPath(dir))
 		return
 	}
@@ -211,91 +212,90 @@ func (r *restoration) enter(dir *inode) {
 }
 
 // leave reports a path that stays in the trash.
-func (r *restoration) leave(path []string) {
+func (r *restorer) leave(path []string) {
 	name := joinPath(path)
 	r.budget -= len(name) / 64
 	r.reply.Names = append(r.reply.Names, name)
 }
 
 // merge handles the next entry of the directory that is being merged.
-func (r *restoration) merge() {
+func (r *restorer) merge() {
 	dir, path := r.merging()
 	if dir == nil {
 		r.dir = 0
 		return
 	}
 	r.found, r.budget = true, r.budget-len(path)
-	name, n := r.nextChild(dir, r.after)
+	name, n := r.tree.nextChild(dir, r.after)
 	if n == nil {
 		r.finish(dir, len(path) == len(r.path))
 		return
 	}
 	r.after = name
-	if r.since != nil && n.ctime < *r.since && !slices.ContainsFunc(r.lineageOf(dir), func(d *inode) bool { return !d.isScaffolding() }) {
+	if r.since != nil && n.ctime < *r.since && !slices.ContainsFunc(r.tree.dirsTo(dir), func(d *inode) bool { return !d.isOnlyContainer() }) {
 		return
 	}
 	into, rest := r.liveDirs(append(path, name))
 	switch {
 	case len(rest) == 0 && n.isDir():
 		r.enter(n)
-	case len(rest) != 1 || r.child(into, name) != nil || !r.moveBack(dir, n, into, rest, nil):
+	case len(rest) != 1 || r.tree.child(into, name) != nil || !r.moveBack(dir, n, into, rest, nil):
 		r.leave(append(path, name))
 	}
 }
 
 // merging returns the directory that progress names, with its original path, if it
 // is still one that the request covers.
-func (r *restoration) merging() (*inode, []string) {
-	dir := r.inode(r.dir)
+func (r *restorer) merging() (*inode, []string) {
+	dir := r.inodes.get(r.dir)
 	if dir == nil || !dir.isDir() {
 		return nil, nil
 	}
-	lineage := r.lineageOf(dir)
-	if len(lineage) < 2+len(r.path) || r.deletionDir(lineage[1].id) == nil {
+	lineage := r.tree.dirsTo(dir)
+	if len(lineage) < 2+len(r.path) || r.trash.deletions.dir(lineage[1].id) == nil {
 		return nil, nil
 	}
 	for _, above := range lineage {
-		if r.caller.requireUnlessOwner(above, maySearch) != nil {
+		if r.caller.requireUnlessOwner(above, access.Search) != nil {
 			return nil, nil
 		}
 	}
 	path := r.originalPath(dir)
-	if !slices.Equal(path[:len(r.path)], r.path) || r.caller.requireUnlessOwner(dir, mayRead) != nil {
+	if !slices.Equal(path[:len(r.path)], r.path) || r.caller.requireUnlessOwner(dir, access.Read) != nil {
 		return nil, nil
 	}
 	return dir, path
 }
 
 // finish leaves a merged directory, and removes it if it is empty.
-func (r *restoration) finish(dir *inode, isTop bool) {
-	up := r.parent(dir)
+func (r *restorer) finish(dir *inode, isTop bool) {
+	up := r.tree.parent(dir)
 	if r.dir, r.after = up.id, dir.name; dir.children == 0 {
-		r.discard(up, dir.name, dir)
+		r.remover.discard(up, dir.name, dir)
 	}
 	if isTop {
 		r.dir = 0
-		r.pruneTrash(up)
+		r.trash.deletions.prune(up)
 	}
 }
 
 // moveBack moves an inode from a directory of the trash to a free path below a live
 // one, if the caller may. Directories on that path are made like their models.
-func (r *restoration) moveBack(from, n, into *inode, path []string, models []*inode) bool {
+func (r *restorer) moveBack(from, n, into *inode, path []string, models []*inode) bool {
 	name := path[len(path)-1]
 	to := place{dir: into, missing: path[:len(path)-1], name: name}
-	if !r.caller.owns(from) && r.caller.requireRemove(from, n) != nil || r.checkPlacement(to, n, place{}) != nil {
+	if !r.caller.Owns(from.File) && r.caller.requireRemove(from, n) != nil || r.checkPlacement(to, n, place{}) != nil {
 		return false
 	}
-	r.detach(from, name, n)
+	r.tree.detach(from, name, n)
 	var chain []*inode
 	for _, model := range models {
-		chain = append(chain, r.newDirectoryLike(model, r.caller.admin))
+		chain = append(chain, r.trash.newDirectoryLike(model, r.caller.admin))
 	}
-	r.attachChain(into, path, append(chain, n))
-	r.touch(into)
-	if r.changed(n); n.isDir() {
-		n.standIn = standIn{}
-	}
-	r.reply.Count += n.weight().files + n.weight().directories
+	r.tree.attachChain(into, path, append(chain, n))
+	r.inodes.touch(into)
+	r.inodes.touchCtime(n)
+	n.endPlaceholder()
+	r.reply.Count += n.usagePerName().files + n.usagePerName().directories
 	return true
 }

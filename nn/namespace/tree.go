@@ -13,25 +13,32 @@ const (
 
 func entryKey(dir uint64, name string) key { return idKey(dir).text(name) }
 
+type tree struct {
+	*env
+	history   *history
+	inodes    *inodeCache
+	snapshots *snapshotIndex
+}
+
 // child returns what a directory's entry names, or nil.
-func (t *txn) child(dir *inode, name string) *inode {
+func (t *tree) child(dir *inode, name string) *inode {
 	if dir.snapshot == rpc.SnapshotDirectory {
-		if snapshot := t.findSnapshot(dir.id, name); snapshot != 0 {
-			return t.load(dir.id, snapshot)
+		if snapshot := t.snapshots.find(dir.id, name); snapshot != 0 {
+			return t.history.load(dir.id, snapshot)
 		}
 		return nil
 	}
 	var id scalar
-	if !t.getVersion(entries, entryKey(dir.id, name), dir.snapshot, &id) {
+	if !t.history.getVersion(entries, entryKey(dir.id, name), dir.snapshot, &id) {
 		return nil
 	}
-	return t.view(uint64(id), dir.snapshot)
+	return t.inodes.at(uint64(id), dir.snapshot)
 }
 
 // nextChild returns the first entry of a present directory that follows a name.
-func (t *txn) nextChild(dir *inode, after string) (name string, n *inode) {
+func (t *tree) nextChild(dir *inode, after string) (name string, n *inode) {
 	for found, row := range t.underFrom(entries, idKey(dir.id), key(after+"\x01")) {
-		return string(found), t.inode(entryInode(row))
+		return string(found), t.inodes.get(entryInode(row))
 	}
 	return "", nil
 }
@@ -41,27 +48,6 @@ func entryInode(row []byte) (id uint64) {
 	c := reader(data)
 	number(&c, &id)
 	return id
-}
-
-// checkAdd checks that the caller may put a name at a place, for something that
-// brings so many levels of directories.
-func (t *txn) checkAdd(p place, levels int) *rpc.Error {
-	if p.dir.snapshot != 0 {
-		return errReadOnly()
-	}
-	if err := t.mustBeLive(p.dir); err != nil {
-		return err
-	}
-	if err := t.caller.require(p.dir, mayWrite|maySearch); err != nil {
-		return err
-	}
-	if p.slash && levels == 0 {
-		return errNotDirectory(p.name)
-	}
-	if _, depth := t.top(p.dir); depth+len(p.missing)+levels > maxDepth {
-		return rpc.Errorf(rpc.Code_NAME_TOO_LONG, "%q would make more than %d levels of directories", p.name, maxDepth)
-	}
-	return nil
 }
 
 // checkRoom checks that a directory can take one more entry.
@@ -81,24 +67,24 @@ func (n *inode) levels() int {
 }
 
 // attach gives an inode a name that is free. It moves no times.
-func (t *txn) attach(dir *inode, name string, n *inode) {
-	t.modify(dir)
-	t.modify(n)
+func (t *tree) attach(dir *inode, name string, n *inode) {
+	t.inodes.modify(dir)
+	t.inodes.modify(n)
 	id := scalar(n.id)
-	t.setStamped(entries, entryKey(dir.id, name), &id)
+	t.history.setStamped(entries, entryKey(dir.id, name), &id)
 	dir.children++
 	n.addName(dir.id)
 	if n.isDir() {
 		n.name = name
 		dir.subdirs++
-		t.regrade(dir, 0, n.height)
+		t.updateHeight(dir, 0, n.height)
 	}
-	t.charge(dir, n.weight())
+	t.charge(dir, n.usagePerName())
 }
 
 // attachChain gives each of some inodes its name in the one before it, and the first
 // its name in dir. It works from the bottom up, so that usage climbs only once.
-func (t *txn) attachChain(dir *inode, names []string, chain []*inode) {
+func (t *tree) attachChain(dir *inode, names []string, chain []*inode) {
 	for i := len(chain) - 1; i > 0; i-- {
 		t.attach(chain[i-1], names[i], chain[i])
 	}
@@ -108,25 +94,26 @@ func (t *txn) attachChain(dir *inode, names []string, chain []*inode) {
 }
 
 // detach undoes attach. The caller must attach or collect the inode.
-func (t *txn) detach(dir *inode, name string, n *inode) {
-	t.modify(dir)
-	t.modify(n)
-	t.preserve(entries, entryKey(dir.id, name))
+func (t *tree) detach(dir *inode, name string, n *inode) {
+	t.inodes.modify(dir)
+	t.inodes.modify(n)
+	t.history.preserve(entries, entryKey(dir.id, name))
 	t.tables[entries].Delete(entryKey(dir.id, name))
 	dir.children--
 	n.dropName(dir.id)
 	if n.isDir() {
-		n.up, n.role = nil, ordinary
+		n.up = nil
+		n.trash.detached()
 		dir.subdirs--
-		t.regrade(dir, n.height, 0)
+		t.updateHeight(dir, n.height, 0)
 	}
-	t.charge(dir, n.weight().negated())
+	t.charge(dir, n.usagePerName().negated())
 }
 
-// regrade notes that the height of a subdirectory went from one value to another,
+// updateHeight notes that the height of a subdirectory went from one value to another,
 // and corrects the heights above. They let a rename check the depth of a whole tree.
 // The heights table counts only subdirectories whose height is not 0.
-func (t *txn) regrade(dir *inode, from, to uint32) {
+func (t *tree) updateHeight(dir *inode, from, to uint32) {
 	for ; dir != nil; dir = t.parent(dir) {
 		t.countHeight(dir, from, math.MaxUint64)
 		t.countHeight(dir, to, 1)
@@ -137,21 +124,21 @@ func (t *txn) regrade(dir *inode, from, to uint32) {
 		if height == dir.height {
 			return
 		}
-		t.modify(dir)
+		t.inodes.modify(dir)
 		from, to, dir.height = dir.height, height, height
 	}
 }
 
-func (t *txn) countHeight(dir *inode, height uint32, change scalar) {
+func (t *tree) countHeight(dir *inode, height uint32, change scalar) {
 	if height == 0 {
 		return
 	}
 	var count scalar
 	k := idKey(dir.id).id(uint64(height))
-	t.get(heights, k, &count)
+	t.getRow(heights, k, &count)
 	if count += change; count == 0 {
 		t.tables[heights].Delete(k)
 	} else {
-		t.set(heights, k, &count)
+		t.setRow(heights, k, &count)
 	}
 }

@@ -1,0 +1,104 @@
+package namespace
+
+import (
+	"dfs/internal/access"
+)
+
+// maxDecoded bounds the inodes that stay decoded from one use of a txn to the next. They
+// go all at once, as they point to each other.
+const maxDecoded = 1024
+
+type inodeCache struct {
+	*env
+	extents *extentStore
+	history *history
+
+	decoded   map[uint64]*inode // nil for an id that has no inode
+	decodedAt uint64            // for a query: the value of State.edits for which decoded is right
+	dirty     []*inode
+}
+
+// get returns the txn's copy of a present inode, or nil.
+func (ic *inodeCache) get(id uint64) *inode {
+	n, ok := ic.decoded[id]
+	if !ok {
+		n = ic.history.load(id, 0)
+		ic.decoded[id] = n
+	}
+	if n == nil || n.gone {
+		return nil
+	}
+	return n
+}
+
+// at returns an inode as it was at a snapshot, or is now, or nil.
+func (ic *inodeCache) at(id uint64, snapshot uint32) *inode {
+	if snapshot == 0 {
+		return ic.get(id)
+	}
+	return ic.history.load(id, snapshot)
+}
+
+// create makes an inode that has no name yet.
+func (ic *inodeCache) create(mode, uid, gid uint32) *inode {
+	ic.lastInode++
+	n := &inode{id: ic.lastInode, dirty: true, File: access.File{Mode: mode, UID: uid, GID: gid}, atime: ic.now, mtime: ic.now, ctime: ic.now}
+	if n.isDir() {
+		n.directory = &directory{usage: usage{directories: 1, owners: ownerHash(uid)}}
+	}
+	ic.decoded[n.id] = n
+	ic.dirty = append(ic.dirty, n)
+	return n
+}
+
+// modify must come before any change to an inode or to what its pieces refer to.
+func (ic *inodeCache) modify(n *inode) {
+	if n.dirty {
+		return
+	}
+	n.dirty = true
+	ic.dirty = append(ic.dirty, n)
+	if n.stamp < ic.lastSnapshot && ic.history.preserve(inodes, idKey(n.id)) {
+		ic.extents.retain(n.pieces)
+	}
+}
+
+// touchCtime moves an inode's ctime.
+func (ic *inodeCache) touchCtime(n *inode) {
+	ic.modify(n)
+	n.ctime = ic.now
+}
+
+// touch moves an inode's mtime and ctime.
+func (ic *inodeCache) touch(n *inode) {
+	ic.touchCtime(n)
+	n.mtime = ic.now
+}
+
+func (ic *inodeCache) flush() {
+	for _, n := range ic.dirty {
+		if n.gone {
+			ic.tables[inodes].Delete(idKey(n.id))
+		} else {
+			ic.history.setStamped(inodes, idKey(n.id), n)
+		}
+		n.dirty, n.stamp = false, ic.lastSnapshot
+	}
+	clear(ic.dirty)
+	ic.dirty = ic.dirty[:0]
+}
+
+// trim forgets the decoded inodes if there are too many. None may be dirty.
+func (ic *inodeCache) trim() {
+	if len(ic.decoded) > maxDecoded {
+		clear(ic.decoded)
+	}
+}
+
+// dropIfOutdated forgets what a query decoded before the last edit.
+func (ic *inodeCache) dropIfOutdated() {
+	if ic.decodedAt != ic.edits && len(ic.decoded) > 0 {
+		ic.decoded = map[uint64]*inode{}
+	}
+	ic.decodedAt = ic.edits
+}

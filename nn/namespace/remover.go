@@ -1,0 +1,56 @@
+package namespace
+
+type remover struct {
+	*env
+	jobs    *jobQueue
+	extents *extentStore
+	inodes  *inodeCache
+	tree    *tree
+	holds   *holdStore
+	leases  *leaseStore
+	xattrs  *xattrStore
+}
+
+// discard removes an entry for good.
+func (r *remover) discard(dir *inode, name string, n *inode) {
+	r.tree.detach(dir, name, n)
+	r.destroyIfUnused(n)
+}
+
+// destroyIfUnused destroys an inode that nothing names or holds any more.
+func (r *remover) destroyIfUnused(n *inode) {
+	if n.gone || len(n.parents) > 0 {
+		return
+	}
+	if n.isDir() && n.children > 0 {
+		r.jobs.start(purgeJob, n.id, 0)
+		return
+	}
+	if r.holds.isHeld(n.id) {
+		return
+	}
+	r.xattrs.store(n, nil)
+	r.inodes.modify(n)
+	n.gone = true
+	r.extents.release(n.pieces)
+	r.leases.end(n.id)
+}
+
+// purge is the job that empties and destroys a directory that has no parent. Each
+// subdirectory is cut loose for a job of its own.
+func (r *remover) purge(id uint64) (done bool) {
+	dir := r.inodes.get(id)
+	if dir == nil {
+		return true // it was held, and emptied by its holder
+	}
+	for dir.children > 0 {
+		if !r.spend() {
+			return false
+		}
+		name, n := r.tree.nextChild(dir, "")
+		r.budget -= len(n.parents)
+		r.discard(dir, name, n)
+	}
+	r.destroyIfUnused(dir)
+	return true
+}

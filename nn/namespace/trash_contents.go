@@ -1,0 +1,54 @@
+package namespace
+
+import (
+	"fmt"
+
+	"dfs/internal/access"
+	"dfs/rpc"
+)
+
+// keepContents puts a copy of a file, up to a length, in the trash under one of its names.
+func (t *trash) keepContents(file *inode, length uint64, hints ...*rpc.Ref) {
+	p := t.findName(file, hints...)
+	if p.dir == nil || !t.isOnIn(p.dir) {
+		return
+	}
+	old := t.contents.copyOf(file)
+	if length < old.size {
+		t.contents.shorten(old, length)
+	}
+	if !t.caller.admin && t.caller.UID != old.UID {
+		old.Mode = access.WithoutSetID(old.Mode)
+	}
+	t.add(t.tree.dirsTo(p.dir), p.name, old)
+	if t.jobs.has(policyJob, file.id) {
+		t.jobs.postpone(policyJob, old.id, 0)
+	}
+}
+
+// findName returns a name of a file in the live tree: one of the hints, if that is
+// right. In a directory too large to search, it makes the name up.
+func (t *trash) findName(file *inode, hints ...*rpc.Ref) place {
+	for _, hint := range hints {
+		if p, err := t.paths.walk(hint, followLast); err == nil && p.node == file && p.dir != nil && t.tree.isLive(p.dir) {
+			return p
+		}
+	}
+	for _, parent := range file.parents {
+		dir := t.inodes.get(parent.dir)
+		if _, open := t.tree.checkAncestors(dir, true); !open || !t.tree.isLive(dir) {
+			continue
+		}
+		allowance := skipFactor * t.workLimit
+		for name, row := range t.under(entries, idKey(dir.id)) {
+			if entryInode(row) == file.id {
+				return place{dir: dir, name: string(name)}
+			}
+			if allowance--; allowance == 0 {
+				break
+			}
+		}
+		return place{dir: dir, name: fmt.Sprintf("inode-%d", file.id)}
+	}
+	return place{}
+}

@@ -1,0 +1,231 @@
+package namespace
+
+import (
+	"cmp"
+	"math"
+	"time"
+
+	"dfs/internal/settings"
+	"dfs/rpc"
+)
+
+// deletion is what indexes a DELETION directory of the trash. It lasts until its time
+// is up, even if the directory is removed or moved out before.
+type deletion struct {
+	uid  uint32
+	user uint64 // the USER directory
+	// queued is its time in trashDue. An addition does not move it: expireDeletion does.
+	queued  int64
+	deleter string // its key in deleters
+	// added is the steady time of its last addition. If it is 0, the directory's mtime counts.
+	added int64
+}
+
+func (d *deletion) code(c *codec) {
+	number(c, &d.uid)
+	number(c, &d.user)
+	c.time(&d.queued)
+	c.text(&d.deleter)
+	if c.reading && len(c.data) > 0 || !c.reading && d.added != 0 {
+		c.delta(&d.added, d.queued)
+	}
+}
+
+type deletionIndex struct {
+	*env
+	inodes  *inodeCache
+	tree    *tree
+	remover *remover
+}
+
+func (di *deletionIndex) deleterKey() key {
+	return sessionKey(di.session).id(uint64(di.caller.UID)).id(di.caller.process)
+}
+
+func trashDueKey(queued int64, id uint64) key { return newKey().time(queued).id(id) }
+
+// dir returns a DELETION directory, or nil if it is no longer in the trash.
+func (di *deletionIndex) dir(id uint64) *inode {
+	if dir := di.inodes.get(id); dir != nil && dir.isDir() && dir.trash.role == deletionRoot {
+		if top, _ := di.tree.top(dir); top == trashInode {
+			return dir
+		}
+	}
+	return nil
+}
+
+// current returns the one that the calling process is adding to, or nil.
+func (di *deletionIndex) current() *inode {
+	var id scalar
+	if !di.getRow(deleters, di.deleterKey(), &id) {
+		return nil
+	}
+	if dir := di.dir(uint64(id)); dir != nil && di.now-dir.atime < deletionSpan {
+		return dir
+	}
+	return nil
+}
+
+func (di *deletionIndex) begin() *inode {
+	user := di.userFolder()
+	dir := di.inodes.create(typeDirectory|0o700, di.caller.UID, di.caller.GID)
+	dir.trash.role = deletionRoot
+	di.lastDeletion = max(di.now/1000, di.lastDeletion+1)
+	di.tree.attach(user, time.UnixMicro(di.lastDeletion).UTC().Format(deletionLayout), dir)
+	di.inodes.touch(user)
+
+	id := scalar(dir.id)
+	di.setRow(deleters, di.deleterKey(), &id)
+	di.queue(dir.id, &deletion{uid: di.caller.UID, user: user.id, queued: di.expiryTime(di.now), deleter: string(di.deleterKey())})
+	return dir
+}
+
+func (di *deletionIndex) queue(id uint64, d *deletion) {
+	di.setRow(deletions, idKey(id), d)
+	di.tables[trashDue].Set(trashDueKey(d.queued, id), nil)
+}
+
+// unqueue takes a deletion out of trashDue, and returns it.
+func (di *deletionIndex) unqueue(id uint64) (d deletion) {
+	di.getRow(deletions, idKey(id), &d)
+	di.tables[trashDue].Delete(trashDueKey(d.queued, id))
+	return d
+}
+
+// noteAddition starts the retention of a DELETION directory anew.
+func (di *deletionIndex) noteAddition(dir *inode) {
+	di.inodes.touch(dir)
+	var d deletion
+	if di.steady != 0 && di.getRow(deletions, idKey(dir.id), &d) {
+		d.added = di.steady
+		di.setRow(deletions, idKey(dir.id), &d)
+	}
+}
+
+// postdatedDeletion returns one from feature level 1 whose date is after the steady
+// time. If a clock was far ahead, it would otherwise stay for years.
+func (s *State) postdatedDeletion() (id uint64, ok bool) {
+	if s.steady == 0 {
+		return 0, false
+	}
+	for k := range s.tables[trashDue].Descend(trashDueKey(math.MaxInt64, 0)) {
+		queued, rest := key(k).cutTime()
+		id, _ = rest.cutID()
+		return id, queued > s.steady
+	}
+	return 0, false
+}
+
+func (di *deletionIndex) redate(id uint64) {
+	d := di.unqueue(id)
+	d.queued, d.added = di.steady, di.steady
+	di.queue(id, &d)
+}
+
+// retention returns how long a deletion stays after its last addition.
+func (h *header) retention() time.Duration {
+	return cmp.Or(setting(h, settings.TrashRetention), h.keptRetention)
+}
+
+// takeSettings changes the settings. Turning the trash off only stops additions to it.
+func (h *header) takeSettings(values settings.Values) {
+	before := h.retention()
+	if h.settings, h.keptRetention = values, 0; h.retention() == 0 {
+		h.keptRetention = before
+	}
+}
+
+func (s *State) hasExpired(lastAddition, now int64) bool {
+	return lastAddition <= now && uint64(now-lastAddition) >= uint64(s.retention())
+}
+
+// dueDeletion returns a deletion that may have expired.
+func (s *State) dueDeletion(now int64) (id uint64, ok bool) {
+	k, _, ok := s.first(trashDue, nil)
+	if !ok {
+		return 0, false
+	}
+	queued, k := k.cutTime()
+	id, _ = k.cutID()
+	return id, s.hasExpired(queued, now)
+}
+
+func (di *deletionIndex) expire(id uint64) {
+	d := di.unqueue(id)
+	if dir := di.dir(id); dir != nil {
+		if added := cmp.Or(d.added, dir.mtime); !di.hasExpired(added, di.expiryTime(di.now)) {
+			d.queued = added
+			di.queue(id, &d)
+			return
+		}
+		path, _ := di.tree.pathTo(dir, nil)
+		di.expired = append(di.expired, Expired{path, dir.usage.files, dir.usage.bytes})
+		di.remover.discard(di.tree.parent(dir), dir.name, dir)
+	}
+	di.tables[deletions].Delete(idKey(id))
+	if current := scalar(0); di.getRow(deleters, key(d.deleter), &current) && uint64(current) == id {
+		di.tables[deleters].Delete(key(d.deleter))
+	}
+	if user := di.inodes.get(d.user); user != nil && user.trash.role == userTrash {
+		di.prune(user)
+	}
+}
+
+// prune removes a directory of the trash, and those above it, while they are
+// empty and were never deleted themselves.
+func (di *deletionIndex) prune(dir *inode) {
+	for dir.children == 0 && dir.id != trashInode && dir.isOnlyContainer() {
+		up := di.tree.parent(dir)
+		di.remover.discard(up, dir.name, dir)
+		dir = up
+	}
+}
+
+// userFolder returns the caller's folder in the trash, and makes it if need be.
+func (di *deletionIndex) userFolder() (dir *inode) {
+	root, c := di.inodes.get(trashInode), &di.caller
+	for name := range rpc.TrashFolderNames(c.name, c.UID) {
+		dir = di.tree.child(root, name)
+		if dir == nil {
+			dir = di.inodes.create(typeDirectory|0o700, c.UID, c.GID)
+			dir.trash.role = userTrash
+			di.tree.attach(root, name, dir)
+			di.inodes.touch(root)
+		}
+		if dir.UID == c.UID {
+			break
+		}
+	}
+	return dir
+}
+
+func (di *deletionIndex) countNaming(n *inode) int {
+	found := map[*inode]bool{}
+	for _, p := range n.parents {
+		for dir := di.inodes.get(p.dir); dir != nil; dir = di.tree.parent(dir) {
+			if dir.trash.role == deletionRoot {
+				found[dir] = true
+			}
+		}
+	}
+	return len(found)
+}
+
+// NewestDeletion returns when the newest deletion began, unless none waits to expire.
+func (s *State) NewestDeletion() (time.Time, bool) {
+	_, _, waits := s.first(trashDue, nil)
+	return time.UnixMicro(s.lastDeletion), waits
+}
+
+// Expired describes a deletion that has expired from the trash.
+type Expired struct {
+	Path         string
+	Files, Bytes uint64
+}
+
+// TakeExpired returns the deletions that have expired since it was last called.
+func (s *State) TakeExpired() []Expired {
+	expired := s.expired
+	s.expired = nil
+	return expired
+}
