@@ -29,8 +29,8 @@ const (
 type Edit struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Time  int64                  `protobuf:"fixed64,1,opt,name=time,proto3" json:"time,omitempty"`
-	// A time that never runs faster than true time, whatever clocks are set to. Only
-	// differences of it mean anything. If it is set, trash and records expire by it.
+	// A time that never runs faster than true time, however clocks are set. Only the difference
+	// between two steady times has a meaning. If it is set, trash and records expire by it.
 	SteadyTime int64 `protobuf:"fixed64,15,opt,name=steady_time,json=steadyTime,proto3" json:"steady_time,omitempty"`
 	// Types that are valid to be assigned to Op:
 	//
@@ -668,7 +668,7 @@ func (x *CodeBlock) GetShardCrcs() []uint32 {
 	return nil
 }
 
-// PutRecord changes the registry: small facts about the cluster, such as its
+// PutRecord changes the registry: small records about the cluster, such as its
 // datanodes and its invitations, that the namespace keeps without reading them.
 type PutRecord struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -754,7 +754,8 @@ func (x *PutRecord) GetExclusive() bool {
 	return false
 }
 
-// AcceptRestore starts a new lineage. It ends every session and seals every block.
+// AcceptRestore starts a new lineage: a history that replaces the edits lost by a restore.
+// It ends every session and seals every block.
 type AcceptRestore struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Lineage       uint64                 `protobuf:"varint,1,opt,name=lineage,proto3" json:"lineage,omitempty"`

@@ -327,7 +327,7 @@ type Hello struct {
 	Place            *Place                 `protobuf:"bytes,3,opt,name=place,proto3" json:"place,omitempty"`
 	Name             string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`                                                   // such as "mount on host7", for people
 	Metrics          string                 `protobuf:"bytes,5,opt,name=metrics,proto3" json:"metrics,omitempty"`                                             // the base URL of a mount's metrics, if it serves them
-	KnowsProvisional bool                   `protobuf:"varint,12,opt,name=knows_provisional,json=knowsProvisional,proto3" json:"knows_provisional,omitempty"` // it heeds ClusterInfo.provisional
+	KnowsProvisional bool                   `protobuf:"varint,12,opt,name=knows_provisional,json=knowsProvisional,proto3" json:"knows_provisional,omitempty"` // the client obeys ClusterInfo.provisional
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -491,8 +491,8 @@ type ClusterInfo struct {
 	Namenodes []*Endpoint            `protobuf:"bytes,3,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
 	Revoked   []string               `protobuf:"bytes,4,rep,name=revoked,proto3" json:"revoked,omitempty"`                                                                          // ids of credentials
 	Level     uint32                 `protobuf:"varint,5,opt,name=level,proto3" json:"level,omitempty"`                                                                             // the feature level: changes that need a later one are refused
-	Proofs    map[string][]byte      `protobuf:"bytes,12,rep,name=proofs,proto3" json:"proofs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // that those are revoked, to keep for Trust.Remind
-	// The leader may have an older log than namenodes that are down. Nothing of this is to be saved.
+	Proofs    map[string][]byte      `protobuf:"bytes,12,rep,name=proofs,proto3" json:"proofs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // proofs of those revocations, to keep for Trust.Remind
+	// The leader may have an older log than namenodes that are down. The client must not save this message.
 	Provisional   bool `protobuf:"varint,13,opt,name=provisional,proto3" json:"provisional,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -578,7 +578,7 @@ func (x *ClusterInfo) GetProvisional() bool {
 }
 
 // Caller is the user behind a request. The namenode overwrites whatever the
-// client's credential does not entitle it to claim.
+// client's credential does not entitle it to say.
 type Caller struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Uid     uint32                 `protobuf:"varint,1,opt,name=uid,proto3" json:"uid,omitempty"`
@@ -1391,7 +1391,7 @@ type Reply struct {
 	Directories []*Attr `protobuf:"bytes,19,rep,name=directories,proto3" json:"directories,omitempty"`
 	// How many uncommitted bytes the datanodes have room for, in a file that the
 	// caller has leased. The server adds it, so it is no part of the logged state.
-	// Absent, it is as the last reply said; an old namenode sets no limit.
+	// If it is absent, the last reply's value holds. An old namenode sets no limit.
 	Room          *uint64     `protobuf:"varint,30,opt,name=room,proto3,oneof" json:"room,omitempty"`
 	Inspection    *Inspection `protobuf:"bytes,40,opt,name=inspection,proto3" json:"inspection,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -2092,14 +2092,14 @@ func (x *Holder) GetStale() bool {
 	return false
 }
 
-// Grant lets the holder of a lease append to an open block.
+// Grant lets the client that has a lease append to an open block.
 type Grant struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
 	Block  uint64                 `protobuf:"fixed64,1,opt,name=block,proto3" json:"block,omitempty"`
 	Offset uint64                 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"` // the block's length: 0 unless it was reopened
 	Limit  uint64                 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"`   // the most that the block may hold
 	// Empty if the block cannot be written; `refusal` then says why. Without a
-	// refusal, a reopened block lacks fit holders: seal it and ask for a fresh one.
+	// refusal, a reopened block has too few usable replicas: seal it and ask for a fresh one.
 	Chain         []*Datanode `protobuf:"bytes,4,rep,name=chain,proto3" json:"chain,omitempty"`
 	Refusal       *Error      `protobuf:"bytes,5,opt,name=refusal,proto3" json:"refusal,omitempty"`
 	Required      uint32      `protobuf:"varint,6,opt,name=required,proto3" json:"required,omitempty"` // how many of the chain must sync bytes before a commit
@@ -2726,14 +2726,14 @@ func (x *Inspect) GetRef() *Ref {
 // changes before it makes the first.
 type Inspection struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
-	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"` // whom the namenode takes the caller for
+	Caller *Caller                `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"` // the caller, as the namenode identified it
 	// The user.dfs. attributes that are set on the directory itself.
 	Settings map[string]string `protobuf:"bytes,2,rep,name=settings,proto3" json:"settings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// What the tightest quotas above it leave. They are negative past a quota.
 	BytesLeftAbove *int64 `protobuf:"zigzag64,3,opt,name=bytes_left_above,json=bytesLeftAbove,proto3,oneof" json:"bytes_left_above,omitempty"`
 	FilesLeftAbove *int64 `protobuf:"zigzag64,4,opt,name=files_left_above,json=filesLeftAbove,proto3,oneof" json:"files_left_above,omitempty"`
-	HasSnapshots   bool   `protobuf:"varint,5,opt,name=has_snapshots,json=hasSnapshots,proto3" json:"has_snapshots,omitempty"`      // it or a directory in it has
-	OwnedByCaller  bool   `protobuf:"varint,6,opt,name=owned_by_caller,json=ownedByCaller,proto3" json:"owned_by_caller,omitempty"` // it and every directory in it are
+	HasSnapshots   bool   `protobuf:"varint,5,opt,name=has_snapshots,json=hasSnapshots,proto3" json:"has_snapshots,omitempty"`      // it, or a directory in it, has snapshots
+	OwnedByCaller  bool   `protobuf:"varint,6,opt,name=owned_by_caller,json=ownedByCaller,proto3" json:"owned_by_caller,omitempty"` // the caller owns it and every directory in it
 	Usage          *Usage `protobuf:"bytes,7,opt,name=usage,proto3" json:"usage,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
@@ -2978,7 +2978,7 @@ func (x *Space) GetFreeFiles() uint64 {
 	return 0
 }
 
-// ReportCorrupt has the holder check its replica. A reader's word deletes nothing.
+// ReportCorrupt has the holder check its replica. The report alone deletes nothing.
 type ReportCorrupt struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Block         uint64                 `protobuf:"fixed64,1,opt,name=block,proto3" json:"block,omitempty"`
@@ -3039,7 +3039,7 @@ func (x *ReportCorrupt) GetNode() string {
 	return ""
 }
 
-// StartSession replies with session. It alone of the changes needs none.
+// StartSession replies with session. It is the only change that needs no session.
 type StartSession struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A session of the same credential to end first, whose client is known to be dead.
@@ -3316,8 +3316,8 @@ type Remove struct {
 	Ref       *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
 	Kind      Remove_Kind            `protobuf:"varint,2,opt,name=kind,proto3,enum=dfs.Remove_Kind" json:"kind,omitempty"`
 	SkipTrash bool                   `protobuf:"varint,3,opt,name=skip_trash,json=skipTrash,proto3" json:"skip_trash,omitempty"`
-	// An inode that the client has open. If this removes a name of it, the
-	// session holds it until LetGo, whatever becomes of its names.
+	// An inode that the client has open. If this removes a name of it, the session
+	// holds it: the inode stays usable until LetGo, even without any name.
 	Hold          uint64 `protobuf:"varint,4,opt,name=hold,proto3" json:"hold,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -3458,7 +3458,7 @@ func (x *Rename) GetHold() uint64 {
 	return 0
 }
 
-// LetGo ends the session's hold on an inode.
+// LetGo ends the session's hold on an inode. See Remove.hold.
 type LetGo struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Inode         uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
@@ -3655,7 +3655,7 @@ type Lease struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Inode uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
 	Block Lease_Block            `protobuf:"varint,2,opt,name=block,proto3,enum=dfs.Lease_Block" json:"block,omitempty"`
-	Avoid []string               `protobuf:"bytes,3,rep,name=avoid,proto3" json:"avoid,omitempty"` // datanodes that failed the client; used only if it must
+	Avoid []string               `protobuf:"bytes,3,rep,name=avoid,proto3" json:"avoid,omitempty"` // datanodes that failed the client; chosen only if too few others are left
 	// Leave the file's times alone, and fail with CONFLICT unless it is at this
 	// version. For writing a fragmented file out again.
 	RewriteVersion *uint64 `protobuf:"varint,4,opt,name=rewrite_version,json=rewriteVersion,proto3,oneof" json:"rewrite_version,omitempty"`
@@ -3815,7 +3815,7 @@ type BlockUpdate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Block         uint64                 `protobuf:"fixed64,1,opt,name=block,proto3" json:"block,omitempty"`
 	Length        uint64                 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`  // synced on the holders; it never shrinks
-	Holders       []string               `protobuf:"bytes,3,rep,name=holders,proto3" json:"holders,omitempty"` // good for reading, and no proof for deleting
+	Holders       []string               `protobuf:"bytes,3,rep,name=holders,proto3" json:"holders,omitempty"` // readers may use these, but they never justify deleting another replica
 	Next          BlockUpdate_Next       `protobuf:"varint,4,opt,name=next,proto3,enum=dfs.BlockUpdate_Next" json:"next,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -4234,7 +4234,7 @@ type Lock struct {
 	End           uint64                 `protobuf:"varint,3,opt,name=end,proto3" json:"end,omitempty"`
 	Owner         uint64                 `protobuf:"fixed64,4,opt,name=owner,proto3" json:"owner,omitempty"` // within the session
 	Pid           uint32                 `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
-	Flock         bool                   `protobuf:"varint,6,opt,name=flock,proto3" json:"flock,omitempty"` // flock and fcntl locks do not meet
+	Flock         bool                   `protobuf:"varint,6,opt,name=flock,proto3" json:"flock,omitempty"` // flock locks and fcntl locks never conflict with each other
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }

@@ -3,7 +3,7 @@ package rpc
 import "strings"
 
 // XattrPrefix starts the name of each extended attribute that controls or describes a
-// file. These are not stored as attributes, and are not listed. nn/namespace/control.go
+// file. These are not stored as attributes, and are not listed. nn/namespace/xattr_dfs.go
 // gives each its meaning.
 const XattrPrefix = "user.dfs."
 

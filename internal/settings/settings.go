@@ -1,6 +1,9 @@
 // Package settings names the settings that hold for a whole cluster, with their
 // defaults and bounds. The namenode logs their values, and passes them on to
-// datanodes and clients. A new setting needs a new feature level, which logs its default.
+// datanodes and clients.
+//
+// To add a setting, add one line to the list below. It needs a new feature level, because
+// the edit that raises the level logs the default.
 package settings
 
 import (
@@ -38,7 +41,7 @@ type Values map[string]int64
 func Defaults() Values {
 	values := Values{}
 	for _, setting := range all {
-		values[setting.Name] = setting.standard
+		values[setting.Name] = setting.byDefault
 	}
 	return values
 }
@@ -53,14 +56,14 @@ func (k Key[T]) Get(values Values) T { return T(k.value(values)) }
 type Setting struct {
 	Name, Meaning string
 
-	unit                unit
-	standard, low, high int64
+	unit                 unit
+	byDefault, low, high int64
 }
 
 var all []*Setting
 
-func define[T ~int | ~int64](name string, unit unit, standard, low, high T, meaning string) Key[T] {
-	setting := &Setting{name, meaning, unit, int64(standard), int64(low), int64(high)}
+func define[T ~int | ~int64](name string, unit unit, byDefault, low, high T, meaning string) Key[T] {
+	setting := &Setting{name, meaning, unit, int64(byDefault), int64(low), int64(high)}
 	all = append(all, setting)
 	return Key[T]{setting}
 }
@@ -84,7 +87,7 @@ func (s *Setting) value(values Values) int64 {
 	if value, ok := values[s.Name]; ok {
 		return value
 	}
-	return s.standard
+	return s.byDefault
 }
 
 // Format returns the setting's value as people type it.

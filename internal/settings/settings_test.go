@@ -49,7 +49,7 @@ func TestMistakesAreNamed(t *testing.T) {
 
 func TestDefaultsReadBack(t *testing.T) {
 	for _, setting := range All() {
-		if got, err := setting.Parse(setting.Format(nil)); err != nil || got != setting.standard {
+		if got, err := setting.Parse(setting.Format(nil)); err != nil || got != setting.byDefault {
 			t.Errorf("%s: got %d, %v", setting.Name, got, err)
 		}
 	}

@@ -26,9 +26,9 @@ type Tree struct {
 	length int
 	// owner marks the nodes that no other tree can reach, which are changed in place.
 	owner uint64
-	// entry and run are the writer's scratch space.
-	entry []byte
-	run   run
+	// entry and unpacked are the writer's scratch space.
+	entry    []byte
+	unpacked entryList
 }
 
 var lastOwner atomic.Uint64
@@ -50,7 +50,7 @@ func (t *Tree) Len() int { return t.length }
 
 // Bytes returns the memory that the tree holds, counting what it shares with
 // clones. It takes a few nanoseconds for each page.
-func (t *Tree) Bytes() int64 { return t.root.footprint() }
+func (t *Tree) Bytes() int64 { return t.root.memoryUsed() }
 
 // Get returns a key's value, which is valid until the next change and must not
 // be modified.
@@ -74,9 +74,9 @@ func (t *Tree) Set(key, value []byte) {
 	t.entry = append(append(t.entry[:0], key...), value...)
 	overflow := t.set(&t.root, t.entry[:len(key)], t.entry[len(key):])
 	if len(overflow) > 0 {
-		t.raise(append([]branch{{node: t.root}}, overflow...))
+		t.buildLevels(append([]branch{{node: t.root}}, overflow...))
 	}
-	t.lower()
+	t.dropLevels()
 }
 
 // Delete removes a key, and reports whether it was there.
@@ -85,7 +85,7 @@ func (t *Tree) Delete(key []byte) bool {
 		return false
 	}
 	t.length--
-	t.lower()
+	t.dropLevels()
 	return true
 }
 

@@ -52,12 +52,14 @@ func (c *cursor) stepLeaf(n *node, depth, direction int) bool {
 	if c.stepLeaf(&n.children[i], depth+1, direction) {
 		return true
 	}
-	if i += direction; i < 0 || i >= len(n.children) {
+	i += direction
+	if i < 0 || i >= len(n.children) {
 		return false
 	}
 	for ; !n.isLeaf(); depth++ {
 		c.path[depth], n = uint8(i), &n.children[i]
-		if i = 0; direction < 0 {
+		i = 0
+		if direction < 0 {
 			i = n.page.count() - 1
 		}
 	}

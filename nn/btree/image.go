@@ -66,7 +66,8 @@ func Read(r io.Reader) (*Tree, error) {
 			break
 		}
 		leaf := branch{node: node{page: p, owner: t.owner, next: p.count()}}
-		if first = p.appendKey(first[:0], 0); len(leaves) > 0 {
+		first = p.appendKey(first[:0], 0)
+		if len(leaves) > 0 {
 			if bytes.Compare(last, first) >= 0 {
 				return nil, fmt.Errorf("page %d is out of order: %w", len(leaves), ErrCorrupt)
 			}
@@ -77,8 +78,8 @@ func Read(r io.Reader) (*Tree, error) {
 		t.length += p.count()
 	}
 	if len(leaves) > 0 {
-		t.raise(leaves)
-		t.run = run{} // It has held a key for every leaf.
+		t.buildLevels(leaves)
+		t.unpacked = entryList{} // frees its memory: it has held a key for every leaf
 	}
 	return t, nil
 }

@@ -139,7 +139,8 @@ func runModel(t *testing.T, random *rand.Rand, newKey func(*rand.Rand, int) stri
 		for _, key := range used {
 			p.delete(t, key)
 		}
-		if p.check(t, ""); p.tree.Bytes() > 256<<10 {
+		p.check(t, "")
+		if p.tree.Bytes() > 256<<10 {
 			t.Fatalf("an emptied tree holds %d bytes", p.tree.Bytes())
 		}
 	}

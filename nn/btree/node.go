@@ -8,19 +8,19 @@ import (
 // maxChildren bounds what the first change after a Clone copies at each level.
 const maxChildren = 128
 
-// node is a leaf, whose page holds the tree's entries, or an inner node, whose
-// page holds for each child the least key that it may have, and no values. An
-// inner node's first key is the one that its parent has for it.
+// node is a leaf or an inner node. A leaf's page holds the tree's entries. An inner node's page
+// has no values: for each child it holds the least key that the child may have. Its first key
+// equals the key that its parent has for it.
 type node struct {
 	page     page
 	children []node
-	// owner is that of the only tree that may change page and children in place.
+	// owner is the Tree.owner of the only tree that may change page and children in place.
 	owner uint64
-	// next is the index after the latest insert, where an ascending run would go on.
+	// next is the index after the latest insert, where the next key goes if keys come in order.
 	next int
 }
 
-// branch is a node that has no parent yet, and the least key that it may have.
+// branch is a node that has no parent yet, with the least key that the node may have.
 type branch struct {
 	key  []byte
 	node node
@@ -28,16 +28,16 @@ type branch struct {
 
 func (n *node) isLeaf() bool { return n.children == nil }
 
-func (n *node) footprint() int64 {
+func (n *node) memoryUsed() int64 {
 	size := int64(cap(n.page)) + int64(cap(n.children))*int64(unsafe.Sizeof(*n))
 	for i := range n.children {
-		size += n.children[i].footprint()
+		size += n.children[i].memoryUsed()
 	}
 	return size
 }
 
-// own makes n changeable. Its parent must already be.
-func (t *Tree) own(n *node) {
+// makeWritable copies n if another tree shares it. Its parent must already be writable.
+func (t *Tree) makeWritable(n *node) {
 	if n.owner != t.owner {
 		n.page, n.children, n.owner = n.page.clone(len(n.page)), slices.Clone(n.children), t.owner
 	}
@@ -45,14 +45,15 @@ func (t *Tree) own(n *node) {
 
 // set stores an entry under n, and returns the nodes that must follow n if it split.
 func (t *Tree) set(n *node, key, value []byte) (overflow []branch) {
-	t.own(n)
+	t.makeWritable(n)
 	if n.isLeaf() {
 		return t.setInLeaf(n, key, value)
 	}
 	i := n.page.floor(key)
 	before := len(n.children[i].page)
-	if overflow = t.set(&n.children[i], key, value); len(overflow) > 0 {
-		return t.adopt(n, i+1, overflow)
+	overflow = t.set(&n.children[i], key, value)
+	if len(overflow) > 0 {
+		return t.insertChildren(n, i+1, overflow)
 	}
 	if len(n.children[i].page) < before {
 		t.compact(n, i)
@@ -68,49 +69,51 @@ func (t *Tree) setInLeaf(n *node, key, value []byte) (overflow []branch) {
 		n.next = i + 1
 	}
 	var ok bool
-	if n.page, ok = n.page.put(i, found, key, value); ok {
+	n.page, ok = n.page.put(i, found, key, value)
+	if ok {
 		return nil
 	}
-	t.run.load(n.page)
-	t.run.put(i, found, key, value)
-	count := len(t.run.entries)
-	if !ascending || t.run.fits(0, count) {
-		return n.become(t.divide(nil, nil, 0, count))
+	t.unpacked.load(n.page)
+	t.unpacked.put(i, found, key, value)
+	count := len(t.unpacked.entries)
+	if !ascending || t.unpacked.fits(0, count) {
+		return n.replaceWithFirst(t.divide(nil, nil, 0, count))
 	}
-	// An ascending run leaves full pages behind it. It first sheds the keys that
-	// lie ahead of it, and from then on gets a whole new page whenever it fills one.
+	// Keys that come in order should leave full pages behind. So the first split moves the
+	// greater keys to other pages, and each later split starts a new page with just the new key.
 	if i+1 < count {
-		return n.become(t.divide(t.divide(nil, nil, 0, i+1), nil, i+1, count))
+		return n.replaceWithFirst(t.divide(t.divide(nil, nil, 0, i+1), nil, i+1, count))
 	}
 	fresh := t.divide(nil, nil, i, count)
 	if p := fresh[0].node.page; len(p) < pageSize/4 {
 		fresh[0].node.page = p.clone(pageSize)
 	}
-	if cap(n.page)-len(n.page) > pageSize/16 || len(t.run.prefix(0, i)) > len(n.page.prefix()) {
-		n.page = t.run.pack(0, i)
+	if cap(n.page)-len(n.page) > pageSize/16 || len(t.unpacked.prefix(0, i)) > len(n.page.prefix()) {
+		n.page = t.unpacked.pack(0, i)
 	}
 	return fresh
 }
 
-// adopt inserts children into n at i, and returns the nodes that must follow n if it split.
-func (t *Tree) adopt(n *node, i int, branches []branch) (overflow []branch) {
+// insertChildren inserts children into n at i, and returns the nodes that must follow n if it split.
+func (t *Tree) insertChildren(n *node, i int, branches []branch) (overflow []branch) {
 	if len(branches) == 1 && len(n.children) < maxChildren {
 		var ok bool
-		if n.page, ok = n.page.put(i, false, branches[0].key, nil); ok {
+		n.page, ok = n.page.put(i, false, branches[0].key, nil)
+		if ok {
 			n.children = slices.Insert(n.children, i, branches[0].node)
 			return nil
 		}
 	}
-	t.run.load(n.page)
+	t.unpacked.load(n.page)
 	for j, b := range branches {
-		t.run.put(i+j, false, b.key, nil)
+		t.unpacked.put(i+j, false, b.key, nil)
 		n.children = slices.Insert(n.children, i+j, b.node)
 	}
-	return n.become(t.divide(nil, n.children, 0, len(n.children)))
+	return n.replaceWithFirst(t.divide(nil, n.children, 0, len(n.children)))
 }
 
-// become makes n the first of some branches, and returns the rest.
-func (n *node) become(branches []branch) []branch {
+// replaceWithFirst makes n the first of some branches, and returns the rest.
+func (n *node) replaceWithFirst(branches []branch) []branch {
 	if len(branches) == 1 {
 		branches[0].node.next = n.next
 	}
@@ -118,30 +121,30 @@ func (n *node) become(branches []branch) []branch {
 	return branches[1:]
 }
 
-// divide appends nodes for the run's entries from low up to high, halving them
-// until they fit. The nodes are leaves if children is nil.
+// divide appends nodes for the unpacked entries from low up to high, halving the range until
+// each part fits. The nodes are leaves if children is nil.
 func (t *Tree) divide(branches []branch, children []node, low, high int) []branch {
-	if children != nil && high-low > maxChildren || !t.run.fits(low, high) {
+	if children != nil && high-low > maxChildren || !t.unpacked.fits(low, high) {
 		middle := (low + high) / 2
 		return t.divide(t.divide(branches, children, low, middle), children, middle, high)
 	}
-	n := node{page: t.run.pack(low, high), owner: t.owner, next: high - low}
-	key := t.run.key(low)
+	n := node{page: t.unpacked.pack(low, high), owner: t.owner, next: high - low}
+	key := t.unpacked.key(low)
 	if children != nil {
 		n.children = slices.Clone(children[low:high])
 	} else if low > 0 {
-		key = separator(t.run.key(low-1), key)
+		key = separator(t.unpacked.key(low-1), key)
 	}
 	return append(branches, branch{key: slices.Clone(key), node: n})
 }
 
-// raise builds levels over the nodes of one level until there is a single root.
-func (t *Tree) raise(level []branch) {
+// buildLevels builds levels over the nodes of one level until there is a single root.
+func (t *Tree) buildLevels(level []branch) {
 	for len(level) > 1 {
 		children := make([]node, len(level))
-		t.run.load()
+		t.unpacked.load()
 		for i, b := range level {
-			t.run.put(i, false, b.key, nil)
+			t.unpacked.put(i, false, b.key, nil)
 			children[i] = b.node
 		}
 		level = t.divide(nil, children, 0, len(children))
@@ -149,15 +152,15 @@ func (t *Tree) raise(level []branch) {
 	t.root = level[0].node
 }
 
-// lower drops roots that have a single child.
-func (t *Tree) lower() {
+// dropLevels drops roots that have a single child.
+func (t *Tree) dropLevels() {
 	for len(t.root.children) == 1 {
 		t.root = t.root.children[0]
 	}
 }
 
 func (t *Tree) delete(n *node, key []byte) bool {
-	t.own(n)
+	t.makeWritable(n)
 	if n.isLeaf() {
 		i, found := n.page.search(key)
 		if found {
@@ -191,9 +194,9 @@ func (t *Tree) merge(n *node, i int) bool {
 	if len(left.children)+len(right.children) > maxChildren || !joinable(left.page, right.page) {
 		return false
 	}
-	t.run.load(left.page, right.page)
+	t.unpacked.load(left.page, right.page)
 	*left = node{
-		page:     t.run.pack(0, len(t.run.entries)),
+		page:     t.unpacked.pack(0, len(t.unpacked.entries)),
 		children: slices.Concat(left.children, right.children),
 		owner:    t.owner,
 	}

@@ -93,7 +93,7 @@ func (p page) search(key []byte) (index int, found bool) {
 	return low, false
 }
 
-// compare is bytes.Compare, but inlined: suffixes are short, or differ early.
+// compare is bytes.Compare in a form that is inlined. That is faster here, as suffixes are short or differ early.
 func compare(a, b []byte) int {
 	if n := commonPrefix(a, b); n < len(a) && n < len(b) {
 		return int(a[n]) - int(b[n])
@@ -155,7 +155,7 @@ func (p page) resize(i, size int) page {
 	return p.splice(start, old, size)
 }
 
-// splice turns old bytes at a position into size bytes, within the capacity.
+// splice resizes the old bytes at a position to size bytes. The capacity must be enough.
 func (p page) splice(at, old, size int) page {
 	tail := p[at+old:]
 	p = p[:len(p)+size-old]
@@ -163,13 +163,12 @@ func (p page) splice(at, old, size int) page {
 	return p
 }
 
-// allocate returns room for size bytes, and for whatever more the allocator's
-// size class gives for nothing.
+// allocate returns an empty page with room for size bytes, rounded up to the allocator's size class.
 func allocate(size int) page { return slices.Grow(page(nil), size) }
 
 func (p page) clone(size int) page { return append(allocate(size), p...) }
 
-// trim gives back memory if over a quarter of it is unused.
+// trim returns a smaller copy if over a quarter of the capacity is unused.
 func (p page) trim() page {
 	if cap(p)-len(p) > max(cap(p)/4, 256) {
 		return p.clone(len(p))

@@ -38,7 +38,7 @@ func (c *caller) require(n *inode, rights access.Rights) *rpc.Error {
 		c.UID, verb, n.id, n.UID, n.GID, n.Mode&permissionMask)
 }
 
-// requireUnlessOwner is require for what the owner could allow itself with a chmod.
+// requireUnlessOwner is require, except that the owner always passes: it could chmod.
 func (c *caller) requireUnlessOwner(n *inode, rights access.Rights) *rpc.Error {
 	if c.Owns(n.File) {
 		return nil

@@ -4,7 +4,7 @@ import (
 	"dfs/rpc"
 )
 
-// Apply makes the edit at an index of the log. The reply is the caller's own.
+// Apply makes the edit at an index of the log. The caller may keep and change the reply.
 func (s *State) Apply(index uint64, edit *rpc.Edit) *rpc.Reply {
 	s.steady = max(s.steady, edit.GetSteadyTime())
 	t := s.beginEdit(edit.GetTime())
@@ -24,7 +24,7 @@ func (s *State) Query(request *rpc.Request) *rpc.Reply {
 	return t.reply
 }
 
-// finishReply completes the reply. One that has an error has nothing else.
+// finishReply completes the reply. A reply that has an error has nothing else.
 func (t *txn) finishReply(request *rpc.Request, err *rpc.Error) {
 	if err != nil {
 		t.reply = &rpc.Reply{Error: err}

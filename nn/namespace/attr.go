@@ -20,7 +20,7 @@ func (t *txn) stat(request *rpc.Stat) *rpc.Error {
 	return err
 }
 
-// attrAt is attr for an inode that a ref led to.
+// attrAt is attr for an inode that was found through a ref.
 func (t *txn) attrAt(ref *rpc.Ref, n *inode) *rpc.Attr {
 	if len(ref.GetPath()) == 0 {
 		return t.attr(n)
@@ -28,8 +28,8 @@ func (t *txn) attrAt(ref *rpc.Ref, n *inode) *rpc.Attr {
 	return t.namedAttr(n)
 }
 
-// namedAttr is attr for an inode that was found by a name, perhaps in the trash.
-// Programs take a file without links for one that is gone.
+// namedAttr is attr for an inode that was found by a name. It reports at least one link, even in
+// the trash, because programs treat a file without links as deleted.
 func (t *txn) namedAttr(n *inode) *rpc.Attr {
 	attr := t.attr(n)
 	attr.Links = max(attr.Links, 1)

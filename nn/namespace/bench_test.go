@@ -40,7 +40,8 @@ func (f *filler) send(request *rpc.Request) *rpc.Reply {
 	request.Id, request.Caller = f.lastRequest, f.caller
 	edit := &rpc.ClientEdit{Session: f.session, Floor: request.Id, Request: request}
 	reply := f.Apply(f.Index()+1, &rpc.Edit{Time: f.now, Op: &rpc.Edit_Client{Client: edit}})
-	if f.TakeChanges(); reply.Error != nil {
+	f.TakeChanges()
+	if reply.Error != nil {
 		f.Fatal(reply.Error)
 	}
 	return reply
@@ -48,7 +49,8 @@ func (f *filler) send(request *rpc.Request) *rpc.Reply {
 
 func (f *filler) add() {
 	dir, name := filePath(f.count)
-	if f.count++; f.count%1000 == 1 {
+	f.count++
+	if f.count%1000 == 1 {
 		f.dir = f.ok(mkdir(dir, 0o755)).Attr.Inode
 	}
 	create := &rpc.Create{Ref: &rpc.Ref{Inode: f.dir, Path: []byte(name)}, Mode: 0o644, Lease: true}

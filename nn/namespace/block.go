@@ -12,18 +12,18 @@ type BlockState uint8
 // The states of a block.
 const (
 	Open   BlockState = iota // a writer may be appending
-	Closed                   // whole, and may be reopened
+	Closed                   // all that was sent is committed, and it may be reopened
 	Sealed                   // will never grow
 )
 
-// Liveness is what the log says of a block id.
+// Liveness says whether a block id is in use, according to the log.
 type Liveness uint8
 
-// The fates of a block id.
+// The values of Liveness.
 const (
 	Unknown Liveness = iota // no logged epoch made it: keep its replicas
 	Live
-	Freed // made, and no longer referred to: the proof on which replicas are deleted
+	Freed // the log made it and no longer refers to it: its replicas may be deleted
 )
 
 // Block is what the log knows of a block.
@@ -43,13 +43,13 @@ type BlockChange struct {
 	Holders []string // named by the commit, if one made the change
 }
 
-// block is the record of a Block.
+// block is a row of the blocks table. Block is its exported form.
 type block struct {
 	id, length uint64
 	// refs counts the extents, in inodes and branches, and the leases that name it.
 	refs        uint64
 	state       BlockState
-	restores    uint32 // when it was made; a block of an earlier restores is sealed
+	restores    uint32 // header.restores when it was made; if that has changed, the block is sealed
 	replication uint32
 	coding      coding
 	wantCoding  coding
@@ -96,7 +96,8 @@ func (b *block) export() Block {
 
 func (s *State) decodeBlock(id uint64, data []byte) block {
 	b, c := block{id: id}, reader(data)
-	if b.code(&c); b.restores != s.restores {
+	b.code(&c)
+	if b.restores != s.restores {
 		b.state = Sealed
 	}
 	return b

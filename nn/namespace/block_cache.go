@@ -7,6 +7,8 @@ import (
 	"dfs/rpc"
 )
 
+// blockCache has the blocks that the edit at hand has decoded, and counts their references.
+// Each block is decoded once, so all code sees the same copy. Queries use State.loadBlock instead.
 type blockCache struct {
 	*env
 	jobs *jobQueue
@@ -39,6 +41,7 @@ func (bc *blockCache) create(file *inode) *block {
 	return b
 }
 
+// modify marks a block to be written by flush.
 func (bc *blockCache) modify(b *block) {
 	if !b.dirty {
 		b.dirty = true
@@ -46,7 +49,7 @@ func (bc *blockCache) modify(b *block) {
 	}
 }
 
-// modifyAndReport is modifyBlock for a change that TakeChanges reports.
+// modifyAndReport is modify for a change that TakeChanges must report.
 func (bc *blockCache) modifyAndReport(b *block) {
 	bc.modify(b)
 	b.reported = true
@@ -64,7 +67,7 @@ func (bc *blockCache) release(id uint64) {
 	b.refs--
 }
 
-// flush is the one place where blocks are freed.
+// flush writes the changed blocks. It frees those without references, and nothing else frees blocks.
 func (bc *blockCache) flush() {
 	for _, b := range bc.dirty {
 		freed := b.refs == 0 && !bc.keepBlocks
@@ -86,7 +89,7 @@ func (bc *blockCache) flush() {
 	bc.dirty = bc.dirty[:0]
 }
 
-// freeKept is the job that has flushBlocks look again at a block that it kept.
+// freeKept is the job that makes flush look again at an unreferenced block which KeepBlocks had saved.
 func (bc *blockCache) freeKept(id uint64) (done bool) {
 	if b := bc.get(id); b != nil {
 		bc.modify(b)
@@ -123,6 +126,7 @@ func (bc *blockCache) setCoding(edit *rpc.CodeBlock) *rpc.Error {
 	return nil
 }
 
+// setTarget sets the replication and the coding that repair is to give a block.
 func (bc *blockCache) setTarget(b *block, p policy) {
 	if b.replication != p.replication || b.wantCoding != p.coding {
 		bc.modifyAndReport(b)
@@ -130,10 +134,11 @@ func (bc *blockCache) setTarget(b *block, p policy) {
 	}
 }
 
-// raiseTarget takes from a policy what does not make a block easier to lose.
+// raiseTarget is setTarget, but leaves out any change that would make the block easier to lose.
 func (bc *blockCache) raiseTarget(b *block, p policy) {
 	old := policy{replication: b.replication, coding: b.wantCoding}
-	if p.replication = max(p.replication, old.replication); p.tolerance() < old.tolerance() {
+	p.replication = max(p.replication, old.replication)
+	if p.tolerance() < old.tolerance() {
 		p.coding = old.coding
 	}
 	bc.setTarget(b, p)

@@ -42,8 +42,8 @@ func appendField(out, field []byte) []byte {
 	return append(binary.AppendUvarint(out, uint64(len(field))), field...)
 }
 
-// outcomeOf reduces a kept reply to its error's code. The wording of errors, and how
-// the protobuf library orders fields, may differ between versions.
+// outcomeOf reduces a kept reply to its error's code. The wording of errors, and the order in
+// which the protobuf library writes fields, may differ between versions of dfs.
 func outcomeOf(kept []byte) []byte {
 	var reply rpc.Reply
 	if proto.Unmarshal(kept, &reply) != nil {

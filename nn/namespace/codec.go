@@ -67,7 +67,8 @@ func (c *codec) fixed64(v *uint64) {
 // time codes a time as a fixed64.
 func (c *codec) time(v *int64) {
 	bits := uint64(*v)
-	if c.fixed64(&bits); c.reading {
+	c.fixed64(&bits)
+	if c.reading {
 		*v = int64(bits)
 	}
 }
@@ -76,7 +77,8 @@ func (c *codec) time(v *int64) {
 func (c *codec) delta(v *int64, base int64) {
 	distance := *v - base
 	zigzag := uint64(distance<<1 ^ distance>>63)
-	if number(c, &zigzag); c.reading {
+	number(c, &zigzag)
+	if c.reading {
 		*v = base + (int64(zigzag>>1) ^ -int64(zigzag&1))
 	}
 }
@@ -84,7 +86,8 @@ func (c *codec) delta(v *int64, base int64) {
 // text codes a length and that many bytes.
 func (c *codec) text(v *string) {
 	length := uint64(len(*v))
-	if number(c, &length); c.reading {
+	number(c, &length)
+	if c.reading {
 		*v = string(c.take(length))
 	} else {
 		c.data = append(c.data, *v...)
@@ -99,7 +102,8 @@ func (c *codec) flags(flags ...*bool) {
 			bits |= 1 << i
 		}
 	}
-	if number(c, &bits); c.reading {
+	number(c, &bits)
+	if c.reading {
 		for i, flag := range flags {
 			*flag = bits&(1<<i) != 0
 		}
@@ -109,7 +113,8 @@ func (c *codec) flags(flags ...*bool) {
 // list codes the length of a slice. The caller then codes each element.
 func list[T any](c *codec, elements *[]T) {
 	length := uint64(len(*elements))
-	if number(c, &length); !c.reading {
+	number(c, &length)
+	if !c.reading {
 		return
 	}
 	if length > uint64(len(c.data)) {

@@ -23,7 +23,7 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 	}
 	changesContents := len(request.Splices) > 0 || request.Size != nil
 	if l.rewrite && changesContents && file.Mode&(setuid|setgid) != 0 && !t.caller.Privileged {
-		// It would keep the bits, and only the writer says that the bytes are the same.
+		// A rewrite keeps these bits, and the namenode cannot check that the bytes are the same.
 		return rpc.Errorf(rpc.Code_CONFLICT, "inode %d is setuid or setgid, so it is not written out again", file.id)
 	}
 	d, err := t.draftCommit(file, l, request)
@@ -54,8 +54,7 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 	return nil
 }
 
-// note records in the lease what a commit says of its open blocks, and returns the
-// grant that each update is about.
+// note records in the lease what a commit says of its open blocks. It returns the grant of each update.
 func (l *lease) note(updates []*rpc.BlockUpdate) (updated []grant, err *rpc.Error) {
 	if len(updates) > 2*maxGrants {
 		return nil, rpc.Errorf(rpc.Code_TOO_BIG, "a commit reports on %d blocks", len(updates))
@@ -84,7 +83,8 @@ func (t *txn) updateBlock(file *inode, g grant, update *rpc.BlockUpdate) {
 	}
 	switch {
 	case g.open:
-	// The writer's token would read what the next one appends.
+	// If the writer may not read the file, the block is sealed. Its token could
+	// otherwise read what the next writer appends.
 	case update.Next == rpc.BlockUpdate_CLOSE && t.mayReadBytes(file):
 		b.state = Closed
 	default:
@@ -92,7 +92,7 @@ func (t *txn) updateBlock(file *inode, g grant, update *rpc.BlockUpdate) {
 	}
 }
 
-// draftCommit works out and checks the contents that a commit asks for.
+// draftCommit computes and checks the contents that a commit asks for.
 func (t *txn) draftCommit(file *inode, l *lease, request *rpc.Commit) (*draft, *rpc.Error) {
 	count := 0
 	for _, splice := range request.Splices {
@@ -101,7 +101,7 @@ func (t *txn) draftCommit(file *inode, l *lease, request *rpc.Commit) (*draft, *
 	if len(request.Splices) > rpc.MaxSplices || count > rpc.MaxExtents {
 		return nil, rpc.Errorf(rpc.Code_TOO_BIG, "a commit takes %d splices and %d extents at most", rpc.MaxSplices, rpc.MaxExtents)
 	}
-	// In any other order, each splice would move the pieces of all before it.
+	// In any other order, each splice would have to move the pieces of all earlier splices.
 	if !slices.IsSortedFunc(request.Splices, func(a, b *rpc.Splice) int { return cmp.Compare(a.GetStart(), b.GetStart()) }) {
 		return nil, rpc.Errorf(rpc.Code_INVALID, "a commit's splices must be in the order of their starts")
 	}
@@ -112,14 +112,15 @@ func (t *txn) draftCommit(file *inode, l *lease, request *rpc.Commit) (*draft, *
 		}
 	}
 	if request.Size != nil {
-		if d.size = *request.Size; d.size > rpc.MaxFileSize {
+		d.size = *request.Size
+		if d.size > rpc.MaxFileSize {
 			return nil, errFileTooLarge()
 		}
 		if err := t.extents.splice(d, d.size, math.MaxUint64, nil); err != nil {
 			return nil, err
 		}
 	}
-	onlyAHole := len(d.added) == 0 && len(request.Blocks) == 0 // so a refusal loses no bytes
+	onlyAHole := len(d.added) == 0 && len(request.Blocks) == 0 // refusing a hole loses no bytes
 	if d.size > file.size && (onlyAHole || l.usesGrantPastQuota(d.added)) {
 		if err := t.quotas.checkGrowth(file, d.size-file.size); err != nil {
 			return nil, err

@@ -12,8 +12,8 @@ func init() { handle((*txn).concat) }
 
 const (
 	maxConcatSources = 256
-	// maxConcatExtents bounds mostExtents. A file joined to its own clone doubles at no
-	// cost, and would soon have more extents than any job or fsck could walk.
+	// maxConcatExtents bounds mostExtents. Joining a file to its own clone doubles its
+	// extents at no cost. It would soon have more than any job or fsck could walk.
 	maxConcatExtents = 1 << 24
 )
 

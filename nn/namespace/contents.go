@@ -5,6 +5,8 @@ import (
 	"slices"
 )
 
+// contentStore changes what regular files hold. It keeps the references to blocks and the usage
+// of directories in step.
 type contentStore struct {
 	*env
 	extents *extentStore
@@ -51,7 +53,7 @@ func (cs *contentStore) applyDraft(file *inode, d *draft) {
 	}
 }
 
-// set gives a file pieces whose references are already counted.
+// set gives a file new pieces. The caller counts their references, and releases the old pieces.
 func (cs *contentStore) set(file *inode, pieces []piece, size uint64) {
 	cs.inodes.modify(file)
 	before := file.usagePerName()
@@ -60,7 +62,7 @@ func (cs *contentStore) set(file *inode, pieces []piece, size uint64) {
 	cs.tree.chargeChange(file, before)
 }
 
-// markWritten does to a file's attributes what writing to it does.
+// markWritten changes a file's times and mode as a write does.
 func (cs *contentStore) markWritten(file *inode) {
 	cs.inodes.touch(file)
 	file.Mode = cs.caller.ModeAfterWrite(file.Mode)

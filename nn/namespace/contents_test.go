@@ -26,7 +26,8 @@ func TestKeepContents(t *testing.T) {
 		alice.ok(&rpc.Commit{Inode: file.Inode, Size: new(uint64(0)), Release: true})
 		kept := alice.attr(alice.deletions()[0] + "/d/link")
 		equal(t, "the copy", fmt.Sprint(kept.Size, kept.Stored, kept.Uid), fmt.Sprint(want, min(want, 400), file.Uid))
-		if root.finishMaintenance(); want >= 400 {
+		root.finishMaintenance()
+		if want >= 400 {
 			equal(t, "blocks", root.BlockCount(), blocks)
 		}
 		root.checkEmpty()

@@ -50,7 +50,8 @@ func (t *txn) create(request *rpc.Create) *rpc.Error {
 }
 
 func (t *txn) checkNewInode(mode uint32, request *rpc.Create) *rpc.Error {
-	switch target := request.GetTarget(); mode & typeMask {
+	target := request.GetTarget()
+	switch mode & typeMask {
 	case typeRegular, typeDirectory:
 		return t.checkPolicy(uint64(request.GetReplication()), request.GetBlockSize())
 	case typeSymlink:
@@ -70,8 +71,7 @@ func (t *txn) checkNewInode(mode uint32, request *rpc.Create) *rpc.Error {
 	return nil
 }
 
-// checkNewName checks that the caller may add a name that is free, for something of
-// so many levels and so many bytes.
+// checkNewName checks that the caller may add a free name, for an inode with the given levels and size.
 func (t *txn) checkNewName(p place, levels int, size uint64) *rpc.Error {
 	if err := t.checkAdd(p, levels); err != nil {
 		return err
@@ -79,7 +79,7 @@ func (t *txn) checkNewName(p place, levels int, size uint64) *rpc.Error {
 	if err := p.dir.checkRoom(); err != nil {
 		return err
 	}
-	// A directory is not counted, but is refused like a file.
+	// A quota of files does not count directories, but refuses them when it is full.
 	return t.quotas.check(usageChange{p.dir, usage{files: 1, bytes: size}})
 }
 
@@ -149,8 +149,7 @@ func (t *txn) replyCreated(n *inode, request *rpc.Create) {
 	}
 }
 
-// checkAdd checks that the caller may put a name at a place, for something that
-// brings so many levels of directories.
+// checkAdd checks that the caller may put a name at a place. levels is that of the inode that gets the name.
 func (t *txn) checkAdd(p place, levels int) *rpc.Error {
 	if p.dir.snapshot != 0 {
 		return errReadOnly()

@@ -74,8 +74,8 @@ func errFileTooLarge() *rpc.Error {
 // span is some bytes of a block.
 type span struct{ block, start, end uint64 }
 
-// checkProvenance refuses new extents that name any bytes but the written ones and
-// those of the extents that they replace.
+// checkProvenance checks the bytes that a draft's new extents name. Each must have been written
+// under the lease, or be in an extent that the draft replaces.
 func (es *extentStore) checkProvenance(file *inode, d *draft, written []span) *rpc.Error {
 	uncovered := uncoveredExtent(d.added, written)
 	if uncovered != nil {
@@ -87,8 +87,9 @@ func (es *extentStore) checkProvenance(file *inode, d *draft, written []span) *r
 	return nil
 }
 
-// replacedBytes returns what the extents that a draft drops named. Of very many, it
-// looks only under the ends of the new extents: a writer keeps bytes where they are.
+// replacedBytes returns the bytes of the extents that a draft drops. If those extents are very
+// many, it adds only the ones at the two ends of each new extent. That is enough, because a
+// writer never moves old bytes to another offset.
 func (es *extentStore) replacedBytes(file *inode, d *draft) (spans []span) {
 	add := func(old piece) {
 		if !old.fresh {
@@ -96,7 +97,8 @@ func (es *extentStore) replacedBytes(file *inode, d *draft) (spans []span) {
 		}
 	}
 	for old := range es.walk(slices.Concat(d.dropped...), 0) {
-		if add(old); len(spans) > rpc.MaxExtents {
+		add(old)
+		if len(spans) > rpc.MaxExtents {
 			for _, p := range d.added {
 				add(es.after(file.pieces, p.offset))
 				add(es.after(file.pieces, p.end()-1))
@@ -107,7 +109,7 @@ func (es *extentStore) replacedBytes(file *inode, d *draft) (spans []span) {
 	return spans
 }
 
-// uncoveredExtent returns an extent that the spans do not cover, or nil. It sorts them.
+// uncoveredExtent returns an extent that the spans do not cover, or nil. It sorts the spans.
 func uncoveredExtent(extents []piece, spans []span) *piece {
 	order := func(a, b span) int { return cmp.Or(cmp.Compare(a.block, b.block), cmp.Compare(a.start, b.start)) }
 	slices.SortFunc(spans, order)

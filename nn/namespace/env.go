@@ -41,19 +41,19 @@ func (e *env) getRow(in table, k key, r record) bool {
 
 func (e *env) setRow(in table, k key, r record) { e.tables[in].Set(k, e.encode(r)) }
 
-// spend takes one record from the budget, if any is left.
+// spend takes one record from the budget. It returns false if the budget was already spent.
 func (e *env) spend() bool {
 	e.budget--
 	return e.budget >= 0
 }
 
-// under yields the rows whose keys start with prefix, without it. The table must
-// not change meanwhile, and a key is valid until the next.
+// under yields the rows whose keys start with prefix, and cuts the prefix off. The table must
+// not change during the loop. A key is valid until the next one is yielded.
 func (s *State) under(in table, prefix key) iter.Seq2[key, []byte] {
 	return s.underFrom(in, prefix, nil)
 }
 
-// underFrom is under for the rows whose keys go on with at least from.
+// underFrom is under, but skips the rows whose keys, after the prefix, sort before from.
 func (s *State) underFrom(in table, prefix, from key) iter.Seq2[key, []byte] {
 	return func(yield func(key, []byte) bool) {
 		for k, value := range s.tables[in].Ascend(append(prefix[:len(prefix):len(prefix)], from...)) {
@@ -64,7 +64,7 @@ func (s *State) underFrom(in table, prefix, from key) iter.Seq2[key, []byte] {
 	}
 }
 
-// first returns the first row of under, with a key that is the caller's own.
+// first returns the first row that under would yield. The key is a copy.
 func (s *State) first(in table, prefix key) (rest key, value []byte, ok bool) {
 	for rest, value := range s.under(in, prefix) {
 		return bytes.Clone(rest), value, true
@@ -72,8 +72,8 @@ func (s *State) first(in table, prefix key) (rest key, value []byte, ok bool) {
 	return nil, nil, false
 }
 
-// greatest returns the greatest second id, up to limit, among the keys of a
-// table that are two ids and have the given first. It returns 0 if there is none.
+// greatest is for a table whose keys are two ids. Among the keys whose first id is id, it returns
+// the greatest second id up to limit, or 0.
 func (s *State) greatest(in table, id, limit uint64) uint64 {
 	for k := range s.tables[in].Descend(idKey(id).id(limit)) {
 		if found, rest := key(k).cutID(); found == id {

@@ -31,14 +31,14 @@ func (s *State) findEpoch(epoch uint32) (found pastEpoch, ok bool) {
 // Epoch returns the latest epoch.
 func (s *State) Epoch() uint32 { return s.epoch }
 
-// Lineage returns the lineage of the last accepted restore.
+// Lineage returns the number of the log's history. Each accepted restore and each rollback raises it.
 func (s *State) Lineage() uint64 { return s.lineage }
 
 // NeedsEpoch says that the epoch's block ids are nearly used up.
 func (s *State) NeedsEpoch() bool { return s.lastBlock >= math.MaxUint32-1<<24 }
 
-// KnowsPosition says whether a position that a datanode saw is in this log's past, or was
-// given up by a restore. The position's index must be an Index.
+// KnowsPosition says whether a log position that a datanode saw is in this log's past, or in a
+// lineage that a restore replaced. The position's index must be one that Index returned.
 func (s *State) KnowsPosition(seen *rpc.Position) bool {
 	if seen.GetLineage() < s.lineage || seen.GetEpoch() == 0 && seen.GetIndex() == 0 {
 		return true
@@ -68,7 +68,7 @@ func (t *txn) newEpoch(edit *rpc.NewEpoch) *rpc.Error {
 	return nil
 }
 
-// acceptRestore reports no change for the blocks that the new restores seals.
+// acceptRestore starts a new lineage. That seals every block, but TakeChanges does not report it.
 func (t *txn) acceptRestore(edit *rpc.AcceptRestore) *rpc.Error {
 	if edit.GetLineage() <= t.lineage {
 		return rpc.Errorf(rpc.Code_INVALID, "lineage %d does not follow %d", edit.GetLineage(), t.lineage)
@@ -78,8 +78,8 @@ func (t *txn) acceptRestore(edit *rpc.AcceptRestore) *rpc.Error {
 	return nil
 }
 
-// lostInodes is how many ids a restore passes over. The lost changes may have given
-// them out, and a running client would take a new file for the one that it has open.
+// lostInodes is how many inode ids a restore skips. The lost edits may have used those ids, and
+// a running client would then mistake a new file for the one that it has open.
 const lostInodes = 1 << 26
 
 func (t *txn) beginLineage(lineage uint64) {
@@ -88,6 +88,6 @@ func (t *txn) beginLineage(lineage uint64) {
 	t.sessions.endAll()
 }
 
-// versionOf is a file's version as clients see it. It grows even when a new lineage
-// takes the file back, so that they drop what they have cached.
+// versionOf returns a file's version as clients see it. It grows even when a new lineage brings
+// back older contents, so that clients drop what they have cached.
 func (s *State) versionOf(file *inode) uint64 { return s.lineage<<44 + file.version }

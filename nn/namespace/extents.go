@@ -17,8 +17,8 @@ const (
 	maxFanout = 2 * minFanout
 )
 
-// piece is an extent, or a branch that stands for a run of them. It starts and ends
-// with stored bytes.
+// piece is an extent, or a branch that stands for a run of extents. It never starts or ends
+// with a hole.
 type piece struct {
 	offset, length uint64
 	id             uint64 // of the block or the branch
@@ -26,12 +26,12 @@ type piece struct {
 	stored         uint64 // the length without holes
 	crc            uint32 // with holes as zeros
 	height         uint8  // 0 for an extent
-	fresh          bool   // brought by the commit at hand
+	fresh          bool   // added by the commit that is being checked
 }
 
 func (p piece) end() uint64 { return p.offset + p.length }
 
-// isWhole says that the piece is all of a file and starts its block.
+// isWhole says that the piece is one extent, which covers the whole file and begins at the start of its block.
 func (p piece) isWhole(size uint64) bool {
 	return p.height == 0 && p.offset == 0 && p.blockOffset == 0 && p.length == size
 }
@@ -60,6 +60,7 @@ func codePieces(c *codec, pieces *[]piece) {
 	}
 }
 
+// branch is a node of a tree of extents, other than the root.
 type branch struct {
 	refs   uint64
 	pieces []piece
@@ -70,6 +71,8 @@ func (b *branch) code(c *codec) {
 	codePieces(c, &b.pieces)
 }
 
+// extentStore reads and changes the trees of files' extents. It owns the branches table. Each
+// piece in an inode or a branch counts as one reference to the block or branch that it names.
 type extentStore struct {
 	*env
 	jobs   *jobQueue
@@ -82,7 +85,7 @@ func (es *extentStore) branch(id uint64) *branch {
 	return b
 }
 
-// shift moves pieces along a file. Arithmetic wraps, so by may be negated.
+// shift adds to the offsets of pieces, in place. Arithmetic wraps, so by may be a negated number.
 func shift(pieces []piece, by uint64) []piece {
 	for i := range pieces {
 		pieces[i].offset += by
@@ -125,8 +128,8 @@ func checksumOf(pieces []piece, size uint64) (sum uint32) {
 	return sum
 }
 
-// walk yields, in order, the extents under some pieces that end after from, and
-// whether each is in a branch that something else shares.
+// walk yields, in order, the extents under some pieces that end after the offset from. With
+// each it says whether the extent is in a shared branch.
 func (es *extentStore) walk(pieces []piece, from uint64) iter.Seq2[piece, bool] {
 	return func(yield func(piece, bool) bool) { es.yieldFrom(pieces, from, false, yield) }
 }
@@ -157,7 +160,7 @@ func (es *extentStore) after(pieces []piece, offset uint64) piece {
 	return piece{}
 }
 
-// last returns a zero piece if there is none.
+// last returns the last extent, or a zero piece.
 func (es *extentStore) last(pieces []piece) piece {
 	if len(pieces) == 0 {
 		return piece{}
@@ -188,7 +191,8 @@ func (es *extentStore) release(pieces []piece) {
 		}
 		b := es.branch(p.id)
 		b.refs--
-		if es.setRow(branches, idKey(p.id), b); b.refs == 0 {
+		es.setRow(branches, idKey(p.id), b)
+		if b.refs == 0 {
 			es.jobs.start(branchJob, p.id, 0)
 		}
 	}
@@ -202,10 +206,12 @@ func (es *extentStore) freeBranch(id uint64) (done bool) {
 	return true
 }
 
-// unpack trades a reference to a branch for references to its pieces.
+// unpack returns the pieces of a branch. The caller loses its reference to the branch, and
+// gets one to each piece.
 func (es *extentStore) unpack(p piece) []piece {
 	b := es.branch(p.id)
-	if b.refs--; b.refs == 0 {
+	b.refs--
+	if b.refs == 0 {
 		es.tables[branches].Delete(idKey(p.id))
 	} else {
 		es.setRow(branches, idKey(p.id), b)
@@ -214,8 +220,8 @@ func (es *extentStore) unpack(p piece) []piece {
 	return shift(b.pieces, p.offset)
 }
 
-// pack trades references to pieces of one height for a reference to a new branch.
-// It spoils the slice.
+// pack makes a branch of pieces that have one height. The caller's references pass to the branch,
+// and the caller gets one to the branch. The slice must not be used afterwards.
 func (es *extentStore) pack(pieces []piece) piece {
 	es.lastBranch++
 	p := piece{id: es.lastBranch, offset: pieces[0].offset, height: pieces[0].height + 1, stored: storedBytes(pieces)}
@@ -246,8 +252,8 @@ func runLength(pieces []piece, height uint8) (length int) {
 	return length
 }
 
-// lengthenRuns unpacks the neighbours of each run of the lowest height until it
-// is long enough for a branch, or is all there is.
+// lengthenRuns makes each run of pieces of the lowest height long enough for a branch, by
+// unpacking its neighbours. A run stays short only if there are no other pieces.
 func (es *extentStore) lengthenRuns(pieces []piece, height uint8) []piece {
 	out := make([]piece, 0, len(pieces))
 	run := 0 // how many pieces at the end of out have the height
@@ -265,7 +271,7 @@ func (es *extentStore) lengthenRuns(pieces []piece, height uint8) []piece {
 		}
 	}
 	add(pieces)
-	// The last run can take only from the piece before it.
+	// The last run has no piece after it, so it unpacks the piece before it.
 	for run > 0 && run < minFanout && run < len(out) {
 		before := len(out) - run - 1
 		if out[before].height == height {

@@ -164,7 +164,8 @@ func recorderFor(tb testing.TB) func(*rpc.Edit) {
 		recorded.Lock()
 		defer recorded.Unlock()
 		test, _, _ := bytes.Cut([]byte(tb.Name()), []byte("/"))
-		if recorded.logs[string(test)]++; recorded.logs[string(test)] > maxLogs {
+		recorded.logs[string(test)]++
+		if recorded.logs[string(test)] > maxLogs {
 			return
 		}
 		recorded.data = appendField(recorded.data, nil)

@@ -91,8 +91,9 @@ func (c *cluster) configure(name string, value int64) {
 func (c *cluster) finishMaintenance() (edits int) {
 	c.Helper()
 	for ; c.MaintenanceDue(c.now); edits++ {
-		if c.mustEdit(&rpc.Maintenance{}); edits > 1e6 {
-			c.Fatal("the maintain do not end")
+		c.mustEdit(&rpc.Maintenance{})
+		if edits > 1e6 {
+			c.Fatal("the maintenance does not end")
 		}
 	}
 	return edits
@@ -188,7 +189,8 @@ func (u *user) ok(op proto.Message) *rpc.Reply {
 func (u *user) fails(code rpc.Code, op proto.Message) {
 	u.Helper()
 	before := dump(u.State, sessions, replies)
-	if u.expect(code, op, u.do(op)); !bytes.Equal(before, dump(u.State, sessions, replies)) {
+	u.expect(code, op, u.do(op))
+	if !bytes.Equal(before, dump(u.State, sessions, replies)) {
 		u.Fatalf("%T{%.300v} failed, and changed the state", op, op)
 	}
 }
@@ -302,7 +304,8 @@ func (u *user) extents(file *rpc.Ref) (all []*rpc.Extent) {
 	for offset := uint64(0); ; {
 		reply := u.ok(&rpc.Open{Ref: file, Offset: offset})
 		all = append(all, reply.Layout.Extents...)
-		if offset = reply.Layout.End; offset == reply.Attr.Size {
+		offset = reply.Layout.End
+		if offset == reply.Attr.Size {
 			return all
 		}
 	}
@@ -347,7 +350,8 @@ func (u *user) describe(dir string) string {
 	var out strings.Builder
 	for _, name := range append(u.find(dir), ".") {
 		a := u.attr(dir + "/" + name)
-		if a.Ctime = 0; a.Mode&typeMask == typeDirectory {
+		a.Ctime = 0
+		if a.Mode&typeMask == typeDirectory {
 			a.Inode = 0
 		}
 		fmt.Fprintln(&out, name, a, u.ok(&rpc.ListXattrs{Ref: at(dir + "/" + name)}).Names)

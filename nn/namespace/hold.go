@@ -6,11 +6,10 @@ import (
 
 func init() { handle((*txn).endHold) }
 
-// A hold keeps an inode that a client has open, whatever becomes of its names. It
-// also lets the user who took it go on using the inode by its id.
-
 func holdKey(inode, session uint64) key { return idKey(inode).u64(session) }
 
+// holdStore keeps the holds. A session holds an inode that its client has open, so that the inode
+// outlives its names. The user who took the hold may go on using the inode by its id.
 type holdStore struct {
 	*env
 	sessions *sessionStore
@@ -46,7 +45,8 @@ func (hs *holdStore) isHeld(id uint64) bool {
 func (hs *holdStore) isHeldByCaller(id uint64) bool {
 	for _, data := range hs.under(holds, idKey(id)) {
 		var uid scalar
-		if hs.decode(data, &uid); uid == scalar(hs.caller.UID) || hs.caller.Privileged {
+		hs.decode(data, &uid)
+		if uid == scalar(hs.caller.UID) || hs.caller.Privileged {
 			return true
 		}
 	}

@@ -35,7 +35,7 @@ const (
 type table uint8
 
 // The tables, in the order of an image, with their keys and values. The first
-// three are versioned, and each is followed by its past: see history.go.
+// three are versioned, and each is followed by its past table: see snapshot_history.go.
 const (
 	inodes           table = iota // inode -> stamp, inode
 	pastInodes                    //
@@ -43,7 +43,7 @@ const (
 	pastEntries                   //
 	xattrs                        // inode -> stamp, xattrList
 	pastXattrs                    //
-	pastOwners                    // snapshot, past table, key in it -> nothing
+	pastOwners                    // owning snapshot, past table, key in it -> nothing
 	snapshots                     // snapshot -> snapshot
 	snapshotsOf                   // directory, snapshot -> name
 	heights                       // directory, height -> how many subdirectories have it
@@ -52,7 +52,7 @@ const (
 	epochs                        // epoch -> pastEpoch
 	sessions                      // session u64 -> session
 	replies                       // session u64, request -> rpc.Reply
-	sessionResources              // session u64, claim kind, inode, snapshot -> nothing
+	sessionResources              // session u64, resource kind, inode, snapshot -> nothing
 	leases                        // inode -> lease
 	holds                         // inode, session u64 -> uid
 	locks                         // inode, snapshot -> lockList
@@ -75,7 +75,7 @@ type header struct {
 	epoch      uint32
 	lastBlock  uint32 // the counter of the epoch's newest block
 	lineage    uint64
-	restores   uint32 // how many restores were accepted
+	restores   uint32 // how many restores and rollbacks have begun a new lineage
 	keepBlocks bool
 
 	lastInode    uint64
@@ -110,13 +110,15 @@ func (h *header) code(c *codec) {
 	}
 
 	names := slices.Sorted(maps.Keys(h.settings))
-	if list(c, &names); c.reading {
+	list(c, &names)
+	if c.reading {
 		h.settings = settings.Values{}
 	}
 	for _, name := range names {
 		value := h.settings[name]
 		c.text(&name)
-		if c.delta(&value, 0); c.reading {
+		c.delta(&value, 0)
+		if c.reading {
 			h.settings[name] = value
 		}
 	}
@@ -182,7 +184,8 @@ func (h *header) read(r io.Reader) error {
 	if _, err := io.ReadFull(r, c.data); err != nil {
 		return err
 	}
-	if h.code(&c); c.failed || len(c.data) > 0 {
+	h.code(&c)
+	if c.failed || len(c.data) > 0 {
 		return errCorruptHeader
 	}
 	return nil

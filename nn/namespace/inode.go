@@ -28,7 +28,7 @@ const (
 type inode struct {
 	id       uint64
 	snapshot uint32 // the one that it was read from, or 0 for the present
-	stamp    uint32 // see history.go
+	stamp    uint32 // see snapshot_history.go
 	dirty    bool
 	gone     bool // destroyed by this edit
 
@@ -38,7 +38,7 @@ type inode struct {
 	// parents are the directories that name it. A directory has one at most. An
 	// inode with none is a root, is held, or is being purged.
 	parents   []parent
-	oneParent [1]parent // spares parents an allocation
+	oneParent [1]parent // the array behind parents, to save an allocation
 	policy              // of regular files and directories
 
 	size, version uint64
@@ -63,7 +63,7 @@ type directory struct {
 	quota             quota
 	trash             trashFields
 
-	up *inode // memo of txn.parent
+	up *inode // remembers the answer of tree.parent
 }
 
 func (n *inode) kind() uint32    { return n.Mode & typeMask }
@@ -71,8 +71,8 @@ func (n *inode) isDir() bool     { return n.kind() == typeDirectory }
 func (n *inode) isRegular() bool { return n.kind() == typeRegular }
 func (n *inode) isDevice() bool  { return n.kind() == typeBlock || n.kind() == typeCharacter }
 
-// usualBlockSize takes no room in a record. It is part of the format, whatever
-// the default setting becomes.
+// usualBlockSize is stored as a flag, and not as a number. It is part of the format, so it does
+// not follow the default setting.
 const usualBlockSize = 128 << 20
 
 func (n *inode) code(c *codec) {
@@ -171,7 +171,8 @@ func (n *inode) addName(dir uint64) {
 // dropName undoes addName.
 func (n *inode) dropName(dir uint64) {
 	i := n.parentIndex(dir)
-	if n.parents[i].names--; n.parents[i].names == 0 {
+	n.parents[i].names--
+	if n.parents[i].names == 0 {
 		n.parents = slices.Delete(n.parents, i, i+1)
 	}
 }
@@ -180,7 +181,7 @@ func (n *inode) parentIndex(dir uint64) int {
 	return slices.IndexFunc(n.parents, func(p parent) bool { return p.dir == dir })
 }
 
-// mustBeRegular refuses what has no contents.
+// mustBeRegular refuses anything but a regular file.
 func (n *inode) mustBeRegular() *rpc.Error {
 	switch {
 	case n.isDir():

@@ -5,9 +5,11 @@ import (
 )
 
 // maxDecoded bounds the inodes that stay decoded from one use of a txn to the next. They
-// go all at once, as they point to each other.
+// point to each other, so they are all dropped together.
 const maxDecoded = 1024
 
+// inodeCache has the present inodes that a txn has decoded. Each is decoded once, so all
+// code sees the same copy. Changes reach the inodes table at flush.
 type inodeCache struct {
 	*env
 	extents *extentStore
@@ -31,7 +33,7 @@ func (ic *inodeCache) get(id uint64) *inode {
 	return n
 }
 
-// at returns an inode as it was at a snapshot, or is now, or nil.
+// at returns an inode as it was at a snapshot, or is now for snapshot 0. It returns nil if there is none.
 func (ic *inodeCache) at(id uint64, snapshot uint32) *inode {
 	if snapshot == 0 {
 		return ic.get(id)
@@ -51,7 +53,8 @@ func (ic *inodeCache) create(mode, uid, gid uint32) *inode {
 	return n
 }
 
-// modify must come before any change to an inode or to what its pieces refer to.
+// modify must be called before any change to an inode or to what its pieces refer to. It saves
+// the old version if a snapshot needs it.
 func (ic *inodeCache) modify(n *inode) {
 	if n.dirty {
 		return
@@ -63,13 +66,13 @@ func (ic *inodeCache) modify(n *inode) {
 	}
 }
 
-// touchCtime moves an inode's ctime.
+// touchCtime sets an inode's ctime to now.
 func (ic *inodeCache) touchCtime(n *inode) {
 	ic.modify(n)
 	n.ctime = ic.now
 }
 
-// touch moves an inode's mtime and ctime.
+// touch sets an inode's mtime and ctime to now.
 func (ic *inodeCache) touch(n *inode) {
 	ic.touchCtime(n)
 	n.mtime = ic.now

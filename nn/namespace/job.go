@@ -1,19 +1,21 @@
 package namespace
 
-// A job is work of any size. The edit that calls for it does as much as its budget
-// allows, which is usually all. The rest waits in the jobs table for Maintenance edits.
+// jobKind is a kind of work that can be of any size. The edit that starts a job does as much
+// of it as its budget allows, which is usually all. The rest waits in the jobs table for
+// Maintenance edits. A job has a subject, which is an id, and a cursor that says where to go on.
 type jobKind uint8
 
 const (
-	sessionJob   jobKind = iota // of an ended session
-	policyJob                   // of a file; its cursor is an offset
-	branchJob                   // of a branch without references
-	purgeJob                    // of a directory without a parent
-	snapshotJob                 // of a deleted snapshot
-	keptBlockJob                // of a block that lost its references while blocks were kept
+	sessionJob   jobKind = iota // releases what an ended session had
+	policyJob                   // applies a file's policy to its blocks; the cursor is an offset
+	branchJob                   // frees a branch without references
+	purgeJob                    // destroys a directory without a parent
+	snapshotJob                 // releases the rows of a deleted snapshot
+	keptBlockJob                // frees a block that lost its references during KeepBlocks
 )
 
-// jobOrder has dead branches go before a applyPolicy, which would take their blocks for shared.
+// jobOrder is the order in which waiting jobs run. Unused branches are freed before a policy
+// is applied, because their references would make a file's blocks look shared.
 var jobOrder = []jobKind{sessionJob, branchJob, policyJob, purgeJob, snapshotJob, keptBlockJob}
 
 func jobKey(kind jobKind, subject uint64) key { return idKey(uint64(kind)).id(subject) }
@@ -25,6 +27,8 @@ type jobRunner interface {
 	runJob(kind jobKind, subject, cursor uint64) (next uint64, done bool)
 }
 
+// jobQueue starts jobs, and stores those that are not finished. There is at most one job of
+// a kind for each subject.
 type jobQueue struct {
 	*env
 
@@ -52,10 +56,12 @@ func (q *jobQueue) start(kind jobKind, subject, cursor uint64) {
 	}
 }
 
+// postpone leaves a job for a later Maintenance edit.
 func (q *jobQueue) postpone(kind jobKind, subject, cursor uint64) {
 	q.setRow(jobs, jobKey(kind, subject), (*scalar)(&cursor))
 }
 
+// nextJob returns the first waiting job that can run now.
 func (s *State) nextJob() (kind jobKind, subject uint64, cursor scalar, ok bool) {
 	for _, kind := range jobOrder {
 		if k, data, ok := s.first(jobs, idKey(uint64(kind))); ok {

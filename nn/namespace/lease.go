@@ -6,8 +6,7 @@ import (
 	"dfs/rpc"
 )
 
-// maxGrants bounds the blocks that a lease remembers. It forgets the oldest
-// finished one first.
+// maxGrants bounds the blocks that a lease remembers. It first forgets the oldest that is no longer open.
 const maxGrants = 256
 
 // lease is a session's right to write a file.
@@ -22,11 +21,11 @@ type grant struct {
 	span
 	open  bool
 	named bool // an extent has named the block since
-	// counted says that the grant is one of the block's references. It is until the
-	// block is both finished and named, so that a lease of years keeps nothing dead.
+	// counted says that the grant is one of the block's references. That ends when the block
+	// is no longer open and is named, so that a long lease keeps no unused block alive.
 	counted bool
-	// quotaWasFull says that a quota was full when the block was opened. It is then for
-	// rewrites and holes: it makes the file longer only as far as there is room.
+	// quotaWasFull says that a quota was full when the block was opened. The block may then
+	// take rewrites and fill holes, but makes the file longer only as far as there is room.
 	quotaWasFull bool
 }
 
@@ -43,6 +42,7 @@ func (l *lease) code(c *codec) {
 	}
 }
 
+// leaseStore keeps the leases, of which a file has at most one. Every open block belongs to a lease.
 type leaseStore struct {
 	*env
 	blocks   *blockCache
@@ -62,7 +62,7 @@ func (ls *leaseStore) of(file uint64) *lease {
 	return l
 }
 
-// isForeign says that a lease is in the way of the edit's session.
+// isForeign says that a lease belongs to another session, which is still live.
 func (ls *leaseStore) isForeign(l *lease) bool {
 	return l != nil && l.session != ls.session && ls.isSessionLive(l.session)
 }
@@ -71,16 +71,17 @@ func (l *lease) oldestFinished() int {
 	return slices.IndexFunc(l.grants, func(g grant) bool { return !g.open })
 }
 
+// canReopen says that a file's last extent ends a closed block which has room.
 func canReopen(file *inode, last piece, b *block) bool {
 	return b != nil && b.state == Closed && b.length < file.blockSize && last.blockOffset+last.length == b.length
 }
 
-// sharesLastBlock says whether a snapshot or another file may have the block too.
-// Whoever reopens a block can keep repair from it, by holding it open or by
-// committing a length that no replica has, and anyone who can read can clone.
+// sharesLastBlock says whether a snapshot or another file may have a file's last block too.
+// A shared block must not be reopened. Any reader can clone a file, and could then stop the
+// block's repair: by keeping it open, or by committing a length that no replica has.
 func (ls *leaseStore) sharesLastBlock(file *inode, last piece) bool {
 	if file.stamp < ls.lastSnapshot {
-		ls.inodes.modify(file) // a snapshot's references are counted from the first change after it
+		ls.inodes.modify(file) // this counts the references of a snapshot that has the file
 	}
 	var own uint64
 	for _, p := range file.pieces {
@@ -96,6 +97,7 @@ func (ls *leaseStore) sharesLastBlock(file *inode, last piece) bool {
 	return ls.blocks.get(last.id).refs > max(own, 1)
 }
 
+// grant opens a block under a lease, and adds the grant to the reply.
 func (ls *leaseStore) grant(file *inode, l *lease, b *block, quotaWasFull bool) {
 	if len(l.grants) >= maxGrants {
 		oldest := l.oldestFinished()
@@ -129,14 +131,15 @@ func (ls *leaseStore) writtenUnder(l *lease) (written []span) {
 	return written
 }
 
-// usesGrantPastQuota says whether any of some extents lies in a quotaWasFull grant.
+// usesGrantPastQuota says whether any of some extents lies in a block that was opened at a full quota.
 func (l *lease) usesGrantPastQuota(extents []piece) bool {
 	return slices.ContainsFunc(l.grants, func(g grant) bool {
 		return g.quotaWasFull && slices.ContainsFunc(extents, func(p piece) bool { return p.id == g.block && p.blockOffset+p.length > g.start })
 	})
 }
 
-// releaseFinishedGrants unpins the grants that a commit has finished with.
+// releaseFinishedGrants drops the lease's references to blocks that are no longer open, once
+// an extent names them or if they got no bytes.
 func (ls *leaseStore) releaseFinishedGrants(l *lease, added []piece) {
 	for i := range l.grants {
 		g := &l.grants[i]
@@ -157,7 +160,8 @@ func (ls *leaseStore) end(file uint64) {
 	}
 }
 
-// drop seals what a lease left open: its replicas may hold uncommitted bytes.
+// drop ends a lease. It seals the blocks that are still open, because their replicas may hold
+// uncommitted bytes.
 func (ls *leaseStore) drop(file uint64, l *lease) {
 	for i := range l.grants {
 		g := &l.grants[i]

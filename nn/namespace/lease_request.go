@@ -33,8 +33,8 @@ func (t *txn) lease(request *rpc.Lease) *rpc.Error {
 	return nil
 }
 
-// ownLease returns a file that the session has leased. The lease is all the
-// permission that it needs.
+// ownLease returns a file that the session has leased, and the lease. The lease takes the place
+// of a permission check.
 func (t *txn) ownLease(id uint64) (*inode, *lease, *rpc.Error) {
 	file, l := t.inodes.get(id), t.leases.of(id)
 	if file == nil {
@@ -52,8 +52,8 @@ func (t *txn) ownLease(id uint64) (*inode, *lease, *rpc.Error) {
 	return file, l, nil
 }
 
-// resolveWritable finds a regular file that the caller may write. As in NFS, its
-// owner always may: the descriptor can be older than the mode.
+// resolveWritable finds a regular file that the caller may write. As in NFS, the owner always
+// may, because it may have opened the file before a chmod.
 func (t *txn) resolveWritable(ref *rpc.Ref) (*inode, *rpc.Error) {
 	file, err := t.paths.resolvePresent(ref)
 	if err != nil {
@@ -76,7 +76,7 @@ func (t *txn) checkIdle(file *inode, rights access.Rights) *rpc.Error {
 	return nil
 }
 
-// checkGrant says why a file cannot have another block. Its lease may be nil.
+// checkGrant refuses if a file cannot have another block. The lease may be nil.
 func (t *txn) checkGrant(file *inode, l *lease) *rpc.Error {
 	if !t.blocks.hasIDsLeft() {
 		return rpc.Errorf(rpc.Code_UNAVAILABLE, "the epoch has no block ids left: try again")
@@ -84,14 +84,14 @@ func (t *txn) checkGrant(file *inode, l *lease) *rpc.Error {
 	if l != nil && l.session == t.session && len(l.grants) >= maxGrants && l.oldestFinished() < 0 {
 		return rpc.Errorf(rpc.Code_TOO_BIG, "inode %d has %d open blocks: close some", file.id, maxGrants)
 	}
-	if file.size == 0 { // so there is nothing to rewrite
+	if file.size == 0 { // the block can only make the file longer
 		return t.quotas.checkGrowth(file, 1)
 	}
 	return nil
 }
 
-// offerLease leases a file that no other client has, with a fresh block if it has
-// none open and may have one.
+// offerLease leases a file that no other client has leased. It also grants a new block, unless
+// the file has an open one or may not have another.
 func (t *txn) offerLease(file *inode, l *lease) {
 	block := rpc.Lease_FRESH
 	writing := l != nil && l.session == t.session && slices.ContainsFunc(l.grants, func(g grant) bool { return g.open })
@@ -101,7 +101,7 @@ func (t *txn) offerLease(file *inode, l *lease) {
 	t.takeLease(file, l, block, false)
 }
 
-// takeLease leases a file whose lease so far, l, is not foreign, and fills in the reply.
+// takeLease leases a file, and fills in the reply. l is the lease so far, which must not be foreign.
 func (t *txn) takeLease(file *inode, l *lease, want rpc.Lease_Block, rewrite bool) {
 	if l == nil || l.session != t.session {
 		if l != nil {

@@ -21,8 +21,8 @@ func (t *txn) raiseLevel(edit *rpc.RaiseLevel) *rpc.Error {
 	return nil
 }
 
-// firstLevelDefaults are the settings of a log that has recorded no defaults. They
-// are part of what such a log means, so they do not follow those of package settings.
+// firstLevelDefaults are the settings of a log that has recorded no defaults. Replaying such a
+// log depends on them, so they do not follow the defaults of package settings.
 var firstLevelDefaults = settings.Values{
 	"replication":        3,
 	"max_replication":    32,
@@ -37,12 +37,12 @@ var firstLevelDefaults = settings.Values{
 	"hot_readers":        16,
 }
 
-// The bounds of a block's size are part of what a log means too.
+// blockSizes describes isBlockSize. Replaying a log depends on these bounds, so they never change.
 const blockSizes = "a size from 1MiB to 2GiB"
 
 func isBlockSize(size uint64) bool { return size >= 1<<20 && size <= 2<<30 }
 
-// setting is how an edit reads a setting.
+// setting returns the value of a setting as the log has it. Edits must read settings only this way.
 func setting[T ~int | ~int64](h *header, key settings.Key[T]) T {
 	if value, logged := h.settings[key.Name]; logged {
 		return T(value)
@@ -59,7 +59,7 @@ func (s *State) HasSetting(name string) bool {
 	return ok
 }
 
-// configure checks nothing: the bounds of a setting may differ between programs.
+// configure checks nothing, because the bounds of a setting may differ between versions of dfs.
 func (t *txn) configure(edit *rpc.Configure) { t.takeSettings(merged(t.settings, edit.GetSettings())) }
 
 func merged(base, overrides settings.Values) settings.Values {

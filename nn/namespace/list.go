@@ -13,8 +13,8 @@ func init() { handle((*txn).list) }
 const (
 	maxPage      = 1024
 	maxPageBytes = 512 << 10
-	parentCost   = 128 // in bytes of a page: counting a file's links visits each parent
-	// skipFactor is how many rows of other times a listing may pass for one record of its budget.
+	parentCost   = 128 // what each parent of a file adds to maxPageBytes, as counting links visits them all
+	// skipFactor is how many rows a scan may skip for the cost of one record of its budget.
 	skipFactor = 32
 )
 
@@ -55,7 +55,8 @@ func (t *txn) list(request *rpc.List) *rpc.Error {
 	return nil
 }
 
-// entryAttr tells a caller who may not search the directory no more than readdir does.
+// entryAttr returns an entry's attributes. A caller who may not search the directory gets only
+// what readdir shows.
 func (t *txn) entryAttr(dir, n *inode) *rpc.Attr {
 	if t.caller.May(dir.File, access.Search) {
 		return t.namedAttr(n)
@@ -63,8 +64,8 @@ func (t *txn) entryAttr(dir, n *inode) *rpc.Attr {
 	return &rpc.Attr{Inode: n.id, Snapshot: n.snapshot, Mode: n.kind()}
 }
 
-// entriesAfter returns the entries whose names follow after, up to and with the name
-// upTo. That is empty at the end of the directory.
+// entriesAfter returns a directory's entries whose names sort after a name, through the name
+// upTo. If upTo is empty, the listing has reached the end.
 func (t *tree) entriesAfter(dir *inode, after string, enough int) (found []entry, upTo string) {
 	if dir.snapshot == rpc.SnapshotDirectory {
 		return t.snapshots.entries(dir.id, after), ""
@@ -85,13 +86,14 @@ func (t *tree) entriesAfter(dir *inode, after string, enough int) (found []entry
 // scanEntries is entriesAfter for the present or the past rows alone.
 func (t *tree) scanEntries(in table, dir *inode, after string, enough int) (found []entry, upTo string) {
 	var last []byte
-	allowance := skipFactor * t.workLimit
+	rowsLeft := skipFactor * t.workLimit
 	for name, row := range t.underFrom(in, idKey(dir.id), key(after+"\x01")) {
 		until := dir.snapshot
 		if in == pastEntries {
 			name, until = cutUntil(name)
 		}
-		if allowance--; (len(found) == enough || allowance < 0) && string(name) != string(last) {
+		rowsLeft--
+		if (len(found) == enough || rowsLeft < 0) && string(name) != string(last) {
 			return found, string(last)
 		}
 		last = append(last[:0], name...)

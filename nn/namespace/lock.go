@@ -16,8 +16,8 @@ func init() {
 // maxLocks bounds the locked ranges of one file.
 const maxLocks = 4096
 
-// lock is a locked range, with its end. Those of one holder never overlap, and
-// touch only if their kinds differ.
+// lock is a locked range, from start to end inclusive. Two ranges of one owner never overlap,
+// and are adjacent only if one is exclusive and the other is not.
 type lock struct {
 	lockOwner
 	start, end uint64
@@ -47,6 +47,7 @@ func (locks *lockList) code(c *codec) {
 
 func lockKey(file inodeAt) key { return idKey(file.inode).id(uint64(file.snapshot)) }
 
+// lockStore keeps the fcntl and flock locks of each file. The locks of an ended session block nobody.
 type lockStore struct {
 	*env
 	sessions *sessionStore
@@ -57,7 +58,7 @@ func (ls *lockStore) on(file inodeAt) (held lockList) {
 	return held
 }
 
-// store replaces a file's locks, of which only a session's have changed.
+// store replaces a file's locks. Only the locks of the given session may have changed.
 func (ls *lockStore) store(session uint64, file inodeAt, held lockList) {
 	if len(held) == 0 {
 		ls.tables[locks].Delete(lockKey(file))
@@ -101,7 +102,7 @@ func (t *txn) parseLock(session uint64, ref *rpc.Ref, asked *rpc.Lock) (file ino
 	return inodeAt{n.id, n.snapshot}, l, err
 }
 
-// conflict returns a lock that is in the way of another, or nil.
+// conflict returns a lock that prevents another from being taken, or nil.
 func (ls *lockStore) conflict(held lockList, want lock) *rpc.Lock {
 	for _, l := range held {
 		overlaps := l.flock == want.flock && l.start <= want.end && want.start <= l.end
@@ -144,18 +145,20 @@ func (t *txn) setLock(request *rpc.SetLock) *rpc.Error {
 	return nil
 }
 
-// without returns the locks with a range cut out of those of its holder.
+// without returns the locks, with a range cut out of those that have the same owner.
 func (locks lockList) without(cut lock) (rest lockList) {
 	for _, l := range locks {
 		if l.lockOwner != cut.lockOwner || l.end < cut.start || cut.end < l.start {
 			rest = append(rest, l)
 			continue
 		}
-		if before := l; l.start < cut.start {
+		if l.start < cut.start {
+			before := l
 			before.end = cut.start - 1
 			rest = append(rest, before)
 		}
-		if after := l; l.end > cut.end {
+		if l.end > cut.end {
+			after := l
 			after.start = cut.end + 1
 			rest = append(rest, after)
 		}
@@ -163,8 +166,7 @@ func (locks lockList) without(cut lock) (rest lockList) {
 	return rest
 }
 
-// with adds a lock that overlaps none of its holder's, joining it to those like it
-// that it touches.
+// with adds a lock that overlaps none of its owner's. It joins it to adjacent locks of the same kind.
 func (locks lockList) with(added lock) (all lockList) {
 	for _, l := range locks {
 		alike := l.lockOwner == added.lockOwner && l.exclusive == added.exclusive

@@ -1,6 +1,6 @@
 package namespace
 
-// MaintenanceDue says whether a Maintenance edit would have work, if things expired by that time.
+// MaintenanceDue says whether a Maintenance edit would have work. Things count as expired by the time now.
 func (s *State) MaintenanceDue(now int64) bool {
 	_, _, _, job := s.nextJob()
 	_, registryRecord := s.dueRecord(now)
@@ -9,6 +9,7 @@ func (s *State) MaintenanceDue(now int64) bool {
 	return job || registryRecord || deletion || postdated
 }
 
+// maintain is the Maintenance edit. It runs jobs and expires things until its budget is spent.
 func (t *txn) maintain() {
 	for now := t.expiryTime(t.now); t.budget > 0; t.budget-- {
 		if k, ok := t.dueRecord(now); ok {

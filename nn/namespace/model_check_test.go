@@ -10,7 +10,7 @@ import (
 	"dfs/rpc/crc"
 )
 
-// check compares all that can be seen with the model. It finishes the maintain only on
+// check compares all that can be seen with the model. It finishes the maintenance only on
 // a clone, so that later edits meet unfinished ones.
 func (r *modelRun) check() {
 	reached := map[uint64]bool{}
@@ -54,7 +54,8 @@ func (r *modelRun) compare(ref *rpc.Ref, n, top *modelNode, reached map[uint64]b
 	summary := r.ok(&rpc.Summarize{Ref: ref})
 	attr, want := summary.Attr, &rpc.Usage{}
 	n.visit("", func(_ string, below *modelNode) {
-		if want.Bytes += below.size; below.isDir() {
+		want.Bytes += below.size
+		if below.isDir() {
 			want.Directories++
 		} else {
 			want.Files++

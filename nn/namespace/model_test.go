@@ -108,7 +108,8 @@ func runModel(t *testing.T, seed uint64, steps int) {
 		r.useTrash, r.disturb,
 	}
 	for range steps {
-		if actions[r.IntN(len(actions))](); r.IntN(20) == 0 {
+		actions[r.IntN(len(actions))]()
+		if r.IntN(20) == 0 {
 			r.check()
 		}
 	}
@@ -125,7 +126,8 @@ func (r *modelRun) follow(edit *rpc.Edit) {
 		if _, known := r.reported[change.Block.ID]; !known {
 			r.made = append(r.made, change.Block.ID)
 		}
-		if r.reported[change.Block.ID] = change.Block; change.Freed {
+		r.reported[change.Block.ID] = change.Block
+		if change.Freed {
 			delete(r.reported, change.Block.ID)
 		}
 	}
@@ -160,7 +162,8 @@ func (r *modelRun) pick(test func(*modelNode) bool) (path string, node *modelNod
 	seen := 0
 	r.root.visit("", func(p string, n *modelNode) {
 		if test(n) {
-			if seen++; r.IntN(seen) == 0 {
+			seen++
+			if r.IntN(seen) == 0 {
 				path, node = p, n
 			}
 		}
@@ -185,7 +188,8 @@ func (r *modelRun) pickPlace() modelPlace {
 
 func (r *modelRun) pickEntry() (p modelPlace) {
 	for range 10 {
-		if p = r.pickPlace(); p.node != nil {
+		p = r.pickPlace()
+		if p.node != nil {
 			break
 		}
 	}
@@ -233,10 +237,12 @@ func (r *modelRun) rewrite() {
 	uncovered.Splices = append(uncovered.Splices, &rpc.Splice{Start: 1 << 21, End: 1 << 22, Extents: []*rpc.Extent{extentOf(1<<21, 1, grant.Block, update.Length)}})
 	r.try(false, uncovered)
 	r.try(true, commit)
-	if r.open[file.id] = append(r.open[file.id], grant.Block); commit.Release {
+	r.open[file.id] = append(r.open[file.id], grant.Block)
+	if commit.Release {
 		delete(r.open, file.id)
 	}
-	if file.extents = slices.Replace(file.extents, from, to, splice.Extents...); len(splice.Extents) > 0 {
+	file.extents = slices.Replace(file.extents, from, to, splice.Extents...)
+	if len(splice.Extents) > 0 {
 		file.size = max(file.size, offset)
 	}
 }
@@ -251,7 +257,8 @@ func (r *modelRun) truncate() {
 	r.try(r.open[file.id] != nil, &rpc.KeepContents{Inode: file.id})
 	r.try(true, &rpc.Lease{Inode: file.id})
 	r.try(true, &rpc.KeepContents{Inode: file.id, Length: r.Uint64N(2*file.size + 1)})
-	if r.try(!inside, &rpc.Commit{Inode: file.id, Size: &size}); !inside {
+	r.try(!inside, &rpc.Commit{Inode: file.id, Size: &size})
+	if !inside {
 		file.size, file.extents = size, slices.DeleteFunc(file.extents, func(e *rpc.Extent) bool { return e.Offset >= size })
 	}
 	r.try(true, &rpc.Commit{Inode: file.id, Release: true})
@@ -272,11 +279,13 @@ func (r *modelRun) remove() {
 	if allowed && p.node.isDir() {
 		allowed = request.Kind == rpc.Remove_TREE || request.Kind != rpc.Remove_FILE && len(p.node.children) == 0
 	} else if allowed {
-		if allowed = request.Kind != rpc.Remove_DIRECTORY; allowed && r.IntN(3) == 0 {
+		allowed = request.Kind != rpc.Remove_DIRECTORY
+		if allowed && r.IntN(3) == 0 {
 			request.Hold, r.held[p.node.id] = p.node.id, p.node
 		}
 	}
-	if r.try(allowed, request); allowed {
+	r.try(allowed, request)
+	if allowed {
 		delete(p.dir.children, p.name)
 	}
 }
@@ -293,10 +302,12 @@ func (r *modelRun) rename() {
 	case to.node != nil:
 		allowed = from.node.isDir() == to.node.isDir() && len(to.node.children) == 0 && !hasSnapshots(to.node)
 	}
-	if r.try(allowed, request); !allowed || from.node == to.node {
+	r.try(allowed, request)
+	if !allowed || from.node == to.node {
 		return
 	}
-	if delete(from.dir.children, from.name); request.Exchange {
+	delete(from.dir.children, from.name)
+	if request.Exchange {
 		from.dir.children[from.name] = to.node
 	}
 	to.dir.children[to.name] = from.node
@@ -306,7 +317,8 @@ func (r *modelRun) link() {
 	if path, file := r.pickFile(); file != nil {
 		to, replace := r.pickPlace(), r.IntN(2) == 0
 		allowed := to.node == nil || replace && !to.node.isDir()
-		if r.try(allowed, &rpc.Link{From: at(path), To: at(to.path), Replace: replace}); allowed {
+		r.try(allowed, &rpc.Link{From: at(path), To: at(to.path), Replace: replace})
+		if allowed {
 			to.dir.children[to.name] = file
 		}
 	}
@@ -329,7 +341,8 @@ func (r *modelRun) changeAttributes() {
 }
 
 func (r *modelRun) pickSnapshot() (dirPath, name string, dir *modelNode) {
-	if dirPath, dir = r.pick(hasSnapshots); dir != nil {
+	dirPath, dir = r.pick(hasSnapshots)
+	if dir != nil {
 		name = slices.Sorted(maps.Keys(dir.snapshots))[r.IntN(len(dir.snapshots))]
 	}
 	return dirPath, name, dir
@@ -359,7 +372,8 @@ func (r *modelRun) concat() {
 		return
 	}
 	allowed := !source.node.isDir() && source.node != target && r.open[target.id] == nil && r.open[source.node.id] == nil
-	if r.try(allowed, &rpc.Concat{Target: at(path), Sources: []*rpc.Ref{at(source.path)}}); allowed {
+	r.try(allowed, &rpc.Concat{Target: at(path), Sources: []*rpc.Ref{at(source.path)}})
+	if allowed {
 		for _, e := range source.node.extents {
 			target.extents = append(target.extents, extentOf(target.size+e.Offset, e.Length, e.Block, e.BlockOffset))
 		}
@@ -406,7 +420,8 @@ func (r *modelRun) useTrash() {
 	}
 	for reply := (&rpc.Reply{More: true}); reply.More; {
 		request = &rpc.RestoreTrash{Path: request.Path, Since: request.Since, Resume: reply.Value}
-		if reply = r.do(request); reply.Error != nil {
+		reply = r.do(request)
+		if reply.Error != nil {
 			r.expect(rpc.Code_NOT_FOUND, request, reply)
 		}
 	}
@@ -421,7 +436,8 @@ func (r *modelRun) learn(dir *modelNode, known map[uint64]*modelNode) {
 		if known[e.Attr.Inode] == nil {
 			n := &modelNode{id: e.Attr.Inode, mode: e.Attr.Mode, size: e.Attr.Size}
 			n.xattr = string(r.do(&rpc.GetXattr{Ref: byID(e.Attr), Name: []byte("user.x")}).Value)
-			if known[n.id] = n; n.mode&typeMask == typeDirectory {
+			known[n.id] = n
+			if n.mode&typeMask == typeDirectory {
 				n.children = map[string]*modelNode{}
 			} else {
 				n.extents = r.extents(byID(e.Attr))

@@ -44,13 +44,14 @@ func (t *txn) openInode(ref *rpc.Ref, n *inode, rights access.Rights, offset uin
 	return nil
 }
 
-// mayReadBytes lets the owner in too, whose descriptor can be older than the mode.
+// mayReadBytes says whether the caller may have tokens that read a file. The owner always may,
+// because it may have opened the file before a chmod.
 func (t *txn) mayReadBytes(file *inode) bool {
 	return t.caller.OwnsOrMay(file.File, access.Read)
 }
 
-// layout lists a file's extents from an offset on. It has locations, to which the
-// server adds tokens, only for a caller who may read.
+// layout lists a file's extents from an offset on. It has locations only if the caller may
+// read the file. The server adds a token to each location.
 func (t *txn) layout(file *inode, offset uint64) *rpc.Layout {
 	layout := &rpc.Layout{Start: min(offset, file.size), End: file.size}
 	located := t.mayReadBytes(file)

@@ -14,7 +14,7 @@ const (
 	maxPathSteps  = 4096 // with those of symbolic links
 )
 
-// place is where a path leads.
+// place is the result of walking a path: a directory, a name in it, and what has that name.
 type place struct {
 	// dir has, or would have, the last name. It is nil if the path does not end in an
 	// entry: if it is empty, or ends in ".", "..", .snapshot or /.trash.
@@ -59,6 +59,8 @@ func errExists(name string) *rpc.Error {
 
 func errReadOnly() *rpc.Error { return rpc.Errorf(rpc.Code_READ_ONLY, "a snapshot cannot be changed") }
 
+// resolver finds the inodes that refs name, and checks that the caller may search the
+// directories on the way. It changes nothing.
 type resolver struct {
 	*env
 	inodes *inodeCache
@@ -133,7 +135,8 @@ func (r *resolver) walk(ref *rpc.Ref, mode walkMode) (p place, err *rpc.Error) {
 	}
 	rest, symlinks := string(ref.GetPath()), 0
 	for steps := 0; ; steps++ {
-		if rest = strings.TrimLeft(rest, "/"); rest == "" {
+		rest = strings.TrimLeft(rest, "/")
+		if rest == "" {
 			break
 		}
 		if steps == maxPathSteps || len(rest) > maxPathLength {
@@ -149,7 +152,8 @@ func (r *resolver) walk(ref *rpc.Ref, mode walkMode) (p place, err *rpc.Error) {
 		if !follow || p.node == nil || p.node.kind() != typeSymlink {
 			continue
 		}
-		if symlinks++; symlinks > maxSymlinks {
+		symlinks++
+		if symlinks > maxSymlinks {
 			return p, rpc.Errorf(rpc.Code_SYMLINK_LOOP, "%q: too many levels of symbolic links", name)
 		}
 		if p.slash {
@@ -166,7 +170,7 @@ func (r *resolver) walk(ref *rpc.Ref, mode walkMode) (p place, err *rpc.Error) {
 	return p, nil
 }
 
-// step moves a place on by one name.
+// step advances a place by one name.
 func (r *resolver) step(p *place, name string, mode walkMode) *rpc.Error {
 	dir := p.node
 	if dir == nil {
@@ -182,7 +186,8 @@ func (r *resolver) step(p *place, name string, mode walkMode) *rpc.Error {
 	switch {
 	case name == "." || name == ".." && dir.isRoot():
 	case name == "..":
-		if p.node = r.tree.above(dir); p.node == nil {
+		p.node = r.tree.above(dir)
+		if p.node == nil {
 			return errNotFound(name)
 		}
 	case name == rpc.SnapshotName && dir.snapshot == 0:
@@ -209,15 +214,16 @@ func (p *place) stepPastMissing(name string, mode walkMode) *rpc.Error {
 	return rpc.CheckName(name)
 }
 
-// checkReachable says whether an inode that was named by its id exists, and whether the
-// caller could have come to it by a path, or holds it.
+// checkReachable is for an inode that was named by its id. It says whether the inode still
+// exists, and whether the caller may use it: a path that it may search, or a hold, allows that.
 func (r *resolver) checkReachable(n *inode) (exists, allowed bool) {
 	if n.isDir() {
 		exists, allowed = r.tree.checkAncestors(n, false)
 	} else {
 		for _, p := range n.parents {
-			rooted, open := r.tree.checkAncestors(r.inodes.at(p.dir, n.snapshot), true)
-			if exists = exists || rooted; rooted && open {
+			underRoot, searchable := r.tree.checkAncestors(r.inodes.at(p.dir, n.snapshot), true)
+			exists = exists || underRoot
+			if underRoot && searchable {
 				return true, true
 			}
 		}

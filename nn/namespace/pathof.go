@@ -1,9 +1,8 @@
 package namespace
 
-// PathOf returns a path of an inode, for a record of what is done to it. A file does
-// not know its name, so its directory is searched, unless the hint is right. If that
-// is too large, or the file has no name, found is false and the path leads only as
-// far as is known. Like Apply, it needs the state to itself.
+// PathOf returns a path of an inode, for the audit log. A file does not store its name, so PathOf
+// tries the hint and then searches the directory. If the directory is too large, or the file has
+// no name, found is false and the path has only the known part. It needs exclusive access.
 func (s *State) PathOf(id uint64, hint string) (path string, found bool) {
 	t := s.beginEdit(0)
 	n := t.inodes.get(id)

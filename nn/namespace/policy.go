@@ -7,8 +7,8 @@ import (
 	"dfs/rpc"
 )
 
-// policy is how a file's blocks are to be stored. In a directory it is what new
-// entries get, and zeros stand for the cluster's settings.
+// policy is how a file's blocks are to be stored. A directory's policy is what its new entries
+// get, and there a zero stands for the cluster's setting.
 type policy struct {
 	replication uint32
 	blockSize   uint64
@@ -111,36 +111,37 @@ func (t *txn) setPolicy(n *inode, p policy) {
 	t.jobs.start(policyJob, n.id, 0)
 }
 
-// applyPolicy is the job that gives a file's policy to its blocks, from an offset on.
-// A block is the file's alone if this step met all of its references. One that may
-// be shared is only ever made safer, and stays so until the policy is set again or a
-// snapshot lets go of the file.
+// applyPolicy is the job that gives a file's policy to its blocks, from an offset on. A block
+// belongs to the file alone if this step has visited all of its references. Any other block may
+// be shared, so it is only made safer. It gets the exact policy when the policy is set again, or
+// when a snapshot of the file is deleted.
 func (t *txn) applyPolicy(id uint64, offset *uint64) (done bool) {
 	file := t.inodes.get(id)
 	if file == nil {
 		return true
 	}
-	var met []uint64
+	var visited []uint64
 	own := map[uint64]uint64{}
 	if l := t.leases.of(id); l != nil {
 		for _, g := range l.grants {
 			if g.counted {
-				met = append(met, g.block)
+				visited = append(visited, g.block)
 				own[g.block]++
 			}
 		}
 	}
 	done = true
 	for p, shared := range t.extents.walk(file.pieces, *offset) {
-		if done = t.spend(); !done {
+		done = t.spend()
+		if !done {
 			break
 		}
-		met, *offset = append(met, p.id), p.end()
+		visited, *offset = append(visited, p.id), p.end()
 		if !shared {
 			own[p.id]++
 		}
 	}
-	for _, id := range met {
+	for _, id := range visited {
 		if b := t.blocks.get(id); own[id] == b.refs {
 			t.blocks.setTarget(b, file.policy)
 		} else {

@@ -8,15 +8,15 @@ import (
 
 func init() { handle((*txn).statFS) }
 
-// quota limits a directory's tree. It refuses new names and holes, and never bytes
-// that went to a block which was opened while there was room: a writer keeps to the
-// quota_room of its replies.
+// quota limits a directory's tree. A full quota refuses new names, and growth by holes. It does
+// not refuse bytes in a block that was opened while there was room, since they would be lost.
+// Instead, a writer keeps within the quota_room of its replies.
 type quota struct {
 	bytes, files       uint64
 	hasBytes, hasFiles bool
 }
 
-// usageChange is a change in the usage of a directory, which may be nil, and those above it.
+// usageChange is a change in the usage of a directory and of all above it. A nil dir means no change.
 type usageChange struct {
 	dir    *inode
 	change usage
@@ -24,6 +24,8 @@ type usageChange struct {
 
 func left(limit, used uint64) uint64 { return limit - min(limit, used) }
 
+// quotas checks requests against the quotas of directories. It changes nothing: tree keeps the
+// usage. Requests call check or checkGrowth before they add names or bytes.
 type quotas struct {
 	*env
 	inodes *inodeCache
@@ -31,11 +33,11 @@ type quotas struct {
 	trash  *trash
 }
 
-// growth returns the changes of making a file longer. One in the trash counts in no
-// usage, and may grow only as far as all of it would fit where it was.
+// growth returns the changes of usage that come from making a file longer. A file in the trash
+// counts under no quota, so its whole new size must fit in the directory that it came from.
 func (qs *quotas) growth(file *inode, bytes uint64) (changes []usageChange) {
-	if home := qs.trash.formerDir(file); home != nil {
-		return []usageChange{{home, usage{bytes: file.size + bytes}}}
+	if former := qs.trash.formerDir(file); former != nil {
+		return []usageChange{{former, usage{bytes: file.size + bytes}}}
 	}
 	for _, p := range file.parents {
 		changes = append(changes, usageChange{qs.inodes.get(p.dir), usage{bytes: bytes * uint64(p.names)}})
@@ -43,8 +45,7 @@ func (qs *quotas) growth(file *inode, bytes uint64) (changes []usageChange) {
 	return changes
 }
 
-// sumByQuota adds changes up for each directory with a quota. Quotas in the trash
-// are dormant.
+// sumByQuota adds changes up for each directory with a quota. Quotas in the trash are ignored.
 func (qs *quotas) sumByQuota(changes []usageChange) (sums []usageChange) {
 	for _, d := range changes {
 		for dir := d.dir; dir != nil; dir = qs.tree.parent(dir) {
@@ -100,8 +101,8 @@ func (qs *quotas) room(file *inode) (room *uint64) {
 	return room
 }
 
-// statFS replies with the quotas that leave the least room over a ref. A total of
-// zero means that there is no such quota, and there is no space without any.
+// statFS replies with the quotas that leave the least room over a ref. A total of zero means
+// that there is no quota of that kind. With no quota at all, the reply has no space.
 func (t *txn) statFS(request *rpc.StatFS) *rpc.Error {
 	n, err := t.paths.resolve(request.GetRef())
 	if err != nil || n.snapshot != 0 {

@@ -40,7 +40,7 @@ func (c *caller) checkQuotaChange(dir *inode, name, value string, reset bool) (l
 	return uint64(parsed), true, err
 }
 
-// maxLimit is below where the conversion of a float to an integer depends on the processor.
+// maxLimit keeps limits in the range where every processor converts a float to the same integer.
 const maxLimit = 1 << 62
 
 func parseLimit(name, value string) (int64, *rpc.Error) {

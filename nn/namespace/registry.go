@@ -11,7 +11,7 @@ const (
 	maxRecordValue = 256 << 10
 )
 
-// registryRecord is a record of the registry.
+// registryRecord is a row of the registry table.
 type registryRecord struct {
 	expires int64 // by expiryTime; 0 is never
 	value   string
@@ -33,8 +33,8 @@ func recordValue(data []byte) []byte {
 	return []byte(f.value)
 }
 
-// Record returns a copy of a value of the registry. An expired one lingers until
-// the next Maintenance.
+// Record returns a copy of a value of the registry. It also returns an expired value, until a
+// Maintenance edit has removed it.
 func (s *State) Record(table, key string) ([]byte, bool) {
 	data, ok := s.tables[registry].Get(recordKey(table, key))
 	if !ok {
@@ -54,6 +54,7 @@ func (s *State) Records(table string) iter.Seq2[string, []byte] {
 	}
 }
 
+// registryStore keeps the registry: small records of the cluster, which the namespace does not interpret.
 type registryStore struct {
 	*env
 }
@@ -71,7 +72,8 @@ func (rs *registryStore) put(edit *rpc.PutRecord) *rpc.Error {
 	case edit.GetExclusive() && exists:
 		return rpc.Errorf(rpc.Code_EXISTS, "%q already has a record %q", edit.Table, edit.Key)
 	}
-	if rs.remove(k); edit.GetRemove() {
+	rs.remove(k)
+	if edit.GetRemove() {
 		return nil
 	}
 	record := registryRecord{value: string(edit.GetValue())}

@@ -45,13 +45,13 @@ func (n *inode) mustBeEmpty() *rpc.Error {
 
 func (t *txn) checkRemoveTree(dir *inode) *rpc.Error {
 	if err := dir.mustHaveNoSnapshots(); err != nil || !t.tree.isLive(dir) {
-		return err // what is in the trash would expire anyway
+		return err // a tree in the trash needs no check, because it would expire anyway
 	}
 	return t.checkCanEmpty(dir)
 }
 
-// checkCanEmpty checks that the caller could empty a tree name by name, given that
-// an owner can change a mode. It looks only where directories have other owners.
+// checkCanEmpty checks that the caller could empty a tree name by name. An owner could always
+// do so after a chmod, so it walks only trees that have directories of other users.
 func (t *txn) checkCanEmpty(dir *inode) *rpc.Error {
 	if t.caller.admin || dir.usage.isAllOwnedBy(t.caller.UID) {
 		return nil
@@ -78,8 +78,8 @@ func (t *txn) checkCanEmpty(dir *inode) *rpc.Error {
 	return nil
 }
 
-// unlink removes an entry, to the trash unless that is final there. If it names the
-// inode hold, the session holds that.
+// unlink removes an entry. It goes to the trash, unless final is set or the trash is off there.
+// If the entry names the inode with the id hold, the session holds that inode.
 func (t *txn) unlink(p place, final bool, hold uint64) {
 	if p.node.id == hold {
 		t.holds.add(p.node)
@@ -91,7 +91,7 @@ func (t *txn) unlink(p place, final bool, hold uint64) {
 	t.touchAfterRemoval(p.dir)
 }
 
-// touchAfterRemoval moves a directory's times. In the trash they stay as they were.
+// touchAfterRemoval updates the times of a directory that lost an entry, unless it is in the trash.
 func (t *txn) touchAfterRemoval(dir *inode) {
 	if t.tree.isLive(dir) {
 		t.inodes.touch(dir)

@@ -1,5 +1,6 @@
 package namespace
 
+// remover deletes for good: names, and the inodes and trees that then have no name.
 type remover struct {
 	*env
 	jobs    *jobQueue
@@ -17,7 +18,7 @@ func (r *remover) discard(dir *inode, name string, n *inode) {
 	r.destroyIfUnused(n)
 }
 
-// destroyIfUnused destroys an inode that nothing names or holds any more.
+// destroyIfUnused destroys an inode that has no name and that no session holds.
 func (r *remover) destroyIfUnused(n *inode) {
 	if n.gone || len(n.parents) > 0 {
 		return
@@ -36,12 +37,12 @@ func (r *remover) destroyIfUnused(n *inode) {
 	r.leases.end(n.id)
 }
 
-// purge is the job that empties and destroys a directory that has no parent. Each
-// subdirectory is cut loose for a job of its own.
+// purge is the job that empties and destroys a directory that has no parent. Each subdirectory
+// is detached, and gets a job of its own.
 func (r *remover) purge(id uint64) (done bool) {
 	dir := r.inodes.get(id)
 	if dir == nil {
-		return true // it was held, and emptied by its holder
+		return true // a session held the directory, and has emptied it
 	}
 	for dir.children > 0 {
 		if !r.spend() {

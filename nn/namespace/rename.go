@@ -56,7 +56,7 @@ func (t *txn) exchange(a, b place) *rpc.Error {
 		if err := t.checkMoveFrom(from, to.dir); err != nil {
 			return err
 		}
-		to.slash = false // it was about what is leaving
+		to.slash = false // the slash was about the inode that leaves this place
 		if err := t.checkAdd(to, from.node.levels()); err != nil {
 			return err
 		}
@@ -72,7 +72,7 @@ func (t *txn) exchange(a, b place) *rpc.Error {
 	return nil
 }
 
-// addEntry gives an inode the name of a place that is free by now.
+// addEntry gives an inode the name of a free place, and updates the times of both.
 func (t *txn) addEntry(to place, n *inode) {
 	t.tree.attach(to.dir, to.name, n)
 	t.inodes.touchCtime(n)
@@ -92,13 +92,13 @@ func (t *txn) checkMoveFrom(from place, into *inode) *rpc.Error {
 		return rpc.Errorf(rpc.Code_INVALID, "%q cannot be moved into itself", from.name)
 	}
 	if from.dir != into && t.tree.isLive(from.dir) {
-		return t.caller.require(from.node, access.Write) // for its ".."
+		return t.caller.require(from.node, access.Write) // because its ".." changes
 	}
 	return nil
 }
 
-// checkPlacement checks that the caller may put an inode at a place, replacing
-// whatever is there. Unless the inode keeps its old name, from is that name's place.
+// checkPlacement checks that the caller may put an inode at a place, replacing whatever is
+// there. from is the name that the inode gives up, or the zero place if it gives up none.
 func (t *txn) checkPlacement(to place, n *inode, from place) *rpc.Error {
 	if err := t.checkAdd(to, n.levels()); err != nil {
 		return err

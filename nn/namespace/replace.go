@@ -12,8 +12,8 @@ func init() {
 	handle((*txn).replaceContents)
 }
 
-// This file has the requests that give a file new contents at once. The file keeps its
-// inode, and so its names and attributes. Only the permission to write it counts.
+// This file has the requests that replace a file's contents in one step. The file keeps its
+// inode, and so its names and attributes. The caller needs only the right to write the file.
 
 // resolveReplaceable finds a regular file that the caller could open for writing.
 func (t *txn) resolveReplaceable(ref *rpc.Ref) (*inode, *rpc.Error) {
@@ -64,7 +64,7 @@ func (t *txn) replaceContents(request *rpc.ReplaceContents) *rpc.Error {
 	t.contents.set(source, nil, 0)
 	t.extents.release(old)
 	t.contents.markWritten(file)
-	// As in updateBlock: the writer's token would read what the next one appends.
+	// As in updateBlock: the writer's token must not read what the next writer appends.
 	if last := t.blocks.get(t.extents.last(file.pieces).id); last != nil && last.state == Closed && !t.mayReadBytes(file) {
 		t.blocks.modifyAndReport(last)
 		last.state = Sealed

@@ -30,7 +30,8 @@ func (u *user) churn(random *rand.Rand, steps int) {
 		case 5:
 			u.finishMaintenance()
 		default:
-			if file = dir + file[2:]; u.do(stat(file)).Error == nil {
+			file = dir + file[2:]
+			if u.do(stat(file)).Error == nil {
 				u.grow(file, 10)
 			} else {
 				u.write(file, 10)

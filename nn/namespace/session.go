@@ -13,8 +13,8 @@ const (
 	maxReplies = 2 * rpc.MaxChanges
 )
 
-// session is a client that makes changes. The replies table has what it was told
-// for each request from floor on.
+// session is a client that makes changes. The replies table keeps its replies from the request
+// id floor on, so that a repeated request is not applied twice.
 type session struct {
 	principal string
 	floor     uint64
@@ -40,7 +40,7 @@ func (s *State) Sessions() iter.Seq[uint64] {
 	}
 }
 
-// Session returns who started a live session.
+// Session returns the credential that started a live session.
 func (s *State) Session(id uint64) (principal string, ok bool) {
 	var found session
 	data, ok := s.tables[sessions].Get(sessionKey(id))
@@ -54,11 +54,14 @@ func (s *State) isSessionLive(session uint64) bool {
 	return ok
 }
 
+// sessionStore starts and ends sessions. It also lists what each session has on inodes, so that
+// all of that can be released when the session ends.
 type sessionStore struct {
 	*env
 	jobs *jobQueue
 }
 
+// raiseFloor drops the replies that the client has acknowledged.
 func (ss *sessionStore) raiseFloor(s *session, floor uint64) {
 	if floor <= s.floor {
 		return
@@ -99,7 +102,8 @@ func (ss *sessionStore) start(principal string, live bool, replaces uint64) *rpc
 
 const maxPrincipal = 4096
 
-// end takes effect at once: sessionResources that its job has yet to drop are in nobody's way.
+// end takes effect at once. A job releases the session's leases and locks later, but from now
+// on they block nobody.
 func (ss *sessionStore) end(id uint64) {
 	if ss.tables[sessions].Delete(sessionKey(id)) {
 		ss.jobs.start(sessionJob, id, 0)

@@ -32,6 +32,7 @@ func (t *txn) applyOnce(edit *rpc.ClientEdit) *rpc.Error {
 	return err
 }
 
+// answer returns the kept reply of a repeated request. It applies a new request, and keeps the reply.
 func (t *txn) answer(s *session, request *rpc.Request) *rpc.Error {
 	k := sessionKey(t.session).id(request.GetId())
 	if kept, ok := t.tables[replies].Get(k); ok {
@@ -49,7 +50,7 @@ func (t *txn) answer(s *session, request *rpc.Request) *rpc.Error {
 	// Marshalling fails only on a string that is not UTF-8, and Errorf makes none.
 	t.encoder.data, _ = proto.MarshalOptions{}.MarshalAppend(t.encoder.data[:0], t.reply)
 	if len(t.encoder.data) > btree.MaxValue {
-		// No reply should be so large, but Set would panic, and again at every replay.
+		// No reply should be so large. If one were, Set would panic, now and at every replay.
 		t.finishReply(request, rpc.Errorf(rpc.Code_TOO_BIG, "the reply is too large to keep, so the change may or may not have been made"))
 		t.encoder.data, _ = proto.Marshal(t.reply)
 	}
@@ -58,8 +59,8 @@ func (t *txn) answer(s *session, request *rpc.Request) *rpc.Error {
 	return nil
 }
 
-// dropExpiredRights takes from a repeated reply what the caller is no longer
-// entitled to. The server signs new block tokens for it, however old it is.
+// dropExpiredRights takes out of a repeated reply the blocks that the caller may no longer use.
+// The server signs new tokens for every block in a reply, however old the reply is.
 func (t *txn) dropExpiredRights() {
 	attr, layout, granted := t.reply.Attr, t.reply.Layout, t.reply.Grant
 	if len(layout.GetLocations()) == 0 && granted == nil {
@@ -81,7 +82,7 @@ func (t *txn) dropExpiredRights() {
 	}
 }
 
-// Answered says whether a client's edit is a repeat, which will change nothing.
+// Answered says whether a client's edit was applied before, and so will change nothing.
 func (s *State) Answered(edit *rpc.ClientEdit) bool {
 	_, ok := s.tables[replies].Get(sessionKey(edit.GetSession()).id(edit.GetRequest().GetId()))
 	return ok

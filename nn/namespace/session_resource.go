@@ -21,7 +21,7 @@ func (ss *sessionStore) dropResource(session uint64, kind resourceKind, on inode
 	ss.tables[sessionResources].Delete(resourceKey(session, kind, on))
 }
 
-// clearSession is the job that drops the sessionResources and replies of an ended session.
+// clearSession is the job that releases the resources and drops the replies of an ended session.
 func (t *txn) clearSession(id uint64) (done bool) {
 	for t.spend() {
 		if k, _, ok := t.first(sessionResources, sessionKey(id)); ok {

@@ -8,10 +8,10 @@ import (
 	"dfs/rpc"
 )
 
-// maxSnapshots bounds those of one directory, which are searched by name.
+// maxSnapshots bounds the snapshots of one directory, because finding one by name reads them all.
 const maxSnapshots = 4096
 
-// snapshot describes one. history.go keeps what it holds.
+// snapshot is a row of the snapshots table.
 type snapshot struct {
 	dir  uint64
 	name string
@@ -24,6 +24,7 @@ func (s *snapshot) code(c *codec) {
 	c.time(&s.time)
 }
 
+// snapshotIndex lists the snapshots, by id and by directory. What they contain is kept by history.
 type snapshotIndex struct {
 	*env
 }
@@ -59,7 +60,7 @@ func (si *snapshotIndex) count(dir uint64) (count uint64) {
 	return count
 }
 
-// snapshotDirectory makes up a directory's .snapshot.
+// snapshotDirectory returns the inode of a directory's .snapshot, which is not stored.
 func snapshotDirectory(dir *inode) *inode {
 	return &inode{
 		id: dir.id, snapshot: rpc.SnapshotDirectory,
@@ -69,7 +70,7 @@ func snapshotDirectory(dir *inode) *inode {
 	}
 }
 
-// entries returns those entries of a .snapshot whose names follow after.
+// entries returns the entries of a directory's .snapshot whose names sort after a name.
 func (si *snapshotIndex) entries(dir uint64, after string) (found []entry) {
 	for rest, name := range si.under(snapshotsOf, idKey(dir)) {
 		if id, _ := rest.cutID(); string(name) > after {

@@ -18,12 +18,12 @@ import (
 // with stamp < s <= until. A past inode keeps its references to blocks.
 //
 // A snapshot contains an inode if the inode's parents, as they were then, lead to
-// the snapshot's directory. Every version on that way is itself contained, and so
-// was kept: the question can always be answered, and exactly. Each past version is
-// counted by the newest snapshot that contains it. When that snapshot is deleted,
-// the version passes to the next newest, or goes.
+// the snapshot's directory. The snapshot contains those parents too, so their old
+// versions were kept, and this can always be decided exactly. The owner of a past
+// version is the newest snapshot that contains it. When the owner is deleted, the
+// version passes to the next newest snapshot, or is dropped if there is none.
 
-// past returns the table that holds the old versions of a versioned one.
+// past returns the table that holds the old versions of a versioned table's rows.
 func (in table) past() table { return in + 1 }
 
 const pastSuffix = 5 // what pastKey adds
@@ -47,7 +47,8 @@ func cutStamp(row []byte) (stamp uint32, data []byte) {
 // version returns a row as it was at a snapshot, or is now for snapshot 0.
 func (s *State) version(in table, k key, snapshot uint32) (stamp uint32, data []byte, ok bool) {
 	if row, ok := s.tables[in].Get(k); ok {
-		if stamp, data = cutStamp(row); snapshot == 0 || stamp < snapshot {
+		stamp, data = cutStamp(row)
+		if snapshot == 0 || stamp < snapshot {
 			return stamp, data, true
 		}
 	}
@@ -62,6 +63,8 @@ func (s *State) version(in table, k key, snapshot uint32) (stamp uint32, data []
 	return 0, nil, false
 }
 
+// history keeps the old versions of rows that snapshots need. It owns the three past tables
+// and pastOwners.
 type history struct {
 	*env
 	jobs    *jobQueue
@@ -79,7 +82,7 @@ func (h *history) getVersion(in table, k key, snapshot uint32, r record) bool {
 	return ok
 }
 
-// setStamped writes a row of a versioned table, whose old value has been preserved.
+// setStamped writes a row of a versioned table. The caller must have preserved the old value.
 func (h *history) setStamped(in table, k key, r record) {
 	h.encoder.data = h.encoder.data[:0]
 	number(&h.encoder, &h.lastSnapshot)
@@ -104,22 +107,23 @@ func (h *history) preserve(in table, k key) bool {
 	return true
 }
 
-// assignOwner gives a past row to the newest snapshot, up to limit, that needs it, if any does.
+// assignOwner records the newest snapshot, up to limit, that needs a past row as its owner. It
+// returns false if no snapshot needs the row.
 func (h *history) assignOwner(in table, k key, row []byte, limit uint32) bool {
 	stamp, _ := cutStamp(row)
 	if stamp >= limit {
 		return false
 	}
 	id, _ := k.cutID()
-	holder := h.newestContaining(id, limit)
-	if holder <= stamp {
+	newest := h.newestContaining(id, limit)
+	if newest <= stamp {
 		return false
 	}
-	h.tables[pastOwners].Set(append(idKey(uint64(holder)).id(uint64(in)), k...), nil)
+	h.tables[pastOwners].Set(append(idKey(uint64(newest)).id(uint64(in)), k...), nil)
 	return true
 }
 
-// inodeAt is an inode at a snapshot.
+// inodeAt names an inode in a snapshot or, with snapshot 0, in the present.
 type inodeAt struct {
 	inode    uint64
 	snapshot uint32
@@ -131,37 +135,40 @@ func (h *history) newestContaining(id uint64, limit uint32) uint32 {
 	if limit == 0 {
 		return 0
 	}
-	if holder, ok := h.containing[inodeAt{id, limit}]; ok {
-		return holder
+	if newest, ok := h.containing[inodeAt{id, limit}]; ok {
+		return newest
 	}
 	h.budget--
-	var holder uint32
+	var newest uint32
 	if n := h.load(id, limit); n == nil {
-		holder = h.newestContaining(id, h.lastVersionBefore(id, limit))
-	} else if holder = h.newestAbove(n); holder <= n.stamp {
-		holder = h.newestContaining(id, n.stamp) // it may have lain elsewhere before
+		newest = h.newestContaining(id, h.lastVersionBefore(id, limit))
+	} else {
+		newest = h.newestAbove(n)
+		if newest <= n.stamp {
+			newest = h.newestContaining(id, n.stamp) // an earlier version may have had other parents
+		}
 	}
 	if h.containing == nil {
 		h.containing = map[inodeAt]uint32{}
 	}
-	h.containing[inodeAt{id, limit}] = holder
-	return holder
+	h.containing[inodeAt{id, limit}] = newest
+	return newest
 }
 
-// newestAbove returns the newest snapshot, up to the one that n was read from, of n
-// itself or that contains one of its parents.
+// newestAbove returns the newest snapshot that is of n, or that contains one of n's parents. It
+// ignores snapshots after the one that n was read from.
 func (h *history) newestAbove(n *inode) uint32 {
-	holder := uint32(h.greatest(snapshotsOf, n.id, uint64(n.snapshot)))
+	newest := uint32(h.greatest(snapshotsOf, n.id, uint64(n.snapshot)))
 	for _, p := range n.parents {
-		if holder < n.snapshot {
-			holder = max(holder, h.newestContaining(p.dir, n.snapshot))
+		if newest < n.snapshot {
+			newest = max(newest, h.newestContaining(p.dir, n.snapshot))
 		}
 	}
-	return holder
+	return newest
 }
 
-// lastVersionBefore returns the until of an inode's newest past version that ends
-// before a snapshot, or 0.
+// lastVersionBefore finds the newest past version of an inode that ends before a snapshot.
+// It returns that version's until, or 0.
 func (s *State) lastVersionBefore(id uint64, snapshot uint32) uint32 {
 	for found := range s.tables[pastInodes].Descend(pastKey(idKey(id), snapshot-1)) {
 		if k, until := cutUntil(found); bytes.Equal(k, idKey(id)) {
@@ -172,7 +179,7 @@ func (s *State) lastVersionBefore(id uint64, snapshot uint32) uint32 {
 	return 0
 }
 
-// releaseSnapshot is the job that passes on or drops what a deleted snapshot counted.
+// releaseSnapshot is the job that gives each row of a deleted snapshot to another, or drops it.
 func (h *history) releaseSnapshot(snapshot uint64) (done bool) {
 	for h.spend() {
 		rest, _, ok := h.first(pastOwners, idKey(snapshot))
@@ -191,15 +198,17 @@ func (h *history) releaseSnapshot(snapshot uint64) (done bool) {
 			h.decode(data, &old)
 		}
 		h.tables[in].Delete(k)
-		if h.extents.release(old.pieces); len(old.pieces) > 0 {
+		h.extents.release(old.pieces)
+		if len(old.pieces) > 0 {
 			id, _ := k.cutID()
-			h.jobs.start(policyJob, id, 0) // its blocks may now be the present file's alone
+			h.jobs.start(policyJob, id, 0) // its blocks may no longer be shared
 		}
 	}
 	return false
 }
 
-// load decodes a copy of an inode that the txn does not track.
+// load decodes an inode as it was at a snapshot, or as it is stored now for snapshot 0. Changes
+// to the copy are not written: use inodeCache for that.
 func (h *history) load(id uint64, snapshot uint32) *inode {
 	stamp, data, ok := h.version(inodes, idKey(id), snapshot)
 	if !ok {

@@ -28,7 +28,7 @@ func (t *txn) createSnapshot(request *rpc.CreateSnapshot) *rpc.Error {
 		return rpc.Errorf(rpc.Code_NO_SPACE, "the cluster has used every snapshot id")
 	}
 	t.tree.charge(dir, usage{snapshots: 1})
-	t.flush() // with the old stamp
+	t.flush() // so that the changed inodes get the stamp from before the snapshot
 	t.lastSnapshot++
 	t.snapshots.put(t.lastSnapshot, &snapshot{dir.id, name, t.now})
 	t.describeSnapshot(t.lastSnapshot)
@@ -71,7 +71,8 @@ func (t *txn) listSnapshots(request *rpc.ListSnapshots) *rpc.Error {
 		rows = t.underFrom(snapshotsOf, idKey(dir.id), from)
 	}
 	for k := range rows {
-		if t.reply.More = !t.spend(); t.reply.More {
+		t.reply.More = !t.spend()
+		if t.reply.More {
 			break
 		}
 		t.reply.Count, _ = k.cutID()
@@ -111,7 +112,8 @@ func (t *txn) ownSnapshot(ref *rpc.Ref, name []byte) (dir *inode, id uint32, err
 	if dir, err = t.ownDirectory(ref); err != nil {
 		return nil, 0, err
 	}
-	if id = t.snapshots.find(dir.id, string(name)); id == 0 {
+	id = t.snapshots.find(dir.id, string(name))
+	if id == 0 {
 		return nil, 0, rpc.Errorf(rpc.Code_NOT_FOUND, "%q has no snapshot %.255q", dir.name, name)
 	}
 	return dir, id, nil

@@ -66,7 +66,7 @@ func TestASnapshotHoldsOnlyWhatWasInIt(t *testing.T) {
 	u.ok(destroy("sub"))
 	u.ok(destroy("d/in"))
 	u.ok(unsnap("d", "2"))
-	equal(t, "fates", fmt.Sprint(u.liveness(movedOut), u.liveness(movedIn), u.liveness(elsewhere)), fmt.Sprint(Live, Freed, Freed))
+	equal(t, "liveness", fmt.Sprint(u.liveness(movedOut), u.liveness(movedIn), u.liveness(elsewhere)), fmt.Sprint(Live, Freed, Freed))
 	u.ok(unsnap("d", "1"))
 	equal(t, "the liveness without snapshots", u.liveness(movedOut), Freed)
 }

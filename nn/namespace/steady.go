@@ -4,10 +4,10 @@ import (
 	"cmp"
 )
 
-// Trash and records expire by the steady time of edits, which no wrong clock moves. A log
-// of feature level 1 has none: there they expire by the time of the Maintenance edit.
+// The trash and the registry expire by the steady time of edits, which a wrong clock does not
+// affect. A log of feature level 1 has no steady time, and uses that of the Maintenance edit.
 
-// expiryTime returns the time by which things expire, during an edit at now.
+// expiryTime returns the time to compare expiry times with, during an edit whose time is now.
 func (h *header) expiryTime(now int64) int64 { return cmp.Or(h.steady, now) }
 
 // SteadyTime returns the latest steady time of any edit, or 0.

@@ -8,29 +8,30 @@ import (
 )
 
 // The trash is a tree of its own, /.trash/USER/DELETION/ORIGINAL/PATH. A removed
-// file is moved there, under stand-ins for the directories that it was in. A stand-in
+// file is moved there, under placeholders for the directories that it was in. A placeholder
 // belongs to the user who deleted. When its original is removed in turn, as `rm -r`
 // does, it becomes that directory, with the times that it had before it was emptied.
 
 const (
 	deletionSpan   = int64(time.Hour)
 	deletionLayout = "2006-01-02T15-04-05.000000Z" // Hadoop's paths cannot have colons
-	// maxDeletionsOfLink bounds the deletions that keep names of a file that lives on.
-	// A lock that is taken with link(2) would otherwise gather them without end.
+	// maxDeletionsOfLink bounds the deletions that keep names of a file which still has a live name.
+	// A program that locks with link(2) and unlink(2) would otherwise add to them without end.
 	maxDeletionsOfLink = 100
 )
 
-// role marks the directories that frame the trash.
+// role says which level of /.trash/USER/DELETION a directory is. All others are ordinary.
 type role uint8
 
 const (
 	ordinary role = iota
 	trashRoot
 	userTrash
-	deletionRoot // its atime is when it began, and its mtime its last addition
+	deletionRoot // its atime is when it began, and its mtime is when something was last added
 )
 
-// placeholder is zero for a directory that is not one.
+// placeholder says which directory of the live tree a directory of the trash stands for. It is
+// zero in a directory that is not a placeholder.
 type placeholder struct {
 	original uint64
 	mtime    int64 // the original's, as the last removal from it left it
@@ -69,6 +70,9 @@ func (s trashSetting) String() string {
 	return "on"
 }
 
+// trash keeps what is removed or overwritten. Requests reach it through takeEntry (a name is
+// being removed) and keepContents (bytes are being overwritten). Quotas ask it formerDir.
+// trash_deletion.go makes things expire, and trash_restore.go brings them back.
 type trash struct {
 	*env
 	jobs      *jobQueue
@@ -87,6 +91,7 @@ func (t *trash) createRoot() {
 	root.name, root.trash.role = rpc.TrashName, trashRoot
 }
 
+// mustNotBeTrashFolder refuses to change /.trash, or a USER or DELETION directory.
 func (n *inode) mustNotBeTrashFolder() *rpc.Error {
 	if !n.isDir() || n.trash.role == ordinary {
 		return nil
@@ -132,46 +137,49 @@ func (t *trash) takeEntry(p place) bool {
 	return true
 }
 
-// moveEntry moves an entry of the live tree. Its directory's times have not moved yet.
+// moveEntry moves an entry of the live tree to the trash. It needs the times that the entry's
+// directory had before the removal.
 func (t *trash) moveEntry(p place) {
 	n, path := p.node, t.tree.dirsTo(p.dir)
 	if len(n.parents) > maxDeletionsOfLink && t.tree.links(n) > 1 && t.deletions.countNaming(n) >= maxDeletionsOfLink {
 		t.remover.discard(p.dir, p.name, n)
 		return
 	}
-	var home *inode
+	var into *inode
 	if n.isDir() && n.children == 0 {
-		// The inode does not go along, since a kernel never revives a removed directory.
+		// The trash gets another inode, because a mount's kernel never reuses that of a removed directory.
 		kept := t.placeholderFor(append(path, n), "")
 		t.becomeOriginal(kept, n)
 		t.remover.discard(p.dir, p.name, n)
-		home = t.tree.parent(kept)
+		into = t.tree.parent(kept)
 	} else {
 		t.tree.detach(p.dir, p.name, n)
-		home = t.add(path, p.name, n)
+		into = t.add(path, p.name, n)
 	}
-	if home.trash.role == ordinary {
-		home.copyTimesFrom(p.dir)
-		home.trash.placeholder.mtime = t.now
+	if into.trash.role == ordinary {
+		into.copyTimesFrom(p.dir)
+		into.trash.placeholder.mtime = t.now
 	}
 }
 
-// add gives an inode a name under stand-ins for a path, and returns the last of them.
+// add gives an inode a name under placeholders for a path, and returns the last of them.
 func (t *trash) add(path []*inode, name string, n *inode) *inode {
-	home := t.placeholderFor(path, name)
-	t.tree.attach(home, name, n)
+	into := t.placeholderFor(path, name)
+	t.tree.attach(into, name, n)
 	n.endPlaceholder()
-	return home
+	return into
 }
 
-// copyTimesFrom takes the times of a stand-in's original, unless only removals moved them.
+// copyTimesFrom gives a placeholder the times of its original. It keeps its mtime if only
+// removals have changed the original's.
 func (n *inode) copyTimesFrom(original *inode) {
-	if n.atime = original.atime; original.mtime != n.trash.placeholder.mtime {
+	n.atime = original.atime
+	if original.mtime != n.trash.placeholder.mtime {
 		n.mtime = original.mtime
 	}
 }
 
-// becomeOriginal turns a stand-in into its original, which is empty.
+// becomeOriginal turns a placeholder into its original, which is empty.
 func (t *trash) becomeOriginal(kept, original *inode) {
 	t.inodes.touchCtime(kept)
 	kept.copyTimesFrom(original)
@@ -181,50 +189,51 @@ func (t *trash) becomeOriginal(kept, original *inode) {
 	t.xattrs.store(kept, t.xattrs.of(original))
 }
 
-// placeholderFor returns the stand-in for the last directory of a path, in a deletion in
-// which name is free there. An empty name always is.
+// placeholderFor returns the placeholder for the last directory of a path, and makes those that
+// are missing. It begins a new deletion if name is taken there. An empty name is never taken.
 func (t *trash) placeholderFor(path []*inode, name string) *inode {
-	home, made := t.followPlaceholders(t.deletions.current(), path, name)
-	if home == nil {
-		home, made = t.deletions.begin(), 0
+	into, made := t.followPlaceholders(t.deletions.current(), path, name)
+	if into == nil {
+		into, made = t.deletions.begin(), 0
 	}
 	var names []string
 	var chain []*inode
 	for _, original := range path[made:] {
 		names, chain = append(names, original.name), append(chain, t.newPlaceholder(original))
 	}
-	if t.tree.attachChain(home, names, chain); len(chain) > 0 {
-		home = chain[len(chain)-1]
+	t.tree.attachChain(into, names, chain)
+	if len(chain) > 0 {
+		into = chain[len(chain)-1]
 	}
-	// Their ctimes tell RestoreTrash when something was last deleted under them.
-	dir := home
+	// The placeholders' ctimes tell RestoreTrash when something was last deleted under them.
+	dir := into
 	for ; dir.trash.role != deletionRoot; dir = t.tree.parent(dir) {
 		t.inodes.touchCtime(dir)
 	}
 	t.deletions.noteAddition(dir)
-	return home
+	return into
 }
 
-// followPlaceholders goes down a deletion for as many directories of a path as it has.
-// It returns nil if the path, with name, repeats one that is there.
-func (t *trash) followPlaceholders(home *inode, path []*inode, name string) (deepest *inode, made int) {
-	if home == nil {
+// followPlaceholders goes down a path in a deletion as far as there are placeholders for it. It
+// returns nil if the deletion has something else on that path, or already has the name.
+func (t *trash) followPlaceholders(into *inode, path []*inode, name string) (deepest *inode, made int) {
+	if into == nil {
 		return nil, 0
 	}
 	for i, original := range path {
-		next := t.tree.child(home, original.name)
+		next := t.tree.child(into, original.name)
 		if next == nil {
-			return home, i
+			return into, i
 		}
 		if !next.isDir() || next.trash.placeholder.original != original.id {
 			return nil, 0
 		}
-		home = next
+		into = next
 	}
-	if name != "" && t.tree.child(home, name) != nil {
+	if name != "" && t.tree.child(into, name) != nil {
 		return nil, 0
 	}
-	return home, len(path)
+	return into, len(path)
 }
 
 func (t *trash) newPlaceholder(original *inode) *inode {
@@ -233,8 +242,8 @@ func (t *trash) newPlaceholder(original *inode) *inode {
 	return n
 }
 
-// newDirectoryLike makes an empty directory that its owner can change. Unless the
-// caller is privileged or owns the model, it is the caller's, and private.
+// newDirectoryLike makes an empty directory that its owner can change. It has the model's owner
+// and mode if the caller is privileged or owns the model. Otherwise it is private to the caller.
 func (t *trash) newDirectoryLike(model *inode, privileged bool) *inode {
 	mode, uid, gid := uint32(typeDirectory), t.caller.UID, t.caller.GID
 	if privileged || uid == model.UID {
@@ -264,7 +273,7 @@ func (t *trash) formerDir(file *inode) *inode {
 	return nil
 }
 
-// isOnlyContainer says that a directory of the trash is only there to hold what was deleted.
+// isOnlyContainer says that a directory of the trash was not deleted itself, and only holds what was.
 func (n *inode) isOnlyContainer() bool {
 	return n.isDir() && (n.trash.role != ordinary || n.trash.placeholder.original != 0)
 }

@@ -26,8 +26,8 @@ func (t *trash) keepContents(file *inode, length uint64, hints ...*rpc.Ref) {
 	}
 }
 
-// findName returns a name of a file in the live tree: one of the hints, if that is
-// right. In a directory too large to search, it makes the name up.
+// findName returns a name of a file in the live tree. It tries the hints, and then searches the
+// file's directory. If that is too large to search, it invents a name in it.
 func (t *trash) findName(file *inode, hints ...*rpc.Ref) place {
 	for _, hint := range hints {
 		if p, err := t.paths.walk(hint, followLast); err == nil && p.node == file && p.dir != nil && t.tree.isLive(p.dir) {
@@ -36,15 +36,16 @@ func (t *trash) findName(file *inode, hints ...*rpc.Ref) place {
 	}
 	for _, parent := range file.parents {
 		dir := t.inodes.get(parent.dir)
-		if _, open := t.tree.checkAncestors(dir, true); !open || !t.tree.isLive(dir) {
+		if _, searchable := t.tree.checkAncestors(dir, true); !searchable || !t.tree.isLive(dir) {
 			continue
 		}
-		allowance := skipFactor * t.workLimit
+		rowsLeft := skipFactor * t.workLimit
 		for name, row := range t.under(entries, idKey(dir.id)) {
 			if entryInode(row) == file.id {
 				return place{dir: dir, name: string(name)}
 			}
-			if allowance--; allowance == 0 {
+			rowsLeft--
+			if rowsLeft == 0 {
 				break
 			}
 		}

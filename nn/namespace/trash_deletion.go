@@ -9,12 +9,12 @@ import (
 	"dfs/rpc"
 )
 
-// deletion is what indexes a DELETION directory of the trash. It lasts until its time
-// is up, even if the directory is removed or moved out before.
+// deletion is the row of a DELETION directory. The row stays until it expires, even if the
+// directory is removed or moved out of the trash before then.
 type deletion struct {
 	uid  uint32
 	user uint64 // the USER directory
-	// queued is its time in trashDue. An addition does not move it: expireDeletion does.
+	// queued is its time in trashDue. An addition leaves it alone, and expire corrects it.
 	queued  int64
 	deleter string // its key in deleters
 	// added is the steady time of its last addition. If it is 0, the directory's mtime counts.
@@ -31,6 +31,8 @@ func (d *deletion) code(c *codec) {
 	}
 }
 
+// deletionIndex makes the USER and DELETION directories, and removes them when they expire. A
+// deletion collects what one process removes within deletionSpan.
 type deletionIndex struct {
 	*env
 	inodes  *inodeCache
@@ -38,6 +40,7 @@ type deletionIndex struct {
 	remover *remover
 }
 
+// deleterKey identifies the calling process.
 func (di *deletionIndex) deleterKey() key {
 	return sessionKey(di.session).id(uint64(di.caller.UID)).id(di.caller.process)
 }
@@ -54,7 +57,7 @@ func (di *deletionIndex) dir(id uint64) *inode {
 	return nil
 }
 
-// current returns the one that the calling process is adding to, or nil.
+// current returns the DELETION directory that the calling process is adding to, or nil.
 func (di *deletionIndex) current() *inode {
 	var id scalar
 	if !di.getRow(deleters, di.deleterKey(), &id) {
@@ -92,7 +95,7 @@ func (di *deletionIndex) unqueue(id uint64) (d deletion) {
 	return d
 }
 
-// noteAddition starts the retention of a DELETION directory anew.
+// noteAddition restarts the retention time of a DELETION directory.
 func (di *deletionIndex) noteAddition(dir *inode) {
 	di.inodes.touch(dir)
 	var d deletion
@@ -102,8 +105,8 @@ func (di *deletionIndex) noteAddition(dir *inode) {
 	}
 }
 
-// postdatedDeletion returns one from feature level 1 whose date is after the steady
-// time. If a clock was far ahead, it would otherwise stay for years.
+// postdatedDeletion returns a deletion from feature level 1 whose date is after the steady time.
+// A clock that was far ahead gave it that date, so it would otherwise stay for years.
 func (s *State) postdatedDeletion() (id uint64, ok bool) {
 	if s.steady == 0 {
 		return 0, false
@@ -127,10 +130,11 @@ func (h *header) retention() time.Duration {
 	return cmp.Or(setting(h, settings.TrashRetention), h.keptRetention)
 }
 
-// takeSettings changes the settings. Turning the trash off only stops additions to it.
+// takeSettings changes the settings. If they turn the trash off, what it holds keeps its retention.
 func (h *header) takeSettings(values settings.Values) {
 	before := h.retention()
-	if h.settings, h.keptRetention = values, 0; h.retention() == 0 {
+	h.settings, h.keptRetention = values, 0
+	if h.retention() == 0 {
 		h.keptRetention = before
 	}
 }
@@ -150,6 +154,8 @@ func (s *State) dueDeletion(now int64) (id uint64, ok bool) {
 	return id, s.hasExpired(queued, now)
 }
 
+// expire removes a deletion that is due. If something was added to it since it was queued, it
+// is queued again instead.
 func (di *deletionIndex) expire(id uint64) {
 	d := di.unqueue(id)
 	if dir := di.dir(id); dir != nil {
@@ -163,7 +169,8 @@ func (di *deletionIndex) expire(id uint64) {
 		di.remover.discard(di.tree.parent(dir), dir.name, dir)
 	}
 	di.tables[deletions].Delete(idKey(id))
-	if current := scalar(0); di.getRow(deleters, key(d.deleter), &current) && uint64(current) == id {
+	var current scalar
+	if di.getRow(deleters, key(d.deleter), &current) && uint64(current) == id {
 		di.tables[deleters].Delete(key(d.deleter))
 	}
 	if user := di.inodes.get(d.user); user != nil && user.trash.role == userTrash {
@@ -171,8 +178,7 @@ func (di *deletionIndex) expire(id uint64) {
 	}
 }
 
-// prune removes a directory of the trash, and those above it, while they are
-// empty and were never deleted themselves.
+// prune removes a directory of the trash, and then those above it, as long as each is an empty container.
 func (di *deletionIndex) prune(dir *inode) {
 	for dir.children == 0 && dir.id != trashInode && dir.isOnlyContainer() {
 		up := di.tree.parent(dir)
@@ -199,6 +205,7 @@ func (di *deletionIndex) userFolder() (dir *inode) {
 	return dir
 }
 
+// countNaming returns how many deletions have a name of a file.
 func (di *deletionIndex) countNaming(n *inode) int {
 	found := map[*inode]bool{}
 	for _, p := range n.parents {
@@ -211,7 +218,7 @@ func (di *deletionIndex) countNaming(n *inode) int {
 	return len(found)
 }
 
-// NewestDeletion returns when the newest deletion began, unless none waits to expire.
+// NewestDeletion returns when the newest deletion began. It returns false if none waits to expire.
 func (s *State) NewestDeletion() (time.Time, bool) {
 	_, _, waits := s.first(trashDue, nil)
 	return time.UnixMicro(s.lastDeletion), waits

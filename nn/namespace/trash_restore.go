@@ -11,9 +11,9 @@ import (
 
 func init() { handle((*txn).restoreTrash) }
 
-// restorer is a RestoreTrash at work. It goes through the caller's deletions
-// from the newest, and merges what it picks into the live tree: a name that is free
-// is moved back whole, and a directory that is in both is entered.
+// restorer runs one RestoreTrash request. It goes through the caller's deletions from the
+// newest, and merges those that match into the live tree. A name that is free is moved back
+// with all under it. A directory that exists in both trees is merged entry by entry.
 type restorer struct {
 	*txn
 	progress
@@ -22,7 +22,8 @@ type restorer struct {
 	only  uint64 // the one deletion to look in, or 0
 }
 
-// progress is the request's resume. It comes from the client, and entitles it to nothing.
+// progress is where a restore goes on, as the request's resume encodes it. It comes from the
+// client, so every permission is checked again.
 type progress struct {
 	before uint64 // the deletions with lower ids have not been looked at
 	found  bool   // some deletion has the path
@@ -49,7 +50,8 @@ func (t *txn) restoreTrash(request *rpc.RestoreTrash) *rpc.Error {
 		r.since, r.only = request.Since, request.Deletion
 	}
 	if resume := request.GetResume(); len(resume) > 0 {
-		if t.decode(resume, &r.progress); t.decoder.failed || len(r.after) > rpc.MaxNameLength {
+		t.decode(resume, &r.progress)
+		if t.decoder.failed || len(r.after) > rpc.MaxNameLength {
 			return rpc.Errorf(rpc.Code_INVALID, "resume is not the value of an earlier reply")
 		}
 	}
@@ -70,7 +72,7 @@ func (t *txn) restoreTrash(request *rpc.RestoreTrash) *rpc.Error {
 }
 
 // realPath returns the names of a path in the live tree, which need not exist, without
-// the symbolic links on the way.
+// the symbolic links on the inodes.
 func (t *txn) realPath(path []byte) ([]string, *rpc.Error) {
 	p, err := t.paths.walk(&rpc.Ref{Path: path}, allowMissing)
 	if err != nil {
@@ -96,22 +98,22 @@ func (r *restorer) advance() bool {
 	if !ok {
 		latest := r.latest
 		r.latest = 0
-		if way := r.chainIn(latest); way != nil {
+		if nodes := r.pathIn(latest); nodes != nil {
 			r.found = true
-			r.begin(way)
+			r.begin(nodes)
 		}
 		return r.dir != 0
 	}
-	way := r.chainIn(id)
-	if way == nil {
+	nodes := r.pathIn(id)
+	if nodes == nil {
 		return true
 	}
-	switch when := removalTime(way); {
+	switch when := removalTime(nodes); {
 	case r.since == nil && (!r.found || when > r.latestTime):
 		r.found, r.latest, r.latestTime = true, id, when
 	case r.since != nil && when >= *r.since:
 		r.found = true
-		r.begin(way)
+		r.begin(nodes)
 	}
 	return true
 }
@@ -124,7 +126,8 @@ func (r *restorer) nextDeletion() (id uint64, ok bool) {
 	for k, data := range r.tables[deletions].Descend(idKey(r.before - 1)) {
 		var d deletion
 		r.before, _ = key(k).cutID()
-		if r.decode(data, &d); !r.caller.admin && d.uid != r.caller.UID {
+		r.decode(data, &d)
+		if !r.caller.admin && d.uid != r.caller.UID {
 			return 0, true
 		}
 		return r.before, true
@@ -133,38 +136,39 @@ func (r *restorer) nextDeletion() (id uint64, ok bool) {
 	return 0, false
 }
 
-// chainIn returns a deletion's directory and each inode down the path in it, or nil if
-// the caller cannot go that way.
-func (r *restorer) chainIn(deletion uint64) []*inode {
+// pathIn returns a deletion's directory, followed by the inodes on the requested path in it. It
+// returns nil if the deletion lacks the path, or the caller may not follow it.
+func (r *restorer) pathIn(deletion uint64) []*inode {
 	at := r.trash.deletions.dir(deletion)
 	if at == nil || !r.caller.Owns(at.File) || r.only != 0 && r.only != deletion {
 		return nil
 	}
-	way := []*inode{at}
+	nodes := []*inode{at}
 	for _, name := range r.path {
 		r.budget--
 		if !at.isDir() || !r.caller.May(at.File, access.Search) {
 			return nil
 		}
-		if at = r.tree.child(at, name); at == nil {
+		at = r.tree.child(at, name)
+		if at == nil {
 			return nil
 		}
-		way = append(way, at)
+		nodes = append(nodes, at)
 	}
 	if at.isOnlyContainer() && at.children == 0 {
 		return nil
 	}
-	return way
+	return nodes
 }
 
-// removalTime returns when the end of a way was removed, alone or within a tree.
-func removalTime(way []*inode) int64 {
-	for _, n := range way {
+// removalTime returns when the last inode of a path was removed, alone or within a tree.
+func removalTime(nodes []*inode) int64 {
+	for _, n := range nodes {
 		if !n.isOnlyContainer() {
 			return n.ctime
 		}
 	}
-	return way[len(way)-1].ctime
+	return nodes[len(nodes)-1].ctime
 }
 
 // liveDirs goes down the live tree for as many names as are directories that the
@@ -181,21 +185,21 @@ func (r *restorer) liveDirs(names []string) (dir *inode, rest []string) {
 	return dir, names
 }
 
-// begin restores the end of a way, or starts to merge it.
-func (r *restorer) begin(way []*inode) {
-	n := way[len(way)-1]
+// begin restores the last inode of a path in a deletion, or starts to merge it.
+func (r *restorer) begin(nodes []*inode) {
+	n := nodes[len(nodes)-1]
 	into, rest := r.liveDirs(r.path)
 	switch {
 	case len(rest) == 0 && n.isDir():
 		r.enter(n)
 	case len(rest) == 0 || r.tree.child(into, rest[0]) != nil:
-		r.leave(r.path)
+		r.reportLeft(r.path)
 	default:
-		from := way[len(way)-2]
-		if r.moveBack(from, n, into, rest, way[len(way)-len(rest):len(way)-1]) {
+		from := nodes[len(nodes)-2]
+		if r.moveBack(from, n, into, rest, nodes[len(nodes)-len(rest):len(nodes)-1]) {
 			r.trash.deletions.prune(from)
 		} else {
-			r.leave(r.path)
+			r.reportLeft(r.path)
 		}
 	}
 }
@@ -205,14 +209,14 @@ func (r *restorer) originalPath(dir *inode) []string { return r.tree.namesTo(dir
 
 func (r *restorer) enter(dir *inode) {
 	if r.caller.requireUnlessOwner(dir, access.Read|access.Search) != nil {
-		r.leave(r.originalPath(dir))
+		r.reportLeft(r.originalPath(dir))
 		return
 	}
 	r.dir, r.after = dir.id, ""
 }
 
-// leave reports a path that stays in the trash.
-func (r *restorer) leave(path []string) {
+// reportLeft adds to the reply a path that stays in the trash.
+func (r *restorer) reportLeft(path []string) {
 	name := joinPath(path)
 	r.budget -= len(name) / 64
 	r.reply.Names = append(r.reply.Names, name)
@@ -240,7 +244,7 @@ func (r *restorer) merge() {
 	case len(rest) == 0 && n.isDir():
 		r.enter(n)
 	case len(rest) != 1 || r.tree.child(into, name) != nil || !r.moveBack(dir, n, into, rest, nil):
-		r.leave(append(path, name))
+		r.reportLeft(append(path, name))
 	}
 }
 
@@ -270,7 +274,8 @@ func (r *restorer) merging() (*inode, []string) {
 // finish leaves a merged directory, and removes it if it is empty.
 func (r *restorer) finish(dir *inode, isTop bool) {
 	up := r.tree.parent(dir)
-	if r.dir, r.after = up.id, dir.name; dir.children == 0 {
+	r.dir, r.after = up.id, dir.name
+	if dir.children == 0 {
 		r.remover.discard(up, dir.name, dir)
 	}
 	if isTop {
@@ -279,8 +284,8 @@ func (r *restorer) finish(dir *inode, isTop bool) {
 	}
 }
 
-// moveBack moves an inode from a directory of the trash to a free path below a live
-// one, if the caller may. Directories on that path are made like their models.
+// moveBack moves an inode from a directory of the trash to a free path below a live directory.
+// It makes the missing directories like their models. It returns false if the caller may not.
 func (r *restorer) moveBack(from, n, into *inode, path []string, models []*inode) bool {
 	name := path[len(path)-1]
 	to := place{dir: into, missing: path[:len(path)-1], name: name}

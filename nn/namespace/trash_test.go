@@ -249,7 +249,7 @@ func TestTurningTheTrashOffEmptiesNothing(t *testing.T) {
 	u.ok(rm("after"))
 	u.restart()
 	u.pass(9 * time.Hour)
-	equal(t, "fates", fmt.Sprint(u.liveness(before), u.liveness(after)), fmt.Sprint(Live, Freed))
+	equal(t, "liveness", fmt.Sprint(u.liveness(before), u.liveness(after)), fmt.Sprint(Live, Freed))
 	u.pass(time.Hour)
 	equal(t, "the liveness once the old retention is up", u.liveness(before), Freed)
 }

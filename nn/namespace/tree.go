@@ -13,6 +13,8 @@ const (
 
 func entryKey(dir uint64, name string) key { return idKey(dir).text(name) }
 
+// tree keeps the entries of directories. With each change it updates the counts, the height
+// and the usage of every directory above. It checks no permissions, and changes no times.
 type tree struct {
 	*env
 	history   *history
@@ -58,7 +60,7 @@ func (n *inode) checkRoom() *rpc.Error {
 	return nil
 }
 
-// levels returns how many levels of directories an inode is and has.
+// levels returns the depth of the directories in an inode's tree, with itself. It is 0 for a file.
 func (n *inode) levels() int {
 	if !n.isDir() {
 		return 0
@@ -66,7 +68,7 @@ func (n *inode) levels() int {
 	return 1 + int(n.height)
 }
 
-// attach gives an inode a name that is free. It moves no times.
+// attach gives an inode a name, which must be free.
 func (t *tree) attach(dir *inode, name string, n *inode) {
 	t.inodes.modify(dir)
 	t.inodes.modify(n)
@@ -82,8 +84,8 @@ func (t *tree) attach(dir *inode, name string, n *inode) {
 	t.charge(dir, n.usagePerName())
 }
 
-// attachChain gives each of some inodes its name in the one before it, and the first
-// its name in dir. It works from the bottom up, so that usage climbs only once.
+// attachChain attaches the first inode of a chain to dir, and each other one to the inode before
+// it. It works from the bottom up, so that the directories above dir are updated only once.
 func (t *tree) attachChain(dir *inode, names []string, chain []*inode) {
 	for i := len(chain) - 1; i > 0; i-- {
 		t.attach(chain[i-1], names[i], chain[i])
@@ -93,7 +95,7 @@ func (t *tree) attachChain(dir *inode, names []string, chain []*inode) {
 	}
 }
 
-// detach undoes attach. The caller must attach or collect the inode.
+// detach undoes attach. The caller must then attach the inode again, or pass it to the remover.
 func (t *tree) detach(dir *inode, name string, n *inode) {
 	t.inodes.modify(dir)
 	t.inodes.modify(n)
@@ -110,8 +112,8 @@ func (t *tree) detach(dir *inode, name string, n *inode) {
 	t.charge(dir, n.usagePerName().negated())
 }
 
-// updateHeight notes that the height of a subdirectory went from one value to another,
-// and corrects the heights above. They let a rename check the depth of a whole tree.
+// updateHeight records that the height of a subdirectory of dir has changed, and corrects the
+// heights above. Heights let a rename check the depth of a whole tree without walking it.
 // The heights table counts only subdirectories whose height is not 0.
 func (t *tree) updateHeight(dir *inode, from, to uint32) {
 	for ; dir != nil; dir = t.parent(dir) {
@@ -136,7 +138,8 @@ func (t *tree) countHeight(dir *inode, height uint32, change scalar) {
 	var count scalar
 	k := idKey(dir.id).id(uint64(height))
 	t.getRow(heights, k, &count)
-	if count += change; count == 0 {
+	count += change
+	if count == 0 {
 		t.tables[heights].Delete(k)
 	} else {
 		t.setRow(heights, k, &count)

@@ -51,7 +51,7 @@ func (t *tree) top(dir *inode) (id uint64, depth int) {
 	return dir.id, depth
 }
 
-// isLive says that a present directory is neither in the trash nor deleted.
+// isLive says that a present directory is in the live tree: neither in the trash nor deleted.
 func (t *tree) isLive(dir *inode) bool {
 	top, _ := t.top(dir)
 	return top == rpc.RootInode
@@ -64,7 +64,8 @@ func (t *tree) mustBeLive(dir *inode) *rpc.Error {
 	return rpc.Errorf(rpc.Code_NOT_FOUND, "%q is deleted or in the trash, and nothing can be added to it", dir.name)
 }
 
-// dirsTo returns the directories from below the top of a tree down to a present one.
+// dirsTo returns the directories on the path to a present directory, with itself, and without
+// the top of its tree.
 func (t *tree) dirsTo(dir *inode) (dirs []*inode) {
 	for ; t.parent(dir) != nil; dir = t.parent(dir) {
 		dirs = append(dirs, dir)
@@ -73,7 +74,7 @@ func (t *tree) dirsTo(dir *inode) (dirs []*inode) {
 	return dirs
 }
 
-// namesTo returns the names of lineageOf.
+// namesTo returns the names of the directories of dirsTo.
 func (t *tree) namesTo(dir *inode) (names []string) {
 	for _, d := range t.dirsTo(dir) {
 		names = append(names, d.name)
@@ -89,20 +90,20 @@ func (t *tree) isUnder(dir, ancestor *inode) bool {
 	return dir != nil
 }
 
-// checkAncestors says whether a directory leads up to the root, and whether the caller may
-// search all those above it and, if inside, the directory itself.
-func (t *tree) checkAncestors(dir *inode, inside bool) (rooted, open bool) {
-	for open = true; dir != nil; dir, inside = t.above(dir), true {
-		open = open && (!inside || t.caller.May(dir.File, access.Search))
+// checkAncestors says whether a directory lies under the root, and whether the caller may search
+// every directory above it. With inside, the caller must be able to search dir too.
+func (t *tree) checkAncestors(dir *inode, inside bool) (underRoot, searchable bool) {
+	for searchable = true; dir != nil; dir, inside = t.above(dir), true {
+		searchable = searchable && (!inside || t.caller.May(dir.File, access.Search))
 		if dir.isRoot() {
-			return true, open
+			return true, searchable
 		}
 	}
 	return false, false
 }
 
-// links returns st_nlink. A file's names count only in the live tree or, in a
-// snapshot, only within it.
+// links returns st_nlink. Names in the trash do not count. For a file in a snapshot, only the
+// names within that snapshot count.
 func (t *tree) links(n *inode) (links uint32) {
 	if n.isDir() {
 		if n.snapshot == 0 && len(n.parents) == 0 && !n.isTop() {
@@ -118,7 +119,7 @@ func (t *tree) links(n *inode) (links uint32) {
 		if n.snapshot == 0 && t.isLive(dir) {
 			links += p.names
 		} else if n.snapshot != 0 {
-			if rooted, _ := t.checkAncestors(dir, false); rooted {
+			if underRoot, _ := t.checkAncestors(dir, false); underRoot {
 				links += p.names
 			}
 		}

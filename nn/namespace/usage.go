@@ -9,8 +9,8 @@ import (
 
 func init() { handle((*txn).summarize) }
 
-// usage adds up a tree. Every change climbs to the top at once, so no question
-// needs a walk. Arithmetic wraps, so a usage can be a difference.
+// usage holds the totals of a tree. Every change is added at once to all directories above it,
+// so no query walks a tree. Arithmetic wraps, so a usage can also be a difference.
 type usage struct {
 	bytes, rawBytes    uint64
 	files, directories uint64
@@ -48,8 +48,8 @@ func ownerHash(uid uint32) uint64 {
 	return x ^ x>>31
 }
 
-// isAllOwnedBy says that one user owns every directory. Adding directories of its
-// own cannot help a user to a false yes, as they add the same to both sides.
+// isAllOwnedBy says that one user owns every directory. A user cannot get a false yes by making
+// more directories, because each adds the same to both sides of the comparison.
 func (u usage) isAllOwnedBy(uid uint32) bool { return u.owners == u.directories*ownerHash(uid) }
 
 // usagePerName returns what one name of an inode adds to the directories above it.
@@ -68,7 +68,7 @@ func (t *tree) charge(dir *inode, change usage) {
 	}
 }
 
-// chargeChange charges a change in a file's usagePerName to each of its names.
+// chargeChange charges the change in a file's usage to each directory that names the file.
 func (t *tree) chargeChange(file *inode, before usage) {
 	change := file.usagePerName().plus(before.negated())
 	if change == (usage{}) {
@@ -109,7 +109,7 @@ func (t *txn) summarize(request *rpc.Summarize) *rpc.Error {
 	return t.requireUsage(n)
 }
 
-// requireUsage keeps a directory's usage from those who may not list it.
+// requireUsage refuses to show a directory's usage to a caller who may not list it.
 func (t *txn) requireUsage(n *inode) *rpc.Error {
 	if !n.isDir() {
 		return nil

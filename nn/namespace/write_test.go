@@ -264,7 +264,7 @@ func TestSessions(t *testing.T) {
 	equal(t, "replies kept above the floor", u.tables[replies].Len(), 1)
 }
 
-func TestADeadSessionsClaimsAreInNobodysWay(t *testing.T) {
+func TestAnEndedSessionBlocksNobody(t *testing.T) {
 	root, alice, _ := household(t)
 	root.workLimit = 1
 	var last *rpc.Reply
@@ -277,7 +277,7 @@ func TestADeadSessionsClaimsAreInNobodysWay(t *testing.T) {
 	root.mustEdit(&rpc.ExpireSession{Session: alice.session})
 	root.ok(lock)
 	leased := root.ok(&rpc.Lease{Inode: last.Attr.Inode, Block: rpc.Lease_TAIL})
-	equal(t, "maintain were left", root.finishMaintenance() > 0, true)
+	equal(t, "jobs were left", root.finishMaintenance() > 0, true)
 	root.ok(appended(leased.Attr, leased.Grant, 1))
 	root.login(0).fails(rpc.Code_LOCKED, lock)
 	root.checkEmpty()

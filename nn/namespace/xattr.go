@@ -45,6 +45,7 @@ func (all xattrList) fits() bool {
 	return names <= maxXattrNames && values <= maxXattrValues
 }
 
+// xattrStore keeps the extended attributes, except those of xattr_dfs.go.
 type xattrStore struct {
 	*env
 	history *history
@@ -64,7 +65,8 @@ func (xs *xattrStore) store(n *inode, all xattrList) {
 	}
 	xs.inodes.modify(n)
 	xs.history.preserve(xattrs, idKey(n.id))
-	if n.hasXattrs = len(all) > 0; n.hasXattrs {
+	n.hasXattrs = len(all) > 0
+	if n.hasXattrs {
 		xs.history.setStamped(xattrs, idKey(n.id), &all)
 	} else {
 		xs.tables[xattrs].Delete(idKey(n.id))

@@ -5,20 +5,20 @@ import (
 	"slices"
 )
 
-// run holds entries in key order, unpacked, on their way from old pages to new.
-type run struct {
+// entryList holds the entries of pages that are being split or merged, unpacked and in key order.
+type entryList struct {
 	data    []byte
 	entries []span
 }
 
-// span locates a key, and the value after it, in a run's data.
+// span locates a key, and the value after it, in an entryList's data.
 type span struct{ key, value, end int }
 
-func (r *run) key(i int) []byte   { return r.data[r.entries[i].key:r.entries[i].value] }
-func (r *run) value(i int) []byte { return r.data[r.entries[i].value:r.entries[i].end] }
+func (r *entryList) key(i int) []byte   { return r.data[r.entries[i].key:r.entries[i].value] }
+func (r *entryList) value(i int) []byte { return r.data[r.entries[i].value:r.entries[i].end] }
 
-// load replaces the run with the entries of some pages.
-func (r *run) load(pages ...page) {
+// load replaces the list with the entries of some pages.
+func (r *entryList) load(pages ...page) {
 	r.data, r.entries = r.data[:0], r.entries[:0]
 	for _, p := range pages {
 		for i := range p.count() {
@@ -28,14 +28,14 @@ func (r *run) load(pages ...page) {
 	}
 }
 
-func (r *run) store(prefix, suffix, value []byte) span {
+func (r *entryList) store(prefix, suffix, value []byte) span {
 	start := len(r.data)
 	r.data = append(append(append(r.data, prefix...), suffix...), value...)
 	return span{key: start, value: len(r.data) - len(value), end: len(r.data)}
 }
 
 // put inserts an entry at i, or replaces the one there.
-func (r *run) put(i int, replace bool, key, value []byte) {
+func (r *entryList) put(i int, replace bool, key, value []byte) {
 	if !replace {
 		r.entries = slices.Insert(r.entries, i, span{})
 	}
@@ -43,7 +43,7 @@ func (r *run) put(i int, replace bool, key, value []byte) {
 }
 
 // prefix returns what the keys from low up to high start with.
-func (r *run) prefix(low, high int) []byte {
+func (r *entryList) prefix(low, high int) []byte {
 	if low == high {
 		return nil
 	}
@@ -51,7 +51,7 @@ func (r *run) prefix(low, high int) []byte {
 }
 
 // size returns the length of the page that pack would make.
-func (r *run) size(low, high int) int {
+func (r *entryList) size(low, high int) int {
 	prefixLength := len(r.prefix(low, high))
 	size := headerSize + prefixLength
 	for i := low; i < high; i++ {
@@ -60,10 +60,10 @@ func (r *run) size(low, high int) int {
 	return size
 }
 
-func (r *run) fits(low, high int) bool { return high-low <= 1 || r.size(low, high) <= pageSize }
+func (r *entryList) fits(low, high int) bool { return high-low <= 1 || r.size(low, high) <= pageSize }
 
 // pack makes a page of the entries from low up to high.
-func (r *run) pack(low, high int) page {
+func (r *entryList) pack(low, high int) page {
 	prefix := r.prefix(low, high)
 	p := allocate(r.size(low, high))
 	p = binary.LittleEndian.AppendUint16(p, uint16(high-low))
