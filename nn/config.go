@@ -1,6 +1,7 @@
 package nn
 
 import (
+	"cmp"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -48,11 +49,24 @@ type Config struct {
 	Ready func()
 }
 
+func (c Config) withDefaults() Config {
+	c.FS, c.Logger = cmp.Or(c.FS, disk.OS), cmp.Or(c.Logger, slog.Default())
+	return c
+}
+
+// openKeys returns nil in a one-machine cluster.
+func (c Config) openKeys() (*pki.Keys, error) {
+	if c.KeysDir != "" && c.Keys != nil {
+		return c.Keys, nil
+	}
+	return pki.Prepare(c.KeysDir)
+}
+
 // logFolder is where in a node's folder the edit log is.
 const logFolder = "edits"
 
-// endpoint is how others reach the node. One that has an address does not tell of
-// its socket: root would be the owner there, whatever its certificate says.
+// endpoint is how others reach the node. A node that has an address does not publish its
+// socket. On the socket, root would have every role, whatever its certificate says.
 func (c Config) endpoint() *rpc.Endpoint {
 	if c.Advertise != "" {
 		return &rpc.Endpoint{Address: c.Advertise}

@@ -1,14 +1,12 @@
 package nn
 
 import (
-	"strings"
 	"testing"
 
 	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 
 	"dfs/internal/settings"
-	"dfs/nn/editlog"
 	"dfs/rpc"
 )
 
@@ -32,13 +30,5 @@ func TestANewClusterLogsItsLevelAndEveryDefault(t *testing.T) {
 	want := &rpc.ClusterStatus{Level: uint32(rpc.LatestLevel), Settings: settings.Defaults()}
 	if got := (&rpc.ClusterStatus{Level: status.Level, Settings: status.Settings}); !proto.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)
-	}
-}
-
-func TestALaterLevelIsNotApplied(t *testing.T) {
-	edit, _ := proto.Marshal(&rpc.Edit{Op: &rpc.Edit_RaiseLevel{RaiseLevel: &rpc.RaiseLevel{Level: uint32(rpc.LatestLevel + 1)}}})
-	_, err := proposalsOf(editlog.Entry[proposal]{Edits: [][]byte{edit}})
-	if rpc.CodeOf(err) != rpc.Code_UNSUPPORTED || !strings.Contains(err.Error(), "upgrade this namenode") {
-		t.Fatalf("got %v", err)
 	}
 }

@@ -4,130 +4,135 @@ import (
 	"io"
 	"slices"
 
-	"google.golang.org/protobuf/proto"
-
+	"dfs/nn/divergence"
 	"dfs/nn/editlog"
+	"dfs/nn/leader"
+	"dfs/nn/namespace"
+	"dfs/nn/replicated"
+	"dfs/nn/trust"
 	"dfs/rpc"
 )
 
-// proposal is an edit on its way through the log.
-type proposal struct {
-	edit *rpc.Edit
-	// done gets the reply, or nil if the term ended first. It must not wait.
-	done func(*rpc.Edit, *rpc.Reply)
-}
-
-// machine is the server as the edit log sees it.
+// machine is the server as the edit log sees it. It applies entries to the state, and tells
+// the parts that depend on what has changed.
 type machine struct{ *server }
 
-func (m machine) Apply(entry editlog.Entry[proposal]) error {
+func (m machine) Apply(entry editlog.Entry[leader.Proposal]) error {
 	proposals, err := proposalsOf(entry)
 	if err != nil {
 		return err
 	}
+	own := entry.Local != nil
 	replies := make([]*rpc.Reply, len(proposals))
-	m.state.mu.Lock()
-	for i, proposal := range proposals {
-		event := m.audit.Expect(m.state.state, entry.Index, proposal.edit)
-		replies[i] = m.state.apply(entry.Index, proposal.edit)
-		m.steady.follow(m.state.state, proposal.edit, entry.Local != nil)
-		m.audit.Conclude(event, proposal.edit, replies[i])
-	}
-	changes, expired := m.state.state.TakeChanges(), m.state.state.TakeExpired()
-	if slices.ContainsFunc(proposals, asksForHash) {
-		m.hasher.start(entry.Index, m.state.copy())
-	}
-	m.state.mu.Unlock()
+	var changes []namespace.BlockChange
+	var expired []namespace.Expired
+	m.state.Update(func(w replicated.Writer) {
+		for i, proposal := range proposals {
+			event := m.audit.Prepare(w.Namespace(), entry.Index, proposal.Edit)
+			replies[i] = w.Apply(entry.Index, proposal.Edit)
+			m.steady.Follow(w.Namespace(), proposal.Edit, own)
+			m.audit.Finish(event, proposal.Edit, replies[i])
+		}
+		changes, expired = w.Namespace().TakeChanges(), w.Namespace().TakeExpired()
+		if slices.ContainsFunc(proposals, func(p leader.Proposal) bool { return divergence.AsksForHash(p.Edit) }) {
+			m.divergence.Hasher.Start(entry.Index, w.Image())
+		}
+	})
 
-	m.audit.CatchUp()
-	if entry.Local != nil {
+	m.audit.FlushIfFull()
+	if own {
 		m.logExpired(expired)
 	}
 	if len(changes) > 0 {
 		m.keeper.Changed(changes)
 	}
 	for i, proposal := range proposals {
-		switch proposal.edit.GetPutRecord().GetTable() {
-		case string(datanodes):
-			m.loadDatanodes()
-		case string(revoked), string(revokedTokens), string(restores):
-			m.loadRevoked()
-		}
-		if proposal.edit.GetAcceptRestore() != nil || proposal.edit.GetRollBack() != nil {
-			m.keeper.Reset() // they change every block, without naming them
-		}
-		if proposal.edit.GetConfigure() != nil || proposal.edit.GetRaiseLevel() != nil {
-			m.news.raise()
-		}
-		if proposal.done != nil {
-			proposal.done(proposal.edit, replies[i])
+		m.notifyParts(proposal.Edit)
+		if proposal.Done != nil {
+			proposal.Done(proposal.Edit, replies[i])
 		}
 	}
 	return nil
 }
 
-func asksForHash(p proposal) bool {
-	record := p.edit.GetPutRecord()
-	return record.GetKey() == hashRequestKey && record.Table == clusterTable
-}
-
-// proposalsOf returns an entry's edits. It fails on one that this program cannot
-// apply: to skip it would be to differ from the other namenodes.
-func proposalsOf(entry editlog.Entry[proposal]) ([]proposal, error) {
+// proposalsOf returns an entry's edits. Those that another namenode proposed have no Done.
+func proposalsOf(entry editlog.Entry[leader.Proposal]) ([]leader.Proposal, error) {
 	if entry.Local != nil {
 		return entry.Local, nil
 	}
-	proposals := make([]proposal, len(entry.Edits))
+	proposals := make([]leader.Proposal, len(entry.Edits))
 	for i, encoded := range entry.Edits {
-		edit := new(rpc.Edit)
-		err := proto.Unmarshal(encoded, edit)
-		if level := rpc.Level(edit.GetRaiseLevel().GetLevel()); level > rpc.LatestLevel {
-			return nil, rpc.Errorf(rpc.Code_UNSUPPORTED, "the cluster has feature level %d, and this version of dfs supports up to %d: upgrade this namenode", level, rpc.LatestLevel)
+		edit, err := replicated.DecodeEdit(entry.Index, encoded)
+		if err != nil {
+			return nil, err
 		}
-		if err != nil || edit.Op == nil || (edit.GetClient() != nil && edit.GetClient().GetRequest().GetOp() == nil) {
-			return nil, rpc.Errorf(rpc.Code_UNSUPPORTED, "entry %d of the edit log was written by a newer version of dfs: upgrade this namenode", entry.Index)
-		}
-		proposals[i].edit = edit
+		proposals[i].Edit = edit
 	}
 	return proposals, nil
 }
 
-func (m machine) Image() io.WriterTo {
-	m.state.mu.Lock()
-	defer m.state.mu.Unlock()
-	return m.state.copy()
+// notifyParts updates the parts that keep a copy of something that an edit has changed.
+func (m machine) notifyParts(edit *rpc.Edit) {
+	switch {
+	case edit.GetClient() != nil:
+	case replicated.Datanodes.ChangedBy(edit):
+		m.datanodes.Load()
+	case trust.NeedsLoad(edit):
+		m.loadTrust()
+	case edit.GetAcceptRestore() != nil, edit.GetRollBack() != nil:
+		m.keeper.Reset() // these edits change every block, without naming any
+	case edit.GetConfigure() != nil, edit.GetRaiseLevel() != nil:
+		m.changed.Raise()
+	}
 }
 
+func (m machine) loadTrust() {
+	m.warnIfFailed("saving the list of revoked certificates", m.trust.Load())
+}
+
+// logExpired writes one line about what one entry of the log has expired from the trash.
+func (m machine) logExpired(expired []namespace.Expired) {
+	if len(expired) == 0 {
+		return
+	}
+	var files, bytes uint64
+	for _, deletion := range expired {
+		files, bytes = files+deletion.Files, bytes+deletion.Bytes
+	}
+	m.config.Logger.Info("trash has expired", "deletions", len(expired), "files", files, "bytes", bytes,
+		"first", expired[0].Path, "last", expired[len(expired)-1].Path)
+}
+
+func (m machine) Image() io.WriterTo { return m.state.Image() }
+
 func (m machine) Restore(r io.Reader) error {
-	read, err := readImage(r)
+	image, err := replicated.ReadImage(r)
 	if err != nil {
 		return err
 	}
-	m.state.mu.Lock()
-	m.state.state, m.state.upgrade = read.state, read.upgrade
-	m.state.mu.Unlock()
-	if m.log != nil { // else the image is this namenode's own, which the log is opening
-		m.hasher.replaced(read.state.Index())
+	m.state.Replace(image)
+	if m.log != nil { // otherwise the log is being opened, and the image is this namenode's own
+		m.divergence.Hasher.Replaced(m.state.Index())
 	}
 	m.startSteadyClock()
 	m.keeper.Reset()
-	m.loadDatanodes()
-	m.loadRevoked()
+	m.datanodes.Load()
+	m.loadTrust()
 	return nil
 }
 
 func (m machine) Lead(number uint64) {
-	m.loadDatanodes() // the steady clock has been set since
-	m.elected.Store(newTerm(m.server, number))
-	m.news.raise()
+	m.datanodes.Load() // the steady clock has been set since the last Load
+	m.elected.Store(m.newTerm(number))
+	m.changed.Raise()
 }
 
-func (m machine) Follow(abandoned []proposal) {
-	if term := m.elected.Swap(nil); term != nil {
-		term.end()
+func (m machine) Follow(abandoned []leader.Proposal) {
+	if t := m.elected.Swap(nil); t != nil {
+		t.End()
 	}
 	for _, proposal := range abandoned {
-		proposal.done(proposal.edit, nil)
+		proposal.Done(proposal.Edit, nil)
 	}
-	m.news.raise()
+	m.changed.Raise()
 }

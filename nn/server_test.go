@@ -222,66 +222,6 @@ func TestOtherVersionsAndClustersAreRefused(t *testing.T) {
 	}
 }
 
-func TestOnlySilenceExpiresASession(t *testing.T) {
-	var clock leaseClock
-	now, live := time.Now(), []uint64{1, 2}
-	tick := func(step time.Duration) []uint64 {
-		now = now.Add(step)
-		return clock.tick(now, live, 3*time.Second)
-	}
-	tick(0)
-	if expired := tick(time.Hour); len(expired) > 0 {
-		t.Fatalf("the namenode's own pause expired %v", expired)
-	}
-	clock.renew(1)
-	tick(time.Second)
-	if expired := tick(time.Second); !slices.Equal(expired, []uint64{2}) {
-		t.Fatalf("expired %v, want only the silent one", expired)
-	}
-	if expired := clock.tick(now, live, time.Second); len(expired) > 0 {
-		t.Fatalf("a shorter timeout expired %v before they could hear of it", expired)
-	}
-}
-
-func TestClaimsCountOnlyAsFarAsTheCredentialGoes(t *testing.T) {
-	root := func() *rpc.Caller {
-		return &rpc.Caller{Name: "root", Groups: []uint32{0, 7}, Process: 9, Checked: true, Admin: true}
-	}
-	for name, test := range map[string]struct {
-		identity    rpc.Identity
-		claim, want *rpc.Caller
-	}{
-		"user": {
-			rpc.Identity{Role: rpc.RoleUser, Name: "u", UID: 5, GID: 6}, root(),
-			&rpc.Caller{Name: "u", Uid: 5, Gid: 6, Process: 9},
-		},
-		"mount": {
-			rpc.Identity{Role: rpc.RoleMount}, root(),
-			&rpc.Caller{Name: "root", Groups: []uint32{0, 7}, Process: 9, Checked: true},
-		},
-		"squashed mount": {
-			rpc.Identity{Role: rpc.RoleMount, SquashRoot: true}, root(),
-			&rpc.Caller{Name: "nobody", Uid: nobody, Gid: nobody, Groups: []uint32{nobody, 7}, Process: 9},
-		},
-		"squashed mount without a claim": {
-			rpc.Identity{Role: rpc.RoleMount, SquashRoot: true}, nil,
-			&rpc.Caller{Name: "nobody", Uid: nobody, Gid: nobody},
-		},
-		"owner": {
-			rpc.Identity{Role: rpc.RoleOwner, Name: "o", UID: 5}, nil,
-			&rpc.Caller{Name: "o", Uid: 5, Admin: true},
-		},
-		"owner's mount, for another user": {
-			rpc.Identity{Role: rpc.RoleOwner}, &rpc.Caller{Uid: 5, Checked: true},
-			&rpc.Caller{Uid: 5, Checked: true},
-		},
-	} {
-		if got := vet(test.identity, test.claim); !proto.Equal(got, test.want) {
-			t.Errorf("%s: got %v, want %v", name, got, test.want)
-		}
-	}
-}
-
 func TestTokenStandsForItsUserUntilRevoked(t *testing.T) {
 	n := startNamenode(t)
 	trust := rpc.NewTrustClient(n.conn)

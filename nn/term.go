@@ -1,175 +1,143 @@
 package nn
 
 import (
-	"cmp"
 	"context"
-	"crypto/rand"
-	"encoding/binary"
-	"encoding/hex"
-	"os"
-	"sync"
 	"sync/atomic"
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
-	"dfs/nn/namespace"
+	"dfs/nn/datanodes"
+	"dfs/nn/divergence"
+	"dfs/nn/frontend"
+	"dfs/nn/leader"
+	"dfs/nn/peers"
+	"dfs/nn/restore"
+	"dfs/nn/safemode"
+	"dfs/nn/trust"
+	"dfs/nn/upgrade"
 	"dfs/rpc"
 )
 
-var errNotLeader = rpc.Errorf(rpc.Code_NOT_LEADER, "this namenode does not lead")
-
-// term is one leadership of this namenode, and all that ends with it.
+// term holds the parts that last for one period of leading.
 type term struct {
-	*server
-	number uint64
-	ctx    context.Context
-	end    context.CancelFunc
-	// open is set once the term's epoch is logged, and it may serve.
-	open   atomic.Bool
-	leases leaseClock
-	peers  peerReports
-	// split is set while this namenode's state is known to differ from another's, and no majority backs it.
-	split atomic.Bool
-	// delayed is raised again and again while the log keeps clients waiting.
-	delayed signal
-	// ahead is the newest position that a datanode has seen and this log has not.
-	ahead        atomic.Pointer[rpc.Position]
-	restoreCheck restoreCheck
-	claims       unprovenClaims
-	// registry keeps apart the changes that read a record and then log it.
-	registry sync.Mutex
+	*leader.Term
+	// serving is set once beginTerm has succeeded.
+	serving atomic.Bool
+
+	restore    *restore.Check
+	trust      *trust.Leader
+	safeMode   *safemode.Leader
+	peers      *peers.Reports
+	comparison *divergence.Comparison
+	upgrade    *upgrade.Leader
+	frontend   *frontend.Frontend
+	datanodes  *datanodes.Leader
 }
 
-func newTerm(s *server, number uint64) *term {
-	t := &term{server: s, number: number}
-	t.ctx, t.end = context.WithCancel(context.Background())
+func (s *server) newTerm(number uint64) *term {
+	logger := s.config.Logger
+	t := &term{Term: leader.NewTerm(number, s.log, s.state, func(edit *rpc.Edit) { s.steady.Stamp(edit, s.agreed.Now()) })}
+	beginLineage := func(edit *rpc.Edit) error { return s.beginLineage(t, edit) }
+	t.restore = restore.NewCheck(t.Term, restore.Config{
+		State: s.state, Record: &s.restore, MayConnect: s.trust.DatanodeMayConnect, Changed: &s.changed, Logger: logger,
+	})
+	t.trust = s.trust.Lead(t.Term, t.restore, s.log, s.endpoint.Address)
+	t.safeMode = &safemode.Leader{
+		Node: s.safeMode, Log: t.Term, State: s.state, Blocks: s.keeper, Restore: t.restore,
+		Acceptor: restore.Acceptor{Check: t.restore, Trust: t.trust, BeginLineage: beginLineage},
+	}
+	t.peers = peers.NewReports(s.config.Name, s.ownReport)
+	t.comparison = s.divergence.Lead(t.Term, t.peers.Of)
+	t.upgrade = &upgrade.Leader{
+		Term: t.Term, State: s.state, Restore: t.restore, BeginLineage: beginLineage, Logger: logger,
+		Namenodes: func() []*rpc.NamenodeStatus { return s.namenodes(t) }, Datanodes: s.keeper.Nodes,
+	}
+	t.frontend = frontend.New(frontend.Config{
+		Term: t.Term, Log: s.log, State: s.state, Trust: t.trust, SafeMode: t.safeMode, Blocks: s.keeper, Clock: s.agreed,
+		ExpireIfShared: t.restore.ExpireIfShared, ClusterChanged: &s.changed, Activity: s.activity, Observe: s.requests.Observe, Logger: logger,
+	})
+	t.datanodes = &datanodes.Leader{Term: t.Term, Restore: t.restore, Trust: t.trust, RaiseLevel: t.upgrade.RaiseLevel}
 	return t
+}
+
+// beginTerm logs what must come before anything else of a term, and then lets the term serve.
+func (s *server) beginTerm(t *term) error {
+	if err := t.LogEpoch(s.config.Cluster); err != nil {
+		return err
+	}
+	if err := t.upgrade.RaiseLevel(); err != nil {
+		return err
+	}
+	if err := t.trust.Establish(); err != nil {
+		return err
+	}
+	s.keeper.Lead(t.Position())
+	t.serving.Store(true)
+	s.changed.Raise()
+	return nil
+}
+
+// beginLineage logs an accepted restore or a rollback. No edit that the keeper planned before it is logged after it.
+func (s *server) beginLineage(t *term, edit *rpc.Edit) error {
+	s.repairMu.Lock()
+	defer s.repairMu.Unlock()
+	if err := t.Commit(edit); err != nil {
+		return err
+	}
+	s.keeper.Lead(t.Position())
+	s.changed.Raise()
+	return nil
+}
+
+// mayRepair says whether the leader may copy replicas, and delete anything.
+func (t *term) mayRepair() bool {
+	return t.safeMode.AllowsRepair() && t.serving.Load() && !t.comparison.Split()
 }
 
 // leading returns the term that this namenode serves in, or nil.
 func (s *server) leading() *term {
-	if t := s.elected.Load(); t != nil && t.open.Load() {
+	if t := s.elected.Load(); t != nil && t.serving.Load() {
 		return t
 	}
 	return nil
 }
 
-// awaitLead gives an election time to end, so that a caller hears of it at once.
+func (s *server) leadingTrust() *trust.Leader {
+	if t := s.leading(); t != nil {
+		return t.trust
+	}
+	return nil
+}
+
+func (s *server) leadingDatanodes() *datanodes.Leader {
+	if t := s.leading(); t != nil {
+		return t.datanodes
+	}
+	return nil
+}
+
+// awaitFrontend gives an election a moment to end, so that a client is served as soon as it has.
+func (s *server) awaitFrontend(ctx context.Context) (*frontend.Frontend, error) {
+	t, err := s.awaitLead(ctx, time.Second)
+	if err != nil {
+		return nil, err
+	}
+	return t.frontend, nil
+}
+
+// awaitLead waits until this namenode serves as the leader, for at most limit.
 func (s *server) awaitLead(ctx context.Context, limit time.Duration) (*term, error) {
-	patience := time.After(limit)
+	timeout := time.After(limit)
 	for {
-		news := s.news.next()
+		changed := s.changed.Next()
 		if t := s.leading(); t != nil {
 			return t, nil
 		}
 		select {
-		case <-news:
-		case <-patience:
-			return nil, errNotLeader
+		case <-changed:
+		case <-timeout:
+			return nil, leader.ErrNotLeader
 		case <-ctx.Done():
 			return nil, ctx.Err()
 		}
 	}
-}
-
-// begin logs what must come before anything else of the term.
-func (t *term) begin() error {
-	if err := t.newEpoch(); err != nil {
-		return err
-	}
-	if err := t.raiseLevel(); err != nil {
-		return err
-	}
-	if err := t.establishTrust(); err != nil {
-		return err
-	}
-	t.keeper.Lead(t.state.position(t.number))
-	t.open.Store(true)
-	t.news.raise()
-	return nil
-}
-
-// beginLineage logs a break with the past. No plan that the keeper made before it is logged after.
-func (t *term) beginLineage(edit *rpc.Edit) error {
-	t.tending.Lock()
-	defer t.tending.Unlock()
-	if err := t.commit(edit); err != nil {
-		return err
-	}
-	t.keeper.Lead(t.state.position(t.number))
-	t.news.raise()
-	return nil
-}
-
-func (t *term) newEpoch() error {
-	for {
-		epoch := &rpc.NewEpoch{Epoch: uint32(randomID())}
-		if t.state.cluster() == "" {
-			epoch.Cluster = cmp.Or(t.config.Cluster, hex.EncodeToString(randomBytes(8)))
-			epoch.Secret = randomBytes(32)
-			epoch.RootUid, epoch.RootGid = uint32(os.Geteuid()), uint32(os.Getegid())
-		}
-		err := t.commit(&rpc.Edit{Op: &rpc.Edit_NewEpoch{NewEpoch: epoch}})
-		if rpc.CodeOf(err) != rpc.Code_EXISTS {
-			return err
-		}
-	}
-}
-
-func randomBytes(n int) []byte {
-	random := make([]byte, n)
-	_, _ = rand.Read(random) // it never fails
-	return random
-}
-
-func randomID() uint64 { return max(1, binary.LittleEndian.Uint64(randomBytes(8))) }
-
-// propose stamps an edit and queues it for the log. Unless it fails, done is called once.
-func (t *term) propose(edit *rpc.Edit, done func(*rpc.Edit, *rpc.Reply)) error {
-	t.steady.stamp(edit, t.clock.Now())
-	encoded, err := proto.Marshal(edit)
-	if err != nil {
-		return err
-	}
-	return t.log.Propose(t.number, encoded, proposal{edit, done})
-}
-
-// commit logs the namenode's own edits, and waits until each has applied or
-// failed. It returns the first failure.
-func (t *term) commit(edits ...*rpc.Edit) error {
-	for _, edit := range edits {
-		level := max(t.state.level(), rpc.Level(edit.GetRaiseLevel().GetLevel()))
-		if refusal := level.Check(edit); refusal != nil {
-			return refusal
-		}
-	}
-	outcomes := make(chan error, len(edits))
-	for _, edit := range edits {
-		err := t.propose(edit, func(_ *rpc.Edit, reply *rpc.Reply) {
-			if reply == nil {
-				reply = &rpc.Reply{Error: errNotLeader}
-			}
-			outcomes <- reply.Error.Err()
-		})
-		if err != nil {
-			outcomes <- err
-		}
-	}
-	var first error
-	for range edits {
-		if err := t.await(outcomes); first == nil {
-			first = err
-		}
-	}
-	return first
-}
-
-func (t *term) putRecord(record *rpc.PutRecord) error {
-	return t.commit(&rpc.Edit{Op: &rpc.Edit_PutRecord{PutRecord: record}})
-}
-
-// knows says whether a position that a datanode saw is in this log's past.
-func (t *term) knows(seen *rpc.Position) bool {
-	return view(t.state, func(state *namespace.State) bool { return state.KnowsPosition(seen) })
 }

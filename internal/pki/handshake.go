@@ -100,6 +100,14 @@ func (k *Keys) Client(ctx context.Context, conn net.Conn, server rpc.Role) (net.
 // yes. Call it before serving.
 func (k *Keys) AdmitInvitees(invited func(key string) bool) { k.invited = invited }
 
+// IdentityOf returns who the holder of a certificate or a bearer token is.
+func IdentityOf(credential *rpc.Credential) rpc.Identity {
+	return rpc.Identity{
+		Role: rpc.Role(credential.Role), Name: credential.Name, Credential: credential.Id, Terms: credential,
+		UID: credential.Uid, GID: credential.Gid, Groups: credential.Groups, SquashRoot: credential.SquashRoot,
+	}
+}
+
 // Server shakes hands with a caller, and says who it is.
 func (k *Keys) Server(ctx context.Context, conn net.Conn) (net.Conn, rpc.Identity, error) {
 	held := k.current()
@@ -120,10 +128,8 @@ func (k *Keys) Server(ctx context.Context, conn net.Conn) (net.Conn, rpc.Identit
 		if err != nil {
 			return err
 		}
-		identity = rpc.Identity{
-			Role: rpc.Role(peer.Role), Name: peer.Name, Credential: peer.Id, Terms: peer, Expires: chain[0].NotAfter,
-			UID: peer.Uid, GID: peer.Gid, Groups: peer.Groups, SquashRoot: peer.SquashRoot,
-		}
+		identity = IdentityOf(peer)
+		identity.Expires = chain[0].NotAfter
 		return secured.track(peer)
 	}))
 	conn, err := secured.handshake(ctx)

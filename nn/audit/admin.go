@@ -65,8 +65,8 @@ func (l *Log) recordCall(ctx context.Context, method string, subject proto.Messa
 		event.Error = rpc.AsError(err).Message
 	}
 	l.Record(event)
-	l.CatchUp()
+	l.FlushIfFull()
 	if l != nil && err == nil {
-		l.hurry() // unlike a client's change, no replay would make it again
+		l.flushNow() // unlike a client's change, no replay would make it again
 	}
 }

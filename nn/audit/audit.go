@@ -25,10 +25,10 @@ const (
 	keptFiles     = 7
 	// writeDelay lets many lines share a write.
 	writeDelay = 200 * time.Millisecond
-	// maxPending is the most events that wait. Past it, CatchUp writes them.
+	// maxPending is the most events that wait. Past it, FlushIfFull writes them.
 	maxPending = 1 << 14
-	// writePatience is how long an admin's call waits for its line to be written.
-	writePatience = time.Second
+	// writeTimeout is how long an admin's call waits for its line to be written.
+	writeTimeout = time.Second
 	// maxText bounds a field, and so keeps a line well under maxLine.
 	maxText = 4096
 	maxLine = 256 << 10
@@ -59,7 +59,7 @@ type Log struct {
 	logger *slog.Logger
 	// recorded is the last change that an earlier run wrote down.
 	recorded Event
-	// names holds the names that files were last seen under. It belongs to Expect and Conclude.
+	// names holds the names that files were last seen under. It belongs to Prepare and Finish.
 	names map[uint64]string
 
 	mu      sync.Mutex
@@ -108,7 +108,7 @@ func lastChange(path string) (last Event, torn bool) {
 	return last, torn
 }
 
-// Record adds an event, which it then owns. It never waits for the disk. Call CatchUp after it.
+// Record adds an event, which it then owns. It never waits for the disk. Call FlushIfFull after it.
 func (l *Log) Record(event *Event) {
 	if l == nil {
 		return
@@ -126,8 +126,8 @@ func (l *Log) Record(event *Event) {
 	}
 }
 
-// CatchUp waits for the disk if too many events are unwritten. Hold no lock that readers need.
-func (l *Log) CatchUp() {
+// FlushIfFull waits for the disk if too many events are unwritten. Hold no lock that readers need.
+func (l *Log) FlushIfFull() {
 	if l == nil {
 		return
 	}
@@ -139,8 +139,8 @@ func (l *Log) CatchUp() {
 	}
 }
 
-// hurry has the events written now, and waits for that unless the disk hangs.
-func (l *Log) hurry() {
+// flushNow has the events written now, and waits for that unless the disk hangs.
+func (l *Log) flushNow() {
 	l.mu.Lock()
 	if l.written == nil {
 		l.written = make(chan struct{})
@@ -150,7 +150,7 @@ func (l *Log) hurry() {
 	l.mu.Unlock()
 	select {
 	case <-written:
-	case <-time.After(writePatience):
+	case <-time.After(writeTimeout):
 	}
 }
 
@@ -171,7 +171,7 @@ func (l *Log) flush() {
 	for i, event := range events {
 		event.Time = event.Time.UTC()
 		for _, text := range event.texts() {
-			*text = legible(*text)
+			*text = escape(*text)
 		}
 		_ = encoder.Encode(event) // it has no field that can be invalid
 		if lines.Len() >= 1<<20 || i == len(events)-1 {
@@ -181,8 +181,8 @@ func (l *Log) flush() {
 	}
 }
 
-// legible escapes the bytes that JSON would lose or a terminal obey.
-func legible(text string) string {
+// escape escapes the bytes that JSON would lose or a terminal obey.
+func escape(text string) string {
 	for i := range len(text) {
 		if text[i] < ' ' || text[i] > '~' {
 			return printable.Text(text)

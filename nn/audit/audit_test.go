@@ -46,9 +46,9 @@ func (r *recorder) apply(edit *rpc.Edit) *rpc.Reply {
 	r.edits = append(r.edits, edit)
 	index := uint64(len(r.edits))
 	edit.Time = max(edit.Time, int64(index))
-	event := r.log.Expect(r.state, index, edit)
+	event := r.log.Prepare(r.state, index, edit)
 	reply := r.state.Apply(index, edit)
-	r.log.Conclude(event, edit, reply)
+	r.log.Finish(event, edit, reply)
 	return reply
 }
 
@@ -195,9 +195,9 @@ func TestAHungDiskHoldsUpOnlyCatchUp(t *testing.T) {
 	for range maxPending + 1 {
 		r.log.Record(&Event{Op: "mkdir"})
 	}
-	r.log.hurry()
+	r.log.flushNow()
 	r.log.writing.Unlock()
-	r.log.CatchUp()
+	r.log.FlushIfFull()
 	if lines := strings.Count(r.lines(), "mkdir"); lines != maxPending+1 {
 		t.Errorf("the log has %d lines", lines)
 	}

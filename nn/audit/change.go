@@ -15,10 +15,10 @@ import (
 // maxNames bounds the memory of names, which is then started afresh.
 const maxNames = 1 << 14
 
-// Expect describes an edit that is about to be applied, while its paths still lead
+// Prepare describes an edit that is about to be applied, while its paths still lead
 // where they did. It returns nil for one that is not recorded. Like the edit, it
 // needs the state to itself.
-func (l *Log) Expect(state *namespace.State, index uint64, edit *rpc.Edit) *Event {
+func (l *Log) Prepare(state *namespace.State, index uint64, edit *rpc.Edit) *Event {
 	client := edit.GetClient()
 	// After a restore indexes are used again, but at later times.
 	if l == nil || client == nil || index <= l.recorded.Index && edit.Time <= l.recorded.Time.UnixNano() {
@@ -39,8 +39,8 @@ func (l *Log) Expect(state *namespace.State, index uint64, edit *rpc.Edit) *Even
 	return event
 }
 
-// Conclude records an expected change, if it was made or was forbidden.
-func (l *Log) Conclude(event *Event, edit *rpc.Edit, reply *rpc.Reply) {
+// Finish records an expected change, if it was made or was forbidden.
+func (l *Log) Finish(event *Event, edit *rpc.Edit, reply *rpc.Reply) {
 	if event == nil {
 		return
 	}

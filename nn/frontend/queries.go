@@ -1,0 +1,101 @@
+package frontend
+
+import (
+	"fmt"
+	"math"
+	"strconv"
+	"strings"
+	"syscall"
+
+	"dfs/nn/replicated"
+	"dfs/rpc"
+)
+
+// query answers a request that changes nothing. Only those that depend on where replicas
+// are need a case here. The namespace answers all others.
+func (f *Frontend) query(request *rpc.Request) *rpc.Reply {
+	switch op := request.Op.(type) {
+	case nil:
+		return &rpc.Reply{Error: rpc.Errorf(rpc.Code_UNSUPPORTED, "the namenode does not know this request: upgrade it")}
+	case *rpc.Request_ReportCorrupt:
+		f.Blocks.Suspect(op.ReportCorrupt)
+		return &rpc.Reply{}
+	case *rpc.Request_StatFs:
+		return f.statFS(request)
+	case *rpc.Request_GetXattr:
+		switch string(op.GetXattr.GetName()) {
+		case rpc.ReplicasXattr:
+			return f.fileXattr(request, f.fewestReplicas)
+		case rpc.BlocksXattr:
+			return f.fileXattr(request, f.listBlocks)
+		}
+	}
+	return f.State.Query(request)
+}
+
+// maxFiles is the limit on files that df shows, because there is no real one. It fits 32-bit programs.
+const maxFiles = math.MaxInt32
+
+func (f *Frontend) statFS(request *rpc.Request) *rpc.Reply {
+	reply := f.State.Query(request)
+	if reply.Error != nil {
+		return reply
+	}
+	space, quota := f.Blocks.Space(), reply.Space
+	live, _ := f.State.Usage()
+	space.TotalFiles, space.FreeFiles = maxFiles, maxFiles-min(live.Files+live.Directories, maxFiles)
+	var room *uint64
+	if quota.GetTotalBytes() > 0 {
+		room = &quota.FreeBytes
+		space.TotalBytes, space.FreeBytes = quota.TotalBytes, min(quota.FreeBytes, space.FreeBytes)
+	}
+	if quota.GetTotalFiles() > 0 {
+		space.TotalFiles, space.FreeFiles = quota.TotalFiles, quota.FreeFiles
+	}
+	return &rpc.Reply{Space: space, QuotaRoom: room}
+}
+
+// fileXattr answers for an attribute that only regular files have.
+func (f *Frontend) fileXattr(request *rpc.Request, value func(*rpc.Attr) ([]byte, *rpc.Error)) *rpc.Reply {
+	open := &rpc.Open{Ref: request.GetGetXattr().Ref, Access: replicated.ReadAccess}
+	reply := f.State.Query(&rpc.Request{Caller: request.Caller, Op: &rpc.Request_Open{Open: open}})
+	if reply.Error != nil {
+		return reply
+	}
+	if reply.Attr.Mode&syscall.S_IFMT != syscall.S_IFREG {
+		return &rpc.Reply{Error: rpc.Errorf(rpc.Code_NO_XATTR, "only a regular file has %s", request.GetGetXattr().Name)}
+	}
+	text, err := value(reply.Attr)
+	return &rpc.Reply{Value: text, Error: err}
+}
+
+// fewestReplicas returns the least number of live replicas among a file's blocks. For a file
+// without blocks, it returns the file's replication.
+func (f *Frontend) fewestReplicas(file *rpc.Attr) ([]byte, *rpc.Error) {
+	fewest := math.MaxInt
+	for extent := range f.State.Extents(file) {
+		fewest = min(fewest, f.Blocks.Judge(extent.Block).Live)
+	}
+	if fewest == math.MaxInt {
+		fewest = int(file.Replication)
+	}
+	return strconv.AppendInt(nil, int64(fewest), 10), nil
+}
+
+// maxXattr is Linux's XATTR_SIZE_MAX.
+const maxXattr = 64 << 10
+
+func (f *Frontend) listBlocks(file *rpc.Attr) ([]byte, *rpc.Error) {
+	var lines []byte
+	for extent := range f.State.Extents(file) {
+		var holders []string
+		for _, holder := range f.Blocks.Judge(extent.Block).Holders {
+			holders = append(holders, holder.Node.Path())
+		}
+		lines = fmt.Appendf(lines, "%d %d %s\n", extent.Offset, extent.Length, strings.Join(holders, ","))
+		if len(lines) > maxXattr {
+			return nil, rpc.Errorf(rpc.Code_TOO_BIG, "the file has too many blocks for an xattr: dfs fsck lists them")
+		}
+	}
+	return lines, nil
+}

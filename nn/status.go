@@ -1,0 +1,73 @@
+package nn
+
+import (
+	"errors"
+
+	"dfs/internal/monitor"
+	"dfs/nn/metrics"
+	"dfs/nn/upgrade"
+	"dfs/rpc"
+)
+
+// status gathers what each part knows of the cluster.
+func (s *server) status(t *term) *rpc.ClusterStatus {
+	s.checkStarted()
+	mode := t.safeMode.Current()
+	status := &rpc.ClusterStatus{
+		Cluster:        s.state.Cluster(),
+		Leader:         s.config.Name,
+		SafeMode:       mode,
+		SafeModeReason: t.safeMode.Explain(mode),
+		Http:           s.config.HTTP,
+		Health:         s.keeper.Health(),
+		Namenodes:      s.namenodes(t),
+		Datanodes:      s.keeper.Nodes(),
+		Settings:       s.state.Settings(),
+		UpgradeStarted: s.state.UpgradeStarted(),
+		Level:          uint32(s.state.Level()),
+		LevelHeld:      upgrade.LevelIsHeld(s.state),
+		StatesSplit:    t.comparison.Split(),
+		Sessions:       uint64(len(s.state.Sessions())),
+	}
+	status.Usage, status.Trash = s.state.Usage()
+	s.agreed.AddOffsets(status)
+	return status
+}
+
+// namenodes describes the members of the log, with what they say of themselves.
+func (s *server) namenodes(t *term) []*rpc.NamenodeStatus {
+	members := s.log.Members()
+	for _, member := range members {
+		report := t.peers.Of(member.Name)
+		member.Level, member.State = report.GetLevel(), report.GetState()
+		member.Divergence = s.divergence.Of(member.Name)
+	}
+	return members
+}
+
+// registerMetrics gives the monitor this namenode's metrics. The log must be open.
+func (s *server) registerMetrics() {
+	s.config.Monitor.Watch(s.ready, append(s.requests.Collectors(), monitor.Collector(s.collect))...)
+}
+
+// ready answers the readiness probe.
+func (s *server) ready() error {
+	switch {
+	case s.log.Stuck():
+		return errors.New("its edit log is stuck: check its disk")
+	case s.log.Leader() == nil:
+		return errors.New("no namenode leads")
+	case !s.safeMode.HasStarted():
+		_, progress := s.keeper.Reported()
+		return errors.New("it is starting: " + progress)
+	}
+	return nil
+}
+
+func (s *server) collect(out monitor.Samples) {
+	t := s.leading()
+	metrics.CollectNode(out, t != nil, s.state.Index())
+	if t != nil {
+		metrics.CollectCluster(out, s.status(t), s.activity.Totals())
+	}
+}
