@@ -53,13 +53,13 @@ type cluster struct {
 	namenodes []*rpc.Endpoint
 	nodes     map[string]*node
 	admin     *client.Client
-	warned    alarm // by a client
+	warned    logFlag // by a client
 }
 
-// alarm is a log that only notes that it was written to.
-type alarm struct{ atomic.Bool }
+// logFlag is a log that only notes that it was written to.
+type logFlag struct{ atomic.Bool }
 
-func (a *alarm) Write(p []byte) (int, error) {
+func (a *logFlag) Write(p []byte) (int, error) {
 	a.Store(true)
 	return len(p), nil
 }
@@ -171,7 +171,8 @@ func (c *cluster) start(name string) {
 func (c *cluster) cut(name string) {
 	if n := c.nodes[name]; n.stop != nil {
 		n.stop()
-		if n.stop = nil; n.disk != nil {
+		n.stop = nil
+		if n.disk != nil {
 			n.disk = n.disk.PowerCut()
 		}
 	}
@@ -221,7 +222,8 @@ func (c *cluster) failOver() {
 		return len(status.GetNamenodes()) == len(c.namenodes) &&
 			!slices.ContainsFunc(status.Namenodes, func(n *rpc.NamenodeStatus) bool { return !n.Voter || !n.Live || n.Lag > 0 })
 	})
-	if c.cut(leader); len(c.namenodes) > 1 {
+	c.cut(leader)
+	if len(c.namenodes) > 1 {
 		eventually(c.t, "another leader", func() bool { return c.status().GetLeader() != "" })
 	}
 	c.start(leader)

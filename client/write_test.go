@@ -171,7 +171,7 @@ func TestOpenFileIsCommittedAndFollowed(t *testing.T) {
 	}
 }
 
-func TestWritersTakeTurns(t *testing.T) {
+func TestAWriterWaitsForAnotherClientsLease(t *testing.T) {
 	c, m := setUp(t, 3)
 	first := must(m.Create(ctx, "/f"))
 	second := must(c.client(0).OpenFile(ctx, "/f", os.O_WRONLY|os.O_APPEND, 0))
@@ -302,7 +302,7 @@ func TestManyWritersShareTheMemoryLimit(t *testing.T) {
 	}
 }
 
-func TestUntidyFilesAreWrittenOutAgain(t *testing.T) {
+func TestFragmentedFilesAreWrittenAgain(t *testing.T) {
 	c, m := setUp(t, 3, "block_size=3MiB")
 	data := randomBytes(1, 4*miB)
 	check(t, m.WriteFile(ctx, "/dead", data, 0o644))
