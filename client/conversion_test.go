@@ -45,7 +45,8 @@ func (c *cluster) convertAndCut(step int, everyNode bool) (cut bool) {
 		eventually(c.t, "the step or the end", func() bool { return len(victims) > 0 || converted() })
 		if len(victims) > 0 {
 			names := []string{<-victims}
-			if cut = true; everyNode {
+			cut = true
+			if everyNode {
 				names = slices.Sorted(maps.Keys(c.nodes))
 			}
 			c.cutPower(names, resume)

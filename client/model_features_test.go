@@ -46,7 +46,8 @@ func (m *model) exceedsQuota(size int, err error) bool {
 
 func (m *model) setQuota(quota int) {
 	value := fmt.Sprint(quota)
-	if m.quota = quota; quota == noQuota {
+	m.quota = quota
+	if quota == noQuota {
 		value = "none"
 	}
 	check(m.t, m.client.SetXattr(ctx, modelDir, "user.dfs.quota.bytes", []byte(value)))

@@ -170,7 +170,8 @@ func (m *model) put(d *descriptor, data []byte, offset int) {
 // store is a store through a shared mapping.
 func (m *model) store(d *descriptor, data []byte, offset int) {
 	must(d.WriteMapped(ctx, data, int64(offset)))
-	if data = data[:len(m.part(offset, len(data)))]; len(data) == 0 {
+	data = data[:len(m.part(offset, len(data)))]
+	if len(data) == 0 {
 		return
 	}
 	old := min(len(data), max(d.ownFrom-offset, 0))
@@ -285,7 +286,8 @@ func TestReadersSeeAPrefixOfAGrowingFile(t *testing.T) {
 				if (err != nil && !errors.Is(err, io.EOF)) || offset+n < min(least, offset+len(p)) || !bytes.Equal(p[:n], data[offset:][:n]) {
 					return fmt.Errorf("%d bytes at %d of %d are wrong or too few: %v", n, offset, least, err)
 				}
-				if offset += n; n == 0 {
+				offset += n
+				if n == 0 {
 					time.Sleep(time.Millisecond)
 				}
 			}

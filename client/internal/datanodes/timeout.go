@@ -9,7 +9,7 @@ const (
 	// baseTimeout lets a writer give up on a chain of three within two seconds.
 	baseTimeout = 500 * time.Millisecond
 	maxTimeout  = 32 * time.Second
-	// resetTime without a timeout brings the timeout back to baseTimeout.
+	// After resetTime in which no node timed out, baseTimeout applies again.
 	resetTime = time.Minute
 )
 
@@ -22,33 +22,33 @@ type adaptiveTimeout struct {
 	slow    map[string]time.Time // when each node last timed out, since the last reset
 }
 
-func (p *adaptiveTimeout) current() time.Duration {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.doubled == 0 || time.Since(p.changed) > resetTime {
+func (a *adaptiveTimeout) current() time.Duration {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.doubled == 0 || time.Since(a.changed) > resetTime {
 		return baseTimeout
 	}
-	return p.doubled
+	return a.doubled
 }
 
 // timedOut notes that an exchange with a node timed out. A last resort is a
 // node that was used although it had just failed.
-func (p *adaptiveTimeout) timedOut(node string, began time.Time, lastResort bool) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	_, known := p.slow[node]
+func (a *adaptiveTimeout) timedOut(node string, began time.Time, lastResort bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	_, known := a.slow[node]
 	switch {
-	case time.Since(p.changed) > resetTime+3*p.doubled:
-		p.doubled, p.changed, p.slow = baseTimeout, time.Now(), map[string]time.Time{}
-	case began.After(p.changed) && (lastResort || !known):
-		p.doubled, p.changed = min(2*p.doubled, maxTimeout), time.Now()
+	case time.Since(a.changed) > resetTime+3*a.doubled:
+		a.doubled, a.changed, a.slow = baseTimeout, time.Now(), map[string]time.Time{}
+	case began.After(a.changed) && (lastResort || !known):
+		a.doubled, a.changed = min(2*a.doubled, maxTimeout), time.Now()
 	}
-	p.slow[node] = time.Now()
+	a.slow[node] = time.Now()
 }
 
-func (p *adaptiveTimeout) timedOutWithin(node string, period time.Duration) bool {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	when, ok := p.slow[node]
+func (a *adaptiveTimeout) timedOutWithin(node string, period time.Duration) bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	when, ok := a.slow[node]
 	return ok && time.Since(when) <= period
 }

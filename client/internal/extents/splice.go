@@ -80,7 +80,8 @@ func (file Committed) remains(old Extent, changes *Map) ([]Extent, error) {
 	var parts []Extent
 	next := old.Offset
 	cut := func(at uint64) {
-		if at = min(at, old.End()); at > next {
+		at = min(at, old.End())
+		if at > next {
 			parts, next = append(parts, old.Slice(next, at)), at
 		}
 	}

@@ -21,7 +21,8 @@ type file struct {
 func (f *file) contents() []byte {
 	data := make([]byte, f.size)
 	for _, e := range f.extents {
-		if copy(data[e.Offset:e.End()], f.block[e.BlockOffset:]); crc.Sum(data[e.Offset:e.End()]) != e.Crc {
+		copy(data[e.Offset:e.End()], f.block[e.BlockOffset:])
+		if crc.Sum(data[e.Offset:e.End()]) != e.Crc {
 			f.t.Fatalf("%v has the wrong CRC", e)
 		}
 	}
@@ -84,7 +85,8 @@ func TestSplicesMatchAModel(t *testing.T) {
 				t.Fatal(err)
 			}
 			known.Apply(splices, f.size, uint64(len(want)))
-			if f.commit(splices, uint64(len(want))); !bytes.Equal(f.contents(), want) {
+			f.commit(splices, uint64(len(want)))
+			if !bytes.Equal(f.contents(), want) {
 				t.Fatalf("seed %d: wrong contents after %v", seed, splices)
 			}
 		}

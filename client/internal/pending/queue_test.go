@@ -12,7 +12,8 @@ import (
 func put(q *Queue, budget *memory.Budget, p []byte, offset uint64) {
 	for {
 		taken, need := q.Write(p, offset)
-		if p, offset = p[taken:], offset+uint64(taken); len(p) == 0 {
+		p, offset = p[taken:], offset+uint64(taken)
+		if len(p) == 0 {
 			return
 		}
 		q.Supply(budget.Now(need), 0, time.Time{})
