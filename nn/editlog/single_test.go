@@ -48,6 +48,7 @@ func TestEditsOutliveRestartsAndOldFilesGo(t *testing.T) {
 			n = lead(t, config)
 			n.mustHave(t, 50*round)
 		}
+		synctest.Wait() // the last start may have begun a checkpoint
 		images, segments := filesOf(fs, "image-"), filesOf(fs, "segment-")
 		if len(images) != 2 || len(segments) > 20 || strings.HasSuffix(segments[0], "01") {
 			t.Errorf("the folder holds %q and %q", images, segments)
