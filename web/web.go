@@ -111,7 +111,8 @@ func (s *Server) Serve(ctx context.Context) error {
 		},
 	}
 	context.AfterFunc(ctx, func() { _ = server.Close() })
-	if err := server.Serve(s.secure(netutil.LimitListener(s.listener, maxConnections))); ctx.Err() == nil {
+	err := server.Serve(s.secure(netutil.LimitListener(s.listener, maxConnections)))
+	if ctx.Err() == nil {
 		return err
 	}
 	return nil

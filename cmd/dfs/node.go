@@ -32,7 +32,7 @@ func (a *app) asNode(role rpc.Role, run func(*cobra.Command, server) error) func
 		if a.clusterFile != "" {
 			return fmt.Errorf("a node takes no --cluster: set cluster_file in its %s", config.NodeName)
 		}
-		ignoreSignal(syscall.SIGHUP) // systemd does not restart a process that SIGHUP ended
+		surviveSignal(syscall.SIGHUP) // systemd does not restart a process that SIGHUP ended
 		node, err := config.LoadNode(args[0], role)
 		if err != nil {
 			return err

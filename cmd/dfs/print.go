@@ -68,7 +68,7 @@ func localTime(nanoseconds int64) string { return time.Unix(0, nanoseconds).Form
 
 // serverLog returns the log of a process that runs until it is stopped.
 func (a *app) serverLog(to io.Writer, name string) *slog.Logger {
-	ignoreBrokenPipe()
+	surviveBrokenPipe()
 	var level slog.Level
 	if text := os.Getenv("DFS_LOG"); text != "" && level.UnmarshalText([]byte(text)) != nil {
 		fmt.Fprintf(os.Stderr, "dfs: $DFS_LOG is %q, which is not debug, info, warn or error: using info\n", text)

@@ -33,11 +33,11 @@ func onSignals(ctx context.Context) (first, second context.Context) {
 	return first, second
 }
 
-// ignoreSignal keeps a signal from ending this process. Unlike signal.Ignore, it is not inherited by children.
-func ignoreSignal(which os.Signal) { signal.Notify(make(chan os.Signal, 1), which) }
+// surviveSignal keeps a signal from ending this process. Unlike signal.Ignore, it is not inherited by children.
+func surviveSignal(which os.Signal) { signal.Notify(make(chan os.Signal, 1), which) }
 
-// ignoreBrokenPipe keeps a server going when the reader of its log has exited.
-func ignoreBrokenPipe() { ignoreSignal(syscall.SIGPIPE) }
+// surviveBrokenPipe keeps a server going when the reader of its log has exited.
+func surviveBrokenPipe() { surviveSignal(syscall.SIGPIPE) }
 
 // untilHangup also ends a context when the terminal closes, unless nohup forbids it.
 func untilHangup(ctx context.Context) (context.Context, context.CancelFunc) {

@@ -39,7 +39,7 @@ that dies is left dead, so that you can try failures.`,
 				return err
 			}
 			options.Mountpoint = args[0]
-			ignoreBrokenPipe()
+			surviveBrokenPipe()
 			ctx, stop := untilHangup(command.Context())
 			defer stop()
 			return up.Run(ctx, options)

@@ -157,7 +157,8 @@ func TestLockKeepsASecondProcessOut(t *testing.T) {
 	if inUse, ok := errors.AsType[*InUseError](err); !ok || inUse.Pid != os.Getpid() {
 		t.Errorf("second lock: got %v", err)
 	}
-	if lock.Release(); InUse(dir) || Pid(dir) != 0 {
+	lock.Release()
+	if InUse(dir) || Pid(dir) != 0 {
 		t.Error("the folder is still taken after Release")
 	}
 }

@@ -86,7 +86,8 @@ func Permissions(mode uint32) string {
 		}
 	}
 	for class, marks := range []string{"sS", "sS", "tT"} {
-		if execute := &letters[3*class+2]; mode&(syscall.S_ISUID>>class) != 0 {
+		execute := &letters[3*class+2]
+		if mode&(syscall.S_ISUID>>class) != 0 {
 			*execute = marks[strings.IndexByte("x-", *execute)]
 		}
 	}

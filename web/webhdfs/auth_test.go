@@ -90,7 +90,8 @@ func sharedServer(c caller) {
 		POST /secret?op=APPEND&data=true => 403
 		PUT /secret?op=SETPERMISSION&permission=666 => 403
 		PUT /secret?op=SETTIMES&modificationtime=5 => 403`)
-	if u.chunk(""); u.status() != http.StatusOK {
+	u.chunk("")
+	if u.status() != http.StatusOK {
 		c.t.Error("the append failed")
 	}
 
@@ -115,7 +116,8 @@ func tokensEnd(c caller) {
 	c.waitForLength("/open", 6)
 	c.Run("dfs", "token", "revoke", doomed.token)
 	u.chunk("2")
-	if u.chunk(""); u.status() != http.StatusUnauthorized {
+	u.chunk("")
+	if u.status() != http.StatusUnauthorized {
 		c.t.Error("an upload outlasted its token")
 	}
 	doomed.script(`GET /open?op=OPEN => 401`)

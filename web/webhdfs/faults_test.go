@@ -65,7 +65,8 @@ func committedInPart(c caller) {
 	c.waitForLength("/partly", 8)
 	c.script(`DELETE /partly?op=DELETE => 200 true`)
 	u.chunk("2")
-	if u.chunk(""); u.status() != http.StatusNotFound {
+	u.chunk("")
+	if u.status() != http.StatusNotFound {
 		c.t.Error("an append to a deleted file was acknowledged")
 	}
 }
@@ -74,7 +75,8 @@ func raceForAName(c caller) {
 	slow := c.beginUpload("PUT", c.locate("PUT", "/raced?op=CREATE"), chunked)
 	slow.chunk("slow")
 	c.script(`PUT /raced?op=CREATE fast => 201`)
-	if slow.chunk(""); slow.status() != http.StatusForbidden {
+	slow.chunk("")
+	if slow.status() != http.StatusForbidden {
 		c.t.Error("both uploads got the name")
 	}
 	c.script(`GET /raced?op=OPEN => 200 fast`)
@@ -129,7 +131,8 @@ func stopAtQuota(c caller) {
 		PUT /limited?op=MKDIRS => 200
 		PUT /limited?op=SETQUOTA&storagespacequota=5 => 200`)
 	u := c.beginUpload("PUT", c.locate("PUT", "/limited/f?op=CREATE"), "Content-Length: 1000000000")
-	if u.send("too much"); u.status() != http.StatusForbidden {
+	u.send("too much")
+	if u.status() != http.StatusForbidden {
 		c.t.Error("an upload went on past its quota")
 	}
 }
@@ -158,12 +161,14 @@ func TestAnyNamenodeServesAcrossAFailover(t *testing.T) {
 	u.chunk("before,")
 	c.Kill(before.Leader)
 	for _, node := range before.Namenodes {
-		if c.url = node.HTTP; node.Name != before.Leader {
+		c.url = node.HTTP
+		if node.Name != before.Leader {
 			c.script("PUT /" + node.Name + "?op=CREATE x => 201")
 		}
 	}
 	u.chunk("after")
-	if u.chunk(""); u.status() != http.StatusCreated {
+	u.chunk("")
+	if u.status() != http.StatusCreated {
 		t.Error("an upload did not outlast the failover")
 	}
 	c.Restart(before.Leader)
@@ -224,7 +229,8 @@ func TestBodiesStreamInBoundedMemory(t *testing.T) {
 		c.must(err)
 		_, rest, _ := strings.Cut(string(status), "VmHWM:")
 		peak, err := strconv.Atoi(strings.Fields(rest)[0])
-		if t.Logf("%s held %d MiB at most", node, peak>>10); err != nil || peak<<10 > size*3/4 {
+		t.Logf("%s held %d MiB at most", node, peak>>10)
+		if err != nil || peak<<10 > size*3/4 {
 			t.Errorf("that is too much of %d MiB (%v)", size>>20, err)
 		}
 	}

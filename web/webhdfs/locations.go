@@ -30,7 +30,8 @@ func describeDatanode(node *rpc.Datanode) datanodeInfo {
 	info := datanodeInfo{AdminState: "NORMAL", Host: node.Place.GetHost(), Rack: node.Place.GetRack(), ID: node.Name}
 	if web, err := url.Parse(node.Http); err == nil {
 		info.Address = web.Hostname()
-		if info.Port, _ = strconv.Atoi(web.Port()); web.Scheme == "https" {
+		info.Port, _ = strconv.Atoi(web.Port())
+		if web.Scheme == "https" {
 			info.HTTPSPort = info.Port
 		} else {
 			info.HTTPPort = info.Port

@@ -260,7 +260,8 @@ func concatAtOnce(c caller) {
 		u := c.beginUpload("POST", c.locate("POST", "/joined?op=APPEND"), chunked)
 		u.chunk("y")
 		c.waitForLength("/joined", 2*round+1) // so that no commit is left to carry the release
-		if u.chunk(""); u.status() != 200 {
+		u.chunk("")
+		if u.status() != 200 {
 			c.t.Fatal("the append failed")
 		}
 		c.script(`POST /joined?op=CONCAT&sources=/part => 200`)

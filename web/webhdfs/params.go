@@ -92,7 +92,8 @@ func (p *params) number(into *int64, name string, byDefault, least, most int64) 
 func (p *params) flag(into *bool, name string, byDefault bool) error {
 	*into = byDefault
 	if text, ok := p.given(name); ok {
-		if *into = strings.EqualFold(text, "true"); !*into && !strings.EqualFold(text, "false") {
+		*into = strings.EqualFold(text, "true")
+		if !*into && !strings.EqualFold(text, "false") {
 			return errBadValue(name, text, "true or false")
 		}
 	}
@@ -141,7 +142,8 @@ func (p *params) items(name string) []string {
 func (p *params) keywords(name string, known ...string) ([]string, error) {
 	words := p.items(name)
 	for i, word := range words {
-		if words[i] = strings.ToUpper(strings.TrimSpace(word)); !slices.Contains(known, words[i]) {
+		words[i] = strings.ToUpper(strings.TrimSpace(word))
+		if !slices.Contains(known, words[i]) {
 			return nil, errBadValue(name, word, "one of "+strings.Join(known, ", "))
 		}
 	}
