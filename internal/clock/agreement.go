@@ -21,16 +21,16 @@ type Node struct {
 type Agreement struct {
 	outcome atomic.Pointer[outcome]
 
-	mu     sync.Mutex
+	mu     sync.Mutex // guards others
 	others map[Node]Reading
 }
 
-// outcome is this node's clock and the agreed one, at a vote.
+// outcome is what this node's clock and the agreed one showed at the last vote.
 type outcome struct{ own, agreed Reading }
 
 // Hear notes what another node's clock shows now. It ignores 0, which an older node sends.
-// It says whether this is news, so that a Vote is worth taking at once.
-func (a *Agreement) Hear(node Node, shown int64) (news bool) {
+// It returns true if the node is new or its clock has jumped. The caller should then call Vote.
+func (a *Agreement) Hear(node Node, shown int64) (changed bool) {
 	if shown == 0 {
 		return false
 	}
@@ -45,7 +45,7 @@ func (a *Agreement) Hear(node Node, shown int64) (news bool) {
 	return !known || !reading.Agrees(last)
 }
 
-// Vote finds the agreed time anew, without the nodes that have been silent for too long.
+// Vote works out the agreed time again, without the nodes that have been silent for too long.
 // It says whether the agreed clock or this node's own has jumped since the last vote.
 func (a *Agreement) Vote(silence time.Duration) (jumped bool) {
 	a.mu.Lock()
@@ -62,7 +62,7 @@ func (a *Agreement) Vote(silence time.Duration) (jumped bool) {
 }
 
 // agreedOffset returns the median of the largest group of offsets that agree, or 0
-// if that is in the group.
+// if this node's own offset of 0 is in that group.
 func agreedOffset(offsets []time.Duration) (agreed time.Duration) {
 	slices.Sort(offsets)
 	largest, first := 0, 0
@@ -80,7 +80,7 @@ func agreedOffset(offsets []time.Duration) (agreed time.Duration) {
 	return agreed
 }
 
-// Now returns the agreed time. That is this node's own, unless its own is far off.
+// Now returns the agreed time. That is this node's own time, unless it differs by more than Tolerance.
 func (a *Agreement) Now() time.Time {
 	now := time.Now()
 	return now.Round(0).Add(a.correction(now))

@@ -9,7 +9,7 @@ import "time"
 // Tolerance is how far apart two clocks may be, and still agree.
 const Tolerance = time.Minute
 
-// Reading is what some clock showed at one moment. It goes on from there by this
+// Reading is what some clock showed at one moment. It advances from there with this
 // machine's monotonic clock. Times are nanoseconds since 1970.
 type Reading struct {
 	shown int64
@@ -22,7 +22,7 @@ func Read(shown int64) Reading { return Reading{shown, time.Now()} }
 // Now returns what the clock shows by now, unless it has been set since.
 func (r Reading) Now() int64 { return r.shown + int64(time.Since(r.taken)) }
 
-// Offset returns how far the clock is ahead of this machine's. Now comes from time.Now.
+// Offset returns how far the clock is ahead of this machine's. The argument must come from time.Now.
 func (r Reading) Offset(now time.Time) time.Duration {
 	return time.Duration(r.shown-now.UnixNano()) + now.Sub(r.taken)
 }

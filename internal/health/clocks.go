@@ -10,8 +10,8 @@ import (
 	"dfs/rpc"
 )
 
-// farOff is the offset from which a wrong clock is a warning, and not only a note.
-const farOff = 10 * time.Minute
+// warningOffset is the offset from which a wrong clock is a warning, and not only a note.
+const warningOffset = 10 * time.Minute
 
 // clocks names the nodes whose clocks are wrong.
 func (r *Report) clocks(status *rpc.ClusterStatus) {
@@ -32,7 +32,7 @@ func (r *Report) clocks(status *rpc.ClusterStatus) {
 	const most, advice = 5, "Set that machine's clock, and keep it right with NTP."
 	for i, c := range wrong {
 		level := Note
-		if c.offset.Abs() > farOff {
+		if c.offset.Abs() > warningOffset {
 			level = Warning
 		}
 		if i == most {

@@ -56,7 +56,7 @@ type Report struct {
 	Problems []Problem `json:"problems"` // the worst first
 }
 
-// Judge reads a status.
+// Judge finds the problems in a status.
 func Judge(status *rpc.ClusterStatus) Report {
 	report := Report{Problems: []Problem{}}
 	report.safeMode(status)
@@ -130,10 +130,10 @@ func (r *Report) blocks(status *rpc.ClusterStatus) {
 }
 
 func repairAdvice(status *rpc.ClusterStatus) string {
-	switch live := len(named(status, "live")); {
+	switch live := len(datanodesIn(status, "live")); {
 	case status.Health.Tasks > 0:
 		return "They are being copied. To see the files, run: dfs fsck"
-	case len(named(status, "stale")) > 0:
+	case len(datanodesIn(status, "stale")) > 0:
 		return "Copying starts once a silent datanode counts as dead, after " + settings.DeadAfter.Format(status.Settings) + ". To see the files, run: dfs fsck"
 	case live < settings.Replication.Get(status.Settings):
 		return fmt.Sprintf("With %s there is nowhere to copy to: add datanodes, or lower the replication.", printable.Count(live, "live datanode"))
@@ -141,8 +141,8 @@ func repairAdvice(status *rpc.ClusterStatus) string {
 	return "They are copied where there is a datanode with room. To see the files, run: dfs fsck"
 }
 
-// named returns the datanodes that are in a state.
-func named(status *rpc.ClusterStatus, state string) (names []string) {
+// datanodesIn returns the datanodes that are in a state.
+func datanodesIn(status *rpc.ClusterStatus, state string) (names []string) {
 	for _, node := range status.Datanodes {
 		if node.State == state {
 			names = append(names, node.Node.GetName())
@@ -151,8 +151,8 @@ func named(status *rpc.ClusterStatus, state string) (names []string) {
 	return names
 }
 
-// are returns "dn1 is" or "dn1, dn2 are", and stays short for a great many.
-func are(names []string) string {
+// namesWithVerb returns "dn1 is" or "dn1, dn2 are", and shortens a long list.
+func namesWithVerb(names []string) string {
 	const most = 5
 	switch {
 	case len(names) == 1:
@@ -178,12 +178,12 @@ var datanodeStates = []struct {
 
 func (r *Report) datanodes(status *rpc.ClusterStatus) {
 	for _, kind := range datanodeStates {
-		if names := named(status, kind.state); len(names) > 0 {
-			r.add(kind.level, are(names)+" "+kind.what, kind.advice)
+		if names := datanodesIn(status, kind.state); len(names) > 0 {
+			r.add(kind.level, namesWithVerb(names)+" "+kind.what, kind.advice)
 		}
 	}
 	r.disks(status)
-	live, needed := len(named(status, "live")), min(2, settings.Replication.Get(status.Settings), max(1, len(status.Datanodes)))
+	live, needed := len(datanodesIn(status, "live")), min(2, settings.Replication.Get(status.Settings), max(1, len(status.Datanodes)))
 	if live < needed && status.SafeMode != rpc.SafeMode_SAFE_MODE_STARTING {
 		r.add(Danger, fmt.Sprintf("nothing can be written with %s", printable.Count(live, "live datanode")), "Start or add datanodes.")
 	} else if hung := withHungDisks(status); hung > 0 && live-hung < needed {
@@ -230,7 +230,7 @@ func (r *Report) namenodes(status *rpc.ClusterStatus) {
 		}
 	}
 	if len(down) > 0 {
-		r.add(Warning, are(down)+" not answering", "If one is running, check its disk and its network. Start each other with: dfs namenode DIR")
+		r.add(Warning, namesWithVerb(down)+" not answering", "If one is running, check its disk and its network. Start each other with: dfs namenode DIR")
 	}
 	if len(status.Namenodes)-len(down) <= 1 {
 		r.add(Note, "the metadata has only one copy, on "+status.Leader, "If that disk is lost, so is every file. Run three namenodes, on separate disks.")

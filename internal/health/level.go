@@ -8,7 +8,8 @@ import (
 
 // Below names the nodes that keep a cluster from a feature level: those that run an
 // older version, and those that have not said which they run. Every namenode counts,
-// as it may come back to a log that it cannot apply. A datanode counts until it is given up.
+// because one that is down could return to a log that it cannot apply. A datanode counts
+// until it is dead or decommissioned.
 func Below(level rpc.Level, namenodes []*rpc.NamenodeStatus, datanodes []*rpc.DatanodeStatus) (old, silent []string) {
 	add := func(name string, supported uint32) {
 		if supported == 0 {
@@ -48,8 +49,8 @@ func (r *Report) featureLevel(status *rpc.ClusterStatus) {
 		r.add(Note, what+", so that the version of before the rollback can run",
 			"Go back to the old package or, to stay with this one, run: dfs admin upgrade finalize")
 	case len(old) > 0:
-		r.add(Note, are(old)+" running an older version of dfs", "Install the new one, and restart one node at a time.")
+		r.add(Note, namesWithVerb(old)+" running an older version of dfs", "Install the new one, and restart one node at a time.")
 	case level < newest && len(silent) > 0:
-		r.add(Note, what+", as "+are(silent)+" not known to support it", "Start each, or remove it from the cluster.")
+		r.add(Note, what+", as "+namesWithVerb(silent)+" not known to support it", "Start each, or remove it from the cluster.")
 	}
 }

@@ -3,7 +3,7 @@
 //
 // A certificate names a role, not a host: any party of the right role may be at
 // any address. Every TLS connection is mutual and of version 1.3. A certificate
-// is renewed under the same credential id, and revoking that id ends them all.
+// is renewed under the same credential id, so revoking that id revokes all of its certificates.
 package pki
 
 import (
@@ -33,7 +33,7 @@ const (
 	// A certificate is renewed early, so a machine may be off for most of a year.
 	lifetime   = 365 * day
 	renewAfter = 30 * day
-	// skew dates a certificate back, for browsers and older versions, which check its start.
+	// skew is how far a certificate's start is dated back, because browsers and older versions check the start.
 	skew = day
 )
 
@@ -81,7 +81,7 @@ func ParseAuthority(encoded []byte) (*Authority, error) {
 func (a *Authority) Certificate() []byte { return a.certificate.Raw }
 
 var (
-	// Lengths are checked apart: a counted repetition would cost every command milliseconds to compile.
+	// Lengths are checked separately. A counted repetition would take milliseconds to compile, at the start of every command.
 	namePattern = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.@-]*$`)
 	hostPattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 	roles       = []rpc.Role{rpc.RoleNamenode, rpc.RoleDatanode, rpc.RoleMount, rpc.RoleAdmin, rpc.RoleUser}
@@ -160,7 +160,7 @@ func (a *Authority) Reissue(credential *rpc.Credential, publicKey []byte, now, e
 }
 
 // withoutStart returns a copy of a certificate that is valid at any time before it expires.
-// If its start is still to come, a clock is wrong: the issuer's then, or this one now.
+// A start in the future only shows that the issuer's clock or this machine's is wrong.
 func withoutStart(certificate *x509.Certificate) *x509.Certificate {
 	undated := *certificate
 	undated.NotBefore = time.Time{}

@@ -13,7 +13,7 @@ import (
 
 var errNoCertificate = rpc.Errorf(rpc.Code_UNAVAILABLE, "this node has no certificate yet")
 
-// tlsConfig leaves all judgement of the peer to verify, as the standard checks are of host names.
+// tlsConfig turns off the standard checks, which are of host names. Only verify checks the peer.
 func tlsConfig(own tls.Certificate, verify func([]*x509.Certificate) error) *tls.Config {
 	return &tls.Config{
 		MinVersion:                  tls.VersionTLS13,
@@ -55,11 +55,12 @@ func (c *peerConn) Close() error {
 	c.keys.mu.Lock()
 	delete(c.keys.conns, c)
 	c.keys.mu.Unlock()
-	// TLS's farewell can block on a stalled peer, and our protocols know their own ends.
+	// TLS's close_notify is not sent, because it can block on a stalled peer. Our protocols mark their own ends.
 	return c.NetConn().Close()
 }
 
-// track refuses a revoked peer, under the lock by which a revocation finds open connections.
+// track refuses a revoked peer, or else adds the connection to those that Revoke closes.
+// It does both under Keys.mu, so no revocation is missed in between.
 func (c *peerConn) track(peer *rpc.Credential) error {
 	c.keys.mu.Lock()
 	defer c.keys.mu.Unlock()

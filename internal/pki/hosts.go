@@ -12,7 +12,7 @@ import (
 // maxHosts bounds the names in a certificate.
 const maxHosts = 16
 
-// Hosts returns what HTTPS clients may call this machine's node at a host:port.
+// Hosts returns the names by which HTTPS clients may reach the node at a host:port of this machine.
 // Given an IP address, Hadoop's client looks up its name and checks for that.
 func Hosts(address string) []string {
 	host, _, _ := net.SplitHostPort(address)
@@ -21,7 +21,7 @@ func Hosts(address string) []string {
 	if net.ParseIP(host) != nil {
 		ctx, cancel := context.WithTimeout(context.Background(), time.Second)
 		defer cancel()
-		names, _ := net.DefaultResolver.LookupAddr(ctx, host) // it need have none
+		names, _ := net.DefaultResolver.LookupAddr(ctx, host) // an address without a name is no fault
 		others = append(others, names...)
 	}
 	hosts := []string{host}

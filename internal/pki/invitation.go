@@ -18,14 +18,15 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"dfs/internal/retry"
 	"dfs/rpc"
 	"dfs/rpc/crc"
 	"dfs/rpc/transport"
 )
 
-// An invitation is a private key that the namenodes will let in once, with the
-// fingerprint by which its holder knows them. So joining is mutual TLS too, and a
-// namenode says nothing to a stranger.
+// An invitation holds a private key that the namenodes accept once, and the fingerprint
+// of the cluster's authority. So joining uses mutual TLS too, and a namenode answers
+// nobody who has neither a certificate nor an invitation.
 
 // ErrSpentInvitation refuses an invitation that the cluster does not hold.
 var ErrSpentInvitation = rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the invitation has been used, or has expired: ask for another with dfs invite")
@@ -35,7 +36,7 @@ func fingerprint(authority []byte) []byte {
 	return sum[:20]
 }
 
-// Invite returns a new invitation, without addresses, and the key by which to remember it.
+// Invite returns a new invitation, without addresses, and its public key, under which the registry keeps it.
 func (a *Authority) Invite(terms *rpc.Credential) (*rpc.Invitation, string) {
 	public, private, _ := ed25519.GenerateKey(nil) // the default source never fails
 	invitation := &rpc.Invitation{Seed: private.Seed(), Authority: fingerprint(a.certificate.Raw), Role: terms.Role, Name: terms.Name}
@@ -79,7 +80,7 @@ func (k *Keys) Trusts(invitation *rpc.Invitation) bool {
 	return held != nil && bytes.Equal(fingerprint(held.authority.Raw), invitation.Authority)
 }
 
-// Join uses up an invitation, and stores the certificate that it earns.
+// Join uses up an invitation, and stores the certificate that the leader returns.
 func (k *Keys) Join(ctx context.Context, invitation *rpc.Invitation, request *rpc.JoinRequest) (admission *rpc.Admission, err error) {
 	err = k.Obtain(func(publicKey []byte) (*rpc.Admission, error) {
 		request.PublicKey = publicKey
@@ -118,26 +119,29 @@ func (invitee) Server(context.Context, net.Conn) (net.Conn, rpc.Identity, error)
 }
 
 // askLeader tries each namenode in turn, for as long as an election may take.
-// It returns the most telling error.
+// If none answers as the leader, it returns an UNAUTHENTICATED error if there was one, or else the last error.
 func askLeader(ctx context.Context, keys rpc.Keys, addresses []string, call trustCall, request *rpc.JoinRequest) (*rpc.Admission, error) {
-	var trouble error = rpc.Errorf(rpc.Code_UNAVAILABLE, "no namenode's address is known")
-	const patience = 3 * time.Second
-	for start := time.Now(); time.Since(start) < patience && ctx.Err() == nil; time.Sleep(200 * time.Millisecond) {
+	var failure error = rpc.Errorf(rpc.Code_UNAVAILABLE, "no namenode's address is known")
+	const electionTime, pause = 3 * time.Second, 200 * time.Millisecond
+	backoff := retry.Backoff{First: pause, Longest: pause, Limit: electionTime, Start: time.Now()}
+	for {
 		for _, address := range addresses {
 			asked := time.Now()
 			admission, err := ask(ctx, keys, address, call, request)
-			if rpc.CodeOf(err) == rpc.Code_NOT_LEADER && time.Since(asked) > patience/2 {
-				start = time.Now() // a leader that was stuck has given up, so the election is only beginning
+			if rpc.CodeOf(err) == rpc.Code_NOT_LEADER && time.Since(asked) > electionTime/2 {
+				backoff.Start = time.Now() // a leader that was stuck has given up, so the election is only beginning
 			}
 			switch code := rpc.CodeOf(err); {
 			case code != rpc.Code_UNAVAILABLE && code != rpc.Code_NOT_LEADER && code != rpc.Code_UNAUTHENTICATED:
 				return admission, err
-			case rpc.CodeOf(trouble) != rpc.Code_UNAUTHENTICATED:
-				trouble = err
+			case rpc.CodeOf(failure) != rpc.Code_UNAUTHENTICATED:
+				failure = err
 			}
 		}
+		if backoff.Wait(ctx, failure) != nil {
+			return nil, failure
+		}
 	}
-	return nil, trouble
 }
 
 func ask(ctx context.Context, keys rpc.Keys, address string, call trustCall, request *rpc.JoinRequest) (*rpc.Admission, error) {

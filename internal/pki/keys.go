@@ -59,14 +59,14 @@ func parseBundle(data []byte) (tls.Certificate, error) {
 	return tls.X509KeyPair(data, data)
 }
 
-// held is a party's certificate at one time.
-type held struct {
+// ownCertificate is the certificate that a party holds, with its key. A renewal replaces it whole.
+type ownCertificate struct {
 	chain      tls.Certificate
 	credential *rpc.Credential
 	authority  *x509.Certificate
 }
 
-func parseHeld(data []byte) (*held, error) {
+func parseOwnCertificate(data []byte) (*ownCertificate, error) {
 	chain, err := parseBundle(data)
 	if err != nil {
 		return nil, err
@@ -76,7 +76,7 @@ func parseHeld(data []byte) (*held, error) {
 		return nil, err
 	}
 	credential, err := credentialOf(chain.Leaf)
-	return &held{chain, credential, authority}, err
+	return &ownCertificate{chain, credential, authority}, err
 }
 
 // Keys is a party's folder of keys. It implements rpc.Keys.
@@ -84,12 +84,12 @@ type Keys struct {
 	dir     string
 	invited func(key string) bool
 
-	saving sync.Mutex // keeps an older list of revocations from replacing a newer one on disk
+	saving sync.Mutex // taken before mu; keeps an older list of revocations from replacing a newer one on disk
 
-	mu      sync.Mutex
-	held    *held // nil until the party has a certificate
+	mu      sync.Mutex      // guards the rest
+	held    *ownCertificate // nil until the party has a certificate
 	revoked map[string]bool
-	proofs  map[string][]byte  // of some that are revoked
+	proofs  map[string][]byte  // by id; a revocation may have none
 	conns   map[*peerConn]bool // open now, so that a revocation can end them
 }
 
@@ -136,7 +136,7 @@ func load(dir string) (*Keys, error) {
 }
 
 func (k *Keys) parseKeys(data []byte) (err error) {
-	k.held, err = parseHeld(data)
+	k.held, err = parseOwnCertificate(data)
 	return err
 }
 
@@ -155,7 +155,7 @@ func (k *Keys) save(name string, data []byte) error {
 		if _, err := w.Write(data); err != nil || os.Geteuid() != 0 {
 			return err
 		}
-		// Root may borrow a node's keys, and the node must still be able to read them.
+		// Root may run a command with a node's keys. The node must still be able to read the new file.
 		var folder unix.Stat_t
 		if err := unix.Fstat(int(dir.Fd()), &folder); err != nil {
 			return err
@@ -172,7 +172,7 @@ func (k *Keys) Wire() rpc.Keys {
 	return k
 }
 
-func (k *Keys) current() *held {
+func (k *Keys) current() *ownCertificate {
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.held
@@ -186,7 +186,7 @@ func (k *Keys) Credential() *rpc.Credential {
 	return nil
 }
 
-// Expires returns when the certificate does, or the zero time if there is none yet.
+// Expires returns when the certificate expires, or the zero time if there is none yet.
 func (k *Keys) Expires() time.Time {
 	if held := k.current(); held != nil {
 		return held.chain.Leaf.NotAfter
@@ -194,8 +194,8 @@ func (k *Keys) Expires() time.Time {
 	return time.Time{}
 }
 
-// Due says whether there is a certificate, and it is time to renew it. So it is for
-// one from the future, which browsers and older versions refuse.
+// Due says whether there is a certificate, and it is time to renew it. A certificate that starts
+// in the future is due too, because browsers and older versions refuse it.
 func (k *Keys) Due(now time.Time) bool {
 	held := k.current()
 	if held == nil {
@@ -205,7 +205,7 @@ func (k *Keys) Due(now time.Time) bool {
 	return age < 0 || age > skew+renewAfter
 }
 
-// Obtain makes a new private key, has certify vouch for it, and stores both.
+// Obtain makes a new private key, gets a certificate for it from certify, and stores both.
 func (k *Keys) Obtain(certify func(publicKey []byte) (*rpc.Admission, error)) error {
 	key, err := newKey()
 	if err != nil {
@@ -223,7 +223,7 @@ func (k *Keys) Obtain(certify func(publicKey []byte) (*rpc.Admission, error)) er
 	if err != nil {
 		return err
 	}
-	held, err := parseHeld(data)
+	held, err := parseOwnCertificate(data)
 	if err != nil {
 		return err
 	}
@@ -233,8 +233,8 @@ func (k *Keys) Obtain(certify func(publicKey []byte) (*rpc.Admission, error)) er
 	return k.save(keysFile, data)
 }
 
-// Renew gets a new certificate from the leader at the address. It goes over TLS
-// even within a machine, as the old certificate is the proof.
+// Renew gets a new certificate from the leader, at one of the addresses. It goes over TLS
+// even within a machine, because the old certificate proves who is asking.
 func (k *Keys) Renew(ctx context.Context, addresses []string) error {
 	return k.Obtain(func(publicKey []byte) (*rpc.Admission, error) {
 		admission, err := askLeader(ctx, k, addresses, rpc.TrustClient.Renew, &rpc.JoinRequest{PublicKey: publicKey})

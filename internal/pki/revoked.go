@@ -81,7 +81,7 @@ func (k *Keys) parseRevoked(data []byte) error {
 	return err
 }
 
-// parseProofs passes over a damaged line: the next leader gives that proof again.
+// parseProofs skips a damaged line: the next leader gives that proof again.
 func (k *Keys) parseProofs(data []byte) error {
 	data, err := checkFormat(data)
 	for line := range strings.SplitSeq(string(data), "\n") {

@@ -67,6 +67,6 @@ func (l *Log) recordCall(ctx context.Context, method string, subject proto.Messa
 	l.Record(event)
 	l.FlushIfFull()
 	if l != nil && err == nil {
-		l.flushNow() // unlike a client's change, no replay would make it again
+		l.flushNow() // a replay of the edit log would not write this line again
 	}
 }

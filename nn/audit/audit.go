@@ -2,8 +2,8 @@
 // line of a private file, which is rotated by size.
 //
 // Every namenode records clients' changes as it applies them, so the record outlives
-// a leader. Lines are written behind and never synced. Those that a crash loses are
-// made again when the edit log is replayed, and none is made twice.
+// a leader. Lines are written in the background, and never synced. The replay of the
+// edit log writes again those that a crash lost, and writes none twice.
 package audit
 
 import (
@@ -59,18 +59,18 @@ type Log struct {
 	logger *slog.Logger
 	// recorded is the last change that an earlier run wrote down.
 	recorded Event
-	// names holds the names that files were last seen under. It belongs to Prepare and Finish.
+	// names holds the names that files were last seen under. The state's write lock guards it.
 	names map[uint64]string
 
-	mu      sync.Mutex
+	mu      sync.Mutex // guards pending and written
 	pending []*Event
 	written chan struct{} // closed once pending is written; nil unless someone waits
 	timer   *time.Timer
 
-	writing sync.Mutex
+	writing sync.Mutex     // taken before mu; guards the rest
 	file    io.WriteCloser // nil once closed
 	torn    bool           // the file ends within a line
-	failed  bool
+	failed  bool           // the last write failed
 }
 
 // Open returns the log at a path, which is made when there is something to write. For "" it returns nil.
@@ -87,6 +87,7 @@ func Open(path string, logger *slog.Logger) *Log {
 	return l
 }
 
+// lastChange returns the last client's change in a file, and whether the file ends within a line.
 func lastChange(path string) (last Event, torn bool) {
 	file, err := os.Open(path)
 	if err != nil {
@@ -108,7 +109,7 @@ func lastChange(path string) (last Event, torn bool) {
 	return last, torn
 }
 
-// Record adds an event, which it then owns. It never waits for the disk. Call FlushIfFull after it.
+// Record adds an event, which the caller must not use again. It never waits for the disk. Call FlushIfFull after it.
 func (l *Log) Record(event *Event) {
 	if l == nil {
 		return
@@ -126,7 +127,7 @@ func (l *Log) Record(event *Event) {
 	}
 }
 
-// FlushIfFull waits for the disk if too many events are unwritten. Hold no lock that readers need.
+// FlushIfFull writes the events if too many wait. It may wait for the disk, so do not hold the state's lock.
 func (l *Log) FlushIfFull() {
 	if l == nil {
 		return
@@ -181,7 +182,7 @@ func (l *Log) flush() {
 	}
 }
 
-// escape escapes the bytes that JSON would lose or a terminal obey.
+// escape replaces the bytes that JSON cannot hold, and those that a terminal takes for commands.
 func escape(text string) string {
 	for i := range len(text) {
 		if text[i] < ' ' || text[i] > '~' {
@@ -191,7 +192,8 @@ func escape(text string) string {
 	return text
 }
 
-// write reports a failure once. The cluster goes on, as a full disk is freed by changes.
+// write logs only the first of a run of failures. The cluster keeps taking changes, because
+// deleting files may be what frees the disk.
 func (l *Log) write(lines []byte) {
 	if l.file == nil {
 		return

@@ -12,12 +12,12 @@ import (
 	"dfs/rpc"
 )
 
-// maxNames bounds the memory of names, which is then started afresh.
+// maxNames bounds Log.names, which is emptied when it is full.
 const maxNames = 1 << 14
 
-// Prepare describes an edit that is about to be applied, while its paths still lead
-// where they did. It returns nil for one that is not recorded. Like the edit, it
-// needs the state to itself.
+// Prepare describes an edit that is about to be applied, because the edit may change
+// the paths. It returns nil for an edit that is not recorded. The caller holds the
+// state's write lock.
 func (l *Log) Prepare(state *namespace.State, index uint64, edit *rpc.Edit) *Event {
 	client := edit.GetClient()
 	// After a restore indexes are used again, but at later times.
@@ -39,7 +39,7 @@ func (l *Log) Prepare(state *namespace.State, index uint64, edit *rpc.Edit) *Eve
 	return event
 }
 
-// Finish records an expected change, if it was made or was forbidden.
+// Finish records an event from Prepare, if the change was made or was forbidden.
 func (l *Log) Finish(event *Event, edit *rpc.Edit, reply *rpc.Reply) {
 	if event == nil {
 		return
@@ -49,7 +49,8 @@ func (l *Log) Finish(event *Event, edit *rpc.Edit, reply *rpc.Reply) {
 		if edit.GetClient().Request.GetCreate() != nil && !reply.Created {
 			return
 		}
-		if event.Inode = reply.Attr.GetInode(); reply.Attr.GetMode()&syscall.S_IFMT != syscall.S_IFDIR {
+		event.Inode = reply.Attr.GetInode()
+		if reply.Attr.GetMode()&syscall.S_IFMT != syscall.S_IFDIR {
 			if len(l.names) >= maxNames {
 				clear(l.names)
 			}
@@ -64,12 +65,13 @@ func (l *Log) Finish(event *Event, edit *rpc.Edit, reply *rpc.Reply) {
 	l.Record(event)
 }
 
-// pathOf follows no links: it is the path as it was asked for.
+// pathOf returns the path as the request gave it. It follows no symbolic links.
 func (l *Log) pathOf(state *namespace.State, ref *rpc.Ref) string {
 	rest, start := string(ref.GetPath()), "/"
 	if inode := ref.GetInode(); inode > rpc.RootInode {
 		var found bool
-		if start, found = state.PathOf(inode, l.names[inode]); !found {
+		start, found = state.PathOf(inode, l.names[inode])
+		if !found {
 			start = fmt.Sprintf("%s<inode %d>", start, inode)
 		}
 	}
@@ -80,7 +82,7 @@ func (l *Log) pathOf(state *namespace.State, ref *rpc.Ref) string {
 		return start
 	}
 	if len(start)+len(rest) >= maxText {
-		rest = path.Clean(rest) // or padding could push the names out of the line
+		rest = path.Clean(rest) // otherwise a path padded with ./ could hide its names when it is cut
 	}
 	return strings.TrimSuffix(start, "/") + "/" + strings.TrimPrefix(rest, "/")
 }

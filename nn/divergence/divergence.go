@@ -86,7 +86,7 @@ func (n *Node) Lead(log replicated.Committer, reportOf func(name string) *rpc.Na
 // No block may be deleted meanwhile.
 func (c *Comparison) Split() bool { return c.split.Load() }
 
-// Compare judges the hashes that have come, and asks for new ones when it is time. With diskLow it logs no more than it must.
+// Compare judges the hashes that have come, and asks for new ones when it is time. It compares nothing while the disk is low.
 func (c *Comparison) Compare(diskLow bool) error {
 	own, busy := c.Hasher.latest()
 	members := c.Namenodes()
