@@ -13,7 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"dfs/nn/internal/random"
+	"dfs/internal/random"
 	"dfs/rpc"
 )
 

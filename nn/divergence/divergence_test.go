@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"dfs/internal/require"
-	"dfs/nn/internal/memlog"
+	"dfs/nn/memlog"
 	"dfs/rpc"
 )
 

@@ -12,7 +12,7 @@ import (
 	"dfs/internal/require"
 	"dfs/internal/wake"
 	"dfs/nn/activity"
-	"dfs/nn/internal/memlog"
+	"dfs/nn/memlog"
 	"dfs/nn/restore"
 	"dfs/nn/trust"
 	"dfs/rpc"

@@ -5,7 +5,7 @@ import (
 	"context"
 	"slices"
 
-	"dfs/nn/internal/random"
+	"dfs/internal/random"
 	"dfs/rpc"
 )
 

@@ -16,7 +16,7 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
-	"dfs/nn/internal/random"
+	"dfs/internal/random"
 	"dfs/nn/replicated"
 	"dfs/rpc"
 )

@@ -7,7 +7,7 @@ import (
 	"time"
 
 	"dfs/internal/pki"
-	"dfs/nn/internal/random"
+	"dfs/internal/random"
 	"dfs/nn/restore"
 	"dfs/rpc"
 	"dfs/rpc/transport"

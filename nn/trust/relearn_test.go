@@ -7,7 +7,7 @@ import (
 
 	"dfs/internal/require"
 	"dfs/internal/wake"
-	"dfs/nn/internal/memlog"
+	"dfs/nn/memlog"
 	"dfs/nn/restore"
 	"dfs/rpc"
 )

@@ -1,4 +1,4 @@
-// Package random makes the namenode's ids and secrets, which nobody may be able to guess.
+// Package random makes ids and secrets, which nobody may be able to guess.
 package random
 
 import (
