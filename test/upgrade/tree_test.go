@@ -40,10 +40,11 @@ for top in rich rich/.snapshot/* $trash; do
 	find $top -printf '%p %i %M %U:%G %n %s %T@ %l\n'
 	find $top -type f -print0 | sort -z | xargs -0r sha256sum
 	getfattr -R -P -h -d $top
-	for name in replication block_size ec trash quota.bytes; do
+	for name in replication block_size ec quota.bytes; do
 		find $top -type d -print0 | xargs -0 getfattr -n user.dfs.$name 2>&1 || true
 	done
 done
+find rich rich/.snapshot/* -type d -print0 | xargs -0 getfattr -n user.dfs.trash
 `
 
 // plant stores the tree, and remembers how it looks.
