@@ -47,7 +47,7 @@ func describeToken(ctx context.Context, dfs *client.Client, token string) (*rpc.
 	backoff := retry.Backoff{Longest: 100 * time.Millisecond, Start: time.Now()}
 	for {
 		described, err := dfs.Trust().DescribeToken(ctx, &rpc.Token{Text: token})
-		if !NoLeader(err) {
+		if !rpc.IsNoLeader(err) {
 			return described.GetCredential(), err
 		}
 		backoff.Limit = settings.IOTimeout.Get(dfs.Settings())
@@ -55,12 +55,6 @@ func describeToken(ctx context.Context, dfs *client.Client, token string) (*rpc.
 			return nil, err
 		}
 	}
-}
-
-// NoLeader says whether a call failed only because it reached no leading namenode.
-func NoLeader(err error) bool {
-	code := rpc.CodeOf(err)
-	return code == rpc.Code_UNAVAILABLE || code == rpc.Code_NOT_LEADER
 }
 
 // Bearer returns the user for whom a context from Authenticate acts. For any other context it returns nil.

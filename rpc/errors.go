@@ -113,6 +113,12 @@ func (e *Error) GRPCStatus() *status.Status {
 // CodeOf returns the kind of any error: OK for nil, and IO for a foreign one.
 func CodeOf(err error) Code { return AsError(err).GetCode() }
 
+// IsNoLeader says whether a call failed only because the namenode is down or does not lead, so that a later try may succeed.
+func IsNoLeader(err error) bool {
+	code := CodeOf(err)
+	return code == Code_UNAVAILABLE || code == Code_NOT_LEADER
+}
+
 // AsError returns any error as an Error, and nil for nil.
 func AsError(err error) *Error {
 	if err == nil {

@@ -94,10 +94,10 @@ func (c *cluster) await(ctx context.Context, admin rpc.AdminClient, missing func
 	for {
 		status, err := admin.Status(ctx, &rpc.Empty{})
 		what := "a namenode to lead"
-		switch rpc.CodeOf(err) {
-		case rpc.Code_OK:
+		switch {
+		case err == nil:
 			what = missing(status)
-		case rpc.Code_UNAVAILABLE, rpc.Code_NOT_LEADER:
+		case rpc.IsNoLeader(err):
 			if !c.anyNamenodeRuns() {
 				return nil, fmt.Errorf("no namenode is left running: %w", err)
 			}

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"dfs/client"
-	"dfs/gateway"
 	"dfs/internal/retry"
 	"dfs/internal/settings"
 	"dfs/rpc"
@@ -106,7 +105,7 @@ func (d *Datanodes) listLive(ctx context.Context) (*liveList, error) {
 		return known, nil
 	}
 	status, err := d.dfs.Admin().Status(ctx, &rpc.Empty{})
-	if gateway.NoLeader(err) {
+	if rpc.IsNoLeader(err) {
 		return &liveList{starting: true}, nil
 	}
 	if err != nil {

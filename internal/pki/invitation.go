@@ -131,8 +131,8 @@ func askLeader(ctx context.Context, keys rpc.Keys, addresses []string, call trus
 			if rpc.CodeOf(err) == rpc.Code_NOT_LEADER && time.Since(asked) > electionTime/2 {
 				backoff.Start = time.Now() // a leader that was stuck has given up, so the election is only beginning
 			}
-			switch code := rpc.CodeOf(err); {
-			case code != rpc.Code_UNAVAILABLE && code != rpc.Code_NOT_LEADER && code != rpc.Code_UNAUTHENTICATED:
+			switch {
+			case !rpc.IsNoLeader(err) && rpc.CodeOf(err) != rpc.Code_UNAUTHENTICATED:
 				return admission, err
 			case rpc.CodeOf(failure) != rpc.Code_UNAUTHENTICATED:
 				failure = err

@@ -140,7 +140,7 @@ func (r *request) fail(err error) {
 		title, view.Missing = "Not found", view.Path != ""
 	case code == rpc.Code_ACCESS_DENIED || code == rpc.Code_NOT_PERMITTED:
 		title = "Permission denied"
-	case gateway.NoLeader(err):
+	case rpc.IsNoLeader(err):
 		title = "The cluster is not answering"
 	}
 	if r.renderAs(code.HTTPStatus(), "failure", title, view) != nil {

@@ -172,20 +172,14 @@ func (f *leaderFinder) forgetFailure() {
 	f.failure = nil
 }
 
-// isTransient says whether an error only means that the namenode is down or does not lead.
-func isTransient(err error) bool {
-	code := rpc.CodeOf(err)
-	return code == rpc.Code_UNAVAILABLE || code == rpc.Code_NOT_LEADER
-}
-
-func isRefusal(failure *rpc.Error) bool { return failure != nil && !isTransient(failure) }
+func isRefusal(failure *rpc.Error) bool { return failure != nil && !rpc.IsNoLeader(failure) }
 
 // explainNoLeader turns the finder's last failure, which may be nil, into an error for the user.
 func explainNoLeader(failure *rpc.Error) *rpc.Error {
 	switch {
 	case failure == nil:
 		return rpc.Errorf(rpc.Code_UNAVAILABLE, "no namenode answers: is the cluster running?")
-	case isTransient(failure):
+	case rpc.IsNoLeader(failure):
 		return rpc.Errorf(rpc.Code_UNAVAILABLE, "no namenode leads: is the cluster running? (%v)", failure)
 	}
 	return failure

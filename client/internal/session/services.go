@@ -62,12 +62,12 @@ func (l leaderConn) Invoke(ctx context.Context, method string, request, reply an
 		} else {
 			var sent bool
 			sent, err = l.invokeOnce(ctx, leader, method, request, reply, options)
-			if sent && isTransient(err) { // even NOT_LEADER can follow a change that the next leader commits
+			if sent && rpc.IsNoLeader(err) { // even NOT_LEADER can follow a change that the next leader commits
 				return rpc.Errorf(rpc.Code_UNAVAILABLE,
 					"the leading namenode failed during %s, which may or may not have been done: check before you repeat it (%v)", path.Base(method), err)
 			}
 		}
-		if !isTransient(err) {
+		if !rpc.IsNoLeader(err) {
 			return err
 		}
 		if err := backoff.Wait(ctx, err); err != nil {
@@ -80,7 +80,7 @@ func (l leaderConn) Invoke(ctx context.Context, method string, request, reply an
 // namenode. It first checks that the namenode still leads, so that a failover which has already
 // begun only delays the call.
 func (l leaderConn) invokeOnce(ctx context.Context, leader *namenode, method string, request, reply any, options []grpc.CallOption) (sent bool, err error) {
-	if err := l.invokeOn(ctx, leader, rpc.Admin_Status_FullMethodName, new(rpc.Empty), new(rpc.ClusterStatus)); isTransient(err) {
+	if err := l.invokeOn(ctx, leader, rpc.Admin_Status_FullMethodName, new(rpc.Empty), new(rpc.ClusterStatus)); rpc.IsNoLeader(err) {
 		return false, err
 	}
 	var reached peer.Peer // gRPC fills it in only if the call was put on a connection
