@@ -60,7 +60,7 @@ type node struct {
 	repairs   *throttle
 
 	drainNow wake.Signal
-	diskWork sync.WaitGroup // see unlessHung
+	diskWork sync.WaitGroup // calls that may hang on a disk: see unlessHung
 }
 
 // Run serves until ctx ends, and then returns nil once everything has stopped.

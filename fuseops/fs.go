@@ -3,7 +3,7 @@
 // The kernel checks permissions, and may cache attributes and names for under a
 // second. It caches no missing name and no write: every descriptor that can write
 // bypasses the page cache, where a refused write would stay for readers to see.
-// cache.go keeps the pages that readers do cache true.
+// Readers do use the page cache, and cache.go drops the pages that have gone stale.
 //
 // A close commits in FLUSH. RELEASE comes after close has returned, so no promise
 // depends on it. No lock that a read or a write needs is held while calling the
@@ -54,7 +54,7 @@ type FS struct {
 	background sync.WaitGroup
 }
 
-// New returns a file system that must be closed. The cluster is what ClusterXattr tells.
+// New returns a file system that must be closed. It serves cluster as the value of ClusterXattr.
 func New(c *client.Client, cluster *rpc.ClusterInfo, log *slog.Logger) *FS {
 	return &FS{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(),

@@ -15,9 +15,9 @@ import (
 const (
 	// watchInterval is how often waiting requests are checked for signals.
 	watchInterval = 50 * time.Millisecond
-	// patience is how many checks pass before a signal can end a request. So a program
-	// that handles SIGTERM sees no EINTR from a healthy cluster.
-	patience = 10
+	// graceChecks is how many checks pass before a fatal signal can end a request. So a
+	// program that handles SIGTERM sees no EINTR from a healthy cluster.
+	graceChecks = 10
 )
 
 // giveUp says when a waiting request is abandoned. The kernel reports an
@@ -129,7 +129,7 @@ func (t *requestTable) check() bool {
 	t.mu.Lock()
 	for r := range t.serving {
 		r.checks++
-		due := r.rule == onAnySignal || r.checks > patience
+		due := r.rule == onAnySignal || r.checks > graceChecks
 		if due && (r.rule == onExit || r.interrupted) && r.Err() == nil {
 			suspects = append(suspects, r)
 		}

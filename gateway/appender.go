@@ -58,7 +58,7 @@ func (a *appender) undo() {
 	if a.length == 0 || a.interleaved {
 		return
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(a.ctx), leaseTimeout)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(a.ctx), leaseWait)
 	defer cancel()
 	_ = a.file.Retract(ctx, a.start, a.start+a.length) // the caller reports why the append failed
 }

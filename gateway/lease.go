@@ -14,9 +14,9 @@ import (
 	"dfs/rpc"
 )
 
-// leaseTimeout is how long a user waits for another to finish with a file.
+// leaseWait is how long a user waits for another to finish with a file.
 // A client waits as long for the namenode's lease.
-const leaseTimeout = 10 * time.Second
+const leaseWait = 10 * time.Second
 
 // Leases lets one user at a time change an existing file. The namenode's lease cannot
 // do that, because all users of a server share one client, and so one session.
@@ -89,9 +89,9 @@ type inodeLocks struct {
 	held sync.Map // from an inode to a channel that unlock closes
 }
 
-// lock waits for an inode's lock, for at most leaseTimeout.
+// lock waits for an inode's lock, for at most leaseWait.
 func (l *inodeLocks) lock(ctx context.Context, inode uint64) (unlock func(), err error) {
-	mine, timeout := make(chan struct{}), time.After(leaseTimeout)
+	mine, timeout := make(chan struct{}), time.After(leaseWait)
 	for {
 		other, taken := l.held.LoadOrStore(inode, mine)
 		if !taken {

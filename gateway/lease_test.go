@@ -22,7 +22,7 @@ func TestAnInodeHasOneHolderAtATime(t *testing.T) {
 		start := time.Now()
 		_, err = locks.lock(t.Context(), 1)
 		require.Code(t, err, rpc.Code_BUSY)
-		if waited := time.Since(start); waited != leaseTimeout {
+		if waited := time.Since(start); waited != leaseWait {
 			t.Errorf("gave up after %v", waited)
 		}
 

@@ -11,14 +11,15 @@ import (
 //
 // Every namenode applies every edit, and again at each replay. So what an edit
 // does never changes. New behaviour is a new request or field, marked in its .proto
-// file with the next level, as in [(since) = 2]. The cluster's level is logged too.
-// It rises once every node supports the next one, and never falls.
+// file with a level that is not yet released, as in [(since) = 2]. The cluster's level
+// is logged too. It rises once every node supports the next one, and never falls.
 type Level uint32
 
 const (
 	// FirstLevel is that of a log that has no RaiseLevel edit.
 	FirstLevel Level = 1
-	// LatestLevel is the highest that this program supports.
+	// LatestLevel is the highest that this program supports. Once a release has it,
+	// nothing may be added to it: raise it instead.
 	LatestLevel Level = 2
 )
 

@@ -229,7 +229,7 @@ func (Lock_Kind) EnumDescriptor() ([]byte, []int) {
 	return file_namespace_proto_rawDescGZIP(), []int{47, 0}
 }
 
-// Requests and Replies make up a client's stream, which session.go frames. It
+// Requests and Replies make up a client's stream (transport/session.go). It
 // carries all of one client's requests, many at a time. Changes apply in the order
 // sent; replies come in any order. Every message, even an empty one, renews the
 // client's lease. A namenode that does not lead ends the stream with NOT_LEADER.

@@ -37,7 +37,7 @@ const (
 	// ChangesHoldings changes the locks, leases or unnamed files that a session has.
 	ChangesHoldings
 	// UsesCommittedBytes works on the stored contents of its subject. The client first
-	// commits what it has written to that file.
+	// commits what it has written to that file. The row's Description must name the Subject.
 	UsesCommittedBytes
 )
 

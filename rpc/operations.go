@@ -10,7 +10,8 @@ import (
 // operations has a row for each kind of Request. operation.go explains the traits.
 //
 // To add a request, give it a message in namespace.proto, a row here, a handler in
-// nn/namespace (see handle there), and a call in client/internal/byref.
+// nn/namespace (see handle there), a call in client/internal/byref, and a method in client.
+// A change also needs a feature level (level.go), and is audited if its Description has an Op.
 var operations = []*Operation{
 	query[*Stat](KernelChecks),
 	query[*Open](KernelChecks),

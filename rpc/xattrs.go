@@ -4,7 +4,7 @@ import "strings"
 
 // XattrPrefix starts the name of each extended attribute that controls or describes a
 // file. These are not stored as attributes, and are not listed. nn/namespace/xattr_dfs.go
-// gives each its meaning.
+// has an entry for each.
 const XattrPrefix = "user.dfs."
 
 // The attributes that can be set.

@@ -2,8 +2,9 @@
 // defaults and bounds. The namenode logs their values, and passes them on to
 // datanodes and clients.
 //
-// To add a setting, add one line to the list below. It needs a new feature level, because
-// the edit that raises the level logs the default.
+// To add a setting, add one line to the list below. It needs a feature level that is not yet
+// released (rpc.LatestLevel), because only the edit that raises the level logs the default. A
+// cluster that is already at that level refuses to change the setting.
 package settings
 
 import (

@@ -77,7 +77,7 @@ type Comparison struct {
 	split    atomic.Bool
 }
 
-// Lead returns the comparison of a new term. ReportOf returns nil for a namenode that does not answer.
+// Lead returns the comparison of a new term. The function reportOf returns nil for a namenode that does not answer.
 func (n *Node) Lead(log replicated.Committer, reportOf func(name string) *rpc.NamenodeReport) *Comparison {
 	return &Comparison{Node: n, log: log, reportOf: reportOf}
 }

@@ -12,7 +12,8 @@ const (
 	// maxInlineChanges is the most unanswered changes of a client that still counts as making one
 	// at a time. It is 2 because a change may come with an earlier one that nobody waits for.
 	maxInlineChanges = 2
-	// batchingWaits is for how many waits for a request a client with more counts as making several at once.
+	// batchingWaits is how long the fast path stays off once a client has had more. It is
+	// counted in calls of awaitRequests.
 	batchingWaits = 16
 )
 

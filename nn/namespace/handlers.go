@@ -6,12 +6,12 @@ import (
 	"dfs/rpc"
 )
 
-// handlers has the method that serves each kind of request. The server answers ReportCorrupt
-// itself, and applyOnce handles StartSession and EndSession.
+// handlers has the method that serves each kind of request. Package frontend answers
+// ReportCorrupt, and applyOnce handles StartSession and EndSession.
 var handlers = map[*rpc.Operation]func(*txn, proto.Message) *rpc.Error{}
 
-// handle makes a method the handler of the request that it takes. A new request needs one new
-// file in this package, which has the method and calls handle from init. The method checks
+// handle makes a method the handler of the request that it takes. Call it from init, in the
+// method's file. rpc/operations.go says what else a new request needs. The method checks
 // everything first, then makes its changes, and fills in txn.reply.
 func handle[M proto.Message](method func(*txn, M) *rpc.Error) {
 	handlers[rpc.OperationFor[M]()] = func(t *txn, message proto.Message) *rpc.Error { return method(t, message.(M)) }

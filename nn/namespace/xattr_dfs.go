@@ -14,7 +14,8 @@ type dfsXattr struct {
 	// since is the feature level that brings the name, or 0 if it has always existed. Every
 	// new attribute needs one, even if it is read-only: SetXattr edits depend on which names exist.
 	since rpc.Level
-	// get returns the value, or "" if the inode has none. It is nil if the mount makes the value.
+	// get returns the value, or "" if the inode has none. It is nil if the value depends on
+	// where replicas are: nn/frontend/queries.go answers for those.
 	get func(t *txn, n *inode) (string, *rpc.Error)
 	// set checks the caller and the value, and stores the value or, with reset, the default.
 	// It is nil if the attribute is read-only.

@@ -49,7 +49,7 @@ func (n *Node) MarkStarted() { n.startOnce.Do(func() { close(n.started) }) }
 // DiskLow says whether the last CheckDisk found the disk nearly full.
 func (n *Node) DiskLow() bool { return n.diskLow.Load() }
 
-// CheckDisk looks at the free space in the namenode's folder. LogFull says that a write to the log found none.
+// CheckDisk looks at the free space in the namenode's folder. The caller sets logFull if a write to the log found none.
 func (n *Node) CheckDisk(fs disk.FS, dir string, logFull bool, logger *slog.Logger) {
 	_, free, err := fs.Space(dir)
 	low := err == nil && free < minFreeDisk || logFull
