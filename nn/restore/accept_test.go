@@ -55,6 +55,10 @@ func TestWhenARestoreIsAcceptedWithoutAnAdmin(t *testing.T) {
 			if accepted := !check.Provisional(); accepted != test.accepted {
 				t.Errorf("%s: accepted is %v", name, accepted)
 			}
+			refusal := rpc.AsError(check.RefuseIfProvisional())
+			if retried := refusal.GetReason() == rpc.Error_NOTHING_DONE; retried != (!test.accepted && !check.Behind()) {
+				t.Errorf("%s: the refusal %v has the reason %v", name, refusal, refusal.GetReason())
+			}
 		})
 	}
 }

@@ -66,15 +66,16 @@ func (c *Check) Superseded() bool { return c.Provisional() && c.superseded.Load(
 func (c *Check) MayHaveLostChanges() bool { return c.Record.Latest() != nil || c.Behind() }
 
 // RefuseIfProvisional guards a change of certificates or tokens, which other machines would keep.
+// Call it before any change: its error tells the client that nothing was done.
 func (c *Check) RefuseIfProvisional() error {
 	if !c.Provisional() {
 		return nil
 	}
-	code := rpc.Code_READ_ONLY
-	if !c.Behind() {
-		code = rpc.Code_UNAVAILABLE // the restore may be accepted by itself, so callers try again
+	refusal := rpc.Errorf(rpc.Code_READ_ONLY, "no certificate or token changes until the restore is accepted: %s", c.Explain())
+	if !c.Behind() { // the restore may be accepted by itself, so callers try again
+		refusal.Code, refusal.Reason = rpc.Code_UNAVAILABLE, rpc.Error_NOTHING_DONE
 	}
-	return rpc.Errorf(code, "no certificate or token changes until the restore is accepted: %s", c.Explain())
+	return refusal
 }
 
 // Explain tells an admin why the leader is provisional, and what to do.

@@ -28,7 +28,8 @@ type leaderSource interface {
 }
 
 // leaderConn sends gRPC calls to the leader. A namenode does not keep their replies, as it
-// does for a session's changes. So a call is repeated only if it is idempotent or was never sent.
+// does for a session's changes. So a call is repeated only if it is idempotent, was never sent,
+// or was refused before the leader did anything.
 type leaderConn struct{ leaders leaderSource }
 
 // isIdempotent says whether a second copy of a call has the effect and the answer of the first.
@@ -62,7 +63,8 @@ func (l leaderConn) Invoke(ctx context.Context, method string, request, reply an
 		} else {
 			var sent bool
 			sent, err = l.invokeOnce(ctx, leader, method, request, reply, options)
-			if sent && rpc.IsNoLeader(err) { // even NOT_LEADER can follow a change that the next leader commits
+			mayBeDone := sent && rpc.AsError(err).GetReason() != rpc.Error_NOTHING_DONE
+			if mayBeDone && rpc.IsNoLeader(err) { // even NOT_LEADER can follow a change that the next leader commits
 				return rpc.Errorf(rpc.Code_UNAVAILABLE,
 					"the leading namenode failed during %s, which may or may not have been done: check before you repeat it (%v)", path.Base(method), err)
 			}

@@ -18,6 +18,7 @@ import (
 type script struct {
 	failing string
 	code    rpc.Code
+	reason  rpc.Error_Reason
 
 	mu    sync.Mutex
 	calls []string
@@ -31,7 +32,7 @@ func (s *script) handle(_ any, stream grpc.ServerStream) error {
 	s.calls = append(s.calls, method)
 	s.mu.Unlock()
 	if fails {
-		return &rpc.Error{Code: s.code}
+		return &rpc.Error{Code: s.code, Reason: s.reason}
 	}
 	return stream.SendMsg(new(rpc.Empty))
 }
@@ -84,6 +85,12 @@ func TestACallThatIsNotIdempotentWaitsForAFailoverThatHasBegun(t *testing.T) {
 	script := &script{failing: "Status", code: rpc.Code_NOT_LEADER}
 	require.OK(t, invite(t.Context(), connect(t, startFake(t, true, script.handle))))
 	script.expect(t, "Status", "Status", "Invite")
+}
+
+func TestACallThatIsNotIdempotentIsRepeatedIfNothingWasDone(t *testing.T) {
+	script := &script{failing: "Invite", code: rpc.Code_UNAVAILABLE, reason: rpc.Error_NOTHING_DONE}
+	require.OK(t, invite(t.Context(), connect(t, startFake(t, true, script.handle))))
+	script.expect(t, "Status", "Invite", "Status", "Invite")
 }
 
 func TestARefusalIsReportedAsItIs(t *testing.T) {
