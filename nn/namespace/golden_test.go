@@ -8,6 +8,7 @@ import (
 	"flag"
 	"fmt"
 	"io"
+	"maps"
 	"os"
 	"sync"
 	"testing"
@@ -15,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 
+	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
@@ -57,7 +59,7 @@ func TestGoldenLogsKeepTheirMeaning(t *testing.T) {
 	if *writeGoldenLog {
 		return
 	}
-	seen := map[protoreflect.FullName]bool{}
+	seen, defaults := map[protoreflect.FullName]bool{}, settings.Values{}
 	for level := rpc.FirstLevel; level <= rpc.LatestLevel; level++ {
 		var r replayer
 		for i, record := range readGoldenLog(t, level) {
@@ -71,8 +73,14 @@ func TestGoldenLogsKeepTheirMeaning(t *testing.T) {
 				t.Fatalf("record %d of level %d has a new meaning. New behaviour needs a new request or field.\n%v", i, level, edit)
 			}
 			noteFields(edit.ProtoReflect(), seen)
+			maps.Copy(defaults, edit.GetRaiseLevel().GetDefaults())
 		}
 		checkCovered(t, level, new(rpc.Edit).ProtoReflect().Descriptor(), seen)
+	}
+	for _, setting := range settings.All() {
+		if _, logged := defaults[setting.Name]; !logged {
+			t.Errorf("no level logs the default of %s: a new setting needs a new feature level", setting.Name)
+		}
 	}
 }
 
@@ -191,6 +199,9 @@ func TestMain(m *testing.M) {
 	w, _ := gzip.NewWriterLevel(&zipped, gzip.BestCompression)
 	_, _ = w.Write(recorded.data) // to memory
 	_ = w.Close()
+	if _, err := os.Stat(goldenLogPath(rpc.LatestLevel)); err == nil {
+		panic("this level has a golden log: raise rpc.LatestLevel or, if the level is not released, delete that file first")
+	}
 	if err := os.WriteFile(goldenLogPath(rpc.LatestLevel), zipped.Bytes(), 0o644); err != nil {
 		panic(err)
 	}
