@@ -8,14 +8,14 @@ TOOLS := $(CURDIR)/bin
 build:
 	CGO_ENABLED=0 go build -ldflags "$$(contrib/packaging/ldflags)" -o dfs ./cmd/dfs
 
-# The unit tests of the core run under the race detector. The exceptions are the long simulations
-# on one goroutine, where it could find nothing and would take minutes: they run without it.
+# The unit tests of the core run under the race detector. The exceptions are the exhaustive
+# simulations, which would each take minutes there: they run without it.
 CORE := ./client/... ./nn/... ./dn/... ./rpc/... ./fuseops/...
-SIMULATIONS := ^Test(AgainstModel|MemoryPerEntry|RandomEditsAgainstAModel|GoldenLogsKeepTheirMeaning|Chaos|PowerCutAtEveryOperation|EverySyncIsNeeded|AnyOneCallMayFail)$$
+SIMULATIONS := ^Test(AgainstModel|MemoryPerEntry|RandomEditsAgainstAModel|GoldenLogsKeepTheirMeaning|Chaos|PowerCutAtEveryOperation|EverySyncIsNeeded|AnyOneCallMayFail|APowerCutAtAnyStepOfAConversionLosesNothing)$$
 # Many of the other tests run real processes and mounts. Those mostly wait, so several run at once.
 test: test-needs
 	go test -timeout 12m -race -skip '$(SIMULATIONS)' $(CORE)
-	go test -timeout 12m -run '$(SIMULATIONS)' ./nn/btree ./nn/namespace ./nn/repair ./dn/store
+	go test -timeout 12m -run '$(SIMULATIONS)' ./client ./nn/btree ./nn/namespace ./nn/repair ./dn/store
 	go test -timeout 12m -p 3 -parallel 4 $$(go list ./... | grep -vxF "$$(go list $(CORE))")
 
 # Hadoop, Spark and Python's clients against real clusters. The first run fetches them.
