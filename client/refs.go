@@ -9,10 +9,8 @@ type (
 	// RefCalls are the calls on the namespace that name files by an *rpc.Ref, and so by
 	// inode too. They go through Client.Call. Their errors have no path, unless ForPath gives one.
 	//
-	// The queries take a ref: Stat, Access, Locate, List, Entries, Snapshots, GetXattr,
-	// ListXattrs, Usage, Space, QuotaRoom, Checksum and Inspect. The changes take the message
-	// of their request: Create, Link, Clone, Remove, Rename, SetAttr, SetXattr, Concat,
-	// CreateSnapshot, DeleteSnapshot, RenameSnapshot and RestoreTrash.
+	// A query, such as Stat or List, takes a ref. A change, such as Create or Rename, takes
+	// the message of its request. `go doc dfs/client/internal/byref.Calls` lists them all.
 	RefCalls = byref.Calls
 	// Page is a part of a directory's listing, which RefCalls.List returns.
 	Page = byref.Page

@@ -10,7 +10,8 @@ import (
 // operations has a row for each kind of Request. operation.go explains the traits.
 //
 // To add a request, give it a message in namespace.proto, a row here, a handler in
-// nn/namespace (see handle there), a call in client/internal/byref, and a method in client.
+// nn/namespace (see handle there), and a call in client/internal/byref.
+// Leave out KernelChecks, unless a mount sends it for a system call that the kernel checks.
 // A change also needs a feature level (level.go), and is audited if its Description has an Op.
 var operations = []*Operation{
 	query[*Stat](KernelChecks),

@@ -1,6 +1,7 @@
 package features
 
 import (
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -25,7 +26,7 @@ func TestRestoresOfSnapshots(t *testing.T) {
 }
 
 func TestNoJumpOfOneClockCostsARotatedSnapshot(t *testing.T) {
-	c := cluster.New(t, cluster.Options{Clocks: true})
+	c := cluster.New(t, cluster.Options{Clocks: true, Settings: []string{"heartbeat_interval=100ms"}})
 	// All clocks start at a quarter past, so that the hour does not change under the test.
 	start := time.Now().Truncate(time.Hour).Add(75 * time.Minute)
 	offset := time.Until(start)
@@ -45,11 +46,22 @@ func TestNoJumpOfOneClockCostsARotatedSnapshot(t *testing.T) {
 			t.Fatalf("rotate gave %+v, and left\n%v, not\n%v", result, got, want)
 		}
 	}
+	// The namenode dates by the time that most nodes agree on, so it follows once they have reported.
+	awaitDates := func(later time.Duration) {
+		c.WaitFor("the namenode's dates to follow", func() bool {
+			info, err := os.Stat(strings.TrimSpace(c.Shell("mktemp -p $M")))
+			return err == nil && (time.Until(info.ModTime())-offset-later).Abs() < 5*time.Minute
+		})
+	}
+	setAllClocks := func(later time.Duration) {
+		c.SetClock(cluster.AllClocks, offset+later)
+		awaitDates(later)
+	}
 	const doubt = "-wrong-clock"
 	c.SetClock(cluster.AllClocks, offset)
 	c.Up()
 	rotate("2", true, name(0))
-	c.SetClock(cluster.AllClocks, offset+time.Hour)
+	setAllClocks(time.Hour)
 	rotate("2", true, name(0), name(1))
 
 	c.SetClock(cluster.OtherClocks, time.Hour)
@@ -61,22 +73,23 @@ func TestNoJumpOfOneClockCostsARotatedSnapshot(t *testing.T) {
 	rotate("2", false, name(0), name(1), name(2)+doubt, name(0)+doubt, name(-95)+doubt)
 	c.SetClock(cluster.OtherClocks, 0)
 
-	c.SetClock(cluster.AllClocks, offset+2*time.Hour)
+	setAllClocks(2 * time.Hour)
 	rotate("2", true, name(1), name(2)+doubt, name(0)+doubt, name(-95)+doubt, name(2))
-	c.SetClock(cluster.AllClocks, offset+3*time.Hour)
+	setAllClocks(3 * time.Hour)
 	rotate("2", true, name(2), name(3))
 
 	// On one machine, all clocks are one.
-	c.SetClock(cluster.AllClocks, offset+99*time.Hour)
+	setAllClocks(99 * time.Hour)
 	rotate("2", true, name(2), name(3), name(99))
-	c.SetClock(cluster.AllClocks, offset+4*time.Hour)
+	setAllClocks(4 * time.Hour)
 	rotate("2", true, name(2), name(3), name(99), name(4))
-	c.SetClock(cluster.AllClocks, offset+5*time.Hour)
+	setAllClocks(5 * time.Hour)
 	rotate("2", true, name(3), name(99), name(4), name(5))
-	c.SetClock(cluster.AllClocks, offset+6*time.Hour)
+	setAllClocks(6 * time.Hour)
 	rotate("2", true, name(5), name(6))
 
-	c.SetClock(cluster.AllClocks, offset+7*time.Hour)
-	c.SetClock("nn1", 96*time.Hour)
-	rotate("2", false, name(5), name(6), name(7)+doubt)
+	setAllClocks(7 * time.Hour)
+	c.SetClock("nn1", 96*time.Hour) // the datanodes outvote it
+	awaitDates(7 * time.Hour)
+	rotate("2", true, name(6), name(7))
 }
