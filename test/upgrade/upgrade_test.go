@@ -155,7 +155,9 @@ func TestTheLevelWaitsForEveryNode(t *testing.T) {
 	s.restart(s.new, slices.Concat(datanodes[1:], namenodes)...)
 	s.awaitAdvice("dn1 is running an older version")
 	s.Stop("nn3")
-	s.UseProgram(s.new)
+	s.WaitForStatus("the leader to forget what nn3 said", func(status health.Status) bool {
+		return slices.ContainsFunc(status.Namenodes, func(node health.Namenode) bool { return node.State == "down" && node.StateHash == "" })
+	})
 	s.Restart("dn1")
 	s.awaitAdvice("stays at feature level 1, without the features of level 2, as nn3 is not known to support it")
 	s.Restart("nn3")
