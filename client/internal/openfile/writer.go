@@ -319,7 +319,7 @@ func (w *writer) end(failure error) {
 	w.unwatchLease()
 	next := rpc.BlockUpdate_CLOSE
 	if failure != nil {
-		next = rpc.BlockUpdate_SEAL
+		next, failure = rpc.BlockUpdate_SEAL, w.lastingFailure(failure)
 		_ = w.joinCommit() // the first failure is the one to report
 	}
 	updates := w.blocks.abandonAll(next)
@@ -341,6 +341,19 @@ func (w *writer) end(failure error) {
 	n.unref()
 	close(w.done)
 	w.workerDone()
+}
+
+// lastingFailure returns the error that descriptors will report from now on. If the end of the
+// lease cut a wait short, that is why the lease ended. It must never be EINTR, because a
+// program repeats a call that gets EINTR, and would do so for ever.
+func (w *writer) lastingFailure(failure error) error {
+	if rpc.CodeOf(failure) == rpc.Code_INTERRUPTED && w.lease.ctx.Err() != nil {
+		failure = context.Cause(w.lease.ctx)
+	}
+	if rpc.CodeOf(failure) == rpc.Code_INTERRUPTED {
+		return rpc.Errorf(rpc.Code_IO, "the write was cut short: %v", failure)
+	}
+	return failure
 }
 
 // dropBatches gives up the uncommitted batches, and fails the descriptors that wrote them.
