@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"slices"
@@ -324,4 +325,38 @@ func TestANearlyFullNamenodeStillReadsAndDeletes(t *testing.T) {
 
 	awaitMode(1<<30, rpc.SafeMode_SAFE_MODE_OFF)
 	check(t, m.WriteFile(ctx, "/new", []byte("new"), 0o644))
+}
+
+// A descriptor that kept EINTR would have its program repeat the call for ever.
+func TestExpiryWhileAWriterAsksForABlockIsNoInterrupt(t *testing.T) {
+	c, m := setUp(t, 3)
+	var files []*client.File
+	for i := range 20 {
+		files = append(files, must(m.Create(ctx, fmt.Sprint("/f", i))))
+		write(t, files[i], []byte("safe"))
+	}
+	for _, name := range []string{"dn2", "dn3"} {
+		c.nodes[name].disk.Inject(func(op faultdisk.Op) error {
+			if op.Kind == faultdisk.Sync {
+				return errors.New("broken")
+			}
+			return nil
+		})
+	}
+	for _, f := range files {
+		write(t, f, []byte("lost"))
+	}
+	time.Sleep(time.Second) // by now each writer is asking for another block, again and again
+	resume := c.hang("nn", faultdisk.Sync)
+	ending := inBackground(func() error {
+		_, err := m.Do(ctx, &rpc.Request{Op: &rpc.Request_EndSession{EndSession: &rpc.EndSession{}}})
+		return err
+	})
+	time.Sleep(time.Second) // and now each is waiting for the answer
+	resume()
+	check(t, ending())
+	for _, f := range files {
+		fails(t, f.Sync(), rpc.Code_SESSION_EXPIRED)
+		fails(t, f.Close(), rpc.Code_SESSION_EXPIRED)
+	}
 }
