@@ -47,7 +47,7 @@ check-packages: packages
 $(TOOLS)/nfpm:
 	GOBIN=$(TOOLS) go install $(NFPM)
 
-# Regenerates rpc/*.pb.go. Needs protoc (Debian: protobuf-compiler).
+# Regenerates rpc/*.pb.go. Needs protoc (Debian: protobuf-compiler and libprotobuf-dev).
 generate:
 	protoc -I rpc \
 		--plugin=protoc-gen-go=$$(go tool -n protoc-gen-go) --go_out=paths=source_relative:rpc \
