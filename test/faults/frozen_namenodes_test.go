@@ -26,7 +26,14 @@ func startOnDisks(t *testing.T, count int) (*rig, map[string]*cluster.Disk) {
 		disks[name] = r.MoveToDisk(r.Folder(name), cluster.DiskOptions{})
 		r.Background(name, r.Script(fmt.Sprintf("exec dfs namenode %s 2>%[1]s/stderr", r.Folder(name))))
 	}
+	back := false
+	defer func() {
+		if !back { // these are not among the cluster's logs
+			t.Log(r.TryShell("tail -v $DATA/nn*/stderr").Stdout)
+		}
+	}()
 	r.WaitForStatus("the namenodes to be back", func(s health.Status) bool { return followers(s) == count-1 && !s.SafeMode })
+	back = true
 	return r, disks
 }
 
