@@ -85,6 +85,9 @@ func (c *connection) exchange(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if request.GetOp() == rpc.BlockRequest_READ_RANGES {
+		return c.readRanges(ctx, request)
+	}
 	permit, err := c.authorize(ctx, request)
 	if err != nil {
 		return err

@@ -26,8 +26,9 @@ const (
 type BlockRequest_Op int32
 
 const (
-	BlockRequest_READ  BlockRequest_Op = 0
-	BlockRequest_WRITE BlockRequest_Op = 1
+	BlockRequest_READ        BlockRequest_Op = 0
+	BlockRequest_WRITE       BlockRequest_Op = 1
+	BlockRequest_READ_RANGES BlockRequest_Op = 2
 )
 
 // Enum value maps for BlockRequest_Op.
@@ -35,10 +36,12 @@ var (
 	BlockRequest_Op_name = map[int32]string{
 		0: "READ",
 		1: "WRITE",
+		2: "READ_RANGES",
 	}
 	BlockRequest_Op_value = map[string]int32{
-		"READ":  0,
-		"WRITE": 1,
+		"READ":        0,
+		"WRITE":       1,
+		"READ_RANGES": 2,
 	}
 )
 
@@ -87,7 +90,8 @@ type BlockRequest struct {
 	Reader     uint64 `protobuf:"fixed64,9,opt,name=reader,proto3" json:"reader,omitempty"` // tells clients apart, to find hot blocks; 0 for a datanode
 	// The whole length of the shard, which tells one policy's shard from another's
 	// of the same number. A read of a shard of another length fails with NO_REPLICA.
-	ShardLength   uint64 `protobuf:"varint,10,opt,name=shard_length,json=shardLength,proto3" json:"shard_length,omitempty"`
+	ShardLength   uint64        `protobuf:"varint,10,opt,name=shard_length,json=shardLength,proto3" json:"shard_length,omitempty"`
+	Ranges        []*BlockRange `protobuf:"bytes,11,rep,name=ranges,proto3" json:"ranges,omitempty"` // of READ_RANGES, which uses no other field but `reader`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -192,6 +196,13 @@ func (x *BlockRequest) GetShardLength() uint64 {
 	return 0
 }
 
+func (x *BlockRequest) GetRanges() []*BlockRange {
+	if x != nil {
+		return x.Ranges
+	}
+	return nil
+}
+
 // BlockAck answers a packet that asked for a sync, or tells of a failure.
 type BlockAck struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -260,7 +271,7 @@ var File_block_proto protoreflect.FileDescriptor
 
 const file_block_proto_rawDesc = "" +
 	"\n" +
-	"\vblock.proto\x12\x03dfs\x1a\vtypes.proto\"\xc2\x02\n" +
+	"\vblock.proto\x12\x03dfs\x1a\franges.proto\x1a\vtypes.proto\"\xfc\x02\n" +
 	"\fBlockRequest\x12$\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x14.dfs.BlockRequest.OpR\x02op\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\x06R\x05block\x12\x14\n" +
@@ -273,10 +284,12 @@ const file_block_proto_rawDesc = "" +
 	"patienceMs\x12\x16\n" +
 	"\x06reader\x18\t \x01(\x06R\x06reader\x12!\n" +
 	"\fshard_length\x18\n" +
-	" \x01(\x04R\vshardLength\"\x19\n" +
+	" \x01(\x04R\vshardLength\x12'\n" +
+	"\x06ranges\x18\v \x03(\v2\x0f.dfs.BlockRangeR\x06ranges\"*\n" +
 	"\x02Op\x12\b\n" +
 	"\x04READ\x10\x00\x12\t\n" +
-	"\x05WRITE\x10\x01\"\\\n" +
+	"\x05WRITE\x10\x01\x12\x0f\n" +
+	"\vREAD_RANGES\x10\x02\"\\\n" +
 	"\bBlockAck\x12\x16\n" +
 	"\x06length\x18\x01 \x01(\x04R\x06length\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\rR\x06synced\x12 \n" +
@@ -302,17 +315,19 @@ var file_block_proto_goTypes = []any{
 	(*BlockRequest)(nil), // 1: dfs.BlockRequest
 	(*BlockAck)(nil),     // 2: dfs.BlockAck
 	(*Datanode)(nil),     // 3: dfs.Datanode
-	(*Error)(nil),        // 4: dfs.Error
+	(*BlockRange)(nil),   // 4: dfs.BlockRange
+	(*Error)(nil),        // 5: dfs.Error
 }
 var file_block_proto_depIdxs = []int32{
 	0, // 0: dfs.BlockRequest.op:type_name -> dfs.BlockRequest.Op
 	3, // 1: dfs.BlockRequest.chain:type_name -> dfs.Datanode
-	4, // 2: dfs.BlockAck.error:type_name -> dfs.Error
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	4, // 2: dfs.BlockRequest.ranges:type_name -> dfs.BlockRange
+	5, // 3: dfs.BlockAck.error:type_name -> dfs.Error
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_block_proto_init() }
@@ -320,6 +335,7 @@ func file_block_proto_init() {
 	if File_block_proto != nil {
 		return
 	}
+	file_ranges_proto_init()
 	file_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -31,6 +31,7 @@ import (
 
 	"dfs/client/internal/datanodes"
 	"dfs/client/internal/memory"
+	"dfs/client/internal/prefetch"
 	"dfs/client/internal/session"
 	"dfs/internal/retry"
 	"dfs/internal/settings"
@@ -57,6 +58,8 @@ type Config struct {
 	// HasCertificate says that the namenode knows the client by a certificate, and not by its uid.
 	HasCertificate bool
 	Logger         *slog.Logger
+	// Neighbours, if it is not nil, lets the table fetch small files before they are read.
+	Neighbours prefetch.Neighbours
 }
 
 // Table is a client's open files. It is safe for concurrent use.
@@ -67,6 +70,7 @@ type Table struct {
 	memory         *memory.Budget
 	datanodes      *datanodes.Set
 	fetches        *semaphore.Weighted // pages being read ahead, each on a connection
+	prefetch       *prefetch.Cache     // nil without Config.Neighbours
 	localVersions  atomic.Uint64       // counts uncommitted changes
 	scope          atomic.Pointer[sessionScope]
 	workers        *workers
@@ -98,6 +102,7 @@ func NewTable(config Config) *Table {
 		t.logger.Warn("a replica is corrupt", "block", report.Block, "datanode", report.Node)
 		t.session.Start(t.workers.ctx, &rpc.Request{Op: &rpc.Request_ReportCorrupt{ReportCorrupt: report}})
 	})
+	t.startPrefetch(config.Neighbours)
 	t.scope.Store(t.newScope())
 	return t
 }
