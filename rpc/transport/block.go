@@ -22,7 +22,7 @@ import (
 //
 // The datanode may send an ack with an error in place of anything. If the error
 // is its own, it then closes the connection. A read gets exactly the range that
-// it asks for.
+// it asks for. ranges.go has the exchange that reads many ranges.
 //
 // A frame starts with twelve bytes: the protocol's version, the kind, flags, a
 // zero, then the offset and the length as little-endian uint32s. A request or an

@@ -118,26 +118,37 @@ func (p *Pool) Close() {
 // Read fills buffer from a replica, starting at request.Offset, and verifies it.
 // It gives up if the node takes longer than patience over any one packet. It
 // returns how many bytes at the start of buffer are good.
-func (p *Pool) Read(ctx context.Context, node *rpc.Datanode, request *rpc.BlockRequest, buffer []byte, patience time.Duration) (int, error) {
+func (p *Pool) Read(ctx context.Context, node *rpc.Datanode, request *rpc.BlockRequest, buffer []byte, patience time.Duration) (n int, err error) {
+	request.Op, request.Length = rpc.BlockRequest_READ, uint64(len(buffer))
+	err = p.exchange(ctx, node, patience, func(conn *BlockConn) (err error) {
+		n, err = conn.read(request, buffer, patience)
+		return err
+	})
+	return n, err
+}
+
+// exchange lends a connection to talk, and closes it if talk fails or ctx ends.
+func (p *Pool) exchange(ctx context.Context, node *rpc.Datanode, patience time.Duration, talk func(*BlockConn) error) error {
 	dialing, cancel := context.WithTimeout(ctx, patience)
 	conn, err := p.Get(dialing, node)
 	cancel()
 	if err != nil {
-		return 0, err
+		return err
 	}
 	stop := context.AfterFunc(ctx, func() { _ = conn.Close() })
-	request.Op, request.Length = rpc.BlockRequest_READ, uint64(len(buffer))
-	n, err := conn.read(request, buffer, patience)
+	err = talk(conn)
 	switch {
 	case !stop():
-		return n, ctx.Err()
+		return ctx.Err()
 	case err != nil:
 		_ = conn.Close()
-		return n, err
+		return err
 	}
 	p.Put(node, conn)
-	return n, nil
+	return nil
 }
+
+var errOtherRange = rpc.Errorf(rpc.Code_IO, "the datanode sent another range than was asked for")
 
 func (c *BlockConn) read(request *rpc.BlockRequest, buffer []byte, patience time.Duration) (n int, err error) {
 	if err := c.QueueRequest(request); err != nil {
@@ -153,7 +164,7 @@ func (c *BlockConn) read(request *rpc.BlockRequest, buffer []byte, patience time
 		}
 		end := n + len(packet.Data)
 		if packet.Offset != request.Offset+uint64(n) || packet.Last != (end == len(buffer)) || (end == n && !packet.Last) {
-			return n, rpc.Errorf(rpc.Code_IO, "the datanode sent another range than was asked for")
+			return n, errOtherRange
 		}
 		if err := packet.Verify(); err != nil {
 			return n, err

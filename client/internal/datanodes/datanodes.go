@@ -36,6 +36,7 @@ type Set struct {
 	reader  uint64
 	corrupt func(*rpc.ReportCorrupt)
 	timeout adaptiveTimeout
+	old     oldNodes
 
 	mu       sync.Mutex
 	suspects map[suspect]time.Time // when each last failed

@@ -97,24 +97,29 @@ func (a *attempt) readHolder(ctx context.Context, holder *rpc.Holder, offset uin
 	if err == nil || ctx.Err() != nil {
 		return n, err
 	}
-	switch rpc.CodeOf(err) {
-	case rpc.Code_BAD_TOKEN:
-	case rpc.Code_NO_REPLICA:
-		s.addSuspect(suspect{name, a.block})
-	case rpc.Code_CORRUPT:
-		if s.addSuspect(suspect{name, a.block}) {
-			s.corrupt(&rpc.ReportCorrupt{Block: a.block, Shard: holder.Shard, Node: name})
-		}
-	default:
-		s.addSuspect(suspect{node: name})
-		if isTimeout(err) {
-			s.timeout.timedOut(name, began, lastResort)
-		}
+	s.noteFailure(name, a.block, holder.Shard, err)
+	if isTimeout(err) {
+		s.timeout.timedOut(name, began, lastResort)
 	}
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.reasons = append(a.reasons, name+": "+err.Error())
 	return n, err
+}
+
+// noteFailure remembers that a node could not give a replica, and reports the replica if it is corrupt.
+func (s *Set) noteFailure(node string, block uint64, shard uint32, err error) {
+	switch rpc.CodeOf(err) {
+	case rpc.Code_BAD_TOKEN:
+	case rpc.Code_NO_REPLICA:
+		s.addSuspect(suspect{node, block})
+	case rpc.Code_CORRUPT:
+		if s.addSuspect(suspect{node, block}) {
+			s.corrupt(&rpc.ReportCorrupt{Block: block, Shard: shard, Node: node})
+		}
+	default:
+		s.addSuspect(suspect{node: node})
+	}
 }
 
 var errNoShard = rpc.Errorf(rpc.Code_NO_REPLICA, "no holder has it")

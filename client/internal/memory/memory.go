@@ -3,6 +3,7 @@
 // It cannot deadlock, because only writers ever wait for it, and all that they
 // wait for is given back without needing more: by a commit, or by a reader.
 // Read-ahead gets at most half of the limit, and nothing while a writer waits.
+// A cache gets only spare memory, and gives all of it back when anyone else finds no room.
 package memory
 
 import (
@@ -35,6 +36,9 @@ type Budget struct {
 	room  *semaphore.Weighted
 	used  atomic.Int64
 	ahead atomic.Int64 // the part of used that is read-ahead
+
+	reclaim func()       // frees every spare buffer
+	needy   atomic.Int32 // callers that have found no room, and have not yet returned
 }
 
 // Buffer is lent memory. It holds whatever its last user left in it.
@@ -51,7 +55,7 @@ func NewBudget(limit int64) *Budget {
 		limit = DefaultLimit
 	}
 	limit = max(limit, minLimit)
-	return &Budget{limit: limit, room: semaphore.NewWeighted(limit)}
+	return &Budget{limit: limit, room: semaphore.NewWeighted(limit), reclaim: func() {}}
 }
 
 // Limit returns the most that is lent at once.
@@ -59,6 +63,9 @@ func (b *Budget) Limit() int64 { return b.limit }
 
 // Used returns how much is lent now.
 func (b *Budget) Used() int64 { return b.used.Load() }
+
+// Size returns how much of a budget a buffer for so many bytes takes.
+func Size(bytes int) int64 { return 1 << classOf(bytes) }
 
 func classOf(size int) int { return bits.Len(uint(max(size, minBuffer) - 1)) }
 
@@ -77,6 +84,12 @@ func (b *Budget) lend(class int) *Buffer {
 // Wait lends a buffer as soon as there is room.
 func (b *Budget) Wait(ctx context.Context, size int) (*Buffer, error) {
 	class := classOf(size)
+	if b.room.TryAcquire(1 << class) {
+		return b.lend(class), nil
+	}
+	b.needy.Add(1)
+	defer b.needy.Add(-1)
+	b.reclaim()
 	if err := b.room.Acquire(ctx, 1<<class); err != nil {
 		return nil, err
 	}
@@ -85,11 +98,34 @@ func (b *Budget) Wait(ctx context.Context, size int) (*Buffer, error) {
 
 // Try lends a buffer if there is room now, and returns nil if not.
 func (b *Budget) Try(size int) *Buffer {
+	if buffer := b.take(size); buffer != nil {
+		return buffer
+	}
+	b.needy.Add(1)
+	defer b.needy.Add(-1)
+	b.reclaim()
+	return b.take(size)
+}
+
+func (b *Budget) take(size int) *Buffer {
 	class := classOf(size)
 	if !b.room.TryAcquire(1 << class) {
 		return nil
 	}
 	return b.lend(class)
+}
+
+// SetReclaim names the function that frees every buffer from TrySpare. Call it before the budget is
+// used. The function is called under the locks of whoever needs memory, so it must not wait.
+func (b *Budget) SetReclaim(reclaim func()) { b.reclaim = reclaim }
+
+// TrySpare lends a buffer if there is room that nobody else wants. Call it under the lock
+// that reclaim takes. Then no spare buffer is still lent while a writer waits.
+func (b *Budget) TrySpare(size int) *Buffer {
+	if b.needy.Load() > 0 {
+		return nil
+	}
+	return b.take(size)
 }
 
 // TryAhead is Try for read-ahead.

@@ -86,6 +86,9 @@ func (n *inode) read(ctx context.Context, p []byte, offset uint64, locate locato
 			return int(extent.Length), nil
 		}
 		if known {
+			if backoff.Start.IsZero() && n.table.prefetch.Read(ctx, extent, p[:extent.Length]) {
+				return int(extent.Length), nil
+			}
 			got, err := n.table.datanodes.Read(ctx, extent, p[:extent.Length])
 			if err == nil {
 				return got, nil
@@ -137,7 +140,7 @@ func (d *Descriptor) Read(ctx context.Context, p []byte, offset int64, needed in
 	length, err := d.beginRead(ctx, offset, len(p), needed)
 	for err == nil && done < length {
 		part, at := p[done:min(length, done+memory.MaxBuffer)], uint64(offset)+uint64(done)
-		d.readAhead.noteRead(at, len(part))
+		d.noteRead(at, len(part))
 		var got int
 		got, err = d.fill(ctx, part, at)
 		done += got

@@ -28,6 +28,7 @@ const (
 // Reads in order make a run. The window grows with the run, and a read elsewhere ends the run.
 type readAhead struct {
 	inode *inode
+	begun atomic.Bool // the descriptor has been read
 
 	mu      sync.Mutex // guards the rest
 	next    uint64     // where the run continues
@@ -93,9 +94,13 @@ func (r *readAhead) noteRead(offset uint64, length int) {
 	}
 }
 
-// fetch starts to read a page, if there is memory for it. The caller holds mu.
+// fetch starts to read a page, if there is memory for it. It skips bytes that were
+// fetched with the file's neighbours. The caller holds mu.
 func (r *readAhead) fetch(extent extents.Extent) bool {
 	t := r.inode.table
+	if t.prefetch.Holds(extent) {
+		return true
+	}
 	buffer := t.memory.TryAhead(int(extent.Length))
 	if buffer == nil || !t.fetches.TryAcquire(1) {
 		buffer.Free()

@@ -13,8 +13,8 @@
 //   - A batch is freed only when it is committed, or when its loss is recorded in the
 //     descriptors that wrote it.
 //   - A writer commits under one session id, and ends when that session expires.
-//   - Locks are taken in this order: inode.changeLock, readAhead.mu, inode.mu, Table.mu. Only
-//     the first is held across a wait or a write to a socket.
+//   - Locks are taken in this order: inode.changeLock, readAhead.mu, inode.mu, Table.mu, and
+//     the prefetch cache's. Only the first is held across a wait or a write to a socket.
 package openfile
 
 import (

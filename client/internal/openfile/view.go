@@ -20,7 +20,7 @@ func (d *Descriptor) View(ctx context.Context, offset int64, length int) (slices
 		return nil, Loan{}, asError(err)
 	}
 	n := d.inode
-	d.readAhead.noteRead(uint64(offset), length)
+	d.noteRead(uint64(offset), length)
 	var spare []byte
 	for at, end := uint64(offset), uint64(offset)+uint64(length); at < end; {
 		data, page := d.readAhead.borrow(ctx, at, int(end-at))
