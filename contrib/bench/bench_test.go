@@ -3,9 +3,12 @@ package main
 import (
 	"io"
 	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 	"time"
+
+	"dfs/internal/require"
 )
 
 func TestMain(m *testing.M) {
@@ -38,7 +41,7 @@ func TestDamageIsNoticed(t *testing.T) {
 		"short":   func(data []byte) []byte { return data[:len(data)-1] },
 		"long":    func(data []byte) []byte { return append(data, 0) },
 	} {
-		turn := &turn{inputs: newInputs(t.Context(), 0.01), ctx: t.Context(), dir: t.TempDir()}
+		turn := &turn{inputs: newInputs(0.02), ctx: t.Context(), dir: t.TempDir()}
 		if err := small.write(turn); err != nil {
 			t.Fatal(err)
 		}
@@ -59,12 +62,12 @@ func TestDamageIsNoticed(t *testing.T) {
 func TestReport(t *testing.T) {
 	took := func(amount int, seconds ...int) (samples []sample) {
 		for _, n := range seconds {
-			samples = append(samples, sample{amount, time.Duration(n) * time.Second})
+			samples = append(samples, sample{amount: amount, took: time.Duration(n) * time.Second})
 		}
 		return samples
 	}
 	var output strings.Builder
-	report(&output, []target{{name: "a"}, {name: "b"}, {name: "c"}}, results{
+	report(&output, options{subjects: 1, targets: []target{{name: "a"}, {name: "b"}, {name: "c"}}}, results{
 		"write":  {took(80*mib, 9, 1, 1), took(80*mib, 10), took(80*mib, 8)},
 		"tar":    {took(1, 3, 5), took(1, 2), took(1, 7)},
 		"append": {took(1, 1), nil, nil},
@@ -75,6 +78,46 @@ func TestReport(t *testing.T) {
 		"| Geometric mean |  |  |  | 2.00 |\n\n"
 	if output.String() != want {
 		t.Errorf("got\n%swant\n%s", &output, want)
+	}
+}
+
+func TestReportOfTwoSubjectsWithFailures(t *testing.T) {
+	took := func(seconds time.Duration) []sample { return []sample{{took: seconds * time.Second, cpu: time.Second}} }
+	failed := append(took(1), sample{failed: true})
+	var output strings.Builder
+	report(&output, options{subjects: 2, targets: []target{{name: "a"}, {name: "b"}, {name: "c"}, {name: "d"}}}, results{
+		"grep":   {took(1), took(2), failed, took(4)},
+		"regrep": {took(1), failed, took(9), took(10)},
+	})
+	for _, want := range []string{
+		"| 1.00 s (1.00 s) | 2.00 s (1.00 s) | failed | 4.00 s (1.00 s) | 4.00 | 2.00 |\n",
+		"| 1.00 s (1.00 s) | failed | 9.00 s (1.00 s) | 10.00 s (1.00 s) | 9.00 |  |\n",
+		"| 6.00 | 2.00 over 1 of 2 rows |\n",
+	} {
+		if !strings.Contains(output.String(), want) {
+			t.Errorf("%s lacks %s", &output, want)
+		}
+	}
+}
+
+func TestOnlyASubjectsFailureFailsTheRun(t *testing.T) {
+	// The script stands for peer. It cannot remount a folder that has no file named works.
+	script := filepath.Join(t.TempDir(), "peer")
+	require.OK(t, os.WriteFile(script, []byte("#!/bin/sh\n[ $1 = pids ] && echo $PPID || [ -e $2/works ]\n"), 0o755))
+	good, bad := t.TempDir(), t.TempDir()
+	require.OK(t, os.Mkdir(filepath.Join(good, "mnt"), 0o755))
+	require.OK(t, os.Mkdir(filepath.Join(bad, "mnt"), 0o755))
+	require.OK(t, os.WriteFile(filepath.Join(good, "works"), nil, 0o644))
+	flags := []string{"-rows=append,list", "-scale=0.01", "-rounds=1", "-peer=" + script}
+
+	var output strings.Builder
+	require.OK(t, run(t.Context(), append(flags, "good="+good, "bad="+bad), &output, io.Discard))
+	if strings.Count(output.String(), " s) | failed |") != 2 {
+		t.Errorf("want two rows with a CPU time and a failure, and got\n%s", &output)
+	}
+	err := run(t.Context(), append(flags, "bad="+bad, "good="+good), io.Discard, io.Discard)
+	if err == nil || !strings.Contains(err.Error(), "bad failed append") {
+		t.Errorf("a subject's failure gave %v", err)
 	}
 }
 

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"io/fs"
 	"math"
 	"math/rand/v2"
 	"os"
@@ -13,7 +12,6 @@ import (
 	"slices"
 
 	"golang.org/x/sync/errgroup"
-	"golang.org/x/sys/unix"
 )
 
 // files describes a set of files, and how a program uses them.
@@ -156,10 +154,10 @@ func compare(t *turn, all []file, buffer []byte) error {
 // verify checks, without timing it, what the servers hold.
 func verify(t *turn, all []file, total int) error {
 	buffer := t.buffer(total)
-	if err := evict(t.dir); err != nil {
+	if err := t.dropCaches(); err != nil {
 		return err
 	}
-	if err := each(all, 8, func(one file) error { return load(one, mib, buffer) }); err != nil {
+	if err := each(all, 16, func(one file) error { return load(one, mib, buffer) }); err != nil {
 		return err
 	}
 	return compare(t, all, buffer)
@@ -167,6 +165,10 @@ func verify(t *turn, all []file, total int) error {
 
 func (f files) read(t *turn) error {
 	all, total := f.plan(t)
+	return f.readAll(t, all, total)
+}
+
+func (f files) readAll(t *turn, all []file, total int) error {
 	buffer := t.buffer(total)
 	err := t.time(total, func() error {
 		return each(all, f.threads, func(one file) error { return load(one, f.call, buffer) })
@@ -177,6 +179,7 @@ func (f files) read(t *turn) error {
 	return compare(t, all, buffer)
 }
 
+// reread reads once more before the clock starts, as some peers drop a file's pages at its second open.
 func (f files) reread(t *turn) error {
 	if err := f.read(t); err != nil {
 		return err
@@ -184,13 +187,20 @@ func (f files) reread(t *turn) error {
 	return f.read(t)
 }
 
-// readAtRandom reads one page in 32 of the first file, none of them twice.
+// readShuffled reads the files in no order, as a training job does.
+func (f files) readShuffled(t *turn) error {
+	all, total := f.plan(t)
+	rand.New(rand.NewPCG(3, 3)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	return f.readAll(t, all, total)
+}
+
+// readAtRandom reads one page in 64 of the first file, none of them twice.
 func (f files) readAtRandom(t *turn) error {
 	const page = 4 * kib
 	all, total := f.plan(t)
 	pages := rand.New(rand.NewPCG(2, 2)).Perm((total + page - 1) / page)
 	var reads []file
-	for _, n := range pages[:(len(pages)+31)/32] {
+	for _, n := range pages[:(len(pages)+63)/64] {
 		reads = append(reads, file{all[0].path, n * page, min((n+1)*page, total)})
 	}
 	buffer := t.buffer(total)
@@ -210,8 +220,8 @@ func (f files) readAtRandom(t *turn) error {
 
 func appendAndSync(t *turn) error {
 	const record = 200
-	count := t.scaled(500)
-	log := file{filepath.Join(t.dir, "log"), 0, count * record}
+	count := t.scaled(200)
+	log := file{t.path("log"), 0, count * record}
 	data := t.data(log.end)
 	err := t.time(count, func() error {
 		return using(log.path, create|os.O_APPEND, func(w *os.File) (err error) {
@@ -225,67 +235,4 @@ func appendAndSync(t *turn) error {
 		return err
 	}
 	return verify(t, []file{log}, log.end)
-}
-
-// survey lists the tree and stats each file in it.
-func survey(t *turn) (sizes map[string]int, err error) {
-	sizes = map[string]int{}
-	return sizes, filepath.WalkDir(t.dir, func(path string, entry fs.DirEntry, err error) error {
-		if err != nil || entry.IsDir() {
-			return err
-		}
-		info, err := entry.Info()
-		if err == nil {
-			sizes[path] = int(info.Size())
-		}
-		return err
-	})
-}
-
-func checkSurvey(sizes map[string]int, all []file, suffix string) error {
-	if len(sizes) != len(all) {
-		return fmt.Errorf("the tree has %d files, and should have %d", len(sizes), len(all))
-	}
-	return each(all, 1, func(one file) error {
-		if size, ok := sizes[one.path+suffix]; !ok || size != one.end-one.start {
-			return fmt.Errorf("%s is missing or has the wrong size", one.path+suffix)
-		}
-		return nil
-	})
-}
-
-func (f files) list(t *turn) error {
-	all, _ := f.plan(t)
-	var sizes map[string]int
-	err := t.time(len(all), func() (err error) {
-		sizes, err = survey(t)
-		return err
-	})
-	if err != nil {
-		return err
-	}
-	return checkSurvey(sizes, all, "")
-}
-
-func (f files) rename(t *turn) error {
-	const suffix = ".new"
-	all, _ := f.plan(t)
-	err := t.time(len(all), func() error {
-		// os.Rename would first stat the new name.
-		return each(all, f.threads, func(one file) error { return unix.Rename(one.path, one.path+suffix) })
-	})
-	if err != nil {
-		return err
-	}
-	sizes, err := survey(t)
-	return errors.Join(err, checkSurvey(sizes, all, suffix))
-}
-
-func (f files) remove(t *turn) error {
-	all, _ := f.plan(t)
-	if err := t.time(len(all), func() error { return os.RemoveAll(filepath.Join(t.dir, "tree")) }); err != nil {
-		return err
-	}
-	sizes, err := survey(t)
-	return errors.Join(err, checkSurvey(sizes, nil, ""))
 }

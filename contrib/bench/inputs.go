@@ -1,45 +1,42 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"io/fs"
+	"errors"
 	"math/rand/v2"
 	"os"
-	"os/exec"
-	"path/filepath"
-	"strings"
-	"sync"
 )
-
-// sourceFiles is how many files the source tree has, at a scale of 1.
-const sourceFiles = 3600
 
 // inputs is what the workloads write. Each part is made when it is first needed.
 type inputs struct {
 	scale           float64
 	random, scratch []byte
-	// sources returns a local folder that holds tree and tree.tar.
-	sources    func() (string, error)
-	sourcesDir string
+	folders         map[string]string // on the local disk, by name
 }
 
-func newInputs(ctx context.Context, scale float64) *inputs {
-	in := &inputs{scale: scale}
-	in.sources = sync.OnceValues(func() (_ string, err error) {
-		if in.sourcesDir, err = os.MkdirTemp("", "bench-sources-"); err != nil {
-			return "", err
-		}
-		if err := copyGoSources(ctx, filepath.Join(in.sourcesDir, "tree"), in.scaled(sourceFiles)); err != nil {
-			return "", err
-		}
-		_, err = shell(ctx, in.sourcesDir, `tar -cf tree.tar --sort=name -C tree .`, "")
-		return in.sourcesDir, err
-	})
-	return in
+func newInputs(scale float64) *inputs { return &inputs{scale: scale, folders: map[string]string{}} }
+
+// local returns the local folder of that name. The first call fills it.
+func (in *inputs) local(name string, fill func(dir string) error) (string, error) {
+	if dir, ok := in.folders[name]; ok {
+		return dir, nil
+	}
+	dir, err := os.MkdirTemp("", "bench-"+name+"-")
+	if err != nil {
+		return "", err
+	}
+	if err := fill(dir); err != nil {
+		return "", errors.Join(err, os.RemoveAll(dir))
+	}
+	in.folders[name] = dir
+	return dir, nil
 }
 
-func (in *inputs) remove() error { return os.RemoveAll(in.sourcesDir) }
+func (in *inputs) remove() (err error) {
+	for _, dir := range in.folders {
+		err = errors.Join(err, os.RemoveAll(dir))
+	}
+	return err
+}
 
 func (in *inputs) scaled(n int) int { return max(int(float64(n)*in.scale), 1) }
 
@@ -59,34 +56,4 @@ func (in *inputs) buffer(size int) []byte {
 	}
 	clear(in.scratch[:size])
 	return in.scratch[:size]
-}
-
-// copyGoSources copies the first files of Go's standard library, without its test data.
-func copyGoSources(ctx context.Context, to string, count int) error {
-	root, err := exec.CommandContext(ctx, "go", "env", "GOROOT").Output()
-	if err != nil {
-		return fmt.Errorf("the source tree is made from Go's own, so put go on the PATH: %w", err)
-	}
-	source := os.DirFS(filepath.Join(strings.TrimSpace(string(root)), "src"))
-	return fs.WalkDir(source, ".", func(path string, entry fs.DirEntry, err error) error {
-		switch {
-		case err != nil:
-			return err
-		case count == 0:
-			return fs.SkipAll
-		case entry.IsDir() && (path == "cmd" || entry.Name() == "testdata"):
-			return fs.SkipDir
-		case entry.IsDir():
-			return nil
-		}
-		count--
-		data, err := fs.ReadFile(source, path)
-		if err != nil {
-			return err
-		}
-		if err := os.MkdirAll(filepath.Dir(filepath.Join(to, path)), 0o755); err != nil {
-			return err
-		}
-		return os.WriteFile(filepath.Join(to, path), data, 0o644)
-	})
 }

@@ -20,15 +20,16 @@ import (
 	"time"
 )
 
-// target is a directory under test.
-type target struct{ name, dir string }
-
 type options struct {
 	targets []target
-	rows    []string // of rows or sets
-	rounds  int
-	scale   float64
-	pause   time.Duration
+	// subjects is how many of the first targets are compared with the rest, which are peers.
+	subjects int
+	peer     string
+	limit    time.Duration
+	rows     []string // of rows or sets
+	rounds   int
+	scale    float64
+	pause    time.Duration
 }
 
 func main() {
@@ -52,11 +53,23 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	fmt.Fprintln(stderr, "warming up")
 	warmUp := o
 	warmUp.scale, warmUp.rounds, warmUp.pause = o.scale/50, 1, 0
-	if _, err := measure(ctx, warmUp, io.Discard); err != nil {
+	if _, err := measure(ctx, warmUp, true, io.Discard); err != nil {
 		return err
 	}
-	results, err := measure(ctx, o, stderr)
-	report(stdout, o.targets, results)
+	results, err := measure(ctx, o, false, stderr)
+	report(stdout, o, results)
+	return errors.Join(err, subjectFailures(o, results))
+}
+
+// subjectFailures returns an error for each row that a subject failed. A peer may fail.
+func subjectFailures(o options, all results) (err error) {
+	for _, name := range names() {
+		for i, samples := range all[name] {
+			if i < o.subjects && slices.ContainsFunc(samples, hasFailed) {
+				err = errors.Join(err, fmt.Errorf("%s failed %s", o.targets[i].name, name))
+			}
+		}
+	}
 	return err
 }
 
@@ -64,9 +77,12 @@ func parse(args []string, stderr io.Writer) (o options, err error) {
 	flags := flag.NewFlagSet("bench", flag.ContinueOnError)
 	flags.SetOutput(stderr)
 	rows := flags.String("rows", coreSet, "rows or sets to run, separated by commas")
-	flags.IntVar(&o.rounds, "rounds", 3, "how often to run each row; those on the source tree run a third as often")
+	flags.IntVar(&o.rounds, "rounds", 3, "how often to run each row; the long ones run a third as often")
 	flags.Float64Var(&o.scale, "scale", 1, "multiplies sizes and counts")
-	flags.DurationVar(&o.pause, "pause", time.Second, "the wait after dropping caches, for a client's own to expire")
+	flags.DurationVar(&o.pause, "pause", time.Second, "without -peer, the wait after dropping caches, for a client's own to expire")
+	flags.IntVar(&o.subjects, "subjects", 1, "how many of the first directories to compare with the rest")
+	flags.StringVar(&o.peer, "peer", "", "the `script` that started each DIR, with which to remount it and find its processes")
+	flags.DurationVar(&o.limit, "limit", 3*time.Minute, "with -peer, the time after which a row fails")
 	flags.Usage = func() {
 		fmt.Fprintln(stderr, "usage: bench [flags] NAME=DIR...")
 		flags.PrintDefaults()
@@ -85,6 +101,9 @@ func parse(args []string, stderr io.Writer) (o options, err error) {
 		flags.Usage()
 		return o, errors.New("give at least one NAME=DIR, and -rounds and -scale above zero")
 	}
+	if o.subjects < 1 || o.subjects > flags.NArg() {
+		return o, errors.New("-subjects must be between 1 and the number of directories")
+	}
 	for _, arg := range flags.Args() {
 		name, dir, _ := strings.Cut(arg, "=")
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
@@ -93,7 +112,7 @@ func parse(args []string, stderr io.Writer) (o options, err error) {
 		if dir, err = filepath.Abs(dir); err != nil {
 			return o, err
 		}
-		o.targets = append(o.targets, target{name, dir})
+		o.targets = append(o.targets, target{name, dir, o.peer})
 	}
 	return o, nil
 }

@@ -5,19 +5,17 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"os"
 	"slices"
-	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // scenario is rows that work on the same files, in order, in a fresh directory.
 type scenario struct {
 	set  string
 	rows []row
-	// long marks a scenario on the source tree, which takes long enough to average itself.
+	// long marks a scenario that takes long enough to average itself, and so runs less often.
 	long bool
+	// large marks a scenario whose files must be removed for their space.
+	large bool
 	// trash leaves dfs's trash on, so that a timed deletion pays for it.
 	trash bool
 }
@@ -26,50 +24,31 @@ type scenario struct {
 type row struct {
 	name, title string
 	unit        unit
-	// cold drops the client kernel's caches first.
+	// cold drops the client's caches first.
 	cold bool
+	// again marks a row that repeats the one before it, which so runs even if it is not chosen.
+	again bool
 	// run calls turn.time once, and checks the outcome.
 	run func(*turn) error
 }
 
-// turn is one run of a scenario on one target.
-type turn struct {
-	*inputs
-	ctx  context.Context
-	dir  string
-	last sample
-}
-
-// sample is how long an amount of work took, in bytes or operations.
-type sample struct {
-	amount int
-	took   time.Duration
-}
-
-// time times some work. It first writes out the machine's dirty pages, so that no
-// file system pays for what another has left unsynced.
-func (t *turn) time(amount int, work func() error) error {
-	settle()
-	start := time.Now()
-	err := work()
-	t.last = sample{amount, time.Since(start)}
-	return err
-}
-
-var settle = unix.Sync
-
 // results holds, by the name of a row, the samples of each target.
 type results map[string][][]sample
 
-func (o options) selects(s scenario, r row) bool {
-	return slices.Contains(o.rows, s.set) || slices.Contains(o.rows, r.name)
+// measurement is one pass over the chosen rows. A row that fails on a target is recorded
+// as failed, and the pass goes on.
+type measurement struct {
+	options
+	warmUp   bool
+	progress io.Writer
+	results  results
 }
 
-// measure runs the chosen rows. After an error, it returns those that it finished.
-func measure(ctx context.Context, o options, progress io.Writer) (all results, err error) {
-	in := newInputs(ctx, o.scale)
+// measure runs the chosen rows. If it is interrupted, it returns those that it finished.
+func measure(ctx context.Context, o options, warmUp bool, progress io.Writer) (_ results, err error) {
+	in := newInputs(o.scale)
 	defer func() { err = errors.Join(err, in.remove()) }()
-	all = results{}
+	m := measurement{o, warmUp, progress, results{}}
 	for _, s := range scenarios {
 		if !slices.ContainsFunc(s.rows, func(r row) bool { return o.selects(s, r) }) {
 			continue
@@ -81,64 +60,62 @@ func measure(ctx context.Context, o options, progress io.Writer) (all results, e
 		for n := range rounds * len(o.targets) {
 			// Each round starts with another target.
 			i := (n + n/len(o.targets)) % len(o.targets)
-			err := o.play(s, &turn{inputs: in, ctx: ctx}, o.targets[i], func(r row, got sample) {
-				if all[r.name] == nil {
-					all[r.name] = make([][]sample, len(o.targets))
-				}
-				all[r.name][i] = append(all[r.name][i], got)
-				fmt.Fprintf(progress, "%-14s %-10s %s\n", r.name, o.targets[i].name, r.unit.format(got))
-			})
-			if err != nil {
-				return all, fmt.Errorf("%s: %w", o.targets[i].name, err)
+			m.play(s, i, &turn{inputs: in, ctx: ctx, on: o.targets[i], pause: o.pause, warmUp: warmUp})
+			if ctx.Err() != nil {
+				return m.results, ctx.Err()
 			}
 		}
 	}
-	return all, nil
+	return m.results, nil
 }
 
-func (o options) play(s scenario, t *turn, on target, record func(row, sample)) (err error) {
-	if t.dir, err = os.MkdirTemp(on.dir, "bench-"); err != nil {
-		return err
-	}
-	defer func() {
-		if s.rows[0].unit == throughput {
-			err = errors.Join(err, shrink(t))
-		}
-		err = errors.Join(err, os.RemoveAll(t.dir))
-	}()
-	if !s.trash {
-		// Else dfs would keep every round's data. To others this means nothing, and they may refuse it.
-		_ = unix.Setxattr(t.dir, "user.dfs.trash", []byte("off"), 0)
-	}
+// play runs a scenario once on the target with that index.
+func (m *measurement) play(s scenario, index int, t *turn) {
+	// Without its files, every later row of the scenario fails too.
+	noFiles := t.within(m.limit, func() error { return t.begin(s) })
 	for i, r := range s.rows {
-		if i > 0 && !o.selects(s, r) {
+		if !m.needs(s, i) {
 			continue
 		}
-		if r.cold {
-			if err := evict(t.dir); err != nil {
-				return err
-			}
-			time.Sleep(o.pause)
+		err := noFiles
+		if err == nil {
+			err = t.within(m.limit, func() error { return t.run(r) })
 		}
-		if err := errors.Join(r.run(t), t.ctx.Err()); err != nil {
-			return fmt.Errorf("%s: %w", r.name, err)
+		if i == 0 {
+			noFiles = err
 		}
-		if o.selects(s, r) {
-			record(r, t.last)
+		if t.ctx.Err() != nil {
+			break
+		}
+		if m.selects(s, r) {
+			m.record(r, index, t.last, err)
 		}
 	}
-	return nil
+	if err := t.within(m.limit, func() error { return t.end(s) }); err != nil {
+		fmt.Fprintf(m.progress, "%s: cannot remove %s: %v\n", t.on.name, t.dir, err)
+	}
 }
 
-// shrink frees the space of large files at once. MooseFS takes minutes to delete a
-// chunk, but no time to cut one short.
-func shrink(t *turn) error {
-	const chunk = 64 * mib
-	sizes, err := survey(t)
-	for path, size := range sizes {
-		for start := (size - 1) / chunk * chunk; start >= 0 && err == nil; start -= chunk {
-			err = os.Truncate(path, int64(start)+1)
-		}
+func (m *measurement) record(r row, index int, got sample, err error) {
+	outcome := r.unit.format(got)
+	if err != nil {
+		got, outcome = sample{failed: true}, "failed: "+err.Error()
 	}
-	return err
+	if m.results[r.name] == nil {
+		m.results[r.name] = make([][]sample, len(m.targets))
+	}
+	m.results[r.name][index] = append(m.results[r.name][index], got)
+	fmt.Fprintf(m.progress, "%-20s %-10s %s\n", r.name, m.targets[index].name, outcome)
+}
+
+func (o options) selects(s scenario, r row) bool {
+	return slices.Contains(o.rows, s.set) || slices.Contains(o.rows, r.name)
+}
+
+// needs says whether a row must run: because it is chosen, or for the sake of a later one.
+func (o options) needs(s scenario, i int) bool {
+	if i == 0 || o.selects(s, s.rows[i]) {
+		return true
+	}
+	return i+1 < len(s.rows) && s.rows[i+1].again && o.selects(s, s.rows[i+1])
 }

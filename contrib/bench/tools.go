@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 )
@@ -26,42 +27,44 @@ func shell(ctx context.Context, dir, script, sources string) ([]string, error) {
 	return slices.Sorted(strings.Lines(string(output))), nil
 }
 
-// script times a script, and then runs another that must succeed.
-func (t *turn) script(timed, check string) (output []string, err error) {
-	sources, err := t.sources()
-	if err != nil {
-		return nil, err
-	}
+// script times a script in the turn's directory.
+func (t *turn) script(script, sources string) (output []string, err error) {
 	err = t.time(1, func() error {
-		output, err = shell(t.ctx, t.dir, timed, sources)
+		output, err = shell(t.ctx, t.dir, script, sources)
 		return err
 	})
-	if err != nil || check == "" {
-		return output, err
-	}
-	if err := evict(t.dir); err != nil {
-		return nil, err
-	}
-	_, err = shell(t.ctx, t.dir, check, sources)
 	return output, err
 }
 
-// copyTree is a row whose script makes a copy of the source tree.
-func copyTree(script string) func(*turn) error {
+// copying is a row whose script makes a copy of the tree.
+func (tr tree) copying(script string) func(*turn) error {
 	return func(t *turn) error {
-		_, err := t.script(script, `diff -rq -x .git "$1/tree" tree`)
-		return err
+		sources, err := tr.sources(t)
+		if err != nil {
+			return err
+		}
+		if _, err := t.script(script, sources); err != nil {
+			return err
+		}
+		if err := t.dropCaches(); err != nil {
+			return err
+		}
+		return checkCopy(filepath.Join(sources, "tree"), t.path("tree"))
 	}
 }
 
 // query is a row whose script must print what it prints of the local tree.
-func query(script string) func(*turn) error {
+func (tr tree) query(script string) func(*turn) error {
 	return func(t *turn) error {
-		got, err := t.script(script, "")
+		sources, err := tr.sources(t)
 		if err != nil {
 			return err
 		}
-		want, err := shell(t.ctx, t.sourcesDir, script, "")
+		got, err := t.script(script, sources)
+		if err != nil {
+			return err
+		}
+		want, err := shell(t.ctx, sources, script, sources)
 		if err == nil && !slices.Equal(got, want) {
 			return errors.New("the output differs from that on the local disk")
 		}
@@ -69,8 +72,8 @@ func query(script string) func(*turn) error {
 	}
 }
 
-func gitClone(t *turn) error {
-	sources, err := t.sources()
+func (tr tree) gitClone(t *turn) error {
+	sources, err := tr.sources(t)
 	if err != nil {
 		return err
 	}
@@ -83,7 +86,7 @@ func gitClone(t *turn) error {
 	if _, err := shell(t.ctx, sources, makeRepository, sources); err != nil {
 		return err
 	}
-	return copyTree(`git clone -q --no-local "$1/repository" tree`)(t)
+	return tr.copying(`git clone -q --no-local "$1/repository" tree`)(t)
 }
 
 func gitStatus(t *turn) error {
@@ -94,9 +97,19 @@ func gitStatus(t *turn) error {
 	return err
 }
 
-func zipTree(t *turn) error {
-	_, err := t.script(`zip -qr tree.zip tree`, `unzip -q tree.zip -d "$1/unzipped"
-		diff -rq "$1/tree" "$1/unzipped/tree"
-		rm -r "$1/unzipped"`)
+func (tr tree) zip(t *turn) error {
+	sources, err := tr.sources(t)
+	if err != nil {
+		return err
+	}
+	if _, err := t.script(`zip -qr tree.zip tree -x 'tree/.git/*'`, sources); err != nil {
+		return err
+	}
+	if err := t.dropCaches(); err != nil {
+		return err
+	}
+	_, err = shell(t.ctx, t.dir, `rm -rf "$1/unzipped"
+		unzip -q tree.zip -d "$1/unzipped"
+		diff -rq "$1/tree" "$1/unzipped/tree"`, sources)
 	return err
 }
