@@ -55,18 +55,28 @@ func readFolder(dir string) (f *folder, err error) {
 	return f, nil
 }
 
-// readNodes returns the nodes of a role, in the order of their numbers.
-func readNodes(dir string, role rpc.Role) ([]*config.Node, error) {
+// nodeFolders returns the paths in a data folder that are named for nodes of a role.
+func nodeFolders(dir string, role rpc.Role) (paths []string, err error) {
 	entries, err := os.ReadDir(dir)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, fmt.Errorf("%w: name another data folder with --data", err)
 	}
-	var nodes []*config.Node
 	for _, entry := range entries {
-		if number(role, entry.Name()) == 0 {
-			continue
+		if number(role, entry.Name()) != 0 {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
 		}
-		path := filepath.Join(dir, entry.Name())
+	}
+	return paths, nil
+}
+
+// readNodes returns the nodes of a role, in the order of their numbers.
+func readNodes(dir string, role rpc.Role) ([]*config.Node, error) {
+	paths, err := nodeFolders(dir, role)
+	if err != nil {
+		return nil, err
+	}
+	var nodes []*config.Node
+	for _, path := range paths {
 		node, err := config.LoadNode(path, role)
 		if errors.Is(err, fs.ErrNotExist) {
 			if halfCreated(path) {

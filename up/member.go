@@ -25,12 +25,16 @@ func Peers(node *config.Node) (map[string]*rpc.Endpoint, error) {
 	if err != nil {
 		return nil, err
 	}
-	namenodes, err := readNodes(dir, rpc.RoleNamenode)
+	folders, err := nodeFolders(dir, rpc.RoleNamenode)
 	if err != nil {
 		return nil, err
 	}
 	peers := map[string]*rpc.Endpoint{}
-	for _, namenode := range namenodes {
+	for _, folder := range folders {
+		namenode, err := config.LoadNode(folder, rpc.RoleNamenode)
+		if err != nil {
+			continue // another namenode's bad folder must not keep this node from starting
+		}
 		local := namenodeSocket(namenode)
 		if !slices.ContainsFunc(client.Namenodes, func(named config.Namenode) bool { return named.Socket == local.Socket }) {
 			return nil, fmt.Errorf("%s has been moved or copied: run dfs up with --data there first", dir)

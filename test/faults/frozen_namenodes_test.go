@@ -24,6 +24,8 @@ func startOnDisks(t *testing.T, count int) (*rig, map[string]*cluster.Disk) {
 	r.Stop(namenodes[:count]...)
 	for _, name := range namenodes[:count] {
 		disks[name] = r.MoveToDisk(r.Folder(name), cluster.DiskOptions{})
+	}
+	for _, name := range namenodes[:count] {
 		r.Background(name, r.Script(fmt.Sprintf("exec dfs namenode %s 2>%[1]s/stderr", r.Folder(name))))
 	}
 	back := false
