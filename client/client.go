@@ -50,6 +50,10 @@ type Config struct {
 	SessionFile string
 	// MemoryLimit bounds the bytes that all readers and writers buffer. It defaults to 256 MiB.
 	MemoryLimit int64
+	// Delegations lets the client answer lookups, listings and opens from memory, and fetch small files
+	// ahead. Answers are as new as the namenode's. But if the process is killed or stopped, another
+	// client's change to a directory that it has read may wait for a second. It uses an eighth more memory.
+	Delegations bool
 	// BearersOnly is for a web server. A request whose caller has no token is then
 	// refused, where it would have been made as the client's own user.
 	BearersOnly bool
@@ -59,11 +63,12 @@ type Config struct {
 
 // Client is a connection to a cluster. Its methods may be called concurrently.
 type Client struct {
-	config  Config
-	session *session.Session
-	pool    *transport.Pool
-	meter   *datanodes.Meter
-	files   *openfile.Table
+	config      Config
+	session     *session.Session
+	pool        *transport.Pool
+	meter       *datanodes.Meter
+	files       *openfile.Table
+	delegations *delegations // nil without Config.Delegations
 }
 
 // New returns a client at once. It connects in the background, and its calls
@@ -86,17 +91,25 @@ func New(config Config) (*Client, error) {
 	config.Place = place
 
 	c := &Client{config: config, pool: transport.NewPool(config.Keys), meter: new(datanodes.Meter)}
-	c.session = session.New(session.Config{
+	connection := session.Config{
 		Namenodes: config.Namenodes, Cluster: config.Cluster, Keys: config.Keys,
 		ClientFile: config.File, OnNamenodes: config.OnNamenodes,
 		Place: config.Place, Name: config.Name, Metrics: config.Metrics,
 		SessionFile: config.SessionFile, BearersOnly: config.BearersOnly, Logger: config.Logger,
 		Transferred: c.Transferred, OnExpired: c.sessionExpired,
-	})
-	c.files = openfile.NewTable(openfile.Config{
-		Session: c.session, Pool: c.pool, Meter: c.meter,
+	}
+	files := openfile.Config{
+		Pool: c.pool, Meter: c.meter,
 		MemoryLimit: config.MemoryLimit, HasCertificate: config.Keys != nil, Logger: config.Logger,
-	})
+	}
+	if config.Delegations && !config.BearersOnly {
+		c.delegations = newDelegations(config.MemoryLimit)
+		connection.Holder, files.Cache, files.Neighbours = c.delegations.cache, c.delegations.cache, c.delegations.cache
+	}
+	c.session = session.New(connection)
+	files.Session = c.session
+	c.files = openfile.NewTable(files)
+	c.delegations.start(c.session)
 	c.session.Connect()
 	return c, nil
 }
@@ -119,7 +132,9 @@ func (c *Client) Close() error {
 	ctx, cancel := context.WithTimeout(context.Background(), session.ConnectTimeout)
 	defer cancel()
 	err := c.files.Close(ctx)
+	c.delegations.leave(ctx)
 	c.session.Close()
+	c.delegations.wait()
 	c.pool.Close()
 	return err
 }

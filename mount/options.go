@@ -20,6 +20,8 @@ type Options struct {
 	// AllowOther opens an ordinary user's mount to other users. It needs
 	// user_allow_other in /etc/fuse.conf.
 	AllowOther bool
+	// NoDelegations asks the namenode at every lookup and open.
+	NoDelegations bool
 }
 
 // ignored are for mount(8) and systemd, or ask for what dfs does anyway: reads
@@ -42,7 +44,8 @@ func ParseOptions(list string) (Options, error) {
 		"noexec": {&options.NoExec, true}, "exec": {&options.NoExec, false},
 		"suid": {&options.Suid, true}, "nosuid": {&options.Suid, false},
 		"dev": {&options.Dev, true}, "nodev": {&options.Dev, false},
-		"allow_other": {&options.AllowOther, true},
+		"allow_other":   {&options.AllowOther, true},
+		"nodelegations": {&options.NoDelegations, true}, "delegations": {&options.NoDelegations, false},
 	}
 	for option := range strings.SplitSeq(list, ",") {
 		name, _, _ := strings.Cut(option, "=")

@@ -129,6 +129,7 @@ func (s *server) runChecks(ctx context.Context) {
 		}
 		s.warnIfFailed("renewing the certificate", s.trust.RenewOwnCertificate())
 		if t := s.leading(); t != nil {
+			t.delegations.Sweep()
 			s.warnIfFailed("accepting the restore", t.safeMode.Acceptor.AcceptIfNewest(s.blocksReported))
 			s.warnIfFailed("expiring sessions", t.frontend.ExpireSessions())
 			s.warnIfFailed("raising the feature level", t.upgrade.RaiseLevel())

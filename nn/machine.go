@@ -3,7 +3,9 @@ package nn
 import (
 	"io"
 	"slices"
+	"time"
 
+	"dfs/nn/delegation"
 	"dfs/nn/divergence"
 	"dfs/nn/editlog"
 	"dfs/nn/leader"
@@ -22,14 +24,18 @@ func (m machine) Apply(entry editlog.Entry[leader.Proposal]) error {
 	if err != nil {
 		return err
 	}
-	own := entry.Local != nil
+	own, t := entry.Local != nil, m.elected.Load()
 	replies := make([]*rpc.Reply, len(proposals))
+	waits := make([]delegation.Wait, len(proposals))
 	var changes []namespace.BlockChange
 	var expired []namespace.Expired
 	m.state.Update(func(w replicated.Writer) {
 		for i, proposal := range proposals {
 			event := m.audit.Prepare(w.Namespace(), entry.Index, proposal.Edit)
 			replies[i] = w.Apply(entry.Index, proposal.Edit)
+			if t != nil {
+				waits[i] = t.delegations.Applied(proposal.Author, w.Namespace().LastEdit())
+			}
 			m.steady.Follow(w.Namespace(), proposal.Edit, own)
 			m.audit.Finish(event, proposal.Edit, replies[i])
 		}
@@ -48,8 +54,11 @@ func (m machine) Apply(entry editlog.Entry[leader.Proposal]) error {
 	}
 	for i, proposal := range proposals {
 		m.notifyParts(proposal.Edit)
+		if t == nil { // the term was abandoned, so nothing has been recalled, and only the next leader may answer
+			replies[i] = nil
+		}
 		if proposal.Done != nil {
-			proposal.Done(proposal.Edit, replies[i])
+			proposal.Done(proposal.Edit, replies[i], waits[i])
 		}
 	}
 	return nil
@@ -121,9 +130,9 @@ func (m machine) Restore(r io.Reader) error {
 	return nil
 }
 
-func (m machine) Lead(number uint64) {
+func (m machine) Lead(number uint64, lastLed time.Time) {
 	m.datanodes.Load() // the steady clock has been set since the last Load
-	m.elected.Store(m.newTerm(number))
+	m.elected.Store(m.newTerm(number, lastLed))
 	m.changed.Raise()
 }
 
@@ -132,7 +141,7 @@ func (m machine) Follow(abandoned []leader.Proposal) {
 		t.End()
 	}
 	for _, proposal := range abandoned {
-		proposal.Done(proposal.Edit, nil)
+		proposal.Done(proposal.Edit, nil, delegation.Wait{})
 	}
 	m.changed.Raise()
 }

@@ -16,6 +16,7 @@ import (
 	"dfs/nn/audit"
 	"dfs/nn/clocks"
 	"dfs/nn/datanodes"
+	"dfs/nn/delegation"
 	"dfs/nn/divergence"
 	"dfs/nn/editlog"
 	"dfs/nn/frontend"
@@ -55,6 +56,7 @@ type server struct {
 	datanodes  datanodes.Records
 	activity   *activity.Tracker
 	requests   *metrics.Requests
+	recalls    *delegation.Metrics
 	audit      *audit.Log // nil if there is none
 }
 
@@ -65,6 +67,7 @@ func newServer(config Config) (*server, error) {
 		return nil, err
 	}
 	s := &server{config: config, state: replicated.New(), safeMode: safemode.NewNode(config.Name), requests: metrics.NewRequests()}
+	s.recalls = delegation.NewMetrics()
 	members := func() []*rpc.NamenodeStatus { return s.log.Members() }
 	s.keeper = repair.New(s.state, config.Logger, time.Now())
 	s.agreed = clocks.NewAgreed(s.state, &s.changed, config.Logger)

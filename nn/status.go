@@ -2,6 +2,9 @@ package nn
 
 import (
 	"errors"
+	"slices"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"dfs/internal/monitor"
 	"dfs/nn/metrics"
@@ -47,7 +50,7 @@ func (s *server) namenodes(t *term) []*rpc.NamenodeStatus {
 
 // registerMetrics gives the monitor this namenode's metrics. The log must be open.
 func (s *server) registerMetrics() {
-	s.config.Monitor.Watch(s.ready, append(s.requests.Collectors(), monitor.Collector(s.collect))...)
+	s.config.Monitor.Watch(s.ready, slices.Concat(s.requests.Collectors(), s.recalls.Collectors(), []prometheus.Collector{monitor.Collector(s.collect)})...)
 }
 
 // ready answers the readiness probe.
@@ -69,5 +72,6 @@ func (s *server) collect(out monitor.Samples) {
 	metrics.CollectNode(out, t != nil, s.state.Index())
 	if t != nil {
 		metrics.CollectCluster(out, s.status(t), s.activity.Totals())
+		t.delegations.Collect(out)
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"dfs/nn/datanodes"
+	"dfs/nn/delegation"
 	"dfs/nn/divergence"
 	"dfs/nn/frontend"
 	"dfs/nn/leader"
@@ -23,17 +24,18 @@ type term struct {
 	// serving is set once beginTerm has succeeded.
 	serving atomic.Bool
 
-	restore    *restore.Check
-	trust      *trust.Leader
-	safeMode   *safemode.Leader
-	peers      *peers.Reports
-	comparison *divergence.Comparison
-	upgrade    *upgrade.Leader
-	frontend   *frontend.Frontend
-	datanodes  *datanodes.Leader
+	restore     *restore.Check
+	trust       *trust.Leader
+	safeMode    *safemode.Leader
+	peers       *peers.Reports
+	comparison  *divergence.Comparison
+	upgrade     *upgrade.Leader
+	delegations *delegation.Table
+	frontend    *frontend.Frontend
+	datanodes   *datanodes.Leader
 }
 
-func (s *server) newTerm(number uint64) *term {
+func (s *server) newTerm(number uint64, lastLed time.Time) *term {
 	logger := s.config.Logger
 	t := &term{Term: leader.NewTerm(number, s.log, s.state, func(edit *rpc.Edit) { s.steady.Stamp(edit, s.agreed.Now()) })}
 	beginLineage := func(edit *rpc.Edit) error { return s.beginLineage(t, edit) }
@@ -51,7 +53,13 @@ func (s *server) newTerm(number uint64) *term {
 		Term: t.Term, State: s.state, Restore: t.restore, BeginLineage: beginLineage, Logger: logger,
 		Namenodes: func() []*rpc.NamenodeStatus { return s.namenodes(t) }, Datanodes: s.keeper.Nodes,
 	}
+	t.delegations = delegation.NewTable(s.recalls)
+	var earlierHoldersExpire time.Time
+	if s.state.Level() >= delegation.FirstLevel {
+		earlierHoldersExpire = lastLed.Add(delegation.Lifetime)
+	}
 	t.frontend = frontend.New(frontend.Config{
+		Delegations: t.delegations, EarlierHoldersExpire: earlierHoldersExpire,
 		Term: t.Term, Log: s.log, State: s.state, Trust: t.trust, SafeMode: t.safeMode, Blocks: s.keeper, Clock: s.agreed,
 		ExpireIfShared: t.restore.ExpireIfShared, ClusterChanged: &s.changed, Activity: s.activity, Observe: s.requests.Observe, Logger: logger,
 	})

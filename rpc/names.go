@@ -18,6 +18,11 @@ func CheckName(name string) *Error {
 	return nil
 }
 
+// ErrNoSuchName is the failure of a lookup of a name that a directory does not have.
+func ErrNoSuchName(name string) *Error {
+	return Errorf(Code_NOT_FOUND, "%q: no such file or directory", name)
+}
+
 // TrashRoot holds a folder for each user, which holds one for each deletion.
 const TrashRoot = "/" + TrashName
 

@@ -79,7 +79,7 @@ func (x Remove_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Remove_Kind.Descriptor instead.
 func (Remove_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{33, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{34, 0}
 }
 
 type Lease_Block int32
@@ -128,7 +128,7 @@ func (x Lease_Block) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lease_Block.Descriptor instead.
 func (Lease_Block) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{38, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{39, 0}
 }
 
 type BlockUpdate_Next int32
@@ -177,7 +177,7 @@ func (x BlockUpdate_Next) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BlockUpdate_Next.Descriptor instead.
 func (BlockUpdate_Next) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{40, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{41, 0}
 }
 
 type Lock_Kind int32
@@ -226,7 +226,7 @@ func (x Lock_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lock_Kind.Descriptor instead.
 func (Lock_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{47, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{48, 0}
 }
 
 // Requests and Replies make up a client's stream (transport/session.go). It
@@ -242,8 +242,9 @@ type Requests struct {
 	Floor    uint64     `protobuf:"varint,3,opt,name=floor,proto3" json:"floor,omitempty"`
 	Requests []*Request `protobuf:"bytes,4,rep,name=requests,proto3" json:"requests,omitempty"`
 	// File data that the client has moved since its last message, for admins to see.
-	ReadBytes     uint64 `protobuf:"varint,5,opt,name=read_bytes,json=readBytes,proto3" json:"read_bytes,omitempty"`
-	WrittenBytes  uint64 `protobuf:"varint,6,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
+	ReadBytes     uint64        `protobuf:"varint,5,opt,name=read_bytes,json=readBytes,proto3" json:"read_bytes,omitempty"`
+	WrittenBytes  uint64        `protobuf:"varint,6,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
+	Holder        *HolderReport `protobuf:"bytes,7,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -320,6 +321,13 @@ func (x *Requests) GetWrittenBytes() uint64 {
 	return 0
 }
 
+func (x *Requests) GetHolder() *HolderReport {
+	if x != nil {
+		return x.Holder
+	}
+	return nil
+}
+
 type Hello struct {
 	state            protoimpl.MessageState `protogen:"open.v1"`
 	Protocol         uint32                 `protobuf:"varint,1,opt,name=protocol,proto3" json:"protocol,omitempty"`
@@ -328,6 +336,7 @@ type Hello struct {
 	Name             string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`                                                   // such as "mount on host7", for people
 	Metrics          string                 `protobuf:"bytes,5,opt,name=metrics,proto3" json:"metrics,omitempty"`                                             // the base URL of a mount's metrics, if it serves them
 	KnowsProvisional bool                   `protobuf:"varint,12,opt,name=knows_provisional,json=knowsProvisional,proto3" json:"knows_provisional,omitempty"` // the client obeys ClusterInfo.provisional
+	KnowsParked      bool                   `protobuf:"varint,13,opt,name=knows_parked,json=knowsParked,proto3" json:"knows_parked,omitempty"`                // the client obeys Reply.parked
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -404,6 +413,13 @@ func (x *Hello) GetKnowsProvisional() bool {
 	return false
 }
 
+func (x *Hello) GetKnowsParked() bool {
+	if x != nil {
+		return x.KnowsParked
+	}
+	return false
+}
+
 type Replies struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
 	Replies []*Reply               `protobuf:"bytes,1,rep,name=replies,proto3" json:"replies,omitempty"`
@@ -414,7 +430,8 @@ type Replies struct {
 	End     *Error `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"` // why the stream ends here
 	// The namenode is alive, but no majority has confirmed that it still leads. So
 	// this message does not show that the client's lease was renewed.
-	Unconfirmed   bool `protobuf:"varint,5,opt,name=unconfirmed,proto3" json:"unconfirmed,omitempty"`
+	Unconfirmed   bool     `protobuf:"varint,5,opt,name=unconfirmed,proto3" json:"unconfirmed,omitempty"`
+	Notices       *Notices `protobuf:"bytes,6,opt,name=notices,proto3" json:"notices,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -482,6 +499,13 @@ func (x *Replies) GetUnconfirmed() bool {
 		return x.Unconfirmed
 	}
 	return false
+}
+
+func (x *Replies) GetNotices() *Notices {
+	if x != nil {
+		return x.Notices
+	}
+	return nil
 }
 
 type ClusterInfo struct {
@@ -770,6 +794,7 @@ type Request struct {
 	//	*Request_ReportCorrupt
 	//	*Request_Checksum
 	//	*Request_Inspect
+	//	*Request_AwaitRecalls
 	//	*Request_StartSession
 	//	*Request_EndSession
 	//	*Request_Create
@@ -951,6 +976,15 @@ func (x *Request) GetInspect() *Inspect {
 	if x != nil {
 		if x, ok := x.Op.(*Request_Inspect); ok {
 			return x.Inspect
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetAwaitRecalls() *AwaitRecalls {
+	if x != nil {
+		if x, ok := x.Op.(*Request_AwaitRecalls); ok {
+			return x.AwaitRecalls
 		}
 	}
 	return nil
@@ -1207,6 +1241,10 @@ type Request_Inspect struct {
 	Inspect *Inspect `protobuf:"bytes,20,opt,name=inspect,proto3,oneof"` // answered at any level, as it is not logged
 }
 
+type Request_AwaitRecalls struct {
+	AwaitRecalls *AwaitRecalls `protobuf:"bytes,21,opt,name=await_recalls,json=awaitRecalls,proto3,oneof"`
+}
+
 type Request_StartSession struct {
 	// Changes. Each applies once, however often it is sent.
 	StartSession *StartSession `protobuf:"bytes,32,opt,name=start_session,json=startSession,proto3,oneof"`
@@ -1320,6 +1358,8 @@ func (*Request_Checksum) isRequest_Op() {}
 
 func (*Request_Inspect) isRequest_Op() {}
 
+func (*Request_AwaitRecalls) isRequest_Op() {}
+
 func (*Request_StartSession) isRequest_Op() {}
 
 func (*Request_EndSession) isRequest_Op() {}
@@ -1392,8 +1432,13 @@ type Reply struct {
 	// How many uncommitted bytes the datanodes have room for, in a file that the
 	// caller has leased. The server adds it, so it is no part of the logged state.
 	// If it is absent, the last reply's value holds. An old namenode sets no limit.
-	Room          *uint64     `protobuf:"varint,30,opt,name=room,proto3,oneof" json:"room,omitempty"`
-	Inspection    *Inspection `protobuf:"bytes,40,opt,name=inspection,proto3" json:"inspection,omitempty"`
+	Room       *uint64     `protobuf:"varint,30,opt,name=room,proto3,oneof" json:"room,omitempty"`
+	Inspection *Inspection `protobuf:"bytes,40,opt,name=inspection,proto3" json:"inspection,omitempty"`
+	// The server adds the next two, so they are no part of the logged state.
+	Viewer *Viewer `protobuf:"bytes,41,opt,name=viewer,proto3" json:"viewer,omitempty"` // for a query with a wish: whom the namenode took the caller for
+	// The change is made, but delegations that it outdates are still being recalled. The client may
+	// acknowledge the reply, and must not use it before a second one comes with the same id.
+	Parked        bool `protobuf:"varint,42,opt,name=parked,proto3" json:"parked,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1573,6 +1618,20 @@ func (x *Reply) GetInspection() *Inspection {
 		return x.Inspection
 	}
 	return nil
+}
+
+func (x *Reply) GetViewer() *Viewer {
+	if x != nil {
+		return x.Viewer
+	}
+	return nil
+}
+
+func (x *Reply) GetParked() bool {
+	if x != nil {
+		return x.Parked
+	}
+	return false
 }
 
 type Attr struct {
@@ -2199,6 +2258,7 @@ func (x *Grant) GetReplication() uint32 {
 type Stat struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	Wish          *Wish                  `protobuf:"bytes,2,opt,name=wish,proto3" json:"wish,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2240,6 +2300,13 @@ func (x *Stat) GetRef() *Ref {
 	return nil
 }
 
+func (x *Stat) GetWish() *Wish {
+	if x != nil {
+		return x.Wish
+	}
+	return nil
+}
+
 // Open checks access, and replies with attr and, for a regular file, a bounded
 // layout that starts at or before `offset`. It leaves no state at the namenode.
 type Open struct {
@@ -2247,6 +2314,7 @@ type Open struct {
 	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
 	Access        uint32                 `protobuf:"varint,2,opt,name=access,proto3" json:"access,omitempty"` // R_OK, W_OK and X_OK
 	Offset        uint64                 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
+	Wish          *Wish                  `protobuf:"bytes,4,opt,name=wish,proto3" json:"wish,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2302,6 +2370,13 @@ func (x *Open) GetOffset() uint64 {
 	return 0
 }
 
+func (x *Open) GetWish() *Wish {
+	if x != nil {
+		return x.Wish
+	}
+	return nil
+}
+
 // List replies with the directory's attr, entries in name order, and more. While
 // there is more, repeat it with the reply's value as `after`: a page of a
 // snapshot may end past its last entry, or have none.
@@ -2310,6 +2385,7 @@ type List struct {
 	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
 	After         []byte                 `protobuf:"bytes,2,opt,name=after,proto3" json:"after,omitempty"`
 	Limit         uint32                 `protobuf:"varint,3,opt,name=limit,proto3" json:"limit,omitempty"` // 0, or too many, means the namenode's own bound
+	Wish          *Wish                  `protobuf:"bytes,4,opt,name=wish,proto3" json:"wish,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2363,6 +2439,13 @@ func (x *List) GetLimit() uint32 {
 		return x.Limit
 	}
 	return 0
+}
+
+func (x *List) GetWish() *Wish {
+	if x != nil {
+		return x.Wish
+	}
+	return nil
 }
 
 // GetXattr replies with value. It serves the user.dfs. names too.
@@ -3039,6 +3122,44 @@ func (x *ReportCorrupt) GetNode() string {
 	return ""
 }
 
+// AwaitRecalls is answered when no client can still use a delegation that was outdated before it came.
+// On a new stream, it takes the place of a change whose reply was parked.
+type AwaitRecalls struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitRecalls) Reset() {
+	*x = AwaitRecalls{}
+	mi := &file_namespace_proto_msgTypes[29]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitRecalls) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitRecalls) ProtoMessage() {}
+
+func (x *AwaitRecalls) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[29]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitRecalls.ProtoReflect.Descriptor instead.
+func (*AwaitRecalls) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{29}
+}
+
 // StartSession replies with session. It is the only change that needs no session.
 type StartSession struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -3050,7 +3171,7 @@ type StartSession struct {
 
 func (x *StartSession) Reset() {
 	*x = StartSession{}
-	mi := &file_namespace_proto_msgTypes[29]
+	mi := &file_namespace_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3062,7 +3183,7 @@ func (x *StartSession) String() string {
 func (*StartSession) ProtoMessage() {}
 
 func (x *StartSession) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[29]
+	mi := &file_namespace_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3075,7 +3196,7 @@ func (x *StartSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartSession.ProtoReflect.Descriptor instead.
 func (*StartSession) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{29}
+	return file_namespace_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *StartSession) GetReplaces() uint64 {
@@ -3094,7 +3215,7 @@ type EndSession struct {
 
 func (x *EndSession) Reset() {
 	*x = EndSession{}
-	mi := &file_namespace_proto_msgTypes[30]
+	mi := &file_namespace_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3106,7 +3227,7 @@ func (x *EndSession) String() string {
 func (*EndSession) ProtoMessage() {}
 
 func (x *EndSession) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[30]
+	mi := &file_namespace_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3119,7 +3240,7 @@ func (x *EndSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSession.ProtoReflect.Descriptor instead.
 func (*EndSession) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{30}
+	return file_namespace_proto_rawDescGZIP(), []int{31}
 }
 
 // Create makes a file of any type, and replies with attr and created. If a
@@ -3144,7 +3265,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_namespace_proto_msgTypes[31]
+	mi := &file_namespace_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3156,7 +3277,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[31]
+	mi := &file_namespace_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3169,7 +3290,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{31}
+	return file_namespace_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *Create) GetRef() *Ref {
@@ -3261,7 +3382,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_namespace_proto_msgTypes[32]
+	mi := &file_namespace_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3273,7 +3394,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[32]
+	mi := &file_namespace_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3286,7 +3407,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{32}
+	return file_namespace_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *Link) GetFrom() *Ref {
@@ -3325,7 +3446,7 @@ type Remove struct {
 
 func (x *Remove) Reset() {
 	*x = Remove{}
-	mi := &file_namespace_proto_msgTypes[33]
+	mi := &file_namespace_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3337,7 +3458,7 @@ func (x *Remove) String() string {
 func (*Remove) ProtoMessage() {}
 
 func (x *Remove) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[33]
+	mi := &file_namespace_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3350,7 +3471,7 @@ func (x *Remove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remove.ProtoReflect.Descriptor instead.
 func (*Remove) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{33}
+	return file_namespace_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Remove) GetRef() *Ref {
@@ -3395,7 +3516,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_namespace_proto_msgTypes[34]
+	mi := &file_namespace_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3407,7 +3528,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[34]
+	mi := &file_namespace_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3420,7 +3541,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{34}
+	return file_namespace_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Rename) GetFrom() *Ref {
@@ -3468,7 +3589,7 @@ type LetGo struct {
 
 func (x *LetGo) Reset() {
 	*x = LetGo{}
-	mi := &file_namespace_proto_msgTypes[35]
+	mi := &file_namespace_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3480,7 +3601,7 @@ func (x *LetGo) String() string {
 func (*LetGo) ProtoMessage() {}
 
 func (x *LetGo) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[35]
+	mi := &file_namespace_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3493,7 +3614,7 @@ func (x *LetGo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LetGo.ProtoReflect.Descriptor instead.
 func (*LetGo) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{35}
+	return file_namespace_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *LetGo) GetInode() uint64 {
@@ -3519,7 +3640,7 @@ type AttrChange struct {
 
 func (x *AttrChange) Reset() {
 	*x = AttrChange{}
-	mi := &file_namespace_proto_msgTypes[36]
+	mi := &file_namespace_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3531,7 +3652,7 @@ func (x *AttrChange) String() string {
 func (*AttrChange) ProtoMessage() {}
 
 func (x *AttrChange) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[36]
+	mi := &file_namespace_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3544,7 +3665,7 @@ func (x *AttrChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrChange.ProtoReflect.Descriptor instead.
 func (*AttrChange) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{36}
+	return file_namespace_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *AttrChange) GetMode() uint32 {
@@ -3607,7 +3728,7 @@ type SetAttr struct {
 
 func (x *SetAttr) Reset() {
 	*x = SetAttr{}
-	mi := &file_namespace_proto_msgTypes[37]
+	mi := &file_namespace_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3619,7 +3740,7 @@ func (x *SetAttr) String() string {
 func (*SetAttr) ProtoMessage() {}
 
 func (x *SetAttr) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[37]
+	mi := &file_namespace_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3632,7 +3753,7 @@ func (x *SetAttr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttr.ProtoReflect.Descriptor instead.
 func (*SetAttr) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{37}
+	return file_namespace_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *SetAttr) GetRef() *Ref {
@@ -3665,7 +3786,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_namespace_proto_msgTypes[38]
+	mi := &file_namespace_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3677,7 +3798,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[38]
+	mi := &file_namespace_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3690,7 +3811,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{38}
+	return file_namespace_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Lease) GetInode() uint64 {
@@ -3740,7 +3861,7 @@ type Commit struct {
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_namespace_proto_msgTypes[39]
+	mi := &file_namespace_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3752,7 +3873,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[39]
+	mi := &file_namespace_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3765,7 +3886,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{39}
+	return file_namespace_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *Commit) GetInode() uint64 {
@@ -3823,7 +3944,7 @@ type BlockUpdate struct {
 
 func (x *BlockUpdate) Reset() {
 	*x = BlockUpdate{}
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3835,7 +3956,7 @@ func (x *BlockUpdate) String() string {
 func (*BlockUpdate) ProtoMessage() {}
 
 func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3848,7 +3969,7 @@ func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockUpdate.ProtoReflect.Descriptor instead.
 func (*BlockUpdate) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{40}
+	return file_namespace_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *BlockUpdate) GetBlock() uint64 {
@@ -3893,7 +4014,7 @@ type Splice struct {
 
 func (x *Splice) Reset() {
 	*x = Splice{}
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3905,7 +4026,7 @@ func (x *Splice) String() string {
 func (*Splice) ProtoMessage() {}
 
 func (x *Splice) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3918,7 +4039,7 @@ func (x *Splice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Splice.ProtoReflect.Descriptor instead.
 func (*Splice) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{41}
+	return file_namespace_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Splice) GetStart() uint64 {
@@ -3958,7 +4079,7 @@ type Clear struct {
 
 func (x *Clear) Reset() {
 	*x = Clear{}
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3970,7 +4091,7 @@ func (x *Clear) String() string {
 func (*Clear) ProtoMessage() {}
 
 func (x *Clear) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3983,7 +4104,7 @@ func (x *Clear) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clear.ProtoReflect.Descriptor instead.
 func (*Clear) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{42}
+	return file_namespace_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Clear) GetRef() *Ref {
@@ -4022,7 +4143,7 @@ type KeepContents struct {
 
 func (x *KeepContents) Reset() {
 	*x = KeepContents{}
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4034,7 +4155,7 @@ func (x *KeepContents) String() string {
 func (*KeepContents) ProtoMessage() {}
 
 func (x *KeepContents) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4047,7 +4168,7 @@ func (x *KeepContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepContents.ProtoReflect.Descriptor instead.
 func (*KeepContents) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{43}
+	return file_namespace_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *KeepContents) GetInode() uint64 {
@@ -4083,7 +4204,7 @@ type Concat struct {
 
 func (x *Concat) Reset() {
 	*x = Concat{}
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4095,7 +4216,7 @@ func (x *Concat) String() string {
 func (*Concat) ProtoMessage() {}
 
 func (x *Concat) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4108,7 +4229,7 @@ func (x *Concat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Concat.ProtoReflect.Descriptor instead.
 func (*Concat) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{44}
+	return file_namespace_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Concat) GetTarget() *Ref {
@@ -4136,7 +4257,7 @@ type CreateReplacement struct {
 
 func (x *CreateReplacement) Reset() {
 	*x = CreateReplacement{}
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4148,7 +4269,7 @@ func (x *CreateReplacement) String() string {
 func (*CreateReplacement) ProtoMessage() {}
 
 func (x *CreateReplacement) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4161,7 +4282,7 @@ func (x *CreateReplacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReplacement.ProtoReflect.Descriptor instead.
 func (*CreateReplacement) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{45}
+	return file_namespace_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *CreateReplacement) GetRef() *Ref {
@@ -4184,7 +4305,7 @@ type ReplaceContents struct {
 
 func (x *ReplaceContents) Reset() {
 	*x = ReplaceContents{}
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4196,7 +4317,7 @@ func (x *ReplaceContents) String() string {
 func (*ReplaceContents) ProtoMessage() {}
 
 func (x *ReplaceContents) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4209,7 +4330,7 @@ func (x *ReplaceContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplaceContents.ProtoReflect.Descriptor instead.
 func (*ReplaceContents) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{46}
+	return file_namespace_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *ReplaceContents) GetTarget() *Ref {
@@ -4241,7 +4362,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4253,7 +4374,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4266,7 +4387,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{47}
+	return file_namespace_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Lock) GetKind() Lock_Kind {
@@ -4322,7 +4443,7 @@ type SetLock struct {
 
 func (x *SetLock) Reset() {
 	*x = SetLock{}
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4334,7 +4455,7 @@ func (x *SetLock) String() string {
 func (*SetLock) ProtoMessage() {}
 
 func (x *SetLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4347,7 +4468,7 @@ func (x *SetLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLock.ProtoReflect.Descriptor instead.
 func (*SetLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{48}
+	return file_namespace_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *SetLock) GetRef() *Ref {
@@ -4376,7 +4497,7 @@ type TestLock struct {
 
 func (x *TestLock) Reset() {
 	*x = TestLock{}
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4388,7 +4509,7 @@ func (x *TestLock) String() string {
 func (*TestLock) ProtoMessage() {}
 
 func (x *TestLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4401,7 +4522,7 @@ func (x *TestLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestLock.ProtoReflect.Descriptor instead.
 func (*TestLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{49}
+	return file_namespace_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *TestLock) GetRef() *Ref {
@@ -4442,7 +4563,7 @@ type RestoreTrash struct {
 
 func (x *RestoreTrash) Reset() {
 	*x = RestoreTrash{}
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4454,7 +4575,7 @@ func (x *RestoreTrash) String() string {
 func (*RestoreTrash) ProtoMessage() {}
 
 func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4467,7 +4588,7 @@ func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreTrash.ProtoReflect.Descriptor instead.
 func (*RestoreTrash) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{50}
+	return file_namespace_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *RestoreTrash) GetPath() []byte {
@@ -4510,7 +4631,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4522,7 +4643,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4535,7 +4656,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{51}
+	return file_namespace_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Snapshot) GetId() uint32 {
@@ -4577,7 +4698,7 @@ type CreateSnapshot struct {
 
 func (x *CreateSnapshot) Reset() {
 	*x = CreateSnapshot{}
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4589,7 +4710,7 @@ func (x *CreateSnapshot) String() string {
 func (*CreateSnapshot) ProtoMessage() {}
 
 func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4602,7 +4723,7 @@ func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSnapshot.ProtoReflect.Descriptor instead.
 func (*CreateSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{52}
+	return file_namespace_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *CreateSnapshot) GetRef() *Ref {
@@ -4629,7 +4750,7 @@ type DeleteSnapshot struct {
 
 func (x *DeleteSnapshot) Reset() {
 	*x = DeleteSnapshot{}
-	mi := &file_namespace_proto_msgTypes[53]
+	mi := &file_namespace_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4641,7 +4762,7 @@ func (x *DeleteSnapshot) String() string {
 func (*DeleteSnapshot) ProtoMessage() {}
 
 func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[53]
+	mi := &file_namespace_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4654,7 +4775,7 @@ func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSnapshot.ProtoReflect.Descriptor instead.
 func (*DeleteSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{53}
+	return file_namespace_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *DeleteSnapshot) GetRef() *Ref {
@@ -4682,7 +4803,7 @@ type RenameSnapshot struct {
 
 func (x *RenameSnapshot) Reset() {
 	*x = RenameSnapshot{}
-	mi := &file_namespace_proto_msgTypes[54]
+	mi := &file_namespace_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4694,7 +4815,7 @@ func (x *RenameSnapshot) String() string {
 func (*RenameSnapshot) ProtoMessage() {}
 
 func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[54]
+	mi := &file_namespace_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4707,7 +4828,7 @@ func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameSnapshot.ProtoReflect.Descriptor instead.
 func (*RenameSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{54}
+	return file_namespace_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *RenameSnapshot) GetRef() *Ref {
@@ -4744,7 +4865,7 @@ type ListSnapshots struct {
 
 func (x *ListSnapshots) Reset() {
 	*x = ListSnapshots{}
-	mi := &file_namespace_proto_msgTypes[55]
+	mi := &file_namespace_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4756,7 +4877,7 @@ func (x *ListSnapshots) String() string {
 func (*ListSnapshots) ProtoMessage() {}
 
 func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[55]
+	mi := &file_namespace_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4769,7 +4890,7 @@ func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSnapshots.ProtoReflect.Descriptor instead.
 func (*ListSnapshots) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{55}
+	return file_namespace_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *ListSnapshots) GetRef() *Ref {
@@ -4798,7 +4919,7 @@ type Clone struct {
 
 func (x *Clone) Reset() {
 	*x = Clone{}
-	mi := &file_namespace_proto_msgTypes[56]
+	mi := &file_namespace_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4810,7 +4931,7 @@ func (x *Clone) String() string {
 func (*Clone) ProtoMessage() {}
 
 func (x *Clone) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[56]
+	mi := &file_namespace_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4823,7 +4944,7 @@ func (x *Clone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clone.ProtoReflect.Descriptor instead.
 func (*Clone) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{56}
+	return file_namespace_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *Clone) GetFrom() *Ref {
@@ -4844,7 +4965,7 @@ var File_namespace_proto protoreflect.FileDescriptor
 
 const file_namespace_proto_rawDesc = "" +
 	"\n" +
-	"\x0fnamespace.proto\x12\x03dfs\x1a\vlevel.proto\x1a\vtypes.proto\"\xca\x01\n" +
+	"\x0fnamespace.proto\x12\x03dfs\x1a\x10delegation.proto\x1a\vlevel.proto\x1a\vtypes.proto\"\xf5\x01\n" +
 	"\bRequests\x12 \n" +
 	"\x05hello\x18\x01 \x01(\v2\n" +
 	".dfs.HelloR\x05hello\x12\x18\n" +
@@ -4853,7 +4974,8 @@ const file_namespace_proto_rawDesc = "" +
 	"\brequests\x18\x04 \x03(\v2\f.dfs.RequestR\brequests\x12\x1d\n" +
 	"\n" +
 	"read_bytes\x18\x05 \x01(\x04R\treadBytes\x12#\n" +
-	"\rwritten_bytes\x18\x06 \x01(\x04R\fwrittenBytes\"\xba\x01\n" +
+	"\rwritten_bytes\x18\x06 \x01(\x04R\fwrittenBytes\x12)\n" +
+	"\x06holder\x18\a \x01(\v2\x11.dfs.HolderReportR\x06holder\"\xdd\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12 \n" +
@@ -4861,7 +4983,8 @@ const file_namespace_proto_rawDesc = "" +
 	".dfs.PlaceR\x05place\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x18\n" +
 	"\ametrics\x18\x05 \x01(\tR\ametrics\x12+\n" +
-	"\x11knows_provisional\x18\f \x01(\bR\x10knowsProvisional\"\xb5\x01\n" +
+	"\x11knows_provisional\x18\f \x01(\bR\x10knowsProvisional\x12!\n" +
+	"\fknows_parked\x18\r \x01(\bR\vknowsParked\"\xdd\x01\n" +
 	"\aReplies\x12$\n" +
 	"\areplies\x18\x01 \x03(\v2\n" +
 	".dfs.ReplyR\areplies\x12*\n" +
@@ -4869,7 +4992,8 @@ const file_namespace_proto_rawDesc = "" +
 	"\aexpired\x18\x03 \x01(\x06R\aexpired\x12\x1c\n" +
 	"\x03end\x18\x04 \x01(\v2\n" +
 	".dfs.ErrorR\x03end\x12 \n" +
-	"\vunconfirmed\x18\x05 \x01(\bR\vunconfirmed\"\x86\x03\n" +
+	"\vunconfirmed\x18\x05 \x01(\bR\vunconfirmed\x12&\n" +
+	"\anotices\x18\x06 \x01(\v2\f.dfs.NoticesR\anotices\"\x86\x03\n" +
 	"\vClusterInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\bsettings\x18\x02 \x03(\v2\x1e.dfs.ClusterInfo.SettingsEntryR\bsettings\x12+\n" +
@@ -4898,7 +5022,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\fR\x04path\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow\"\x9f\r\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\"\xdf\r\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\x06caller\x18\x02 \x01(\v2\v.dfs.CallerR\x06caller\x12\x1f\n" +
@@ -4915,7 +5039,8 @@ const file_namespace_proto_rawDesc = "" +
 	"\x0elist_snapshots\x18\v \x01(\v2\x12.dfs.ListSnapshotsH\x00R\rlistSnapshots\x12;\n" +
 	"\x0ereport_corrupt\x18\f \x01(\v2\x12.dfs.ReportCorruptH\x00R\rreportCorrupt\x12+\n" +
 	"\bchecksum\x18\r \x01(\v2\r.dfs.ChecksumH\x00R\bchecksum\x12.\n" +
-	"\ainspect\x18\x14 \x01(\v2\f.dfs.InspectB\x04\x88\xb5\x18\x02H\x00R\ainspect\x128\n" +
+	"\ainspect\x18\x14 \x01(\v2\f.dfs.InspectB\x04\x88\xb5\x18\x02H\x00R\ainspect\x12>\n" +
+	"\rawait_recalls\x18\x15 \x01(\v2\x11.dfs.AwaitRecallsB\x04\x88\xb5\x18\x02H\x00R\fawaitRecalls\x128\n" +
 	"\rstart_session\x18  \x01(\v2\x11.dfs.StartSessionH\x00R\fstartSession\x122\n" +
 	"\vend_session\x18! \x01(\v2\x0f.dfs.EndSessionH\x00R\n" +
 	"endSession\x12%\n" +
@@ -4943,7 +5068,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\rkeep_contents\x183 \x01(\v2\x11.dfs.KeepContentsB\x04\x88\xb5\x18\x02H\x00R\fkeepContents\x12M\n" +
 	"\x12create_replacement\x18< \x01(\v2\x16.dfs.CreateReplacementB\x04\x88\xb5\x18\x02H\x00R\x11createReplacement\x12G\n" +
 	"\x10replace_contents\x18= \x01(\v2\x14.dfs.ReplaceContentsB\x04\x88\xb5\x18\x02H\x00R\x0freplaceContentsB\x04\n" +
-	"\x02op\"\xa4\x05\n" +
+	"\x02op\"\xe1\x05\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\x05error\x18\x02 \x01(\v2\n" +
@@ -4974,7 +5099,9 @@ const file_namespace_proto_rawDesc = "" +
 	"\x04room\x18\x1e \x01(\x04H\x01R\x04room\x88\x01\x01\x12/\n" +
 	"\n" +
 	"inspection\x18( \x01(\v2\x0f.dfs.InspectionR\n" +
-	"inspectionB\r\n" +
+	"inspection\x12#\n" +
+	"\x06viewer\x18) \x01(\v2\v.dfs.ViewerR\x06viewer\x12\x16\n" +
+	"\x06parked\x18* \x01(\bR\x06parkedB\r\n" +
 	"\v_quota_roomB\a\n" +
 	"\x05_room\"\xdf\x03\n" +
 	"\x04Attr\x12\x14\n" +
@@ -5032,17 +5159,20 @@ const file_namespace_proto_rawDesc = "" +
 	".dfs.ErrorR\arefusal\x12\x1a\n" +
 	"\brequired\x18\x06 \x01(\rR\brequired\x12\x14\n" +
 	"\x05token\x18\a \x01(\fR\x05token\x12 \n" +
-	"\vreplication\x18\b \x01(\rR\vreplication\"\"\n" +
+	"\vreplication\x18\b \x01(\rR\vreplication\"A\n" +
 	"\x04Stat\x12\x1a\n" +
-	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\"R\n" +
+	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x1d\n" +
+	"\x04wish\x18\x02 \x01(\v2\t.dfs.WishR\x04wish\"q\n" +
 	"\x04Open\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x16\n" +
 	"\x06access\x18\x02 \x01(\rR\x06access\x12\x16\n" +
-	"\x06offset\x18\x03 \x01(\x04R\x06offset\"N\n" +
+	"\x06offset\x18\x03 \x01(\x04R\x06offset\x12\x1d\n" +
+	"\x04wish\x18\x04 \x01(\v2\t.dfs.WishR\x04wish\"m\n" +
 	"\x04List\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\fR\x05after\x12\x14\n" +
-	"\x05limit\x18\x03 \x01(\rR\x05limit\":\n" +
+	"\x05limit\x18\x03 \x01(\rR\x05limit\x12\x1d\n" +
+	"\x04wish\x18\x04 \x01(\v2\t.dfs.WishR\x04wish\":\n" +
 	"\bGetXattr\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\fR\x04name\"(\n" +
@@ -5103,7 +5233,8 @@ const file_namespace_proto_rawDesc = "" +
 	"\rReportCorrupt\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\x06R\x05block\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04node\"*\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\"\x0e\n" +
+	"\fAwaitRecalls\"*\n" +
 	"\fStartSession\x12\x1a\n" +
 	"\breplaces\x18\x01 \x01(\x06R\breplaces\"\f\n" +
 	"\n" +
@@ -5271,7 +5402,7 @@ func file_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 60)
+var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
 var file_namespace_proto_goTypes = []any{
 	(Remove_Kind)(0),          // 0: dfs.Remove.Kind
 	(Lease_Block)(0),          // 1: dfs.Lease.Block
@@ -5306,159 +5437,171 @@ var file_namespace_proto_goTypes = []any{
 	(*StatFS)(nil),            // 30: dfs.StatFS
 	(*Space)(nil),             // 31: dfs.Space
 	(*ReportCorrupt)(nil),     // 32: dfs.ReportCorrupt
-	(*StartSession)(nil),      // 33: dfs.StartSession
-	(*EndSession)(nil),        // 34: dfs.EndSession
-	(*Create)(nil),            // 35: dfs.Create
-	(*Link)(nil),              // 36: dfs.Link
-	(*Remove)(nil),            // 37: dfs.Remove
-	(*Rename)(nil),            // 38: dfs.Rename
-	(*LetGo)(nil),             // 39: dfs.LetGo
-	(*AttrChange)(nil),        // 40: dfs.AttrChange
-	(*SetAttr)(nil),           // 41: dfs.SetAttr
-	(*Lease)(nil),             // 42: dfs.Lease
-	(*Commit)(nil),            // 43: dfs.Commit
-	(*BlockUpdate)(nil),       // 44: dfs.BlockUpdate
-	(*Splice)(nil),            // 45: dfs.Splice
-	(*Clear)(nil),             // 46: dfs.Clear
-	(*KeepContents)(nil),      // 47: dfs.KeepContents
-	(*Concat)(nil),            // 48: dfs.Concat
-	(*CreateReplacement)(nil), // 49: dfs.CreateReplacement
-	(*ReplaceContents)(nil),   // 50: dfs.ReplaceContents
-	(*Lock)(nil),              // 51: dfs.Lock
-	(*SetLock)(nil),           // 52: dfs.SetLock
-	(*TestLock)(nil),          // 53: dfs.TestLock
-	(*RestoreTrash)(nil),      // 54: dfs.RestoreTrash
-	(*Snapshot)(nil),          // 55: dfs.Snapshot
-	(*CreateSnapshot)(nil),    // 56: dfs.CreateSnapshot
-	(*DeleteSnapshot)(nil),    // 57: dfs.DeleteSnapshot
-	(*RenameSnapshot)(nil),    // 58: dfs.RenameSnapshot
-	(*ListSnapshots)(nil),     // 59: dfs.ListSnapshots
-	(*Clone)(nil),             // 60: dfs.Clone
-	nil,                       // 61: dfs.ClusterInfo.SettingsEntry
-	nil,                       // 62: dfs.ClusterInfo.ProofsEntry
-	nil,                       // 63: dfs.Inspection.SettingsEntry
-	(*Place)(nil),             // 64: dfs.Place
-	(*Error)(nil),             // 65: dfs.Error
-	(*Endpoint)(nil),          // 66: dfs.Endpoint
-	(*Coding)(nil),            // 67: dfs.Coding
-	(*Datanode)(nil),          // 68: dfs.Datanode
+	(*AwaitRecalls)(nil),      // 33: dfs.AwaitRecalls
+	(*StartSession)(nil),      // 34: dfs.StartSession
+	(*EndSession)(nil),        // 35: dfs.EndSession
+	(*Create)(nil),            // 36: dfs.Create
+	(*Link)(nil),              // 37: dfs.Link
+	(*Remove)(nil),            // 38: dfs.Remove
+	(*Rename)(nil),            // 39: dfs.Rename
+	(*LetGo)(nil),             // 40: dfs.LetGo
+	(*AttrChange)(nil),        // 41: dfs.AttrChange
+	(*SetAttr)(nil),           // 42: dfs.SetAttr
+	(*Lease)(nil),             // 43: dfs.Lease
+	(*Commit)(nil),            // 44: dfs.Commit
+	(*BlockUpdate)(nil),       // 45: dfs.BlockUpdate
+	(*Splice)(nil),            // 46: dfs.Splice
+	(*Clear)(nil),             // 47: dfs.Clear
+	(*KeepContents)(nil),      // 48: dfs.KeepContents
+	(*Concat)(nil),            // 49: dfs.Concat
+	(*CreateReplacement)(nil), // 50: dfs.CreateReplacement
+	(*ReplaceContents)(nil),   // 51: dfs.ReplaceContents
+	(*Lock)(nil),              // 52: dfs.Lock
+	(*SetLock)(nil),           // 53: dfs.SetLock
+	(*TestLock)(nil),          // 54: dfs.TestLock
+	(*RestoreTrash)(nil),      // 55: dfs.RestoreTrash
+	(*Snapshot)(nil),          // 56: dfs.Snapshot
+	(*CreateSnapshot)(nil),    // 57: dfs.CreateSnapshot
+	(*DeleteSnapshot)(nil),    // 58: dfs.DeleteSnapshot
+	(*RenameSnapshot)(nil),    // 59: dfs.RenameSnapshot
+	(*ListSnapshots)(nil),     // 60: dfs.ListSnapshots
+	(*Clone)(nil),             // 61: dfs.Clone
+	nil,                       // 62: dfs.ClusterInfo.SettingsEntry
+	nil,                       // 63: dfs.ClusterInfo.ProofsEntry
+	nil,                       // 64: dfs.Inspection.SettingsEntry
+	(*HolderReport)(nil),      // 65: dfs.HolderReport
+	(*Place)(nil),             // 66: dfs.Place
+	(*Error)(nil),             // 67: dfs.Error
+	(*Notices)(nil),           // 68: dfs.Notices
+	(*Endpoint)(nil),          // 69: dfs.Endpoint
+	(*Viewer)(nil),            // 70: dfs.Viewer
+	(*Coding)(nil),            // 71: dfs.Coding
+	(*Datanode)(nil),          // 72: dfs.Datanode
+	(*Wish)(nil),              // 73: dfs.Wish
 }
 var file_namespace_proto_depIdxs = []int32{
 	5,   // 0: dfs.Requests.hello:type_name -> dfs.Hello
 	10,  // 1: dfs.Requests.requests:type_name -> dfs.Request
-	64,  // 2: dfs.Hello.place:type_name -> dfs.Place
-	11,  // 3: dfs.Replies.replies:type_name -> dfs.Reply
-	7,   // 4: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
-	65,  // 5: dfs.Replies.end:type_name -> dfs.Error
-	61,  // 6: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
-	66,  // 7: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
-	62,  // 8: dfs.ClusterInfo.proofs:type_name -> dfs.ClusterInfo.ProofsEntry
-	8,   // 9: dfs.Request.caller:type_name -> dfs.Caller
-	19,  // 10: dfs.Request.stat:type_name -> dfs.Stat
-	20,  // 11: dfs.Request.open:type_name -> dfs.Open
-	21,  // 12: dfs.Request.list:type_name -> dfs.List
-	22,  // 13: dfs.Request.get_xattr:type_name -> dfs.GetXattr
-	23,  // 14: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
-	53,  // 15: dfs.Request.test_lock:type_name -> dfs.TestLock
-	25,  // 16: dfs.Request.summarize:type_name -> dfs.Summarize
-	30,  // 17: dfs.Request.stat_fs:type_name -> dfs.StatFS
-	59,  // 18: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
-	32,  // 19: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
-	29,  // 20: dfs.Request.checksum:type_name -> dfs.Checksum
-	27,  // 21: dfs.Request.inspect:type_name -> dfs.Inspect
-	33,  // 22: dfs.Request.start_session:type_name -> dfs.StartSession
-	34,  // 23: dfs.Request.end_session:type_name -> dfs.EndSession
-	35,  // 24: dfs.Request.create:type_name -> dfs.Create
-	36,  // 25: dfs.Request.link:type_name -> dfs.Link
-	37,  // 26: dfs.Request.remove:type_name -> dfs.Remove
-	38,  // 27: dfs.Request.rename:type_name -> dfs.Rename
-	41,  // 28: dfs.Request.set_attr:type_name -> dfs.SetAttr
-	24,  // 29: dfs.Request.set_xattr:type_name -> dfs.SetXattr
-	42,  // 30: dfs.Request.lease:type_name -> dfs.Lease
-	43,  // 31: dfs.Request.commit:type_name -> dfs.Commit
-	46,  // 32: dfs.Request.clear:type_name -> dfs.Clear
-	48,  // 33: dfs.Request.concat:type_name -> dfs.Concat
-	39,  // 34: dfs.Request.let_go:type_name -> dfs.LetGo
-	52,  // 35: dfs.Request.set_lock:type_name -> dfs.SetLock
-	54,  // 36: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
-	56,  // 37: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
-	57,  // 38: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
-	58,  // 39: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
-	60,  // 40: dfs.Request.clone:type_name -> dfs.Clone
-	47,  // 41: dfs.Request.keep_contents:type_name -> dfs.KeepContents
-	49,  // 42: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
-	50,  // 43: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
-	65,  // 44: dfs.Reply.error:type_name -> dfs.Error
-	12,  // 45: dfs.Reply.attr:type_name -> dfs.Attr
-	15,  // 46: dfs.Reply.layout:type_name -> dfs.Layout
-	18,  // 47: dfs.Reply.grant:type_name -> dfs.Grant
-	13,  // 48: dfs.Reply.entries:type_name -> dfs.Entry
-	51,  // 49: dfs.Reply.lock:type_name -> dfs.Lock
-	26,  // 50: dfs.Reply.usage:type_name -> dfs.Usage
-	31,  // 51: dfs.Reply.space:type_name -> dfs.Space
-	55,  // 52: dfs.Reply.snapshots:type_name -> dfs.Snapshot
-	12,  // 53: dfs.Reply.directories:type_name -> dfs.Attr
-	28,  // 54: dfs.Reply.inspection:type_name -> dfs.Inspection
-	67,  // 55: dfs.Attr.coding:type_name -> dfs.Coding
-	12,  // 56: dfs.Entry.attr:type_name -> dfs.Attr
-	14,  // 57: dfs.Layout.extents:type_name -> dfs.Extent
-	16,  // 58: dfs.Layout.locations:type_name -> dfs.Location
-	17,  // 59: dfs.Location.holders:type_name -> dfs.Holder
-	67,  // 60: dfs.Location.coding:type_name -> dfs.Coding
-	68,  // 61: dfs.Holder.node:type_name -> dfs.Datanode
-	68,  // 62: dfs.Grant.chain:type_name -> dfs.Datanode
-	65,  // 63: dfs.Grant.refusal:type_name -> dfs.Error
-	9,   // 64: dfs.Stat.ref:type_name -> dfs.Ref
-	9,   // 65: dfs.Open.ref:type_name -> dfs.Ref
-	9,   // 66: dfs.List.ref:type_name -> dfs.Ref
-	9,   // 67: dfs.GetXattr.ref:type_name -> dfs.Ref
-	9,   // 68: dfs.ListXattrs.ref:type_name -> dfs.Ref
-	9,   // 69: dfs.SetXattr.ref:type_name -> dfs.Ref
-	9,   // 70: dfs.Summarize.ref:type_name -> dfs.Ref
-	9,   // 71: dfs.Inspect.ref:type_name -> dfs.Ref
-	8,   // 72: dfs.Inspection.caller:type_name -> dfs.Caller
-	63,  // 73: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
-	26,  // 74: dfs.Inspection.usage:type_name -> dfs.Usage
-	9,   // 75: dfs.Checksum.ref:type_name -> dfs.Ref
-	9,   // 76: dfs.StatFS.ref:type_name -> dfs.Ref
-	9,   // 77: dfs.Create.ref:type_name -> dfs.Ref
-	9,   // 78: dfs.Link.from:type_name -> dfs.Ref
-	9,   // 79: dfs.Link.to:type_name -> dfs.Ref
-	9,   // 80: dfs.Remove.ref:type_name -> dfs.Ref
-	0,   // 81: dfs.Remove.kind:type_name -> dfs.Remove.Kind
-	9,   // 82: dfs.Rename.from:type_name -> dfs.Ref
-	9,   // 83: dfs.Rename.to:type_name -> dfs.Ref
-	9,   // 84: dfs.SetAttr.ref:type_name -> dfs.Ref
-	40,  // 85: dfs.SetAttr.change:type_name -> dfs.AttrChange
-	1,   // 86: dfs.Lease.block:type_name -> dfs.Lease.Block
-	44,  // 87: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
-	45,  // 88: dfs.Commit.splices:type_name -> dfs.Splice
-	40,  // 89: dfs.Commit.change:type_name -> dfs.AttrChange
-	2,   // 90: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
-	14,  // 91: dfs.Splice.extents:type_name -> dfs.Extent
-	9,   // 92: dfs.Clear.ref:type_name -> dfs.Ref
-	9,   // 93: dfs.Clear.name:type_name -> dfs.Ref
-	9,   // 94: dfs.KeepContents.name:type_name -> dfs.Ref
-	9,   // 95: dfs.Concat.target:type_name -> dfs.Ref
-	9,   // 96: dfs.Concat.sources:type_name -> dfs.Ref
-	9,   // 97: dfs.CreateReplacement.ref:type_name -> dfs.Ref
-	9,   // 98: dfs.ReplaceContents.target:type_name -> dfs.Ref
-	3,   // 99: dfs.Lock.kind:type_name -> dfs.Lock.Kind
-	9,   // 100: dfs.SetLock.ref:type_name -> dfs.Ref
-	51,  // 101: dfs.SetLock.lock:type_name -> dfs.Lock
-	9,   // 102: dfs.TestLock.ref:type_name -> dfs.Ref
-	51,  // 103: dfs.TestLock.lock:type_name -> dfs.Lock
-	9,   // 104: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
-	9,   // 105: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
-	9,   // 106: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
-	9,   // 107: dfs.ListSnapshots.ref:type_name -> dfs.Ref
-	9,   // 108: dfs.Clone.from:type_name -> dfs.Ref
-	9,   // 109: dfs.Clone.to:type_name -> dfs.Ref
-	110, // [110:110] is the sub-list for method output_type
-	110, // [110:110] is the sub-list for method input_type
-	110, // [110:110] is the sub-list for extension type_name
-	110, // [110:110] is the sub-list for extension extendee
-	0,   // [0:110] is the sub-list for field type_name
+	65,  // 2: dfs.Requests.holder:type_name -> dfs.HolderReport
+	66,  // 3: dfs.Hello.place:type_name -> dfs.Place
+	11,  // 4: dfs.Replies.replies:type_name -> dfs.Reply
+	7,   // 5: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
+	67,  // 6: dfs.Replies.end:type_name -> dfs.Error
+	68,  // 7: dfs.Replies.notices:type_name -> dfs.Notices
+	62,  // 8: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
+	69,  // 9: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
+	63,  // 10: dfs.ClusterInfo.proofs:type_name -> dfs.ClusterInfo.ProofsEntry
+	8,   // 11: dfs.Request.caller:type_name -> dfs.Caller
+	19,  // 12: dfs.Request.stat:type_name -> dfs.Stat
+	20,  // 13: dfs.Request.open:type_name -> dfs.Open
+	21,  // 14: dfs.Request.list:type_name -> dfs.List
+	22,  // 15: dfs.Request.get_xattr:type_name -> dfs.GetXattr
+	23,  // 16: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
+	54,  // 17: dfs.Request.test_lock:type_name -> dfs.TestLock
+	25,  // 18: dfs.Request.summarize:type_name -> dfs.Summarize
+	30,  // 19: dfs.Request.stat_fs:type_name -> dfs.StatFS
+	60,  // 20: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
+	32,  // 21: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
+	29,  // 22: dfs.Request.checksum:type_name -> dfs.Checksum
+	27,  // 23: dfs.Request.inspect:type_name -> dfs.Inspect
+	33,  // 24: dfs.Request.await_recalls:type_name -> dfs.AwaitRecalls
+	34,  // 25: dfs.Request.start_session:type_name -> dfs.StartSession
+	35,  // 26: dfs.Request.end_session:type_name -> dfs.EndSession
+	36,  // 27: dfs.Request.create:type_name -> dfs.Create
+	37,  // 28: dfs.Request.link:type_name -> dfs.Link
+	38,  // 29: dfs.Request.remove:type_name -> dfs.Remove
+	39,  // 30: dfs.Request.rename:type_name -> dfs.Rename
+	42,  // 31: dfs.Request.set_attr:type_name -> dfs.SetAttr
+	24,  // 32: dfs.Request.set_xattr:type_name -> dfs.SetXattr
+	43,  // 33: dfs.Request.lease:type_name -> dfs.Lease
+	44,  // 34: dfs.Request.commit:type_name -> dfs.Commit
+	47,  // 35: dfs.Request.clear:type_name -> dfs.Clear
+	49,  // 36: dfs.Request.concat:type_name -> dfs.Concat
+	40,  // 37: dfs.Request.let_go:type_name -> dfs.LetGo
+	53,  // 38: dfs.Request.set_lock:type_name -> dfs.SetLock
+	55,  // 39: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
+	57,  // 40: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
+	58,  // 41: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
+	59,  // 42: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
+	61,  // 43: dfs.Request.clone:type_name -> dfs.Clone
+	48,  // 44: dfs.Request.keep_contents:type_name -> dfs.KeepContents
+	50,  // 45: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
+	51,  // 46: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
+	67,  // 47: dfs.Reply.error:type_name -> dfs.Error
+	12,  // 48: dfs.Reply.attr:type_name -> dfs.Attr
+	15,  // 49: dfs.Reply.layout:type_name -> dfs.Layout
+	18,  // 50: dfs.Reply.grant:type_name -> dfs.Grant
+	13,  // 51: dfs.Reply.entries:type_name -> dfs.Entry
+	52,  // 52: dfs.Reply.lock:type_name -> dfs.Lock
+	26,  // 53: dfs.Reply.usage:type_name -> dfs.Usage
+	31,  // 54: dfs.Reply.space:type_name -> dfs.Space
+	56,  // 55: dfs.Reply.snapshots:type_name -> dfs.Snapshot
+	12,  // 56: dfs.Reply.directories:type_name -> dfs.Attr
+	28,  // 57: dfs.Reply.inspection:type_name -> dfs.Inspection
+	70,  // 58: dfs.Reply.viewer:type_name -> dfs.Viewer
+	71,  // 59: dfs.Attr.coding:type_name -> dfs.Coding
+	12,  // 60: dfs.Entry.attr:type_name -> dfs.Attr
+	14,  // 61: dfs.Layout.extents:type_name -> dfs.Extent
+	16,  // 62: dfs.Layout.locations:type_name -> dfs.Location
+	17,  // 63: dfs.Location.holders:type_name -> dfs.Holder
+	71,  // 64: dfs.Location.coding:type_name -> dfs.Coding
+	72,  // 65: dfs.Holder.node:type_name -> dfs.Datanode
+	72,  // 66: dfs.Grant.chain:type_name -> dfs.Datanode
+	67,  // 67: dfs.Grant.refusal:type_name -> dfs.Error
+	9,   // 68: dfs.Stat.ref:type_name -> dfs.Ref
+	73,  // 69: dfs.Stat.wish:type_name -> dfs.Wish
+	9,   // 70: dfs.Open.ref:type_name -> dfs.Ref
+	73,  // 71: dfs.Open.wish:type_name -> dfs.Wish
+	9,   // 72: dfs.List.ref:type_name -> dfs.Ref
+	73,  // 73: dfs.List.wish:type_name -> dfs.Wish
+	9,   // 74: dfs.GetXattr.ref:type_name -> dfs.Ref
+	9,   // 75: dfs.ListXattrs.ref:type_name -> dfs.Ref
+	9,   // 76: dfs.SetXattr.ref:type_name -> dfs.Ref
+	9,   // 77: dfs.Summarize.ref:type_name -> dfs.Ref
+	9,   // 78: dfs.Inspect.ref:type_name -> dfs.Ref
+	8,   // 79: dfs.Inspection.caller:type_name -> dfs.Caller
+	64,  // 80: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
+	26,  // 81: dfs.Inspection.usage:type_name -> dfs.Usage
+	9,   // 82: dfs.Checksum.ref:type_name -> dfs.Ref
+	9,   // 83: dfs.StatFS.ref:type_name -> dfs.Ref
+	9,   // 84: dfs.Create.ref:type_name -> dfs.Ref
+	9,   // 85: dfs.Link.from:type_name -> dfs.Ref
+	9,   // 86: dfs.Link.to:type_name -> dfs.Ref
+	9,   // 87: dfs.Remove.ref:type_name -> dfs.Ref
+	0,   // 88: dfs.Remove.kind:type_name -> dfs.Remove.Kind
+	9,   // 89: dfs.Rename.from:type_name -> dfs.Ref
+	9,   // 90: dfs.Rename.to:type_name -> dfs.Ref
+	9,   // 91: dfs.SetAttr.ref:type_name -> dfs.Ref
+	41,  // 92: dfs.SetAttr.change:type_name -> dfs.AttrChange
+	1,   // 93: dfs.Lease.block:type_name -> dfs.Lease.Block
+	45,  // 94: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
+	46,  // 95: dfs.Commit.splices:type_name -> dfs.Splice
+	41,  // 96: dfs.Commit.change:type_name -> dfs.AttrChange
+	2,   // 97: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
+	14,  // 98: dfs.Splice.extents:type_name -> dfs.Extent
+	9,   // 99: dfs.Clear.ref:type_name -> dfs.Ref
+	9,   // 100: dfs.Clear.name:type_name -> dfs.Ref
+	9,   // 101: dfs.KeepContents.name:type_name -> dfs.Ref
+	9,   // 102: dfs.Concat.target:type_name -> dfs.Ref
+	9,   // 103: dfs.Concat.sources:type_name -> dfs.Ref
+	9,   // 104: dfs.CreateReplacement.ref:type_name -> dfs.Ref
+	9,   // 105: dfs.ReplaceContents.target:type_name -> dfs.Ref
+	3,   // 106: dfs.Lock.kind:type_name -> dfs.Lock.Kind
+	9,   // 107: dfs.SetLock.ref:type_name -> dfs.Ref
+	52,  // 108: dfs.SetLock.lock:type_name -> dfs.Lock
+	9,   // 109: dfs.TestLock.ref:type_name -> dfs.Ref
+	52,  // 110: dfs.TestLock.lock:type_name -> dfs.Lock
+	9,   // 111: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
+	9,   // 112: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
+	9,   // 113: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
+	9,   // 114: dfs.ListSnapshots.ref:type_name -> dfs.Ref
+	9,   // 115: dfs.Clone.from:type_name -> dfs.Ref
+	9,   // 116: dfs.Clone.to:type_name -> dfs.Ref
+	117, // [117:117] is the sub-list for method output_type
+	117, // [117:117] is the sub-list for method input_type
+	117, // [117:117] is the sub-list for extension type_name
+	117, // [117:117] is the sub-list for extension extendee
+	0,   // [0:117] is the sub-list for field type_name
 }
 
 func init() { file_namespace_proto_init() }
@@ -5466,6 +5609,7 @@ func file_namespace_proto_init() {
 	if File_namespace_proto != nil {
 		return
 	}
+	file_delegation_proto_init()
 	file_level_proto_init()
 	file_types_proto_init()
 	file_namespace_proto_msgTypes[4].OneofWrappers = []any{}
@@ -5482,6 +5626,7 @@ func file_namespace_proto_init() {
 		(*Request_ReportCorrupt)(nil),
 		(*Request_Checksum)(nil),
 		(*Request_Inspect)(nil),
+		(*Request_AwaitRecalls)(nil),
 		(*Request_StartSession)(nil),
 		(*Request_EndSession)(nil),
 		(*Request_Create)(nil),
@@ -5508,17 +5653,17 @@ func file_namespace_proto_init() {
 	file_namespace_proto_msgTypes[7].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[22].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[24].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[36].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[38].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[37].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[39].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[50].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[40].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[51].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namespace_proto_rawDesc), len(file_namespace_proto_rawDesc)),
 			NumEnums:      4,
-			NumMessages:   60,
+			NumMessages:   61,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,6 +25,7 @@ var operations = []*Operation{
 	query[*Inspect](KernelChecks),
 	query[*ListSnapshots](0),
 	query[*ReportCorrupt](Tidies),
+	query[*AwaitRecalls](Tidies),
 	described(KernelChecks|UsesCommittedBytes, func(r *Checksum) Description { return Description{Subject: r.GetRef()} }),
 
 	// Sessions, leases and locks are not audited.

@@ -81,6 +81,7 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 
 	logger := a.serverLog(flags.logOutput(), "mount")
 	cluster.Name, cluster.Logger, cluster.MemoryLimit = "mount on "+mountPoint, logger, int64(flags.memory.Size)
+	cluster.Delegations = !options.NoDelegations
 	var metrics *monitor.Server
 	if flags.metrics != "" {
 		if metrics, err = monitor.Listen(flags.metrics); err != nil {

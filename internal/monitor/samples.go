@@ -6,13 +6,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 )
 
-// latencyBuckets reach from a lookup in memory to a call that waits out a failover.
-var latencyBuckets = []float64{.00005, .0001, .00025, .001, .0025, .01, .025, .1, .25, 1, 2.5, 10, 60}
+// LatencyBuckets reach from a lookup in memory to a call that waits out a failover.
+var LatencyBuckets = []float64{.00005, .0001, .00025, .001, .0025, .01, .025, .1, .25, 1, 2.5, 10, 60}
 
 // Latencies returns histograms of seconds, one for each "op". A hot path should
 // resolve its label once, and keep the observer.
 func Latencies(name, help string) *prometheus.HistogramVec {
-	return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: latencyBuckets}, []string{"op"})
+	return prometheus.NewHistogramVec(prometheus.HistogramOpts{Name: name, Help: help, Buckets: LatencyBuckets}, []string{"op"})
 }
 
 // Collector reads, at each scrape, numbers that the node keeps anyway.

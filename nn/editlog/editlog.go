@@ -108,8 +108,9 @@ type Machine[T any] interface {
 	// Restore replaces the state with an image's. It must fail if reading r fails, and
 	// must then leave the state as it was. On a follower it can be called at any time.
 	Restore(r io.Reader) error
-	// Lead says that this member leads, and has applied all entries of earlier terms.
-	Lead(term uint64)
+	// Lead says that this member leads, and has applied all entries of earlier terms. No
+	// earlier leader has passed a Barrier that began after lastLed.
+	Lead(term uint64, lastLed time.Time)
 	// Follow ends what Lead began, also when Run returns. It is given, in order, the
 	// payloads of the proposals that were not applied. A prefix of those proposals may
 	// have been committed even so. They come to Apply later, without Local.

@@ -24,6 +24,8 @@ import (
 // list is a Machine whose state is all the edits that it was given. A payload is
 // where to report the edit's fate.
 type list struct {
+	lastLed atomic.Pointer[time.Time]
+
 	mu       sync.Mutex
 	edits    []string
 	term     uint64
@@ -71,14 +73,15 @@ func (m *list) Restore(r io.Reader) error {
 	return nil
 }
 
-func (m *list) Lead(term uint64) {
+func (m *list) Lead(term uint64, lastLed time.Time) {
+	m.lastLed.Store(&lastLed)
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.term = term
 }
 
 func (m *list) Follow(abandoned []fate) {
-	m.Lead(0)
+	m.Lead(0, time.Time{})
 	for _, payload := range abandoned {
 		payload <- errNotLeader
 	}

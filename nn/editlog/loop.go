@@ -63,6 +63,7 @@ func newLoop[T any](config Config, machine Machine[T]) *loop[T] {
 	l.loss = &lossGuard{logger: config.Logger, state: &l.disk.state, applied: l.applied, cache: l.cache}
 	l.raft = &raftNode{storage: raftStorage{MemoryStorage: l.cache.MemoryStorage, state: &l.disk.state, applied: l.applied, capture: l.applier.capture}}
 	l.peers = &peers{config: &l.config, disk: l.disk, applied: l.applied, cache: l.cache, raft: l.raft, tasks: l.tasks, byID: map[uint64]*peer{}}
+	l.peers.contact.noteNow()
 	l.leadership = &leadership{state: &l.disk.state, raft: l.raft, began: l.beganLeading, ended: l.endedLeading}
 	l.changes = &memberChanges{applied: l.applied, propose: l.raft.proposeMembers}
 	l.publish()
@@ -255,7 +256,7 @@ func (l *loop[T]) beganLeading(term uint64) {
 	if len(l.applied.members) > 1 {
 		l.config.Logger.Info("this namenode is now the leader", "term", term)
 	}
-	l.applier.machine.Lead(term)
+	l.applier.machine.Lead(term, l.peers.contact.last)
 }
 
 // endedLeading fails all that waits on the leadership.
@@ -264,6 +265,7 @@ func (l *loop[T]) endedLeading() {
 	abandoned := l.proposals.close()
 	l.peers.setKeepalives(l.leadership.leader, false)
 	l.barriers.close()
+	l.peers.contact.noteNow()
 	l.changes.failAll()
 	l.applier.machine.Follow(abandoned)
 }

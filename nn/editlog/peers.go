@@ -31,7 +31,8 @@ type peers struct {
 	raft    *raftNode
 	tasks   *tasks
 
-	byID map[uint64]*peer
+	byID    map[uint64]*peer
+	contact leaderContact
 }
 
 // peer is another member that has been heard from, or sent to.
@@ -218,6 +219,7 @@ func (ps *peers) send(messages []*raftpb.Message) {
 			ps.sendImage(p, m)
 		default:
 			setReportsLoss(m, ps.disk.mayHaveLost())
+			ps.contact.markVote(m)
 			p.filter.send(m, ps.cache, p.sender.Send)
 		}
 	}

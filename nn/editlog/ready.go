@@ -46,6 +46,7 @@ func (l *loop[T]) step(ctx context.Context, d delivery) {
 	from := l.peers.heardFrom(d.hello, d.image == nil)
 	for _, m := range d.messages {
 		from.noteMessage(m)
+		l.peers.contact.noteReceived(m)
 		if l.loss.contradictsCommitted(m) {
 			l.fail(rpc.Errorf(rpc.Code_CORRUPT, "its leader %q lacks changes that were committed: "+
 				"salvage this folder to keep them, or empty it and join again", d.hello.From.Name))

@@ -9,6 +9,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/internal/wake"
+	"dfs/nn/delegation"
+	"dfs/nn/leader"
 	"dfs/rpc"
 )
 
@@ -40,8 +42,8 @@ func (c *connection) proposeChanges(changes []*rpc.Edit) error {
 		}
 		// The retry of a change that has been made must get the same reply, whatever would refuse it now.
 		if refusal := c.checkChange(mode, edit.GetClient().Request); refusal != nil && !c.State.Answered(edit.GetClient()) {
-			c.finishChange(edit, &rpc.Reply{Error: refusal})
-		} else if err := c.Term.Propose(edit, c.finishChange); err != nil {
+			c.finishChange(edit, &rpc.Reply{Error: refusal}, delegation.Wait{})
+		} else if err := c.Term.Propose(leader.Proposal{Edit: edit, Author: c.holder, Done: c.finishChange}); err != nil {
 			return err
 		}
 	}
@@ -67,7 +69,7 @@ func (f *Frontend) checkChange(mode rpc.SafeMode, request *rpc.Request) *rpc.Err
 }
 
 // finishChange queues the reply to a change that has been applied or refused. It never waits.
-func (c *connection) finishChange(edit *rpc.Edit, reply *rpc.Reply) {
+func (c *connection) finishChange(edit *rpc.Edit, reply *rpc.Reply, wait delegation.Wait) {
 	if reply == nil {
 		return // the stream ends with the term, and the client sends the change again
 	}
@@ -75,7 +77,11 @@ func (c *connection) finishChange(edit *rpc.Edit, reply *rpc.Reply) {
 	if proposed != 0 {
 		proposed -= int64(c.Clock.Correction())
 	}
-	c.pending.finish(outcome{edit.GetClient(), reply, proposed})
+	if done := (outcome{edit: edit.GetClient(), reply: reply, proposed: proposed}); wait.IsNone() {
+		c.pending.finish(done)
+	} else {
+		c.parkChange(done, wait)
+	}
 }
 
 // outcome is a change whose reply has not been sent yet.
@@ -84,6 +90,8 @@ type outcome struct {
 	reply *rpc.Reply
 	// proposed is when the change went to the log, by this machine's clock. It is 0 if it was refused instead.
 	proposed int64
+	// parked is what the client must wait for before it uses the reply.
+	parked delegation.Wait
 }
 
 // pendingChanges tracks the changes of one stream, from their arrival until they are answered.

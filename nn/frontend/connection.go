@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"sync"
@@ -8,6 +9,7 @@ import (
 
 	"dfs/internal/wake"
 	"dfs/nn/activity"
+	"dfs/nn/delegation"
 	"dfs/nn/leader"
 	"dfs/nn/trust"
 	"dfs/rpc"
@@ -26,8 +28,10 @@ type connection struct {
 	hello     *rpc.Hello
 	client    *activity.Client
 
-	pending pendingChanges
-	inline  inlineProposer
+	holder   *delegation.Holder
+	pending  pendingChanges
+	released releasedReplies
+	inline   inlineProposer
 
 	sendMu sync.Mutex // held during stream.Send
 
@@ -51,6 +55,7 @@ func Serve(ctx context.Context, stream Stream, peer rpc.Identity, leading func(c
 		return
 	}
 	c := f.newConnection(stream, peer, first.Hello)
+	defer c.holder.Close()
 	var receivers sync.WaitGroup
 	_ = c.send(lastMessage(ctx, c.run(ctx, first.Session, &receivers)))
 	cancel()
@@ -87,12 +92,15 @@ func admitClient(ctx context.Context, peer rpc.Identity, hello *rpc.Hello, leadi
 	if err := f.Trust.Admit(peer); err != nil {
 		return nil, err
 	}
+	if err := f.awaitEarlierHolders(ctx); err != nil {
+		return nil, err
+	}
 	return f, f.Term.Barrier(ctx)
 }
 
 func (f *Frontend) newConnection(stream Stream, peer rpc.Identity, hello *rpc.Hello) *connection {
 	c := &connection{Frontend: f, stream: stream, identity: peer, principal: peer.Principal(), hello: hello}
-	c.pending.ready = wake.New()
+	c.holder, c.pending.ready, c.released.queries = f.Delegations.NewHolder(), wake.New(), make(chan struct{}, maxParkedQueries)
 	c.inline.init(f.Log, stream, &c.pending, c.proposeChanges)
 	return c
 }
@@ -129,7 +137,9 @@ func (c *connection) run(ctx context.Context, session uint64, receivers *sync.Wa
 	for err == nil {
 		select {
 		case <-c.pending.ready:
-			err = c.answerChanges()
+			err = cmp.Or(c.answerChanges(), c.sendReleased())
+		case <-c.holder.Ready():
+			err = c.flushNotices()
 		case <-c.inline.overdue():
 			c.pending.watched.Store(false)
 			receivers.Go(receive)
@@ -163,5 +173,8 @@ func (c *connection) renew(session uint64) (expired uint64) {
 func (c *connection) send(replies *rpc.Replies) error {
 	c.sendMu.Lock()
 	defer c.sendMu.Unlock()
+	if err := c.sendNotices(replies); err != nil {
+		return err
+	}
 	return c.stream.Send(replies)
 }

@@ -8,6 +8,7 @@
 //   - The changes of one stream are proposed in the order in which they came.
 //   - A client takes each message as a renewal of its lease, unless it is marked Unconfirmed. So
 //     every message that does not show that a majority follows this leader has that mark.
+//   - No reply shows a change that another client's delegation still hides (delegations.go).
 //
 // Read connection.go, then requests.go, changes.go and replies.go. inline.go is only for speed.
 package frontend
@@ -20,6 +21,7 @@ import (
 	"dfs/internal/settings"
 	"dfs/internal/wake"
 	"dfs/nn/activity"
+	"dfs/nn/delegation"
 	"dfs/nn/leader"
 	"dfs/nn/repair"
 	"dfs/nn/replicated"
@@ -89,6 +91,9 @@ type Config struct {
 	SafeMode SafeMode
 	Blocks   Blocks
 	Clock    Clock
+	// Delegations must be told of every edit of the term. No client is served before EarlierHoldersExpire.
+	Delegations          *delegation.Table
+	EarlierHoldersExpire time.Time
 	// ExpireIfShared is called ahead of each change while the safe mode is RESTORED. See restore.Check.
 	ExpireIfShared func(*rpc.ClientEdit) error
 	// ClusterChanged is raised when what DescribeCluster returns may have changed.

@@ -133,7 +133,7 @@ func newCluster(t *testing.T) *cluster {
 	log, record, changed := memlog.New(t), new(restore.Record), new(wake.Broadcast)
 	node := trust.NewNode(trust.Config{State: log.State, Restore: record, Now: time.Now, Namenodes: func() []*rpc.NamenodeStatus { return nil }})
 	c.Frontend = New(Config{
-		Term: log.Term, Log: c, State: log.State, SafeMode: c, Clock: c, ClusterChanged: changed,
+		Term: log.Term, Delegations: log.Delegations, Log: c, State: log.State, SafeMode: c, Clock: c, ClusterChanged: changed,
 		Trust:    node.Lead(log.Term, restore.NewCheck(log.Term, restore.Config{Record: record}), nil, ""),
 		Activity: activity.New(nil, nil), Observe: func(*rpc.Request, *rpc.Reply, time.Duration) {}, Logger: slog.New(slog.DiscardHandler),
 	})
@@ -141,9 +141,12 @@ func newCluster(t *testing.T) *cluster {
 }
 
 // dial opens a stream, and sends its hello.
-func (c *cluster) dial(role rpc.Role) *fakeStream {
+func (c *cluster) dial(role rpc.Role) *fakeStream { return c.dialWith(role, &rpc.Hello{}) }
+
+func (c *cluster) dialWith(role rpc.Role, hello *rpc.Hello) *fakeStream {
+	hello.Protocol = rpc.Protocol
 	s := &fakeStream{t: c.t, requests: make(chan *rpc.Requests, 64), replies: make(chan *rpc.Replies, 64), arrived: wake.New(), closed: make(chan struct{})}
-	s.requests <- &rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}
+	s.requests <- &rpc.Requests{Hello: hello}
 	var serving sync.WaitGroup
 	serving.Go(func() {
 		Serve(c.t.Context(), s, rpc.Identity{Role: role}, func(context.Context) (*Frontend, error) { return c.Frontend, nil })

@@ -7,37 +7,47 @@ import (
 	"strings"
 	"syscall"
 
+	"dfs/nn/delegation"
+	"dfs/nn/namespace"
 	"dfs/nn/replicated"
 	"dfs/rpc"
 )
 
-// query answers a request that changes nothing. Only those that depend on where replicas
-// are need a case here. The namespace answers all others.
-func (f *Frontend) query(request *rpc.Request) *rpc.Reply {
+// query answers a request that changes nothing, and says what the reply must wait for. Only
+// requests that depend on more than the namespace need a case here. The namespace answers all others.
+func (c *connection) query(request *rpc.Request) (reply *rpc.Reply, wait delegation.Wait) {
 	switch op := request.Op.(type) {
 	case nil:
-		return &rpc.Reply{Error: rpc.Errorf(rpc.Code_UNSUPPORTED, "the namenode does not know this request: upgrade it")}
+		return &rpc.Reply{Error: rpc.Errorf(rpc.Code_UNSUPPORTED, "the namenode does not know this request: upgrade it")}, wait
 	case *rpc.Request_ReportCorrupt:
-		f.Blocks.Suspect(op.ReportCorrupt)
-		return &rpc.Reply{}
+		c.Blocks.Suspect(op.ReportCorrupt)
+		return &rpc.Reply{}, wait
+	case *rpc.Request_AwaitRecalls:
+		return &rpc.Reply{}, c.holder.AllUnsettled()
 	case *rpc.Request_StatFs:
-		return f.statFS(request)
+		reply, wait = c.queryNamespace(request)
+		return c.withSpace(reply), wait
 	case *rpc.Request_GetXattr:
 		switch string(op.GetXattr.GetName()) {
 		case rpc.ReplicasXattr:
-			return f.fileXattr(request, f.fewestReplicas)
+			return c.fileXattr(request, c.fewestReplicas)
 		case rpc.BlocksXattr:
-			return f.fileXattr(request, f.listBlocks)
+			return c.fileXattr(request, c.listBlocks)
 		}
 	}
-	return f.State.Query(request)
+	return c.queryNamespace(request)
+}
+
+func (c *connection) queryNamespace(request *rpc.Request) (reply *rpc.Reply, wait delegation.Wait) {
+	reply = c.State.QueryThen(request, func(reply *rpc.Reply, view namespace.Viewer) { wait = c.holder.Queried(request, reply, view) })
+	return reply, wait
 }
 
 // maxFiles is the limit on files that df shows, because there is no real one. It fits 32-bit programs.
 const maxFiles = math.MaxInt32
 
-func (f *Frontend) statFS(request *rpc.Request) *rpc.Reply {
-	reply := f.State.Query(request)
+// withSpace turns the namespace's reply to a StatFS, which has only quotas, into the client's.
+func (f *Frontend) withSpace(reply *rpc.Reply) *rpc.Reply {
 	if reply.Error != nil {
 		return reply
 	}
@@ -56,17 +66,17 @@ func (f *Frontend) statFS(request *rpc.Request) *rpc.Reply {
 }
 
 // fileXattr answers for an attribute that only regular files have.
-func (f *Frontend) fileXattr(request *rpc.Request, value func(*rpc.Attr) ([]byte, *rpc.Error)) *rpc.Reply {
+func (c *connection) fileXattr(request *rpc.Request, value func(*rpc.Attr) ([]byte, *rpc.Error)) (*rpc.Reply, delegation.Wait) {
 	open := &rpc.Open{Ref: request.GetGetXattr().Ref, Access: replicated.ReadAccess}
-	reply := f.State.Query(&rpc.Request{Caller: request.Caller, Op: &rpc.Request_Open{Open: open}})
+	reply, wait := c.queryNamespace(&rpc.Request{Caller: request.Caller, Op: &rpc.Request_Open{Open: open}})
 	if reply.Error != nil {
-		return reply
+		return reply, wait
 	}
 	if reply.Attr.Mode&syscall.S_IFMT != syscall.S_IFREG {
-		return &rpc.Reply{Error: rpc.Errorf(rpc.Code_NO_XATTR, "only a regular file has %s", request.GetGetXattr().Name)}
+		return &rpc.Reply{Error: rpc.Errorf(rpc.Code_NO_XATTR, "only a regular file has %s", request.GetGetXattr().Name)}, wait
 	}
 	text, err := value(reply.Attr)
-	return &rpc.Reply{Value: text, Error: err}
+	return &rpc.Reply{Value: text, Error: err}, wait
 }
 
 // fewestReplicas returns the least number of live replicas among a file's blocks. For a file

@@ -14,19 +14,33 @@ import (
 // answerChanges sends the replies to the changes that have finished.
 func (c *connection) answerChanges() error {
 	outcomes := c.pending.take()
-	if len(outcomes) > 0 {
-		c.inline.noteAnswered(outcomes[0].proposed)
+	if len(outcomes) == 0 {
+		return nil
 	}
-	now := time.Now().UnixNano()
-	return c.answer(len(outcomes), func(i int, batch *rpc.Replies) (*rpc.Request, *rpc.Reply) {
-		edit, reply := outcomes[i].edit, outcomes[i].reply
-		c.Observe(edit.Request, reply, time.Duration(max(0, now-cmp.Or(outcomes[i].proposed, now))))
-		batch.Unconfirmed = batch.Unconfirmed || outcomes[i].proposed == 0
-		if reply.Error.GetCode() == rpc.Code_SESSION_EXPIRED {
-			batch.Expired = c.renew(edit.Session)
+	c.inline.noteAnswered(outcomes[0].proposed)
+	now, batch := time.Now().UnixNano(), replyBatch{connection: c}
+	for _, done := range outcomes {
+		request, reply := done.edit.Request, done.reply
+		c.Observe(request, reply, time.Duration(max(0, now-cmp.Or(done.proposed, now))))
+		c.complete(request, reply)
+		reply.Parked = !done.parked.IsNone()
+		if err := batch.add(reply); err != nil {
+			return err
 		}
-		return edit.Request, reply
-	})
+		batch.message.Unconfirmed = batch.message.Unconfirmed || done.proposed == 0
+		if reply.Error.GetCode() == rpc.Code_SESSION_EXPIRED {
+			batch.message.Expired = c.renew(done.edit.Session)
+		}
+	}
+	if err := batch.flush(); err != nil {
+		return err
+	}
+	for _, done := range outcomes {
+		if done.reply.Parked {
+			c.sendAfter(done.parked, &rpc.Reply{Id: done.reply.Id}, func() {})
+		}
+	}
+	return nil
 }
 
 // answerPing tells a client that its lease is renewed, once a majority has confirmed the leader.
@@ -42,67 +56,98 @@ func (c *connection) answerPing(ctx context.Context) error {
 	return c.send(&rpc.Replies{})
 }
 
-func (c *connection) answerQueries(ctx context.Context, queries []*rpc.Request) error {
-	if len(queries) == 0 {
+// answerQueries answers queries, and renews the holder's timer if renewal is not nil.
+func (c *connection) answerQueries(ctx context.Context, queries []*rpc.Request, renewal *rpc.HolderReport) error {
+	if len(queries) == 0 && renewal == nil {
 		return nil
 	}
 	began := time.Now()
 	if err := c.Term.Barrier(ctx); err != nil {
 		return err
 	}
-	return c.answer(len(queries), func(i int, _ *rpc.Replies) (*rpc.Request, *rpc.Reply) {
-		reply := c.query(queries[i])
-		c.Observe(queries[i], reply, time.Since(began))
-		return queries[i], reply
-	})
+	batch := replyBatch{connection: c}
+	if renewal != nil {
+		c.holder.Renew(renewal, began)
+		batch.message = new(rpc.Replies) // the client gets an answer, even if every reply waits
+	}
+	for _, request := range queries {
+		reply, wait := c.query(request)
+		c.Observe(request, reply, time.Since(began))
+		c.complete(request, reply)
+		var err error
+		if wait.IsNone() {
+			err = batch.add(reply)
+		} else {
+			err = c.parkQuery(ctx, wait, reply)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return batch.flush()
 }
 
 // replyBatchBytes is the size at which a batch of replies goes out without waiting for the rest.
 const replyBatchBytes = 256 << 10
 
-// answer gets n replies from next, adds what the namespace does not know, and sends them in batches.
-func (c *connection) answer(n int, next func(int, *rpc.Replies) (*rpc.Request, *rpc.Reply)) error {
-	batch, size := new(rpc.Replies), 0
-	for i := range n {
-		request, reply := next(i, batch)
-		reply.Id = request.Id
-		c.locate(reply, c.hello.Place, request.GetLease().GetAvoid())
-		c.reserveRoom(request, reply, c.hello.Place)
-		batch.Replies = append(batch.Replies, reply)
-		if i < n-1 {
-			size += proto.Size(reply)
-			if size < replyBatchBytes {
-				continue
-			}
-		}
-		if err := c.send(batch); err != nil {
+// replyBatch sends replies in messages of a bounded size.
+type replyBatch struct {
+	*connection
+	message *rpc.Replies // nil while there is nothing to send
+	bytes   int          // of all its replies but the last
+}
+
+// add adds a reply to message. It first sends the earlier ones, if they fill one.
+func (b *replyBatch) add(reply *rpc.Reply) error {
+	if earlier := b.message.GetReplies(); len(earlier) > 0 {
+		b.bytes += proto.Size(earlier[len(earlier)-1])
+	}
+	if b.bytes >= replyBatchBytes {
+		if err := b.flush(); err != nil {
 			return err
 		}
-		batch, size = new(rpc.Replies), 0
 	}
+	if b.message == nil {
+		b.message = new(rpc.Replies)
+	}
+	b.message.Replies = append(b.message.Replies, reply)
 	return nil
 }
 
-// locate adds datanodes and block tokens to the blocks that a reply names.
-func (f *Frontend) locate(reply *rpc.Reply, client *rpc.Place, avoid []string) {
-	// A caller who may not read the file gets no locations.
-	locations, grant := reply.Layout.GetLocations(), reply.Grant
-	if len(locations) == 0 && grant == nil {
+func (b *replyBatch) flush() error {
+	message := b.message
+	if message == nil {
+		return nil
+	}
+	b.message, b.bytes = nil, 0
+	return b.send(message)
+}
+
+// complete adds to a reply what the namespace does not know.
+func (c *connection) complete(request *rpc.Request, reply *rpc.Reply) {
+	reply.Id = request.Id
+	c.locateLayout(reply.Layout, c.hello.Place)
+	if grant := reply.Grant; grant != nil && grant.Refusal == nil {
+		c.Blocks.Chain(grant, c.hello.Place, request.GetLease().GetAvoid())
+		grant.Token = c.Trust.BlockSecret().Sign(rpc.Permit{Block: grant.Block, Start: grant.Offset, End: grant.Limit, Write: true}, c.Clock.Now())
+	}
+	c.reserveRoom(request, reply, c.hello.Place)
+}
+
+// locateLayout adds datanodes and block tokens to a layout, which may be nil.
+func (f *Frontend) locateLayout(layout *rpc.Layout, client *rpc.Place) {
+	if len(layout.GetLocations()) == 0 { // a caller who may not read the file gets none
 		return
 	}
 	secret, now := f.Trust.BlockSecret(), f.Clock.Now()
-	for i, location := range locations {
-		extent := reply.Layout.Extents[i]
+	for i, location := range layout.Locations {
+		extent := layout.Extents[i]
 		location.Holders = f.Blocks.Locate(extent.Block, client)
 		location.Token = secret.Sign(rpc.Permit{Block: extent.Block, Start: extent.BlockOffset, End: extent.BlockOffset + extent.Length}, now)
 	}
-	if grant != nil && grant.Refusal == nil {
-		f.Blocks.Chain(grant, client, avoid)
-		grant.Token = secret.Sign(rpc.Permit{Block: grant.Block, Start: grant.Offset, End: grant.Limit, Write: true}, now)
-	}
 }
 
-// reserveRoom tells the holder of a lease how many bytes it may leave uncommitted. It must follow locate.
+// reserveRoom tells the holder of a lease how many bytes it may leave uncommitted. Its grant must have a chain by then.
 func (f *Frontend) reserveRoom(request *rpc.Request, reply *rpc.Reply, client *rpc.Place) {
 	leases := reply.Grant != nil || request.GetLease() != nil || request.GetCommit() != nil || request.GetClear().GetLease()
 	if leases && reply.Error == nil && reply.Attr != nil {

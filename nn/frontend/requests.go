@@ -29,11 +29,18 @@ func (c *connection) receive(ctx context.Context) error {
 
 // serveBatch serves one message. Every message renews its session, and one without requests does only that.
 func (c *connection) serveBatch(ctx context.Context, batch *rpc.Requests) error {
+	if batch.Holder != nil {
+		c.holder.Hear(batch.Holder) // before anything that may wait
+	}
+	var renewal *rpc.HolderReport
+	if c.wantsRenewal(batch.Holder) {
+		renewal = batch.Holder
+	}
 	if expired := c.renew(batch.Session); expired != 0 {
 		if err := c.send(&rpc.Replies{Expired: expired}); err != nil {
 			return err
 		}
-	} else if len(batch.Requests) == 0 {
+	} else if len(batch.Requests) == 0 && renewal == nil {
 		if err := c.answerPing(ctx); err != nil {
 			return err
 		}
@@ -51,7 +58,7 @@ func (c *connection) serveBatch(ctx context.Context, batch *rpc.Requests) error 
 			return err
 		}
 		c.inline.noteUnanswered(unanswered)
-		if len(queries) == 0 && c.inline.applies() {
+		if len(queries) == 0 && renewal == nil && c.inline.applies() {
 			replaced, err := c.inline.propose(changes)
 			if replaced {
 				return cmp.Or(err, errReplaced)
@@ -62,7 +69,7 @@ func (c *connection) serveBatch(ctx context.Context, batch *rpc.Requests) error 
 			return err
 		}
 	}
-	return c.answerQueries(ctx, queries)
+	return c.answerQueries(ctx, queries, renewal)
 }
 
 // authenticate gives each request its proven caller, and sorts the requests by what happens to them next.

@@ -17,6 +17,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/internal/random"
+	"dfs/nn/delegation"
 	"dfs/nn/replicated"
 	"dfs/rpc"
 )
@@ -27,8 +28,11 @@ var ErrNotLeader = rpc.Errorf(rpc.Code_NOT_LEADER, "this namenode does not lead"
 // Proposal is an edit on its way through the log.
 type Proposal struct {
 	Edit *rpc.Edit
-	// Done gets the reply, or nil if the term ended first. It must not wait.
-	Done func(*rpc.Edit, *rpc.Reply)
+	// Author is the stream of the client that asked for it, or nil.
+	Author *delegation.Holder
+	// Done gets the reply, or nil if the term ended first. It must not wait. Nobody
+	// may be told of the edit before the given wait is over.
+	Done func(*rpc.Edit, *rpc.Reply, delegation.Wait)
 }
 
 // Log is what a Term needs of the edit log.
@@ -73,14 +77,14 @@ func (t *Term) Position() *rpc.Position { return t.state.Position(t.number) }
 // Barrier waits until a majority has confirmed that this namenode leads, so that its state is the newest.
 func (t *Term) Barrier(ctx context.Context) error { return t.log.Barrier(ctx) }
 
-// Propose stamps an edit and queues it for the log. Unless Propose fails, done is called once.
-func (t *Term) Propose(edit *rpc.Edit, done func(*rpc.Edit, *rpc.Reply)) error {
-	t.stamp(edit)
-	encoded, err := proto.Marshal(edit)
+// Propose stamps an edit and queues it for the log. Unless Propose fails, Done is called once.
+func (t *Term) Propose(proposal Proposal) error {
+	t.stamp(proposal.Edit)
+	encoded, err := proto.Marshal(proposal.Edit)
 	if err != nil {
 		return err
 	}
-	return t.log.Propose(t.number, encoded, Proposal{edit, done})
+	return t.log.Propose(t.number, encoded, proposal)
 }
 
 // Commit logs the namenode's own edits, and waits until each has applied or
@@ -93,14 +97,17 @@ func (t *Term) Commit(edits ...*rpc.Edit) error {
 		}
 	}
 	outcomes := make(chan error, len(edits))
+	done := func(edit *rpc.Edit, reply *rpc.Reply, wait delegation.Wait) {
+		if reply == nil {
+			reply = &rpc.Reply{Error: ErrNotLeader}
+		}
+		if !isAnnounced(edit) {
+			wait = delegation.Wait{}
+		}
+		wait.Then(func() { outcomes <- reply.Error.Err() })
+	}
 	for _, edit := range edits {
-		err := t.Propose(edit, func(_ *rpc.Edit, reply *rpc.Reply) {
-			if reply == nil {
-				reply = &rpc.Reply{Error: ErrNotLeader}
-			}
-			outcomes <- reply.Error.Err()
-		})
-		if err != nil {
+		if err := t.Propose(Proposal{Edit: edit, Done: done}); err != nil {
 			outcomes <- err
 		}
 	}
@@ -109,6 +116,12 @@ func (t *Term) Commit(edits ...*rpc.Edit) error {
 		first = cmp.Or(first, t.await(outcomes))
 	}
 	return first
+}
+
+// isAnnounced says whether an admin is told that an edit has changed what clients see. The
+// namenode's other edits are chores, which must not wait for a client that is slow to answer a recall.
+func isAnnounced(edit *rpc.Edit) bool {
+	return edit.GetRollBack() != nil || edit.GetAcceptRestore() != nil || edit.GetConfigure() != nil
 }
 
 // await returns an edit's outcome. A log that is stuck gives none, so the term's end counts as one.

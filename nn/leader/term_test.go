@@ -5,6 +5,7 @@ import (
 	"testing"
 
 	"dfs/internal/require"
+	"dfs/nn/delegation"
 	"dfs/nn/replicated"
 	"dfs/rpc"
 )
@@ -22,7 +23,7 @@ func (stuckLog) Barrier(context.Context) error { return nil }
 func TestACommitEndsWithItsTerm(t *testing.T) {
 	for name, end := range map[string]func(*Term, Proposal){
 		"the log hangs":               func(term *Term, _ Proposal) { term.End() },
-		"the log abandons a proposal": func(_ *Term, p Proposal) { p.Done(p.Edit, nil) },
+		"the log abandons a proposal": func(_ *Term, p Proposal) { p.Done(p.Edit, nil, delegation.Wait{}) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			log, result := make(stuckLog), make(chan error)

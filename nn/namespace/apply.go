@@ -16,11 +16,17 @@ func (s *State) Apply(index uint64, edit *rpc.Edit) *rpc.Reply {
 }
 
 // Query answers a request that is not a change.
-func (s *State) Query(request *rpc.Request) *rpc.Reply {
+func (s *State) Query(request *rpc.Request) *rpc.Reply { return s.QueryThen(request, nil) }
+
+// QueryThen is Query, but first passes the reply to then, if that is not nil. The viewer is valid only during that call.
+func (s *State) QueryThen(request *rpc.Request, then func(*rpc.Reply, Viewer)) *rpc.Reply {
 	t := s.beginQuery()
 	defer s.readers.Put(t)
 	t.caller, t.reply = callerOf(request), &rpc.Reply{}
 	t.finishReply(request, t.query(request))
+	if then != nil {
+		then(t.reply, Viewer{t})
+	}
 	return t.reply
 }
 

@@ -46,6 +46,7 @@ func (t *txn) replyDirectories(dirs ...*inode) {
 }
 
 func (t *txn) attr(n *inode) *rpc.Attr {
+	t.footprint.noteRead(n.id)
 	if n.snapshot == rpc.SnapshotDirectory {
 		n.children = t.snapshots.count(n.id)
 		n.subdirs = n.children

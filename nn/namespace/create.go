@@ -56,7 +56,7 @@ func (t *txn) checkNewInode(mode uint32, request *rpc.Create) *rpc.Error {
 		return t.checkPolicy(uint64(request.GetReplication()), request.GetBlockSize())
 	case typeSymlink:
 		if len(target) == 0 {
-			return errNotFound("")
+			return rpc.ErrNoSuchName("")
 		} else if len(target) > maxTarget {
 			return rpc.Errorf(rpc.Code_NAME_TOO_LONG, "a symbolic link holds %d bytes at most", maxTarget)
 		} else if bytes.IndexByte(target, 0) >= 0 {

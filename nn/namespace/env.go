@@ -15,6 +15,8 @@ type env struct {
 	caller  caller
 	reply   *rpc.Reply
 	budget  int // how many more records jobs and scans may handle
+	// footprint notes what the edit or query has read and changed.
+	footprint Footprint
 
 	decoder, encoder codec
 }

@@ -83,6 +83,7 @@ func (t *txn) acceptRestore(edit *rpc.AcceptRestore) *rpc.Error {
 const lostInodes = 1 << 26
 
 func (t *txn) beginLineage(lineage uint64) {
+	t.footprint.ChangedAll = true
 	t.lineage = lineage
 	t.restores++
 	t.sessions.endAll()

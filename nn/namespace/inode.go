@@ -64,6 +64,10 @@ type directory struct {
 	trash             trashFields
 
 	up *inode // remembers the answer of tree.parent
+	// before is what clients saw of it before this edit. It is valid while the inode is dirty.
+	before appearance
+	// climbedAt is the Footprint.serial of the last footprint that has it in Above.
+	climbedAt uint64
 }
 
 func (n *inode) kind() uint32    { return n.Mode & typeMask }

@@ -61,6 +61,9 @@ func (ic *inodeCache) modify(n *inode) {
 	}
 	n.dirty = true
 	ic.dirty = append(ic.dirty, n)
+	if n.isDir() {
+		n.before = appearanceOf(n)
+	}
 	if n.stamp < ic.lastSnapshot && ic.history.preserve(inodes, idKey(n.id)) {
 		ic.extents.retain(n.pieces)
 	}

@@ -62,6 +62,12 @@ func (ls *leaseStore) of(file uint64) *lease {
 	return l
 }
 
+// exists says whether a file has a lease, even one whose session has ended.
+func (ls *leaseStore) exists(file uint64) bool {
+	_, ok := ls.tables[leases].Get(idKey(file))
+	return ok
+}
+
 // isForeign says that a lease belongs to another session, which is still live.
 func (ls *leaseStore) isForeign(l *lease) bool {
 	return l != nil && l.session != ls.session && ls.isSessionLive(l.session)
@@ -173,6 +179,7 @@ func (ls *leaseStore) drop(file uint64, l *lease) {
 		ls.releaseGrant(g)
 	}
 	ls.budget -= len(l.grants)
+	ls.footprint.noteLease(file, leaseEnded)
 	ls.tables[leases].Delete(idKey(file))
 	ls.sessions.dropResource(l.session, leaseResource, inodeAt{inode: file})
 }

@@ -36,6 +36,7 @@ func (t *txn) lease(request *rpc.Lease) *rpc.Error {
 // ownLease returns a file that the session has leased, and the lease. The lease takes the place
 // of a permission check.
 func (t *txn) ownLease(id uint64) (*inode, *lease, *rpc.Error) {
+	t.footprint.noteRead(id)
 	file, l := t.inodes.get(id), t.leases.of(id)
 	if file == nil {
 		return nil, nil, errStale(id)
@@ -108,6 +109,7 @@ func (t *txn) takeLease(file *inode, l *lease, want rpc.Lease_Block, rewrite boo
 			t.leases.drop(file.id, l)
 		}
 		l = &lease{session: t.session}
+		t.footprint.noteLease(file.id, leaseTaken)
 		t.sessions.addResource(leaseResource, inodeAt{inode: file.id})
 	}
 	l.rewrite = rewrite

@@ -16,7 +16,7 @@ func (t *txn) raiseLevel(edit *rpc.RaiseLevel) *rpc.Error {
 	if level <= t.level || level > rpc.LatestLevel {
 		return rpc.Errorf(rpc.Code_INVALID, "feature level %d cannot follow %d", level, t.level)
 	}
-	t.level = level
+	t.level, t.footprint.ChangedAll = level, true
 	t.takeSettings(merged(edit.Defaults, t.settings))
 	return nil
 }
@@ -60,7 +60,10 @@ func (s *State) HasSetting(name string) bool {
 }
 
 // configure checks nothing, because the bounds of a setting may differ between versions of dfs.
-func (t *txn) configure(edit *rpc.Configure) { t.takeSettings(merged(t.settings, edit.GetSettings())) }
+func (t *txn) configure(edit *rpc.Configure) {
+	t.takeSettings(merged(t.settings, edit.GetSettings()))
+	t.footprint.ChangedAll = true // a directory's attributes show the default policy
+}
 
 func merged(base, overrides settings.Values) settings.Values {
 	values := settings.Values{}

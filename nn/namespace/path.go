@@ -45,10 +45,6 @@ func errStale(id uint64) *rpc.Error {
 	return rpc.Errorf(rpc.Code_STALE, "inode %d has been deleted", id)
 }
 
-func errNotFound(name string) *rpc.Error {
-	return rpc.Errorf(rpc.Code_NOT_FOUND, "%q: no such file or directory", name)
-}
-
 func errNotDirectory(name string) *rpc.Error {
 	return rpc.Errorf(rpc.Code_NOT_DIRECTORY, "%q is not a directory", name)
 }
@@ -72,7 +68,7 @@ type resolver struct {
 func (r *resolver) resolve(ref *rpc.Ref) (*inode, *rpc.Error) {
 	p, err := r.walk(ref, modeOf(ref)|followSlash)
 	if err == nil && p.node == nil {
-		err = errNotFound(p.name)
+		err = rpc.ErrNoSuchName(p.name)
 	}
 	return p.node, err
 }
@@ -103,7 +99,7 @@ func (r *resolver) resolveName(ref *rpc.Ref) (place, *rpc.Error) {
 func (r *resolver) resolveEntry(ref *rpc.Ref) (place, *rpc.Error) {
 	p, err := r.resolveName(ref)
 	if err == nil && p.node == nil {
-		err = errNotFound(p.name)
+		err = rpc.ErrNoSuchName(p.name)
 	}
 	return p, err
 }
@@ -111,6 +107,7 @@ func (r *resolver) resolveEntry(ref *rpc.Ref) (place, *rpc.Error) {
 // origin returns the inode at which a ref starts.
 func (r *resolver) origin(ref *rpc.Ref) (*inode, *rpc.Error) {
 	id, snapshot := max(ref.GetInode(), rpc.RootInode), ref.GetSnapshot()
+	r.footprint.noteRead(id)
 	var n *inode
 	if snapshot != rpc.SnapshotDirectory {
 		n = r.inodes.at(id, snapshot)
@@ -179,6 +176,7 @@ func (r *resolver) step(p *place, name string, mode walkMode) *rpc.Error {
 	if !dir.isDir() {
 		return errNotDirectory(p.name)
 	}
+	r.footprint.noteRead(dir.id)
 	if err := r.caller.require(dir, access.Search); err != nil {
 		return err
 	}
@@ -188,7 +186,7 @@ func (r *resolver) step(p *place, name string, mode walkMode) *rpc.Error {
 	case name == "..":
 		p.node = r.tree.above(dir)
 		if p.node == nil {
-			return errNotFound(name)
+			return rpc.ErrNoSuchName(name)
 		}
 	case name == rpc.SnapshotName && dir.snapshot == 0:
 		p.node = snapshotDirectory(dir)
@@ -199,13 +197,14 @@ func (r *resolver) step(p *place, name string, mode walkMode) *rpc.Error {
 			return err
 		}
 		p.dir, p.node = dir, r.tree.child(dir, name)
+		r.footprint.noteLookup(dir, name, p.node)
 	}
 	return nil
 }
 
 func (p *place) stepPastMissing(name string, mode walkMode) *rpc.Error {
 	if mode&allowMissing == 0 || name == ".." || name == rpc.SnapshotName {
-		return errNotFound(p.name)
+		return rpc.ErrNoSuchName(p.name)
 	}
 	if name == "." {
 		return nil

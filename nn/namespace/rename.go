@@ -20,7 +20,7 @@ func (t *txn) rename(request *rpc.Rename) *rpc.Error {
 	case request.NoReplace && to.node != nil:
 		err = errExists(to.name)
 	case request.Exchange && to.node == nil:
-		err = errNotFound(to.name)
+		err = rpc.ErrNoSuchName(to.name)
 	case from.node == to.node:
 	case request.Exchange:
 		err = t.exchange(from, to)

@@ -36,6 +36,7 @@ func (t *txn) applyOnce(edit *rpc.ClientEdit) *rpc.Error {
 func (t *txn) answer(s *session, request *rpc.Request) *rpc.Error {
 	k := sessionKey(t.session).id(request.GetId())
 	if kept, ok := t.tables[replies].Get(k); ok {
+		t.footprint.ReadAll = true // what the first application read is no longer known
 		err := proto.Unmarshal(kept, t.reply)
 		t.dropExpiredRights()
 		return rpc.AsError(err)

@@ -27,6 +27,7 @@ func (t *txn) createSnapshot(request *rpc.CreateSnapshot) *rpc.Error {
 	if t.lastSnapshot+1 == rpc.SnapshotDirectory {
 		return rpc.Errorf(rpc.Code_NO_SPACE, "the cluster has used every snapshot id")
 	}
+	t.footprint.noteSnapshot(dir)
 	t.tree.charge(dir, usage{snapshots: 1})
 	t.flush() // so that the changed inodes get the stamp from before the snapshot
 	t.lastSnapshot++

@@ -15,6 +15,8 @@
 // runs in a txn, which is made of parts with one job each: start at txn.go. The files of
 // a feature begin with its name: trash, snapshot, quota, lease, lock, session, xattr.
 //
+// footprint.go tells delegations what each edit and query touched, and viewer.go what they cover.
+//
 // To add a request, see handlers.go. To add a user.dfs.* attribute, see xattr_dfs.go.
 package namespace
 

@@ -72,6 +72,7 @@ func (n *inode) levels() int {
 func (t *tree) attach(dir *inode, name string, n *inode) {
 	t.inodes.modify(dir)
 	t.inodes.modify(n)
+	t.noteName(dir, name, n)
 	id := scalar(n.id)
 	t.history.setStamped(entries, entryKey(dir.id, name), &id)
 	dir.children++
@@ -99,6 +100,7 @@ func (t *tree) attachChain(dir *inode, names []string, chain []*inode) {
 func (t *tree) detach(dir *inode, name string, n *inode) {
 	t.inodes.modify(dir)
 	t.inodes.modify(n)
+	t.noteName(dir, name, n)
 	t.history.preserve(entries, entryKey(dir.id, name))
 	t.tables[entries].Delete(entryKey(dir.id, name))
 	dir.children--

@@ -19,6 +19,7 @@ func (n *inode) isRoot() bool { return n.id == rpc.RootInode && n.snapshot == 0 
 // parent returns the directory that names a present directory, or nil. The root and
 // the trash are two trees, and neither has a parent.
 func (t *tree) parent(dir *inode) *inode {
+	t.footprint.noteAbove(dir)
 	if dir.up == nil && len(dir.parents) > 0 {
 		dir.up = t.inodes.get(dir.parents[0].dir)
 	}
@@ -96,6 +97,7 @@ func (t *tree) checkAncestors(dir *inode, inside bool) (underRoot, searchable bo
 	for searchable = true; dir != nil; dir, inside = t.above(dir), true {
 		searchable = searchable && (!inside || t.caller.May(dir.File, access.Search))
 		if dir.isRoot() {
+			t.footprint.noteAbove(dir)
 			return true, searchable
 		}
 	}

@@ -54,6 +54,7 @@ func (s *State) newTxn() *txn {
 // reuse forgets the last request.
 func (t *txn) reuse() {
 	t.session, t.caller, t.reply, t.budget = 0, caller{}, nil, t.workLimit
+	t.footprint.reset()
 	t.history.forget()
 	t.inodes.trim()
 }
@@ -85,6 +86,7 @@ func (s *State) beginQuery() *txn {
 
 // flush writes the inodes and blocks that have changed to their tables.
 func (t *txn) flush() {
+	t.noteChangedInodes()
 	t.inodes.flush()
 	t.blocks.flush()
 }

@@ -109,6 +109,13 @@ func (s *State) Query(request *rpc.Request) *rpc.Reply {
 	return s.namespace.Query(request)
 }
 
+// QueryThen is namespace.State.QueryThen. No edit is applied until then has returned.
+func (s *State) QueryThen(request *rpc.Request, then func(*rpc.Reply, namespace.Viewer)) *rpc.Reply {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.namespace.QueryThen(request, then)
+}
+
 // Sessions returns the ids of the live sessions.
 func (s *State) Sessions() []uint64 {
 	return View(s, func(state *namespace.State) []uint64 { return slices.Collect(state.Sessions()) })

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"dfs/internal/wake"
+	"dfs/nn/delegation"
 	"dfs/nn/leader"
 	"dfs/nn/namespace"
 	"dfs/nn/replicated"
@@ -221,5 +222,5 @@ func (c *Check) ExpireIfShared(edit *rpc.ClientEdit) error {
 	if !edit.Request.Is(rpc.ChangesHoldings) || !c.State.OwnsSession(edit.Principal, edit.Session) || !c.takeShared(edit.Session) {
 		return nil
 	}
-	return c.term.Propose(leader.ExpireSession(edit.Session), func(*rpc.Edit, *rpc.Reply) {})
+	return c.term.Propose(leader.Proposal{Edit: leader.ExpireSession(edit.Session), Done: func(*rpc.Edit, *rpc.Reply, delegation.Wait) {}})
 }

@@ -26,8 +26,12 @@ const (
 	maxSuspects = 1024
 )
 
-// Meter counts the bytes that a client moves.
-type Meter struct{ Read, Written atomic.Uint64 }
+// Meter counts what a client moves.
+type Meter struct {
+	Read, Written atomic.Uint64 // bytes
+	// Requests counts reads and writes. A write counts once, however many nodes it goes to.
+	Requests atomic.Uint64
+}
 
 // Set is a client's view of the datanodes. It is safe for concurrent use.
 type Set struct {

@@ -24,6 +24,7 @@ const maxFanOut = 64 << 10
 // Write starts an exchange that appends to a block, given the packet that will be
 // sent first. It is aborted when ctx ends.
 func (s *Set) Write(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode, first *rpc.Packet) (Exchange, error) {
+	s.meter.Requests.Add(1)
 	if err := s.checkChain(grant, chain); err != nil {
 		return nil, err
 	}

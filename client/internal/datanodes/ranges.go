@@ -58,6 +58,7 @@ func (s *Set) ReadRanges(ctx context.Context, node *rpc.Datanode, ranges []*rpc.
 	buffer := memory.Unlimited(int(longest))
 	defer buffer.Free()
 	request := &rpc.BlockRequest{Ranges: ranges, Reader: s.reader}
+	s.meter.Requests.Add(1)
 	err := s.pool.ReadRanges(ctx, node, request, buffer.Bytes, 2*s.timeout.current(), func(i int, data []byte, err error) {
 		if err != nil {
 			s.noteFailure(node.GetName(), ranges[i].Block, 0, err)

@@ -93,6 +93,7 @@ func (a *attempt) readHolder(ctx context.Context, holder *rpc.Holder, offset uin
 		request.ShardLength = a.location.Coding.ShardLength(a.location.BlockLength)
 	}
 	began, lastResort := time.Now(), !s.failedAt(name, 0).IsZero()
+	s.meter.Requests.Add(1)
 	n, err := s.pool.Read(ctx, holder.Node, request, p, 2*timeout)
 	if err == nil || ctx.Err() != nil {
 		return n, err

@@ -54,7 +54,7 @@ func (t *Table) findByRef(ctx context.Context, ref *rpc.Ref) *inode {
 	if t.IsEmpty() {
 		return nil
 	}
-	reply, err := t.do(ctx, statRequest(ref))
+	reply, err := t.doCached(ctx, statRequest(ref))
 	if err != nil {
 		return nil
 	}
@@ -96,7 +96,11 @@ func (t *Table) doCurrent(ctx context.Context, request *rpc.Request) (*rpc.Reply
 }
 
 func (t *Table) doAndMerge(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
-	reply, err := t.do(ctx, request)
+	do := t.doCached
+	if request.GetOpen() != nil { // the caller wants to know where the blocks are now
+		do = t.do
+	}
+	reply, err := do(ctx, request)
 	if err != nil || t.IsEmpty() {
 		return reply, err
 	}

@@ -41,7 +41,7 @@ func (o Options) access() (access uint32) {
 	return access
 }
 
-// Open opens a file. It always asks the namenode.
+// Open opens a file as it is now.
 func (t *Table) Open(ctx context.Context, ref *rpc.Ref, options Options) (*Descriptor, error) {
 	open := t.openExisting
 	if options.has(os.O_CREATE) || options.has(unix.O_TMPFILE) {
@@ -68,7 +68,7 @@ func (t *Table) Open(ctx context.Context, ref *rpc.Ref, options Options) (*Descr
 }
 
 func (t *Table) openExisting(ctx context.Context, ref *rpc.Ref, options Options) (*Descriptor, error) {
-	reply, err := t.do(ctx, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: ref, Access: options.access()}}})
+	reply, err := t.doCached(ctx, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: ref, Access: options.access()}}})
 	if err != nil {
 		return nil, err
 	}

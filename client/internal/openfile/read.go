@@ -54,7 +54,11 @@ func (n *inode) query(ctx context.Context, request *rpc.Request) error {
 	n.mu.Lock()
 	known := n.attr.Version
 	n.mu.Unlock()
-	reply, err := n.table.do(ctx, request)
+	do := n.table.doCached
+	if request.GetOpen() != nil {
+		do = n.table.doAndRefresh
+	}
+	reply, err := do(ctx, request)
 	if err != nil {
 		return err
 	}

@@ -60,11 +60,22 @@ type Config struct {
 	Logger         *slog.Logger
 	// Neighbours, if it is not nil, lets the table fetch small files before they are read.
 	Neighbours prefetch.Neighbours
+	// Cache, if it is not nil, answers the queries that delegations cover.
+	Cache Cache
+}
+
+// Cache is what open files need of a client's delegations. See dircache.Cache.
+type Cache interface {
+	// Do sends a request, unless it can answer as the namenode would.
+	Do(ctx context.Context, request *rpc.Request) (*rpc.Reply, error)
+	// Ask always sends it.
+	Ask(ctx context.Context, request *rpc.Request) (*rpc.Reply, error)
 }
 
 // Table is a client's open files. It is safe for concurrent use.
 type Table struct {
 	session        Session
+	cache          Cache // may be nil
 	logger         *slog.Logger
 	hasCertificate bool
 	memory         *memory.Budget
@@ -91,6 +102,7 @@ type sessionScope struct {
 func NewTable(config Config) *Table {
 	t := &Table{
 		session:        config.Session,
+		cache:          config.Cache,
 		logger:         config.Logger,
 		hasCertificate: config.HasCertificate,
 		memory:         memory.NewBudget(config.MemoryLimit),
@@ -189,6 +201,22 @@ func (t *Table) LetGo(inode uint64) {
 // do sends a request as it is, and waits for the reply.
 func (t *Table) do(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
 	return session.WaitOrAbandon(ctx, t.session.Start(ctx, request))
+}
+
+// doCached is do, but a delegation may answer. The locations in such a reply may be out of date.
+func (t *Table) doCached(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
+	if t.cache == nil {
+		return t.do(ctx, request)
+	}
+	return t.cache.Do(ctx, request)
+}
+
+// doAndRefresh is do, and also renews what the delegations know of the file.
+func (t *Table) doAndRefresh(ctx context.Context, request *rpc.Request) (*rpc.Reply, error) {
+	if t.cache == nil {
+		return t.do(ctx, request)
+	}
+	return t.cache.Ask(ctx, request)
 }
 
 func (t *Table) ioTimeout() time.Duration {

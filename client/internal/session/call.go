@@ -29,6 +29,8 @@ type Call interface {
 	Abandon()
 	// SessionID returns the id under which a change was made. Call it only after the reply.
 	SessionID() uint64
+	// Viewer returns that of the reply, even if it is an error. It is nil until there is one.
+	Viewer() *rpc.Viewer
 }
 
 // WaitOrAbandon waits for a call, and abandons it if ctx ends first.
@@ -53,6 +55,8 @@ type call struct {
 	reply     *rpc.Reply
 	sends     int    // how often the request has been sent
 	sessionID uint64 // under which a change was sent, or 0 if it has not been
+	// parked is the reply to a change that must not be used yet. The request is then an AwaitRecalls.
+	parked *rpc.Reply
 }
 
 func newCall(request *rpc.Request) *call {
@@ -82,6 +86,13 @@ func (c *call) Wait(ctx context.Context) (*rpc.Reply, error) {
 		return nil, c.reply.Error
 	}
 	return c.reply, nil
+}
+
+func (c *call) Viewer() *rpc.Viewer {
+	if !c.isAnswered() {
+		return nil
+	}
+	return c.reply.Viewer
 }
 
 func (c *call) Abandon()          { c.dispatcher.abandon(c) }

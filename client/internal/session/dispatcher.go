@@ -19,6 +19,7 @@ const postDelay = 3 * time.Millisecond
 // goroutine sends at a time, and it also sends the calls that are started meanwhile.
 type dispatcher struct {
 	onExpired func()
+	holder    Holder      // nil if the client uses no delegations
 	activity  wake.Signal // wakes the watchdog
 
 	waiters                   atomic.Int32 // goroutines in Call.Wait
@@ -135,6 +136,9 @@ func (d *dispatcher) sendAndUnlock() {
 			break
 		}
 		d.pingDue = false
+		if d.holder != nil {
+			batch.Holder = d.holder.Report()
+		}
 		if d.traffic.addTo(batch) {
 			d.activity.Raise() // while bytes move, the watchdog's pings carry the counts
 		}
@@ -153,6 +157,9 @@ func (d *dispatcher) sendInBackground() {
 
 // deliver handles the replies of a message from the leader.
 func (d *dispatcher) deliver(replies *rpc.Replies) {
+	if replies.Notices != nil && d.holder != nil {
+		d.holder.Obey(replies.Notices)
+	}
 	if replies.Expired != 0 {
 		d.expire(replies.Expired)
 	}
@@ -161,7 +168,8 @@ func (d *dispatcher) deliver(replies *rpc.Replies) {
 	for _, reply := range replies.Replies {
 		d.queue.deliver(reply, !replies.Unconfirmed)
 	}
-	if d.queue.hasDueChanges() && !d.sending {
+	d.pingDue = d.pingDue || replies.Notices.GetUrgent()
+	if (d.pingDue || d.queue.hasDueChanges()) && !d.sending {
 		d.sendInBackground()
 	}
 }
@@ -207,6 +215,9 @@ func (d *dispatcher) detach() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	d.stream, d.attached = nil, make(chan struct{})
+	if d.holder != nil {
+		d.holder.Forget()
+	}
 }
 
 // currentStream returns nil while there is no leader.

@@ -51,15 +51,21 @@ func (q *callQueue) hasDeferred() bool   { return q.due < len(q.changes) }
 func (q *callQueue) hasDueChanges() bool { return q.sent < q.due }
 func (q *callQueue) isEmpty() bool       { return len(q.calls) == 0 }
 
-func (q *callQueue) unansweredChanges() []*call {
-	return slices.DeleteFunc(slices.Clone(q.changes), func(c *call) bool { return c.reply != nil })
+// unansweredChanges returns the changes that have no reply, or only a parked one, in no order.
+func (q *callQueue) unansweredChanges() (changes []*call) {
+	for _, c := range q.calls {
+		if c.isChange && c != q.startSession {
+			changes = append(changes, c)
+		}
+	}
+	return changes
 }
 
 // rewind marks every call as not sent, for a new stream.
 func (q *callQueue) rewind() {
 	q.queries, q.sent = q.queries[:0], 0
 	for _, id := range slices.Sorted(maps.Keys(q.calls)) {
-		if c := q.calls[id]; c == q.startSession || !c.isChange {
+		if c := q.calls[id]; c == q.startSession || !c.isChange || c.parked != nil {
 			q.queries = append(q.queries, c)
 		}
 	}
@@ -121,12 +127,21 @@ func (q *callQueue) deliver(reply *rpc.Reply, confirmed bool) {
 	if confirmed {
 		q.identity.noteRenewal(c.started)
 	}
+	if reply.Parked && reply.Error.GetCode() != rpc.Code_SESSION_EXPIRED { // that refusal shows nothing of any file
+		q.park(c, reply)
+		return
+	}
+	if c.parked != nil && reply.Error == nil {
+		reply = c.parked
+	}
 	switch {
 	case c == q.startSession && reply.Error == nil:
 		q.identity.assign(reply.Session)
 	case c == q.startSession:
 		for _, waiting := range q.unansweredChanges() {
-			q.fail(waiting, reply.Error)
+			if waiting.parked == nil {
+				q.fail(waiting, reply.Error)
+			}
 		}
 	case reply.Error.GetCode() == rpc.Code_SESSION_EXPIRED && c.sends == 1 && c.sessionID != q.identity.id.Load() && !c.request.Is(rpc.EndsWithSession):
 		q.requeue(c) // it was sent once and refused, so it has not applied
@@ -135,10 +150,24 @@ func (q *callQueue) deliver(reply *rpc.Reply, confirmed bool) {
 	q.finish(c, reply)
 }
 
+// park keeps a change's reply until a second one comes. The change is acknowledged
+// meanwhile, so that it does not hold up later ones. On a new stream, a query takes its place.
+func (q *callQueue) park(c *call, reply *rpc.Reply) {
+	q.vacate(c)
+	c.parked, reply.Parked = reply, false
+	c.request = &rpc.Request{Id: reply.Id, Caller: c.request.Caller, Op: &rpc.Request_AwaitRecalls{AwaitRecalls: &rpc.AwaitRecalls{}}}
+}
+
+// vacate takes a call out of the changes. An answered placeholder takes its place, so that sent and due stay right.
+func (q *callQueue) vacate(c *call) {
+	if i := slices.Index(q.changes, c); i >= 0 {
+		q.changes[i] = &call{request: c.request, reply: &rpc.Reply{}}
+	}
+}
+
 // requeue moves a change to the end of the queue, to be sent under the next session id.
-// An answered placeholder takes its old place, so that sent and due stay right.
 func (q *callQueue) requeue(c *call) {
-	q.changes[slices.Index(q.changes, c)] = &call{request: c.request, reply: &rpc.Reply{}}
+	q.vacate(c)
 	delete(q.calls, c.request.Id)
 	c.request, c.sends, c.sessionID = proto.CloneOf(c.request), 0, 0
 	q.addChange(c)

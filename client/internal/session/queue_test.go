@@ -173,3 +173,27 @@ func TestOnlyAConfirmedReplyRenewsAndFromTheStartOfItsCall(t *testing.T) {
 		t.Errorf("renewed at %v, want %v", q.identity.renewed, confirmed.started)
 	}
 }
+
+func TestAParkedChangeHoldsUpNoOthersAndIsAwaitedOnANewStream(t *testing.T) {
+	q := queueWithID(7)
+	parked := addDueChange(q)
+	expectBatch(t, q, parked)
+	early := &rpc.Reply{Id: parked.request.Id, Parked: true, Created: true}
+	q.deliver(early, true)
+	for range 2 * rpc.MaxChanges {
+		next := addDueChange(q)
+		expectBatch(t, q, next)
+		q.deliver(&rpc.Reply{Id: next.request.Id}, true)
+	}
+	if parked.isAnswered() || len(q.unansweredChanges()) != 1 {
+		t.Fatal("the parked reply counts as an answer")
+	}
+
+	q.rewind()
+	if again := expectBatch(t, q, parked).Requests[0]; again.GetAwaitRecalls() == nil {
+		t.Errorf("the new stream gets %v", again)
+	}
+	if q.deliver(&rpc.Reply{Id: early.Id}, true); !parked.isAnswered() || parked.reply != early {
+		t.Errorf("the caller gets %v", parked.reply)
+	}
+}

@@ -52,6 +52,18 @@ type Config struct {
 	// OnExpired is called when the session has lost its leases, locks and held files.
 	// It runs before any later reply is delivered, so it must not wait for one.
 	OnExpired func()
+	// Holder, if set, keeps the client's delegations.
+	Holder Holder
+}
+
+// Holder is the client's end of rpc/delegation.proto. Its methods must not wait, or call the session.
+type Holder interface {
+	// Obey is called before the replies that came with the notices are delivered.
+	Obey(*rpc.Notices)
+	// Report is called for each message that is about to be sent. It may return nil.
+	Report() *rpc.HolderReport
+	// Forget is called when a stream has ended, before the next is used.
+	Forget()
 }
 
 // Session is a client's connection to the namenodes. It is safe for concurrent use.
@@ -61,7 +73,8 @@ type Session struct {
 	finder     *leaderFinder
 
 	cluster        atomic.Pointer[rpc.ClusterInfo]
-	clusterChanged wake.Signal // wakes membership
+	started        atomic.Uint64 // counts the calls of Start
+	clusterChanged wake.Signal   // wakes membership
 
 	ctx        context.Context // ends at Close
 	stop       context.CancelFunc
@@ -73,6 +86,7 @@ func New(config Config) *Session {
 	s := &Session{config: config, clusterChanged: wake.New()}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	s.dispatcher = newDispatcher(loadIdentity(config.SessionFile, config.Logger), config.Transferred, config.OnExpired)
+	s.dispatcher.holder = config.Holder
 	s.finder = &leaderFinder{config: &s.config, cluster: s.Cluster, sessionID: s.ID}
 	return s
 }
@@ -138,6 +152,7 @@ func (s *Session) Do(ctx context.Context, request *rpc.Request) (*rpc.Reply, err
 // continues after ctx has ended. Start may block on the socket, so do not hold a mutex.
 func (s *Session) Start(ctx context.Context, request *rpc.Request) Call {
 	call := s.newCall(ctx, request)
+	s.started.Add(1)
 	s.dispatcher.start(call)
 	return call
 }
@@ -160,6 +175,9 @@ func (s *Session) newCall(ctx context.Context, request *rpc.Request) *call {
 	call.dispatcher, call.requiredID = s.dispatcher, requiredID(ctx)
 	return call
 }
+
+// Ping sends a message, if there is a stream, even if no request is due. It may block on the socket.
+func (s *Session) Ping() { s.dispatcher.ping() }
 
 // AwaitChanges waits until every change that was started or posted so far has a reply.
 func (s *Session) AwaitChanges(ctx context.Context) error {
@@ -186,6 +204,9 @@ func (s *Session) Cluster() *rpc.ClusterInfo { return s.cluster.Load() }
 
 // Requests returns how many requests the session has made.
 func (s *Session) Requests() uint64 { return s.dispatcher.requests() }
+
+// RoundTrips is Requests without those that were posted, as nobody waits for those.
+func (s *Session) RoundTrips() uint64 { return s.started.Load() }
 
 // Connected returns nil while there is a stream to the leader, and otherwise the reason.
 func (s *Session) Connected() error {
