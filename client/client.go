@@ -52,7 +52,7 @@ type Config struct {
 	MemoryLimit int64
 	// Delegations lets the client answer lookups, listings and opens from memory, and fetch small files
 	// ahead. Answers are as new as the namenode's. But if the process is killed or stopped, another
-	// client's change to a directory that it has read may wait for a second. It uses an eighth more memory.
+	// client's change to a directory that it has read may wait for a second. The directories take up to an eighth of MemoryLimit more.
 	Delegations bool
 	// BearersOnly is for a web server. A request whose caller has no token is then
 	// refused, where it would have been made as the client's own user.

@@ -31,7 +31,7 @@ type OpenOptions struct {
 	BlockSize   uint64 // 0 inherits
 }
 
-// OpenAt opens a file. It always asks the namenode.
+// OpenAt opens a file as it is now, with all that any client has committed.
 func (c *Client) OpenAt(ctx context.Context, ref *rpc.Ref, options OpenOptions) (*File, error) {
 	descriptor, err := c.files.Open(ctx, ref, openfile.Options(options))
 	if err != nil {

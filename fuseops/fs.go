@@ -1,7 +1,8 @@
 // Package fuseops turns the kernel's requests into calls of package client.
 //
 // The kernel checks permissions, and may cache attributes and names for under a
-// second. It caches no missing name and no write: every descriptor that can write
+// second. Recalls of the client's delegations never reach it, so that answering one
+// waits for nothing. It caches no missing name and no write: every descriptor that can write
 // bypasses the page cache, where a refused write would stay for readers to see.
 // Readers do use the page cache, and cache.go drops the pages that have gone stale.
 //
