@@ -16,18 +16,26 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
+// The rows that fetch pyarrow, and those that need a cluster, are left to compare.
 func TestEveryRowRunsAndLeavesNothing(t *testing.T) {
-	dir := t.TempDir()
-	var output strings.Builder
-	args := []string{"-rows=core,tools", "-scale=0.005", "-rounds=1", "-pause=0", "a=" + dir, "b=" + dir}
-	if err := run(t.Context(), args, &output, io.Discard); err != nil {
-		t.Fatal(err)
-	}
+	var rows []row
+	var chosen []string
 	for _, s := range scenarios {
 		for _, r := range s.rows {
-			if !strings.Contains(output.String(), "| "+r.title+" |") {
-				t.Errorf("the table lacks %s", r.name)
+			if !s.direct && !s.noWarmUp {
+				rows, chosen = append(rows, r), append(chosen, r.name)
 			}
+		}
+	}
+	dir := t.TempDir()
+	var output, progress strings.Builder
+	args := []string{"-rows=" + strings.Join(chosen, ","), "-scale=0.005", "-rounds=1", "-pause=0", "a=" + dir, "b=" + dir}
+	if err := run(t.Context(), args, &output, &progress); err != nil {
+		t.Fatalf("%v\n%s", err, &progress)
+	}
+	for _, r := range rows {
+		if !strings.Contains(output.String(), "| "+r.title+" |") {
+			t.Errorf("the table lacks %s", r.name)
 		}
 	}
 	if left, err := os.ReadDir(dir); err != nil || len(left) > 0 {
@@ -97,6 +105,18 @@ func TestReportOfTwoSubjectsWithFailures(t *testing.T) {
 		if !strings.Contains(output.String(), want) {
 			t.Errorf("%s lacks %s", &output, want)
 		}
+	}
+}
+
+func TestPeersMountsStandBesideADirectRoute(t *testing.T) {
+	took := func(seconds time.Duration) []sample { return []sample{{took: seconds * time.Second}} }
+	var output strings.Builder
+	report(&output, options{subjects: 1, targets: []target{{name: "a"}, {name: "b"}}}, results{
+		"mount-list": {took(2), took(4)},
+		"fs-list":    {took(1), nil},
+	})
+	if want := "| `dfs fs`: list the tree | 1.00 s | 4.00 s | 4.00 |"; !strings.Contains(output.String(), want) {
+		t.Errorf("%s lacks %s", &output, want)
 	}
 }
 

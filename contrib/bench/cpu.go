@@ -24,6 +24,13 @@ func readCPU(pids []int) cpuTimes {
 	return times
 }
 
+// childrenCPU returns the time that this process's finished children have used.
+func childrenCPU() time.Duration {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_CHILDREN, &usage) // It fails only for a bad argument.
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
 // since returns the time that all the processes have used since an earlier reading.
 func (now cpuTimes) since(earlier cpuTimes) (total time.Duration) {
 	for pid, used := range now {

@@ -157,7 +157,7 @@ func verify(t *turn, all []file, total int) error {
 	if err := t.dropCaches(); err != nil {
 		return err
 	}
-	if err := each(all, 16, func(one file) error { return load(one, mib, buffer) }); err != nil {
+	if err := each(all, untimedThreads, func(one file) error { return load(one, mib, buffer) }); err != nil {
 		return err
 	}
 	return compare(t, all, buffer)

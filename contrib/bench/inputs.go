@@ -15,7 +15,8 @@ type inputs struct {
 
 func newInputs(scale float64) *inputs { return &inputs{scale: scale, folders: map[string]string{}} }
 
-// local returns the local folder of that name. The first call fills it.
+// local returns the local folder of that name. The first call fills it. The folder outlasts
+// a change of scale, so a name must hold the size of whatever scales.
 func (in *inputs) local(name string, fill func(dir string) error) (string, error) {
 	if dir, ok := in.folders[name]; ok {
 		return dir, nil

@@ -50,15 +50,12 @@ func run(ctx context.Context, args []string, stdout, stderr io.Writer) error {
 	if err := touchMemory(o.scale); err != nil {
 		return err
 	}
+	in := newInputs(o.scale)
 	fmt.Fprintln(stderr, "warming up")
-	warmUp := o
-	warmUp.scale, warmUp.rounds, warmUp.pause = o.scale/50, 1, 0
-	if _, err := measure(ctx, warmUp, true, io.Discard); err != nil {
-		return err
-	}
-	results, err := measure(ctx, o, false, stderr)
+	warmUp(ctx, o, in)
+	results := measure(ctx, o, in, stderr)
 	report(stdout, o, results)
-	return errors.Join(err, subjectFailures(o, results))
+	return errors.Join(ctx.Err(), in.remove(), subjectFailures(o, results))
 }
 
 // subjectFailures returns an error for each row that a subject failed. A peer may fail.
@@ -79,7 +76,7 @@ func parse(args []string, stderr io.Writer) (o options, err error) {
 	rows := flags.String("rows", coreSet, "rows or sets to run, separated by commas")
 	flags.IntVar(&o.rounds, "rounds", 3, "how often to run each row; the long ones run a third as often")
 	flags.Float64Var(&o.scale, "scale", 1, "multiplies sizes and counts")
-	flags.DurationVar(&o.pause, "pause", time.Second, "without -peer, the wait after dropping caches, for a client's own to expire")
+	flags.DurationVar(&o.pause, "pause", time.Second, "the wait for a client's short-lived caches to expire, and for a git index to age")
 	flags.IntVar(&o.subjects, "subjects", 1, "how many of the first directories to compare with the rest")
 	flags.StringVar(&o.peer, "peer", "", "the `script` that started each DIR, with which to remount it and find its processes")
 	flags.DurationVar(&o.limit, "limit", 3*time.Minute, "with -peer, the time after which a row fails")

@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -18,6 +17,10 @@ type scenario struct {
 	large bool
 	// trash leaves dfs's trash on, so that a timed deletion pays for it.
 	trash bool
+	// direct marks a scenario that reaches dfs without its mount. Other targets skip it.
+	direct bool
+	// noWarmUp marks a scenario that is slow to set up at any scale.
+	noWarmUp bool
 }
 
 // row is one timed workload. The first of a scenario makes the files for the rest.
@@ -28,6 +31,10 @@ type row struct {
 	cold bool
 	// again marks a row that repeats the one before it, which so runs even if it is not chosen.
 	again bool
+	// peersRow names the row whose figures stand for the targets that skip this one.
+	peersRow string
+	// prepare, if there is one, runs before the caches are dropped, and is not timed.
+	prepare func(*turn) error
 	// run calls turn.time once, and checks the outcome.
 	run func(*turn) error
 }
@@ -44,29 +51,42 @@ type measurement struct {
 	results  results
 }
 
+// warmUp runs the chosen rows at a small scale, and records nothing.
+func warmUp(ctx context.Context, o options, in *inputs) {
+	in.scale = o.scale / 50
+	o.rounds, o.pause = 1, 0
+	m := measurement{o, true, io.Discard, results{}}
+	m.run(ctx, in)
+	in.scale = o.scale
+}
+
 // measure runs the chosen rows. If it is interrupted, it returns those that it finished.
-func measure(ctx context.Context, o options, warmUp bool, progress io.Writer) (_ results, err error) {
-	in := newInputs(o.scale)
-	defer func() { err = errors.Join(err, in.remove()) }()
-	m := measurement{o, warmUp, progress, results{}}
+func measure(ctx context.Context, o options, in *inputs, progress io.Writer) results {
+	m := measurement{o, false, progress, results{}}
+	m.run(ctx, in)
+	return m.results
+}
+
+func (m *measurement) run(ctx context.Context, in *inputs) {
 	for _, s := range scenarios {
-		if !slices.ContainsFunc(s.rows, func(r row) bool { return o.selects(s, r) }) {
+		if m.warmUp && s.noWarmUp || !slices.ContainsFunc(s.rows, func(r row) bool { return m.selects(s, r) }) {
 			continue
 		}
-		rounds := o.rounds
+		rounds := m.rounds
 		if s.long {
 			rounds = (rounds + 2) / 3
 		}
-		for n := range rounds * len(o.targets) {
-			// Each round starts with another target.
-			i := (n + n/len(o.targets)) % len(o.targets)
-			m.play(s, i, &turn{inputs: in, ctx: ctx, on: o.targets[i], pause: o.pause, warmUp: warmUp})
+		for n := range rounds * len(m.targets) {
 			if ctx.Err() != nil {
-				return m.results, ctx.Err()
+				return
+			}
+			// Each round starts with another target.
+			i := (n + n/len(m.targets)) % len(m.targets)
+			if !s.direct || m.targets[i].isDFS() {
+				m.play(s, i, &turn{inputs: in, ctx: ctx, on: m.targets[i], pause: m.pause, warmUp: m.warmUp})
 			}
 		}
 	}
-	return m.results, nil
 }
 
 // play runs a scenario once on the target with that index.
@@ -109,7 +129,10 @@ func (m *measurement) record(r row, index int, got sample, err error) {
 }
 
 func (o options) selects(s scenario, r row) bool {
-	return slices.Contains(o.rows, s.set) || slices.Contains(o.rows, r.name)
+	if slices.Contains(o.rows, s.set) || slices.Contains(o.rows, r.name) {
+		return true
+	}
+	return slices.ContainsFunc(allRows(), func(other row) bool { return other.peersRow == r.name && slices.Contains(o.rows, other.name) })
 }
 
 // needs says whether a row must run: because it is chosen, or for the sake of a later one.

@@ -62,8 +62,7 @@ func report(w io.Writer, o options, all results) {
 		t := newTable(o)
 		for _, s := range scenarios {
 			for _, r := range s.rows {
-				samples := all[r.name]
-				if s.set == set && samples != nil && !slices.ContainsFunc(samples, func(s []sample) bool { return s == nil }) {
+				if samples, ok := all.complete(r); ok && s.set == set {
 					t.add(r, samples)
 				}
 			}
@@ -73,6 +72,20 @@ func report(w io.Writer, o options, all results) {
 	if o.peer != "" {
 		fmt.Fprintln(w, "In brackets: the CPU time of the system's servers and client.")
 	}
+}
+
+// complete returns a row's samples, and whether every target has some.
+func (all results) complete(r row) ([][]sample, bool) {
+	samples := slices.Clone(all[r.name])
+	for i := range samples {
+		if samples[i] == nil && all[r.peersRow] != nil {
+			samples[i] = all[r.peersRow][i]
+		}
+		if samples[i] == nil {
+			return nil, false
+		}
+	}
+	return samples, samples != nil
 }
 
 // table has a column for each target, and then a column of ratios for each subject.

@@ -3,14 +3,15 @@ package main
 import "slices"
 
 const (
-	coreSet  = "core"
-	toolsSet = "tools"
+	coreSet     = "core"
+	toolsSet    = "tools"
+	transferSet = "transfer"
 
 	kib = 1 << 10
 	mib = 1 << 20
 )
 
-var sets = []string{coreSet, toolsSet}
+var sets = []string{coreSet, toolsSet, transferSet}
 
 // The files of the scenarios, at a scale of 1.
 var (
@@ -19,14 +20,22 @@ var (
 	dribbled = files{count: 1, least: 16 * mib, call: 4 * kib}
 	small    = files{count: 300, least: 1000, most: 16_000, call: 128 * kib}
 	crowded  = files{count: 300, least: 1000, most: 16_000, call: 128 * kib, threads: 16}
-	streams  = files{count: 4, least: 64 * mib, call: 128 * kib, threads: 4}
-	medium   = files{count: 100, least: 100_000, most: 10_000_000, call: 128 * kib}
-	wide     = files{count: 10_000, threads: 16, flat: true}
+	streams  = files{count: 4, least: 32 * mib, call: 128 * kib, threads: 4}
+	medium   = files{count: 40, least: 100_000, most: 10_000_000, call: 128 * kib}
+	wide     = files{count: 1000, threads: 16, flat: true}
 
 	smallTree = tree{folder: "net", entries: 441}
+	// The tools run on other trees than the core rows, so that tuning for one set does not flatter the other.
+	libraryTree = tree{folder: "encoding", entries: 150}
+	largeTree   = tree{folder: "cmd", entries: 1500}
+
+	oneTable    = dataSet{files: 1, rows: 1 << 20}
+	partitioned = dataSet{files: 100, rows: 1 << 12}
 )
 
-var scenarios = []scenario{
+var scenarios = slices.Concat(coreScenarios, toolsScenarios, transferScenarios(viaMount, viaShell, viaWebHDFS))
+
+var coreScenarios = []scenario{
 	{set: coreSet, large: true, rows: []row{
 		{name: "write", title: "Large write, 128 KiB calls", unit: throughput, run: large.write},
 		{name: "read", title: "First read of a large file", unit: throughput, cold: true, run: large.read},
@@ -53,25 +62,53 @@ var scenarios = []scenario{
 		{name: "grep", title: "First `grep -r` of it", unit: duration, cold: true, run: smallTree.query(`grep -r -c Copyright tree`)},
 		{name: "regrep", title: "The same again", unit: duration, again: true, run: smallTree.query(`grep -r -c Copyright tree`)},
 	}},
+}
 
+// checkout returns the scenario of a developer's work on a tree. The suffixes tell its rows from another tree's.
+func checkout(tr tree, nameSuffix, titleSuffix string) scenario {
+	rows := []row{
+		{name: "git-clone", title: "`git clone`", run: tr.gitClone},
+		{name: "git-status", title: "First `git status`", prepare: refreshIndex, cold: true, run: gitStatus},
+		{name: "git-restatus", title: "`git status` again", again: true, run: gitStatus},
+		{name: "make", title: "First `make`, nothing to do", prepare: tr.build, cold: true, run: makeNothing},
+		{name: "rsync-idle", title: "First `rsync -a`, nothing to copy", prepare: tr.mirror, cold: true, run: tr.rsyncNothing},
+		{name: "find", title: "First `find -name`", cold: true, run: tr.query(`find tree -name '*.go'`)},
+		{name: "du", title: "First `du`", cold: true, run: tr.query(`du -a --inodes --exclude .git tree`)},
+	}
+	for i := range rows {
+		rows[i].name += nameSuffix
+		rows[i].title += titleSuffix
+		rows[i].unit = duration
+	}
+	return scenario{set: toolsSet, long: true, rows: rows}
+}
+
+var toolsScenarios = []scenario{
+	checkout(libraryTree, "", ", small tree"),
+	checkout(largeTree, "-large", ", large tree"),
 	{set: toolsSet, long: true, rows: []row{
-		{name: "git-clone", title: "`git clone`", unit: duration, run: smallTree.gitClone},
-		{name: "git-status", title: "First `git status`", unit: duration, cold: true, run: gitStatus},
+		{name: "rsync", title: "`rsync -a`, small tree", unit: duration, run: libraryTree.copying(`rsync -a "$1/tree" .`)},
 	}},
 	{set: toolsSet, long: true, rows: []row{
-		{name: "rsync", title: "`rsync -a`", unit: duration, run: smallTree.copying(`rsync -a "$1/tree" .`)},
+		{name: "cp", title: "`cp -a`, small tree", unit: duration, run: libraryTree.copying(`cp -a "$1/tree" .`)},
+		{name: "zip", title: "First `zip -r` of it, onto the same mount", unit: duration, cold: true, run: libraryTree.zip},
 	}},
-	{set: toolsSet, long: true, rows: []row{
-		{name: "cp", title: "`cp -a`", unit: duration, run: smallTree.copying(`cp -a "$1/tree" .`)},
-		{name: "find", title: "First `find -name`", unit: duration, cold: true, run: smallTree.query(`find tree -name '*.go'`)},
-		{name: "du", title: "First `du`", unit: duration, cold: true, run: smallTree.query(`du -a --inodes tree`)},
-		{name: "zip", title: "First `zip -r`, onto the same mount", unit: duration, cold: true, run: smallTree.zip},
+	{set: toolsSet, long: true, noWarmUp: true, rows: []row{
+		{name: "import", title: "First Python import of pyarrow", unit: duration, prepare: copyEnvironment, cold: true, run: importing("pyarrow.parquet")},
+		{name: "import-many", title: "First Python import of pip", unit: duration, cold: true, run: importing("pip._internal.commands.install")},
+		{name: "reimport", title: "That import again", unit: duration, again: true, run: importing("pip._internal.commands.install")},
 	}},
-	{set: toolsSet, large: true, rows: []row{
+	{set: toolsSet, long: true, large: true, noWarmUp: true, rows: []row{
+		{name: "parquet", title: "First Parquet scan of one file", unit: duration, prepare: oneTable.copy, cold: true, run: oneTable.scan},
+	}},
+	{set: toolsSet, long: true, noWarmUp: true, rows: []row{
+		{name: "parquet-many", title: "First Parquet scan of 100 files", unit: duration, prepare: partitioned.copy, cold: true, run: partitioned.scan},
+	}},
+	{set: toolsSet, long: true, large: true, rows: []row{
 		{name: "writers", title: "Four large writes at once", unit: throughput, run: streams.write},
 		{name: "readers", title: "Four first reads at once", unit: throughput, cold: true, run: streams.read},
 	}},
-	{set: toolsSet, large: true, rows: []row{
+	{set: toolsSet, long: true, large: true, rows: []row{
 		{name: "write-medium", title: "Write files of 100 KB to 10 MB", unit: throughput, run: medium.write},
 		{name: "read-medium", title: "First read of them", unit: throughput, cold: true, run: medium.read},
 	}},
@@ -81,13 +118,18 @@ var scenarios = []scenario{
 	}},
 }
 
+func allRows() (all []row) {
+	for _, s := range scenarios {
+		all = append(all, s.rows...)
+	}
+	return all
+}
+
 // names returns all that -rows accepts.
 func names() []string {
 	all := slices.Clone(sets)
-	for _, s := range scenarios {
-		for _, r := range s.rows {
-			all = append(all, r.name)
-		}
+	for _, r := range allRows() {
+		all = append(all, r.name)
 	}
 	return all
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strconv"
@@ -26,6 +27,14 @@ func (on target) root() string {
 		return on.dir
 	}
 	return filepath.Join(on.dir, "mnt")
+}
+
+// clientEnv returns the path of the shell variables that say how to reach dfs without its mount.
+func (on target) clientEnv() string { return filepath.Join(on.dir, "client.env") }
+
+func (on target) isDFS() bool {
+	_, err := os.Stat(on.clientEnv())
+	return on.peer != "" && err == nil
 }
 
 // control runs a command of the peer script, and returns what it prints.

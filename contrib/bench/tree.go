@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"context"
 	"fmt"
 	"io/fs"
@@ -9,8 +8,6 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // tree is a source tree: the first entries, in order of name, of a folder of Go's src.
@@ -21,11 +18,12 @@ type tree struct {
 
 // sources returns a local folder that holds the tree, as tree and as tree.tar.
 func (tr tree) sources(t *turn) (string, error) {
-	return t.local(fmt.Sprint("tree-", tr.entries), func(dir string) error {
-		if err := tr.copy(t.ctx, filepath.Join(dir, "tree"), max(t.scaled(tr.entries), 4)); err != nil {
+	count := max(t.scaled(tr.entries), 4)
+	return t.local(fmt.Sprint(tr.folder, "-", count), func(dir string) error {
+		if err := tr.copy(t.ctx, filepath.Join(dir, "tree"), count); err != nil {
 			return err
 		}
-		_, err := shell(t.ctx, dir, `tar -cf tree.tar --sort=name -C tree .`, "")
+		_, err := shell(t.ctx, dir, `tar -cf tree.tar --sort=name -C tree .`)
 		return err
 	})
 }
@@ -53,33 +51,4 @@ func (tr tree) copy(ctx context.Context, to string, count int) error {
 		}
 		return os.WriteFile(filepath.Join(to, path), data, 0o644)
 	})
-}
-
-// checkCopy checks that every file under original has the same bytes under copied. It uses
-// many threads, as `diff -r` across a wire takes longer than most rows.
-func checkCopy(original, copied string) error {
-	var group errgroup.Group
-	group.SetLimit(16)
-	err := fs.WalkDir(os.DirFS(original), ".", func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && entry.Type().IsRegular() {
-			group.Go(func() error { return checkFile(filepath.Join(original, path), filepath.Join(copied, path)) })
-		}
-		return err
-	})
-	if failed := group.Wait(); failed != nil {
-		return failed
-	}
-	return err
-}
-
-func checkFile(original, copied string) error {
-	want, err := os.ReadFile(original)
-	if err != nil {
-		return err
-	}
-	got, err := os.ReadFile(copied)
-	if err == nil && !bytes.Equal(got, want) {
-		return fmt.Errorf("%s has the wrong bytes", copied)
-	}
-	return err
 }

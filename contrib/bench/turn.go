@@ -17,11 +17,13 @@ type turn struct {
 	ctx context.Context
 	on  target
 	dir string
-	// pause is the wait before a cold row, where the mount cannot be replaced.
+	// pause is the wait for something that lasts a second, such as a cache of a mount that cannot be replaced.
 	pause time.Duration
 	// warmUp keeps the mount, as nothing is recorded.
 	warmUp bool
 	last   sample
+	// programsCPU is the CPU time of the programs that the last timing ran.
+	programsCPU time.Duration
 }
 
 // sample is what an amount of work cost. The amount is in bytes or operations.
@@ -42,11 +44,12 @@ func (t *turn) time(amount int, work func() error) error {
 		return err
 	}
 	settle()
-	before := readCPU(pids)
+	before, childrenBefore := readCPU(pids), childrenCPU()
 	start := time.Now()
 	err = work()
 	took := time.Since(start)
 	t.last = sample{amount: amount, took: took, cpu: readCPU(pids).since(before)}
+	t.programsCPU = childrenCPU() - childrenBefore
 	return err
 }
 
@@ -72,6 +75,11 @@ func (t *turn) begin(s scenario) (err error) {
 }
 
 func (t *turn) run(r row) error {
+	if r.prepare != nil {
+		if err := r.prepare(t); err != nil {
+			return err
+		}
+	}
 	if r.cold {
 		if err := t.dropCaches(); err != nil {
 			return err
