@@ -90,7 +90,7 @@ func TestReport(t *testing.T) {
 }
 
 func TestReportOfTwoSubjectsWithFailures(t *testing.T) {
-	took := func(seconds time.Duration) []sample { return []sample{{took: seconds * time.Second, cpu: time.Second}} }
+	took := func(n int) []sample { return []sample{{took: time.Duration(n) * time.Second, cpu: time.Second}} }
 	failed := append(took(1), sample{failed: true})
 	var output strings.Builder
 	report(&output, options{subjects: 2, targets: []target{{name: "a"}, {name: "b"}, {name: "c"}, {name: "d"}}}, results{
@@ -109,7 +109,7 @@ func TestReportOfTwoSubjectsWithFailures(t *testing.T) {
 }
 
 func TestPeersMountsStandBesideADirectRoute(t *testing.T) {
-	took := func(seconds time.Duration) []sample { return []sample{{took: seconds * time.Second}} }
+	took := func(n int) []sample { return []sample{{took: time.Duration(n) * time.Second}} }
 	var output strings.Builder
 	report(&output, options{subjects: 1, targets: []target{{name: "a"}, {name: "b"}}}, results{
 		"mount-list": {took(2), took(4)},

@@ -59,7 +59,7 @@ func (tr tree) mirror(t *turn) error {
 		return err
 	}
 	_, err = shell(t.ctx, t.dir, `[ -d "$1/mirror" ] || cp -a "$1/tree" "$1/mirror"
-		rsync -a --size-only --delete --exclude /.git tree/ "$1/mirror"`, sources)
+		rsync -a --size-only --exclude /.git tree/ "$1/mirror"`, sources)
 	return err
 }
 

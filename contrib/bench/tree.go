@@ -23,7 +23,9 @@ func (tr tree) sources(t *turn) (string, error) {
 		if err := tr.copy(t.ctx, filepath.Join(dir, "tree"), count); err != nil {
 			return err
 		}
-		_, err := shell(t.ctx, dir, `tar -cf tree.tar --sort=name -C tree .`)
+		// The last entry may be an empty directory, which git would leave out.
+		_, err := shell(t.ctx, dir, `find tree -mindepth 1 -type d -empty -delete
+			tar -cf tree.tar --sort=name -C tree .`)
 		return err
 	})
 }
