@@ -27,6 +27,7 @@ type world struct {
 	files       []File // in name order; a file's inode is its index + 1
 	places      []place
 	buffer      []byte // the reader's
+	listed      int    // files that Neighbours has returned
 	requests    atomic.Int64
 	// fault, if set, says how much longer a range takes, and whether it then fails.
 	fault func(block uint64) (delay time.Duration, fails bool)
@@ -86,7 +87,9 @@ func (w *world) Neighbours(inode uint64, limit int) (uint64, []File) {
 	at := w.places[inode-1]
 	after, before := w.directories[at.directory][at.index+1:], w.directories[at.directory][:at.index]
 	after = after[:min(len(after), limit)]
-	return w.Directory(inode), slices.Concat(after, before[:min(len(before), limit-len(after))])
+	files := slices.Concat(after, before[:min(len(before), limit-len(after))])
+	w.listed += len(files)
+	return w.Directory(inode), files
 }
 
 func (w *world) RangeHolder(_ uint64, location *rpc.Location) *rpc.Datanode {

@@ -42,7 +42,7 @@ func (c *Cache) NoteRead(inode uint64, extent extents.Extent) {
 		return
 	}
 	_, files := c.config.Neighbours.Neighbours(inode, window)
-	for _, r := range c.plan(d, files) {
+	for _, r := range c.plan(d, window, files) {
 		c.config.Spawn(func() { c.fetch(r) })
 	}
 }
@@ -83,11 +83,12 @@ func (c *Cache) room() int64 {
 }
 
 // plan adds entries for the files that the window lacks, and returns the requests that will fill them.
-func (c *Cache) plan(d *directory, files []File) []*request {
+func (c *Cache) plan(d *directory, window int, files []File) []*request {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	windowLeft := int64(d.window) * fileShare
+	windowLeft := int64(window) * fileShare
 	b := batch{asked: time.Now(), room: min(c.room(), c.policy.credit(), windowLeft)}
+	room, whole := b.room, len(files) < window
 	ahead := 0 // files that are here or on their way
 	for _, file := range files {
 		cost := costOf(file.Layout)
@@ -96,13 +97,12 @@ func (c *Cache) plan(d *directory, files []File) []*request {
 		}
 		windowLeft -= cost
 		if windowLeft < 0 || !c.addFile(&b, file.Layout) {
+			whole = false
 			break
 		}
 		ahead++
 	}
-	if ahead > 0 {
-		d.hitsLeft = (ahead + 1) / 2
-	}
+	d.filled(max(b.ranges, int((room-b.room)/fileShare)), ahead, whole)
 	return b.requests
 }
 

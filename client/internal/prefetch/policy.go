@@ -2,13 +2,14 @@ package prefetch
 
 import (
 	"maps"
+	"math"
 	"time"
 
 	"dfs/rpc"
 )
 
 const (
-	// A window is how many of a file's neighbours are kept fetched. It doubles each time that it is filled.
+	// A window is how many of a file's neighbours are kept fetched. It doubles when a filling adds much.
 	firstWindow  = 32
 	payingWindow = 128 // the first, while fetching pays
 	maxWindow    = rpc.MaxRanges
@@ -74,9 +75,12 @@ func (p *policy) noteRead(id, file uint64, cost int64, hit bool) *directory {
 	if !due || d.window == 0 && len(d.read) < 2 && !paying {
 		return nil
 	}
-	d.window = min(max(2*d.window, firstWindow), maxWindow)
-	if paying {
-		d.window = max(d.window, payingWindow)
+	switch {
+	case d.window > 0:
+	case paying:
+		d.window = payingWindow
+	default:
+		d.window = firstWindow
 	}
 	d.hitsLeft = d.window / 2
 	return d
@@ -111,6 +115,24 @@ func (d *directory) noteRead(file uint64, hit bool) bool {
 	d.read[file], d.repeats = struct{}{}, 0
 	d.hitsLeft--
 	return !hit || d.hitsLeft <= 0
+}
+
+// filled records a filling of the window, which added some files and left some ahead of the reader.
+// It is whole if it left out none of the directory's files.
+//
+// Listing a window costs time even if all of it is here already. So one that adds little shrinks.
+func (d *directory) filled(added, ahead int, whole bool) {
+	if added >= d.window/4 {
+		d.window = min(2*d.window, maxWindow)
+	} else {
+		d.window = max(d.window/2, firstWindow)
+	}
+	switch {
+	case whole:
+		d.hitsLeft = math.MaxInt
+	case ahead > 0:
+		d.hitsLeft = (ahead + 1) / 2
+	}
 }
 
 func (d *directory) wasRead(file uint64) bool {

@@ -26,14 +26,15 @@ func TestReadingEveryFile(t *testing.T) {
 		directories, files int
 		shuffle            bool
 		misses, requests   int
+		listed             int // for each file that is read
 	}{
-		{8, 100, false, 9, 50},
-		{8, 100, true, 40, 100},
-		{1, 50_000, false, 2, 1700},
-		{400, 5, false, 401, 1600}, // grep -r: only the first file of each directory
-		{400, 5, true, 750, 1600},
-		{50, 100, true, 650, 700},
-		{1, 5000, true, 650, 700},
+		{8, 100, false, 9, 50, 2},
+		{8, 100, true, 40, 100, 2},
+		{1, 50_000, false, 2, 1700, 3},
+		{400, 5, false, 401, 1600, 1}, // grep -r: only the first file of each directory
+		{400, 5, true, 750, 1600, 1},
+		{50, 100, true, 650, 700, 4},
+		{1, 5000, true, 650, 700, 8},
 	} {
 		t.Run(fmt.Sprintf("%d of %d, shuffled %v", c.directories, c.files, c.shuffle), func(t *testing.T) {
 			inWorld(t, 0, func(w *world) {
@@ -44,6 +45,7 @@ func TestReadingEveryFile(t *testing.T) {
 				}
 				w.atMost("misses", w.read(order...), c.misses)
 				w.atMost("requests", int(w.requests.Load()), c.requests)
+				w.atMost("files listed", w.listed, c.listed*len(order))
 				w.atMost("unused bytes", int(w.Stats().Unused), 0)
 				w.atMost("bytes held", int(w.budget.Used()), 0)
 			})
