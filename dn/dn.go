@@ -104,6 +104,7 @@ func Run(ctx context.Context, config Config) error {
 	work.Go(func() { n.verifySuspects(ctx) })
 	work.Go(func() { n.scrubber.run(ctx) })
 	work.Go(func() { n.drainDisks(ctx) })
+	work.Go(func() { n.giveBackMemory(ctx) })
 	config.Monitor.Watch(n.ready, n.timings.all, monitor.Collector(n.collect))
 	if config.Ready != nil {
 		config.Ready()

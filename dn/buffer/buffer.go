@@ -39,8 +39,9 @@ func allocate(size, alignment int) []byte {
 type Pool struct {
 	lent chan struct{} // holds one item for each buffer that is lent
 
-	mu   sync.Mutex // guards free
+	mu   sync.Mutex // guards the rest
 	free [][]byte   // the most recently used last, so that few are ever touched
+	peak int        // the most that were lent at once since the last Trim
 }
 
 // NewPool returns a pool that lends at most count buffers at once.
@@ -55,6 +56,7 @@ func (p *Pool) Get(ctx context.Context) ([]byte, error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
+	p.peak = max(p.peak, len(p.lent))
 	if len(p.free) == 0 {
 		slab := allocate(slabSize, hugePage)
 		_ = unix.Madvise(slab, unix.MADV_HUGEPAGE)
@@ -73,4 +75,17 @@ func (p *Pool) Put(buffer []byte) {
 	p.free = append(p.free, buffer)
 	p.mu.Unlock()
 	<-p.lent
+}
+
+// Trim forgets the free buffers if most have not been needed since the last Trim, and says whether
+// it did. It keeps none, because each would keep the others of its slab from being collected.
+func (p *Pool) Trim() bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	excess := len(p.free) > 2*p.peak+slabSize/Size
+	if excess {
+		p.free = nil
+	}
+	p.peak = len(p.lent)
+	return excess
 }

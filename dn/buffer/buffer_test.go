@@ -32,3 +32,25 @@ func TestPoolLendsDistinctAlignedBuffersUpToItsBound(t *testing.T) {
 		t.Fatalf("the buffer was not used again: %v", err)
 	}
 }
+
+func TestPoolForgetsWhatABurstLeftBehind(t *testing.T) {
+	pool := NewPool(30)
+	use := func(count int) {
+		for range count {
+			buffer, _ := pool.Get(t.Context())
+			defer pool.Put(buffer)
+		}
+	}
+	use(30)
+	if pool.Trim() {
+		t.Fatal("buffers that were just needed are forgotten")
+	}
+	use(2)
+	if !pool.Trim() || len(pool.free) > 0 {
+		t.Fatalf("%d buffers are kept for two", len(pool.free))
+	}
+	use(2)
+	if pool.Trim() || pool.Trim() {
+		t.Fatal("the last slab is forgotten")
+	}
+}

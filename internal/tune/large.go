@@ -4,6 +4,7 @@ import (
 	"os"
 	"runtime"
 	"runtime/debug"
+	"runtime/metrics"
 )
 
 // LargeHeap is for a process that keeps hundreds of megabytes, with few pointers. A tenth of
@@ -18,4 +19,11 @@ func LargeHeap() {
 func GiveBack() {
 	runtime.GC() // it takes two collections to empty a sync.Pool
 	debug.FreeOSMemory()
+}
+
+// Held returns how many bytes the runtime has taken from the system, and not given back.
+func Held() uint64 {
+	samples := []metrics.Sample{{Name: "/memory/classes/total:bytes"}, {Name: "/memory/classes/heap/released:bytes"}}
+	metrics.Read(samples)
+	return samples[0].Value.Uint64() - samples[1].Value.Uint64()
 }
