@@ -296,12 +296,18 @@ func writeRequest(block uint64, offset int, rest ...*datanode) *rpc.BlockRequest
 	return request
 }
 
-func (d *datanode) begin(request *rpc.BlockRequest) *writer {
+func (d *datanode) connect() *writer {
 	conn := must(d.nn.pool.Get(context.Background(), d.Datanode))
 	d.nn.t.Cleanup(func() { _ = conn.Close() })
 	check(d.nn.t, conn.SetDeadline(time.Now().Add(testTimeout)))
-	check(d.nn.t, conn.QueueRequest(request))
-	return &writer{conn, d.nn.t, request.Offset}
+	return &writer{BlockConn: conn, t: d.nn.t}
+}
+
+func (d *datanode) begin(request *rpc.BlockRequest) *writer {
+	w := d.connect()
+	check(d.nn.t, w.QueueRequest(request))
+	w.end = request.Offset
+	return w
 }
 
 // send ignores a broken connection: the ack says why it broke.

@@ -88,6 +88,9 @@ func (c *connection) exchange(ctx context.Context) error {
 	if request.GetOp() == rpc.BlockRequest_READ_RANGES {
 		return c.readRanges(ctx, request)
 	}
+	if request.GetOp() == rpc.BlockRequest_WRITE_BATCH {
+		return c.writeBatch(ctx, request.GetWrites())
+	}
 	permit, err := c.authorize(ctx, request)
 	if err != nil {
 		return err

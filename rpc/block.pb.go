@@ -29,6 +29,7 @@ const (
 	BlockRequest_READ        BlockRequest_Op = 0
 	BlockRequest_WRITE       BlockRequest_Op = 1
 	BlockRequest_READ_RANGES BlockRequest_Op = 2
+	BlockRequest_WRITE_BATCH BlockRequest_Op = 3
 )
 
 // Enum value maps for BlockRequest_Op.
@@ -37,11 +38,13 @@ var (
 		0: "READ",
 		1: "WRITE",
 		2: "READ_RANGES",
+		3: "WRITE_BATCH",
 	}
 	BlockRequest_Op_value = map[string]int32{
 		"READ":        0,
 		"WRITE":       1,
 		"READ_RANGES": 2,
+		"WRITE_BATCH": 3,
 	}
 )
 
@@ -92,6 +95,7 @@ type BlockRequest struct {
 	// of the same number. A read of a shard of another length fails with NO_REPLICA.
 	ShardLength   uint64        `protobuf:"varint,10,opt,name=shard_length,json=shardLength,proto3" json:"shard_length,omitempty"`
 	Ranges        []*BlockRange `protobuf:"bytes,11,rep,name=ranges,proto3" json:"ranges,omitempty"` // of READ_RANGES, which uses no other field but `reader`
+	Writes        []*SmallWrite `protobuf:"bytes,20,rep,name=writes,proto3" json:"writes,omitempty"` // of WRITE_BATCH, which uses no other field
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -203,6 +207,13 @@ func (x *BlockRequest) GetRanges() []*BlockRange {
 	return nil
 }
 
+func (x *BlockRequest) GetWrites() []*SmallWrite {
+	if x != nil {
+		return x.Writes
+	}
+	return nil
+}
+
 // BlockAck answers a packet that asked for a sync, or tells of a failure.
 type BlockAck struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -211,7 +222,8 @@ type BlockAck struct {
 	Synced uint32 `protobuf:"varint,2,opt,name=synced,proto3" json:"synced,omitempty"`
 	// Why the node after those has not. If that is the sender itself, the exchange
 	// is over. If not, the sender goes on without the rest of the chain.
-	Error         *Error `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Error         *Error         `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
+	Answers       []*WriteAnswer `protobuf:"bytes,20,rep,name=answers,proto3" json:"answers,omitempty"` // to a WRITE_BATCH, in place of `length` and `synced`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,11 +279,18 @@ func (x *BlockAck) GetError() *Error {
 	return nil
 }
 
+func (x *BlockAck) GetAnswers() []*WriteAnswer {
+	if x != nil {
+		return x.Answers
+	}
+	return nil
+}
+
 var File_block_proto protoreflect.FileDescriptor
 
 const file_block_proto_rawDesc = "" +
 	"\n" +
-	"\vblock.proto\x12\x03dfs\x1a\franges.proto\x1a\vtypes.proto\"\xfc\x02\n" +
+	"\vblock.proto\x12\x03dfs\x1a\vbatch.proto\x1a\franges.proto\x1a\vtypes.proto\"\xb6\x03\n" +
 	"\fBlockRequest\x12$\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x14.dfs.BlockRequest.OpR\x02op\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\x06R\x05block\x12\x14\n" +
@@ -285,16 +304,19 @@ const file_block_proto_rawDesc = "" +
 	"\x06reader\x18\t \x01(\x06R\x06reader\x12!\n" +
 	"\fshard_length\x18\n" +
 	" \x01(\x04R\vshardLength\x12'\n" +
-	"\x06ranges\x18\v \x03(\v2\x0f.dfs.BlockRangeR\x06ranges\"*\n" +
+	"\x06ranges\x18\v \x03(\v2\x0f.dfs.BlockRangeR\x06ranges\x12'\n" +
+	"\x06writes\x18\x14 \x03(\v2\x0f.dfs.SmallWriteR\x06writes\";\n" +
 	"\x02Op\x12\b\n" +
 	"\x04READ\x10\x00\x12\t\n" +
 	"\x05WRITE\x10\x01\x12\x0f\n" +
-	"\vREAD_RANGES\x10\x02\"\\\n" +
+	"\vREAD_RANGES\x10\x02\x12\x0f\n" +
+	"\vWRITE_BATCH\x10\x03\"\x88\x01\n" +
 	"\bBlockAck\x12\x16\n" +
 	"\x06length\x18\x01 \x01(\x04R\x06length\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\rR\x06synced\x12 \n" +
 	"\x05error\x18\x03 \x01(\v2\n" +
-	".dfs.ErrorR\x05errorB\tZ\adfs/rpcb\x06proto3"
+	".dfs.ErrorR\x05error\x12*\n" +
+	"\aanswers\x18\x14 \x03(\v2\x10.dfs.WriteAnswerR\aanswersB\tZ\adfs/rpcb\x06proto3"
 
 var (
 	file_block_proto_rawDescOnce sync.Once
@@ -316,18 +338,22 @@ var file_block_proto_goTypes = []any{
 	(*BlockAck)(nil),     // 2: dfs.BlockAck
 	(*Datanode)(nil),     // 3: dfs.Datanode
 	(*BlockRange)(nil),   // 4: dfs.BlockRange
-	(*Error)(nil),        // 5: dfs.Error
+	(*SmallWrite)(nil),   // 5: dfs.SmallWrite
+	(*Error)(nil),        // 6: dfs.Error
+	(*WriteAnswer)(nil),  // 7: dfs.WriteAnswer
 }
 var file_block_proto_depIdxs = []int32{
 	0, // 0: dfs.BlockRequest.op:type_name -> dfs.BlockRequest.Op
 	3, // 1: dfs.BlockRequest.chain:type_name -> dfs.Datanode
 	4, // 2: dfs.BlockRequest.ranges:type_name -> dfs.BlockRange
-	5, // 3: dfs.BlockAck.error:type_name -> dfs.Error
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	5, // 3: dfs.BlockRequest.writes:type_name -> dfs.SmallWrite
+	6, // 4: dfs.BlockAck.error:type_name -> dfs.Error
+	7, // 5: dfs.BlockAck.answers:type_name -> dfs.WriteAnswer
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_block_proto_init() }
@@ -335,6 +361,7 @@ func file_block_proto_init() {
 	if File_block_proto != nil {
 		return
 	}
+	file_batch_proto_init()
 	file_ranges_proto_init()
 	file_types_proto_init()
 	type x struct{}

@@ -61,6 +61,9 @@ func (w *Writer) writeFile(chunks []byte) error {
 
 // syncFile makes the file durable, as it must be before a record names it.
 func (w *Writer) syncFile() error {
+	if w.split == w.offset { // the next record has nothing in the file
+		return nil
+	}
 	if err := w.spill(); err != nil {
 		return err
 	}

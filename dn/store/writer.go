@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"os"
+	"slices"
 	"sync"
 
 	"dfs/dn/buffer"
@@ -38,6 +39,7 @@ type Writer struct {
 	// to the file, and the rest is staged. With nothing to sync, staged is nil.
 	offset, split, end uint32
 	sums, staged       []byte
+	staging            *[maxSmall]byte // from stagingBuffers, if staged lies in it
 
 	file   disk.File // may be nil
 	direct bool
@@ -102,25 +104,27 @@ func (s *Store) open(key Key, prepare func(*Writer, replica) error) (*Writer, er
 // Write adds a verified packet, which must start at the replica's end. It saves a
 // copy if the data lies as far past an aligned address as past a chunk's start.
 func (w *Writer) Write(p *rpc.Packet) error {
-	return w.do(func() error {
-		switch {
-		case p.Offset != uint64(w.end):
-			return rpc.Errorf(rpc.Code_INVALID, "a packet for offset %d came when %v had %d bytes", p.Offset, w.lock.key, w.end)
-		case p.Offset+uint64(len(p.Data)) > maxLength:
-			return rpc.Errorf(rpc.Code_FILE_TOO_LARGE, "a block holds at most %d bytes", maxLength)
-		case len(p.Data) == 0:
-			return nil
+	return w.do(func() error { return w.write(p) })
+}
+
+func (w *Writer) write(p *rpc.Packet) error {
+	switch {
+	case p.Offset != uint64(w.end):
+		return rpc.Errorf(rpc.Code_INVALID, "a packet for offset %d came when %v had %d bytes", p.Offset, w.lock.key, w.end)
+	case p.Offset+uint64(len(p.Data)) > maxLength:
+		return rpc.Errorf(rpc.Code_FILE_TOO_LARGE, "a block holds at most %d bytes", maxLength)
+	case len(p.Data) == 0:
+		return nil
+	}
+	if err := w.volume.space.take(int64(len(p.Data) + pageSize)); err != nil {
+		return w.volume.writeError(err)
+	}
+	if w.staged == nil {
+		if err := w.begin(); err != nil {
+			return err
 		}
-		if err := w.volume.space.take(int64(len(p.Data) + pageSize)); err != nil {
-			return w.volume.writeError(err)
-		}
-		if w.staged == nil {
-			if err := w.begin(); err != nil {
-				return err
-			}
-		}
-		return w.add(p.Data, p.Sums)
-	})
+	}
+	return w.add(p.Data, p.Sums)
 }
 
 // Sync makes all that was written durable and readable.
@@ -129,19 +133,22 @@ func (w *Writer) Sync() error {
 		if w.staged == nil {
 			return nil
 		}
-		if w.split > w.offset {
-			if err := w.syncFile(); err != nil {
-				return err
-			}
+		if err := w.syncFile(); err != nil {
+			return err
 		}
 		if err := w.commit(); err != nil {
 			return err
 		}
-		w.recorded, w.filed = true, w.filed || w.split > w.offset
-		w.unstage()
-		w.store.changed(w.lock.key)
+		w.noteSynced()
 		return nil
 	})
+}
+
+// noteSynced ends a record that the log has taken.
+func (w *Writer) noteSynced() {
+	w.recorded, w.filed = true, w.filed || w.split > w.offset
+	w.unstage()
+	w.store.changed(w.lock.key)
 }
 
 // Close drops what was not synced.
@@ -154,6 +161,10 @@ func (w *Writer) Close() {
 func (w *Writer) do(step func() error) error {
 	w.lock.mu.Lock()
 	defer w.lock.mu.Unlock()
+	return w.doLocked(step)
+}
+
+func (w *Writer) doLocked(step func() error) error {
 	if w.err != nil {
 		return w.err
 	}
@@ -174,7 +185,8 @@ func (w *Writer) do(step func() error) error {
 func (w *Writer) begin() error {
 	w.offset = floorChunk(w.end)
 	w.split = w.offset
-	w.staged = stagingBuffers.Get().(*[maxSmall]byte)[:0]
+	w.staging = stagingBuffers.Get().(*[maxSmall]byte)
+	w.staged = w.staging[:0]
 	if w.offset == w.end {
 		return nil
 	}
@@ -218,9 +230,13 @@ func (w *Writer) add(data, sums []byte) error {
 	return nil
 }
 
+// change returns the next record.
+func (w *Writer) change() change {
+	return change{record{key: w.lock.key, serial: w.serial, kind: kindBytes, offset: w.offset, split: w.split, end: w.end}, w.sums, w.staged}
+}
+
 func (w *Writer) commit() error {
-	key := w.lock.key
-	c := change{record{key: key, serial: w.serial, kind: kindBytes, offset: w.offset, split: w.split, end: w.end}, w.sums, w.staged}
+	key, c := w.lock.key, w.change()
 	if !w.replacing {
 		return w.volume.commit(w.volume.merged(c))
 	}
@@ -240,11 +256,22 @@ func (w *Writer) commit() error {
 	return nil
 }
 
+// shrinkStaged moves the staged bytes to memory of their own size. None may be added to them afterwards.
+func (w *Writer) shrinkStaged() {
+	w.staged = slices.Clone(w.staged)
+	w.releaseStaging()
+}
+
 func (w *Writer) unstage() {
-	if w.staged != nil {
-		stagingBuffers.Put((*[maxSmall]byte)(w.staged[:maxSmall]))
-	}
+	w.releaseStaging()
 	w.staged, w.sums = nil, w.sums[:0]
+}
+
+func (w *Writer) releaseStaging() {
+	if w.staging != nil {
+		stagingBuffers.Put(w.staging)
+		w.staging = nil
+	}
 }
 
 // abandon ends the writer, and frees what it wrote and did not sync.

@@ -19,6 +19,7 @@ import (
 //
 //	read:  request ->                     <- packet ... last packet
 //	write: request, packet ... last ->    <- an ack for each packet that asks for one
+//	batch: request, with the bytes ->     <- acks, as rpc/batch.proto says
 //
 // The datanode may send an ack with an error in place of anything. If the error
 // is its own, it then closes the connection. A read gets exactly the range that
@@ -37,9 +38,10 @@ const (
 
 	flagSync = 1
 	flagLast = 2
-
-	maxControl = 256 << 10 // a request with the longest chain
 )
+
+// MaxRequest bounds the protobuf of a request or an ack. It holds the longest chain.
+const MaxRequest = 256 << 10
 
 // BlockConn frames the block protocol. One goroutine may send while another receives.
 type BlockConn struct {
@@ -162,7 +164,7 @@ func (c *BlockConn) receiveBytes(n int) ([]byte, error) {
 }
 
 func (c *BlockConn) receiveMessage(h header, kind byte, message proto.Message) error {
-	if h.kind != kind || h.length > maxControl {
+	if h.kind != kind || h.length > MaxRequest {
 		return unexpected(h)
 	}
 	body, err := c.receiveBytes(int(h.length))

@@ -81,7 +81,7 @@ func FuzzAnyBytesAreReceivedInBoundedMemory(f *testing.F) {
 					t.Fatal("wrong checksums passed")
 				}
 			}
-			if cap(conn.received) > 2*maxControl {
+			if cap(conn.received) > 2*MaxRequest {
 				t.Fatalf("%d bytes took %d of memory", len(contents), cap(conn.received))
 			}
 		}

@@ -41,6 +41,8 @@ type Set struct {
 	corrupt func(*rpc.ReportCorrupt)
 	timeout adaptiveTimeout
 	old     oldNodes
+	batcher *batcher
+	direct  atomic.Int32 // small writes that are under way, and in no batch
 
 	mu       sync.Mutex
 	suspects map[suspect]time.Time // when each last failed
@@ -54,8 +56,13 @@ type suspect struct {
 
 // NewSet returns a set that tells corrupt of each bad replica that it reads.
 func NewSet(pool *transport.Pool, meter *Meter, corrupt func(*rpc.ReportCorrupt)) *Set {
-	return &Set{pool: pool, meter: meter, reader: rand.Uint64() | 1, corrupt: corrupt, suspects: map[suspect]time.Time{}}
+	s := &Set{pool: pool, meter: meter, reader: rand.Uint64() | 1, corrupt: corrupt, suspects: map[suspect]time.Time{}}
+	s.batcher = newBatcher(s)
+	return s
 }
+
+// Close fails the writes that wait for a batch, and waits for the set's goroutines.
+func (s *Set) Close() { s.batcher.close() }
 
 func isTimeout(err error) bool {
 	return errors.Is(err, os.ErrDeadlineExceeded) || errors.Is(err, context.DeadlineExceeded)

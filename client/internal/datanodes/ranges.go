@@ -9,10 +9,10 @@ import (
 	"dfs/rpc"
 )
 
-// upgradeTime is how long a datanode that does not know READ_RANGES is not asked again.
+// upgradeTime is how long a datanode that has refused a new kind of request is sent none.
 const upgradeTime = 10 * time.Minute
 
-// oldNodes remembers the datanodes that do not know READ_RANGES.
+// oldNodes remembers the datanodes that know neither READ_RANGES nor WRITE_BATCH, which came in one version.
 type oldNodes struct {
 	mu      sync.Mutex
 	refused map[string]time.Time

@@ -38,8 +38,8 @@ type Stream struct {
 	ended    atomic.Bool // the connection is closed, or back in the pool
 }
 
-// openStream queues the request, which goes out with the first packet.
-func (s *Set) openStream(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode, offset uint64) (*Stream, error) {
+// connect returns a stream to the head of a chain, on which nothing has been sent.
+func (s *Set) connect(ctx context.Context, chain []*rpc.Datanode) (*Stream, error) {
 	stream := &Stream{set: s, ctx: ctx, chain: chain, timeout: s.timeout.current(), began: time.Now(), suspects: s.Suspects()}
 	dialing, cancel := context.WithDeadline(ctx, stream.deadline())
 	defer cancel()
@@ -49,7 +49,16 @@ func (s *Set) openStream(ctx context.Context, grant *rpc.Grant, chain []*rpc.Dat
 	}
 	stream.conn = conn
 	stream.unwatch = context.AfterFunc(ctx, stream.close)
-	err = conn.QueueRequest(&rpc.BlockRequest{
+	return stream, nil
+}
+
+// openStream queues the request, which goes out with the first packet.
+func (s *Set) openStream(ctx context.Context, grant *rpc.Grant, chain []*rpc.Datanode, offset uint64) (*Stream, error) {
+	stream, err := s.connect(ctx, chain)
+	if err != nil {
+		return nil, err
+	}
+	err = stream.conn.QueueRequest(&rpc.BlockRequest{
 		Op: rpc.BlockRequest_WRITE, Block: grant.Block, Offset: offset, Token: grant.Token,
 		Chain: chain[1:], PatienceMs: uint32(stream.timeout.Milliseconds()),
 	})
@@ -71,11 +80,15 @@ func (s *Stream) Send(packet *rpc.Packet) error {
 }
 
 func (s *Stream) send(packet *rpc.Packet) error {
+	return s.withWriteDeadline(func() error { return s.conn.SendPacket(packet) })
+}
+
+func (s *Stream) withWriteDeadline(write func() error) error {
 	if err := s.conn.SetWriteDeadline(s.deadline()); err != nil {
 		return err
 	}
 	defer s.noteWait(time.Now())
-	return s.conn.SendPacket(packet)
+	return write()
 }
 
 func (s *Stream) noteWait(since time.Time) {
@@ -110,10 +123,17 @@ func (s *Stream) Await(length uint64, last bool) (holders []string, err error) {
 		}
 		if fault != nil {
 			s.Abort()
-		} else if last && s.unwatch() && !s.ended.Swap(true) {
-			s.set.pool.Put(s.chain[0], s.conn)
+		} else if last {
+			s.release()
 		}
 		return holders, fault
+	}
+}
+
+// release ends a stream whose exchange is complete, and keeps its connection for another.
+func (s *Stream) release() {
+	if s.unwatch() && !s.ended.Swap(true) {
+		s.set.pool.Put(s.chain[0], s.conn)
 	}
 }
 

@@ -49,6 +49,7 @@ type schedule struct {
 	sent          uint64    // the last batch that was sent
 	committing    uint64    // the last batch whose commit has started; at most sent
 	commitStarted time.Time // when that was
+	resending     uint64    // the last batch that had begun to be sent when a datanode failed
 
 	// Guarded by inode.mu.
 	wanted       uint64 // the last batch that someone is waiting for
@@ -81,10 +82,13 @@ func (s *schedule) next(queue *pending.Queue, state writerState) (next step, sle
 	// The time since the last commit counts too. Otherwise a writer that has fallen
 	// behind would commit after every batch, and fall further behind.
 	untilDue := commitDelay - min(state.now.Sub(queue.Get(s.committing+1).Born), state.now.Sub(s.commitStarted))
-	urgent := untilDue <= 0 || s.wanted > s.committing
 	if s.sent < queue.Last() {
 		next.batch = queue.Get(s.sent + 1)
 	}
+	// A small batch that is sent again gets a commit of its own. As the start of a stream it would
+	// take a connection to each datanode, and thousands of files may meet the same failure.
+	alone := s.sent == s.committing && s.sent < s.resending && next.batch.Frozen && len(next.batch.Data()) <= rpc.MaxSmallWrite
+	urgent := untilDue <= 0 || s.wanted > s.committing || alone
 	if !urgent && (next.batch == nil || !next.batch.Frozen) {
 		return step{}, untilDue
 	}
@@ -97,12 +101,18 @@ func (s *schedule) next(queue *pending.Queue, state writerState) (next step, sle
 		s.stopping, next.commit = true, commitAndRelease
 	case state.blockIsOld:
 		next.commit = commitAndCloseBlock
-	case isLast && urgent, next.batch.Truncates:
+	case isLast && urgent, alone, next.batch.Truncates:
 		next.commit = commitAndEndExchange
 	case untilDue <= 0, s.sent+1 == s.wanted, s.sent+1-s.committing >= uint64(s.commitBatches):
 		next.commit = commitInBackground
 	}
 	return next, 0
+}
+
+// rewind has all that follows a batch sent again.
+func (s *schedule) rewind(committed uint64) {
+	s.resending = max(s.resending, s.sent+1)
+	s.sent, s.committing = committed, committed
 }
 
 // idleSleep returns how long a writer with nothing to send should sleep, or 0 if it should

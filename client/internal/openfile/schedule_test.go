@@ -77,3 +77,15 @@ func TestWhenAnIdleWriterEnds(t *testing.T) {
 		}
 	}
 }
+
+func TestSmallBatchesThatAreSentAgainOpenNoStream(t *testing.T) {
+	for batches := 1; batches <= 2; batches++ {
+		s, queue := schedule{commitBatches: 4, sent: 1, committing: 1}, queueOf(batches)
+		queue.Get(1).Freeze()
+		s.rewind(0)
+		next, _ := s.next(queue, writerState{now: epoch, needsLease: true})
+		if next != (step{queue.Get(1), commitAndEndExchange}) {
+			t.Errorf("with %d batches, the step is %+v", batches, next)
+		}
+	}
+}

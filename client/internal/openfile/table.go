@@ -137,6 +137,7 @@ func (t *Table) Close(ctx context.Context) error {
 		errs = append(errs, n.flush(ctx))
 	}
 	t.workers.stopAndWait(session.ErrClosed)
+	t.datanodes.Close()
 	return errors.Join(errs...)
 }
 

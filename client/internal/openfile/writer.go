@@ -296,7 +296,7 @@ func (w *writer) recover(failure error) error {
 	}
 	n.postBlockUpdates(w.lease.ctx, w.blocks.abandonAll(rpc.BlockUpdate_SEAL)...)
 	n.mu.Lock()
-	w.schedule.sent, w.schedule.committing = n.queue.Gone(), n.queue.Gone()
+	w.schedule.rewind(n.queue.Gone())
 	idle := n.queue.Len() == 0
 	n.mu.Unlock()
 	if idle {
