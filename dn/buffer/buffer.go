@@ -35,7 +35,7 @@ func allocate(size, alignment int) []byte {
 }
 
 // Pool lends buffers of Size bytes. They lie in huge pages where the kernel has
-// them, which halves the cost of a direct read: there are fewer pages to pin.
+// them, which halves the cost of direct I/O: a request has fewer pages to pin, and fewer segments.
 type Pool struct {
 	lent chan struct{} // holds one item for each buffer that is lent
 
@@ -60,6 +60,9 @@ func (p *Pool) Get(ctx context.Context) ([]byte, error) {
 	if len(p.free) == 0 {
 		slab := allocate(slabSize, hugePage)
 		_ = unix.Madvise(slab, unix.MADV_HUGEPAGE)
+		// Memory that the heap has used before lies in small pages, and advice does not change
+		// those. The slab holds only zeros, so its pages can be dropped.
+		_ = unix.Madvise(slab, unix.MADV_DONTNEED)
 		for ; len(slab) >= Size; slab = slab[Size:] {
 			p.free = append(p.free, slab[:Size:Size])
 		}

@@ -3,7 +3,11 @@ package buffer
 import (
 	"context"
 	"errors"
+	"runtime"
 	"testing"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
 )
 
 func TestPoolLendsDistinctAlignedBuffersUpToItsBound(t *testing.T) {
@@ -53,4 +57,19 @@ func TestPoolForgetsWhatABurstLeftBehind(t *testing.T) {
 	if pool.Trim() || pool.Trim() {
 		t.Fatal("the last slab is forgotten")
 	}
+}
+
+func TestASlabKeepsNoPageOfTheHeapsEarlierUse(t *testing.T) {
+	garbage := make([]byte, 4*slabSize)
+	for i := range garbage {
+		garbage[i] = 1
+	}
+	runtime.GC()
+	buffer, _ := NewPool(1).Get(t.Context())
+	var resident [Size / 4096]byte
+	_, _, errno := unix.Syscall(unix.SYS_MINCORE, address(buffer)&^(hugePage-1), Size, uintptr(unsafe.Pointer(&resident)))
+	if errno != 0 || resident[0]&1 != 0 {
+		t.Fatalf("the buffer has a page already, which no huge one will replace (errno %d)", errno)
+	}
+	runtime.KeepAlive(buffer)
 }
