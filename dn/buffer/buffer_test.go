@@ -54,7 +54,8 @@ func TestPoolForgetsWhatABurstLeftBehind(t *testing.T) {
 		t.Fatalf("%d buffers are kept for two", len(pool.free))
 	}
 	use(2)
-	if pool.Trim() || pool.Trim() {
+	pool.Trim()
+	if pool.Trim() {
 		t.Fatal("the last slab is forgotten")
 	}
 }

@@ -178,8 +178,8 @@ func TestANodeThatFailsWithinABatchFailsAllThatItHasNotAnswered(t *testing.T) {
 				require.OK(t, batch.conn.Close())
 			}
 			f.wantSynced(answered)
-			f.wantFault(unanswered)
-			f.wantFault(waiting)
+			_ = f.wantFault(unanswered)
+			_ = f.wantFault(waiting)
 			if len(f.set.Suspects()) != 1 {
 				t.Fatal("the node is not a suspect")
 			}
