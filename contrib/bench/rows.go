@@ -27,7 +27,7 @@ var (
 	smallTree = tree{folder: "net", entries: 441}
 	// The tools run on other trees than the core rows, so that tuning for one set does not flatter the other.
 	libraryTree = tree{folder: "encoding", entries: 150}
-	largeTree   = tree{folder: "cmd", entries: 1500}
+	largeTree   = tree{folder: "cmd", entries: 1000}
 
 	oneTable    = dataSet{files: 1, rows: 1 << 20}
 	partitioned = dataSet{files: 100, rows: 1 << 12}
@@ -93,7 +93,7 @@ var toolsScenarios = []scenario{
 		{name: "cp", title: "`cp -a`, small tree", unit: duration, run: libraryTree.copying(`cp -a "$1/tree" .`)},
 		{name: "zip", title: "First `zip -r` of it, onto the same mount", unit: duration, cold: true, run: libraryTree.zip},
 	}},
-	{set: toolsSet, long: true, noWarmUp: true, rows: []row{
+	{set: toolsSet, long: true, large: true, noWarmUp: true, rows: []row{
 		{name: "import", title: "First Python import of pyarrow", unit: duration, prepare: copyEnvironment, cold: true, run: importing("pyarrow.parquet")},
 		{name: "import-many", title: "First Python import of pip", unit: duration, cold: true, run: importing("pip._internal.commands.install")},
 		{name: "reimport", title: "That import again", unit: duration, again: true, run: importing("pip._internal.commands.install")},
@@ -101,7 +101,7 @@ var toolsScenarios = []scenario{
 	{set: toolsSet, long: true, large: true, noWarmUp: true, rows: []row{
 		{name: "parquet", title: "First Parquet scan of one file", unit: duration, prepare: oneTable.copy, cold: true, run: oneTable.scan},
 	}},
-	{set: toolsSet, long: true, noWarmUp: true, rows: []row{
+	{set: toolsSet, long: true, large: true, noWarmUp: true, rows: []row{
 		{name: "parquet-many", title: "First Parquet scan of 100 files", unit: duration, prepare: partitioned.copy, cold: true, run: partitioned.scan},
 	}},
 	{set: toolsSet, long: true, large: true, rows: []row{
