@@ -107,3 +107,14 @@ func TestReadsGoOnWhileABatchHangs(t *testing.T) {
 	s.hang(s.files[2].Layout.Locations[0].Holders[0].Node.Name, faultdisk.Read)
 	s.read(0, 8)
 }
+
+func TestDelegatedDirectoriesSupplyTheNeighbours(t *testing.T) {
+	t.Parallel()
+	s := newSmallFiles(t, 12)
+	eventually(t, "a new client to read fetched files", func() bool { // a delegation may lapse on a busy machine
+		s.reader = must(client.Connect(ctx, client.Config{Namenodes: s.namenodes, Delegations: true}))
+		defer s.reader.Close()
+		s.read(0, 12)
+		return s.reader.CacheStats().Prefetch.Hits == 10
+	})
+}
