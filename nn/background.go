@@ -178,8 +178,8 @@ func (s *server) checkStall() {
 		return
 	}
 	if s.log.AbandonIfStuck(t.Number()) {
+		t.End() // first, because edits recall no delegations once elected is nil
 		s.elected.CompareAndSwap(t, nil)
-		t.End()
 		s.changed.Raise()
 		s.config.Logger.Error("this namenode is stuck, and has stopped leading: check its disk", "folder", s.config.Dir)
 		return

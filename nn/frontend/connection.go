@@ -100,7 +100,7 @@ func admitClient(ctx context.Context, peer rpc.Identity, hello *rpc.Hello, leadi
 
 func (f *Frontend) newConnection(stream Stream, peer rpc.Identity, hello *rpc.Hello) *connection {
 	c := &connection{Frontend: f, stream: stream, identity: peer, principal: peer.Principal(), hello: hello}
-	c.holder, c.pending.ready, c.released.queries = f.Delegations.NewHolder(), wake.New(), make(chan struct{}, maxParkedQueries)
+	c.holder, c.pending.ready, c.released.querySlots = f.Delegations.NewHolder(), wake.New(), make(chan struct{}, maxParkedQueries)
 	c.inline.init(f.Log, stream, &c.pending, c.proposeChanges)
 	return c
 }

@@ -22,6 +22,10 @@ func (f *Frontend) awaitEarlierHolders(ctx context.Context) error {
 	return nil
 }
 
+// hasTermEnded is asked after reading the namespace. An edit that is applied after the term's end
+// recalls nothing, so no client may be shown what was read then.
+func (f *Frontend) hasTermEnded() bool { return f.Term.Context().Err() != nil }
+
 // wantsRenewal says whether a report, which may be nil, asks for a renewal that the cluster can give.
 func (f *Frontend) wantsRenewal(report *rpc.HolderReport) bool {
 	return report.GetRenew() != 0 && f.State.Level() >= delegation.FirstLevel
@@ -61,20 +65,21 @@ func (c *connection) parkChange(done outcome, wait delegation.Wait) {
 
 // releasedReplies has the replies that have waited for recalls, and are ready to be sent as they are.
 type releasedReplies struct {
-	mu      sync.Mutex // guards replies
+	// querySlots has an element for each reply to a query, from when it is parked until it has been sent.
+	querySlots chan struct{}
+
+	mu      sync.Mutex // guards the rest
 	replies []*rpc.Reply
-	// queries has an element for each parked reply to a query.
-	queries chan struct{}
+	slots   int // how many of querySlots belong to replies
 }
 
-// sendAfter sends a complete reply when a wait is over.
-func (c *connection) sendAfter(wait delegation.Wait, reply *rpc.Reply, sent func()) {
+// sendAfter sends a complete reply when a wait is over, and then frees that many of querySlots.
+func (c *connection) sendAfter(wait delegation.Wait, reply *rpc.Reply, slots int) {
 	wait.Then(func() {
 		r := &c.released
 		r.mu.Lock()
-		r.replies = append(r.replies, reply)
+		r.replies, r.slots = append(r.replies, reply), r.slots+slots
 		r.mu.Unlock()
-		sent()
 		c.pending.ready.Raise()
 	})
 }
@@ -82,20 +87,25 @@ func (c *connection) sendAfter(wait delegation.Wait, reply *rpc.Reply, sent func
 // parkQuery sends the reply to a query when a wait is over.
 func (c *connection) parkQuery(ctx context.Context, wait delegation.Wait, reply *rpc.Reply) error {
 	select {
-	case c.released.queries <- struct{}{}:
+	case c.released.querySlots <- struct{}{}:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	c.sendAfter(wait, reply, func() { <-c.released.queries })
+	c.sendAfter(wait, reply, 1)
 	return nil
 }
 
 func (c *connection) sendReleased() error {
 	r := &c.released
 	r.mu.Lock()
-	replies := r.replies
-	r.replies = nil
+	replies, slots := r.replies, r.slots
+	r.replies, r.slots = nil, 0
 	r.mu.Unlock()
+	defer func() {
+		for range slots {
+			<-r.querySlots
+		}
+	}()
 	batch := replyBatch{connection: c}
 	for _, reply := range replies {
 		if err := batch.add(reply); err != nil {

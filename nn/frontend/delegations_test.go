@@ -2,6 +2,8 @@ package frontend
 
 import (
 	"context"
+	"fmt"
+	"math"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -172,6 +174,69 @@ func TestADeposedLeaderRenewsNoTimer(t *testing.T) {
 		s.report(&rpc.HolderReport{Renew: 2})
 		if last := s.receive(); last.End == nil || last.Notices != nil {
 			t.Errorf("it sent %v", last)
+		}
+	})
+}
+
+// endingLog ends the term just after a majority has confirmed it.
+type endingLog struct {
+	*memlog.Log
+	end func()
+}
+
+func (l endingLog) Barrier(context.Context) error {
+	l.end()
+	return nil
+}
+
+// The edits that are applied after a term's end recall nothing, and its holders' timers still run.
+func TestAQueryShowsNothingFromAfterItsTerm(t *testing.T) {
+	withHolders(t, &rpc.Hello{}, func(c *cluster, s, _ *fakeStream) {
+		synctest.Wait()
+		c.Term = leader.NewTerm(1, endingLog{end: func() { c.Term.End() }}, c.State, nil)
+		request := stat("/b")
+		request.SetWish(&rpc.Wish{})
+		s.send(request)
+		if last := s.receive(); last.End == nil || last.Notices != nil {
+			t.Errorf("it sent %v", last)
+		}
+	})
+}
+
+func TestParkedRepliesAreBoundedForAClientThatReadsNothing(t *testing.T) {
+	withHolders(t, &rpc.Hello{}, func(c *cluster, s, holder *fakeStream) {
+		deaf, answered := c.dial(rpc.RoleAdmin), 0
+		synctest.Wait()
+		for len(deaf.replies) < cap(deaf.replies) {
+			deaf.replies <- &rpc.Replies{}
+		}
+		c.Observe = func(request *rpc.Request, _ *rpc.Reply, _ time.Duration) {
+			if request.GetAwaitRecalls() != nil {
+				answered++
+			}
+		}
+		for range 4 {
+			holder.askFor("/a")
+			s.send(mkdir(fmt.Sprint("/a/", s.lastID)))
+			synctest.Wait()
+			var queries []*rpc.Request
+			for range maxParkedQueries {
+				queries = append(queries, &rpc.Request{Op: &rpc.Request_AwaitRecalls{AwaitRecalls: &rpc.AwaitRecalls{}}})
+			}
+			deaf.send(queries...)
+			synctest.Wait()
+			holder.report(&rpc.HolderReport{Seen: math.MaxUint64})
+			s.report(&rpc.HolderReport{Seen: math.MaxUint64})
+			time.Sleep(time.Minute) // which ends the directory's pause
+		}
+		if synctest.Wait(); answered > maxParkedQueries+1 {
+			t.Errorf("the leader keeps %d replies", answered)
+		}
+		deaf.Close()
+		for message := range deaf.replies {
+			if message.End != nil {
+				break
+			}
 		}
 	})
 }

@@ -39,7 +39,11 @@ func (c *connection) query(request *rpc.Request) (reply *rpc.Reply, wait delegat
 }
 
 func (c *connection) queryNamespace(request *rpc.Request) (reply *rpc.Reply, wait delegation.Wait) {
-	reply = c.State.QueryThen(request, func(reply *rpc.Reply, view namespace.Viewer) { wait = c.holder.Queried(request, reply, view) })
+	reply = c.State.QueryThen(request, func(reply *rpc.Reply, view namespace.Viewer) {
+		if !c.hasTermEnded() {
+			wait = c.holder.Queried(request, reply, view)
+		}
+	})
 	return reply, wait
 }
 

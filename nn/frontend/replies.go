@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"dfs/internal/wake"
+	"dfs/nn/leader"
 	"dfs/rpc"
 )
 
@@ -37,7 +38,7 @@ func (c *connection) answerChanges() error {
 	}
 	for _, done := range outcomes {
 		if done.reply.Parked {
-			c.sendAfter(done.parked, &rpc.Reply{Id: done.reply.Id}, func() {})
+			c.sendAfter(done.parked, &rpc.Reply{Id: done.reply.Id}, 0)
 		}
 	}
 	return nil
@@ -72,6 +73,9 @@ func (c *connection) answerQueries(ctx context.Context, queries []*rpc.Request, 
 	}
 	for _, request := range queries {
 		reply, wait := c.query(request)
+		if c.hasTermEnded() {
+			return leader.ErrNotLeader
+		}
 		c.Observe(request, reply, time.Since(began))
 		c.complete(request, reply)
 		var err error
