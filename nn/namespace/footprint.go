@@ -18,6 +18,7 @@ type Footprint struct {
 	Above []uint64
 	// Lookups are the steps of the paths that were walked in the present.
 	Lookups []Name
+	// ReadAll says that the outcome may show any earlier edit.
 	ReadAll bool
 
 	Names []Name // that were added or removed
@@ -29,7 +30,8 @@ type Footprint struct {
 	Files []ChangedFile
 	// Relinked says that a tree with files has entered or left the live tree. That changes
 	// the link count of any file that has a name both in it and elsewhere.
-	Relinked   bool
+	Relinked bool
+	// ChangedAll says that anything may look different, as after a restore or a new setting.
 	ChangedAll bool
 
 	serial uint64 // counts the uses of the txn
@@ -100,13 +102,9 @@ func (f *Footprint) noteAbove(dir *inode) {
 	}
 }
 
-// noteLookup notes a step of a path. What it found may be nil.
-func (f *Footprint) noteLookup(dir *inode, name string, found *inode) {
+func (f *Footprint) noteLookup(dir *inode, name string) {
 	if dir.snapshot == 0 {
 		f.Lookups = append(f.Lookups, Name{dir.id, name})
-	}
-	if found != nil && !found.isDir() { // a directory is noted when it is entered or described
-		f.noteRead(found.id)
 	}
 }
 

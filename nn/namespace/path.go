@@ -159,6 +159,7 @@ func (r *resolver) walk(ref *rpc.Ref, mode walkMode) (p place, err *rpc.Error) {
 		rest, p = p.node.target+rest, place{node: p.dir}
 		if rest[0] == '/' {
 			p.node = r.inodes.get(rpc.RootInode)
+			r.footprint.noteRead(rpc.RootInode)
 		}
 	}
 	if p.slash && p.node != nil && !p.node.isDir() {
@@ -176,7 +177,6 @@ func (r *resolver) step(p *place, name string, mode walkMode) *rpc.Error {
 	if !dir.isDir() {
 		return errNotDirectory(p.name)
 	}
-	r.footprint.noteRead(dir.id)
 	if err := r.caller.require(dir, access.Search); err != nil {
 		return err
 	}
@@ -197,7 +197,10 @@ func (r *resolver) step(p *place, name string, mode walkMode) *rpc.Error {
 			return err
 		}
 		p.dir, p.node = dir, r.tree.child(dir, name)
-		r.footprint.noteLookup(dir, name, p.node)
+		r.footprint.noteLookup(dir, name)
+	}
+	if p.node != nil { // even a refusal shows something of it, such as its mode or that it is not empty
+		r.footprint.noteRead(p.node.id)
 	}
 	return nil
 }

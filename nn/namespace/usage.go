@@ -114,6 +114,7 @@ func (t *txn) requireUsage(n *inode) *rpc.Error {
 	if !n.isDir() {
 		return nil
 	}
+	t.footprint.ReadAll = true // the totals show every change below
 	return t.caller.requireUnlessOwner(n, access.Read|access.Search)
 }
 
