@@ -103,9 +103,11 @@ func (e *edit) recallOutdated(f *namespace.Footprint) {
 		e.recallFromOthers(dir)
 	}
 	for _, file := range f.Files {
-		if !file.WasLeased {
-			for _, dir := range file.Parents {
+		for _, dir := range file.Parents {
+			if !file.WasLeased {
 				e.recallFromOthers(dir)
+			} else if len(file.Parents) > 1 {
+				t.tree.markLinked(dir) // a holder may later learn the file's attributes through another directory
 			}
 		}
 	}
@@ -145,12 +147,16 @@ func (e *edit) tellAuthor(f *namespace.Footprint) {
 	for _, u := range updates {
 		switch {
 		case mayShow:
-			e.table.noteCovered(u.held, u.notice)
+			for _, held := range u.holdings {
+				e.table.noteCovered(held, u.notice)
+			}
 			if sent := e.author.queue(u.notice); u.outdates {
 				e.open.add(sent)
 			}
 		case u.outdates:
-			e.recall(u.held)
+			for _, held := range u.holdings {
+				e.recall(held)
+			}
 		}
 	}
 	if mayShow {
@@ -160,8 +166,8 @@ func (e *edit) tellAuthor(f *namespace.Footprint) {
 
 // update is a notice for the author of an edit.
 type update struct {
-	held   *holding
-	notice notice
+	holdings []*holding // that the notice brings up to date
+	notice   notice
 	// outdates says that the author may be using something that the notice changes.
 	outdates bool
 }
@@ -174,7 +180,7 @@ func (e *edit) describeForAuthor(f *namespace.Footprint) (updates []update) {
 		if byDirectory[id] == nil {
 			dir, _ := e.view.Directory(id) // it is live, or it would have been recalled with its tree
 			byDirectory[id] = &delegation{attr: dir.Attr}
-			updates = append(updates, update{held, notice{delegation: byDirectory[id]}, true})
+			updates = append(updates, update{[]*holding{held}, notice{delegation: byDirectory[id]}, true})
 		}
 		return byDirectory[id]
 	}
@@ -190,14 +196,19 @@ func (e *edit) describeForAuthor(f *namespace.Footprint) (updates []update) {
 		}
 	}
 	for _, changed := range f.Files {
+		var holdings []*holding
+		layouts := false
 		for _, dir := range changed.Parents {
-			held := e.author.held(dir)
-			if held == nil || byDirectory[dir].covers(changed.Inode) {
-				continue
+			if held := e.author.held(dir); held != nil && !byDirectory[dir].covers(changed.Inode) {
+				holdings, layouts = append(holdings, held), layouts || held.hasLayouts(now)
 			}
-			if file, _ := e.view.File(changed.Inode, held.hasLayouts(now)); file.Attr != nil || !changed.WasLeased {
-				updates = append(updates, update{held, notice{file: &file}, !changed.WasLeased})
-			}
+		}
+		if len(holdings) == 0 {
+			continue
+		}
+		// One notice serves all the directories, because a client keeps one copy of a file.
+		if file, _ := e.view.File(changed.Inode, layouts); file.Attr != nil || !changed.WasLeased {
+			updates = append(updates, update{holdings, notice{file: &file}, !changed.WasLeased})
 		}
 	}
 	return updates

@@ -11,7 +11,8 @@ const (
 	// overdueAfter is how long a holder may leave an urgent notice unanswered, and still renew its
 	// timer. So a holder delays a reply for at most this and Lifetime together.
 	overdueAfter = 250 * time.Millisecond
-	// banTime is how long a holder gets nothing after its timer ran out on a waiting reply.
+	// banTime is how long a holder gets nothing after its timer ran out on a waiting
+	// reply, or after its overdue answers have added up to a Lifetime.
 	banTime = 30 * time.Second
 	// idleTime is how long a holder keeps its delegations after its timer has run out. It cannot
 	// use them meanwhile, but one late renewal does not cost it all that it knows.
@@ -35,6 +36,9 @@ type Holder struct {
 	urgent []urgentNotice
 	parked []*parked   // the replies that wait for it now
 	timer  *time.Timer // fires at expires, while replies are parked
+	// lateBy adds up the waits for its overdue answers. It starts again after a banTime with none.
+	lateBy time.Duration
+	lateAt time.Time // of the last such answer
 }
 
 type recalledHolding struct {
@@ -67,6 +71,9 @@ func (h *Holder) Hear(report *rpc.HolderReport) {
 	h.seen = max(h.seen, min(report.Seen, h.outbox.queued))
 	if report.Leaving {
 		h.expires, h.closed = time.Time{}, true
+	}
+	if len(h.urgent) > 0 && h.urgent[0].notice <= h.seen {
+		h.noteAnswer(now.Sub(h.urgent[0].since), now)
 	}
 	for len(h.urgent) > 0 && h.urgent[0].notice <= h.seen {
 		h.urgent = h.urgent[1:]
@@ -103,7 +110,22 @@ func (h *Holder) Renew(report *rpc.HolderReport, received time.Time) {
 
 // isActive says whether the holder may be granted anything. The caller holds Table.mu, as for all methods below.
 func (h *Holder) isActive(now time.Time) bool {
-	return !h.closed && now.Before(h.expires) && !h.outbox.isFull()
+	keepsUp := !h.outbox.isFull() && len(h.recalled) < MaxHoldings
+	return keepsUp && !h.closed && now.Before(h.expires) && !now.Before(h.bannedUntil)
+}
+
+// noteAnswer bans a holder that keeps answering late, but just before its timer would run out.
+func (h *Holder) noteAnswer(waited time.Duration, now time.Time) {
+	if waited <= overdueAfter || !now.Before(h.expires) {
+		return
+	}
+	if now.Sub(h.lateAt) >= banTime {
+		h.lateBy = 0
+	}
+	h.lateBy, h.lateAt = h.lateBy+waited, now
+	if h.lateBy > Lifetime {
+		h.bannedUntil = now.Add(banTime)
+	}
 }
 
 func (h *Holder) isGone(now time.Time) bool {

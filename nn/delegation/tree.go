@@ -175,6 +175,15 @@ func (held *holding) recall() awaited {
 	return awaited{h, held.recalledBy}
 }
 
+// markLinked adds all holdings of a directory to linked.
+func (t *directoryTree) markLinked(id uint64) {
+	if dir := t.byID[id]; dir != nil {
+		for _, held := range dir.holdings {
+			t.linked[held] = struct{}{}
+		}
+	}
+}
+
 // release forgets a holding that its holder can no longer use.
 func (t *directoryTree) release(held *holding) {
 	delete(held.dir.holdings, held.holder)

@@ -126,10 +126,12 @@ func (w Wait) Then(release func()) {
 		return
 	}
 	t, now := w.table, time.Now()
-	p := &parked{notices: w.notices, since: now, release: release}
+	p := &parked{since: now, release: release}
 	t.mu.Lock()
 	for _, a := range w.notices {
+		// A holder whose timer has run out gets the notice before its next renewal, so it is never waited for again.
 		if a.isOpen(now) {
+			p.notices = append(p.notices, a)
 			a.holder.hurry(a.notice, now)
 		}
 	}

@@ -55,6 +55,8 @@ type Cache struct {
 	users    users
 	openedAt instant
 	recalls  uint64
+	// endedStreams counts the calls of Forget.
+	endedStreams uint64
 	// What the next report must say.
 	seen, reported uint64
 	evicted        []uint64
@@ -92,24 +94,28 @@ func (c *Cache) Ask(ctx context.Context, request *rpc.Request) (*rpc.Reply, erro
 		return session.WaitOrAbandon(ctx, c.session.Start(ctx, request))
 	}
 	caller := keyOf(callerOf(ctx, request))
-	c.addWish(request)
+	stream := c.addWish(request)
 	call := c.session.Start(ctx, request)
 	reply, err := session.WaitOrAbandon(ctx, call)
 	if viewer := call.Viewer(); viewer != nil {
 		c.mu.Lock()
-		c.users.learn(caller, viewer)
+		if stream == c.endedStreams { // the next stream may have another certificate
+			c.users.learn(caller, viewer)
+		}
 		c.mu.Unlock()
 	}
 	return reply, err
 }
 
-func (c *Cache) addWish(request *rpc.Request) {
+// addWish returns endedStreams, as it is before the request is sent.
+func (c *Cache) addWish(request *rpc.Request) (stream uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.now()
 	c.noteUse(request, now)
 	c.timer.wantRenewal(now)
 	request.SetWish(&rpc.Wish{Layouts: c.openedAt != 0 && now.since(c.openedAt) < readingTime})
+	return c.endedStreams
 }
 
 func callerOf(ctx context.Context, request *rpc.Request) *rpc.Caller {

@@ -52,6 +52,7 @@ func (c *Cache) Forget() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.store, c.users = newStore(c.store.limit), users{}
+	c.endedStreams++
 	c.timer.renewed, c.timer.asked = 0, 0
 	c.seen, c.reported, c.evicted = 0, 0, nil
 }

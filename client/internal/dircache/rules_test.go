@@ -1,6 +1,7 @@
 package dircache
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"testing"
@@ -9,8 +10,10 @@ import (
 
 	"google.golang.org/protobuf/proto"
 
+	"dfs/client/internal/session"
 	"dfs/internal/require"
 	"dfs/nn/delegation"
+	"dfs/nn/namespace"
 	"dfs/rpc"
 )
 
@@ -418,5 +421,144 @@ func TestALargeDirectoryIsLearntInParts(t *testing.T) {
 			t.Errorf("it asked %d times", asked)
 		}
 		s.third.checkAccounts()
+	})
+}
+
+func TestRefusalsAndTotalsThatShowAChangeWaitForItsRecall(t *testing.T) {
+	rmdir := rm("/d")
+	rmdir.GetRemove().Kind = rpc.Remove_DIRECTORY
+	count := &rpc.Request{Caller: root, Op: &rpc.Request_Summarize{Summarize: &rpc.Summarize{Ref: at("/")}}}
+	for name, test := range map[string]struct{ change, look *rpc.Request }{
+		"not empty": {touch("/d/new"), rmdir},
+		"denied":    {chmod("/d", 0o700), as(&rpc.Caller{Uid: 1, Gid: 1}, ls("/d"))},
+		"count":     {touch("/d/new"), count},
+	} {
+		t.Run(name, func(t *testing.T) {
+			withScene(t, func(s scene) {
+				s.writer.waits(test.change)
+				look := s.third.waits(test.look)
+				s.reader.pump()
+				s.third.got(look)
+			})
+		})
+	}
+}
+
+func TestRemovingATreeRecallsAFileThatWasLinkedIntoItWhileLeased(t *testing.T) {
+	withScene(t, func(s scene) {
+		kept := s.writer.do(mkdir("/e/kept")).Attr.Inode
+		s.writer.do(mkdir("/e/removed"))
+		inode := s.writer.do(touch("/e/kept/f")).Attr.Inode
+		s.writer.do(lease(inode))
+		s.third.do(stat("/e/kept/f"))
+		s.writer.do(ln("/e/kept/f", "/e/removed/f"))
+		s.writer.do(release(inode))
+		s.third.do(stat("/e/removed/f"))
+		file := statOf(&rpc.Ref{Inode: kept, Path: []byte("f")})
+		s.third.hits(file)
+		s.writer.waits(rm("/e/removed"))
+		s.third.pump()
+		s.third.misses(file)
+	})
+}
+
+// Each description visits all of the file's directories, under the namespace's lock.
+func TestAFileWithManyLinksIsDescribedToItsAuthorOnce(t *testing.T) {
+	withScene(t, func(s scene) {
+		for i := range 50 {
+			s.reader.do(mkdir(fmt.Sprint("/d/", i)))
+			s.reader.do(ln("/d/f", fmt.Sprint("/d/", i, "/f")))
+		}
+		before := s.reader.cache.seen
+		s.reader.do(chmod("/d/f", 0o600))
+		if notices := s.reader.cache.seen - before; notices != 1 {
+			t.Errorf("it got %d notices", notices)
+		}
+		s.reader.hits(stat("/d/f"), stat("/d/7/f"))
+	})
+}
+
+func TestAHolderThatKeepsAnsweringLateLosesItsDelegations(t *testing.T) {
+	withScene(t, func(s scene) {
+		for i := range 20 {
+			s.writer.do(mkdir(fmt.Sprint("/e/", i)))
+		}
+		waited := 0
+		for i := range 20 {
+			s.reader.renew()
+			s.reader.do(stat(fmt.Sprint("/e/", i)))
+			change := s.writer.try(touch(fmt.Sprint("/e/", i, "/new")))
+			if !change.done {
+				waited++
+			}
+			s.pass(700 * time.Millisecond)
+			s.reader.pump()
+			s.writer.got(change)
+		}
+		if waited > 2 {
+			t.Errorf("%d of 20 changes waited for it", waited)
+		}
+	})
+}
+
+// Nobody has asked such a holder to hurry, so nothing would stop it from renewing for ever.
+func TestAReplyDoesNotWaitForAHolderThatRenewsAfterItsTimerRanOut(t *testing.T) {
+	for range 20 { // a reply waits for its holders in any order
+		withScene(t, func(s scene) {
+			s.pass(rpc.DelegationTime / 2)
+			s.third.do(stat("/d/f"))
+			wait, released := s.chore(setReplication(2)), false
+			s.pass(rpc.DelegationTime * 2 / 3)
+			wait.Then(func() { released = true })
+			s.reader.holder.Renew(&rpc.HolderReport{Renew: 1}, time.Now())
+			if s.third.pump(); !released {
+				t.Fatal("the reply still waits")
+			}
+		})
+	}
+}
+
+func TestAHolderThatAnswersNoRecallGetsNoMoreGrants(t *testing.T) {
+	withScene(t, func(s scene) {
+		holder, request := s.reader.holder, stat("/")
+		request.SetWish(&rpc.Wish{})
+		for range delegation.MaxHoldings + 1 {
+			holder.Hear(&rpc.HolderReport{Evicted: []uint64{rpc.RootInode}})
+			holder.Take(nil)
+			s.state.QueryThen(request, func(reply *rpc.Reply, view namespace.Viewer) { holder.Queried(request, reply, view) })
+		}
+		if holder.HasNotices() {
+			t.Error("the leader's list of its recalls grows without end")
+		}
+	})
+}
+
+func TestTheGroupsOfViewersCountTowardTheLimit(t *testing.T) {
+	withScene(t, func(s scene) {
+		s.third.do(as(&rpc.Caller{Uid: 1, Gid: 1, Groups: make([]uint32, 10_000)}, stat("/")))
+		if counted := s.third.cache.Stats().Bytes; counted < 40_000 {
+			t.Errorf("it counts %d bytes", counted)
+		}
+		s.third.checkAccounts()
+	})
+}
+
+// breakingSession loses its stream just after each reply.
+type breakingSession struct{ *peer }
+
+func (b breakingSession) Start(ctx context.Context, request *rpc.Request) session.Call {
+	defer b.reconnect()
+	return b.peer.Start(ctx, request)
+}
+
+// The next stream may have another certificate, which squashes root.
+func TestWhatOneStreamSaidOfACallerIsNotUsedOnTheNext(t *testing.T) {
+	withScene(t, func(s scene) {
+		s.third.cache.Use(breakingSession{s.third})
+		_, err := s.third.cache.Ask(s.t.Context(), stat("/"))
+		require.OK(t, err)
+		if users := s.third.cache.users; len(users) > 0 {
+			t.Errorf("it knows %v", users)
+		}
 	})
 }

@@ -65,7 +65,9 @@ func (s *store) update(delegation *rpc.Delegation, now instant) {
 	}
 	dir.attr = delegation.Attr
 	if delegation.Viewer != nil {
+		s.bytes -= dir.viewersSize()
 		dir.addViewer(userOf(delegation.Viewer))
+		s.bytes += dir.viewersSize()
 	}
 	for _, names := range delegation.Ranges {
 		entries := make([]entry, len(names.Entries))
@@ -139,7 +141,7 @@ func (s *store) drop(id uint64) bool {
 	}
 	s.byLastUse.Remove(dir.lastUse)
 	delete(s.directories, id)
-	s.bytes -= directoryBytes + dir.known.size()
+	s.bytes -= directoryBytes + dir.known.size() + dir.viewersSize()
 	return true
 }
 

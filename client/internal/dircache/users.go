@@ -58,6 +58,15 @@ func (d *directory) isVisibleTo(user access.User) bool {
 
 func (d *directory) addViewer(user access.User) {
 	if !d.isVisibleTo(user) {
-		d.viewers = append(d.viewers[max(0, len(d.viewers)-maxViewers+1):], user)
+		d.viewers = append(slices.Delete(d.viewers, 0, max(0, len(d.viewers)-maxViewers+1)), user)
 	}
+}
+
+// viewersSize estimates the memory that the viewers take. A user may be in thousands of groups.
+func (d *directory) viewersSize() (bytes int64) {
+	const userBytes, groupBytes = 48, 4
+	for _, viewer := range d.viewers {
+		bytes += userBytes + groupBytes*int64(len(viewer.Groups))
+	}
+	return bytes
 }
