@@ -64,6 +64,9 @@ func (fs *FS) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) 
 	n := fs.nodes.get(in.NodeId)
 	attr, left := fs.directories.get(n.id)
 	if left == 0 {
+		if fs.isFromUnmounter(&in.InHeader) {
+			return fuse.EAGAIN
+		}
 		ctx := fs.begin(&in.InHeader)
 		defer ctx.end()
 		var err error
@@ -207,6 +210,9 @@ func (fs *FS) clearSetID(ctx context.Context, n *node) error {
 
 // StatFs serves df.
 func (fs *FS) StatFs(_ <-chan struct{}, in *fuse.InHeader, out *fuse.StatfsOut) fuse.Status {
+	if fs.isFromUnmounter(in) {
+		return fuse.EAGAIN
+	}
 	ctx := fs.begin(in)
 	defer ctx.end()
 	space, err := fs.client.ByRef().Space(ctx, fs.nodes.get(in.NodeId).ref())

@@ -36,7 +36,7 @@ type FS struct {
 	fuse.RawFileSystem // answers ENOSYS, after which the kernel stops asking
 
 	client  *client.Client
-	cluster *rpc.ClusterInfo
+	about   About
 	device  *kernel.Device // nil until Serve
 	log     *slog.Logger
 	logRate *rate.Limiter
@@ -55,12 +55,12 @@ type FS struct {
 	background sync.WaitGroup
 }
 
-// New returns a file system that must be closed. It serves cluster as the value of ClusterXattr.
-func New(c *client.Client, cluster *rpc.ClusterInfo, log *slog.Logger) *FS {
+// New returns a file system that must be closed.
+func New(c *client.Client, about About, log *slog.Logger) *FS {
 	return &FS{
 		RawFileSystem: fuse.NewDefaultRawFileSystem(),
 		client:        c,
-		cluster:       cluster,
+		about:         about,
 		log:           log,
 		logRate:       rate.NewLimiter(10, 100),
 		nodes:         newNodeTable(),
@@ -89,7 +89,7 @@ func (fs *FS) mountOptions() *fuse.MountOptions {
 		MaxBackground:        64,
 		EnableLocks:          true,
 		EnableSymlinkCaching: true,
-		ExtraCapabilities:    fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
+		ExtraCapabilities:    fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP | fuse.CAP_EXPORT_SUPPORT,
 		DisabledCapabilities: fuse.CAP_PASSTHROUGH,
 		Logger:               slog.NewLogLogger(fs.log.Handler(), slog.LevelDebug),
 		PanicHandler:         fs.panicked,

@@ -62,6 +62,9 @@ func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data [
 	} else {
 		written, err = f.WriteAtContext(ctx, data, offset)
 	}
+	if err == nil && in.Flags&unix.O_DSYNC != 0 { // also on a mount with the option sync, and for RWF_DSYNC
+		err = f.Flush(ctx)
+	}
 	// A program repeats a write that fails with EINTR, and would append these bytes twice.
 	short := written > 0 && rpc.CodeOf(err) == rpc.Code_INTERRUPTED && in.Flags&unix.O_DSYNC == 0
 	if err != nil && !short {

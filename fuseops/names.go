@@ -13,12 +13,16 @@ import (
 // fillEntry fills a reply that gives the kernel a reference to a file under a name, and counts the reference.
 func (fs *FS) fillEntry(as name, attr *rpc.Attr, out *fuse.EntryOut) *node {
 	n := fs.nodes.lookUp(as, attr)
+	fs.describeEntry(n, attr, out)
+	return n
+}
+
+func (fs *FS) describeEntry(n *node, attr *rpc.Attr, out *fuse.EntryOut) {
 	fs.prepareAttrReply(n, attr)
 	out.NodeId = n.id
 	out.SetEntryTimeout(cacheTime)
 	out.SetAttrTimeout(fs.attrTime(attr))
 	fillAttr(&out.Attr, attr)
-	return n
 }
 
 // cacheDirectories must follow each change, even one that failed. It forgets the cached
@@ -37,6 +41,9 @@ func (fs *FS) cacheDirectories(replied []*rpc.Attr, ids ...uint64) {
 func (fs *FS) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *fuse.EntryOut) fuse.Status {
 	ctx := fs.begin(in)
 	defer ctx.end()
+	if base == "." || base == ".." {
+		return fs.lookUpByHandle(ctx, in.NodeId, base, out)
+	}
 	wanted := name{in.NodeId, base}
 	attr, err := fs.stat(ctx, fs.nodes.ref(wanted))
 	if err != nil {

@@ -27,7 +27,7 @@ type node struct {
 	lookups uint64 // the kernel's references
 	// name is the last one by which the kernel reached the node. It is zero once that is removed.
 	name name
-	// Until this time, the kernel may still have another name for the node in its cache.
+	// Until this time, the kernel may still have another name for the node in its cache. It may be neverNamed.
 	otherNameUntil instant
 
 	kernelView // see cache.go
@@ -35,6 +35,9 @@ type node struct {
 
 // instant is a time in 8 bytes, on the monotonic clock.
 type instant time.Duration
+
+// neverNamed marks a node that the kernel knows only by a file handle. A field for that would make every node larger.
+const neverNamed instant = -1
 
 var processStart = time.Now()
 
@@ -55,14 +58,19 @@ func newNodeTable() *nodeTable {
 	return &nodeTable{byID: map[uint64]*node{root.id: root}, opened: map[name]*node{}}
 }
 
+// The number of a file in a snapshot has snapshotBit, the snapshot, and the inode in its lowest bits.
+const (
+	snapshotBit = 1 << 63
+	inodeBits   = 40
+)
+
 // inodeNumber returns st_ino. For a live file that is its inode. The same file in a
 // snapshot gets another number, or tools would take the two for one file.
 func inodeNumber(attr *rpc.Attr) uint64 {
 	if attr.Snapshot == 0 {
 		return attr.Inode
 	}
-	const inodeBits = 40
-	return 1<<63 | uint64(attr.Snapshot)<<inodeBits ^ attr.Inode
+	return snapshotBit | uint64(attr.Snapshot)<<inodeBits ^ attr.Inode
 }
 
 // get returns a node that the kernel has named in a request, and so still knows.
@@ -86,6 +94,27 @@ func (t *nodeTable) find(attr *rpc.Attr) (*node, uint64) {
 func (t *nodeTable) lookUp(as name, attr *rpc.Attr) *node {
 	t.mu.Lock()
 	defer t.mu.Unlock()
+	n := t.reference(as, attr)
+	if n.name != as {
+		n.otherNameUntil = after(2 * cacheTime)
+		t.setName(n, as)
+	}
+	return n
+}
+
+// lookUpUnnamed counts a reference that the kernel is about to get for a file handle.
+func (t *nodeTable) lookUpUnnamed(attr *rpc.Attr) *node {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	n := t.reference(name{}, attr)
+	if n.lookups == 1 {
+		n.otherNameUntil = neverNamed
+	}
+	return n
+}
+
+// reference counts a reference to a file's node. If the node is new, it gets the name. The caller holds t.mu.
+func (t *nodeTable) reference(as name, attr *rpc.Attr) *node {
 	n, id := t.find(attr)
 	if n == nil {
 		n = &node{id: id, inode: attr.Inode, snapshot: attr.Snapshot, name: as}
@@ -94,10 +123,6 @@ func (t *nodeTable) lookUp(as name, attr *rpc.Attr) *node {
 		t.peak = max(t.peak, len(t.byID))
 	}
 	n.lookups++
-	if n.name != as {
-		n.otherNameUntil = after(2 * cacheTime)
-		t.setName(n, as)
-	}
 	return n
 }
 

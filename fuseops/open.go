@@ -71,7 +71,7 @@ var errOutdated = rpc.Errorf(rpc.Code_STALE, "the file is not what the kernel ta
 func (fs *FS) openNode(ctx context.Context, n *node, options client.OpenOptions, retry bool) (*client.File, error) {
 	known := fs.nodes.state(n)
 	options.Name = fs.nodes.ref(known.name)
-	if retry {
+	if retry || known.otherNameUntil == neverNamed {
 		return fs.client.OpenAt(ctx, n.ref(), options)
 	}
 	if options.Name == nil || !known.otherNameUntil.passed() {

@@ -14,6 +14,7 @@ const endingSignals = 1<<(syscall.SIGKILL-1) | 1<<(syscall.SIGINT-1) | 1<<(sysca
 
 // threadStatus is what /proc/TID/status says. A request's pid is a thread's id.
 type threadStatus struct {
+	program          string
 	process          uint32
 	groups           []uint32
 	pending, blocked uint64
@@ -38,6 +39,8 @@ func parseThreadStatus(text string) threadStatus {
 		key, value, _ := strings.Cut(line, ":")
 		value = strings.TrimSpace(value)
 		switch key {
+		case "Name":
+			status.program = value
 		case "Tgid":
 			process, _ := strconv.ParseUint(value, 10, 32)
 			status.process = uint32(process)

@@ -10,9 +10,17 @@ import (
 	"dfs/rpc"
 )
 
-// ClusterXattr is an attribute of every file. It holds the rpc.ClusterInfo that
-// New was given. Any user can read it, also while the cluster is down.
-const ClusterXattr = "system.dfs.cluster"
+// About is what a mount tells of itself, in attributes of every file. Any user can read them, also while the cluster is down.
+type About struct {
+	Cluster *rpc.ClusterInfo // encoded, in ClusterXattr
+	Options string           // in OptionsXattr
+}
+
+// The attributes of About.
+const (
+	ClusterXattr = "system.dfs.cluster"
+	OptionsXattr = "system.dfs.options"
+)
 
 // isStoredXattr says whether the cluster keeps an attribute. The kernel and `ls` ask for
 // security labels and ACLs all the time, and are answered without a round trip.
@@ -28,8 +36,11 @@ func copyXattrReply(buffer, value []byte) (uint32, fuse.Status) {
 
 // GetXAttr reads an extended attribute.
 func (fs *FS) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, attribute string, buffer []byte) (uint32, fuse.Status) {
+	if attribute == OptionsXattr {
+		return copyXattrReply(buffer, []byte(fs.about.Options))
+	}
 	if attribute == ClusterXattr {
-		value, err := proto.Marshal(fs.cluster)
+		value, err := proto.Marshal(fs.about.Cluster)
 		if err != nil {
 			return 0, fs.status(in.NodeId, err)
 		}

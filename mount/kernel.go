@@ -80,6 +80,7 @@ func mountAsUser(dir, source string, options Options) (int, error) {
 	defer theirs.Close()
 
 	_, names := options.flags()
+	names = append(names, options.labelList()...)
 	names = append(names, commonOptions, "subtype="+subtype, "fsname="+strings.NewReplacer(`\`, `\\`, `,`, `\,`).Replace(source))
 	if options.AllowOther {
 		names = append(names, "allow_other")
@@ -122,7 +123,10 @@ func mountAsRoot(dir, source string, options Options) (int, error) {
 	}
 	flags, _ := options.flags()
 	data := fmt.Sprintf("fd=%d,rootmode=%o,user_id=0,group_id=%d,allow_other,%s", device, unix.S_IFDIR, os.Getegid(), commonOptions)
-	err = unix.Mount(source, dir, fsType, flags, data)
+	err = unix.Mount(source, dir, fsType, flags, strings.Join(append(options.labelList(), data), ","))
+	if errors.Is(err, unix.EINVAL) && len(options.labelList()) > 0 {
+		err = fmt.Errorf("%w: check that SELinux is on, and knows %s", err, strings.Join(options.labelList(), ","))
+	}
 	if errors.Is(err, os.ErrPermission) {
 		err = fmt.Errorf("%w: in a container, add `--cap-add SYS_ADMIN`", err)
 	}

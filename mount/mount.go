@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"strings"
 	"time"
 
 	"dfs/client"
@@ -34,6 +35,8 @@ type Config struct {
 	// cannot read the client file.
 	Cluster *rpc.ClusterInfo
 	Options Options
+	// Fixed has the options that the client was made with, as NAME or NAME=VALUE, for Remount to compare.
+	Fixed []string
 	// Logger defaults to slog's.
 	Logger *slog.Logger
 	// Monitor, if set, serves the mount's metrics.
@@ -55,7 +58,7 @@ func Run(ctx context.Context, config Config) error {
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 		config.Logger.Warn("the mount hides the files that are in its folder until it is unmounted", "folder", dir)
 	}
-	files := fuseops.New(config.Client, config.Cluster, config.Logger)
+	files := fuseops.New(config.Client, fuseops.About{Cluster: config.Cluster, Options: strings.Join(config.Fixed, ",")}, config.Logger)
 	mounted, err := attach(files, dir, config)
 	if err != nil {
 		return errors.Join(err, files.Close(ctx))

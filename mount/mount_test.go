@@ -10,9 +10,10 @@ import (
 func TestParseOptions(t *testing.T) {
 	for list, want := range map[string]Options{
 		"": {},
-		"rw,_netdev,nofail,noatime,x-systemd.automount,comment=a": {},
-		"defaults,ro,suid,dev,nodev":                              {ReadOnly: true, Suid: true},
-		"ro,rw,noexec,allow_other":                                {NoExec: true, AllowOther: true},
+		"rw,_netdev,nofail,noatime,x-systemd.automount,comment=a":               {},
+		"defaults,ro,suid,dev,nodev":                                            {ReadOnly: true, Suid: true},
+		"ro,rw,noexec,allow_other":                                              {NoExec: true, AllowOther: true},
+		`remount,sync,nosymfollow,strictatime,context="a:b:s0:c1,c2",user_id=0`: {Remount: true, Sync: true, NoSymFollow: true, labels: `context="a:b:s0:c1,c2",`},
 	} {
 		if got, err := ParseOptions(list); got != want || err != nil {
 			t.Errorf("%q: got %+v, %v", list, got, err)

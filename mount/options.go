@@ -3,6 +3,7 @@ package mount
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -14,6 +15,9 @@ import (
 type Options struct {
 	ReadOnly bool
 	NoExec   bool
+	// Sync commits each write before it returns.
+	Sync        bool
+	NoSymFollow bool
 	// Suid and Dev honour setuid programs and device files, which every root
 	// that the cluster trusts can make.
 	Suid, Dev bool
@@ -22,14 +26,28 @@ type Options struct {
 	AllowOther bool
 	// NoDelegations asks the namenode at every lookup and open.
 	NoDelegations bool
+	// Remount asks to change a live mount. See the function Remount.
+	Remount bool
+	// labels has the options for SELinux, as they were given.
+	labels string
 }
 
 // ignored are for mount(8) and systemd, or ask for what dfs does anyway: reads
 // never update atime, and changes to directories are always synced.
 var ignored = []string{
-	"", "defaults", "auto", "noauto", "user", "nouser", "users", "owner", "group", "nofail", "_netdev", "comment",
-	"atime", "noatime", "diratime", "nodiratime", "relatime", "norelatime", "lazytime", "nolazytime",
-	"async", "dirsync", "default_permissions", "user_xattr",
+	"defaults", "auto", "noauto", "user", "nouser", "users", "owner", "group", "nofail", "_netdev", "comment",
+	"atime", "noatime", "diratime", "nodiratime", "relatime", "norelatime", "strictatime", "nostrictatime", "lazytime", "nolazytime",
+	"dirsync", "default_permissions", "user_xattr", "silent", "loud",
+	"user_id", "group_id", "max_read", "seclabel", // for a remount, mount(8) repeats what the kernel shows
+}
+
+var oneOption = regexp.MustCompile(`(?:"[^"]*"|[^,])+`)
+
+var labelOptions = []string{"context", "fscontext", "defcontext", "rootcontext"}
+
+// SplitOptions cuts a list at its commas, but for those in double quotes. An SELinux context may have some.
+func SplitOptions(list string) []string {
+	return oneOption.FindAllString(list, -1)
 }
 
 // ParseOptions reads a list as fstab and `mount -o` give it. A later option
@@ -44,13 +62,21 @@ func ParseOptions(list string) (Options, error) {
 		"noexec": {&options.NoExec, true}, "exec": {&options.NoExec, false},
 		"suid": {&options.Suid, true}, "nosuid": {&options.Suid, false},
 		"dev": {&options.Dev, true}, "nodev": {&options.Dev, false},
-		"allow_other":   {&options.AllowOther, true},
-		"nodelegations": {&options.NoDelegations, true}, "delegations": {&options.NoDelegations, false},
+		"allow_other": {&options.AllowOther, true},
+		"sync":        {&options.Sync, true}, "async": {&options.Sync, false},
+		"nosymfollow": {&options.NoSymFollow, true}, "symfollow": {&options.NoSymFollow, false},
+		"nodelegations": {&options.NoDelegations, true},
+		"remount":       {&options.Remount, true},
 	}
-	for option := range strings.SplitSeq(list, ",") {
+	if strings.Count(list, `"`)%2 != 0 {
+		return Options{}, fmt.Errorf("the mount options %s lack a closing quote", list)
+	}
+	for _, option := range SplitOptions(list) {
 		name, _, _ := strings.Cut(option, "=")
 		if known, ok := switches[option]; ok {
 			*known.field = known.value
+		} else if slices.Contains(labelOptions, name) {
+			options.labels += option + ","
 		} else if !slices.Contains(ignored, name) && !strings.HasPrefix(strings.ToLower(name), "x-") {
 			return Options{}, fmt.Errorf("%q is not a mount option of dfs: remove it, or use one of %s",
 				option, strings.Join(slices.Sorted(maps.Keys(switches)), ", "))
@@ -58,6 +84,9 @@ func ParseOptions(list string) (Options, error) {
 	}
 	return options, nil
 }
+
+// labelList returns the options that go to SELinux.
+func (o Options) labelList() []string { return SplitOptions(o.labels) }
 
 // flags returns the options as mount(2) takes them, and as fusermount3 does.
 func (o Options) flags() (bits uintptr, names []string) {
@@ -69,6 +98,8 @@ func (o Options) flags() (bits uintptr, names []string) {
 		{true, unix.MS_NOATIME, "noatime"},
 		{o.ReadOnly, unix.MS_RDONLY, "ro"},
 		{o.NoExec, unix.MS_NOEXEC, "noexec"},
+		{o.Sync, unix.MS_SYNCHRONOUS, "sync"},
+		{o.NoSymFollow, unix.MS_NOSYMFOLLOW, "nosymfollow"},
 		{!o.Suid, unix.MS_NOSUID, "nosuid"},
 		{!o.Dev, unix.MS_NODEV, "nodev"},
 	} {

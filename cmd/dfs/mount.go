@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"log/syslog"
 	"os"
@@ -56,6 +57,13 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 	if err != nil {
 		return err
 	}
+	if options.Remount {
+		if err := mount.Remount(mountPoint, options, flags.fixed(options)); err != nil {
+			return err
+		}
+		a.parent.Ready()
+		return nil
+	}
 	file, err := config.LoadMountCluster(a.clusterFile)
 	if err != nil {
 		return err
@@ -101,7 +109,7 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 		metrics.Start(watcher, dfs.Trust(), web.HeaderToken)
 	}
 	return mount.Run(ctx, mount.Config{
-		Client: dfs, MountPoint: mountPoint, Source: flags.source, Options: options,
+		Client: dfs, MountPoint: mountPoint, Source: flags.source, Options: options, Fixed: flags.fixed(options),
 		Cluster: &rpc.ClusterInfo{Id: cluster.Cluster, Namenodes: cluster.Namenodes},
 		Logger:  logger, Monitor: watcher,
 		Ready: func() {
@@ -110,6 +118,20 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 			a.ready(logger)()
 		},
 	})
+}
+
+// fixed returns the options that were given, and that a live mount cannot change.
+func (f mountFlags) fixed(options mount.Options) (given []string) {
+	if options.NoDelegations {
+		given = append(given, "nodelegations")
+	}
+	if f.memory.Size != 0 {
+		given = append(given, fmt.Sprintf("memory=%d", int64(f.memory.Size)))
+	}
+	if f.metrics != "" {
+		given = append(given, "metrics="+f.metrics)
+	}
+	return given
 }
 
 func (f mountFlags) connect(ctx context.Context, cluster client.Config) (*client.Client, error) {

@@ -18,8 +18,7 @@ const mountFailed = 32
 // mountHelperCommand is the whole program when it is called mount.dfs. Its flags
 // are those that mount(8) passes to a helper.
 func (a *app) mountHelperCommand() *cobra.Command {
-	var options []string
-	var fake bool
+	var h mountHelper
 	command := &cobra.Command{
 		Use:   "mount.dfs SOURCE MOUNTPOINT",
 		Short: "Mount a dfs cluster, and return once it is mounted",
@@ -31,11 +30,7 @@ wait, which mounts even if the cluster is down.`,
 		Example: "  mount -t dfs /etc/dfs/cluster.toml /mnt/dfs\n  dfs  /mnt/dfs  dfs  _netdev,nofail,wait  0 0      (in /etc/fstab)",
 		Args:    takes(2, 2),
 		RunE: func(command *cobra.Command, args []string) error {
-			args, err := mountArguments(args[0], args[1], options)
-			if err == nil && !fake {
-				err = startDaemon(command.Context(), args)
-			}
-			if err != nil {
+			if err := h.run(command.Context(), args[0], args[1]); err != nil {
 				return exitError{mountFailed, err}
 			}
 			return nil
@@ -43,17 +38,38 @@ wait, which mounts even if the cluster is down.`,
 	}
 	command.CompletionOptions.DisableDefaultCmd = true
 	flags := command.Flags()
-	flags.StringSliceVarP(&options, "options", "o", nil, "a `list` of mount options")
-	flags.BoolVarP(&fake, "fake", "f", false, "check the arguments, and mount nothing")
+	flags.StringArrayVarP(&h.options, "options", "o", nil, "a `list` of mount options")
+	flags.BoolVarP(&h.fake, "fake", "f", false, "check the arguments, and mount nothing")
 	flags.BoolP("no-mtab", "n", false, "ignored")
-	flags.BoolP("sloppy", "s", false, "ignored")
+	flags.BoolVarP(&h.sloppy, "sloppy", "s", false, "leave out the options that dfs does not know")
+	flags.StringVarP(&h.namespace, "namespace", "N", "", "mount in the mount namespace of this `file`")
 	flags.BoolP("verbose", "v", false, "ignored")
 	flags.StringP("type", "t", "", "ignored")
 	return command
 }
 
+// mountHelper has the helper's flags.
+type mountHelper struct {
+	options      []string // each is a list
+	fake, sloppy bool
+	namespace    string
+}
+
+func (h mountHelper) run(ctx context.Context, source, mountPoint string) error {
+	if h.namespace != "" {
+		if err := mount.EnterNamespace(h.namespace); err != nil {
+			return err
+		}
+	}
+	args, err := h.mountArguments(source, mountPoint)
+	if err != nil || h.fake {
+		return err
+	}
+	return startDaemon(ctx, args)
+}
+
 // mountArguments turns the helper's arguments into those of dfs mount.
-func mountArguments(source, mountPoint string, options []string) ([]string, error) {
+func (h mountHelper) mountArguments(source, mountPoint string) ([]string, error) {
 	mountPoint, err := filepath.Abs(mountPoint)
 	if err != nil {
 		return nil, err
@@ -64,19 +80,22 @@ func mountArguments(source, mountPoint string, options []string) ([]string, erro
 		args, clusterFile = append(args, "--source", source), ""
 	}
 	var others []string
-	for _, option := range options {
+	for _, option := range mount.SplitOptions(strings.Join(h.options, ",")) {
 		switch name, value, _ := strings.Cut(option, "="); name {
 		case "cluster":
 			clusterFile = value
 		case "memory", "metrics", "wait":
 			args = append(args, "--"+option)
 		default:
-			others = append(others, option)
+			if _, err := mount.ParseOptions(option); err == nil || !h.sloppy {
+				others = append(others, option)
+			}
 		}
 	}
 	list := strings.Join(others, ",")
-	if _, err := mount.ParseOptions(list); err != nil {
-		return nil, err
+	options, err := mount.ParseOptions(list)
+	if err != nil || options.Remount {
+		return append(args, "--options", list), err
 	}
 	cluster, err := config.LoadMountCluster(clusterFile)
 	if err != nil {
@@ -86,7 +105,8 @@ func mountArguments(source, mountPoint string, options []string) ([]string, erro
 }
 
 func startDaemon(ctx context.Context, args []string) error {
-	daemon, err := child.Start(child.Options{Args: args})
+	// An automounter lets only its own process group look at a mount point that it is mounting on.
+	daemon, err := child.Start(child.Options{Args: args, StaysInGroup: true})
 	if err != nil {
 		return err
 	}

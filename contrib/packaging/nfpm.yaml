@@ -16,6 +16,8 @@ description: |-
 contents:
   - {src: dfs, dst: /usr/bin/dfs, file_info: {mode: 0o755}}
   - {src: ../bin/dfs, dst: /usr/sbin/mount.dfs, type: symlink}
+  - {src: ../bin/dfs, dst: /usr/sbin/mount.fuse.dfs, type: symlink}
+  - {src: prune-updatedb, dst: /usr/lib/dfs/prune-updatedb, file_info: {mode: 0o755}}
   - {src: systemd/*, dst: /usr/lib/systemd/system/}
   - {src: man/*.1.gz, dst: /usr/share/man/man1/}
   - {src: man/*.8.gz, dst: /usr/share/man/man8/}

@@ -37,6 +37,7 @@ func (d *dispatcher) answer(request message) (reply message) {
 	default:
 		reply.bytes = make([]byte, shortReply)
 	}
+	hideRoot(request.header())
 	n, status := d.protocol.HandleRequest([][]byte{request.bytes}, [][]byte{reply.bytes})
 	if !status.Ok() {
 		reply.free()

@@ -9,18 +9,28 @@ import (
 
 // Opcodes of <linux/fuse.h>.
 const (
+	opLookup      = 1
 	opForget      = 2
 	opReadlink    = 5
+	opSymlink     = 6
+	opMknod       = 8
+	opMkdir       = 9
+	opUnlink      = 10
+	opRmdir       = 11
+	opRename      = 12
+	opLink        = 13
 	opRead        = 15
 	opRelease     = 18
 	opGetXattr    = 22
 	opListXattr   = 23
 	opReadDir     = 28
 	opReleaseDir  = 29
+	opCreate      = 35
 	opInterrupt   = 36
 	opIoctl       = 39
 	opBatchForget = 42
 	opReadDirPlus = 44
+	opRename2     = 45
 )
 
 const (

@@ -39,6 +39,8 @@ type Options struct {
 	StopPipe *os.File
 	// KeepOpen is kept open for as long as a child with a stop pipe lives.
 	KeepOpen []*os.File
+	// StaysInGroup keeps the child in the parent's process group and session until it is ready.
+	StaysInGroup bool
 }
 
 // Process is a running child.
@@ -66,7 +68,7 @@ func Start(options Options) (*Process, error) {
 	command.Args[0] = "dfs"
 	command.Dir = "/"
 	command.Stdout, command.Stderr = options.Output, options.Output
-	command.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	command.SysProcAttr = &syscall.SysProcAttr{Setsid: !options.StaysInGroup}
 	command.ExtraFiles = []*os.File{reporter}
 	if options.StopPipe != nil {
 		command.ExtraFiles = append([]*os.File{reporter, options.StopPipe}, options.KeepOpen...)

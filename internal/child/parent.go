@@ -77,6 +77,7 @@ func (p *Parent) tell(outcome *rpc.Error) bool {
 	if p.report == nil {
 		return false
 	}
+	_, _ = syscall.Setsid() // see Options.StaysInGroup; it fails for a child that has its own session already
 	message, err := proto.Marshal(outcome)
 	if err == nil {
 		_, err = p.report.Write(message)

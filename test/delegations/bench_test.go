@@ -68,7 +68,7 @@ func BenchmarkCrowd(b *testing.B) {
 // writeAmongReaders returns the writer's files a second. With delegations, all readers hold the directory when it begins.
 func writeAmongReaders(b *testing.B, c *cluster.Cluster, dir string, delegations bool) float64 {
 	const readers, duration = 1000, 8 * time.Second
-	m := newMount(b, c, "-o", map[bool]string{true: "delegations", false: "nodelegations"}[delegations])
+	m := newMount(b, c, "-o", map[bool]string{true: "defaults", false: "nodelegations"}[delegations])
 	defer c.Stop(m.Name)
 	c.Shell(fmt.Sprintf("mkdir %s; touch %[1]s/{0..99}; sleep 1", m.Dir+dir))
 	config, err := client.LoadConfig(c.ClientFile())

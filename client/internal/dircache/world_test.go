@@ -35,7 +35,7 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) apply(author *delegation.Holder, edit *rpc.Edit) (*rpc.Reply, delegation.Wait) {
 	index := w.state.Index() + 1
-	edit.Time = int64(index) * int64(time.Second)
+	edit.Time = int64(index/8) * int64(time.Second) // so that a change need not move any time
 	reply := w.state.Apply(index, edit)
 	wait := w.table.Applied(author, w.state.LastEdit())
 	if w.applied != nil {
