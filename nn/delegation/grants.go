@@ -69,6 +69,9 @@ func (w wish) offerListing(dir *rpc.Attr, after []byte, listed []*rpc.Entry) {
 	if len(after) > 0 {
 		from.Name = string(after) + "\x00"
 	}
+	if len(after) == 0 {
+		w.forgetRangeWithLeased(dir.Inode)
+	}
 	w.offer(from, smallDirectory, nil)
 
 	var below []uint64
@@ -89,6 +92,16 @@ func (w wish) offerListing(dir *rpc.Attr, after []byte, listed []*rpc.Entry) {
 				below = append(below, entry.Inode)
 			}
 		}
+	}
+}
+
+// forgetRangeWithLeased has a directory's entries sent again, if some of them were leased when the holder got them.
+func (w wish) forgetRangeWithLeased(dir uint64) {
+	h := w.holder
+	h.table.mu.Lock()
+	defer h.table.mu.Unlock()
+	if held := h.held(dir); held != nil && held.sawLeased {
+		held.sent, held.sawLeased = nameRange{}, false
 	}
 }
 
@@ -190,13 +203,13 @@ func (t *Table) grant(h *Holder, path []uint64, granted *delegation) *holding {
 	return held
 }
 
-// noteCovered notes whether a notice covers a file that has names elsewhere too. The caller holds mu.
+// noteCovered notes whether a notice has a file that is leased, or that has names elsewhere too. The caller holds mu.
 func (t *Table) noteCovered(held *holding, n notice) {
 	for file := range n.files() {
 		if file.Linked {
 			t.tree.linked[held] = struct{}{}
-			return
 		}
+		held.sawLeased = held.sawLeased || file.Attr == nil && !file.IsDir
 	}
 }
 

@@ -50,6 +50,8 @@ type holding struct {
 	// The last range of names that the holder got, and when it last got layouts. They only save sending the same again.
 	sent      nameRange
 	layoutsAt time.Time
+	// sawLeased says that it has been sent a leased file since that range. Nobody tells it when the lease ends.
+	sawLeased bool
 }
 
 // nameRange is a namespace.NameRange without its entries.

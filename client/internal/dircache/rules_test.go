@@ -146,8 +146,10 @@ func TestTakingALeaseRecallsAndItsCommitsDoNot(t *testing.T) {
 		s.reader.hits(stat("/d/missing"))
 		s.reader.misses(stat("/d/f"), open("/d/f"), ls("/d"))
 		s.writer.do(appendTo(leased.reply, true))
+		s.reader.do(ls("/d"))
+		s.reader.hits(ls("/d"))
 		s.reader.do(open("/d/f"))
-		s.reader.hits(open("/d/f"), ls("/d"))
+		s.reader.hits(open("/d/f"))
 	})
 }
 
@@ -262,6 +264,8 @@ func TestABrokenStreamIsWaitedOutAndOneThatLeavesIsNot(t *testing.T) {
 		change := s.writer.waits(rm("/d/f"))
 		s.pass(delegation.Lifetime)
 		s.writer.got(change)
+		s.reader.do(stat("/"))
+		s.reader.misses(stat("/d/f"))
 
 		s.third.do(stat("/e/g"))
 		s.third.cache.Leave()
@@ -297,6 +301,7 @@ func TestADirectoryThatKeepsChangingIsNotGranted(t *testing.T) {
 			if !s.writer.try(touch(fmt.Sprint("/d/", i))).done {
 				waited++
 			}
+			s.reader.pump()
 			s.reader.keepRenewing(300 * time.Millisecond)
 		}
 		if waited > 30 {

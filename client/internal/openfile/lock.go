@@ -130,7 +130,8 @@ func (d *Descriptor) CheckLocks(ctx context.Context) error {
 	if id == 0 || d.inode.table.session.IsRenewed() {
 		return err
 	}
-	return asError(d.lostLockOr(d.inode.refresh(ctx)))
+	n := d.inode
+	return asError(d.lostLockOr(n.query(ctx, n.table.do, statRequest(n.ref())))) // no delegation knows of the session
 }
 
 // UseLocksOf records that an owner of fcntl locks reads or writes through this descriptor.

@@ -43,21 +43,19 @@ func (n *inode) currentAt(start, end uint64) (extents.Extent, bool) {
 }
 
 // refresh finds out whether the file has changed.
-func (n *inode) refresh(ctx context.Context) error { return n.query(ctx, statRequest(n.ref())) }
+func (n *inode) refresh(ctx context.Context) error {
+	return n.query(ctx, n.table.doCached, statRequest(n.ref()))
+}
 
 // fetchLayout gets the extents from an offset on, with fresh holders and tokens.
 func (n *inode) fetchLayout(ctx context.Context, offset uint64) error {
-	return n.query(ctx, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: n.ref(), Offset: offset}}})
+	return n.query(ctx, n.table.doAndRefresh, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: n.ref(), Offset: offset}}})
 }
 
-func (n *inode) query(ctx context.Context, request *rpc.Request) error {
+func (n *inode) query(ctx context.Context, do func(context.Context, *rpc.Request) (*rpc.Reply, error), request *rpc.Request) error {
 	n.mu.Lock()
 	known := n.attr.Version
 	n.mu.Unlock()
-	do := n.table.doCached
-	if request.GetOpen() != nil {
-		do = n.table.doAndRefresh
-	}
 	reply, err := do(ctx, request)
 	if err != nil {
 		return err
