@@ -153,6 +153,15 @@ func TestTakingALeaseRecallsAndItsCommitsDoNot(t *testing.T) {
 	})
 }
 
+func TestARenameThatChangesNoAttributeRecalls(t *testing.T) {
+	withScene(t, func(s scene) {
+		s.clockStopped = true
+		s.writer.do(mkdir("/e/a"))
+		s.third.do(stat("/e/g"))
+		s.writer.waits(mv("/e/a", "/e/missing"))
+	})
+}
+
 func TestUsageRecallsNothing(t *testing.T) {
 	withScene(t, func(s scene) {
 		s.writer.do(touch("/e/more"))

@@ -22,8 +22,9 @@ type world struct {
 	state *namespace.State
 	table *delegation.Table
 	// applied, if set, is called after each edit.
-	applied  func()
-	sessions uint64
+	applied      func()
+	sessions     uint64
+	clockStopped bool // edits have no time
 }
 
 func newWorld(t *testing.T) *world {
@@ -35,7 +36,9 @@ func newWorld(t *testing.T) *world {
 
 func (w *world) apply(author *delegation.Holder, edit *rpc.Edit) (*rpc.Reply, delegation.Wait) {
 	index := w.state.Index() + 1
-	edit.Time = int64(index/8) * int64(time.Second) // so that a change need not move any time
+	if !w.clockStopped {
+		edit.Time = int64(index) * int64(time.Second)
+	}
 	reply := w.state.Apply(index, edit)
 	wait := w.table.Applied(author, w.state.LastEdit())
 	if w.applied != nil {
