@@ -220,7 +220,7 @@ func (f files) readAtRandom(t *turn) error {
 
 func appendAndSync(t *turn) error {
 	const record = 200
-	count := t.scaled(200)
+	count := t.scaled(500)
 	log := file{t.path("log"), 0, count * record}
 	data := t.data(log.end)
 	err := t.time(count, func() error {

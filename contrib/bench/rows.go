@@ -15,11 +15,11 @@ var sets = []string{coreSet, toolsSet, transferSet}
 
 // The files of the scenarios, at a scale of 1.
 var (
-	large    = files{count: 1, least: 128 * mib, call: 128 * kib}
-	synced   = files{count: 1, least: 64 * mib, call: 128 * kib, sync: true}
-	dribbled = files{count: 1, least: 16 * mib, call: 4 * kib}
-	small    = files{count: 300, least: 1000, most: 16_000, call: 128 * kib}
-	crowded  = files{count: 300, least: 1000, most: 16_000, call: 128 * kib, threads: 16}
+	large    = files{count: 1, least: 256 * mib, call: 128 * kib}
+	synced   = files{count: 1, least: 128 * mib, call: 128 * kib, sync: true}
+	dribbled = files{count: 1, least: 32 * mib, call: 4 * kib}
+	small    = files{count: 800, least: 1000, most: 16_000, call: 128 * kib}
+	crowded  = files{count: 800, least: 1000, most: 16_000, call: 128 * kib, threads: 16}
 	streams  = files{count: 4, least: 32 * mib, call: 128 * kib, threads: 4}
 	medium   = files{count: 40, least: 100_000, most: 10_000_000, call: 128 * kib}
 	wide     = files{count: 1000, threads: 16, flat: true}
