@@ -6,6 +6,7 @@ import (
 	"io"
 	"runtime"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -58,12 +59,15 @@ func (d *direction) wait() error {
 	if len(d.inFlight) > 0 {
 		timeout = new(unix.NsecToTimespec(max(time.Until(d.inFlight[0].due), 0).Nanoseconds()))
 	}
-	var watched []unix.PollFd
-	if len(d.inFlight) < mostInFlight {
-		watched = []unix.PollFd{{Fd: int32(d.from), Events: unix.POLLIN}}
+	watched := unix.PollFd{Fd: int32(d.from), Events: unix.POLLIN}
+	if len(d.inFlight) == mostInFlight {
+		watched.Fd = -1
 	}
-	if _, err := unix.Ppoll(watched, timeout, nil); err != nil && !errors.Is(err, unix.EINTR) {
-		return fmt.Errorf("waiting for a packet: %w", err)
+	// A real wire takes no processor time from the machines at its ends. If Go's scheduler
+	// knew of this wait, it would wake its other threads twenty times for each packet.
+	_, _, errno := unix.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&watched)), 1, uintptr(unsafe.Pointer(timeout)), 0, 0, 0)
+	if errno != 0 && errno != unix.EINTR {
+		return fmt.Errorf("waiting for a packet: %w", errno)
 	}
 	return nil
 }

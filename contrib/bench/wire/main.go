@@ -39,7 +39,7 @@ func run(args []string) error {
 	if err != nil {
 		return err
 	}
-	// With spare Ps, Go's scheduler does not take one from a thread that waits in the kernel.
+	// Each direction keeps one of Go's processors while it waits.
 	runtime.GOMAXPROCS(4)
 	failed := make(chan error, 2)
 	go func() { failed <- carry(a, b, delay) }()
