@@ -28,7 +28,7 @@ func newSmallFiles(t *testing.T, count int) *smallFiles {
 		data := randomBytes(uint64(i), 2*rpc.ChunkSize+i*3001)
 		check(t, s.admin.WriteFile(ctx, s.name(i), data, 0o644))
 		reply := must(s.admin.Do(ctx, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: client.PathRef(s.name(i)), Access: 4}}}))
-		s.files, s.contents = append(s.files, prefetch.File{Inode: reply.Attr.Inode, Layout: reply.Layout}), append(s.contents, data)
+		s.files, s.contents = append(s.files, prefetch.File{Inode: reply.Attr.Inode, Directory: 1, Layout: reply.Layout}), append(s.contents, data)
 	}
 	s.reader = s.client(0)
 	s.stats = s.reader.UseNeighbours(s)
@@ -38,10 +38,10 @@ func newSmallFiles(t *testing.T, count int) *smallFiles {
 func (s *smallFiles) name(i int) string       { return fmt.Sprintf("/%02d", i) }
 func (s *smallFiles) Directory(uint64) uint64 { return 1 }
 
-func (s *smallFiles) Neighbours(inode uint64, limit int) (uint64, []prefetch.File) {
+func (s *smallFiles) Neighbours(inode uint64, limit int, _ bool) []prefetch.File {
 	i := slices.IndexFunc(s.files, func(file prefetch.File) bool { return file.Inode == inode })
 	others := slices.Concat(s.files[i+1:], s.files[:i])
-	return 1, others[:min(len(others), limit)]
+	return others[:min(len(others), limit)]
 }
 
 func (s *smallFiles) read(from, to int) {

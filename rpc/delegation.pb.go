@@ -29,6 +29,7 @@ const (
 type Wish struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Layouts       bool                   `protobuf:"varint,1,opt,name=layouts,proto3" json:"layouts,omitempty"` // with the layouts of their files
+	Nearby        bool                   `protobuf:"varint,2,opt,name=nearby,proto3" json:"nearby,omitempty"`   // the client is opening one file after another, so it wants those of nearby directories that it has
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -66,6 +67,13 @@ func (*Wish) Descriptor() ([]byte, []int) {
 func (x *Wish) GetLayouts() bool {
 	if x != nil {
 		return x.Layouts
+	}
+	return false
+}
+
+func (x *Wish) GetNearby() bool {
+	if x != nil {
+		return x.Nearby
 	}
 	return false
 }
@@ -610,9 +618,10 @@ var File_delegation_proto protoreflect.FileDescriptor
 
 const file_delegation_proto_rawDesc = "" +
 	"\n" +
-	"\x10delegation.proto\x12\x03dfs\x1a\vtypes.proto\" \n" +
+	"\x10delegation.proto\x12\x03dfs\x1a\vtypes.proto\"8\n" +
 	"\x04Wish\x12\x18\n" +
-	"\alayouts\x18\x01 \x01(\bR\alayouts\"l\n" +
+	"\alayouts\x18\x01 \x01(\bR\alayouts\x12\x16\n" +
+	"\x06nearby\x18\x02 \x01(\bR\x06nearby\"l\n" +
 	"\fHolderReport\x12\x12\n" +
 	"\x04seen\x18\x01 \x01(\x04R\x04seen\x12\x14\n" +
 	"\x05renew\x18\x02 \x01(\x03R\x05renew\x12\x18\n" +

@@ -16,8 +16,6 @@ const (
 	lookupPage     = 64
 	// hugeDirectory is the size from which listings bring nothing. They would only push all else out of the client.
 	hugeDirectory = 64 << 10
-	// entriesBelow is how many entries of the directories below it come with a listing, for programs that walk trees.
-	entriesBelow = 1024
 	// maxLookups is how many steps at the end of a path are granted.
 	maxLookups = 32
 )
@@ -39,9 +37,14 @@ type wish struct {
 func (h *Holder) grantWish(request *rpc.Request, reply *rpc.Reply, view namespace.Viewer) {
 	w := wish{holder: h, view: view, layouts: request.Wish().Layouts}
 	lookups := view.Footprint().Lookups
+	var nearby []uint64
+	if request.Wish().Nearby && len(lookups) > 0 {
+		nearby = w.nearbyWithoutLayouts(lookups[len(lookups)-1].Dir)
+	}
 	for _, name := range lookups[max(0, len(lookups)-maxLookups):] {
 		w.offerLookup(name)
 	}
+	w.offerSmall(nearby, false)
 	switch found := reply.Attr; {
 	case found == nil || found.Snapshot != 0:
 	case found.Mode&syscall.S_IFMT != syscall.S_IFDIR:
@@ -51,7 +54,11 @@ func (h *Holder) grantWish(request *rpc.Request, reply *rpc.Reply, view namespac
 	case request.GetList() != nil:
 		w.offerListing(found, request.GetList().After, reply.Entries)
 	case found.Children <= smallDirectory:
+		isNew := !w.holds(found.Inode)
 		w.offer(namespace.Name{Dir: found.Inode}, smallDirectory, nil)
+		if isNew && len(lookups) > 0 {
+			w.offerSiblings(lookups[len(lookups)-1])
+		}
 	default:
 		w.offer(namespace.Name{Dir: found.Inode}, 0, nil)
 	}
@@ -74,25 +81,7 @@ func (w wish) offerListing(dir *rpc.Attr, after []byte, listed []*rpc.Entry) {
 	}
 	w.offer(from, smallDirectory, nil)
 
-	var below []uint64
-	for _, entry := range listed {
-		if entry.Attr.Mode&syscall.S_IFMT == syscall.S_IFDIR {
-			below = append(below, entry.Attr.Inode)
-		}
-	}
-	for left := entriesBelow; len(below) > 0 && left > 0; below = below[1:] {
-		left--
-		dir, live := w.view.Directory(below[0])
-		if !live || dir.Attr.Children > uint64(min(left, smallDirectory)) || w.holds(below[0]) {
-			continue
-		}
-		for _, entry := range w.offer(namespace.Name{Dir: below[0]}, smallDirectory, nil) {
-			left--
-			if entry.IsDir {
-				below = append(below, entry.Inode)
-			}
-		}
-	}
+	w.offerBelow(listed)
 }
 
 // forgetRangeWithLeased has a directory's entries sent again, if some of them were leased when the holder got them.

@@ -52,6 +52,7 @@ type holding struct {
 	layoutsAt time.Time
 	// sawLeased says that it has been sent a leased file since that range. Nobody tells it when the lease ends.
 	sawLeased bool
+	entered   int // how many of its subdirectories the holder has had to look up
 }
 
 // nameRange is a namespace.NameRange without its entries.

@@ -102,6 +102,23 @@ func (v Viewer) Entries(from Name, limit int, layouts bool) NameRange {
 	return found
 }
 
+// Subdirectories returns those among a bounded number of a live directory's entries: from a name on, and then from the first.
+func (v Viewer) Subdirectories(from Name, limit int) (found []uint64) {
+	t := v.t
+	for _, names := range []NameRange{{From: from.Name}, {To: from.Name}} {
+		for name, row := range t.underFrom(entries, idKey(from.Dir), key(names.From)) {
+			if limit == 0 || names.To != "" && string(name) >= names.To {
+				break
+			}
+			limit--
+			if n := t.history.load(entryInode(row), 0); n.isDir() {
+				found = append(found, n.id)
+			}
+		}
+	}
+	return found
+}
+
 // File describes an inode, and returns the directories that name it.
 func (v Viewer) File(id uint64, layouts bool) (file File, parents []uint64) {
 	n := v.t.inodes.get(id)

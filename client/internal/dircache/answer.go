@@ -24,16 +24,11 @@ func (c *Cache) answer(caller *rpc.Caller, request *rpc.Request) *rpc.Reply {
 	if !known || !c.timer.isRunning(now) {
 		return nil
 	}
-	c.noteUse(request, now)
-	q := query{store: c.store, nodes: &c.nodes, user: user, now: now}
-	switch op := request.Op.(type) {
-	case *rpc.Request_Stat:
-		_, reply := q.resolve(op.Stat.GetRef())
-		return reply
-	case *rpc.Request_Open:
-		return q.open(op.Open)
+	reply := query{store: c.store, nodes: &c.nodes, user: user, now: now}.answer(request)
+	if reply != nil {
+		c.noteUse(request, now)
 	}
-	return q.list(request.GetList())
+	return reply
 }
 
 // query answers one request. Its methods return a nil reply if they cannot. Cache.mu is held.
@@ -44,13 +39,24 @@ type query struct {
 	now   instant
 }
 
+func (q query) answer(request *rpc.Request) *rpc.Reply {
+	switch op := request.Op.(type) {
+	case *rpc.Request_Stat:
+		_, reply := q.resolve(op.Stat.GetRef())
+		return reply
+	case *rpc.Request_Open:
+		return q.open(op.Open)
+	}
+	return q.list(request.GetList())
+}
+
 // resolve returns the reply to a Stat. Unless that is of a directory, it also returns the file.
 func (q query) resolve(ref *rpc.Ref) (*file, *rpc.Reply) {
 	if ref.GetSnapshot() != 0 {
 		return nil, nil
 	}
 	id, path := max(ref.GetInode(), rpc.RootInode), string(ref.GetPath())
-	if f := q.store.files[id]; f != nil {
+	if f := q.store.files[id]; f != nil && !f.isDirectory {
 		if path != "" || f.dir == nil || !q.store.use(f.dir.id).isVisibleTo(q.user) {
 			return nil, nil
 		}

@@ -112,9 +112,10 @@ func (c *Cache) addWish(request *rpc.Request) (stream uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	now := c.now()
+	reading, opening := c.openedAt != 0 && now.since(c.openedAt) < readingTime, request.GetOpen() != nil
 	c.noteUse(request, now)
 	c.timer.wantRenewal(now)
-	request.SetWish(&rpc.Wish{Layouts: c.openedAt != 0 && now.since(c.openedAt) < readingTime})
+	request.SetWish(&rpc.Wish{Layouts: reading || opening, Nearby: reading && opening})
 	return c.endedStreams
 }
 

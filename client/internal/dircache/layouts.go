@@ -55,31 +55,55 @@ func (c *Cache) Directory(inode uint64) uint64 {
 }
 
 // Neighbours returns the small files beside a file. See prefetch.Neighbours.
-func (c *Cache) Neighbours(inode uint64, limit int) (directory uint64, files []prefetch.File) {
-	directory, beside := c.filesBeside(inode, limit)
-	for _, f := range beside {
+func (c *Cache) Neighbours(inode uint64, limit int, beyond bool) (files []prefetch.File) {
+	for _, f := range c.filesBeside(inode, limit, beyond) {
 		if layout := c.nodes.decodeLayout(f.layout); len(layout.GetExtents()) > 0 && layout.End <= prefetch.MaxFile {
-			files = append(files, prefetch.File{Inode: f.inode, Layout: layout})
+			files = append(files, prefetch.File{Inode: f.inode, Directory: f.dir.id, Layout: layout})
 		}
 	}
-	return directory, files
+	return files
 }
 
 // filesBeside returns copies of the files that have layouts, among a bounded number of the entries after a file's.
-func (c *Cache) filesBeside(inode uint64, limit int) (directory uint64, beside []file) {
+func (c *Cache) filesBeside(inode uint64, limit int, beyond bool) []file {
 	const entriesPerFile = 4
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	f, now := c.store.files[inode], c.now()
+	f := c.store.files[inode]
 	if f == nil || f.dir == nil {
-		return 0, nil
+		return nil
 	}
-	entries := f.dir.entries
+	w := walk{store: c.store, now: c.now(), limit: limit, looksLeft: entriesPerFile * limit}
 	at, _ := f.dir.position(f.name)
-	for step := 1; step < min(len(entries), entriesPerFile*limit) && len(beside) < limit; step++ {
-		if other := entries[(at+step)%len(entries)].file; other.hasLayout(now) {
-			beside = append(beside, *other)
+	w.add(f.dir.entries[at+1:], beyond)
+	w.add(f.dir.entries[:at], false)
+	for above := c.store.files[f.dir.id]; beyond && above != nil && above.dir != nil && w.goesOn(); above = c.store.files[above.dir.id] {
+		at, _ := above.dir.position(above.name)
+		w.add(above.dir.entries[at+1:], true)
+	}
+	return w.found
+}
+
+// walk collects files that have layouts, in the order in which a program that walks the tree meets them.
+type walk struct {
+	store            *store
+	now              instant
+	limit, looksLeft int
+	found            []file
+}
+
+func (w *walk) goesOn() bool {
+	w.looksLeft--
+	return w.looksLeft > 0 && len(w.found) < w.limit
+}
+
+func (w *walk) add(entries []entry, descend bool) {
+	for i := 0; i < len(entries) && w.goesOn(); i++ {
+		f := entries[i].file
+		if below := w.store.directories[f.inode]; below != nil && descend {
+			w.add(below.entries, true)
+		} else if f.hasLayout(w.now) && f.dir != nil {
+			w.found = append(w.found, *f)
 		}
 	}
-	return f.dir.id, beside
 }

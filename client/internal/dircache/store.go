@@ -20,7 +20,7 @@ const (
 type store struct {
 	limit, bytes int64
 	directories  map[uint64]*directory
-	files        map[uint64]*file // all that the directories name, but for subdirectories
+	files        map[uint64]*file // all that the directories name
 	byLastUse    list.List        // of the directories; the front was used last
 }
 
@@ -89,9 +89,7 @@ func (s *store) addEntry(covered *rpc.CoveredFile, now instant) entry {
 	f := s.files[covered.Inode]
 	if f == nil {
 		f = &file{inode: covered.Inode, isDirectory: covered.Directory}
-		if !f.isDirectory {
-			s.files[f.inode] = f
-		}
+		s.files[f.inode] = f
 	}
 	f.names++
 	s.bytes += entryBytes + int64(len(covered.Name))

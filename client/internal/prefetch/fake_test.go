@@ -74,6 +74,7 @@ var locations = func() (each [4]*rpc.Location) {
 // addFile adds a file to the last directory.
 func (w *world) addFile(list ...*rpc.Extent) {
 	file, last := File{Inode: uint64(len(w.files) + 1), Layout: &rpc.Layout{Extents: list}}, len(w.directories)-1
+	file.Directory = uint64(last + 1)
 	for _, extent := range list {
 		file.Layout.Locations = append(file.Layout.Locations, locations[extent.Block%4])
 	}
@@ -83,13 +84,13 @@ func (w *world) addFile(list ...*rpc.Extent) {
 
 func (w *world) Directory(inode uint64) uint64 { return uint64(w.places[inode-1].directory + 1) }
 
-func (w *world) Neighbours(inode uint64, limit int) (uint64, []File) {
+func (w *world) Neighbours(inode uint64, limit int, _ bool) []File {
 	at := w.places[inode-1]
 	after, before := w.directories[at.directory][at.index+1:], w.directories[at.directory][:at.index]
 	after = after[:min(len(after), limit)]
 	files := slices.Concat(after, before[:min(len(before), limit-len(after))])
 	w.listed += len(files)
-	return w.Directory(inode), files
+	return files
 }
 
 func (w *world) RangeHolder(_ uint64, location *rpc.Location) *rpc.Datanode {

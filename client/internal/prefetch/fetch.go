@@ -41,7 +41,7 @@ func (c *Cache) NoteRead(inode uint64, extent extents.Extent) {
 	if d == nil {
 		return
 	}
-	_, files := c.config.Neighbours.Neighbours(inode, window)
+	files := c.config.Neighbours.Neighbours(inode, window, window >= payingWindow)
 	for _, r := range c.plan(d, window, files) {
 		c.config.Spawn(func() { c.fetch(r) })
 	}
@@ -92,7 +92,7 @@ func (c *Cache) plan(d *directory, window int, files []File) []*request {
 	ahead := 0 // files that are here or on their way
 	for _, file := range files {
 		cost := costOf(file.Layout)
-		if cost == 0 || d.wasRead(file.Inode) {
+		if cost == 0 || c.policy.wasRead(file) {
 			continue
 		}
 		windowLeft -= cost

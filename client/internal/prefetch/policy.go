@@ -140,6 +140,11 @@ func (d *directory) wasRead(file uint64) bool {
 	return ok
 }
 
+func (p *policy) wasRead(file File) bool {
+	d := p.directories[file.Directory]
+	return d != nil && d.wasRead(file.Inode)
+}
+
 // forgetIdle forgets the directories that have not been read for some time.
 func (p *policy) forgetIdle(age time.Duration) {
 	maps.DeleteFunc(p.directories, func(_ uint64, d *directory) bool {

@@ -18,8 +18,8 @@ import "dfs/rpc"
 
 // File is a small file whose layout the client knows. Nobody changes Layout.
 type File struct {
-	Inode  uint64
-	Layout *rpc.Layout
+	Inode, Directory uint64
+	Layout           *rpc.Layout
 }
 
 // Neighbours says which small files lie beside a file. Its methods never wait for the
@@ -28,9 +28,9 @@ type Neighbours interface {
 	// Directory returns the directory of a file, or 0 if none is known. It is called
 	// for each small file that is read, so it must be cheap.
 	Directory(inode uint64) uint64
-	// Neighbours returns the directory of a file, or 0 if none is known, and up to limit other
-	// files of it in name order: those after the file, then those before it.
-	Neighbours(inode uint64, limit int) (directory uint64, files []File)
+	// Neighbours returns up to limit other files of a file's directory in name order: those after the
+	// file, then those before it. With beyond, it adds those that a walk of the tree would come to next.
+	Neighbours(inode uint64, limit int, beyond bool) []File
 }
 
 // MaxFile is the size of the largest file that is fetched.
