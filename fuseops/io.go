@@ -45,6 +45,8 @@ func (fs *FS) Write(_ <-chan struct{}, in *fuse.WriteIn, data []byte) (written u
 	return written, status
 }
 
+var errSyncInterrupted = rpc.Errorf(rpc.Code_IO, "a signal ended a synchronous write before its commit, which may still happen")
+
 func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) (written int, err error) {
 	if in.WriteFlags&fuse.WRITE_LOCKOWNER != 0 {
 		f.UseLocksOf(in.LockOwner)
@@ -62,12 +64,18 @@ func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data [
 	} else {
 		written, err = f.WriteAtContext(ctx, data, offset)
 	}
-	if err == nil && in.Flags&unix.O_DSYNC != 0 { // also on a mount with the option sync, and for RWF_DSYNC
+	synchronous := in.Flags&unix.O_DSYNC != 0 // also on a mount with the option sync, and for RWF_DSYNC
+	if err == nil && synchronous {
 		err = f.Flush(ctx)
 	}
 	// A program repeats a write that fails with EINTR, and would append these bytes twice.
-	short := written > 0 && rpc.CodeOf(err) == rpc.Code_INTERRUPTED && in.Flags&unix.O_DSYNC == 0
-	if err != nil && !short {
+	if written > 0 && rpc.CodeOf(err) == rpc.Code_INTERRUPTED {
+		err = nil
+		if synchronous { // a count would say that the bytes are committed
+			err = errSyncInterrupted
+		}
+	}
+	if err != nil {
 		return 0, err
 	}
 	length := int64(written)

@@ -202,3 +202,40 @@ assert os.stat(name).st_size == total, (os.stat(name).st_size, total)`))
 	c.Resume("nn1")
 	must(t, writer.Wait())
 }
+
+// A synchronous write can give no count before its commit. It must not give EINTR either, because its bytes stay.
+func TestAnInterruptedSynchronousAppendIsNotRepeated(t *testing.T) {
+	c := startTwoMounts(t, cluster.Options{Datanodes: len(datanodes)})
+	writer := c.Background("writer", c.Command("python3", "-c", `
+import ctypes, errno, os, signal, threading
+signal.signal(signal.SIGTERM, lambda *_: None)
+signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR1])
+name = os.environ["M"] + "/f"
+f = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_APPEND | os.O_DSYNC)
+print("ready", flush=True)
+signal.sigwait([signal.SIGUSR1])
+stalled, main = threading.Event(), threading.get_ident()
+def pester():
+    while not stalled.wait(0.05):
+        signal.pthread_kill(main, signal.SIGTERM)
+pesterer = threading.Thread(target=pester)
+pesterer.start()
+written = ctypes.CDLL(None, use_errno=True).write(f, b"x", 1)
+failure = ctypes.get_errno()
+stalled.set()
+pesterer.join()
+print("stalled", flush=True)
+os.close(f)
+assert written < 0, "the write returned before its commit"
+assert failure != errno.EINTR or os.stat(name).st_size == 0, "a write that got EINTR is in the file"`))
+	writer.WaitForLog("ready")
+	for _, node := range datanodes {
+		c.Pause(node)
+	}
+	writer.Signal(syscall.SIGUSR1)
+	writer.WaitForLog("stalled")
+	for _, node := range datanodes {
+		c.Resume(node)
+	}
+	must(t, writer.Wait())
+}
