@@ -108,6 +108,8 @@ func TestLinuxHabits(t *testing.T) {
 		must(t, err)
 		for before, after := range map[string]string{
 			"# PRUNEFS=\"a\"\nPRUNEFS = \"nfs proc\"\n": "# PRUNEFS=\"a\"\nPRUNEFS = \"fuse.dfs nfs proc\"\n",
+			`export PRUNEFS='nfs proc'`:                 `export PRUNEFS='fuse.dfs nfs proc'`,
+			`PRUNEFS=nfs`:                               `PRUNEFS="fuse.dfs nfs"`,
 			`PRUNEPATHS="/tmp"`:                         "PRUNEPATHS=\"/tmp\"\nPRUNEFS=\"fuse.dfs\"\n",
 		} {
 			file := filepath.Join(t.TempDir(), "updatedb.conf")
