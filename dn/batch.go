@@ -31,36 +31,32 @@ func (c *connection) writeBatch(ctx context.Context, writes []*rpc.SmallWrite) e
 	return answers.err
 }
 
-// checkBatch sorts out the writes whose tokens and checksums are good.
+// checkBatch accepts the writes whose tokens, sizes and checksums are good, and sets the error of each other.
 func (n *node) checkBatch(ctx context.Context, writes []*rpc.SmallWrite) (accepted, refused []*store.BatchWrite) {
-	// A token may be refused only after a wait for the leader. One such wait is enough for a batch.
-	ctx, stopWaiting := context.WithCancel(ctx)
-	defer stopWaiting()
-	for i, small := range writes {
-		write := &store.BatchWrite{Key: store.Key{Block: small.GetBlock()}, Packet: small.Packet(), Index: i}
-		if write.Err = n.checkSmallWrite(ctx, small); write.Err != nil {
-			stopWaiting()
+	requests := make([]*rpc.BlockRequest, len(writes))
+	for i, w := range writes {
+		requests[i] = &rpc.BlockRequest{Op: rpc.BlockRequest_WRITE, Block: w.GetBlock(), Offset: w.GetOffset(), Length: uint64(len(w.GetData())), Token: w.GetToken()}
+	}
+	for i, refusal := range n.authorizeEach(ctx, requests) {
+		write := &store.BatchWrite{Key: keyOf(requests[i]), Packet: writes[i].Packet(), Index: i, Err: refusal}
+		if write.Err == nil {
+			write.Err = checkSmallPacket(write.Packet)
+		}
+		if write.Err != nil {
 			refused = append(refused, write)
 			continue
 		}
-		n.writtenBytes.Add(uint64(len(small.GetData())))
+		n.writtenBytes.Add(uint64(len(write.Packet.Data)))
 		accepted = append(accepted, write)
 	}
 	return accepted, refused
 }
 
-func (n *node) checkSmallWrite(ctx context.Context, write *rpc.SmallWrite) error {
-	request := &rpc.BlockRequest{Op: rpc.BlockRequest_WRITE, Block: write.GetBlock(), Offset: write.GetOffset(), Token: write.GetToken()}
-	permit, err := n.authorize(ctx, request)
-	switch length := len(write.GetData()); {
-	case err != nil:
-		return err
-	case !permit.Covers(write.GetBlock(), write.GetOffset(), uint64(length)):
-		return notCovered(request)
-	case length > rpc.MaxSmallWrite:
-		return rpc.Errorf(rpc.Code_INVALID, "a write in a batch has at most %d bytes, not %d", rpc.MaxSmallWrite, length)
+func checkSmallPacket(p *rpc.Packet) error {
+	if len(p.Data) > rpc.MaxSmallWrite {
+		return rpc.Errorf(rpc.Code_INVALID, "a write in a batch has at most %d bytes, not %d", rpc.MaxSmallWrite, len(p.Data))
 	}
-	return write.Packet().Verify()
+	return p.Verify()
 }
 
 // batchAnswers sends the acks of one batch. Each disk's goroutine may call send.

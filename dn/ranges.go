@@ -45,18 +45,11 @@ func (c *connection) readRanges(ctx context.Context, request *rpc.BlockRequest) 
 
 // authorizeRanges returns, for each range, why its token does not allow it, or nil.
 func (n *node) authorizeRanges(ctx context.Context, ranges []*rpc.BlockRange) []error {
-	// Before it refuses a token, authorize may wait to hear from the leader. Once is enough.
-	ctx, stopWaiting := context.WithCancel(ctx)
-	defer stopWaiting()
-	refusals, read := make([]error, len(ranges)), new(rpc.BlockRequest)
+	reads := make([]*rpc.BlockRequest, len(ranges))
 	for i, r := range ranges {
-		read.Block, read.Offset, read.Length, read.Token = r.GetBlock(), r.GetOffset(), r.GetLength(), r.GetToken()
-		_, refusals[i] = n.authorize(ctx, read)
-		if refusals[i] != nil {
-			stopWaiting()
-		}
+		reads[i] = &rpc.BlockRequest{Op: rpc.BlockRequest_READ, Block: r.GetBlock(), Offset: r.GetOffset(), Length: r.GetLength(), Token: r.GetToken()}
 	}
-	return refusals
+	return n.authorizeEach(ctx, reads)
 }
 
 func (r *rangeReader) sendAll(request *rpc.BlockRequest, refusals []error) error {

@@ -132,7 +132,7 @@ func shardSecret(secret rpc.Secret) rpc.Secret {
 	return slices.Concat(secret, rpc.Secret("/shards"))
 }
 
-// authorize checks a request's token. A write's packets must each be covered too.
+// authorize checks a request's token. A streamed write gives no length, so each of its packets must be covered too.
 func (n *node) authorize(ctx context.Context, request *rpc.BlockRequest) (rpc.Permit, error) {
 	op, shard := request.GetOp(), request.GetShard() != 0
 	secret, provisional := n.cluster.secrets(ctx)
@@ -149,7 +149,7 @@ func (n *node) authorize(ctx context.Context, request *rpc.BlockRequest) (rpc.Pe
 	var allowed bool
 	switch {
 	case op == rpc.BlockRequest_WRITE:
-		allowed = permit.Write && permit.Covers(request.GetBlock(), request.GetOffset(), 0)
+		allowed = permit.Write && permit.Covers(request.GetBlock(), request.GetOffset(), request.GetLength())
 	case op != rpc.BlockRequest_READ:
 		return permit, rpc.Errorf(rpc.Code_UNSUPPORTED, "operation %d is unknown here: upgrade this datanode", op)
 	case shard: // decoding any extent may need any part of any shard
@@ -161,6 +161,20 @@ func (n *node) authorize(ctx context.Context, request *rpc.BlockRequest) (rpc.Pe
 		return permit, notCovered(request)
 	}
 	return permit, nil
+}
+
+// authorizeEach calls authorize for the requests of one batch, and returns for each why it is refused, or nil.
+// Before it refuses a token, authorize may wait to hear from the leader. Only the first refusal waits.
+func (n *node) authorizeEach(ctx context.Context, requests []*rpc.BlockRequest) []error {
+	ctx, stopWaiting := context.WithCancel(ctx)
+	defer stopWaiting()
+	refusals := make([]error, len(requests))
+	for i, request := range requests {
+		if _, refusals[i] = n.authorize(ctx, request); refusals[i] != nil {
+			stopWaiting()
+		}
+	}
+	return refusals
 }
 
 func notCovered(request *rpc.BlockRequest) error {
