@@ -44,11 +44,11 @@ func (w wish) offerSiblings(entered namespace.Name) {
 	}
 }
 
-// offerSmall offers whole directories, until they have entriesAhead entries together. With
-// trees, it skips those that the holder has, and goes on to the directories in the others.
-func (w wish) offerSmall(dirs []uint64, trees bool) {
+// offerSmall offers whole directories, until they have entriesAhead entries together. With descend,
+// it also offers their subdirectories, and skips each directory that the holder has, with all below it.
+func (w wish) offerSmall(dirs []uint64, descend bool) {
 	for left := entriesAhead; len(dirs) > 0 && left > 0; dirs = dirs[1:] {
-		if left--; trees && w.holds(dirs[0]) {
+		if left--; descend && w.holds(dirs[0]) {
 			continue
 		}
 		if dir, live := w.view.Directory(dirs[0]); !live || dir.Attr.Children > uint64(min(left, smallDirectory)) {
@@ -56,7 +56,7 @@ func (w wish) offerSmall(dirs []uint64, trees bool) {
 		}
 		for _, entry := range w.offer(namespace.Name{Dir: dirs[0]}, smallDirectory, nil) {
 			left--
-			if entry.IsDir && trees {
+			if entry.IsDir && descend {
 				dirs = append(dirs, entry.Inode)
 			}
 		}

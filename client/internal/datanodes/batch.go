@@ -24,7 +24,7 @@ const (
 // errNoBatches says that a datanode has stored nothing of a batch, because it does not know the request.
 var errNoBatches = errors.New("the datanode takes no batches")
 
-// batcher sends the small writes of many files together. A write never waits for company:
+// batcher sends the small writes of many files together. No write is delayed to fill a batch:
 // a batch holds what has come while the datanode's senders were busy.
 type batcher struct {
 	set     *Set

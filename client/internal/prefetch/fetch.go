@@ -10,7 +10,7 @@ import (
 
 const (
 	maxRequests = 64 // in flight
-	// minBatch is the least room, and the least credit, with which a window is filled.
+	// minBatch is the least free memory, and the least credit, that is worth a fetch.
 	minBatch = 2 * MaxFile
 	// maxExtents is the most that a file may have to be fetched.
 	maxExtents = 8

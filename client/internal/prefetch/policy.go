@@ -11,7 +11,7 @@ import (
 const (
 	// A window is how many of a file's neighbours are kept fetched. It doubles when a filling adds much.
 	firstWindow  = 32
-	payingWindow = 128 // the first, while fetching pays
+	payingWindow = 128 // replaces firstWindow while the hit rate is above payingRate
 	maxWindow    = rpc.MaxRanges
 	// fileShare is the bytes that a window allows for each of its files.
 	fileShare = rpc.MaxRangeBytes / maxWindow
