@@ -11,12 +11,12 @@ build:
 # The unit tests of the core run under the race detector. The exceptions are the exhaustive
 # simulations, which would each take minutes there: they run without it.
 CORE := ./client/... ./nn/... ./dn/... ./rpc/... ./fuseops/...
-SIMULATIONS := ^Test(AgainstModel|MemoryPerEntry|RandomEditsAgainstAModel|GoldenLogsKeepTheirMeaning|Chaos|PowerCutAtEveryOperation|EverySyncIsNeeded|AnyOneCallMayFail|APowerCutAtAnyStepOfAConversionLosesNothing)$$
+SIMULATIONS := ^Test(AgainstModel|MemoryPerEntry|RandomEditsAgainstAModel|GoldenLogsKeepTheirMeaning|RandomHistoriesShowNothingStale|Chaos|PowerCutAtEveryOperation|EverySyncIsNeeded|AnyOneCallMayFail|APowerCutAtAnyStepOfAConversionLosesNothing)$$
 # Many of the other tests run real processes and mounts. Those mostly wait, so several run at once.
 # The test of test/cluster leaves frozen disks and a frozen mount behind on purpose, so it runs alone.
 test: test-needs
 	go test -timeout 12m -race -skip '$(SIMULATIONS)' $(CORE)
-	go test -timeout 12m -run '$(SIMULATIONS)' ./client ./nn/btree ./nn/namespace ./nn/repair ./dn/store
+	go test -timeout 12m -run '$(SIMULATIONS)' ./client ./client/internal/dircache ./nn/btree ./nn/namespace ./nn/repair ./dn/store
 	go test -timeout 12m ./test/cluster
 	go test -timeout 12m -parallel 4 $$(go list ./... | grep -vxF "$$(go list $(CORE) ./test/cluster)")
 

@@ -173,7 +173,7 @@ func (h *history) disturb(p *peer) {
 	case 2:
 		wait := h.chore(setReplication(1 + h.Int64N(5)))
 		index := h.state.Index()
-		wait.Then(func() { h.show(index) })
+		h.after(wait, func() { h.show(index) })
 	case 3:
 		h.chore(&rpc.Edit{Op: &rpc.Edit_Maintenance{Maintenance: &rpc.Maintenance{}}})
 	}

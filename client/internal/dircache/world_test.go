@@ -21,6 +21,7 @@ type world struct {
 	t     *testing.T
 	state *namespace.State
 	table *delegation.Table
+	due   chan func() // see after
 	// applied, if set, is called after each edit.
 	applied      func()
 	sessions     uint64
@@ -28,7 +29,7 @@ type world struct {
 }
 
 func newWorld(t *testing.T) *world {
-	w := &world{t: t, state: namespace.New(), table: delegation.NewTable(delegation.NewMetrics())}
+	w := &world{t: t, state: namespace.New(), table: delegation.NewTable(delegation.NewMetrics()), due: make(chan func(), 1000)}
 	w.chore(&rpc.Edit{Op: &rpc.Edit_NewEpoch{NewEpoch: &rpc.NewEpoch{Epoch: 1, Cluster: "test", Secret: []byte("secret")}}})
 	w.chore(&rpc.Edit{Op: &rpc.Edit_RaiseLevel{RaiseLevel: &rpc.RaiseLevel{Level: uint32(rpc.LatestLevel), Defaults: settings.Defaults()}}})
 	return w
@@ -51,6 +52,15 @@ func (w *world) chore(edit *rpc.Edit) delegation.Wait {
 	reply, wait := w.apply(nil, edit)
 	require.OK(w.t, reply.Error.Err())
 	return wait
+}
+
+// after has then run when a wait is over. Timers end waits on goroutines of their own, so runDue makes the call.
+func (w *world) after(wait delegation.Wait, then func()) { wait.Then(func() { w.due <- then }) }
+
+func (w *world) runDue() {
+	for len(w.due) > 0 {
+		(<-w.due)()
+	}
 }
 
 // pass lets time go by.
@@ -158,7 +168,7 @@ func (p *peer) serveOne() {
 		x.reply = p.state.QueryThen(x.request, func(reply *rpc.Reply, view namespace.Viewer) { wait = holder.Queried(x.request, reply, view) })
 	}
 	x.index = p.state.Index()
-	wait.Then(func() {
+	p.after(wait, func() {
 		if p.holder == holder {
 			p.released = append(p.released, x)
 		}
@@ -169,6 +179,7 @@ var testNode = &rpc.Datanode{Name: "dn1", Place: &rpc.Place{Rack: "/rack"}}
 
 // flush has the leader send what it has for the client.
 func (p *peer) flush() {
+	p.runDue()
 	for _, notices := range p.holder.Take(func(layout *rpc.Layout) {
 		for _, location := range layout.Locations {
 			location.Holders = []*rpc.Holder{{Node: testNode}}
