@@ -18,7 +18,7 @@ test: test-needs
 	go test -timeout 12m -race -skip '$(SIMULATIONS)' $(CORE)
 	go test -timeout 12m -run '$(SIMULATIONS)' ./client ./client/internal/dircache ./nn/btree ./nn/namespace ./nn/repair ./dn/store
 	go test -timeout 12m ./test/cluster
-	go test -timeout 12m -parallel 4 $$(go list ./... | grep -vxF "$$(go list $(CORE) ./test/cluster)")
+	go test -timeout 12m -p 3 -parallel 4 $$(go list ./... | grep -vxF "$$(go list $(CORE) ./test/cluster)")
 
 # Hadoop, Spark and Python's clients against real clusters. The first run fetches them.
 interop: test-needs

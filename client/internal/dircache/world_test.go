@@ -119,12 +119,15 @@ func (p *peer) reconnect() {
 	p.holder, p.up, p.down, p.released = p.table.NewHolder(), nil, nil, nil
 }
 
-// Ping sends a message with no request.
-func (p *peer) Ping() { p.up = append(p.up, upward{report: p.cache.Report()}) }
+// Ping is for the cache, which may call it from any goroutine.
+func (p *peer) Ping() { p.due <- p.ping }
+
+// ping sends a message with no request.
+func (p *peer) ping() { p.up = append(p.up, upward{report: p.cache.Report()}) }
 
 func (p *peer) renew() {
 	p.cache.timer.due = true
-	p.Ping()
+	p.ping()
 }
 
 // send sends a request, as the cache would if it could not answer.
@@ -203,7 +206,7 @@ func (p *peer) receiveOne() {
 	if message.notices != nil {
 		p.cache.Obey(message.notices)
 		if message.notices.Urgent {
-			p.Ping()
+			p.ping()
 		}
 		return
 	}
