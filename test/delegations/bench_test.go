@@ -56,7 +56,7 @@ func BenchmarkCrowd(b *testing.B) {
 	rates := map[bool]float64{}
 	for round := 0; b.Loop(); round++ {
 		for _, delegations := range []bool{round%2 == 0, round%2 != 0} {
-			rates[delegations] += writeAmongReaders(b, c, fmt.Sprint("/", round, delegations), delegations)
+			rates[delegations] += writeAmongReaders(b, c, fmt.Sprint("/", round, "-", delegations), delegations)
 		}
 	}
 	b.ReportMetric(rates[true]/float64(b.N), "with/s")
