@@ -21,13 +21,21 @@ func (c *Cache) answer(caller *rpc.Caller, request *rpc.Request) *rpc.Reply {
 	defer c.mu.Unlock()
 	now := c.now()
 	user, known := c.users[key]
-	if !known || !c.timer.isRunning(now) {
+	if !known {
 		return nil
 	}
 	reply := query{store: c.store, nodes: &c.nodes, user: user, now: now}.answer(request)
-	if reply != nil {
-		c.noteUse(request, now)
+	if reply == nil {
+		return nil
 	}
+	// A delegation is worth renewing if it has the answer, even one that comes too late to be used.
+	if c.timer.noteUse(now) {
+		c.active.Raise()
+	}
+	if !c.timer.isRunning(now) {
+		return nil
+	}
+	c.noteOpen(request, now)
 	return reply
 }
 

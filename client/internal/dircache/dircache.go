@@ -113,7 +113,7 @@ func (c *Cache) addWish(request *rpc.Request) (stream uint64) {
 	defer c.mu.Unlock()
 	now := c.now()
 	reading, opening := c.openedAt != 0 && now.since(c.openedAt) < readingTime, request.GetOpen() != nil
-	c.noteUse(request, now)
+	c.noteOpen(request, now)
 	c.timer.wantRenewal(now)
 	request.SetWish(&rpc.Wish{Layouts: reading || opening, Nearby: reading && opening})
 	return c.endedStreams
@@ -136,13 +136,10 @@ func isCacheable(ctx context.Context, request *rpc.Request) bool {
 	return request.GetStat() != nil || request.GetList() != nil
 }
 
-// noteUse is told of each query. The caller holds mu.
-func (c *Cache) noteUse(request *rpc.Request, now instant) {
+// noteOpen is told of each query, once. The caller holds mu.
+func (c *Cache) noteOpen(request *rpc.Request, now instant) {
 	if request.GetOpen() != nil {
 		c.openedAt = now
-	}
-	if c.timer.noteUse(now) {
-		c.active.Raise()
 	}
 }
 

@@ -302,6 +302,21 @@ func TestRenewalsStopAMinuteAfterTheLastUse(t *testing.T) {
 	})
 }
 
+func TestDelegationsThatAnswerNothingAreNotRenewed(t *testing.T) {
+	withScene(t, func(s scene) {
+		go s.third.cache.Run(s.t.Context())
+		s.third.do(stat("/e/g"))
+		s.pass(2 * time.Second)
+		if len(s.due) > 0 {
+			t.Fatal("the client renews")
+		}
+		s.third.misses(stat("/e/g"))
+		s.pass(2 * renewInterval)
+		s.third.pump()
+		s.third.hits(stat("/e/g"))
+	})
+}
+
 func TestADirectoryThatKeepsChangingIsNotGranted(t *testing.T) {
 	withScene(t, func(s scene) {
 		waited := 0

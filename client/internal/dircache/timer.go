@@ -11,7 +11,7 @@ import (
 const (
 	// renewInterval lets one renewal be late without stopping the timer.
 	renewInterval = rpc.DelegationTime / 3
-	// idleTime is how long after the last query the timer is still renewed.
+	// idleTime is how long after a delegation last had an answer the timer is still renewed.
 	idleTime = time.Minute
 )
 
