@@ -60,6 +60,9 @@ func (h *Holder) Queried(request *rpc.Request, reply *rpc.Reply, view namespace.
 	}
 	t.mu.Lock()
 	wait := t.waitFor(t.unsettled.of(view.Footprint(), time.Now()), h)
+	if !wait.IsNone() {
+		t.tree.noteWaitingReader(view.Footprint().Read)
+	}
 	t.mu.Unlock()
 	if request.Wish() != nil {
 		reply.Viewer = exportViewer(view.User())

@@ -16,6 +16,8 @@ const (
 	maxPause = time.Minute
 	// rememberedPauses is for how many pauses without a change a directory's pause is remembered.
 	rememberedPauses = 8
+	// maxWaitingReads is how many of others' queries wait for a directory's writer, before that loses it too.
+	maxWaitingReads = 8
 )
 
 // directoryTree has the directories that are delegated or were lately, and all those above them.
@@ -39,6 +41,8 @@ type directory struct {
 	changedAt time.Time
 	// writer made every change since the directory was last quiet. It is nil if several clients did.
 	writer *Holder
+	// waitingReads counts the queries that have had to wait since then.
+	waitingReads int
 }
 
 // holding is one holder's delegation of one directory.
@@ -124,7 +128,7 @@ func (d *directory) isQuiet(now time.Time) bool {
 // keeps its directory, and clients that take turns all ask the namenode.
 func (d *directory) noteChange(by *Holder, recallsOthers bool, now time.Time) {
 	if d.isQuiet(now) {
-		d.writer = by
+		d.writer, d.waitingReads = by, 0
 	} else if d.writer != by {
 		d.writer = nil
 	}
@@ -135,6 +139,21 @@ func (d *directory) noteChange(by *Holder, recallsOthers bool, now time.Time) {
 		d.pause = min(max(2*d.pause, minPause), maxPause)
 	}
 	d.changedAt = now
+}
+
+// noteWaitingReader is told what a query that must wait has read. While a writer keeps
+// its directory, each such query costs the writer a message, and the reader a round trip.
+func (t *directoryTree) noteWaitingReader(read []uint64) {
+	for _, id := range read {
+		dir := t.byID[id]
+		if dir == nil || dir.writer.held(id) == nil {
+			continue
+		}
+		if dir.waitingReads++; dir.waitingReads >= maxWaitingReads {
+			dir.writer.held(id).recall()
+			dir.writer = nil
+		}
+	}
 }
 
 func (d *directory) hasForgottenPause(now time.Time) bool {

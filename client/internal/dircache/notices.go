@@ -19,6 +19,7 @@ func (c *Cache) Obey(notices *rpc.Notices) {
 		case *rpc.Notice_Recall:
 			if c.store.drop(kind.Recall) {
 				c.recalls++
+				c.timer.usedAt = 0 // what is left must show again that it is worth renewing
 			}
 		default: // a recall of all, or a notice that this version does not know
 			c.store = newStore(c.store.limit)

@@ -337,6 +337,24 @@ func TestADirectoryThatKeepsChangingIsNotGranted(t *testing.T) {
 	})
 }
 
+func TestAWriterLosesADirectoryThatOthersKeepReading(t *testing.T) {
+	withScene(t, func(s scene) {
+		waited := 0
+		for i := range 100 {
+			s.reader.do(stat("/d/f"))
+			s.reader.do(touch(fmt.Sprint("/d/", i)))
+			if !s.third.try(stat("/d/f")).done {
+				waited++
+			}
+			s.reader.pump()
+			s.third.pump()
+		}
+		if waited == 0 || waited > 10 {
+			t.Errorf("%d of 100 queries waited for the writer", waited)
+		}
+	})
+}
+
 func TestHoldersOfADirectoryAreCapped(t *testing.T) {
 	withScene(t, func(s scene) {
 		holders := 1
