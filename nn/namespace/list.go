@@ -11,7 +11,6 @@ import (
 func init() { handle((*txn).list) }
 
 const (
-	maxPage      = 1024
 	maxPageBytes = 512 << 10
 	parentCost   = 128 // what each parent of a file adds to maxPageBytes, as counting links visits them all
 	// skipFactor is how many rows a scan may skip for the cost of one record of its budget.
@@ -36,7 +35,7 @@ func (t *txn) list(request *rpc.List) *rpc.Error {
 	if err := t.caller.require(dir, access.Read); err != nil {
 		return err
 	}
-	limit := int(min(cmp.Or(request.GetLimit(), maxPage), maxPage))
+	limit := request.PageSize()
 	found, upTo := t.tree.entriesAfter(dir, string(request.GetAfter()), limit+1)
 
 	t.reply.Attr = t.attr(dir)

@@ -1,7 +1,6 @@
 package dircache
 
 import (
-	"cmp"
 	"strings"
 	"syscall"
 
@@ -10,9 +9,6 @@ import (
 	"dfs/internal/access"
 	"dfs/rpc"
 )
-
-// maxPage is the most entries in an answer to a List, as in the namenode's.
-const maxPage = 1024
 
 // answer returns the reply that the namenode would give to a cacheable request, or nil.
 func (c *Cache) answer(caller *rpc.Caller, request *rpc.Request) *rpc.Reply {
@@ -163,7 +159,7 @@ func (q query) list(list *rpc.List) *rpc.Reply {
 	if !ok || first == end && known.to != "" {
 		return nil
 	}
-	page := dir.entries[first:min(end, first+int(min(cmp.Or(list.Limit, maxPage), maxPage)))]
+	page := dir.entries[first:min(end, first+list.PageSize())]
 	for _, e := range page {
 		if q.attrOf(e.file) == nil {
 			return nil
