@@ -83,13 +83,13 @@ func (b *Budget) lend(class int) *Buffer {
 
 // Wait lends a buffer as soon as there is room.
 func (b *Budget) Wait(ctx context.Context, size int) (*Buffer, error) {
-	class := classOf(size)
-	if b.room.TryAcquire(1 << class) {
-		return b.lend(class), nil
+	if buffer := b.take(size); buffer != nil {
+		return buffer, nil
 	}
 	b.needy.Add(1)
 	defer b.needy.Add(-1)
 	b.reclaim()
+	class := classOf(size)
 	if err := b.room.Acquire(ctx, 1<<class); err != nil {
 		return nil, err
 	}
@@ -130,7 +130,7 @@ func (b *Budget) TrySpare(size int) *Buffer {
 
 // TryAhead is Try for read-ahead.
 func (b *Budget) TryAhead(size int) *Buffer {
-	length := int64(1) << classOf(size)
+	length := Size(size)
 	if b.ahead.Add(length) <= b.limit/2 {
 		if buffer := b.Try(size); buffer != nil {
 			buffer.ahead = true
