@@ -159,12 +159,9 @@ func (t *txn) noteChangedInodes() {
 
 func (t *txn) noteChangedFile(n *inode) {
 	f := &t.footprint
-	changed := ChangedFile{Inode: n.id, WasLeased: t.leases.exists(n.id)}
+	changed := ChangedFile{Inode: n.id, Parents: n.parentIDs(), WasLeased: t.leases.exists(n.id)}
 	if first := slices.IndexFunc(f.leases, func(event leaseEvent) bool { return event.file == n.id }); first >= 0 {
 		changed.WasLeased = f.leases[first].change == leaseEnded
-	}
-	for _, p := range n.parents {
-		changed.Parents = append(changed.Parents, p.dir)
 	}
 	f.Files = append(f.Files, changed)
 }

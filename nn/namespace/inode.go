@@ -181,6 +181,14 @@ func (n *inode) dropName(dir uint64) {
 	}
 }
 
+// parentIDs returns the directories that name the inode.
+func (n *inode) parentIDs() (dirs []uint64) {
+	for _, p := range n.parents {
+		dirs = append(dirs, p.dir)
+	}
+	return dirs
+}
+
 func (n *inode) parentIndex(dir uint64) int {
 	return slices.IndexFunc(n.parents, func(p parent) bool { return p.dir == dir })
 }

@@ -125,10 +125,7 @@ func (v Viewer) File(id uint64, layouts bool) (file File, parents []uint64) {
 	if n == nil {
 		return File{Inode: id}, nil
 	}
-	for _, p := range n.parents {
-		parents = append(parents, p.dir)
-	}
-	return v.describe(n, layouts), parents
+	return v.describe(n, layouts), n.parentIDs()
 }
 
 func (v Viewer) describe(n *inode, layouts bool) File {
