@@ -79,7 +79,7 @@ func (x Remove_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Remove_Kind.Descriptor instead.
 func (Remove_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{34, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{36, 0}
 }
 
 type Lease_Block int32
@@ -128,7 +128,7 @@ func (x Lease_Block) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lease_Block.Descriptor instead.
 func (Lease_Block) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{39, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{41, 0}
 }
 
 type BlockUpdate_Next int32
@@ -177,7 +177,7 @@ func (x BlockUpdate_Next) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BlockUpdate_Next.Descriptor instead.
 func (BlockUpdate_Next) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{41, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{44, 0}
 }
 
 type Lock_Kind int32
@@ -226,7 +226,58 @@ func (x Lock_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lock_Kind.Descriptor instead.
 func (Lock_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{48, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{51, 0}
+}
+
+// A lock of any scope but OWNER covers the whole file for a session. It conflicts with every
+// fcntl lock of other sessions, and replaces those of its own, which the client then keeps.
+type Lock_Scope int32
+
+const (
+	Lock_OWNER         Lock_Scope = 0
+	Lock_CACHED        Lock_Scope = 1 // the client gives it up when another wants a lock
+	Lock_SHARED_MEMORY Lock_Scope = 2 // programs on the client share the file's mapped pages
+)
+
+// Enum value maps for Lock_Scope.
+var (
+	Lock_Scope_name = map[int32]string{
+		0: "OWNER",
+		1: "CACHED",
+		2: "SHARED_MEMORY",
+	}
+	Lock_Scope_value = map[string]int32{
+		"OWNER":         0,
+		"CACHED":        1,
+		"SHARED_MEMORY": 2,
+	}
+)
+
+func (x Lock_Scope) Enum() *Lock_Scope {
+	p := new(Lock_Scope)
+	*p = x
+	return p
+}
+
+func (x Lock_Scope) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Lock_Scope) Descriptor() protoreflect.EnumDescriptor {
+	return file_namespace_proto_enumTypes[4].Descriptor()
+}
+
+func (Lock_Scope) Type() protoreflect.EnumType {
+	return &file_namespace_proto_enumTypes[4]
+}
+
+func (x Lock_Scope) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Lock_Scope.Descriptor instead.
+func (Lock_Scope) EnumDescriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{51, 1}
 }
 
 // Requests and Replies make up a client's stream (transport/session.go). It
@@ -430,8 +481,12 @@ type Replies struct {
 	End     *Error `protobuf:"bytes,4,opt,name=end,proto3" json:"end,omitempty"` // why the stream ends here
 	// The namenode is alive, but no majority has confirmed that it still leads. So
 	// this message does not show that the client's lease was renewed.
-	Unconfirmed   bool     `protobuf:"varint,5,opt,name=unconfirmed,proto3" json:"unconfirmed,omitempty"`
-	Notices       *Notices `protobuf:"bytes,6,opt,name=notices,proto3" json:"notices,omitempty"`
+	Unconfirmed bool     `protobuf:"varint,5,opt,name=unconfirmed,proto3" json:"unconfirmed,omitempty"`
+	Notices     *Notices `protobuf:"bytes,6,opt,name=notices,proto3" json:"notices,omitempty"`
+	// Files whose lease, or whose CACHED lock, this client has and another is waiting for.
+	// They are hints, and are repeated while the other waits.
+	WantedLeases  []uint64 `protobuf:"varint,7,rep,packed,name=wanted_leases,json=wantedLeases,proto3" json:"wanted_leases,omitempty"`
+	WantedLocks   []uint64 `protobuf:"varint,8,rep,packed,name=wanted_locks,json=wantedLocks,proto3" json:"wanted_locks,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -504,6 +559,20 @@ func (x *Replies) GetUnconfirmed() bool {
 func (x *Replies) GetNotices() *Notices {
 	if x != nil {
 		return x.Notices
+	}
+	return nil
+}
+
+func (x *Replies) GetWantedLeases() []uint64 {
+	if x != nil {
+		return x.WantedLeases
+	}
+	return nil
+}
+
+func (x *Replies) GetWantedLocks() []uint64 {
+	if x != nil {
+		return x.WantedLocks
 	}
 	return nil
 }
@@ -795,6 +864,7 @@ type Request struct {
 	//	*Request_Checksum
 	//	*Request_Inspect
 	//	*Request_AwaitRecalls
+	//	*Request_AwaitTurn
 	//	*Request_StartSession
 	//	*Request_EndSession
 	//	*Request_Create
@@ -815,6 +885,7 @@ type Request struct {
 	//	*Request_RenameSnapshot
 	//	*Request_Clone
 	//	*Request_KeepContents
+	//	*Request_SetProtection
 	//	*Request_CreateReplacement
 	//	*Request_ReplaceContents
 	Op            isRequest_Op `protobuf_oneof:"op"`
@@ -985,6 +1056,15 @@ func (x *Request) GetAwaitRecalls() *AwaitRecalls {
 	if x != nil {
 		if x, ok := x.Op.(*Request_AwaitRecalls); ok {
 			return x.AwaitRecalls
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetAwaitTurn() *AwaitTurn {
+	if x != nil {
+		if x, ok := x.Op.(*Request_AwaitTurn); ok {
+			return x.AwaitTurn
 		}
 	}
 	return nil
@@ -1170,6 +1250,15 @@ func (x *Request) GetKeepContents() *KeepContents {
 	return nil
 }
 
+func (x *Request) GetSetProtection() *SetProtection {
+	if x != nil {
+		if x, ok := x.Op.(*Request_SetProtection); ok {
+			return x.SetProtection
+		}
+	}
+	return nil
+}
+
 func (x *Request) GetCreateReplacement() *CreateReplacement {
 	if x != nil {
 		if x, ok := x.Op.(*Request_CreateReplacement); ok {
@@ -1243,6 +1332,10 @@ type Request_Inspect struct {
 
 type Request_AwaitRecalls struct {
 	AwaitRecalls *AwaitRecalls `protobuf:"bytes,21,opt,name=await_recalls,json=awaitRecalls,proto3,oneof"`
+}
+
+type Request_AwaitTurn struct {
+	AwaitTurn *AwaitTurn `protobuf:"bytes,22,opt,name=await_turn,json=awaitTurn,proto3,oneof"`
 }
 
 type Request_StartSession struct {
@@ -1326,6 +1419,10 @@ type Request_KeepContents struct {
 	KeepContents *KeepContents `protobuf:"bytes,51,opt,name=keep_contents,json=keepContents,proto3,oneof"`
 }
 
+type Request_SetProtection struct {
+	SetProtection *SetProtection `protobuf:"bytes,52,opt,name=set_protection,json=setProtection,proto3,oneof"`
+}
+
 type Request_CreateReplacement struct {
 	CreateReplacement *CreateReplacement `protobuf:"bytes,60,opt,name=create_replacement,json=createReplacement,proto3,oneof"`
 }
@@ -1359,6 +1456,8 @@ func (*Request_Checksum) isRequest_Op() {}
 func (*Request_Inspect) isRequest_Op() {}
 
 func (*Request_AwaitRecalls) isRequest_Op() {}
+
+func (*Request_AwaitTurn) isRequest_Op() {}
 
 func (*Request_StartSession) isRequest_Op() {}
 
@@ -1400,6 +1499,8 @@ func (*Request_Clone) isRequest_Op() {}
 
 func (*Request_KeepContents) isRequest_Op() {}
 
+func (*Request_SetProtection) isRequest_Op() {}
+
 func (*Request_CreateReplacement) isRequest_Op() {}
 
 func (*Request_ReplaceContents) isRequest_Op() {}
@@ -1438,7 +1539,9 @@ type Reply struct {
 	Viewer *Viewer `protobuf:"bytes,41,opt,name=viewer,proto3" json:"viewer,omitempty"` // for a query with a wish: whom the namenode took the caller for
 	// The change is made, but delegations that it outdates are still being recalled. The client may
 	// acknowledge the reply, and must not use it before a second one comes with the same id.
-	Parked        bool `protobuf:"varint,42,opt,name=parked,proto3" json:"parked,omitempty"`
+	Parked bool `protobuf:"varint,42,opt,name=parked,proto3" json:"parked,omitempty"`
+	// user.dfs.overwrite is on for the file. It comes with a lease, a commit, a SetLock, and an Open for writing.
+	Overwrite     bool `protobuf:"varint,43,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1634,6 +1737,13 @@ func (x *Reply) GetParked() bool {
 	return false
 }
 
+func (x *Reply) GetOverwrite() bool {
+	if x != nil {
+		return x.Overwrite
+	}
+	return false
+}
+
 type Attr struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Inode    uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
@@ -1650,12 +1760,16 @@ type Attr struct {
 	Device   uint32                 `protobuf:"varint,12,opt,name=device,proto3" json:"device,omitempty"`
 	Version  uint64                 `protobuf:"varint,13,opt,name=version,proto3" json:"version,omitempty"` // grows whenever a file's size or extents change
 	// For a directory, these three are what a new entry would get.
-	Replication   uint32  `protobuf:"varint,14,opt,name=replication,proto3" json:"replication,omitempty"`
-	BlockSize     uint64  `protobuf:"varint,15,opt,name=block_size,json=blockSize,proto3" json:"block_size,omitempty"`
-	Coding        *Coding `protobuf:"bytes,16,opt,name=coding,proto3" json:"coding,omitempty"`
-	Target        []byte  `protobuf:"bytes,17,opt,name=target,proto3" json:"target,omitempty"`      // of a symbolic link
-	Children      uint64  `protobuf:"varint,18,opt,name=children,proto3" json:"children,omitempty"` // of a directory
-	HasXattrs     bool    `protobuf:"varint,19,opt,name=has_xattrs,json=hasXattrs,proto3" json:"has_xattrs,omitempty"`
+	Replication uint32      `protobuf:"varint,14,opt,name=replication,proto3" json:"replication,omitempty"`
+	BlockSize   uint64      `protobuf:"varint,15,opt,name=block_size,json=blockSize,proto3" json:"block_size,omitempty"`
+	Coding      *Coding     `protobuf:"bytes,16,opt,name=coding,proto3" json:"coding,omitempty"`
+	Target      []byte      `protobuf:"bytes,17,opt,name=target,proto3" json:"target,omitempty"`      // of a symbolic link
+	Children    uint64      `protobuf:"varint,18,opt,name=children,proto3" json:"children,omitempty"` // of a directory
+	HasXattrs   bool        `protobuf:"varint,19,opt,name=has_xattrs,json=hasXattrs,proto3" json:"has_xattrs,omitempty"`
+	Protection  *Protection `protobuf:"bytes,20,opt,name=protection,proto3" json:"protection,omitempty"` // absent if there is none
+	Birth       int64       `protobuf:"fixed64,21,opt,name=birth,proto3" json:"birth,omitempty"`         // 0 if it is not known
+	// How many of the versions only moved bytes to other blocks, and left the contents as they were.
+	Moves         uint64 `protobuf:"varint,22,opt,name=moves,proto3" json:"moves,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1823,6 +1937,133 @@ func (x *Attr) GetHasXattrs() bool {
 	return false
 }
 
+func (x *Attr) GetProtection() *Protection {
+	if x != nil {
+		return x.Protection
+	}
+	return nil
+}
+
+func (x *Attr) GetBirth() int64 {
+	if x != nil {
+		return x.Birth
+	}
+	return 0
+}
+
+func (x *Attr) GetMoves() uint64 {
+	if x != nil {
+		return x.Moves
+	}
+	return 0
+}
+
+// Protection is what chattr sets. It binds every caller, also root.
+type Protection struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	AppendOnly    bool                   `protobuf:"varint,1,opt,name=append_only,json=appendOnly,proto3" json:"append_only,omitempty"`
+	Immutable     bool                   `protobuf:"varint,2,opt,name=immutable,proto3" json:"immutable,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Protection) Reset() {
+	*x = Protection{}
+	mi := &file_namespace_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Protection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Protection) ProtoMessage() {}
+
+func (x *Protection) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Protection.ProtoReflect.Descriptor instead.
+func (*Protection) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *Protection) GetAppendOnly() bool {
+	if x != nil {
+		return x.AppendOnly
+	}
+	return false
+}
+
+func (x *Protection) GetImmutable() bool {
+	if x != nil {
+		return x.Immutable
+	}
+	return false
+}
+
+// SetProtection is for root and admins. It replies with attr.
+type SetProtection struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	Protection    *Protection            `protobuf:"bytes,2,opt,name=protection,proto3" json:"protection,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetProtection) Reset() {
+	*x = SetProtection{}
+	mi := &file_namespace_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetProtection) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetProtection) ProtoMessage() {}
+
+func (x *SetProtection) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetProtection.ProtoReflect.Descriptor instead.
+func (*SetProtection) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *SetProtection) GetRef() *Ref {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+func (x *SetProtection) GetProtection() *Protection {
+	if x != nil {
+		return x.Protection
+	}
+	return nil
+}
+
 type Entry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -1833,7 +2074,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_namespace_proto_msgTypes[9]
+	mi := &file_namespace_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1845,7 +2086,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[9]
+	mi := &file_namespace_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1858,7 +2099,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{9}
+	return file_namespace_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Entry) GetName() []byte {
@@ -1890,7 +2131,7 @@ type Extent struct {
 
 func (x *Extent) Reset() {
 	*x = Extent{}
-	mi := &file_namespace_proto_msgTypes[10]
+	mi := &file_namespace_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1902,7 +2143,7 @@ func (x *Extent) String() string {
 func (*Extent) ProtoMessage() {}
 
 func (x *Extent) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[10]
+	mi := &file_namespace_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1915,7 +2156,7 @@ func (x *Extent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extent.ProtoReflect.Descriptor instead.
 func (*Extent) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{10}
+	return file_namespace_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Extent) GetOffset() uint64 {
@@ -1966,7 +2207,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_namespace_proto_msgTypes[11]
+	mi := &file_namespace_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1978,7 +2219,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[11]
+	mi := &file_namespace_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1991,7 +2232,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{11}
+	return file_namespace_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Layout) GetStart() uint64 {
@@ -2035,7 +2276,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_namespace_proto_msgTypes[12]
+	mi := &file_namespace_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2047,7 +2288,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[12]
+	mi := &file_namespace_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2060,7 +2301,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{12}
+	return file_namespace_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Location) GetHolders() []*Holder {
@@ -2102,7 +2343,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_namespace_proto_msgTypes[13]
+	mi := &file_namespace_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2114,7 +2355,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[13]
+	mi := &file_namespace_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2127,7 +2368,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{13}
+	return file_namespace_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Holder) GetNode() *Datanode {
@@ -2170,7 +2411,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_namespace_proto_msgTypes[14]
+	mi := &file_namespace_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2182,7 +2423,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[14]
+	mi := &file_namespace_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2195,7 +2436,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{14}
+	return file_namespace_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Grant) GetBlock() uint64 {
@@ -2265,7 +2506,7 @@ type Stat struct {
 
 func (x *Stat) Reset() {
 	*x = Stat{}
-	mi := &file_namespace_proto_msgTypes[15]
+	mi := &file_namespace_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2277,7 +2518,7 @@ func (x *Stat) String() string {
 func (*Stat) ProtoMessage() {}
 
 func (x *Stat) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[15]
+	mi := &file_namespace_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2290,7 +2531,7 @@ func (x *Stat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stat.ProtoReflect.Descriptor instead.
 func (*Stat) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{15}
+	return file_namespace_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Stat) GetRef() *Ref {
@@ -2321,7 +2562,7 @@ type Open struct {
 
 func (x *Open) Reset() {
 	*x = Open{}
-	mi := &file_namespace_proto_msgTypes[16]
+	mi := &file_namespace_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2333,7 +2574,7 @@ func (x *Open) String() string {
 func (*Open) ProtoMessage() {}
 
 func (x *Open) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[16]
+	mi := &file_namespace_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2346,7 +2587,7 @@ func (x *Open) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Open.ProtoReflect.Descriptor instead.
 func (*Open) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{16}
+	return file_namespace_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Open) GetRef() *Ref {
@@ -2392,7 +2633,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_namespace_proto_msgTypes[17]
+	mi := &file_namespace_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2404,7 +2645,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[17]
+	mi := &file_namespace_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2417,7 +2658,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{17}
+	return file_namespace_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *List) GetRef() *Ref {
@@ -2459,7 +2700,7 @@ type GetXattr struct {
 
 func (x *GetXattr) Reset() {
 	*x = GetXattr{}
-	mi := &file_namespace_proto_msgTypes[18]
+	mi := &file_namespace_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2471,7 +2712,7 @@ func (x *GetXattr) String() string {
 func (*GetXattr) ProtoMessage() {}
 
 func (x *GetXattr) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[18]
+	mi := &file_namespace_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2484,7 +2725,7 @@ func (x *GetXattr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetXattr.ProtoReflect.Descriptor instead.
 func (*GetXattr) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{18}
+	return file_namespace_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *GetXattr) GetRef() *Ref {
@@ -2511,7 +2752,7 @@ type ListXattrs struct {
 
 func (x *ListXattrs) Reset() {
 	*x = ListXattrs{}
-	mi := &file_namespace_proto_msgTypes[19]
+	mi := &file_namespace_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2523,7 +2764,7 @@ func (x *ListXattrs) String() string {
 func (*ListXattrs) ProtoMessage() {}
 
 func (x *ListXattrs) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[19]
+	mi := &file_namespace_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2536,7 +2777,7 @@ func (x *ListXattrs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListXattrs.ProtoReflect.Descriptor instead.
 func (*ListXattrs) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{19}
+	return file_namespace_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *ListXattrs) GetRef() *Ref {
@@ -2561,7 +2802,7 @@ type SetXattr struct {
 
 func (x *SetXattr) Reset() {
 	*x = SetXattr{}
-	mi := &file_namespace_proto_msgTypes[20]
+	mi := &file_namespace_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2573,7 +2814,7 @@ func (x *SetXattr) String() string {
 func (*SetXattr) ProtoMessage() {}
 
 func (x *SetXattr) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[20]
+	mi := &file_namespace_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2586,7 +2827,7 @@ func (x *SetXattr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetXattr.ProtoReflect.Descriptor instead.
 func (*SetXattr) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{20}
+	return file_namespace_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *SetXattr) GetRef() *Ref {
@@ -2641,7 +2882,7 @@ type Summarize struct {
 
 func (x *Summarize) Reset() {
 	*x = Summarize{}
-	mi := &file_namespace_proto_msgTypes[21]
+	mi := &file_namespace_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2653,7 +2894,7 @@ func (x *Summarize) String() string {
 func (*Summarize) ProtoMessage() {}
 
 func (x *Summarize) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[21]
+	mi := &file_namespace_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2666,7 +2907,7 @@ func (x *Summarize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summarize.ProtoReflect.Descriptor instead.
 func (*Summarize) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{21}
+	return file_namespace_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *Summarize) GetRef() *Ref {
@@ -2690,7 +2931,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_namespace_proto_msgTypes[22]
+	mi := &file_namespace_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2702,7 +2943,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[22]
+	mi := &file_namespace_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2715,7 +2956,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{22}
+	return file_namespace_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Usage) GetBytes() uint64 {
@@ -2770,7 +3011,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_namespace_proto_msgTypes[23]
+	mi := &file_namespace_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2782,7 +3023,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[23]
+	mi := &file_namespace_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2795,7 +3036,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{23}
+	return file_namespace_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Inspect) GetRef() *Ref {
@@ -2824,7 +3065,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_namespace_proto_msgTypes[24]
+	mi := &file_namespace_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2836,7 +3077,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[24]
+	mi := &file_namespace_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2849,7 +3090,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{24}
+	return file_namespace_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Inspection) GetCaller() *Caller {
@@ -2911,7 +3152,7 @@ type Checksum struct {
 
 func (x *Checksum) Reset() {
 	*x = Checksum{}
-	mi := &file_namespace_proto_msgTypes[25]
+	mi := &file_namespace_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2923,7 +3164,7 @@ func (x *Checksum) String() string {
 func (*Checksum) ProtoMessage() {}
 
 func (x *Checksum) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[25]
+	mi := &file_namespace_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2936,7 +3177,7 @@ func (x *Checksum) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checksum.ProtoReflect.Descriptor instead.
 func (*Checksum) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{25}
+	return file_namespace_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Checksum) GetRef() *Ref {
@@ -2957,7 +3198,7 @@ type StatFS struct {
 
 func (x *StatFS) Reset() {
 	*x = StatFS{}
-	mi := &file_namespace_proto_msgTypes[26]
+	mi := &file_namespace_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2969,7 +3210,7 @@ func (x *StatFS) String() string {
 func (*StatFS) ProtoMessage() {}
 
 func (x *StatFS) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[26]
+	mi := &file_namespace_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2982,7 +3223,7 @@ func (x *StatFS) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatFS.ProtoReflect.Descriptor instead.
 func (*StatFS) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{26}
+	return file_namespace_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *StatFS) GetRef() *Ref {
@@ -3005,7 +3246,7 @@ type Space struct {
 
 func (x *Space) Reset() {
 	*x = Space{}
-	mi := &file_namespace_proto_msgTypes[27]
+	mi := &file_namespace_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3017,7 +3258,7 @@ func (x *Space) String() string {
 func (*Space) ProtoMessage() {}
 
 func (x *Space) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[27]
+	mi := &file_namespace_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3030,7 +3271,7 @@ func (x *Space) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Space.ProtoReflect.Descriptor instead.
 func (*Space) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{27}
+	return file_namespace_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *Space) GetTotalBytes() uint64 {
@@ -3073,7 +3314,7 @@ type ReportCorrupt struct {
 
 func (x *ReportCorrupt) Reset() {
 	*x = ReportCorrupt{}
-	mi := &file_namespace_proto_msgTypes[28]
+	mi := &file_namespace_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3085,7 +3326,7 @@ func (x *ReportCorrupt) String() string {
 func (*ReportCorrupt) ProtoMessage() {}
 
 func (x *ReportCorrupt) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[28]
+	mi := &file_namespace_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3098,7 +3339,7 @@ func (x *ReportCorrupt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCorrupt.ProtoReflect.Descriptor instead.
 func (*ReportCorrupt) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{28}
+	return file_namespace_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *ReportCorrupt) GetBlock() uint64 {
@@ -3132,7 +3373,7 @@ type AwaitRecalls struct {
 
 func (x *AwaitRecalls) Reset() {
 	*x = AwaitRecalls{}
-	mi := &file_namespace_proto_msgTypes[29]
+	mi := &file_namespace_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3144,7 +3385,7 @@ func (x *AwaitRecalls) String() string {
 func (*AwaitRecalls) ProtoMessage() {}
 
 func (x *AwaitRecalls) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[29]
+	mi := &file_namespace_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3157,7 +3398,7 @@ func (x *AwaitRecalls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitRecalls.ProtoReflect.Descriptor instead.
 func (*AwaitRecalls) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{29}
+	return file_namespace_proto_rawDescGZIP(), []int{31}
 }
 
 // StartSession replies with session. It is the only change that needs no session.
@@ -3171,7 +3412,7 @@ type StartSession struct {
 
 func (x *StartSession) Reset() {
 	*x = StartSession{}
-	mi := &file_namespace_proto_msgTypes[30]
+	mi := &file_namespace_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3183,7 +3424,7 @@ func (x *StartSession) String() string {
 func (*StartSession) ProtoMessage() {}
 
 func (x *StartSession) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[30]
+	mi := &file_namespace_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3196,7 +3437,7 @@ func (x *StartSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartSession.ProtoReflect.Descriptor instead.
 func (*StartSession) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{30}
+	return file_namespace_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *StartSession) GetReplaces() uint64 {
@@ -3215,7 +3456,7 @@ type EndSession struct {
 
 func (x *EndSession) Reset() {
 	*x = EndSession{}
-	mi := &file_namespace_proto_msgTypes[31]
+	mi := &file_namespace_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3227,7 +3468,7 @@ func (x *EndSession) String() string {
 func (*EndSession) ProtoMessage() {}
 
 func (x *EndSession) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[31]
+	mi := &file_namespace_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3240,7 +3481,7 @@ func (x *EndSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSession.ProtoReflect.Descriptor instead.
 func (*EndSession) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{31}
+	return file_namespace_proto_rawDescGZIP(), []int{33}
 }
 
 // Create makes a file of any type, and replies with attr and created. If a
@@ -3265,7 +3506,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_namespace_proto_msgTypes[32]
+	mi := &file_namespace_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3277,7 +3518,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[32]
+	mi := &file_namespace_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3290,7 +3531,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{32}
+	return file_namespace_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *Create) GetRef() *Ref {
@@ -3382,7 +3623,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_namespace_proto_msgTypes[33]
+	mi := &file_namespace_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3394,7 +3635,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[33]
+	mi := &file_namespace_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3407,7 +3648,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{33}
+	return file_namespace_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Link) GetFrom() *Ref {
@@ -3446,7 +3687,7 @@ type Remove struct {
 
 func (x *Remove) Reset() {
 	*x = Remove{}
-	mi := &file_namespace_proto_msgTypes[34]
+	mi := &file_namespace_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3458,7 +3699,7 @@ func (x *Remove) String() string {
 func (*Remove) ProtoMessage() {}
 
 func (x *Remove) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[34]
+	mi := &file_namespace_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3471,7 +3712,7 @@ func (x *Remove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remove.ProtoReflect.Descriptor instead.
 func (*Remove) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{34}
+	return file_namespace_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Remove) GetRef() *Ref {
@@ -3516,7 +3757,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_namespace_proto_msgTypes[35]
+	mi := &file_namespace_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3528,7 +3769,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[35]
+	mi := &file_namespace_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3541,7 +3782,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{35}
+	return file_namespace_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Rename) GetFrom() *Ref {
@@ -3589,7 +3830,7 @@ type LetGo struct {
 
 func (x *LetGo) Reset() {
 	*x = LetGo{}
-	mi := &file_namespace_proto_msgTypes[36]
+	mi := &file_namespace_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3601,7 +3842,7 @@ func (x *LetGo) String() string {
 func (*LetGo) ProtoMessage() {}
 
 func (x *LetGo) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[36]
+	mi := &file_namespace_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3614,7 +3855,7 @@ func (x *LetGo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LetGo.ProtoReflect.Descriptor instead.
 func (*LetGo) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{36}
+	return file_namespace_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *LetGo) GetInode() uint64 {
@@ -3640,7 +3881,7 @@ type AttrChange struct {
 
 func (x *AttrChange) Reset() {
 	*x = AttrChange{}
-	mi := &file_namespace_proto_msgTypes[37]
+	mi := &file_namespace_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3652,7 +3893,7 @@ func (x *AttrChange) String() string {
 func (*AttrChange) ProtoMessage() {}
 
 func (x *AttrChange) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[37]
+	mi := &file_namespace_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3665,7 +3906,7 @@ func (x *AttrChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrChange.ProtoReflect.Descriptor instead.
 func (*AttrChange) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{37}
+	return file_namespace_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *AttrChange) GetMode() uint32 {
@@ -3728,7 +3969,7 @@ type SetAttr struct {
 
 func (x *SetAttr) Reset() {
 	*x = SetAttr{}
-	mi := &file_namespace_proto_msgTypes[38]
+	mi := &file_namespace_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3740,7 +3981,7 @@ func (x *SetAttr) String() string {
 func (*SetAttr) ProtoMessage() {}
 
 func (x *SetAttr) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[38]
+	mi := &file_namespace_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3753,7 +3994,7 @@ func (x *SetAttr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttr.ProtoReflect.Descriptor instead.
 func (*SetAttr) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{38}
+	return file_namespace_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *SetAttr) GetRef() *Ref {
@@ -3780,13 +4021,15 @@ type Lease struct {
 	// Leave the file's times alone, and fail with CONFLICT unless it is at this
 	// version. For writing a fragmented file out again.
 	RewriteVersion *uint64 `protobuf:"varint,4,opt,name=rewrite_version,json=rewriteVersion,proto3,oneof" json:"rewrite_version,omitempty"`
-	unknownFields  protoimpl.UnknownFields
-	sizeCache      protoimpl.SizeCache
+	// Fail with BUSY also if others are waiting in AwaitTurn, unless it is this client's turn.
+	InTurn        bool `protobuf:"varint,5,opt,name=in_turn,json=inTurn,proto3" json:"in_turn,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_namespace_proto_msgTypes[39]
+	mi := &file_namespace_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3798,7 +4041,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[39]
+	mi := &file_namespace_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3811,7 +4054,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{39}
+	return file_namespace_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *Lease) GetInode() uint64 {
@@ -3842,6 +4085,60 @@ func (x *Lease) GetRewriteVersion() uint64 {
 	return 0
 }
 
+func (x *Lease) GetInTurn() bool {
+	if x != nil {
+		return x.InTurn
+	}
+	return false
+}
+
+// AwaitTurn puts the client in a queue for a file's lease, and has the namenode ask the holder to
+// pass it on. The reply comes when the client is first and the lease is free, or after a second
+// with more. The client keeps its place if it then asks again at once.
+type AwaitTurn struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Inode         uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitTurn) Reset() {
+	*x = AwaitTurn{}
+	mi := &file_namespace_proto_msgTypes[42]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitTurn) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitTurn) ProtoMessage() {}
+
+func (x *AwaitTurn) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[42]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitTurn.ProtoReflect.Descriptor instead.
+func (*AwaitTurn) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{42}
+}
+
+func (x *AwaitTurn) GetInode() uint64 {
+	if x != nil {
+		return x.Inode
+	}
+	return 0
+}
+
 // Commit changes the contents of a leased file, all or nothing. It replies with
 // attr and quota_room. A file's mtime moves if its extents or size are named.
 type Commit struct {
@@ -3854,14 +4151,17 @@ type Commit struct {
 	Size   *uint64     `protobuf:"varint,4,opt,name=size,proto3,oneof" json:"size,omitempty"`
 	Change *AttrChange `protobuf:"bytes,5,opt,name=change,proto3" json:"change,omitempty"`
 	// End the lease. Blocks of it that are still open are sealed.
-	Release       bool `protobuf:"varint,6,opt,name=release,proto3" json:"release,omitempty"`
+	Release bool `protobuf:"varint,6,opt,name=release,proto3" json:"release,omitempty"`
+	// Fail with CONFLICT unless the file is at this version. From then on, the
+	// cluster may move the file's bytes to other blocks during this lease.
+	Version       *uint64 `protobuf:"varint,7,opt,name=version,proto3,oneof" json:"version,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3873,7 +4173,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3886,7 +4186,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{40}
+	return file_namespace_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Commit) GetInode() uint64 {
@@ -3931,6 +4231,13 @@ func (x *Commit) GetRelease() bool {
 	return false
 }
 
+func (x *Commit) GetVersion() uint64 {
+	if x != nil && x.Version != nil {
+		return *x.Version
+	}
+	return 0
+}
+
 // BlockUpdate reports on a block that is open under the lease.
 type BlockUpdate struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3944,7 +4251,7 @@ type BlockUpdate struct {
 
 func (x *BlockUpdate) Reset() {
 	*x = BlockUpdate{}
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3956,7 +4263,7 @@ func (x *BlockUpdate) String() string {
 func (*BlockUpdate) ProtoMessage() {}
 
 func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3969,7 +4276,7 @@ func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockUpdate.ProtoReflect.Descriptor instead.
 func (*BlockUpdate) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{41}
+	return file_namespace_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *BlockUpdate) GetBlock() uint64 {
@@ -4014,7 +4321,7 @@ type Splice struct {
 
 func (x *Splice) Reset() {
 	*x = Splice{}
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4026,7 +4333,7 @@ func (x *Splice) String() string {
 func (*Splice) ProtoMessage() {}
 
 func (x *Splice) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4039,7 +4346,7 @@ func (x *Splice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Splice.ProtoReflect.Descriptor instead.
 func (*Splice) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{42}
+	return file_namespace_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *Splice) GetStart() uint64 {
@@ -4079,7 +4386,7 @@ type Clear struct {
 
 func (x *Clear) Reset() {
 	*x = Clear{}
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4091,7 +4398,7 @@ func (x *Clear) String() string {
 func (*Clear) ProtoMessage() {}
 
 func (x *Clear) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4104,7 +4411,7 @@ func (x *Clear) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clear.ProtoReflect.Descriptor instead.
 func (*Clear) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{43}
+	return file_namespace_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Clear) GetRef() *Ref {
@@ -4143,7 +4450,7 @@ type KeepContents struct {
 
 func (x *KeepContents) Reset() {
 	*x = KeepContents{}
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4155,7 +4462,7 @@ func (x *KeepContents) String() string {
 func (*KeepContents) ProtoMessage() {}
 
 func (x *KeepContents) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4168,7 +4475,7 @@ func (x *KeepContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepContents.ProtoReflect.Descriptor instead.
 func (*KeepContents) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{44}
+	return file_namespace_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *KeepContents) GetInode() uint64 {
@@ -4204,7 +4511,7 @@ type Concat struct {
 
 func (x *Concat) Reset() {
 	*x = Concat{}
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4216,7 +4523,7 @@ func (x *Concat) String() string {
 func (*Concat) ProtoMessage() {}
 
 func (x *Concat) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4229,7 +4536,7 @@ func (x *Concat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Concat.ProtoReflect.Descriptor instead.
 func (*Concat) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{45}
+	return file_namespace_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Concat) GetTarget() *Ref {
@@ -4257,7 +4564,7 @@ type CreateReplacement struct {
 
 func (x *CreateReplacement) Reset() {
 	*x = CreateReplacement{}
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4269,7 +4576,7 @@ func (x *CreateReplacement) String() string {
 func (*CreateReplacement) ProtoMessage() {}
 
 func (x *CreateReplacement) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4282,7 +4589,7 @@ func (x *CreateReplacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReplacement.ProtoReflect.Descriptor instead.
 func (*CreateReplacement) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{46}
+	return file_namespace_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *CreateReplacement) GetRef() *Ref {
@@ -4305,7 +4612,7 @@ type ReplaceContents struct {
 
 func (x *ReplaceContents) Reset() {
 	*x = ReplaceContents{}
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4317,7 +4624,7 @@ func (x *ReplaceContents) String() string {
 func (*ReplaceContents) ProtoMessage() {}
 
 func (x *ReplaceContents) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4330,7 +4637,7 @@ func (x *ReplaceContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplaceContents.ProtoReflect.Descriptor instead.
 func (*ReplaceContents) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{47}
+	return file_namespace_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ReplaceContents) GetTarget() *Ref {
@@ -4356,13 +4663,14 @@ type Lock struct {
 	Owner         uint64                 `protobuf:"fixed64,4,opt,name=owner,proto3" json:"owner,omitempty"` // within the session
 	Pid           uint32                 `protobuf:"varint,5,opt,name=pid,proto3" json:"pid,omitempty"`
 	Flock         bool                   `protobuf:"varint,6,opt,name=flock,proto3" json:"flock,omitempty"` // flock locks and fcntl locks never conflict with each other
+	Scope         Lock_Scope             `protobuf:"varint,7,opt,name=scope,proto3,enum=dfs.Lock_Scope" json:"scope,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4374,7 +4682,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4387,7 +4695,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{48}
+	return file_namespace_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Lock) GetKind() Lock_Kind {
@@ -4432,6 +4740,13 @@ func (x *Lock) GetFlock() bool {
 	return false
 }
 
+func (x *Lock) GetScope() Lock_Scope {
+	if x != nil {
+		return x.Scope
+	}
+	return Lock_OWNER
+}
+
 // SetLock fails with LOCKED if another owner's lock is in the way.
 type SetLock struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -4443,7 +4758,7 @@ type SetLock struct {
 
 func (x *SetLock) Reset() {
 	*x = SetLock{}
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4455,7 +4770,7 @@ func (x *SetLock) String() string {
 func (*SetLock) ProtoMessage() {}
 
 func (x *SetLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4468,7 +4783,7 @@ func (x *SetLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLock.ProtoReflect.Descriptor instead.
 func (*SetLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{49}
+	return file_namespace_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *SetLock) GetRef() *Ref {
@@ -4497,7 +4812,7 @@ type TestLock struct {
 
 func (x *TestLock) Reset() {
 	*x = TestLock{}
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4509,7 +4824,7 @@ func (x *TestLock) String() string {
 func (*TestLock) ProtoMessage() {}
 
 func (x *TestLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4522,7 +4837,7 @@ func (x *TestLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestLock.ProtoReflect.Descriptor instead.
 func (*TestLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{50}
+	return file_namespace_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *TestLock) GetRef() *Ref {
@@ -4563,7 +4878,7 @@ type RestoreTrash struct {
 
 func (x *RestoreTrash) Reset() {
 	*x = RestoreTrash{}
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4575,7 +4890,7 @@ func (x *RestoreTrash) String() string {
 func (*RestoreTrash) ProtoMessage() {}
 
 func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4588,7 +4903,7 @@ func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreTrash.ProtoReflect.Descriptor instead.
 func (*RestoreTrash) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{51}
+	return file_namespace_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *RestoreTrash) GetPath() []byte {
@@ -4631,7 +4946,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4643,7 +4958,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4656,7 +4971,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{52}
+	return file_namespace_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Snapshot) GetId() uint32 {
@@ -4698,7 +5013,7 @@ type CreateSnapshot struct {
 
 func (x *CreateSnapshot) Reset() {
 	*x = CreateSnapshot{}
-	mi := &file_namespace_proto_msgTypes[53]
+	mi := &file_namespace_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4710,7 +5025,7 @@ func (x *CreateSnapshot) String() string {
 func (*CreateSnapshot) ProtoMessage() {}
 
 func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[53]
+	mi := &file_namespace_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4723,7 +5038,7 @@ func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSnapshot.ProtoReflect.Descriptor instead.
 func (*CreateSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{53}
+	return file_namespace_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *CreateSnapshot) GetRef() *Ref {
@@ -4750,7 +5065,7 @@ type DeleteSnapshot struct {
 
 func (x *DeleteSnapshot) Reset() {
 	*x = DeleteSnapshot{}
-	mi := &file_namespace_proto_msgTypes[54]
+	mi := &file_namespace_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4762,7 +5077,7 @@ func (x *DeleteSnapshot) String() string {
 func (*DeleteSnapshot) ProtoMessage() {}
 
 func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[54]
+	mi := &file_namespace_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4775,7 +5090,7 @@ func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSnapshot.ProtoReflect.Descriptor instead.
 func (*DeleteSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{54}
+	return file_namespace_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *DeleteSnapshot) GetRef() *Ref {
@@ -4803,7 +5118,7 @@ type RenameSnapshot struct {
 
 func (x *RenameSnapshot) Reset() {
 	*x = RenameSnapshot{}
-	mi := &file_namespace_proto_msgTypes[55]
+	mi := &file_namespace_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4815,7 +5130,7 @@ func (x *RenameSnapshot) String() string {
 func (*RenameSnapshot) ProtoMessage() {}
 
 func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[55]
+	mi := &file_namespace_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4828,7 +5143,7 @@ func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameSnapshot.ProtoReflect.Descriptor instead.
 func (*RenameSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{55}
+	return file_namespace_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *RenameSnapshot) GetRef() *Ref {
@@ -4865,7 +5180,7 @@ type ListSnapshots struct {
 
 func (x *ListSnapshots) Reset() {
 	*x = ListSnapshots{}
-	mi := &file_namespace_proto_msgTypes[56]
+	mi := &file_namespace_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4877,7 +5192,7 @@ func (x *ListSnapshots) String() string {
 func (*ListSnapshots) ProtoMessage() {}
 
 func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[56]
+	mi := &file_namespace_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4890,7 +5205,7 @@ func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSnapshots.ProtoReflect.Descriptor instead.
 func (*ListSnapshots) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{56}
+	return file_namespace_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *ListSnapshots) GetRef() *Ref {
@@ -4919,7 +5234,7 @@ type Clone struct {
 
 func (x *Clone) Reset() {
 	*x = Clone{}
-	mi := &file_namespace_proto_msgTypes[57]
+	mi := &file_namespace_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4931,7 +5246,7 @@ func (x *Clone) String() string {
 func (*Clone) ProtoMessage() {}
 
 func (x *Clone) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[57]
+	mi := &file_namespace_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4944,7 +5259,7 @@ func (x *Clone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clone.ProtoReflect.Descriptor instead.
 func (*Clone) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{57}
+	return file_namespace_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *Clone) GetFrom() *Ref {
@@ -4984,7 +5299,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x18\n" +
 	"\ametrics\x18\x05 \x01(\tR\ametrics\x12+\n" +
 	"\x11knows_provisional\x18\f \x01(\bR\x10knowsProvisional\x12!\n" +
-	"\fknows_parked\x18\r \x01(\bR\vknowsParked\"\xdd\x01\n" +
+	"\fknows_parked\x18\r \x01(\bR\vknowsParked\"\xa5\x02\n" +
 	"\aReplies\x12$\n" +
 	"\areplies\x18\x01 \x03(\v2\n" +
 	".dfs.ReplyR\areplies\x12*\n" +
@@ -4993,7 +5308,9 @@ const file_namespace_proto_rawDesc = "" +
 	"\x03end\x18\x04 \x01(\v2\n" +
 	".dfs.ErrorR\x03end\x12 \n" +
 	"\vunconfirmed\x18\x05 \x01(\bR\vunconfirmed\x12&\n" +
-	"\anotices\x18\x06 \x01(\v2\f.dfs.NoticesR\anotices\"\x86\x03\n" +
+	"\anotices\x18\x06 \x01(\v2\f.dfs.NoticesR\anotices\x12#\n" +
+	"\rwanted_leases\x18\a \x03(\x04R\fwantedLeases\x12!\n" +
+	"\fwanted_locks\x18\b \x03(\x04R\vwantedLocks\"\x86\x03\n" +
 	"\vClusterInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\bsettings\x18\x02 \x03(\v2\x1e.dfs.ClusterInfo.SettingsEntryR\bsettings\x12+\n" +
@@ -5022,7 +5339,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\fR\x04path\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow\"\xdf\r\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\"\xd9\x0e\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\x06caller\x18\x02 \x01(\v2\v.dfs.CallerR\x06caller\x12\x1f\n" +
@@ -5040,7 +5357,9 @@ const file_namespace_proto_rawDesc = "" +
 	"\x0ereport_corrupt\x18\f \x01(\v2\x12.dfs.ReportCorruptH\x00R\rreportCorrupt\x12+\n" +
 	"\bchecksum\x18\r \x01(\v2\r.dfs.ChecksumH\x00R\bchecksum\x12.\n" +
 	"\ainspect\x18\x14 \x01(\v2\f.dfs.InspectB\x04\x88\xb5\x18\x02H\x00R\ainspect\x12>\n" +
-	"\rawait_recalls\x18\x15 \x01(\v2\x11.dfs.AwaitRecallsB\x04\x88\xb5\x18\x02H\x00R\fawaitRecalls\x128\n" +
+	"\rawait_recalls\x18\x15 \x01(\v2\x11.dfs.AwaitRecallsB\x04\x88\xb5\x18\x02H\x00R\fawaitRecalls\x125\n" +
+	"\n" +
+	"await_turn\x18\x16 \x01(\v2\x0e.dfs.AwaitTurnB\x04\x88\xb5\x18\x02H\x00R\tawaitTurn\x128\n" +
 	"\rstart_session\x18  \x01(\v2\x11.dfs.StartSessionH\x00R\fstartSession\x122\n" +
 	"\vend_session\x18! \x01(\v2\x0f.dfs.EndSessionH\x00R\n" +
 	"endSession\x12%\n" +
@@ -5065,10 +5384,11 @@ const file_namespace_proto_rawDesc = "" +
 	"\x0frename_snapshot\x181 \x01(\v2\x13.dfs.RenameSnapshotH\x00R\x0erenameSnapshot\x12\"\n" +
 	"\x05clone\x182 \x01(\v2\n" +
 	".dfs.CloneH\x00R\x05clone\x12>\n" +
-	"\rkeep_contents\x183 \x01(\v2\x11.dfs.KeepContentsB\x04\x88\xb5\x18\x02H\x00R\fkeepContents\x12M\n" +
+	"\rkeep_contents\x183 \x01(\v2\x11.dfs.KeepContentsB\x04\x88\xb5\x18\x02H\x00R\fkeepContents\x12A\n" +
+	"\x0eset_protection\x184 \x01(\v2\x12.dfs.SetProtectionB\x04\x88\xb5\x18\x02H\x00R\rsetProtection\x12M\n" +
 	"\x12create_replacement\x18< \x01(\v2\x16.dfs.CreateReplacementB\x04\x88\xb5\x18\x02H\x00R\x11createReplacement\x12G\n" +
 	"\x10replace_contents\x18= \x01(\v2\x14.dfs.ReplaceContentsB\x04\x88\xb5\x18\x02H\x00R\x0freplaceContentsB\x04\n" +
-	"\x02op\"\xe1\x05\n" +
+	"\x02op\"\xff\x05\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\x05error\x18\x02 \x01(\v2\n" +
@@ -5101,9 +5421,10 @@ const file_namespace_proto_rawDesc = "" +
 	"inspection\x18( \x01(\v2\x0f.dfs.InspectionR\n" +
 	"inspection\x12#\n" +
 	"\x06viewer\x18) \x01(\v2\v.dfs.ViewerR\x06viewer\x12\x16\n" +
-	"\x06parked\x18* \x01(\bR\x06parkedB\r\n" +
+	"\x06parked\x18* \x01(\bR\x06parked\x12\x1c\n" +
+	"\toverwrite\x18+ \x01(\bR\toverwriteB\r\n" +
 	"\v_quota_roomB\a\n" +
-	"\x05_room\"\xdf\x03\n" +
+	"\x05_room\"\xbc\x04\n" +
 	"\x04Attr\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
@@ -5126,7 +5447,22 @@ const file_namespace_proto_rawDesc = "" +
 	"\x06target\x18\x11 \x01(\fR\x06target\x12\x1a\n" +
 	"\bchildren\x18\x12 \x01(\x04R\bchildren\x12\x1d\n" +
 	"\n" +
-	"has_xattrs\x18\x13 \x01(\bR\thasXattrs\":\n" +
+	"has_xattrs\x18\x13 \x01(\bR\thasXattrs\x12/\n" +
+	"\n" +
+	"protection\x18\x14 \x01(\v2\x0f.dfs.ProtectionR\n" +
+	"protection\x12\x14\n" +
+	"\x05birth\x18\x15 \x01(\x10R\x05birth\x12\x14\n" +
+	"\x05moves\x18\x16 \x01(\x04R\x05moves\"K\n" +
+	"\n" +
+	"Protection\x12\x1f\n" +
+	"\vappend_only\x18\x01 \x01(\bR\n" +
+	"appendOnly\x12\x1c\n" +
+	"\timmutable\x18\x02 \x01(\bR\timmutable\"\\\n" +
+	"\rSetProtection\x12\x1a\n" +
+	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12/\n" +
+	"\n" +
+	"protection\x18\x02 \x01(\v2\x0f.dfs.ProtectionR\n" +
+	"protection\":\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x1d\n" +
 	"\x04attr\x18\x02 \x01(\v2\t.dfs.AttrR\x04attr\"\x83\x01\n" +
@@ -5293,25 +5629,31 @@ const file_namespace_proto_rawDesc = "" +
 	"\x06_mtime\"N\n" +
 	"\aSetAttr\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12'\n" +
-	"\x06change\x18\x02 \x01(\v2\x0f.dfs.AttrChangeR\x06change\"\xc5\x01\n" +
+	"\x06change\x18\x02 \x01(\v2\x0f.dfs.AttrChangeR\x06change\"\xe4\x01\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12&\n" +
 	"\x05block\x18\x02 \x01(\x0e2\x10.dfs.Lease.BlockR\x05block\x12\x14\n" +
 	"\x05avoid\x18\x03 \x03(\tR\x05avoid\x12,\n" +
-	"\x0frewrite_version\x18\x04 \x01(\x04H\x00R\x0erewriteVersion\x88\x01\x01\"&\n" +
+	"\x0frewrite_version\x18\x04 \x01(\x04H\x00R\x0erewriteVersion\x88\x01\x01\x12\x1d\n" +
+	"\ain_turn\x18\x05 \x01(\bB\x04\x88\xb5\x18\x02R\x06inTurn\"&\n" +
 	"\x05Block\x12\b\n" +
 	"\x04NONE\x10\x00\x12\b\n" +
 	"\x04TAIL\x10\x01\x12\t\n" +
 	"\x05FRESH\x10\x02B\x12\n" +
-	"\x10_rewrite_version\"\xd4\x01\n" +
+	"\x10_rewrite_version\"!\n" +
+	"\tAwaitTurn\x12\x14\n" +
+	"\x05inode\x18\x01 \x01(\x04R\x05inode\"\x85\x02\n" +
 	"\x06Commit\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12(\n" +
 	"\x06blocks\x18\x02 \x03(\v2\x10.dfs.BlockUpdateR\x06blocks\x12%\n" +
 	"\asplices\x18\x03 \x03(\v2\v.dfs.SpliceR\asplices\x12\x17\n" +
 	"\x04size\x18\x04 \x01(\x04H\x00R\x04size\x88\x01\x01\x12'\n" +
 	"\x06change\x18\x05 \x01(\v2\x0f.dfs.AttrChangeR\x06change\x12\x18\n" +
-	"\arelease\x18\x06 \x01(\bR\areleaseB\a\n" +
-	"\x05_size\"\xac\x01\n" +
+	"\arelease\x18\x06 \x01(\bR\arelease\x12#\n" +
+	"\aversion\x18\a \x01(\x04B\x04\x88\xb5\x18\x02H\x01R\aversion\x88\x01\x01B\a\n" +
+	"\x05_sizeB\n" +
+	"\n" +
+	"\b_version\"\xac\x01\n" +
 	"\vBlockUpdate\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\x06R\x05block\x12\x16\n" +
 	"\x06length\x18\x02 \x01(\x04R\x06length\x12\x18\n" +
@@ -5340,20 +5682,26 @@ const file_namespace_proto_rawDesc = "" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\"K\n" +
 	"\x0fReplaceContents\x12 \n" +
 	"\x06target\x18\x01 \x01(\v2\b.dfs.RefR\x06target\x12\x16\n" +
-	"\x06source\x18\x02 \x01(\x04R\x06source\"\xbf\x01\n" +
+	"\x06source\x18\x02 \x01(\x04R\x06source\"\x9f\x02\n" +
 	"\x04Lock\x12\"\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x0e.dfs.Lock.KindR\x04kind\x12\x14\n" +
 	"\x05start\x18\x02 \x01(\x04R\x05start\x12\x10\n" +
 	"\x03end\x18\x03 \x01(\x04R\x03end\x12\x14\n" +
 	"\x05owner\x18\x04 \x01(\x06R\x05owner\x12\x10\n" +
 	"\x03pid\x18\x05 \x01(\rR\x03pid\x12\x14\n" +
-	"\x05flock\x18\x06 \x01(\bR\x05flock\"-\n" +
+	"\x05flock\x18\x06 \x01(\bR\x05flock\x12+\n" +
+	"\x05scope\x18\a \x01(\x0e2\x0f.dfs.Lock.ScopeB\x04\x88\xb5\x18\x02R\x05scope\"-\n" +
 	"\x04Kind\x12\n" +
 	"\n" +
 	"\x06UNLOCK\x10\x00\x12\n" +
 	"\n" +
 	"\x06SHARED\x10\x01\x12\r\n" +
-	"\tEXCLUSIVE\x10\x02\"D\n" +
+	"\tEXCLUSIVE\x10\x02\"1\n" +
+	"\x05Scope\x12\t\n" +
+	"\x05OWNER\x10\x00\x12\n" +
+	"\n" +
+	"\x06CACHED\x10\x01\x12\x11\n" +
+	"\rSHARED_MEMORY\x10\x02\"D\n" +
 	"\aSetLock\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x1d\n" +
 	"\x04lock\x18\x02 \x01(\v2\t.dfs.LockR\x04lock\"_\n" +
@@ -5401,207 +5749,217 @@ func file_namespace_proto_rawDescGZIP() []byte {
 	return file_namespace_proto_rawDescData
 }
 
-var file_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 4)
-var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 61)
+var file_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
+var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
 var file_namespace_proto_goTypes = []any{
 	(Remove_Kind)(0),          // 0: dfs.Remove.Kind
 	(Lease_Block)(0),          // 1: dfs.Lease.Block
 	(BlockUpdate_Next)(0),     // 2: dfs.BlockUpdate.Next
 	(Lock_Kind)(0),            // 3: dfs.Lock.Kind
-	(*Requests)(nil),          // 4: dfs.Requests
-	(*Hello)(nil),             // 5: dfs.Hello
-	(*Replies)(nil),           // 6: dfs.Replies
-	(*ClusterInfo)(nil),       // 7: dfs.ClusterInfo
-	(*Caller)(nil),            // 8: dfs.Caller
-	(*Ref)(nil),               // 9: dfs.Ref
-	(*Request)(nil),           // 10: dfs.Request
-	(*Reply)(nil),             // 11: dfs.Reply
-	(*Attr)(nil),              // 12: dfs.Attr
-	(*Entry)(nil),             // 13: dfs.Entry
-	(*Extent)(nil),            // 14: dfs.Extent
-	(*Layout)(nil),            // 15: dfs.Layout
-	(*Location)(nil),          // 16: dfs.Location
-	(*Holder)(nil),            // 17: dfs.Holder
-	(*Grant)(nil),             // 18: dfs.Grant
-	(*Stat)(nil),              // 19: dfs.Stat
-	(*Open)(nil),              // 20: dfs.Open
-	(*List)(nil),              // 21: dfs.List
-	(*GetXattr)(nil),          // 22: dfs.GetXattr
-	(*ListXattrs)(nil),        // 23: dfs.ListXattrs
-	(*SetXattr)(nil),          // 24: dfs.SetXattr
-	(*Summarize)(nil),         // 25: dfs.Summarize
-	(*Usage)(nil),             // 26: dfs.Usage
-	(*Inspect)(nil),           // 27: dfs.Inspect
-	(*Inspection)(nil),        // 28: dfs.Inspection
-	(*Checksum)(nil),          // 29: dfs.Checksum
-	(*StatFS)(nil),            // 30: dfs.StatFS
-	(*Space)(nil),             // 31: dfs.Space
-	(*ReportCorrupt)(nil),     // 32: dfs.ReportCorrupt
-	(*AwaitRecalls)(nil),      // 33: dfs.AwaitRecalls
-	(*StartSession)(nil),      // 34: dfs.StartSession
-	(*EndSession)(nil),        // 35: dfs.EndSession
-	(*Create)(nil),            // 36: dfs.Create
-	(*Link)(nil),              // 37: dfs.Link
-	(*Remove)(nil),            // 38: dfs.Remove
-	(*Rename)(nil),            // 39: dfs.Rename
-	(*LetGo)(nil),             // 40: dfs.LetGo
-	(*AttrChange)(nil),        // 41: dfs.AttrChange
-	(*SetAttr)(nil),           // 42: dfs.SetAttr
-	(*Lease)(nil),             // 43: dfs.Lease
-	(*Commit)(nil),            // 44: dfs.Commit
-	(*BlockUpdate)(nil),       // 45: dfs.BlockUpdate
-	(*Splice)(nil),            // 46: dfs.Splice
-	(*Clear)(nil),             // 47: dfs.Clear
-	(*KeepContents)(nil),      // 48: dfs.KeepContents
-	(*Concat)(nil),            // 49: dfs.Concat
-	(*CreateReplacement)(nil), // 50: dfs.CreateReplacement
-	(*ReplaceContents)(nil),   // 51: dfs.ReplaceContents
-	(*Lock)(nil),              // 52: dfs.Lock
-	(*SetLock)(nil),           // 53: dfs.SetLock
-	(*TestLock)(nil),          // 54: dfs.TestLock
-	(*RestoreTrash)(nil),      // 55: dfs.RestoreTrash
-	(*Snapshot)(nil),          // 56: dfs.Snapshot
-	(*CreateSnapshot)(nil),    // 57: dfs.CreateSnapshot
-	(*DeleteSnapshot)(nil),    // 58: dfs.DeleteSnapshot
-	(*RenameSnapshot)(nil),    // 59: dfs.RenameSnapshot
-	(*ListSnapshots)(nil),     // 60: dfs.ListSnapshots
-	(*Clone)(nil),             // 61: dfs.Clone
-	nil,                       // 62: dfs.ClusterInfo.SettingsEntry
-	nil,                       // 63: dfs.ClusterInfo.ProofsEntry
-	nil,                       // 64: dfs.Inspection.SettingsEntry
-	(*HolderReport)(nil),      // 65: dfs.HolderReport
-	(*Place)(nil),             // 66: dfs.Place
-	(*Error)(nil),             // 67: dfs.Error
-	(*Notices)(nil),           // 68: dfs.Notices
-	(*Endpoint)(nil),          // 69: dfs.Endpoint
-	(*Viewer)(nil),            // 70: dfs.Viewer
-	(*Coding)(nil),            // 71: dfs.Coding
-	(*Datanode)(nil),          // 72: dfs.Datanode
-	(*Wish)(nil),              // 73: dfs.Wish
+	(Lock_Scope)(0),           // 4: dfs.Lock.Scope
+	(*Requests)(nil),          // 5: dfs.Requests
+	(*Hello)(nil),             // 6: dfs.Hello
+	(*Replies)(nil),           // 7: dfs.Replies
+	(*ClusterInfo)(nil),       // 8: dfs.ClusterInfo
+	(*Caller)(nil),            // 9: dfs.Caller
+	(*Ref)(nil),               // 10: dfs.Ref
+	(*Request)(nil),           // 11: dfs.Request
+	(*Reply)(nil),             // 12: dfs.Reply
+	(*Attr)(nil),              // 13: dfs.Attr
+	(*Protection)(nil),        // 14: dfs.Protection
+	(*SetProtection)(nil),     // 15: dfs.SetProtection
+	(*Entry)(nil),             // 16: dfs.Entry
+	(*Extent)(nil),            // 17: dfs.Extent
+	(*Layout)(nil),            // 18: dfs.Layout
+	(*Location)(nil),          // 19: dfs.Location
+	(*Holder)(nil),            // 20: dfs.Holder
+	(*Grant)(nil),             // 21: dfs.Grant
+	(*Stat)(nil),              // 22: dfs.Stat
+	(*Open)(nil),              // 23: dfs.Open
+	(*List)(nil),              // 24: dfs.List
+	(*GetXattr)(nil),          // 25: dfs.GetXattr
+	(*ListXattrs)(nil),        // 26: dfs.ListXattrs
+	(*SetXattr)(nil),          // 27: dfs.SetXattr
+	(*Summarize)(nil),         // 28: dfs.Summarize
+	(*Usage)(nil),             // 29: dfs.Usage
+	(*Inspect)(nil),           // 30: dfs.Inspect
+	(*Inspection)(nil),        // 31: dfs.Inspection
+	(*Checksum)(nil),          // 32: dfs.Checksum
+	(*StatFS)(nil),            // 33: dfs.StatFS
+	(*Space)(nil),             // 34: dfs.Space
+	(*ReportCorrupt)(nil),     // 35: dfs.ReportCorrupt
+	(*AwaitRecalls)(nil),      // 36: dfs.AwaitRecalls
+	(*StartSession)(nil),      // 37: dfs.StartSession
+	(*EndSession)(nil),        // 38: dfs.EndSession
+	(*Create)(nil),            // 39: dfs.Create
+	(*Link)(nil),              // 40: dfs.Link
+	(*Remove)(nil),            // 41: dfs.Remove
+	(*Rename)(nil),            // 42: dfs.Rename
+	(*LetGo)(nil),             // 43: dfs.LetGo
+	(*AttrChange)(nil),        // 44: dfs.AttrChange
+	(*SetAttr)(nil),           // 45: dfs.SetAttr
+	(*Lease)(nil),             // 46: dfs.Lease
+	(*AwaitTurn)(nil),         // 47: dfs.AwaitTurn
+	(*Commit)(nil),            // 48: dfs.Commit
+	(*BlockUpdate)(nil),       // 49: dfs.BlockUpdate
+	(*Splice)(nil),            // 50: dfs.Splice
+	(*Clear)(nil),             // 51: dfs.Clear
+	(*KeepContents)(nil),      // 52: dfs.KeepContents
+	(*Concat)(nil),            // 53: dfs.Concat
+	(*CreateReplacement)(nil), // 54: dfs.CreateReplacement
+	(*ReplaceContents)(nil),   // 55: dfs.ReplaceContents
+	(*Lock)(nil),              // 56: dfs.Lock
+	(*SetLock)(nil),           // 57: dfs.SetLock
+	(*TestLock)(nil),          // 58: dfs.TestLock
+	(*RestoreTrash)(nil),      // 59: dfs.RestoreTrash
+	(*Snapshot)(nil),          // 60: dfs.Snapshot
+	(*CreateSnapshot)(nil),    // 61: dfs.CreateSnapshot
+	(*DeleteSnapshot)(nil),    // 62: dfs.DeleteSnapshot
+	(*RenameSnapshot)(nil),    // 63: dfs.RenameSnapshot
+	(*ListSnapshots)(nil),     // 64: dfs.ListSnapshots
+	(*Clone)(nil),             // 65: dfs.Clone
+	nil,                       // 66: dfs.ClusterInfo.SettingsEntry
+	nil,                       // 67: dfs.ClusterInfo.ProofsEntry
+	nil,                       // 68: dfs.Inspection.SettingsEntry
+	(*HolderReport)(nil),      // 69: dfs.HolderReport
+	(*Place)(nil),             // 70: dfs.Place
+	(*Error)(nil),             // 71: dfs.Error
+	(*Notices)(nil),           // 72: dfs.Notices
+	(*Endpoint)(nil),          // 73: dfs.Endpoint
+	(*Viewer)(nil),            // 74: dfs.Viewer
+	(*Coding)(nil),            // 75: dfs.Coding
+	(*Datanode)(nil),          // 76: dfs.Datanode
+	(*Wish)(nil),              // 77: dfs.Wish
 }
 var file_namespace_proto_depIdxs = []int32{
-	5,   // 0: dfs.Requests.hello:type_name -> dfs.Hello
-	10,  // 1: dfs.Requests.requests:type_name -> dfs.Request
-	65,  // 2: dfs.Requests.holder:type_name -> dfs.HolderReport
-	66,  // 3: dfs.Hello.place:type_name -> dfs.Place
-	11,  // 4: dfs.Replies.replies:type_name -> dfs.Reply
-	7,   // 5: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
-	67,  // 6: dfs.Replies.end:type_name -> dfs.Error
-	68,  // 7: dfs.Replies.notices:type_name -> dfs.Notices
-	62,  // 8: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
-	69,  // 9: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
-	63,  // 10: dfs.ClusterInfo.proofs:type_name -> dfs.ClusterInfo.ProofsEntry
-	8,   // 11: dfs.Request.caller:type_name -> dfs.Caller
-	19,  // 12: dfs.Request.stat:type_name -> dfs.Stat
-	20,  // 13: dfs.Request.open:type_name -> dfs.Open
-	21,  // 14: dfs.Request.list:type_name -> dfs.List
-	22,  // 15: dfs.Request.get_xattr:type_name -> dfs.GetXattr
-	23,  // 16: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
-	54,  // 17: dfs.Request.test_lock:type_name -> dfs.TestLock
-	25,  // 18: dfs.Request.summarize:type_name -> dfs.Summarize
-	30,  // 19: dfs.Request.stat_fs:type_name -> dfs.StatFS
-	60,  // 20: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
-	32,  // 21: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
-	29,  // 22: dfs.Request.checksum:type_name -> dfs.Checksum
-	27,  // 23: dfs.Request.inspect:type_name -> dfs.Inspect
-	33,  // 24: dfs.Request.await_recalls:type_name -> dfs.AwaitRecalls
-	34,  // 25: dfs.Request.start_session:type_name -> dfs.StartSession
-	35,  // 26: dfs.Request.end_session:type_name -> dfs.EndSession
-	36,  // 27: dfs.Request.create:type_name -> dfs.Create
-	37,  // 28: dfs.Request.link:type_name -> dfs.Link
-	38,  // 29: dfs.Request.remove:type_name -> dfs.Remove
-	39,  // 30: dfs.Request.rename:type_name -> dfs.Rename
-	42,  // 31: dfs.Request.set_attr:type_name -> dfs.SetAttr
-	24,  // 32: dfs.Request.set_xattr:type_name -> dfs.SetXattr
-	43,  // 33: dfs.Request.lease:type_name -> dfs.Lease
-	44,  // 34: dfs.Request.commit:type_name -> dfs.Commit
-	47,  // 35: dfs.Request.clear:type_name -> dfs.Clear
-	49,  // 36: dfs.Request.concat:type_name -> dfs.Concat
-	40,  // 37: dfs.Request.let_go:type_name -> dfs.LetGo
-	53,  // 38: dfs.Request.set_lock:type_name -> dfs.SetLock
-	55,  // 39: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
-	57,  // 40: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
-	58,  // 41: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
-	59,  // 42: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
-	61,  // 43: dfs.Request.clone:type_name -> dfs.Clone
-	48,  // 44: dfs.Request.keep_contents:type_name -> dfs.KeepContents
-	50,  // 45: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
-	51,  // 46: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
-	67,  // 47: dfs.Reply.error:type_name -> dfs.Error
-	12,  // 48: dfs.Reply.attr:type_name -> dfs.Attr
-	15,  // 49: dfs.Reply.layout:type_name -> dfs.Layout
-	18,  // 50: dfs.Reply.grant:type_name -> dfs.Grant
-	13,  // 51: dfs.Reply.entries:type_name -> dfs.Entry
-	52,  // 52: dfs.Reply.lock:type_name -> dfs.Lock
-	26,  // 53: dfs.Reply.usage:type_name -> dfs.Usage
-	31,  // 54: dfs.Reply.space:type_name -> dfs.Space
-	56,  // 55: dfs.Reply.snapshots:type_name -> dfs.Snapshot
-	12,  // 56: dfs.Reply.directories:type_name -> dfs.Attr
-	28,  // 57: dfs.Reply.inspection:type_name -> dfs.Inspection
-	70,  // 58: dfs.Reply.viewer:type_name -> dfs.Viewer
-	71,  // 59: dfs.Attr.coding:type_name -> dfs.Coding
-	12,  // 60: dfs.Entry.attr:type_name -> dfs.Attr
-	14,  // 61: dfs.Layout.extents:type_name -> dfs.Extent
-	16,  // 62: dfs.Layout.locations:type_name -> dfs.Location
-	17,  // 63: dfs.Location.holders:type_name -> dfs.Holder
-	71,  // 64: dfs.Location.coding:type_name -> dfs.Coding
-	72,  // 65: dfs.Holder.node:type_name -> dfs.Datanode
-	72,  // 66: dfs.Grant.chain:type_name -> dfs.Datanode
-	67,  // 67: dfs.Grant.refusal:type_name -> dfs.Error
-	9,   // 68: dfs.Stat.ref:type_name -> dfs.Ref
-	73,  // 69: dfs.Stat.wish:type_name -> dfs.Wish
-	9,   // 70: dfs.Open.ref:type_name -> dfs.Ref
-	73,  // 71: dfs.Open.wish:type_name -> dfs.Wish
-	9,   // 72: dfs.List.ref:type_name -> dfs.Ref
-	73,  // 73: dfs.List.wish:type_name -> dfs.Wish
-	9,   // 74: dfs.GetXattr.ref:type_name -> dfs.Ref
-	9,   // 75: dfs.ListXattrs.ref:type_name -> dfs.Ref
-	9,   // 76: dfs.SetXattr.ref:type_name -> dfs.Ref
-	9,   // 77: dfs.Summarize.ref:type_name -> dfs.Ref
-	9,   // 78: dfs.Inspect.ref:type_name -> dfs.Ref
-	8,   // 79: dfs.Inspection.caller:type_name -> dfs.Caller
-	64,  // 80: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
-	26,  // 81: dfs.Inspection.usage:type_name -> dfs.Usage
-	9,   // 82: dfs.Checksum.ref:type_name -> dfs.Ref
-	9,   // 83: dfs.StatFS.ref:type_name -> dfs.Ref
-	9,   // 84: dfs.Create.ref:type_name -> dfs.Ref
-	9,   // 85: dfs.Link.from:type_name -> dfs.Ref
-	9,   // 86: dfs.Link.to:type_name -> dfs.Ref
-	9,   // 87: dfs.Remove.ref:type_name -> dfs.Ref
-	0,   // 88: dfs.Remove.kind:type_name -> dfs.Remove.Kind
-	9,   // 89: dfs.Rename.from:type_name -> dfs.Ref
-	9,   // 90: dfs.Rename.to:type_name -> dfs.Ref
-	9,   // 91: dfs.SetAttr.ref:type_name -> dfs.Ref
-	41,  // 92: dfs.SetAttr.change:type_name -> dfs.AttrChange
-	1,   // 93: dfs.Lease.block:type_name -> dfs.Lease.Block
-	45,  // 94: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
-	46,  // 95: dfs.Commit.splices:type_name -> dfs.Splice
-	41,  // 96: dfs.Commit.change:type_name -> dfs.AttrChange
-	2,   // 97: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
-	14,  // 98: dfs.Splice.extents:type_name -> dfs.Extent
-	9,   // 99: dfs.Clear.ref:type_name -> dfs.Ref
-	9,   // 100: dfs.Clear.name:type_name -> dfs.Ref
-	9,   // 101: dfs.KeepContents.name:type_name -> dfs.Ref
-	9,   // 102: dfs.Concat.target:type_name -> dfs.Ref
-	9,   // 103: dfs.Concat.sources:type_name -> dfs.Ref
-	9,   // 104: dfs.CreateReplacement.ref:type_name -> dfs.Ref
-	9,   // 105: dfs.ReplaceContents.target:type_name -> dfs.Ref
-	3,   // 106: dfs.Lock.kind:type_name -> dfs.Lock.Kind
-	9,   // 107: dfs.SetLock.ref:type_name -> dfs.Ref
-	52,  // 108: dfs.SetLock.lock:type_name -> dfs.Lock
-	9,   // 109: dfs.TestLock.ref:type_name -> dfs.Ref
-	52,  // 110: dfs.TestLock.lock:type_name -> dfs.Lock
-	9,   // 111: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
-	9,   // 112: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
-	9,   // 113: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
-	9,   // 114: dfs.ListSnapshots.ref:type_name -> dfs.Ref
-	9,   // 115: dfs.Clone.from:type_name -> dfs.Ref
-	9,   // 116: dfs.Clone.to:type_name -> dfs.Ref
-	117, // [117:117] is the sub-list for method output_type
-	117, // [117:117] is the sub-list for method input_type
-	117, // [117:117] is the sub-list for extension type_name
-	117, // [117:117] is the sub-list for extension extendee
-	0,   // [0:117] is the sub-list for field type_name
+	6,   // 0: dfs.Requests.hello:type_name -> dfs.Hello
+	11,  // 1: dfs.Requests.requests:type_name -> dfs.Request
+	69,  // 2: dfs.Requests.holder:type_name -> dfs.HolderReport
+	70,  // 3: dfs.Hello.place:type_name -> dfs.Place
+	12,  // 4: dfs.Replies.replies:type_name -> dfs.Reply
+	8,   // 5: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
+	71,  // 6: dfs.Replies.end:type_name -> dfs.Error
+	72,  // 7: dfs.Replies.notices:type_name -> dfs.Notices
+	66,  // 8: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
+	73,  // 9: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
+	67,  // 10: dfs.ClusterInfo.proofs:type_name -> dfs.ClusterInfo.ProofsEntry
+	9,   // 11: dfs.Request.caller:type_name -> dfs.Caller
+	22,  // 12: dfs.Request.stat:type_name -> dfs.Stat
+	23,  // 13: dfs.Request.open:type_name -> dfs.Open
+	24,  // 14: dfs.Request.list:type_name -> dfs.List
+	25,  // 15: dfs.Request.get_xattr:type_name -> dfs.GetXattr
+	26,  // 16: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
+	58,  // 17: dfs.Request.test_lock:type_name -> dfs.TestLock
+	28,  // 18: dfs.Request.summarize:type_name -> dfs.Summarize
+	33,  // 19: dfs.Request.stat_fs:type_name -> dfs.StatFS
+	64,  // 20: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
+	35,  // 21: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
+	32,  // 22: dfs.Request.checksum:type_name -> dfs.Checksum
+	30,  // 23: dfs.Request.inspect:type_name -> dfs.Inspect
+	36,  // 24: dfs.Request.await_recalls:type_name -> dfs.AwaitRecalls
+	47,  // 25: dfs.Request.await_turn:type_name -> dfs.AwaitTurn
+	37,  // 26: dfs.Request.start_session:type_name -> dfs.StartSession
+	38,  // 27: dfs.Request.end_session:type_name -> dfs.EndSession
+	39,  // 28: dfs.Request.create:type_name -> dfs.Create
+	40,  // 29: dfs.Request.link:type_name -> dfs.Link
+	41,  // 30: dfs.Request.remove:type_name -> dfs.Remove
+	42,  // 31: dfs.Request.rename:type_name -> dfs.Rename
+	45,  // 32: dfs.Request.set_attr:type_name -> dfs.SetAttr
+	27,  // 33: dfs.Request.set_xattr:type_name -> dfs.SetXattr
+	46,  // 34: dfs.Request.lease:type_name -> dfs.Lease
+	48,  // 35: dfs.Request.commit:type_name -> dfs.Commit
+	51,  // 36: dfs.Request.clear:type_name -> dfs.Clear
+	53,  // 37: dfs.Request.concat:type_name -> dfs.Concat
+	43,  // 38: dfs.Request.let_go:type_name -> dfs.LetGo
+	57,  // 39: dfs.Request.set_lock:type_name -> dfs.SetLock
+	59,  // 40: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
+	61,  // 41: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
+	62,  // 42: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
+	63,  // 43: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
+	65,  // 44: dfs.Request.clone:type_name -> dfs.Clone
+	52,  // 45: dfs.Request.keep_contents:type_name -> dfs.KeepContents
+	15,  // 46: dfs.Request.set_protection:type_name -> dfs.SetProtection
+	54,  // 47: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
+	55,  // 48: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
+	71,  // 49: dfs.Reply.error:type_name -> dfs.Error
+	13,  // 50: dfs.Reply.attr:type_name -> dfs.Attr
+	18,  // 51: dfs.Reply.layout:type_name -> dfs.Layout
+	21,  // 52: dfs.Reply.grant:type_name -> dfs.Grant
+	16,  // 53: dfs.Reply.entries:type_name -> dfs.Entry
+	56,  // 54: dfs.Reply.lock:type_name -> dfs.Lock
+	29,  // 55: dfs.Reply.usage:type_name -> dfs.Usage
+	34,  // 56: dfs.Reply.space:type_name -> dfs.Space
+	60,  // 57: dfs.Reply.snapshots:type_name -> dfs.Snapshot
+	13,  // 58: dfs.Reply.directories:type_name -> dfs.Attr
+	31,  // 59: dfs.Reply.inspection:type_name -> dfs.Inspection
+	74,  // 60: dfs.Reply.viewer:type_name -> dfs.Viewer
+	75,  // 61: dfs.Attr.coding:type_name -> dfs.Coding
+	14,  // 62: dfs.Attr.protection:type_name -> dfs.Protection
+	10,  // 63: dfs.SetProtection.ref:type_name -> dfs.Ref
+	14,  // 64: dfs.SetProtection.protection:type_name -> dfs.Protection
+	13,  // 65: dfs.Entry.attr:type_name -> dfs.Attr
+	17,  // 66: dfs.Layout.extents:type_name -> dfs.Extent
+	19,  // 67: dfs.Layout.locations:type_name -> dfs.Location
+	20,  // 68: dfs.Location.holders:type_name -> dfs.Holder
+	75,  // 69: dfs.Location.coding:type_name -> dfs.Coding
+	76,  // 70: dfs.Holder.node:type_name -> dfs.Datanode
+	76,  // 71: dfs.Grant.chain:type_name -> dfs.Datanode
+	71,  // 72: dfs.Grant.refusal:type_name -> dfs.Error
+	10,  // 73: dfs.Stat.ref:type_name -> dfs.Ref
+	77,  // 74: dfs.Stat.wish:type_name -> dfs.Wish
+	10,  // 75: dfs.Open.ref:type_name -> dfs.Ref
+	77,  // 76: dfs.Open.wish:type_name -> dfs.Wish
+	10,  // 77: dfs.List.ref:type_name -> dfs.Ref
+	77,  // 78: dfs.List.wish:type_name -> dfs.Wish
+	10,  // 79: dfs.GetXattr.ref:type_name -> dfs.Ref
+	10,  // 80: dfs.ListXattrs.ref:type_name -> dfs.Ref
+	10,  // 81: dfs.SetXattr.ref:type_name -> dfs.Ref
+	10,  // 82: dfs.Summarize.ref:type_name -> dfs.Ref
+	10,  // 83: dfs.Inspect.ref:type_name -> dfs.Ref
+	9,   // 84: dfs.Inspection.caller:type_name -> dfs.Caller
+	68,  // 85: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
+	29,  // 86: dfs.Inspection.usage:type_name -> dfs.Usage
+	10,  // 87: dfs.Checksum.ref:type_name -> dfs.Ref
+	10,  // 88: dfs.StatFS.ref:type_name -> dfs.Ref
+	10,  // 89: dfs.Create.ref:type_name -> dfs.Ref
+	10,  // 90: dfs.Link.from:type_name -> dfs.Ref
+	10,  // 91: dfs.Link.to:type_name -> dfs.Ref
+	10,  // 92: dfs.Remove.ref:type_name -> dfs.Ref
+	0,   // 93: dfs.Remove.kind:type_name -> dfs.Remove.Kind
+	10,  // 94: dfs.Rename.from:type_name -> dfs.Ref
+	10,  // 95: dfs.Rename.to:type_name -> dfs.Ref
+	10,  // 96: dfs.SetAttr.ref:type_name -> dfs.Ref
+	44,  // 97: dfs.SetAttr.change:type_name -> dfs.AttrChange
+	1,   // 98: dfs.Lease.block:type_name -> dfs.Lease.Block
+	49,  // 99: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
+	50,  // 100: dfs.Commit.splices:type_name -> dfs.Splice
+	44,  // 101: dfs.Commit.change:type_name -> dfs.AttrChange
+	2,   // 102: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
+	17,  // 103: dfs.Splice.extents:type_name -> dfs.Extent
+	10,  // 104: dfs.Clear.ref:type_name -> dfs.Ref
+	10,  // 105: dfs.Clear.name:type_name -> dfs.Ref
+	10,  // 106: dfs.KeepContents.name:type_name -> dfs.Ref
+	10,  // 107: dfs.Concat.target:type_name -> dfs.Ref
+	10,  // 108: dfs.Concat.sources:type_name -> dfs.Ref
+	10,  // 109: dfs.CreateReplacement.ref:type_name -> dfs.Ref
+	10,  // 110: dfs.ReplaceContents.target:type_name -> dfs.Ref
+	3,   // 111: dfs.Lock.kind:type_name -> dfs.Lock.Kind
+	4,   // 112: dfs.Lock.scope:type_name -> dfs.Lock.Scope
+	10,  // 113: dfs.SetLock.ref:type_name -> dfs.Ref
+	56,  // 114: dfs.SetLock.lock:type_name -> dfs.Lock
+	10,  // 115: dfs.TestLock.ref:type_name -> dfs.Ref
+	56,  // 116: dfs.TestLock.lock:type_name -> dfs.Lock
+	10,  // 117: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
+	10,  // 118: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
+	10,  // 119: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
+	10,  // 120: dfs.ListSnapshots.ref:type_name -> dfs.Ref
+	10,  // 121: dfs.Clone.from:type_name -> dfs.Ref
+	10,  // 122: dfs.Clone.to:type_name -> dfs.Ref
+	123, // [123:123] is the sub-list for method output_type
+	123, // [123:123] is the sub-list for method input_type
+	123, // [123:123] is the sub-list for extension type_name
+	123, // [123:123] is the sub-list for extension extendee
+	0,   // [0:123] is the sub-list for field type_name
 }
 
 func init() { file_namespace_proto_init() }
@@ -5627,6 +5985,7 @@ func file_namespace_proto_init() {
 		(*Request_Checksum)(nil),
 		(*Request_Inspect)(nil),
 		(*Request_AwaitRecalls)(nil),
+		(*Request_AwaitTurn)(nil),
 		(*Request_StartSession)(nil),
 		(*Request_EndSession)(nil),
 		(*Request_Create)(nil),
@@ -5647,23 +6006,24 @@ func file_namespace_proto_init() {
 		(*Request_RenameSnapshot)(nil),
 		(*Request_Clone)(nil),
 		(*Request_KeepContents)(nil),
+		(*Request_SetProtection)(nil),
 		(*Request_CreateReplacement)(nil),
 		(*Request_ReplaceContents)(nil),
 	}
 	file_namespace_proto_msgTypes[7].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[22].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[24].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[37].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[26].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[39].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[40].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[51].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[41].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[43].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[54].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namespace_proto_rawDesc), len(file_namespace_proto_rawDesc)),
-			NumEnums:      4,
-			NumMessages:   61,
+			NumEnums:      5,
+			NumMessages:   64,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

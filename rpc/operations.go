@@ -26,6 +26,7 @@ var operations = []*Operation{
 	query[*ListSnapshots](0),
 	query[*ReportCorrupt](Tidies),
 	query[*AwaitRecalls](Tidies),
+	query[*AwaitTurn](KernelChecks),
 	described(KernelChecks|UsesCommittedBytes, func(r *Checksum) Description { return Description{Subject: r.GetRef()} }),
 
 	// Sessions, leases and locks are not audited.
@@ -51,6 +52,9 @@ var operations = []*Operation{
 		return Description{Op: "setattr", Subject: r.GetRef(), Detail: describeAttrs(r.GetChange())}
 	}),
 	change(KernelChecks, describeSetXattr),
+	change(UsesCommittedBytes, func(r *SetProtection) Description {
+		return Description{Op: "chattr", Subject: r.GetRef()}
+	}),
 	change(KernelChecks|UsesCommittedBytes, func(r *Clear) Description {
 		return Description{Op: "clear", Subject: cmp.Or(r.GetRef(), r.GetName())}
 	}),

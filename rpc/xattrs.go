@@ -13,6 +13,7 @@ const (
 	BlockSizeXattr   = XattrPrefix + "block_size"
 	CodingXattr      = XattrPrefix + "ec"
 	TrashXattr       = XattrPrefix + "trash"
+	OverwriteXattr   = XattrPrefix + "overwrite"
 	QuotaBytesXattr  = XattrPrefix + "quota.bytes"
 	QuotaFilesXattr  = XattrPrefix + "quota.files"
 )

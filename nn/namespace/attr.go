@@ -53,7 +53,7 @@ func (t *txn) attr(n *inode) *rpc.Attr {
 	}
 	attr := &rpc.Attr{
 		Inode: n.id, Snapshot: n.snapshot, Mode: n.Mode, Uid: n.UID, Gid: n.GID, Links: t.tree.links(n),
-		Size: n.size, Stored: storedBytes(n.pieces), Version: t.versionOf(n),
+		Size: n.size, Stored: storedBytes(n.pieces), Version: t.versionOf(n), Moves: n.moves,
 		Atime: n.atime, Mtime: n.mtime, Ctime: n.ctime, Device: n.device, HasXattrs: n.hasXattrs,
 	}
 	switch n.kind() {

@@ -17,6 +17,12 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 	if err != nil {
 		return err
 	}
+	if request.Version != nil {
+		if err := t.checkVersion(file, *request.Version); err != nil {
+			return err
+		}
+		l.movable = true
+	}
 	updated, err := l.note(request.Blocks)
 	if err != nil {
 		return err

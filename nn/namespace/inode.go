@@ -42,6 +42,7 @@ type inode struct {
 	policy              // of regular files and directories
 
 	size, version uint64
+	moves         uint64  // how many of the versions only moved bytes to other blocks
 	pieces        []piece // a regular file's extents
 	target        string  // of a symbolic link
 	device        uint32
@@ -83,7 +84,8 @@ func (n *inode) code(c *codec) {
 	oneName := len(n.parents) == 1 && n.parents[0].names == 1
 	oneExtent := len(n.pieces) == 1 && n.pieces[0].isWhole(n.size)
 	usualBlocks, coded := n.blockSize == usualBlockSize, n.coding != coding{}
-	c.flags(&oneName, &oneExtent, &usualBlocks, &coded, &n.hasXattrs)
+	moved := n.moves != 0
+	c.flags(&oneName, &oneExtent, &usualBlocks, &coded, &n.hasXattrs, &moved)
 	number(c, &n.Mode)
 	number(c, &n.UID)
 	number(c, &n.GID)
@@ -96,6 +98,9 @@ func (n *inode) code(c *codec) {
 	case typeRegular:
 		n.policy.code(c, usualBlocks, coded)
 		n.codeContents(c, oneExtent)
+		if moved {
+			number(c, &n.moves)
+		}
 	case typeDirectory:
 		n.policy.code(c, usualBlocks, coded)
 		if c.reading {

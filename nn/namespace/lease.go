@@ -13,6 +13,8 @@ const maxGrants = 256
 type lease struct {
 	session uint64
 	rewrite bool // commits leave the file's times alone
+	// movable says that the client names a version in its commits, and so notices if the cluster moves the file's bytes.
+	movable bool
 	grants  []grant
 }
 
@@ -30,7 +32,7 @@ type grant struct {
 }
 
 func (l *lease) code(c *codec) {
-	c.flags(&l.rewrite)
+	c.flags(&l.rewrite, &l.movable)
 	c.fixed64(&l.session)
 	list(c, &l.grants)
 	for i := range l.grants {

@@ -21,8 +21,10 @@ func (t *txn) lease(request *rpc.Lease) *rpc.Error {
 	if t.leases.isForeign(l) {
 		return errBusy(file)
 	}
-	if request.RewriteVersion != nil && *request.RewriteVersion != t.versionOf(file) {
-		return rpc.Errorf(rpc.Code_CONFLICT, "inode %d has changed since version %d", file.id, *request.RewriteVersion)
+	if request.RewriteVersion != nil {
+		if err := t.checkVersion(file, *request.RewriteVersion); err != nil {
+			return err
+		}
 	}
 	if request.Block != rpc.Lease_NONE {
 		if err := t.checkGrant(file, l); err != nil {
@@ -30,6 +32,13 @@ func (t *txn) lease(request *rpc.Lease) *rpc.Error {
 		}
 	}
 	t.takeLease(file, l, request.Block, request.RewriteVersion != nil)
+	return nil
+}
+
+func (t *txn) checkVersion(file *inode, version uint64) *rpc.Error {
+	if version != t.versionOf(file) {
+		return rpc.Errorf(rpc.Code_CONFLICT, "inode %d has changed since version %d", file.id, version)
+	}
 	return nil
 }
 
