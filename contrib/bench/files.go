@@ -111,7 +111,7 @@ func (f files) write(t *turn) error {
 	if err != nil {
 		return err
 	}
-	return verify(t, all, total)
+	return verify(t, all, data)
 }
 
 func (f files) fill(w *os.File, data []byte) error {
@@ -141,8 +141,7 @@ func load(one file, call int, buffer []byte) error {
 	})
 }
 
-func compare(t *turn, all []file, buffer []byte) error {
-	data := t.data(len(buffer))
+func compare(all []file, buffer, data []byte) error {
 	return each(all, 1, func(one file) error {
 		if !bytes.Equal(buffer[one.start:one.end], data[one.start:one.end]) {
 			return fmt.Errorf("%s has the wrong bytes", one.path)
@@ -152,15 +151,15 @@ func compare(t *turn, all []file, buffer []byte) error {
 }
 
 // verify checks, without timing it, what the servers hold.
-func verify(t *turn, all []file, total int) error {
-	buffer := t.buffer(total)
+func verify(t *turn, all []file, data []byte) error {
+	buffer := t.buffer(len(data))
 	if err := t.dropCaches(); err != nil {
 		return err
 	}
 	if err := each(all, untimedThreads, func(one file) error { return load(one, mib, buffer) }); err != nil {
 		return err
 	}
-	return compare(t, all, buffer)
+	return compare(all, buffer, data)
 }
 
 func (f files) read(t *turn) error {
@@ -176,7 +175,7 @@ func (f files) readAll(t *turn, all []file, total int) error {
 	if err != nil {
 		return err
 	}
-	return compare(t, all, buffer)
+	return compare(all, buffer, t.data(total))
 }
 
 // reread reads once more before the clock starts, as some peers drop a file's pages at its second open.
@@ -215,7 +214,7 @@ func (f files) readAtRandom(t *turn) error {
 	if err != nil {
 		return err
 	}
-	return compare(t, reads, buffer)
+	return compare(reads, buffer, t.data(total))
 }
 
 func appendAndSync(t *turn) error {
@@ -234,5 +233,5 @@ func appendAndSync(t *turn) error {
 	if err != nil {
 		return err
 	}
-	return verify(t, []file{log}, log.end)
+	return verify(t, []file{log}, data)
 }

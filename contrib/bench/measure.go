@@ -17,6 +17,8 @@ type scenario struct {
 	large bool
 	// trash leaves dfs's trash on, so that a timed deletion pays for it.
 	trash bool
+	// overwrite lets programs overwrite in place, which dfs refuses by default.
+	overwrite bool
 	// direct marks a scenario that reaches dfs without its mount. Other targets skip it.
 	direct bool
 	// noWarmUp marks a scenario that is slow to set up at any scale.

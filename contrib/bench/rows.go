@@ -3,15 +3,16 @@ package main
 import "slices"
 
 const (
-	coreSet     = "core"
-	toolsSet    = "tools"
-	transferSet = "transfer"
+	coreSet      = "core"
+	toolsSet     = "tools"
+	transferSet  = "transfer"
+	overwriteSet = "overwrite"
 
 	kib = 1 << 10
 	mib = 1 << 20
 )
 
-var sets = []string{coreSet, toolsSet, transferSet}
+var sets = []string{coreSet, toolsSet, transferSet, overwriteSet}
 
 // The files of the scenarios, at a scale of 1.
 var (
@@ -23,6 +24,7 @@ var (
 	streams  = files{count: 4, least: 32 * mib, call: 128 * kib, threads: 4}
 	medium   = files{count: 40, least: 100_000, most: 10_000_000, call: 128 * kib}
 	wide     = files{count: 1000, threads: 16, flat: true}
+	existing = files{count: 1, least: 64 * mib, call: 128 * kib, sync: true}
 
 	smallTree = tree{folder: "net", entries: 441}
 	// The tools run on other trees than the core rows, so that tuning for one set does not flatter the other.
@@ -31,9 +33,13 @@ var (
 
 	oneTable    = dataSet{files: 1, rows: 1 << 20}
 	partitioned = dataSet{files: 100, rows: 1 << 12}
+
+	journaled = database{journal: "delete", transactions: 300}
+	// These are enough to fill the log, which SQLite copies to the database every 1,000 pages.
+	loggedAhead = database{journal: "wal", transactions: 1500}
 )
 
-var scenarios = slices.Concat(coreScenarios, toolsScenarios, transferScenarios(viaMount, viaShell, viaWebHDFS))
+var scenarios = slices.Concat(coreScenarios, toolsScenarios, transferScenarios(viaMount, viaShell, viaWebHDFS), overwriteScenarios)
 
 var coreScenarios = []scenario{
 	{set: coreSet, large: true, rows: []row{
@@ -116,6 +122,20 @@ var toolsScenarios = []scenario{
 		{name: "create-wide", title: "Create empty files in one directory", unit: rate, run: perFile(wide, wide.write)},
 		{name: "list-wide", title: "First listing of it, with stat", unit: rate, cold: true, run: wide.list},
 	}},
+}
+
+var overwriteScenarios = []scenario{
+	overwriting("overwrite-4k", "Random 4 KiB writes, then fsync", existing.write, scatter{file: existing, writes: 8192}.run),
+	overwriting("overwrite-fsync", "Random 4 KiB writes, fsync after each", existing.write, scatter{file: existing, writes: 500, syncEach: true}.run),
+	overwriting("sqlite", "SQLite transactions, rollback journal", journaled.create, journaled.update),
+	overwriting("sqlite-wal", "SQLite transactions, WAL", loggedAhead.create, loggedAhead.update),
+}
+
+// overwriting returns the scenario of one row, which changes in place what prepare has made.
+func overwriting(name, title string, prepare, run func(*turn) error) scenario {
+	return scenario{set: overwriteSet, large: true, overwrite: true, rows: []row{
+		{name: name, title: title, unit: rate, prepare: prepare, cold: true, run: run},
+	}}
 }
 
 func allRows() (all []row) {

@@ -71,6 +71,9 @@ func (t *turn) begin(s scenario) (err error) {
 		// Else dfs would keep every round's data. To others this means nothing, and they may refuse it.
 		_ = unix.Setxattr(t.dir, "user.dfs.trash", []byte("off"), 0)
 	}
+	if s.overwrite {
+		_ = unix.Setxattr(t.dir, "user.dfs.overwrite", []byte("on"), 0) // If dfs refuses, the row fails.
+	}
 	return nil
 }
 
