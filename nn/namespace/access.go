@@ -24,6 +24,9 @@ func callerOf(request *rpc.Request) caller {
 	return c
 }
 
+// isOwnerOrAdmin is like Owns, but does not rely on a check by a mount's kernel.
+func (c *caller) isOwnerOrAdmin(n *inode) bool { return c.admin || c.UID == n.UID }
+
 func (c *caller) require(n *inode, rights access.Rights) *rpc.Error {
 	if c.May(n.File, rights) {
 		return nil

@@ -29,11 +29,12 @@ func (t *txn) clone(request *rpc.Clone) *rpc.Error {
 		return err
 	}
 	n := t.contents.copyOf(original)
+	n.overwrite = original.overwrite
 	if !t.caller.Owns(n.File) {
 		n.UID, n.GID = t.caller.UID, t.caller.GID
 		n.Mode = access.WithoutSetID(n.Mode)
 	}
-	t.addEntry(to, n)
+	t.addEntry(to, n, 0)
 	t.jobs.start(policyJob, n.id, 0)
 	t.reply.Attr = t.attr(n)
 	return nil

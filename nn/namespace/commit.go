@@ -57,6 +57,7 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 		t.setRow(leases, idKey(file.id), l)
 	}
 	t.reply.Attr, t.reply.QuotaRoom = t.attr(file), t.quotas.room(file)
+	t.reply.Overwrite = t.mayOverwrite(file)
 	return nil
 }
 

@@ -118,6 +118,7 @@ func (t *txn) createUnnamed(mode uint32, request *rpc.Create) *rpc.Error {
 		return err
 	}
 	n := t.newChild(dir, mode, request)
+	n.overwriteWhileHeld = t.tree.inheritsOverwrite(parent{dir: dir.id}, 0)
 	t.holds.add(n)
 	t.replyCreated(n, request)
 	return nil

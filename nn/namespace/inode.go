@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"fmt"
 	"slices"
 
 	"dfs/internal/access"
@@ -32,9 +33,10 @@ type inode struct {
 	dirty    bool
 	gone     bool // destroyed by this edit
 
-	access.File         // the mode and the owners
-	atime, mtime, ctime int64
-	hasXattrs           bool
+	access.File // the mode and the owners
+	times
+	writeRules
+	hasXattrs bool
 	// parents are the directories that name it. A directory has one at most. An
 	// inode with none is a root, is held, or is being purged.
 	parents   []parent
@@ -49,10 +51,16 @@ type inode struct {
 	*directory    // nil for any other type
 }
 
+// times are in nanoseconds since 1970.
+type times struct {
+	atime, mtime, ctime int64
+}
+
 // parent says that a directory has names for an inode.
 type parent struct {
-	dir   uint64
-	names uint32
+	dir    uint64
+	names  uint32
+	origin uint64 // see overwrite_origin.go; 0 if there is none
 }
 
 // directory is what only directories have.
@@ -85,7 +93,9 @@ func (n *inode) code(c *codec) {
 	oneExtent := len(n.pieces) == 1 && n.pieces[0].isWhole(n.size)
 	usualBlocks, coded := n.blockSize == usualBlockSize, n.coding != coding{}
 	moved := n.moves != 0
-	c.flags(&oneName, &oneExtent, &usualBlocks, &coded, &n.hasXattrs, &moved)
+	hasRules := n.writeRules != writeRules{}
+	hasOrigins := slices.ContainsFunc(n.parents, func(p parent) bool { return p.origin != 0 })
+	c.flags(&oneName, &oneExtent, &usualBlocks, &coded, &n.hasXattrs, &moved, &hasRules, &hasOrigins)
 	number(c, &n.Mode)
 	number(c, &n.UID)
 	number(c, &n.GID)
@@ -93,6 +103,14 @@ func (n *inode) code(c *codec) {
 	c.delta(&n.mtime, n.ctime)
 	c.delta(&n.atime, n.mtime)
 	n.codeParents(c, oneName)
+	if hasOrigins {
+		for i := range n.parents {
+			number(c, &n.parents[i].origin)
+		}
+	}
+	if hasRules {
+		n.writeRules.code(c)
+	}
 
 	switch n.kind() {
 	case typeRegular:
@@ -145,7 +163,8 @@ func (n *inode) codeContents(c *codec, oneExtent bool) {
 
 func (d *directory) code(c *codec) {
 	isPlaceholder := d.trash.placeholder != placeholder{}
-	c.flags(&d.quota.hasBytes, &d.quota.hasFiles, &isPlaceholder)
+	hasFirstID := d.trash.firstID != 0
+	c.flags(&d.quota.hasBytes, &d.quota.hasFiles, &isPlaceholder, &hasFirstID)
 	c.text(&d.name)
 	number(c, &d.children)
 	number(c, &d.subdirs)
@@ -163,6 +182,9 @@ func (d *directory) code(c *codec) {
 		number(c, &d.trash.placeholder.original)
 		c.time(&d.trash.placeholder.mtime)
 	}
+	if hasFirstID {
+		number(c, &d.trash.firstID)
+	}
 }
 
 // addName counts one more name in a directory.
@@ -174,7 +196,7 @@ func (n *inode) addName(dir uint64) {
 	if n.parents == nil {
 		n.parents = n.oneParent[:0]
 	}
-	n.parents = append(n.parents, parent{dir, 1})
+	n.parents = append(n.parents, parent{dir: dir, names: 1})
 }
 
 // dropName undoes addName.
@@ -196,6 +218,14 @@ func (n *inode) parentIDs() (dirs []uint64) {
 
 func (n *inode) parentIndex(dir uint64) int {
 	return slices.IndexFunc(n.parents, func(p parent) bool { return p.dir == dir })
+}
+
+// label names an inode in a message. Only a directory knows its name.
+func (n *inode) label() string {
+	if n.isDir() && n.name != "" {
+		return fmt.Sprintf("%q", n.name)
+	}
+	return fmt.Sprintf("inode %d", n.id)
 }
 
 // mustBeRegular refuses anything but a regular file.

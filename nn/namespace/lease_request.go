@@ -132,7 +132,7 @@ func (t *txn) takeLease(file *inode, l *lease, want rpc.Lease_Block, rewrite boo
 	}
 	t.setRow(leases, idKey(file.id), l)
 	t.reply.Attr, t.reply.QuotaRoom = t.attr(file), t.quotas.room(file)
-	t.reply.Layout = t.layout(file, last.offset)
+	t.reply.Layout, t.reply.Overwrite = t.layout(file, last.offset), t.mayOverwrite(file)
 }
 
 func errBusy(file *inode) *rpc.Error {

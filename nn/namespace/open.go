@@ -36,7 +36,7 @@ func (t *txn) openInode(ref *rpc.Ref, n *inode, rights access.Rights, offset uin
 		return nil
 	}
 	if writing {
-		t.reply.QuotaRoom = t.quotas.room(n)
+		t.reply.QuotaRoom, t.reply.Overwrite = t.quotas.room(n), t.mayOverwrite(n)
 	}
 	if t.caller.May(n.File, access.Write) || t.mayReadBytes(n) {
 		t.reply.Layout = t.layout(n, offset)

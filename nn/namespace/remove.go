@@ -85,6 +85,7 @@ func (t *txn) unlink(p place, final bool, hold uint64) {
 		t.holds.add(p.node)
 	}
 	t.inodes.touchCtime(p.node)
+	p.node.overwriteWhileHeld = p.node.isRegular() && t.holds.isHeld(p.node.id) && t.mayOverwrite(p.node)
 	if final || !t.trash.takeEntry(p) {
 		t.remover.discard(p.dir, p.name, p.node)
 	}

@@ -41,12 +41,13 @@ func (t *txn) move(from, to place, hold uint64) *rpc.Error {
 	if err := t.checkPlacement(to, from.node, from); err != nil {
 		return err
 	}
+	origin := t.tree.originIn(to.dir, from.node, from.dir)
 	if to.node != nil {
 		t.unlink(to, false, hold)
 	}
 	t.tree.detach(from.dir, from.name, from.node)
 	t.touchAfterRemoval(from.dir)
-	t.addEntry(to, from.node)
+	t.addEntry(to, from.node, origin)
 	return nil
 }
 
@@ -65,16 +66,18 @@ func (t *txn) exchange(a, b place) *rpc.Error {
 	if err := t.quotas.check(usageChange{a.dir, gain}, usageChange{b.dir, gain.negated()}); err != nil {
 		return err
 	}
+	originOfA, originOfB := t.tree.originIn(b.dir, a.node, a.dir), t.tree.originIn(a.dir, b.node, b.dir)
 	t.tree.detach(a.dir, a.name, a.node)
 	t.tree.detach(b.dir, b.name, b.node)
-	t.addEntry(b, a.node)
-	t.addEntry(a, b.node)
+	t.addEntry(b, a.node, originOfA)
+	t.addEntry(a, b.node, originOfB)
 	return nil
 }
 
 // addEntry gives an inode the name of a free place, and updates the times of both.
-func (t *txn) addEntry(to place, n *inode) {
+func (t *txn) addEntry(to place, n *inode, origin uint64) {
 	t.tree.attach(to.dir, to.name, n)
+	n.setOrigin(to.dir, origin)
 	t.inodes.touchCtime(n)
 	t.inodes.touch(to.dir)
 	n.endPlaceholder()

@@ -65,7 +65,7 @@ func snapshotDirectory(dir *inode) *inode {
 	return &inode{
 		id: dir.id, snapshot: rpc.SnapshotDirectory,
 		File:  access.File{Mode: typeDirectory | dir.Mode&0o555, UID: dir.UID, GID: dir.GID},
-		atime: dir.atime, mtime: dir.mtime, ctime: dir.ctime,
+		times: times{atime: dir.atime, mtime: dir.mtime, ctime: dir.ctime},
 		directory: &directory{name: rpc.SnapshotName},
 	}
 }

@@ -39,9 +39,11 @@ type placeholder struct {
 
 // trashFields is what the trash stores in each directory's inode.
 type trashFields struct {
-	setting     trashSetting
+	setting     toggle // its own user.dfs.trash
 	role        role
 	placeholder placeholder
+	// firstID is the id that the directory had before the trash first gave it another inode, or 0.
+	firstID uint64
 }
 
 // detached ends the role of a directory that has lost its name.
@@ -52,22 +54,6 @@ func (n *inode) endPlaceholder() {
 	if n.isDir() {
 		n.trash.placeholder = placeholder{}
 	}
-}
-
-// trashSetting is a directory's user.dfs.trash.
-type trashSetting uint8
-
-const (
-	trashInherited trashSetting = iota
-	trashOn
-	trashOff
-)
-
-func (s trashSetting) String() string {
-	if s == trashOff {
-		return "off"
-	}
-	return "on"
 }
 
 // trash keeps what is removed or overwritten. Requests reach it through takeEntry (a name is
@@ -108,23 +94,23 @@ func (n *inode) mustNotBeUserTrash() *rpc.Error {
 }
 
 // settingOf returns the nearest setting at or above an inode.
-func (t *trash) settingOf(n *inode) trashSetting {
+func (t *trash) settingOf(n *inode) toggle {
 	if !n.isDir() {
 		if len(n.parents) == 0 {
-			return trashOff
+			return off
 		}
 		n = t.inodes.at(n.parents[0].dir, n.snapshot)
 	}
 	for ; n != nil; n = t.tree.above(n) {
-		if n.trash.setting != trashInherited {
+		if n.trash.setting != inherited {
 			return n.trash.setting
 		}
 	}
-	return trashOn
+	return on
 }
 
 func (t *trash) isOnIn(dir *inode) bool {
-	return setting(&t.header, settings.TrashRetention) > 0 && t.tree.isLive(dir) && t.settingOf(dir) == trashOn
+	return setting(&t.header, settings.TrashRetention) > 0 && t.tree.isLive(dir) && t.settingOf(dir) == on
 }
 
 // takeEntry is told that a name is being removed. If the trash is on there, it moves the
@@ -150,11 +136,14 @@ func (t *trash) moveEntry(p place) {
 		// The trash gets another inode, because a mount's kernel never reuses that of a removed directory.
 		kept := t.placeholderFor(append(path, n), "")
 		t.becomeOriginal(kept, n)
-		t.remover.discard(p.dir, p.name, n)
 		into = t.tree.parent(kept)
+		kept.setOrigin(into, t.tree.originInTrash(n, p.dir))
+		t.remover.discard(p.dir, p.name, n)
 	} else {
+		origin := t.tree.originInTrash(n, p.dir)
 		t.tree.detach(p.dir, p.name, n)
 		into = t.add(path, p.name, n)
+		n.setOrigin(into, origin)
 	}
 	if into.trash.role == ordinary {
 		into.copyTimesFrom(p.dir)
@@ -186,6 +175,9 @@ func (t *trash) becomeOriginal(kept, original *inode) {
 	t.tree.setOwner(kept, original.UID)
 	kept.Mode, kept.GID, kept.policy = original.Mode, original.GID, original.policy
 	kept.quota, kept.trash.setting, kept.trash.placeholder = original.quota, original.trash.setting, placeholder{}
+	if t.level >= 2 {
+		kept.overwrite, kept.trash.firstID = original.overwrite, original.identity()
+	}
 	t.xattrs.store(kept, t.xattrs.of(original))
 }
 

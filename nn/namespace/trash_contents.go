@@ -14,13 +14,14 @@ func (t *trash) keepContents(file *inode, length uint64, hints ...*rpc.Ref) {
 		return
 	}
 	old := t.contents.copyOf(file)
+	old.overwrite = file.overwrite
 	if length < old.size {
 		t.contents.shorten(old, length)
 	}
-	if !t.caller.admin && t.caller.UID != old.UID {
+	if !t.caller.isOwnerOrAdmin(old) {
 		old.Mode = access.WithoutSetID(old.Mode)
 	}
-	t.add(t.tree.dirsTo(p.dir), p.name, old)
+	old.setOrigin(t.add(t.tree.dirsTo(p.dir), p.name, old), t.tree.originInTrash(file, p.dir))
 	if t.jobs.has(policyJob, file.id) {
 		t.jobs.postpone(policyJob, old.id, 0)
 	}

@@ -292,12 +292,18 @@ func (r *restorer) moveBack(from, n, into *inode, path []string, models []*inode
 	if !r.caller.Owns(from.File) && r.caller.requireRemove(from, n) != nil || r.checkPlacement(to, n, place{}) != nil {
 		return false
 	}
+	origin := r.tree.originIn(into, n, from)
 	r.tree.detach(from, name, n)
 	var chain []*inode
 	for _, model := range models {
 		chain = append(chain, r.trash.newDirectoryLike(model, r.caller.admin))
 	}
 	r.tree.attachChain(into, path, append(chain, n))
+	if len(chain) == 0 {
+		n.setOrigin(into, origin)
+	} else {
+		n.setOrigin(chain[len(chain)-1], origin)
+	}
 	r.inodes.touch(into)
 	r.inodes.touchCtime(n)
 	n.endPlaceholder()

@@ -30,6 +30,7 @@ var dfsXattrs = []dfsXattr{
 	{name: rpc.BlockSizeXattr, get: getBlockSize, set: setBlockSize, own: ownBlockSize},
 	{name: rpc.CodingXattr, get: getCoding, set: setCoding, own: ownCoding},
 	{name: rpc.TrashXattr, get: getTrashSetting, set: setTrashSetting, own: ownTrashSetting},
+	{name: rpc.OverwriteXattr, since: 2, get: getOverwrite, set: setOverwrite, own: ownOverwrite},
 	{name: rpc.QuotaBytesXattr, get: ownValue(ownBytesQuota), set: setBytesQuota, own: ownBytesQuota},
 	{name: rpc.QuotaFilesXattr, get: ownValue(ownFilesQuota), set: setFilesQuota, own: ownFilesQuota},
 	{name: rpc.ReplicasXattr},

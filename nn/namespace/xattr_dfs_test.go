@@ -11,7 +11,7 @@ import (
 func TestEverySettableXattrCanBeSetReadInspectedAndReset(t *testing.T) {
 	values := map[string]string{
 		rpc.ReplicationXattr: "2", rpc.BlockSizeXattr: "1048576", rpc.CodingXattr: rpc.CodingNames()[1],
-		rpc.TrashXattr: "off", rpc.QuotaBytesXattr: "0", rpc.QuotaFilesXattr: "7",
+		rpc.TrashXattr: "off", rpc.OverwriteXattr: "on", rpc.QuotaBytesXattr: "0", rpc.QuotaFilesXattr: "7",
 	}
 	u := newCluster(t).login(0)
 	own := func() string { return fmt.Sprint(u.ok(&rpc.Inspect{Ref: at("/")}).Inspection.Settings) }
