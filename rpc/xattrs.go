@@ -20,10 +20,11 @@ const (
 
 // The attributes that can only be read.
 const (
-	ReplicasXattr = XattrPrefix + "replicas"
-	BlocksXattr   = XattrPrefix + "blocks"
-	ChecksumXattr = XattrPrefix + "checksum"
-	UsageXattr    = XattrPrefix + "usage"
+	ReplicasXattr  = XattrPrefix + "replicas"
+	BlocksXattr    = XattrPrefix + "blocks"
+	ChecksumXattr  = XattrPrefix + "checksum"
+	ProtectedXattr = XattrPrefix + "protected"
+	UsageXattr     = XattrPrefix + "usage"
 )
 
 // IsControlXattr says whether a name is under XattrPrefix.

@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"cmp"
 	"slices"
 
 	"dfs/internal/access"
@@ -55,6 +56,7 @@ func (t *txn) attr(n *inode) *rpc.Attr {
 		Inode: n.id, Snapshot: n.snapshot, Mode: n.Mode, Uid: n.UID, Gid: n.GID, Links: t.tree.links(n),
 		Size: n.size, Stored: storedBytes(n.pieces), Version: t.versionOf(n), Moves: n.moves,
 		Atime: n.atime, Mtime: n.mtime, Ctime: n.ctime, Device: n.device, HasXattrs: n.hasXattrs,
+		Birth: n.birth, Protection: n.exportProtection(),
 	}
 	switch n.kind() {
 	case typeSymlink:
@@ -86,7 +88,7 @@ func (t *txn) checkAttrChange(n *inode, change *rpc.AttrChange) *rpc.Error {
 	if change == nil {
 		return nil
 	}
-	if err := n.mustNotBeTrashFolder(); err != nil {
+	if err := cmp.Or(n.mustNotBeTrashFolder(), n.mustAllowAttrChange(change)); err != nil {
 		return err
 	}
 	if change.Mode != nil && n.kind() == typeSymlink {

@@ -14,6 +14,9 @@ func (t *txn) clear(request *rpc.Clear) *rpc.Error {
 	if err != nil {
 		return err
 	}
+	if err := file.mustBeUnprotected(); err != nil {
+		return err
+	}
 	l := t.leases.of(file.id)
 	if file.size > 0 && t.leases.isForeign(l) {
 		return errBusy(file)
@@ -36,6 +39,9 @@ func (t *txn) clear(request *rpc.Clear) *rpc.Error {
 func (t *txn) keepContents(request *rpc.KeepContents) *rpc.Error {
 	file, _, err := t.ownLease(request.GetInode())
 	if err != nil {
+		return err
+	}
+	if err := file.mustBeUnprotected(); err != nil {
 		return err
 	}
 	if length := min(request.GetLength(), file.size); length > 0 {

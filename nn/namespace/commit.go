@@ -28,6 +28,11 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 		return err
 	}
 	changesContents := len(request.Splices) > 0 || request.Size != nil
+	if changesContents && file.isProtected() {
+		if err := t.checkProtectedCommit(file, l, request); err != nil {
+			return err
+		}
+	}
 	if l.rewrite && changesContents && file.Mode&(setuid|setgid) != 0 && !t.caller.Privileged {
 		// A rewrite keeps these bits, and the namenode cannot check that the bytes are the same.
 		return rpc.Errorf(rpc.Code_CONFLICT, "inode %d is setuid or setgid, so it is not written out again", file.id)

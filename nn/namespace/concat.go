@@ -22,7 +22,7 @@ func (t *txn) concat(request *rpc.Concat) *rpc.Error {
 	if err != nil {
 		return err
 	}
-	if err := t.checkIdle(target, access.Write); err != nil {
+	if err := cmp.Or(target.mustBeMutable(), t.checkIdle(target, access.Write)); err != nil {
 		return err
 	}
 	sources, err := t.concatSources(target, request.GetSources())
@@ -57,7 +57,7 @@ func (t *txn) concatSources(target *inode, refs []*rpc.Ref) (sources []place, er
 		if err != nil {
 			return nil, err
 		}
-		if err := cmp.Or(t.checkIdle(p.node, access.Read), t.caller.requireRemove(p.dir, p.node)); err != nil {
+		if err := cmp.Or(t.checkIdle(p.node, access.Read), t.checkUnlink(p.dir, p.node)); err != nil {
 			return nil, err
 		}
 		if p.node == target || slices.ContainsFunc(sources, func(other place) bool { return other.node == p.node }) {

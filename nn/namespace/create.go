@@ -2,6 +2,7 @@ package namespace
 
 import (
 	"bytes"
+	"cmp"
 
 	"dfs/internal/access"
 	"dfs/rpc"
@@ -155,7 +156,7 @@ func (t *txn) checkAdd(p place, levels int) *rpc.Error {
 	if p.dir.snapshot != 0 {
 		return errReadOnly()
 	}
-	if err := t.tree.mustBeLive(p.dir); err != nil {
+	if err := cmp.Or(t.tree.mustBeLive(p.dir), p.dir.mustBeMutable()); err != nil {
 		return err
 	}
 	if err := t.caller.require(p.dir, access.Write|access.Search); err != nil {

@@ -56,14 +56,15 @@ type ChangedFile struct {
 // appearance is what a directory's attributes are made from, besides the cluster's settings.
 type appearance struct {
 	access.File
-	atime, mtime, ctime int64
-	children, subdirs   uint64
-	hasXattrs           bool
-	policy              policy
+	times
+	protection
+	children, subdirs uint64
+	hasXattrs         bool
+	policy            policy
 }
 
 func appearanceOf(dir *inode) appearance {
-	return appearance{dir.File, dir.atime, dir.mtime, dir.ctime, dir.children, dir.subdirs, dir.hasXattrs, dir.policy}
+	return appearance{dir.File, dir.times, dir.protection, dir.children, dir.subdirs, dir.hasXattrs, dir.policy}
 }
 
 // isNew says that this edit has made a directory, which must be dirty.

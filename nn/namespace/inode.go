@@ -54,6 +54,7 @@ type inode struct {
 // times are in nanoseconds since 1970.
 type times struct {
 	atime, mtime, ctime int64
+	birth               int64 // 0 if the inode was made at feature level 1
 }
 
 // parent says that a directory has names for an inode.
@@ -93,15 +94,18 @@ func (n *inode) code(c *codec) {
 	oneExtent := len(n.pieces) == 1 && n.pieces[0].isWhole(n.size)
 	usualBlocks, coded := n.blockSize == usualBlockSize, n.coding != coding{}
 	moved := n.moves != 0
-	hasRules := n.writeRules != writeRules{}
+	hasBirth, hasRules := n.birth != 0, n.writeRules != writeRules{}
 	hasOrigins := slices.ContainsFunc(n.parents, func(p parent) bool { return p.origin != 0 })
-	c.flags(&oneName, &oneExtent, &usualBlocks, &coded, &n.hasXattrs, &moved, &hasRules, &hasOrigins)
+	c.flags(&oneName, &oneExtent, &usualBlocks, &coded, &n.hasXattrs, &moved, &hasBirth, &hasRules, &hasOrigins)
 	number(c, &n.Mode)
 	number(c, &n.UID)
 	number(c, &n.GID)
 	c.time(&n.ctime)
 	c.delta(&n.mtime, n.ctime)
 	c.delta(&n.atime, n.mtime)
+	if hasBirth {
+		c.delta(&n.birth, n.atime) // reads leave the atime alone, so the two are usually equal
+	}
 	n.codeParents(c, oneName)
 	if hasOrigins {
 		for i := range n.parents {
@@ -163,8 +167,8 @@ func (n *inode) codeContents(c *codec, oneExtent bool) {
 
 func (d *directory) code(c *codec) {
 	isPlaceholder := d.trash.placeholder != placeholder{}
-	hasFirstID := d.trash.firstID != 0
-	c.flags(&d.quota.hasBytes, &d.quota.hasFiles, &isPlaceholder, &hasFirstID)
+	hasFirstID, holdsProtected := d.trash.firstID != 0, d.usage.protected != 0
+	c.flags(&d.quota.hasBytes, &d.quota.hasFiles, &isPlaceholder, &hasFirstID, &holdsProtected)
 	c.text(&d.name)
 	number(c, &d.children)
 	number(c, &d.subdirs)
@@ -181,6 +185,9 @@ func (d *directory) code(c *codec) {
 	if isPlaceholder {
 		number(c, &d.trash.placeholder.original)
 		c.time(&d.trash.placeholder.mtime)
+	}
+	if holdsProtected {
+		number(c, &d.usage.protected)
 	}
 	if hasFirstID {
 		number(c, &d.trash.firstID)

@@ -45,6 +45,9 @@ func (ic *inodeCache) at(id uint64, snapshot uint32) *inode {
 func (ic *inodeCache) create(mode, uid, gid uint32) *inode {
 	ic.lastInode++
 	n := &inode{id: ic.lastInode, dirty: true, File: access.File{Mode: mode, UID: uid, GID: gid}, times: times{atime: ic.now, mtime: ic.now, ctime: ic.now}}
+	if ic.level >= 2 {
+		n.birth = ic.now
+	}
 	if n.isDir() {
 		n.directory = &directory{usage: usage{directories: 1, owners: ownerHash(uid)}}
 	}

@@ -17,6 +17,9 @@ func (t *txn) lease(request *rpc.Lease) *rpc.Error {
 			return err
 		}
 	}
+	if file.immutable || file.appendOnly && request.RewriteVersion != nil {
+		return file.mustBeUnprotected()
+	}
 	l := t.leases.of(file.id)
 	if t.leases.isForeign(l) {
 		return errBusy(file)

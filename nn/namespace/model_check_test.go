@@ -113,7 +113,7 @@ func checkRecords(tb testing.TB, s *State) {
 			checkBranches(tb, t, n.pieces, 0, minFanout)
 			continue
 		}
-		want := directory{usage: usage{directories: 1, owners: ownerHash(n.UID), snapshots: t.snapshots.count(id)}}
+		want := directory{usage: usage{directories: 1, owners: ownerHash(n.UID), snapshots: t.snapshots.count(id), protected: n.protectedCount()}}
 		for name, child := t.tree.nextChild(n, ""); child != nil; name, child = t.tree.nextChild(n, name) {
 			want.children++
 			want.usage, want.height = want.usage.plus(child.usagePerName()), max(want.height, uint32(child.levels()))

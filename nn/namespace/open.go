@@ -28,6 +28,9 @@ func (t *txn) openInode(ref *rpc.Ref, n *inode, rights access.Rights, offset uin
 	if writing && n.snapshot != 0 {
 		return errReadOnly()
 	}
+	if writing && n.immutable {
+		return n.mustBeMutable()
+	}
 	if err := t.caller.require(n, rights); err != nil {
 		return err
 	}

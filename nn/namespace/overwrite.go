@@ -18,11 +18,6 @@ type writeRules struct {
 	protection
 }
 
-// protection is what chattr sets.
-type protection struct{ appendOnly, immutable bool }
-
-func (p protection) isProtected() bool { return p != protection{} }
-
 func (r *writeRules) code(c *codec) {
 	c.flags(&r.overwriteWhileHeld, &r.appendOnly, &r.immutable)
 	number(c, &r.overwrite)

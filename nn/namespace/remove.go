@@ -12,7 +12,7 @@ func (t *txn) remove(request *rpc.Remove) *rpc.Error {
 	if err != nil {
 		return err
 	}
-	if err := t.caller.requireRemove(p.dir, p.node); err != nil {
+	if err := t.checkUnlink(p.dir, p.node); err != nil {
 		return err
 	}
 	switch kind := request.GetKind(); {
@@ -46,6 +46,9 @@ func (n *inode) mustBeEmpty() *rpc.Error {
 func (t *txn) checkRemoveTree(dir *inode) *rpc.Error {
 	if err := dir.mustHaveNoSnapshots(); err != nil || !t.tree.isLive(dir) {
 		return err // a tree in the trash needs no check, because it would expire anyway
+	}
+	if err := dir.mustHoldNothingProtected(); err != nil {
+		return err
 	}
 	return t.checkCanEmpty(dir)
 }

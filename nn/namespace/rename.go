@@ -1,6 +1,8 @@
 package namespace
 
 import (
+	"cmp"
+
 	"dfs/internal/access"
 	"dfs/rpc"
 )
@@ -85,7 +87,7 @@ func (t *txn) addEntry(to place, n *inode, origin uint64) {
 
 // checkMoveFrom checks that the caller may move an entry into a directory.
 func (t *txn) checkMoveFrom(from place, into *inode) *rpc.Error {
-	if err := t.caller.requireRemove(from.dir, from.node); err != nil || !from.node.isDir() {
+	if err := t.checkUnlink(from.dir, from.node); err != nil || !from.node.isDir() {
 		return err
 	}
 	if err := from.node.mustNotBeUserTrash(); err != nil {
@@ -103,7 +105,7 @@ func (t *txn) checkMoveFrom(from place, into *inode) *rpc.Error {
 // checkPlacement checks that the caller may put an inode at a place, replacing whatever is
 // there. from is the name that the inode gives up, or the zero place if it gives up none.
 func (t *txn) checkPlacement(to place, n *inode, from place) *rpc.Error {
-	if err := t.checkAdd(to, n.levels()); err != nil {
+	if err := cmp.Or(t.checkAdd(to, n.levels()), n.mustBeUnprotected()); err != nil {
 		return err
 	}
 	changes := []usageChange{{to.dir, n.usagePerName()}, {from.dir, n.usagePerName().negated()}}
@@ -119,7 +121,7 @@ func (t *txn) checkPlacement(to place, n *inode, from place) *rpc.Error {
 }
 
 func (t *txn) checkReplace(to place, n *inode) *rpc.Error {
-	switch err := t.caller.requireRemove(to.dir, to.node); {
+	switch err := t.checkUnlink(to.dir, to.node); {
 	case err != nil:
 		return err
 	case n.isDir() && to.node.isDir():

@@ -21,7 +21,7 @@ func (t *txn) resolveReplaceable(ref *rpc.Ref) (*inode, *rpc.Error) {
 	if err != nil {
 		return nil, err
 	}
-	return file, cmp.Or(file.mustBeRegular(), t.caller.require(file, access.Write))
+	return file, cmp.Or(file.mustBeRegular(), file.mustBeUnprotected(), t.caller.require(file, access.Write))
 }
 
 func (t *txn) createReplacement(request *rpc.CreateReplacement) *rpc.Error {

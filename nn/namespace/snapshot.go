@@ -64,8 +64,8 @@ func (si *snapshotIndex) count(dir uint64) (count uint64) {
 func snapshotDirectory(dir *inode) *inode {
 	return &inode{
 		id: dir.id, snapshot: rpc.SnapshotDirectory,
-		File:  access.File{Mode: typeDirectory | dir.Mode&0o555, UID: dir.UID, GID: dir.GID},
-		times: times{atime: dir.atime, mtime: dir.mtime, ctime: dir.ctime},
+		File:      access.File{Mode: typeDirectory | dir.Mode&0o555, UID: dir.UID, GID: dir.GID},
+		times:     dir.times,
 		directory: &directory{name: rpc.SnapshotName},
 	}
 }

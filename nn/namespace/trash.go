@@ -172,6 +172,7 @@ func (n *inode) copyTimesFrom(original *inode) {
 func (t *trash) becomeOriginal(kept, original *inode) {
 	t.inodes.touchCtime(kept)
 	kept.copyTimesFrom(original)
+	kept.birth = original.birth
 	t.tree.setOwner(kept, original.UID)
 	kept.Mode, kept.GID, kept.policy = original.Mode, original.GID, original.policy
 	kept.quota, kept.trash.setting, kept.trash.placeholder = original.quota, original.trash.setting, placeholder{}

@@ -16,6 +16,7 @@ type usage struct {
 	files, directories uint64
 	snapshots          uint64
 	owners             uint64 // the sum of ownerHash over the directories
+	protected          uint64 // names that are append-only or immutable; directory.code stores it
 }
 
 func (u *usage) code(c *codec) {
@@ -30,12 +31,12 @@ func (u *usage) code(c *codec) {
 func (u usage) plus(v usage) usage {
 	return usage{
 		u.bytes + v.bytes, u.rawBytes + v.rawBytes, u.files + v.files,
-		u.directories + v.directories, u.snapshots + v.snapshots, u.owners + v.owners,
+		u.directories + v.directories, u.snapshots + v.snapshots, u.owners + v.owners, u.protected + v.protected,
 	}
 }
 
 func (u usage) times(n uint64) usage {
-	return usage{u.bytes * n, u.rawBytes * n, u.files * n, u.directories * n, u.snapshots * n, u.owners * n}
+	return usage{u.bytes * n, u.rawBytes * n, u.files * n, u.directories * n, u.snapshots * n, u.owners * n, u.protected * n}
 }
 
 func (u usage) negated() usage { return u.times(^uint64(0)) }
@@ -57,7 +58,7 @@ func (n *inode) usagePerName() usage {
 	if n.isDir() {
 		return n.usage
 	}
-	return usage{files: 1, bytes: n.size, rawBytes: n.rawBytes(storedBytes(n.pieces))}
+	return usage{files: 1, bytes: n.size, rawBytes: n.rawBytes(storedBytes(n.pieces)), protected: n.protectedCount()}
 }
 
 // charge adds to the usage of a directory and of all above it.

@@ -135,7 +135,7 @@ func (t *txn) setXattr(request *rpc.SetXattr) *rpc.Error {
 		return err
 	}
 	name := string(request.GetName())
-	if err := cmp.Or(checkXattrName(name), n.mustNotBeTrashFolder()); err != nil {
+	if err := cmp.Or(checkXattrName(name), n.mustNotBeTrashFolder(), n.mustBeUnprotected()); err != nil {
 		return err
 	}
 	switch {

@@ -37,6 +37,7 @@ var dfsXattrs = []dfsXattr{
 	{name: rpc.BlocksXattr},
 	{name: rpc.ChecksumXattr, get: getChecksum},
 	{name: rpc.UsageXattr, get: getUsage},
+	{name: rpc.ProtectedXattr, since: 2, get: getProtectedCount},
 }
 
 // ownValue returns the get of an attribute that only directories have, and that is not inherited.
