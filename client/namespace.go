@@ -167,6 +167,12 @@ func (c *Client) Chmod(ctx context.Context, name string, mode fs.FileMode) error
 	return c.setAttr(ctx, "chmod", name, &rpc.AttrChange{Mode: new(UnixMode(mode))})
 }
 
+// SetProtection makes a file or directory append-only or immutable, as chattr does. Nil clears both.
+// Only root or an admin may change them. Attr.Protection shows them.
+func (c *Client) SetProtection(ctx context.Context, name string, protection *rpc.Protection) error {
+	return errorOf(c.forPath("chattr", name).SetProtection(ctx, &rpc.SetProtection{Ref: PathRef(name), Protection: protection}))
+}
+
 // Chown sets a file's owner and group. -1 leaves one as it is.
 func (c *Client) Chown(ctx context.Context, name string, uid, gid int) error {
 	change := new(rpc.AttrChange)

@@ -61,30 +61,38 @@ func (fs *FS) setAttr(ctx context.Context, n *node, change *rpc.AttrChange) (*rp
 
 // GetAttr serves stat, and the kernel's checks of permission and size.
 func (fs *FS) GetAttr(_ <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
+	attr, left, status := fs.attrForKernel(&in.InHeader, in.Flags(), in.Fh())
+	if status.Ok() {
+		fillAttr(&out.Attr, attr)
+		out.SetTimeout(left)
+	}
+	return status
+}
+
+// attrForKernel returns the attributes that the reply to a GETATTR or STATX must have, and how long they hold.
+func (fs *FS) attrForKernel(in *fuse.InHeader, flags uint32, handle uint64) (*rpc.Attr, time.Duration, fuse.Status) {
 	n := fs.nodes.get(in.NodeId)
 	attr, left := fs.directories.get(n.id)
 	if left == 0 {
-		if fs.isFromUnmounter(&in.InHeader) {
-			return fuse.EAGAIN
+		if fs.isFromUnmounter(in) {
+			return nil, 0, fuse.EAGAIN
 		}
-		ctx := fs.begin(&in.InHeader)
+		ctx := fs.begin(in)
 		defer ctx.end()
 		var err error
 		if attr, err = fs.statNode(ctx, n); err != nil {
-			return fs.status(n.id, err)
+			return nil, 0, fs.status(n.id, err)
 		}
-		f, open := fs.files.get(in.Fh())
-		if open && in.Flags()&fuse.FUSE_GETATTR_FH != 0 {
+		f, open := fs.files.get(handle)
+		if open && flags&fuse.FUSE_GETATTR_FH != 0 {
 			if err := f.CheckLocks(ctx); err != nil {
-				return fs.status(n.id, err)
+				return nil, 0, fs.status(n.id, err)
 			}
 		}
 		left = fs.attrTime(attr)
 	}
 	fs.prepareAttrReply(n, attr)
-	fillAttr(&out.Attr, attr)
-	out.SetTimeout(left)
-	return fuse.OK
+	return attr, left, fuse.OK
 }
 
 // statNode is stat for a node whose file may have been removed. The namenode keeps a removed

@@ -13,7 +13,7 @@ var opNames = [...]string{
 	1: "lookup", 3: "getattr", 4: "setattr", 5: "readlink", 6: "symlink", 8: "mknod", 9: "mkdir", 10: "unlink",
 	11: "rmdir", 12: "rename", 13: "link", 14: "open", 15: "read", 16: "write", 17: "statfs", 18: "release",
 	20: "fsync", 21: "setxattr", 22: "getxattr", 23: "listxattr", 24: "removexattr", 25: "flush", 27: "opendir",
-	28: "readdir", 31: "getlk", 32: "setlk", 33: "setlkw", 35: "create", 43: "fallocate", 44: "readdir",
+	28: "readdir", 31: "getlk", 32: "setlk", 33: "setlkw", 35: "create", 39: "ioctl", 43: "fallocate", 44: "readdir",
 	45: "rename", 46: "lseek", 51: "create", 52: "getattr",
 }
 

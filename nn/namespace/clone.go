@@ -34,7 +34,11 @@ func (t *txn) clone(request *rpc.Clone) *rpc.Error {
 		n.UID, n.GID = t.caller.UID, t.caller.GID
 		n.Mode = access.WithoutSetID(n.Mode)
 	}
-	t.addEntry(to, n, 0)
+	var origin uint64
+	if n.UID != t.caller.UID { // as when an admin restores a snapshot
+		origin = original.originOfNamesIn(to.dir)
+	}
+	t.addEntry(to, n, origin)
 	t.jobs.start(policyJob, n.id, 0)
 	t.reply.Attr = t.attr(n)
 	return nil

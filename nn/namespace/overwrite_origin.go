@@ -36,13 +36,12 @@ func (t *tree) dirsAbove(p parent, snapshot uint32) iter.Seq2[*inode, bool] {
 // originIn returns the origin of a name that the caller is about to give an inode in a live
 // directory. from is a directory that names the inode now, or nil.
 func (t *tree) originIn(into, n, from *inode) uint64 {
-	if t.level < 2 || t.caller.isOwnerOrAdmin(n) {
-		return 0
-	}
-	if i := n.parentIndex(into.id); i >= 0 {
-		return cmp.Or(n.parents[i].origin, into.identity())
-	}
-	if from == nil {
+	switch {
+	case t.level < 2 || t.caller.isOwnerOrAdmin(n):
+		return n.originOfNamesIn(into)
+	case n.parentIndex(into.id) >= 0:
+		return cmp.Or(n.originOfNamesIn(into), into.identity())
+	case from == nil:
 		return noOrigin
 	}
 	old := n.parents[n.parentIndex(from.id)]
@@ -76,11 +75,19 @@ func (t *tree) commonOrigin(old parent, into *inode) uint64 {
 // originInTrash returns the origin of the name that the trash gives an inode, or its copy, which a
 // live directory names now. The directories above it there belong to the user who deleted it.
 func (t *tree) originInTrash(n, from *inode) uint64 {
-	origin := n.parents[n.parentIndex(from.id)].origin
+	origin := n.originOfNamesIn(from)
 	if origin != 0 || t.level < 2 || t.caller.isOwnerOrAdmin(n) {
 		return origin
 	}
 	return from.identity()
+}
+
+// originOfNamesIn returns the origin of an inode's names in a directory, or 0 if it has none there.
+func (n *inode) originOfNamesIn(dir *inode) uint64 {
+	if i := n.parentIndex(dir.id); i >= 0 {
+		return n.parents[i].origin
+	}
+	return 0
 }
 
 // setOrigin records the origin of an inode's names in a directory. The inode must be dirty.

@@ -58,7 +58,7 @@ func (r *request) restore() error {
 		return err
 	}
 	if restored.Blocked > 0 {
-		return r.done("/trash", "Left %s in the trash, because something else is now at %s. Move that away, and restore again.",
+		return r.done("/trash", "Left %s in the trash, because something else is now at %s, or its directory is immutable or closed to you. Change that, and restore again.",
 			count(uint64(restored.Blocked), "file"), restored.Examples[0])
 	}
 	_, original, _ := client.SplitTrashPath(r.path)

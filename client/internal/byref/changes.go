@@ -56,6 +56,11 @@ func (c Calls) SetXattr(ctx context.Context, set *rpc.SetXattr) (Changed, error)
 	return c.change(ctx, &rpc.Request{Op: &rpc.Request_SetXattr{SetXattr: set}})
 }
 
+// SetProtection sets whether a file or directory is append-only, and whether it is immutable.
+func (c Calls) SetProtection(ctx context.Context, set *rpc.SetProtection) (Changed, error) {
+	return c.change(ctx, &rpc.Request{Op: &rpc.Request_SetProtection{SetProtection: set}})
+}
+
 // Concat moves the contents of files to the end of another, and removes them.
 func (c Calls) Concat(ctx context.Context, concat *rpc.Concat) (Changed, error) {
 	return c.change(ctx, &rpc.Request{Op: &rpc.Request_Concat{Concat: concat}})

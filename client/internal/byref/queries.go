@@ -124,6 +124,7 @@ func (c Calls) Checksum(ctx context.Context, ref *rpc.Ref) (uint32, error) {
 }
 
 // Inspect returns a directory's own settings, the quotas above it, and whom the namenode takes the caller for.
+// Of a regular file, it returns only the settings that Attr lacks.
 func (c Calls) Inspect(ctx context.Context, dir *rpc.Ref) (*rpc.Inspection, error) {
 	reply, err := c.send(ctx, &rpc.Request{Op: &rpc.Request_Inspect{Inspect: &rpc.Inspect{Ref: dir}}})
 	return reply.GetInspection(), err

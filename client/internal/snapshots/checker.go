@@ -9,7 +9,6 @@ import (
 	"strconv"
 	"syscall"
 
-	"dfs/internal/access"
 	"dfs/internal/printable"
 	"dfs/internal/settings"
 	"dfs/rpc"
@@ -65,12 +64,9 @@ func (c *checker) leave(ctx context.Context, dir *restoreDir) error {
 	return dir.user().checkAttrChange(dir.saved, dir.live)
 }
 
-func (c *checker) reset(_ context.Context, dir *restoreDir, was, is *treeEntry) error {
-	if user := dir.user(); !user.OwnsOrMay(is.file(), access.Write) {
-		return user.refuse(rpc.Code_ACCESS_DENIED, "bring back the replication or coding of %s", is)
-	}
-	for _, change := range fileSettingChanges(was, is) {
-		if err := c.checkReplication(is, change); err != nil {
+func (c *checker) reset(_ context.Context, dir *restoreDir, is *treeEntry, changes []*rpc.SetXattr) error {
+	for _, change := range changes {
+		if err := cmp.Or(dir.user().checkFileSetting(is, string(change.Name)), c.checkReplication(is, change)); err != nil {
 			return err
 		}
 	}
@@ -113,7 +109,7 @@ func (c *checker) mkdir(_ context.Context, dir *restoreDir, was *treeEntry) (*tr
 	made := user.NewFile(dir.live.file(), syscall.S_IFDIR|0o700)
 	attr := &rpc.Attr{Mode: made.Mode, Uid: made.UID, Gid: made.GID}
 	inherited := maps.Clone(dir.is.Settings)
-	for _, setting := range []string{rpc.TrashXattr, rpc.QuotaBytesXattr, rpc.QuotaFilesXattr} {
+	for _, setting := range []string{rpc.TrashXattr, rpc.OverwriteXattr, rpc.QuotaBytesXattr, rpc.QuotaFilesXattr} {
 		delete(inherited, setting)
 	}
 	err := cmp.Or(user.checkWrite(dir.live), c.checkRoom(was))

@@ -1,6 +1,7 @@
 package snapshots
 
 import (
+	"cmp"
 	"context"
 	"syscall"
 
@@ -32,8 +33,11 @@ func (u restoreUser) checkList(dir *treeEntry) error {
 // checkWrite checks that the user may write in a directory, if need be after the chmod of
 // restorer.makeWritable. That chmod must not cost the directory its setgid bit.
 func (u restoreUser) checkWrite(dir *treeEntry) error {
+	if dir.Attr.Protection.GetImmutable() {
+		return dir.checkUnprotected()
+	}
 	f := dir.file()
-	mayChmod := u.Owns(f) && u.May(f, access.Search) && (f.Mode&syscall.S_ISGID == 0 || u.MayUseGroup(f.GID))
+	mayChmod := dir.Attr.Protection == nil && u.Owns(f) && u.May(f, access.Search) && (f.Mode&syscall.S_ISGID == 0 || u.MayUseGroup(f.GID))
 	if !mayChmod && !u.May(f, access.Write|access.Search) {
 		return u.refuse(rpc.Code_ACCESS_DENIED, "write in %s", dir)
 	}
@@ -44,7 +48,7 @@ func (u restoreUser) checkUnlink(dir, entry *treeEntry) error {
 	if !u.StickyAllowsRemove(dir.file(), entry.file()) {
 		return u.refuse(rpc.Code_NOT_PERMITTED, "remove %s from its sticky directory", entry)
 	}
-	return u.checkWrite(dir)
+	return cmp.Or(entry.checkUnprotected(), dir.checkUnprotected(), u.checkWrite(dir))
 }
 
 // checkCopy checks that a file can come back with its owner. If twin is not nil,
@@ -53,6 +57,7 @@ func (u restoreUser) checkCopy(was, twin *treeEntry) error {
 	device := was.fileType() == syscall.S_IFBLK || was.fileType() == syscall.S_IFCHR
 	switch {
 	case twin != nil && u.MayLink(twin.file()):
+		return twin.checkUnprotected()
 	case !u.Owns(was.file()):
 		return u.refuse(rpc.Code_NOT_PERMITTED, "bring back %s, which is another user's", was)
 	case device && !u.MayMakeDevice():
@@ -70,14 +75,50 @@ func (u restoreUser) checkAttrChange(saved, live *treeEntry) error {
 	case !u.Owns(saved.file()) || needsGroup && !u.MayUseGroup(saved.Attr.Gid):
 		return u.refuse(rpc.Code_NOT_PERMITTED, "bring back the owner, group and mode of %s", saved)
 	}
-	return nil
+	return live.checkUnprotected()
 }
 
 func (u restoreUser) checkSetXattr(dir *treeEntry, name string) error {
-	if name == rpc.TrashXattr && !u.Owns(dir.file()) || !u.StickyAllowsXattrs(dir.file()) {
+	if isOwnersSetting(name) && !u.Owns(dir.file()) || !u.StickyAllowsXattrs(dir.file()) {
 		return u.refuse(rpc.Code_NOT_PERMITTED, "change the settings of %s", dir)
 	}
-	return u.checkWrite(dir)
+	return cmp.Or(dir.checkUnprotected(), u.checkWrite(dir))
+}
+
+func (u restoreUser) checkFileSetting(file *treeEntry, name string) error {
+	switch {
+	case !u.OwnsOrMay(file.file(), access.Write):
+		return u.refuse(rpc.Code_ACCESS_DENIED, "bring back the replication or coding of %s", file)
+	case isOwnersSetting(name) && !u.Owns(file.file()):
+		return u.refuse(rpc.Code_NOT_PERMITTED, "change the settings of %s", file)
+	}
+	return file.checkUnprotected()
+}
+
+// isOwnersSetting says that the right to write is not enough to change an attribute.
+func isOwnersSetting(name string) bool { return name == rpc.TrashXattr || name == rpc.OverwriteXattr }
+
+// checkUnprotected refuses to change a live file that is append-only or immutable.
+func (e *treeEntry) checkUnprotected() error {
+	if e.Attr.Protection == nil {
+		return nil
+	}
+	return e.Attr.Protection.Refusal(printable.Name(e.path))
+}
+
+// checkNothingProtected refuses to remove a tree that holds such a file.
+func (w *restoreWalk) checkNothingProtected(ctx context.Context, dir *treeEntry) error {
+	if dir.Attr.Children == 0 {
+		return nil
+	}
+	count, err := w.calls.ForPath("getxattr", dir.path).GetXattr(ctx, dir.ref(), rpc.ProtectedXattr)
+	switch {
+	case rpc.CodeOf(err) == rpc.Code_INVALID: // feature level 1 has neither the attribute nor protection
+		return nil
+	case err == nil && string(count) != "0":
+		return rpc.ErrHoldsProtected(printable.Name(dir.path))
+	}
+	return err
 }
 
 // checkRemoval checks that an entry may be taken away, with all that it holds. It
@@ -88,6 +129,9 @@ func (w *restoreWalk) checkRemoval(ctx context.Context, dir *restoreDir, is *tre
 	}
 	if kept, err = w.checkTrash(ctx, dir.live, is); err != nil || !is.isDir() {
 		return kept, err
+	}
+	if err := w.checkNothingProtected(ctx, is); err != nil {
+		return false, err
 	}
 	tree, err := w.inspect(ctx, is)
 	switch {

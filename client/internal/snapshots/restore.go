@@ -18,12 +18,12 @@ type Rollback struct {
 	Displaced uint64 // names that went to the trash; a tree counts once
 	Destroyed uint64 // names that were deleted for good, as the trash is off
 	Reset     uint64 // directories that stayed, and got back their settings
-	// ResetFiles counts files that stayed, and got back their replication, coding or block size.
+	// ResetFiles counts files that stayed, and got back their settings.
 	ResetFiles uint64
 
 	// These count directories that differ from the snapshot in a way that the caller may not undo.
 	QuotasLeft uint64 // only an admin sets quotas
-	TimesLeft  uint64 // only the owner sets times
+	TimesLeft  uint64 // only the owner sets times, and nobody those of a protected directory
 }
 
 // String sums up the restore for people.
@@ -48,7 +48,7 @@ func (r Rollback) String() string {
 		fmt.Fprintf(&text, "; the settings of %s brought back", printable.Count(r.ResetFiles, "file"))
 	}
 	add(". The quotas of %s are not as in the snapshot: only an admin may set them", r.QuotasLeft)
-	add(". The times of %s are not as in the snapshot: only the owner may set them", r.TimesLeft)
+	add(". The times of %s are not as in the snapshot: only the owner may set them, and not under chattr +a or +i", r.TimesLeft)
 	return text.String() + "."
 }
 
@@ -103,7 +103,7 @@ type restoreSteps interface {
 	// put brings back a file that is not a directory. It replaces is, unless that is nil.
 	put(ctx context.Context, dir *restoreDir, was, is *treeEntry) error
 	// reset brings back the settings of a file that is otherwise unchanged.
-	reset(ctx context.Context, dir *restoreDir, was, is *treeEntry) error
+	reset(ctx context.Context, dir *restoreDir, is *treeEntry, changes []*rpc.SetXattr) error
 }
 
 // restoreDir is a directory as the snapshot has it, and as it is.
@@ -180,11 +180,15 @@ func (w *restoreWalk) entry(ctx context.Context, steps restoreSteps, dir *restor
 		return w.existing(ctx, steps, was, is)
 	}
 	intact, err := w.intact(ctx, was, is)
-	switch {
-	case intact && len(fileSettingChanges(was, is)) > 0:
-		return steps.reset(ctx, dir, was, is)
-	case intact || err != nil:
+	if err != nil {
 		return err
+	}
+	if intact {
+		changes, err := w.fileSettingChanges(ctx, was, is)
+		if err != nil || len(changes) == 0 {
+			return err
+		}
+		return steps.reset(ctx, dir, is, changes)
 	}
 	dir.changed = true
 	if is != nil && (was == nil || was.isDir() || is.isDir()) {

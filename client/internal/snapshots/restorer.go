@@ -130,8 +130,8 @@ func (r *restorer) put(ctx context.Context, dir *restoreDir, was, is *treeEntry)
 	return err
 }
 
-func (r *restorer) reset(ctx context.Context, _ *restoreDir, was, is *treeEntry) error {
-	for _, change := range fileSettingChanges(was, is) {
+func (r *restorer) reset(ctx context.Context, _ *restoreDir, is *treeEntry, changes []*rpc.SetXattr) error {
+	for _, change := range changes {
 		if err := r.setXattr(ctx, is, change); err != nil {
 			return err
 		}

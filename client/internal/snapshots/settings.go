@@ -1,6 +1,7 @@
 package snapshots
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -34,7 +35,27 @@ func (e *treeEntry) storageSettings() map[string]string {
 }
 
 // fileSettingChanges returns the changes that bring back the settings of a file that is otherwise unchanged.
-func fileSettingChanges(was, is *treeEntry) []*rpc.SetXattr {
+func (t treeReader) fileSettingChanges(ctx context.Context, was, is *treeEntry) ([]*rpc.SetXattr, error) {
+	changes := storageChanges(was, is)
+	if !is.isRegular() || was.Attr.Inode == is.Attr.Inode && was.Attr.Ctime == is.Attr.Ctime {
+		return changes, nil
+	}
+	wanted, wantedErr := t.fileSettings(ctx, was)
+	present, presentErr := t.fileSettings(ctx, is)
+	return append(changes, xattrChanges(present, wanted)...), cmp.Or(wantedErr, presentErr)
+}
+
+// fileSettings returns the settings of a regular file that its Attr lacks. An older namenode has none.
+func (t treeReader) fileSettings(ctx context.Context, file *treeEntry) (map[string]string, error) {
+	inspection, err := t.calls.ForPath("inspect", file.path).Inspect(ctx, file.ref())
+	if rpc.CodeOf(err) == rpc.Code_UNSUPPORTED {
+		return nil, nil
+	}
+	return inspection.GetSettings(), err
+}
+
+// storageChanges returns the changes that bring back a file's storageSettings.
+func storageChanges(was, is *treeEntry) []*rpc.SetXattr {
 	x, y := was.Attr, is.Attr
 	if x.Replication == y.Replication && x.BlockSize == y.BlockSize && proto.Equal(x.Coding, y.Coding) {
 		return nil
