@@ -97,6 +97,7 @@ func New(config Config) (*Client, error) {
 		Place: config.Place, Name: config.Name, Metrics: config.Metrics,
 		SessionFile: config.SessionFile, BearersOnly: config.BearersOnly, Logger: config.Logger,
 		Transferred: c.Transferred, OnExpired: c.sessionExpired,
+		OnWanted: func(leases, locks []uint64) { c.files.GiveUp(leases, locks) },
 	}
 	files := openfile.Config{
 		Pool: c.pool, Meter: c.meter,

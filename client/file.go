@@ -16,7 +16,8 @@ import (
 // others fail with *rpc.Error, and with INTERRUPTED if their context ends.
 //
 // A File cannot overwrite bytes that the file held when it was opened, or that
-// another client added. It may rewrite those that it added itself.
+// another client added, unless user.dfs.overwrite is on. It may fill holes, and
+// rewrite the bytes that it added itself.
 type File struct {
 	client     *Client
 	descriptor *openfile.Descriptor
@@ -93,9 +94,16 @@ func (f *File) WriteAtContext(ctx context.Context, p []byte, offset int64) (int,
 	return f.descriptor.WriteAt(ctx, p, offset)
 }
 
-// Append writes at the true end of the file, and returns where that was.
+// Append writes at the true end of the file, and returns where that was. Clients that
+// append take turns, between calls, unless one has set OpenOptions.KeepLease.
 func (f *File) Append(ctx context.Context, p []byte) (offset int64, n int, err error) {
 	return f.descriptor.Append(ctx, p)
+}
+
+// AppendPart is Append for bytes whose rest may come with the next call. No
+// other client's bytes get between the two, if that comes within half a second.
+func (f *File) AppendPart(ctx context.Context, p []byte) (offset int64, n int, err error) {
+	return f.descriptor.AppendPart(ctx, p)
 }
 
 // WriteMapped writes pages that the kernel sends back from a shared mapping. They
@@ -117,6 +125,12 @@ func (f *File) TruncateContext(ctx context.Context, size int64) error {
 // zeros that take no space, if it is shorter.
 func (f *File) Allocate(ctx context.Context, offset, length int64) error {
 	return f.descriptor.Allocate(ctx, offset, length)
+}
+
+// PunchHole makes a range read as zeros that take no space, and commits. The file keeps
+// its size. It fails with UNSUPPORTED unless user.dfs.overwrite is on.
+func (f *File) PunchHole(ctx context.Context, offset, length int64) error {
+	return f.descriptor.Punch(ctx, offset, length)
 }
 
 // Retract undoes an append that ran from start to end, unless the file no longer

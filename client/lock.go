@@ -8,7 +8,7 @@ import (
 
 // SetLock sets or clears a lock. If another owner's is in the way, it fails with
 // LOCKED or, if wait is set, waits until ctx ends. What was written under a lock
-// is committed before the lock goes, and seen by whoever takes it next. If the
+// is committed before the lock goes or is downgraded, and seen by whoever takes it next. If the
 // client's session expires first, the descriptor's reads and writes fail from then on.
 func (f *File) SetLock(ctx context.Context, lock *rpc.Lock, wait bool) error {
 	return f.descriptor.SetLock(ctx, lock, wait)
@@ -35,3 +35,10 @@ func (f *File) UseLocksOf(owner uint64) { f.descriptor.UseLocksOf(owner) }
 
 // HasLostLock says whether any open descriptor of a file is known to have lost a lock.
 func (c *Client) HasLostLock(file *rpc.Attr) bool { return c.files.HasLostLock(file) }
+
+// MayHideStores is for a mount. It says whether the kernel must write back mapped pages before a request for a lock.
+func (f *File) MayHideStores(lock *rpc.Lock) bool { return f.descriptor.MayHideStores(lock) }
+
+// IsSharedMemory is for a mount. It says that programs share memory through the file's
+// mapped pages, and that no other client can lock it meanwhile.
+func (f *File) IsSharedMemory() bool { return f.descriptor.IsSharedMemory() }

@@ -72,7 +72,7 @@ func (m *model) takeSnapshot() {
 	}
 	name := fmt.Sprint(m.random.Uint64())
 	check(m.t, m.client.CreateSnapshot(ctx, modelDir, name))
-	m.snapshots[name] = slices.Clone(m.data)
+	m.snapshots[name] = contents{slices.Clone(m.data), slices.Clone(m.held)}
 }
 
 func (m *model) withSnapshot(use func(name string)) {
@@ -82,7 +82,7 @@ func (m *model) withSnapshot(use func(name string)) {
 }
 
 func (m *model) deleteSnapshot(name string) {
-	m.cluster.expect(client.SnapshotPath(modelDir, name)+"/file", m.snapshots[name])
+	m.cluster.expect(client.SnapshotPath(modelDir, name)+"/file", m.snapshots[name].data)
 	check(m.t, m.client.DeleteSnapshot(ctx, modelDir, name))
 	delete(m.snapshots, name)
 }
@@ -92,7 +92,7 @@ func (m *model) restoreSnapshot(name string) {
 	m.checkTrash()
 	m.setQuota(noQuota)
 	must(m.client.RestoreSnapshot(ctx, modelDir, name))
-	m.data = slices.Clone(m.snapshots[name])
+	m.data, m.held = slices.Clone(m.snapshots[name].data), slices.Clone(m.snapshots[name].held)
 	if saved := must(m.client.Usage(ctx, client.SnapshotPath(modelDir, name))).QuotaBytes; saved != nil {
 		m.quota = int(*saved)
 	}

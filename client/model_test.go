@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -24,25 +25,34 @@ import (
 // model drives random operations on one file, through several descriptors of one
 // client at a time, and keeps what the file should hold.
 type model struct {
-	t       *testing.T
-	cluster *cluster
-	random  *rand.Rand
-	clients []*client.Client
-	client  *client.Client // whose turn it is
-	data    []byte
-	open    []*descriptor
-	trash   []string // what cuts and stores have put there since it was last checked
+	t         *testing.T
+	cluster   *cluster
+	random    *rand.Rand
+	clients   []*client.Client
+	client    *client.Client // whose turn it is
+	data      []byte
+	held      []bool // for each byte, that it is in no hole
+	overwrite bool
+	open      []*descriptor
+	trash     []string // what cuts and stores have put there since it was last checked
 
-	quota     int               // on the file's directory
-	snapshots map[string][]byte // what each holds of the file
+	quota     int // on the file's directory
+	snapshots map[string]contents
+}
+
+// contents is what a snapshot holds of the file.
+type contents struct {
+	data []byte
+	held []bool
 }
 
 type descriptor struct {
 	*client.File
 	floor   int
-	ownFrom int  // no other descriptor wrote from here on
-	refused bool // one of its writes was
-	kept    bool // it has put old contents in the trash
+	filled  []bool // for each byte below floor, that it filled a hole there
+	ownFrom int    // no other descriptor wrote from here on
+	refused bool   // one of its writes was
+	kept    bool   // it has put old contents in the trash
 }
 
 const (
@@ -56,7 +66,7 @@ func TestRandomOperationsMatchAModel(t *testing.T) {
 			t.Parallel()
 			c := newFailoverCluster(t, 1+2*int(seed%2), 6)
 			m := &model{t: t, cluster: c, random: rand.New(rand.NewPCG(seed, 0)), clients: []*client.Client{c.client(4 * miB), c.client(0)}}
-			m.client, m.quota, m.snapshots = m.clients[0], noQuota, map[string][]byte{}
+			m.client, m.quota, m.snapshots = m.clients[0], noQuota, map[string]contents{}
 			check(t, m.client.Mkdir(ctx, modelDir, 0o755))
 			m.openOne()
 			for range 500 {
@@ -93,6 +103,8 @@ func (m *model) step() {
 	case roll < 105:
 		offset := m.offset()
 		m.write(d, slices.Clone(m.part(offset, m.length())), offset)
+	case roll < 112:
+		m.punch(d, m.offset(), m.length())
 	case roll < 150:
 		m.read(d)
 	case roll < 160 || len(m.data) > 8*miB:
@@ -138,6 +150,42 @@ func (m *model) part(offset, length int) []byte {
 
 func (m *model) resize(size int) {
 	m.data = append(m.data[:min(size, len(m.data))], make([]byte, max(size-len(m.data), 0))...)
+	m.held = append(m.held[:min(size, len(m.held))], make([]bool, max(size-len(m.held), 0))...)
+}
+
+// heldIn yields the offsets in a range whose bytes are neither in a hole, nor in one that the descriptor filled.
+func (m *model) heldIn(d *descriptor, start, end int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for i := start; i < min(end, len(m.held)); i++ {
+			if m.held[i] && (i >= d.floor || !d.filled[i]) && !yield(i) {
+				return
+			}
+		}
+	}
+}
+
+func (m *model) isHole(d *descriptor, start, end int) bool {
+	for range m.heldIn(d, start, end) {
+		return false
+	}
+	return true
+}
+
+func setAll(flags []bool, start, end int, value bool) {
+	for i := start; i < min(end, len(flags)); i++ {
+		flags[i] = value
+	}
+}
+
+func (m *model) punch(d *descriptor, offset, length int) {
+	err := d.PunchHole(ctx, int64(offset), int64(length))
+	if !m.overwrite {
+		fails(m.t, err, rpc.Code_UNSUPPORTED)
+		return
+	}
+	check(m.t, err)
+	clear(m.part(offset, length))
+	setAll(m.held, offset, offset+length, false)
 }
 
 func (m *model) write(d *descriptor, data []byte, offset int) {
@@ -145,7 +193,7 @@ func (m *model) write(d *descriptor, data []byte, offset int) {
 		return // it might be taken for the refused copy going on: see TestAfterARefusal
 	}
 	_, err := d.WriteAt(data, int64(offset))
-	guarded := offset < d.floor || d.refused
+	guarded := !m.overwrite && (d.refused || !m.isHole(d, offset, min(offset+len(data), d.floor)))
 	switch {
 	case len(data) == 0, guarded && bytes.Equal(data, m.part(offset, len(data))):
 		check(m.t, err)
@@ -154,12 +202,14 @@ func (m *model) write(d *descriptor, data []byte, offset int) {
 		d.refused = true
 	case !m.exceedsQuota(offset+len(data), err):
 		m.put(d, data, offset)
+		setAll(d.filled, offset, offset+len(data), true)
 	}
 }
 
 func (m *model) put(d *descriptor, data []byte, offset int) {
 	m.resize(max(len(m.data), offset+len(data)))
 	copy(m.data[offset:], data)
+	setAll(m.held, offset, offset+len(data), true)
 	for _, other := range m.open {
 		if other != d {
 			other.ownFrom = max(other.ownFrom, offset+len(data))
@@ -175,12 +225,20 @@ func (m *model) store(d *descriptor, data []byte, offset int) {
 		return
 	}
 	old := min(len(data), max(d.ownFrom-offset, 0))
+	changesHeld := false
+	for i := range m.heldIn(d, offset, offset+old) {
+		changesHeld = changesHeld || m.data[i] != data[i-offset]
+	}
 	switch {
-	case d.kept:
-	case !bytes.Equal(data[:old], m.part(offset, old)):
+	case d.kept || m.overwrite:
+	case bytes.Equal(data[:old], m.part(offset, old)):
+		if data, offset = data[old:], offset+old; len(data) == 0 {
+			return
+		}
+	case changesHeld:
 		m.trash, d.kept = append(m.trash, string(m.data[:d.ownFrom])), true
-	case old == len(data):
-		return
+	case m.isHole(d, offset, offset+old):
+		setAll(d.filled, offset, offset+len(data), true)
 	}
 	m.put(d, data, offset)
 }
@@ -234,18 +292,19 @@ func (m *model) truncate(d *descriptor, size int) {
 	if m.exceedsQuota(size, err) {
 		return
 	}
-	if size < d.ownFrom || size == 0 && len(m.data) > 0 {
+	if size < d.ownFrom && !m.overwrite || size == 0 && len(m.data) > 0 {
 		m.trash, d.kept = append(m.trash, string(m.data)), d.kept || size > 0
 	}
 	m.resize(size)
 	for _, open := range m.open {
 		open.floor, open.ownFrom = min(open.floor, size), min(open.ownFrom, size)
+		open.filled = open.filled[:open.floor]
 	}
 }
 
 func (m *model) openOne() {
 	f := must(m.client.OpenFile(ctx, modelFile, os.O_RDWR|os.O_CREATE, 0o644))
-	m.open = append(m.open, &descriptor{File: f, floor: len(m.data), ownFrom: len(m.data)})
+	m.open = append(m.open, &descriptor{File: f, floor: len(m.data), ownFrom: len(m.data), filled: make([]bool, len(m.data))})
 }
 
 func (m *model) closeAll() {
@@ -260,6 +319,11 @@ func (m *model) handOver() {
 	m.closeAll()
 	m.cluster.expect(modelFile, m.data)
 	m.checkTrash()
+	for _, each := range m.clients { // so that none remembers the old setting
+		eventually(m.t, "the file to be forgotten", each.IsIdle)
+	}
+	m.overwrite = m.random.IntN(3) == 0
+	m.cluster.setOverwrite("/", map[bool]string{true: "on", false: "off"}[m.overwrite])
 	m.client = m.clients[m.random.IntN(len(m.clients))]
 	m.openOne()
 }

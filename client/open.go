@@ -23,6 +23,9 @@ type OpenOptions struct {
 	// Inode, if not 0, is what the ref must mean. If it means another, the open
 	// fails with STALE and changes nothing. It is not for O_CREAT.
 	Inode uint64
+	// KeepLease keeps other clients from writing between this descriptor's writes, from
+	// the first until it is closed. Without it, appenders take turns.
+	KeepLease bool
 
 	// The rest is for a new file.
 	Mode        uint32 // permission bits as in st_mode, with the umask applied

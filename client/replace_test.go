@@ -102,8 +102,8 @@ func TestAfterARefusal(t *testing.T) {
 func TestAMappedStoreOutwaitsAnotherWriter(t *testing.T) {
 	c, m := setUp(t, 3, "io_timeout=10m")
 	check(t, m.WriteFile(ctx, "/f", []byte("old"), 0o644))
-	holder := must(c.client(0).OpenFile(ctx, "/f", os.O_WRONLY|os.O_APPEND, 0))
-	write(t, holder, []byte("er"))
+	holder := must(c.client(0).OpenFile(ctx, "/f", os.O_WRONLY, 0))
+	check(t, writeAt(holder, "er", 3))
 	f := must(m.OpenFile(ctx, "/f", os.O_RDWR, 0))
 	stored := make(chan error, 1)
 	go func() {

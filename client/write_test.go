@@ -302,34 +302,6 @@ func TestManyWritersShareTheMemoryLimit(t *testing.T) {
 	}
 }
 
-func TestFragmentedFilesAreWrittenAgain(t *testing.T) {
-	c, m := setUp(t, 3, "block_size=3MiB")
-	data := randomBytes(1, 4*miB)
-	check(t, m.WriteFile(ctx, "/dead", data, 0o644))
-	check(t, m.Truncate(ctx, "/dead", 100))
-
-	f := must(m.Create(ctx, "/pieces"))
-	write(t, f, data)
-	check(t, f.Sync())
-	patched := slices.Clone(data)
-	for offset := 0; offset < len(data); offset += 3000 {
-		check(t, writeAt(f, "x", int64(offset)))
-		patched[offset] = 'x'
-	}
-	check(t, f.Close())
-	closed := f.Attr().Mtime
-	c.expect("/pieces", patched)
-
-	eventually(t, "both to be tidy", func() bool {
-		return c.layout("/dead").Locations[0].BlockLength == 100 && len(c.layout("/pieces").Extents) < 20 && m.IsIdle()
-	})
-	c.expect("/dead", data[:100])
-	c.expect("/pieces", patched)
-	if mtime := must(m.Stat(ctx, "/pieces")).Attr.Mtime; mtime != closed {
-		t.Fatal("the rewrite moved the mtime")
-	}
-}
-
 func TestLocksHoldAcrossClients(t *testing.T) {
 	c, m := setUp(t, 3)
 	f := must(m.Create(ctx, "/f"))

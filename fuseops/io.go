@@ -59,10 +59,13 @@ func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data [
 	// For O_APPEND the kernel offers the end that it knows, which may not be the true one.
 	offered := int64(in.Offset)
 	offset := offered
-	if in.Flags&unix.O_APPEND != 0 {
-		offset, written, err = f.Append(ctx, data)
-	} else {
+	switch {
+	case in.Flags&unix.O_APPEND == 0:
 		written, err = f.WriteAtContext(ctx, data, offset)
+	case mayBeCutShort(len(data)):
+		offset, written, err = f.AppendPart(ctx, data)
+	default:
+		offset, written, err = f.Append(ctx, data)
 	}
 	synchronous := in.Flags&unix.O_DSYNC != 0 // also on a mount with the option sync, and for RWF_DSYNC
 	if err == nil && synchronous {
@@ -85,6 +88,12 @@ func (fs *FS) writeDirect(ctx context.Context, f *file, in *fuse.WriteIn, data [
 		fs.dropPages(f.node, start, max(offset, offered)+length-start)
 	}
 	return written, nil
+}
+
+// mayBeCutShort says whether a request may be the first of two for one write of up to MaxTransfer. The
+// kernel's limit is in pages of the program's buffer, which need not begin where a page does.
+func mayBeCutShort(length int) bool {
+	return length < kernel.MaxTransfer && length > kernel.MaxTransfer-int(pageSize)
 }
 
 func (fs *FS) writeMapped(ctx context.Context, f *file, in *fuse.WriteIn, data []byte) (int, error) {
@@ -111,13 +120,15 @@ func (fs *FS) Fsync(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 // flush commits what a file has been given. If the request is interrupted, the commit goes on.
 func (fs *FS) flush(r *request, f *file) fuse.Status { return fs.writeStatus(f.node.id, f.Flush(r)) }
 
-// Fallocate grows a file with a hole. No space is ever reserved.
+// Fallocate grows a file with a hole, or punches one. No space is ever reserved.
 func (fs *FS) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
-	if in.Mode == unix.FALLOC_FL_KEEP_SIZE {
-		return fuse.OK
-	}
-	if in.Mode != 0 {
+	grows, how := in.Mode&unix.FALLOC_FL_KEEP_SIZE == 0, in.Mode&^unix.FALLOC_FL_KEEP_SIZE
+	punches := how == unix.FALLOC_FL_PUNCH_HOLE || how == unix.FALLOC_FL_ZERO_RANGE
+	switch {
+	case how != 0 && !punches:
 		return fuse.ENOTSUP
+	case !grows && !punches:
+		return fuse.OK
 	}
 	return fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
 		if in.Uid != 0 {
@@ -125,7 +136,13 @@ func (fs *FS) Fallocate(_ <-chan struct{}, in *fuse.FallocateIn) fuse.Status {
 				return fs.status(in.NodeId, err)
 			}
 		}
-		if err := f.Allocate(ctx, int64(in.Offset), int64(in.Length)); err != nil {
+		offset, length := int64(in.Offset), int64(in.Length)
+		if punches { // the kernel drops the pages itself
+			if err := f.PunchHole(ctx, offset, length); err != nil || !grows {
+				return fs.writeStatus(in.NodeId, err)
+			}
+		}
+		if err := f.Allocate(ctx, offset, length); err != nil {
 			return fs.writeStatus(in.NodeId, err)
 		}
 		known := fs.nodes.wrote(f.node, in.Offset+in.Length)

@@ -1,6 +1,7 @@
 package fuseops
 
 import (
+	"context"
 	"slices"
 	"syscall"
 	"time"
@@ -67,11 +68,27 @@ func (fs *FS) setLock(in *fuse.LkIn, rule giveUp, wait bool) fuse.Status {
 		if !lock.Flock {
 			fs.nodes.setLocked(f.node)
 		}
+		if f.MayHideStores(lock) {
+			fs.dropPages(f.node, 0, toEnd) // the kernel first writes back those that were stored to
+		}
 		err := f.SetLock(ctx, lock, wait)
-		if err == nil && lock.Kind != rpc.Lock_UNLOCK {
-			// What the lock's last holder wrote must be seen, as in NFS.
-			fs.dropAttributes(f.node)
+		if err == nil && lock.Kind != rpc.Lock_UNLOCK && !f.IsSharedMemory() {
+			fs.dropOutdated(ctx, f)
+		}
+		if rpc.CodeOf(err) == rpc.Code_BUSY {
+			fs.warn("a lock was refused", in.NodeId, err)
 		}
 		return fs.status(in.NodeId, err)
 	})
+}
+
+// dropOutdated has the kernel see what the last holder of a lock wrote, as NFS does. Expired
+// attributes are enough for a read, but the kernel checks nothing before it uses a mapped page.
+func (fs *FS) dropOutdated(ctx context.Context, f *file) {
+	if known := fs.nodes.state(f.node); known.pagesEnd > 0 {
+		if attr, err := fs.stat(ctx, f.node.ref()); err != nil || attr.Version != known.version {
+			fs.dropPages(f.node, 0, toEnd)
+		}
+	}
+	fs.dropAttributes(f.node)
 }

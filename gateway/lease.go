@@ -64,7 +64,7 @@ func (l *Leases) Truncate(ctx context.Context, name string, size int64) error {
 // withLease opens a regular file for writing, and calls change while no other user of
 // this server can change the file. To succeed, change must commit what it has written.
 func (l *Leases) withLease(ctx context.Context, ref *rpc.Ref, change func(*client.File) error) error {
-	f, err := l.dfs.OpenAt(ctx, ref, client.OpenOptions{Flag: os.O_WRONLY})
+	f, err := l.dfs.OpenAt(ctx, ref, client.OpenOptions{Flag: os.O_WRONLY | os.O_APPEND, KeepLease: true})
 	if err != nil {
 		return err
 	}

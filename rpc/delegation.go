@@ -28,3 +28,6 @@ func (r *Request) SetWish(wish *Wish) {
 		op.List.Wish = wish
 	}
 }
+
+// TurnWait is the longest that an AwaitTurn goes without a reply.
+const TurnWait = time.Second

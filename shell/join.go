@@ -31,7 +31,7 @@ func (c *invocation) appendToFile() error {
 		return err
 	}
 	options := c.newFile(os.O_WRONLY | os.O_CREATE | os.O_APPEND)
-	options.Parents = true
+	options.Parents, options.KeepLease = true, true
 	file, err := c.dfs.OpenAt(c.ctx, client.PathRef(to.path), options)
 	if err != nil {
 		return to.wrapError(err)

@@ -1,6 +1,7 @@
 package frontend
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"sync"
@@ -41,7 +42,8 @@ func (c *connection) proposeChanges(changes []*rpc.Edit) error {
 			}
 		}
 		// The retry of a change that has been made must get the same reply, whatever would refuse it now.
-		if refusal := c.checkChange(mode, edit.GetClient().Request); refusal != nil && !c.State.Answered(edit.GetClient()) {
+		refusal := cmp.Or(c.checkChange(mode, edit.GetClient().Request), c.checkTurn(edit.GetClient()))
+		if refusal != nil && !c.State.Answered(edit.GetClient()) {
 			c.finishChange(edit, &rpc.Reply{Error: refusal}, delegation.Wait{})
 		} else if err := c.Term.Propose(leader.Proposal{Edit: edit, Author: c.holder, Done: c.finishChange}); err != nil {
 			return err
@@ -73,6 +75,7 @@ func (c *connection) finishChange(edit *rpc.Edit, reply *rpc.Reply, wait delegat
 	if reply == nil {
 		return // the stream ends with the term, and the client sends the change again
 	}
+	c.turns.Applied(edit.GetClient())
 	proposed := edit.Time
 	if proposed != 0 {
 		proposed -= int64(c.Clock.Correction())

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"dfs/internal/wake"
@@ -27,6 +28,7 @@ type connection struct {
 	principal string
 	hello     *rpc.Hello
 	client    *activity.Client
+	session   atomic.Uint64 // the last live one that the client named
 
 	holder   *delegation.Holder
 	pending  pendingChanges
@@ -56,6 +58,7 @@ func Serve(ctx context.Context, stream Stream, peer rpc.Identity, leading func(c
 	}
 	c := f.newConnection(stream, peer, first.Hello)
 	defer c.holder.Close()
+	defer c.useSession(0)
 	var receivers sync.WaitGroup
 	_ = c.send(lastMessage(ctx, c.run(ctx, first.Session, &receivers)))
 	cancel()
@@ -167,6 +170,7 @@ func (c *connection) renew(session uint64) (expired uint64) {
 		return session
 	}
 	c.sessions.renew(session)
+	c.useSession(session)
 	return 0
 }
 

@@ -70,18 +70,22 @@ type releasedReplies struct {
 
 	mu      sync.Mutex // guards the rest
 	replies []*rpc.Reply
-	slots   int // how many of querySlots belong to replies
+	slots   int          // how many of querySlots belong to replies
+	wanted  *rpc.Replies // the hints of turns.go, or nil
 }
 
 // sendAfter sends a complete reply when a wait is over, and then frees that many of querySlots.
 func (c *connection) sendAfter(wait delegation.Wait, reply *rpc.Reply, slots int) {
-	wait.Then(func() {
-		r := &c.released
-		r.mu.Lock()
-		r.replies, r.slots = append(r.replies, reply), r.slots+slots
-		r.mu.Unlock()
-		c.pending.ready.Raise()
-	})
+	wait.Then(func() { c.release(reply, slots) })
+}
+
+// release has a complete reply sent, and then frees that many of querySlots. It never waits.
+func (c *connection) release(reply *rpc.Reply, slots int) {
+	r := &c.released
+	r.mu.Lock()
+	r.replies, r.slots = append(r.replies, reply), r.slots+slots
+	r.mu.Unlock()
+	c.pending.ready.Raise()
 }
 
 // parkQuery sends the reply to a query when a wait is over.
@@ -98,14 +102,19 @@ func (c *connection) parkQuery(ctx context.Context, wait delegation.Wait, reply 
 func (c *connection) sendReleased() error {
 	r := &c.released
 	r.mu.Lock()
-	replies, slots := r.replies, r.slots
-	r.replies, r.slots = nil, 0
+	replies, slots, wanted := r.replies, r.slots, r.wanted
+	r.replies, r.slots, r.wanted = nil, 0, nil
 	r.mu.Unlock()
 	defer func() {
 		for range slots {
 			<-r.querySlots
 		}
 	}()
+	if wanted != nil {
+		if err := c.send(wanted); err != nil {
+			return err
+		}
+	}
 	batch := replyBatch{connection: c}
 	for _, reply := range replies {
 		if err := batch.add(reply); err != nil {

@@ -25,6 +25,7 @@ import (
 	"dfs/nn/leader"
 	"dfs/nn/repair"
 	"dfs/nn/replicated"
+	"dfs/nn/turns"
 	"dfs/rpc"
 )
 
@@ -108,12 +109,18 @@ type Config struct {
 type Frontend struct {
 	Config
 	sessions sessionTimer
+	holders  holders
+	turns    *turns.Table
 	// delayed is raised again and again while the log keeps clients waiting.
 	delayed wake.Broadcast
 }
 
 // New returns the frontend of a new term.
-func New(config Config) *Frontend { return &Frontend{Config: config} }
+func New(config Config) *Frontend {
+	f := &Frontend{Config: config, holders: holders{state: config.State}}
+	f.turns = turns.NewTable(config.Term.Context(), &f.holders)
+	return f
+}
 
 // ExpireSessions logs the expiry of the sessions that have been silent for lease_timeout.
 // Call it several times a second.

@@ -15,6 +15,7 @@ import (
 
 // query answers a request that changes nothing, and says what the reply must wait for. Only
 // requests that depend on more than the namespace need a case here. The namespace answers all others.
+// The reply is nil if it will be sent later.
 func (c *connection) query(request *rpc.Request) (reply *rpc.Reply, wait delegation.Wait) {
 	switch op := request.Op.(type) {
 	case nil:
@@ -24,6 +25,17 @@ func (c *connection) query(request *rpc.Request) (reply *rpc.Reply, wait delegat
 		return &rpc.Reply{}, wait
 	case *rpc.Request_AwaitRecalls:
 		return &rpc.Reply{}, c.holder.AllUnsettled()
+	case *rpc.Request_AwaitTurn:
+		if refusal := c.awaitTurn(request); refusal != nil {
+			return &rpc.Reply{Error: refusal}, wait
+		}
+		return nil, wait
+	case *rpc.Request_TestLock:
+		reply, wait = c.queryNamespace(request)
+		if reply.Lock.GetScope() == rpc.Lock_CACHED {
+			c.holders.askForLocks(op.TestLock.Ref.GetInode())
+		}
+		return reply, wait
 	case *rpc.Request_StatFs:
 		reply, wait = c.queryNamespace(request)
 		return c.withSpace(reply), wait

@@ -76,6 +76,9 @@ func (c *connection) answerQueries(ctx context.Context, queries []*rpc.Request, 
 		if c.hasTermEnded() {
 			return leader.ErrNotLeader
 		}
+		if reply == nil {
+			continue
+		}
 		c.Observe(request, reply, time.Since(began))
 		c.complete(request, reply)
 		var err error

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"dfs/internal/access"
+	"dfs/internal/filelock"
 	"dfs/rpc"
 )
 
@@ -13,35 +14,25 @@ func init() {
 	handle((*txn).testLock)
 }
 
-// maxLocks bounds the locked ranges of one file.
-const maxLocks = 4096
-
-// lock is a locked range, from start to end inclusive. Two ranges of one owner never overlap,
-// and are adjacent only if one is exclusive and the other is not.
-type lock struct {
-	lockOwner
-	start, end uint64
-	exclusive  bool
-	pid        uint32
-}
-
-type lockOwner struct {
-	session, owner uint64
-	flock          bool
-}
-
-type lockList []lock
+// lockList is a row of the locks table.
+type lockList filelock.List
 
 func (locks *lockList) code(c *codec) {
-	list(c, (*[]lock)(locks))
+	list(c, (*[]filelock.Lock)(locks))
 	for i := range *locks {
 		l := &(*locks)[i]
-		c.flags(&l.exclusive, &l.flock)
-		c.fixed64(&l.session)
-		c.fixed64(&l.owner)
-		number(c, &l.start)
-		number(c, &l.end)
-		number(c, &l.pid)
+		cached, sharedMemory := l.Scope == rpc.Lock_CACHED, l.Scope == rpc.Lock_SHARED_MEMORY
+		c.flags(&l.Exclusive, &l.Flock, &cached, &sharedMemory)
+		if c.reading && cached {
+			l.Scope = rpc.Lock_CACHED
+		} else if c.reading && sharedMemory {
+			l.Scope = rpc.Lock_SHARED_MEMORY
+		}
+		c.fixed64(&l.Session)
+		c.fixed64(&l.ID)
+		number(c, &l.Start)
+		number(c, &l.End)
+		number(c, &l.PID)
 	}
 }
 
@@ -53,19 +44,19 @@ type lockStore struct {
 	sessions *sessionStore
 }
 
-func (ls *lockStore) on(file inodeAt) (held lockList) {
-	ls.getRow(locks, lockKey(file), &held)
+func (ls *lockStore) on(file inodeAt) (held filelock.List) {
+	ls.getRow(locks, lockKey(file), (*lockList)(&held))
 	return held
 }
 
 // store replaces a file's locks. Only the locks of the given session may have changed.
-func (ls *lockStore) store(session uint64, file inodeAt, held lockList) {
+func (ls *lockStore) store(session uint64, file inodeAt, held filelock.List) {
 	if len(held) == 0 {
 		ls.tables[locks].Delete(lockKey(file))
 	} else {
-		ls.setRow(locks, lockKey(file), &held)
+		ls.setRow(locks, lockKey(file), (*lockList)(&held))
 	}
-	if slices.ContainsFunc(held, func(l lock) bool { return l.session == session }) {
+	if slices.ContainsFunc(held, func(l filelock.Lock) bool { return l.Session == session }) {
 		ls.sessions.addResource(lockResource, file)
 	} else {
 		ls.sessions.dropResource(session, lockResource, file)
@@ -75,22 +66,38 @@ func (ls *lockStore) store(session uint64, file inodeAt, held lockList) {
 func (ls *lockStore) dropAll(session uint64, file inodeAt) {
 	held := ls.on(file)
 	ls.budget -= len(held) / 16
-	ls.store(session, file, slices.DeleteFunc(held, func(l lock) bool { return l.session == session }))
+	ls.store(session, file, slices.DeleteFunc(held, func(l filelock.Lock) bool { return l.Session == session }))
+}
+
+// conflict returns a lock that prevents another from being taken, or nil.
+func (ls *lockStore) conflict(held filelock.List, want filelock.Lock) *rpc.Lock {
+	for _, l := range held {
+		if l.Blocks(want) && ls.isSessionLive(l.Session) {
+			return l.Export()
+		}
+	}
+	return nil
+}
+
+// isLeftTo says whether a session has a lock that covers the whole file for it.
+func isLeftTo(held filelock.List, session uint64) bool {
+	return slices.ContainsFunc(held, func(l filelock.Lock) bool { return l.Session == session && l.IsSessionWide() })
 }
 
 // parseLock checks a request's lock, and finds the file that it is on.
-func (t *txn) parseLock(session uint64, ref *rpc.Ref, asked *rpc.Lock) (file inodeAt, l lock, err *rpc.Error) {
+func (t *txn) parseLock(session uint64, ref *rpc.Ref, asked *rpc.Lock) (file inodeAt, l filelock.Lock, err *rpc.Error) {
 	kind := asked.GetKind()
-	l = lock{lockOwner{session, asked.GetOwner(), asked.GetFlock()}, asked.GetStart(), asked.GetEnd(), kind == rpc.Lock_EXCLUSIVE, asked.GetPid()}
-	if l.flock {
-		l.start, l.end = 0, math.MaxUint64
+	l = filelock.From(session, asked)
+	if l.IsSessionWide() {
+		l = filelock.Lock{Owner: filelock.Owner{Session: session, Scope: l.Scope}, End: math.MaxUint64, Exclusive: true, PID: l.PID}
 	}
-	if l.start > l.end || kind < rpc.Lock_UNLOCK || kind > rpc.Lock_EXCLUSIVE {
-		return file, l, rpc.Errorf(rpc.Code_INVALID, "there is no lock of kind %d from %d to %d", kind, l.start, l.end)
+	if l.Start > l.End || kind < rpc.Lock_UNLOCK || kind > rpc.Lock_EXCLUSIVE {
+		return file, l, rpc.Errorf(rpc.Code_INVALID, "there is no lock of kind %d from %d to %d", kind, l.Start, l.End)
 	}
-	if kind == rpc.Lock_UNLOCK && len(ref.GetPath()) == 0 {
-		// The file may be gone, or out of reach, by now.
-		return inodeAt{max(ref.GetInode(), rpc.RootInode), ref.GetSnapshot()}, l, nil
+	// The file may be gone, or out of reach, by now. A client must still be able to unlock it, and to hand back the locks that it kept.
+	file = inodeAt{max(ref.GetInode(), rpc.RootInode), ref.GetSnapshot()}
+	if len(ref.GetPath()) == 0 && (kind == rpc.Lock_UNLOCK || isLeftTo(t.locks.on(file), session)) {
+		return file, l, nil
 	}
 	n, err := t.paths.resolve(ref)
 	if err != nil {
@@ -99,22 +106,8 @@ func (t *txn) parseLock(session uint64, ref *rpc.Ref, asked *rpc.Lock) (file ino
 	if !t.caller.May(n.File, access.Write) {
 		err = t.caller.requireUnlessOwner(n, access.Read)
 	}
+	t.reply.Overwrite = n.isRegular() && n.snapshot == 0 && t.mayOverwrite(n)
 	return inodeAt{n.id, n.snapshot}, l, err
-}
-
-// conflict returns a lock that prevents another from being taken, or nil.
-func (ls *lockStore) conflict(held lockList, want lock) *rpc.Lock {
-	for _, l := range held {
-		overlaps := l.flock == want.flock && l.start <= want.end && want.start <= l.end
-		if overlaps && l.lockOwner != want.lockOwner && (l.exclusive || want.exclusive) && ls.isSessionLive(l.session) {
-			found := &rpc.Lock{Kind: rpc.Lock_SHARED, Start: l.start, End: l.end, Pid: l.pid, Flock: l.flock}
-			if l.exclusive {
-				found.Kind = rpc.Lock_EXCLUSIVE
-			}
-			return found
-		}
-	}
-	return nil
 }
 
 func (t *txn) testLock(request *rpc.TestLock) *rpc.Error {
@@ -130,54 +123,27 @@ func (t *txn) setLock(request *rpc.SetLock) *rpc.Error {
 	if err != nil {
 		return err
 	}
-	held := t.locks.on(file)
-	next := held.without(want)
-	if request.GetLock().GetKind() != rpc.Lock_UNLOCK {
+	held, limit := t.locks.on(file), filelock.Max
+	if isLeftTo(held, t.session) { // the client has granted these already, up to the same limit
+		limit += filelock.Max + 1
+	}
+	switch unlocks := request.GetLock().GetKind() == rpc.Lock_UNLOCK; {
+	case unlocks && want.IsSessionWide(): // of either scope
+		held = slices.DeleteFunc(held, func(l filelock.Lock) bool { return l.Session == t.session && l.IsSessionWide() })
+	case unlocks:
+		held = held.Without(want)
+	default:
 		if other := t.locks.conflict(held, want); other != nil {
-			return rpc.Errorf(rpc.Code_LOCKED, "process %d has a lock on inode %d", other.Pid, file.inode)
+			return filelock.Taken(file.inode, other)
 		}
-		next = next.with(want)
+		if want.IsSessionWide() {
+			held = slices.DeleteFunc(held, func(l filelock.Lock) bool { return l.Session == t.session && !l.Flock })
+		}
+		held = held.With(want)
 	}
-	if len(next) > maxLocks {
-		return rpc.Errorf(rpc.Code_NO_SPACE, "inode %d has %d locked ranges, the most allowed", file.inode, maxLocks)
+	if len(held) > limit && len(held) > len(t.locks.on(file)) {
+		return filelock.TooMany(file.inode)
 	}
-	t.locks.store(t.session, file, next)
+	t.locks.store(t.session, file, held)
 	return nil
-}
-
-// without returns the locks, with a range cut out of those that have the same owner.
-func (locks lockList) without(cut lock) (rest lockList) {
-	for _, l := range locks {
-		if l.lockOwner != cut.lockOwner || l.end < cut.start || cut.end < l.start {
-			rest = append(rest, l)
-			continue
-		}
-		if l.start < cut.start {
-			before := l
-			before.end = cut.start - 1
-			rest = append(rest, before)
-		}
-		if l.end > cut.end {
-			after := l
-			after.start = cut.end + 1
-			rest = append(rest, after)
-		}
-	}
-	return rest
-}
-
-// with adds a lock that overlaps none of its owner's. It joins it to adjacent locks of the same kind.
-func (locks lockList) with(added lock) (all lockList) {
-	for _, l := range locks {
-		alike := l.lockOwner == added.lockOwner && l.exclusive == added.exclusive
-		switch {
-		case alike && l.end < added.start && l.end+1 == added.start:
-			added.start = l.start
-		case alike && added.end < l.start && added.end+1 == l.start:
-			added.end = l.end
-		default:
-			all = append(all, l)
-		}
-	}
-	return append(all, added)
 }

@@ -16,6 +16,7 @@ type model struct {
 
 type inode struct {
 	data  []byte
+	held  []bool // for each byte, that it is in no hole
 	links int
 }
 
@@ -24,12 +25,13 @@ type descriptor struct {
 	mount   int
 	flags   int
 	inode   *inode
-	floor   int  // it may not change bytes below this
-	ownFrom int  // no other descriptor wrote from here on
-	refused bool // one of its writes was
-	lastEnd int  // of its last refused write, and of those that followed on
-	behind  bool // the other mount has changed the file, which this one may not know yet
-	touched bool // its mount may hold the file for writing
+	floor   int          // it may not change bytes below this
+	filled  map[int]bool // the holes below floor that it has written to
+	ownFrom int          // no other descriptor wrote from here on
+	refused bool         // one of its writes was
+	lastEnd int          // of its last refused write, and of those that followed on
+	behind  bool         // the other mount has changed the file, which this one may not know yet
+	touched bool         // its mount may hold the file for writing
 }
 
 func (d *descriptor) reads() bool  { return d.flags&unix.O_ACCMODE != unix.O_WRONLY }
@@ -49,7 +51,7 @@ func (m *model) open(mount int, name string, flags int) (*descriptor, error) {
 	case flags&unix.O_TRUNC != 0:
 		m.truncate(mount, file, 0)
 	}
-	opened := &descriptor{mount: mount, flags: flags, inode: file, floor: len(file.data), ownFrom: len(file.data)}
+	opened := &descriptor{mount: mount, flags: flags, inode: file, floor: len(file.data), ownFrom: len(file.data), filled: map[int]bool{}}
 	m.descriptors = append(m.descriptors, opened)
 	return opened, nil
 }
@@ -66,7 +68,7 @@ func (m *model) write(d *descriptor, data []byte, offset int) error {
 	if d.flags&unix.O_APPEND != 0 {
 		offset = len(file.data)
 	}
-	if offset < d.floor || d.refused && offset != len(file.data) {
+	if !d.mayFill(offset, min(offset+len(data), d.floor)) || d.refused && offset != len(file.data) {
 		if d.reads() && bytes.HasPrefix(file.data[min(offset, len(file.data)):], data) {
 			return nil
 		}
@@ -75,6 +77,12 @@ func (m *model) write(d *descriptor, data []byte, offset int) error {
 	}
 	file.resize(max(len(file.data), offset+len(data)))
 	copy(file.data[offset:], data)
+	for i := offset; i < offset+len(data); i++ {
+		file.held[i] = true
+		if i < d.floor {
+			d.filled[i] = true
+		}
+	}
 	for _, other := range m.descriptors {
 		if other.inode == file && other != d {
 			other.ownFrom = max(other.ownFrom, offset+len(data))
@@ -86,6 +94,16 @@ func (m *model) write(d *descriptor, data []byte, offset int) error {
 
 func (file *inode) resize(size int) {
 	file.data = append(file.data, make([]byte, max(size-len(file.data), 0))...)[:size]
+	file.held = append(file.held, make([]bool, max(size-len(file.held), 0))...)[:size]
+}
+
+func (d *descriptor) mayFill(start, end int) bool {
+	for i := start; i < end; i++ {
+		if d.inode.held[i] && !d.filled[i] {
+			return false
+		}
+	}
+	return true
 }
 
 func (m *model) ftruncate(d *descriptor, size int) error {
@@ -115,6 +133,7 @@ func (m *model) changed(mount int, file *inode) {
 			d.floor, d.ownFrom = min(d.floor, len(file.data)), min(d.ownFrom, len(file.data))
 		} else if d.inode == file {
 			d.floor, d.ownFrom, d.behind = len(file.data), len(file.data), true
+			clear(d.filled)
 		}
 	}
 }

@@ -22,7 +22,7 @@ func TestARefusedScpLeavesTheFileWhole(t *testing.T) {
 		"one-small-piece":    "head -c 32K $IN/other",
 		"same-prefix":        "head -c 1M $IN/new; cat $IN/other",
 		"prefix-of-new":      fmt.Sprint("head $IN/new -c ", 2*piece),
-		"sparse":             "dd if=$IN/text bs=1M seek=3 status=none",
+		"sparse":             "dd if=$IN/text bs=1M seek=2 status=none",
 		"sparse-and-smaller": "echo head; dd if=$IN/text bs=1M seek=1 status=none",
 	}
 	copies := map[string]string{
@@ -34,7 +34,8 @@ func TestARefusedScpLeavesTheFileWhole(t *testing.T) {
 import os
 f = os.open('f', os.O_WRONLY | os.O_CREAT)
 try:
-    os.write(f, bytes(16384))
+    for _ in range(192):
+        os.write(f, b'x' * 16384)
 finally:
     os.ftruncate(f, 3 << 20)"`,
 	}

@@ -123,7 +123,7 @@ func TestCases(t *testing.T) {
 	c.run(t, "log-says-why", func(t *testing.T, dir folder) {
 		c.shell(t, dir, "echo old > f; ! /bin/echo new 1<> f")
 		c.WaitFor("the refusal in the log", func() bool {
-			return regexp.MustCompile(`write was refused.*log-says-why/f reason=".*writ`).MatchString(c.Logs())
+			return regexp.MustCompile(`write was refused.*log-says-why/f reason=".*write-once.*user.dfs.overwrite`).MatchString(c.Logs())
 		})
 	})
 }

@@ -18,7 +18,7 @@ type Committed struct {
 }
 
 // Splices returns what a commit must say for the file to take the writes, in
-// order, and then the size. Each write has Data. Extents that the writes cut
+// order, and then the size. Each write has Data, or is a hole. Extents that the writes cut
 // are split, and those that they continue are joined.
 func (file Committed) Splices(writes []Extent, size uint64) ([]*rpc.Splice, error) {
 	var changes Map

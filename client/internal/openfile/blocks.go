@@ -81,6 +81,9 @@ func (w *blockWriter) blockWithRoom() (*block, error) {
 // send sends a batch, and says whether that filled a block. The packets already ask for
 // the sync that the commit will need, so that a small write is one system call.
 func (w *blockWriter) send(batch *pending.Batch, kind commitKind) (filledBlock bool, err error) {
+	if batch.Hole.Length > 0 {
+		w.writes = append(w.writes, batch.Hole)
+	}
 	data := batch.Data()
 	for at := 0; at < len(data); {
 		b, err := w.blockWithRoom()

@@ -3,6 +3,8 @@ package openfile
 import (
 	"context"
 
+	"google.golang.org/protobuf/proto"
+
 	"dfs/client/internal/extents"
 	"dfs/client/internal/pending"
 	"dfs/client/internal/session"
@@ -64,7 +66,7 @@ func (m *committer) join() *commit {
 
 // run makes a commit, and sets its result.
 func (m *committer) run(c *commit) {
-	message := &rpc.Commit{Inode: m.inode.key.inode, Release: c.release}
+	var blocks []*rpc.BlockUpdate
 	for _, s := range c.syncs {
 		if s.exchange != nil {
 			holders, err := s.exchange.Await(s.update.Length, s.isLast)
@@ -76,26 +78,51 @@ func (m *committer) run(c *commit) {
 				}
 			}
 		}
-		message.Blocks = append(message.Blocks, s.update)
+		blocks = append(blocks, s.update)
 	}
-	if err := m.send(c, message); err != nil {
+	if err := m.send(c, blocks); err != nil {
 		c.err = err
 		return
 	}
 	c.made = true
 }
 
-// send adds the batches' extents, size and attributes to a message, and has the namenode commit it.
-func (m *committer) send(c *commit, message *rpc.Commit) (err error) {
-	n, t, ctx := m.inode, m.inode.table, session.RequireID(m.lease.ctx, m.sessionID)
+// send has the namenode commit the batches. It starts again if the cluster has moved the file's bytes meanwhile.
+func (m *committer) send(c *commit, blocks []*rpc.BlockUpdate) error {
+	n, ctx := m.inode, session.RequireID(m.lease.ctx, m.sessionID)
+	for {
+		n.mu.Lock()
+		before := n.attr
+		n.mu.Unlock()
+		err := m.sendOnto(ctx, before, c, &rpc.Commit{Inode: n.key.inode, Blocks: blocks, Release: c.release})
+		if rpc.CodeOf(err) != rpc.Code_CONFLICT {
+			return err
+		}
+		if err := n.query(ctx, n.table.do, statRequest(n.ref())); err != nil {
+			return err
+		}
+		n.mu.Lock()
+		moved := n.attr.Version != before.Version
+		n.mu.Unlock()
+		if !moved {
+			return err
+		}
+	}
+}
+
+// sendOnto adds the batches' extents, size and attributes to a message, for one version of the file, and sends it.
+func (m *committer) sendOnto(ctx context.Context, before *rpc.Attr, c *commit, message *rpc.Commit) (err error) {
+	n, t := m.inode, m.inode.table
 	var batches []*pending.Batch
 	n.mu.Lock()
-	before := n.attr
 	for number := n.queue.Gone() + 1; number <= c.lastBatch; number++ {
 		batches = append(batches, n.queue.Get(number))
 	}
 	n.mu.Unlock()
 
+	if t.hasLevel(2) {
+		message.Version = &before.Version
+	}
 	message.Size = new(batches[len(batches)-1].Size)
 	message.Splices, err = n.committed(ctx, before.Size).Splices(c.writes, *message.Size)
 	if err != nil {
@@ -106,7 +133,8 @@ func (m *committer) send(c *commit, message *rpc.Commit) (err error) {
 	reply, err := t.session.Start(ctx, request).Wait(ctx)
 	if code := rpc.CodeOf(err); message.Change != nil && (code == rpc.Code_NOT_PERMITTED || code == rpc.Code_ACCESS_DENIED) {
 		t.logger.Warn("a file keeps its bytes but not its new attributes", "inode", n.key.inode, "cause", err)
-		bytesOnly := &rpc.Commit{Inode: message.Inode, Blocks: message.Blocks, Splices: message.Splices, Size: message.Size, Release: message.Release}
+		bytesOnly := proto.CloneOf(message)
+		bytesOnly.Change = nil
 		reply, err = t.session.Start(ctx, commitRequest(bytesOnly)).Wait(ctx)
 	}
 	if err != nil {
@@ -129,18 +157,18 @@ func (m *committer) apply(c *commit, message *rpc.Commit, before *rpc.Attr, repl
 		n.attr = reply.Attr
 	}
 	n.update(reply.Attr, nil)
-	n.floorsVersion = reply.Attr.Version
+	n.floorsVersion = contentVersion(reply.Attr)
 	n.queue.Drop(c.lastBatch)
 	m.lease.noteLimits(reply)
-	m.lease.fragmentation.noteCommit(c.writes, message, before, reply.Attr)
+	n.noteOverwrite(reply)
 	if c.release {
-		n.noteLeaseReleased()
+		n.replaceLease(nil)
 	}
 	m.progress.noteCommit()
 }
 
-// committed returns the file without its queue. That does not change while the lease is
-// held and no commit is running.
+// committed returns the file without its queue. Its bytes do not change while the lease is held and no
+// commit is running. If its extents do, the namenode refuses a commit that was worked out from them.
 func (n *inode) committed(ctx context.Context, size uint64) extents.Committed {
 	whole := func(offset, _ uint64) (extents.Extent, bool) {
 		extent, known := n.layout.At(offset)

@@ -18,12 +18,16 @@ type Descriptor struct {
 	directories []*rpc.Attr // that the open changed
 	readAhead   readAhead
 
-	refusals refusals // guarded by inode.changeLock
+	// Guarded by inode.changeLock.
+	refusals refusals
+	fills    bool // the write under way changes only holes below floor
 
 	// Guarded by inode.mu.
-	floor        uint64 // it may not write below this offset
-	ownFrom      uint64 // no other descriptor wrote any byte from this offset on
-	lastBatch    uint64 // that it wrote to
+	floor        uint64   // below this offset, it may write only in holes
+	filled       rangeSet // what it has written below floor, and so may write again
+	appends      bool     // its last write, or else its open, was for appending
+	ownFrom      uint64   // no other descriptor wrote any byte from this offset on
+	lastBatch    uint64   // that it wrote to
 	keepsLease   bool
 	err          error // why some of its bytes were lost; all later writes fail with it
 	closed       bool
@@ -92,6 +96,7 @@ func (d *Descriptor) Flush(ctx context.Context) error {
 	if err := d.CheckOpen(); err != nil {
 		return err
 	}
+	d.refusals.flushed.Store(true)
 	err := d.inode.flush(ctx)
 	if lost := d.failure(); lost != nil {
 		return lost
@@ -127,6 +132,9 @@ func (d *Descriptor) Close(ctx context.Context) error {
 	}
 	d.readAhead.close()
 	d.clearOwnLocks(ctx)
+	n.mu.Lock()
+	n.settleLockCache()
+	n.mu.Unlock()
 	n.unrefAfterChange()
 	return asError(err)
 }

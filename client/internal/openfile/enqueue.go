@@ -10,8 +10,7 @@ import (
 )
 
 // This file adds bytes to an inode's queue, within the limits of quota, room and memory.
-// The callers hold changeLock, and got the writer from ensureWriter. The descriptor is
-// nil for a defragmentation.
+// The callers hold changeLock, and got the writer from ensureWriter.
 
 // addWithRoom is add, but returns only when the bytes are committed or have room on datanodes.
 //
@@ -56,9 +55,7 @@ func (w *writer) add(ctx context.Context, d *Descriptor, p []byte, offset uint64
 		written += taken
 		if taken > 0 {
 			n.noteQueued(now)
-			if d != nil {
-				n.noteWrittenBy(d, offset+uint64(written))
-			}
+			n.noteWrittenBy(d, byteRange{offset, offset + uint64(written)})
 			if n.queue.Open() == nil { // the batch is full
 				w.wake()
 			}
@@ -83,7 +80,7 @@ func (w *writer) checkChange(ctx context.Context, d *Descriptor, size uint64) er
 			return err
 		}
 	}
-	if w.progress.err != nil || d == nil {
+	if w.progress.err != nil {
 		return w.progress.err
 	}
 	_, lost := d.lockSessionLocked() // the lease may belong to a later session than the lock

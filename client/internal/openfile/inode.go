@@ -32,12 +32,14 @@ type inode struct {
 	checked     time.Time // when attr was last confirmed; zero forces a new query
 	layout      extents.Map
 	descriptors []*Descriptor
-	// floorsVersion is the version of the file for which the descriptors' floors are
+	// floorsVersion is the contentVersion of the file for which the descriptors' floors are
 	// right. A later version that this client did not commit comes from another client.
 	floorsVersion uint64
 	locks         lockTable
+	overwrite     bool // user.dfs.overwrite is on, as last heard
 
 	lease    *lease
+	turn     turn
 	writer   *writer // exists while there are batches or an open block
 	changing bool    // the holder of changeLock needs the lease and the writer to stay
 	queue    pending.Queue
@@ -112,13 +114,16 @@ func (n *inode) update(attr *rpc.Attr, layout *rpc.Layout) {
 	}
 	n.attr = attr
 	n.layout.Learn(layout)
-	if n.writer == nil && n.floorsVersion != attr.Version {
-		n.floorsVersion = attr.Version
+	if n.writer == nil && n.floorsVersion != contentVersion(attr) {
+		n.floorsVersion = contentVersion(attr)
 		for _, d := range n.descriptors {
-			d.floor, d.ownFrom = attr.Size, attr.Size
+			d.floor, d.ownFrom, d.filled = attr.Size, attr.Size, nil
 		}
 	}
 }
+
+// contentVersion grows with each change of a file, but not when the cluster moves its bytes.
+func contentVersion(attr *rpc.Attr) uint64 { return attr.Version - attr.Moves }
 
 // localVersionBit marks the version of a file that has uncommitted changes.
 const localVersionBit = 1 << 63
@@ -129,19 +134,21 @@ func (n *inode) noteQueued(now time.Time) {
 	n.writer.schedule.leaseUnused = false
 }
 
-// noteWrittenBy records that a descriptor has queued bytes up to an offset. The other
-// descriptors can no longer count any byte below that offset as their own.
-func (n *inode) noteWrittenBy(author *Descriptor, end uint64) {
+// noteWrittenBy records that a descriptor has queued some bytes. The other
+// descriptors can no longer count any byte before their end as their own.
+func (n *inode) noteWrittenBy(author *Descriptor, written byteRange) {
 	author.lastBatch, author.keepsLease = n.queue.Last(), !author.closed
+	if author.fills {
+		author.filled.add(byteRange{written.start, min(written.end, author.floor)})
+	}
 	for _, d := range n.descriptors {
 		if d != author {
-			d.ownFrom = max(d.ownFrom, end)
+			d.ownFrom = max(d.ownFrom, written.end)
 		}
 	}
 }
 
-// hasUncommitted says whether the queue changes the file. A defragmentation's batches do not.
-func (n *inode) hasUncommitted() bool { return n.queue.Len() > 0 && !n.writer.lease.defragments }
+func (n *inode) hasUncommitted() bool { return n.queue.Len() > 0 }
 
 // currentAttr returns a copy of the attributes, as they will be when the queue is committed.
 func (n *inode) currentAttr() *rpc.Attr {

@@ -28,15 +28,13 @@ func BusyBackoff(since time.Time) retry.Backoff {
 }
 
 // lease is the right to write a file. It is taken at the first write, and kept
-// until every descriptor that wrote is closed.
+// until every descriptor that wrote is closed, unless it is passed on (turns.go).
 type lease struct {
-	ctx         context.Context // names the user who took it, and ends when the session expires
-	defragments bool            // its writes only move bytes; see defragment.go
+	ctx context.Context // names the user who took it, and ends when the session expires
 
 	// Guarded by inode.mu.
-	quotaEnd      uint64 // the size that quotas allow
-	room          uint64 // that the namenode has reserved for uncommitted bytes; see writer.addWithRoom
-	fragmentation fragmentation
+	quotaEnd uint64 // the size that quotas allow
+	room     uint64 // that the namenode has reserved for uncommitted bytes; see writer.addWithRoom
 }
 
 // newLease must be called before the request is sent, so that any later expiry of the session ends the lease.
@@ -94,20 +92,12 @@ func (n *inode) releaseLease(blocks ...*rpc.BlockUpdate) {
 		blocks = nil
 	}
 	n.table.session.Post(n.lease.ctx, commitRequest(&rpc.Commit{Inode: n.key.inode, Blocks: blocks, Release: true}))
-	n.noteLeaseReleased()
-}
-
-// noteLeaseReleased forgets the lease. The caller holds mu.
-func (n *inode) noteLeaseReleased() {
-	if !n.lease.defragments && n.lease.fragmentation.isHigh(n.attr) {
-		n.defragmentLater(n.lease.ctx)
-	}
 	n.replaceLease(nil)
 }
 
 // replaceLease sets a lease that no descriptor keeps. The caller holds mu.
 func (n *inode) replaceLease(lease *lease) {
-	n.lease = lease
+	n.lease, n.turn.wanted = lease, false
 	for _, d := range n.descriptors {
 		d.keepsLease = false
 	}
@@ -116,7 +106,8 @@ func (n *inode) replaceLease(lease *lease) {
 // ensureWriter returns a writer, and takes the lease if it must. The caller holds changeLock,
 // and the writer stays until that is freed, unless it fails. The block is NONE if the caller
 // has no bytes to write. The caller has been waiting since the given time.
-func (n *inode) ensureWriter(ctx context.Context, block rpc.Lease_Block, since time.Time) (*writer, error) {
+func (d *Descriptor) ensureWriter(ctx context.Context, block rpc.Lease_Block, since time.Time) (*writer, error) {
+	n := d.inode
 	for {
 		n.mu.Lock()
 		w := n.writer
@@ -126,7 +117,7 @@ func (n *inode) ensureWriter(ctx context.Context, block rpc.Lease_Block, since t
 			if w != nil {
 				return w, nil
 			}
-			return n.acquireLease(ctx, block, since)
+			return n.acquireLease(ctx, block, d.newLeaseWaiter(since))
 		}
 		w.stop()
 		n.mu.Unlock()
@@ -138,14 +129,13 @@ func (n *inode) ensureWriter(ctx context.Context, block rpc.Lease_Block, since t
 
 // acquireLease takes or renews the lease, and starts a writer. It waits while another
 // client has the file. The caller holds changeLock, and there is no writer.
-func (n *inode) acquireLease(ctx context.Context, block rpc.Lease_Block, since time.Time) (*writer, error) {
-	busy := BusyBackoff(since)
+func (n *inode) acquireLease(ctx context.Context, block rpc.Lease_Block, busy *leaseWaiter) (*writer, error) {
 	refused := retry.Backoff{Limit: refusalWait, Longest: busyPoll}
 	unavailable := n.table.ioBackoff()
 	for {
 		lease := n.table.newLease(ctx)
 		var w *writer
-		reply, err := n.requestLease(ctx, n.leaseRequest(block))
+		reply, err := n.requestLease(ctx, busy.request(block))
 		if err == nil {
 			w, err = n.useLease(lease, reply)
 		}
@@ -154,7 +144,7 @@ func (n *inode) acquireLease(ctx context.Context, block rpc.Lease_Block, since t
 		}
 		switch rpc.CodeOf(err) {
 		case rpc.Code_BUSY:
-			err = busy.Wait(ctx, err)
+			err = busy.wait(ctx, err)
 		case rpc.Code_NO_DATANODES, rpc.Code_SESSION_EXPIRED:
 			err = refused.Wait(ctx, err)
 		case rpc.Code_NO_REPLICA:
@@ -198,11 +188,9 @@ func (n *inode) useLease(lease *lease, reply *rpc.Reply) (*writer, error) {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.update(reply.Attr, reply.Layout)
-	if old := n.lease; old != nil {
-		lease.fragmentation = old.fragmentation
-	}
 	n.lease = lease
 	lease.noteLimits(reply)
+	n.noteOverwrite(reply)
 	if err != nil {
 		return nil, err
 	}

@@ -1,17 +1,26 @@
 package openfile
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"slices"
 	"time"
 
 	"dfs/client/internal/session"
+	"dfs/internal/filelock"
 	"dfs/internal/retry"
 	"dfs/rpc"
 )
 
-// lockPoll is the longest pause between a waiter's checks of whether a lock is free.
-const lockPoll = 50 * time.Millisecond
+const (
+	// lockPoll is the longest pause between a waiter's checks of whether a lock is free.
+	lockPoll = 50 * time.Millisecond
+	// handBackWait is how long another client has to hand back cached locks, before they count as taken.
+	handBackWait = 2 * time.Second
+	// sharedMemoryWait is how long a lock waits for another client to stop using a file as shared memory.
+	sharedMemoryWait = 2 * time.Second
+)
 
 func (n *inode) lockRequest(lock *rpc.Lock) *rpc.Request {
 	return &rpc.Request{Op: &rpc.Request_SetLock{SetLock: &rpc.SetLock{Ref: n.ref(), Lock: lock}}}
@@ -19,24 +28,41 @@ func (n *inode) lockRequest(lock *rpc.Lock) *rpc.Request {
 
 // SetLock sets or clears a lock. With wait, it waits while another owner's lock conflicts.
 func (d *Descriptor) SetLock(ctx context.Context, lock *rpc.Lock, wait bool) error {
+	if lock.Scope != rpc.Lock_OWNER || lock.Kind < rpc.Lock_UNLOCK || lock.Kind > rpc.Lock_EXCLUSIVE || !lock.Flock && lock.Start > lock.End {
+		return rpc.Errorf(rpc.Code_INVALID, "there is no lock of kind %d and scope %d from %d to %d", lock.Kind, lock.Scope, lock.Start, lock.End)
+	}
 	if lock.Kind == rpc.Lock_UNLOCK {
 		return d.unlock(ctx, lock)
 	}
 	backoff := retry.Backoff{Longest: lockPoll}
 	for {
 		err := d.tryLock(ctx, lock)
-		if !wait || rpc.CodeOf(err) != rpc.Code_LOCKED {
+		if rpc.CodeOf(err) != rpc.Code_LOCKED {
 			return asError(err)
 		}
-		// The waiter polls with TestLock, because each SetLock is written to the namenode's log.
-		for conflict := lock; conflict != nil; {
-			if err := backoff.Wait(ctx, nil); err != nil {
-				return asError(err)
-			}
-			conflict, err = d.TestLock(ctx, lock)
-			if err != nil {
-				return err
-			}
+		if err := d.awaitFree(ctx, lock, wait, &backoff); err != nil {
+			return asError(err)
+		}
+	}
+}
+
+// awaitFree returns when nothing is in the way of a lock. Without wait, it waits only for cached
+// locks to be handed back. It polls with TestLock, because each SetLock is written to the namenode's log.
+func (d *Descriptor) awaitFree(ctx context.Context, lock *rpc.Lock, wait bool, backoff *retry.Backoff) error {
+	for since := time.Now(); ; {
+		conflict, err := d.TestLock(ctx, lock)
+		switch {
+		case conflict == nil:
+			return err
+		case !wait:
+			return filelock.Taken(d.inode.key.inode, conflict)
+		case conflict.Scope != rpc.Lock_SHARED_MEMORY:
+			since = time.Now()
+		case time.Since(since) >= sharedMemoryWait:
+			return errSharedMemory
+		}
+		if err := backoff.Wait(ctx, nil); err != nil {
+			return err
 		}
 	}
 }
@@ -46,18 +72,28 @@ func (d *Descriptor) tryLock(ctx context.Context, lock *rpc.Lock) error {
 		return err
 	}
 	n := d.inode
-	call := n.table.session.Start(ctx, n.lockRequest(lock))
-	_, err := session.WaitOrAbandon(ctx, call)
+	if err := d.endWritesUnder(ctx, lock); err != nil {
+		return err
+	}
+	if !lock.Flock {
+		if err := n.beginLockCall(ctx); err != nil {
+			return err
+		}
+		defer n.endLockCall()
+		if err := n.widenFor(ctx, lock); err != nil {
+			return err
+		}
+	}
+	overwrite, grantedTo, err := n.requestLock(ctx, lock)
 	if rpc.CodeOf(err) == rpc.Code_LOCKED {
 		return err
 	}
-	var grantedTo uint64 // after any other failure, nobody knows whether the lock was set
-	if err == nil {
-		grantedTo = call.SessionID()
-	}
 	n.mu.Lock()
+	n.overwrite = n.overwrite || overwrite
 	n.locks.noteLock(lock, d, grantedTo, n.table.session.ID())
-	n.checked = time.Time{} // the next read must see what the lock's last holder wrote
+	if n.lease == nil {
+		n.checked = time.Time{} // the next read must see what the lock's last holder wrote
+	}
 	closed := d.closed
 	n.mu.Unlock()
 	if closed {
@@ -66,15 +102,58 @@ func (d *Descriptor) tryLock(ctx context.Context, lock *rpc.Lock) error {
 	return err
 }
 
+// requestLock asks whoever grants a lock. After a failure grantedTo is 0, as nobody knows whether the lock was set.
+func (n *inode) requestLock(ctx context.Context, lock *rpc.Lock) (overwrite bool, grantedTo uint64, err error) {
+	n.mu.Lock()
+	if n.grantsItself(lock) {
+		defer n.mu.Unlock()
+		id := n.locks.cache.sessionID
+		if other := n.locks.conflict(lock, id); other != nil {
+			return false, 0, filelock.Taken(n.key.inode, other)
+		}
+		if len(n.locks.fcntlLocks(id).With(filelock.From(id, lock))) > filelock.Max {
+			return false, 0, filelock.TooMany(n.key.inode)
+		}
+		return false, id, nil
+	}
+	n.mu.Unlock()
+	call := n.table.session.Start(ctx, n.lockRequest(lock))
+	reply, err := session.WaitOrAbandon(ctx, call)
+	if err != nil {
+		return false, 0, err
+	}
+	return reply.Overwrite, call.SessionID(), nil
+}
+
 // TestLock returns a lock that conflicts with the given one, or nil.
 func (d *Descriptor) TestLock(ctx context.Context, lock *rpc.Lock) (*rpc.Lock, error) {
+	n := d.inode
 	if err := d.CheckOpen(); err != nil {
 		return nil, err
 	}
-	test := &rpc.TestLock{Ref: d.Ref(), Lock: lock}
-	reply, err := d.inode.table.do(ctx, &rpc.Request{Op: &rpc.Request_TestLock{TestLock: test}})
-	return reply.GetLock(), asError(err)
+	if err := n.confirmLockCache(ctx); err != nil {
+		return nil, asError(err)
+	}
+	backoff := retry.Backoff{First: time.Millisecond, Longest: lockPoll / 10, Limit: handBackWait}
+	for {
+		n.mu.Lock()
+		local, conflict := n.grantsItself(lock), n.locks.conflict(lock, n.locks.cache.sessionID)
+		n.mu.Unlock()
+		if local {
+			return conflict, nil
+		}
+		reply, err := n.table.do(ctx, &rpc.Request{Op: &rpc.Request_TestLock{TestLock: &rpc.TestLock{Ref: d.Ref(), Lock: lock}}})
+		if reply.GetLock().GetScope() == rpc.Lock_SHARED_MEMORY {
+			n.table.warnOfSharedMemory.Do(func() { n.table.logger.Warn("a lock is refused", "inode", n.key.inode, "cause", errSharedMemory) })
+		}
+		// The namenode asks for cached locks back when it shows one.
+		if reply.GetLock().GetScope() != rpc.Lock_CACHED || backoff.Wait(ctx, errStillCached) != nil {
+			return reply.GetLock(), asError(cmp.Or(err, ctx.Err()))
+		}
+	}
 }
+
+var errStillCached = errors.New("another client has not handed its locks back")
 
 // Unlock clears all of an owner's fcntl locks, or its flock lock.
 func (d *Descriptor) Unlock(ctx context.Context, owner uint64, flock bool) error {
@@ -83,16 +162,53 @@ func (d *Descriptor) Unlock(ctx context.Context, owner uint64, flock bool) error
 
 func (d *Descriptor) unlock(ctx context.Context, lock *rpc.Lock) error {
 	n := d.inode
+	_ = d.endWritesUnder(ctx, lock) // the lock must not outlive its owner, even if ctx has ended
 	n.mu.Lock()
 	held := n.locks.noteUnlock(lock, n.table.session.ID())
+	n.settleLockCache()
+	local := n.grantsItself(lock)
 	n.mu.Unlock()
-	if !held {
+	if !held || local {
 		return nil
 	}
-	_ = n.flush(ctx) // a failure is recorded in the descriptors that lose bytes
-	// The call is not abandoned if ctx ends, because the lock must not outlive its owner.
-	_, err := n.table.session.Start(ctx, n.lockRequest(lock)).Wait(ctx)
+	_, err := n.table.session.Start(ctx, n.lockRequest(lock)).Wait(ctx) // it is not abandoned, for the same reason
 	return asError(err)
+}
+
+// endWritesUnder commits, and passes the lease on, before a request releases or downgrades a lock. It
+// fails only if ctx ends. A failure of the commit is recorded in the descriptors that lose bytes.
+func (d *Descriptor) endWritesUnder(ctx context.Context, lock *rpc.Lock) error {
+	n := d.inode
+	n.mu.Lock()
+	weakens := n.locks.weakens(lock)
+	releases := lock.Kind == rpc.Lock_UNLOCK && n.locks.owners[ownerOf(lock)] != nil
+	// Where overwriting is on, the next writer asks for the lease, so it can stay until then.
+	passes := n.lease != nil && !n.overwrite && (weakens || releases && d.keepsLease)
+	n.mu.Unlock()
+	if weakens || releases {
+		_ = n.flush(ctx)
+	}
+	if passes && n.lockChanges(ctx) == nil {
+		defer n.unlockChanges()
+		_ = n.passLease(ctx)
+	}
+	return ctx.Err()
+}
+
+// MayHideStores says whether a request would give up an exclusive lock, while shared
+// mappings may hold stores that the lock's next holder, on another client, must see.
+func (d *Descriptor) MayHideStores(lock *rpc.Lock) bool {
+	n := d.inode
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.locks.weakens(lock) && (lock.Flock || n.lockScope() != rpc.Lock_SHARED_MEMORY) && slices.ContainsFunc(n.descriptors, (*Descriptor).mayMap)
+}
+
+// IsSharedMemory says whether this client keeps all others from locking the file. See lockcache.go.
+func (d *Descriptor) IsSharedMemory() bool {
+	d.inode.mu.Lock()
+	defer d.inode.mu.Unlock()
+	return d.inode.lockScope() == rpc.Lock_SHARED_MEMORY
 }
 
 func (d *Descriptor) clearOwnLocks(ctx context.Context) {

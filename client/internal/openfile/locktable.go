@@ -4,6 +4,7 @@ import (
 	"math"
 	"slices"
 
+	"dfs/internal/filelock"
 	"dfs/rpc"
 )
 
@@ -19,11 +20,12 @@ var errLockLost = rpc.Errorf(rpc.Code_SESSION_EXPIRED,
 	"the client was out of touch for too long and lost this descriptor's lock, which another may have taken: open the file and lock it again")
 
 // lockTable is this client's record of the locks that it has on one file. The namenode
-// decides who gets a lock. inode.mu guards the table, and the zero value is empty.
+// decides who gets a lock, except as lockcache.go says. inode.mu guards the table, and the zero value is empty.
 //
 // Methods that take the current session id first mark the descriptors that have lost a lock.
 type lockTable struct {
 	owners map[lockOwner]*heldLocks
+	cache  lockCache
 }
 
 // lockOwner is the owner of a set of fcntl locks, or of a flock lock.
@@ -41,35 +43,46 @@ func (o lockOwner) unlockAll() *rpc.Lock {
 
 // heldLocks is what one owner has locked.
 type heldLocks struct {
-	setBy          *Descriptor   // the last to ask for a lock; closing it clears them all
-	sessionID      uint64        // that was granted the ranges
-	ranges         []lockRange   // in no order
-	users          []*Descriptor // that rely on the ranges
-	exclusiveFlock bool
+	setBy     *Descriptor // the last to ask for a lock; closing it clears them all
+	sessionID uint64      // that was granted the ranges
+	ranges    filelock.List
+	users     []*Descriptor // that rely on the ranges
 }
 
-// lockRange includes its end.
-type lockRange struct{ start, end uint64 }
-
-var wholeFile = lockRange{0, math.MaxInt64}
-
-func rangeOf(lock *rpc.Lock) lockRange {
-	if lock.Flock {
-		return wholeFile
-	}
-	return lockRange{lock.Start, min(lock.End, math.MaxInt64)}
+// isWholeFile says whether a request covers every byte that a lock can.
+func isWholeFile(lock *rpc.Lock) bool {
+	return lock.Flock || lock.Start == 0 && lock.End >= math.MaxInt64
 }
 
-func without(ranges []lockRange, cut lockRange) (rest []lockRange) {
-	for _, r := range ranges {
-		if r.start < cut.start {
-			rest = append(rest, lockRange{r.start, min(r.end, cut.start-1)})
-		}
-		if r.end > cut.end {
-			rest = append(rest, lockRange{max(r.start, cut.end+1), r.end})
+func (h *heldLocks) isExclusiveFlock() bool {
+	return len(h.ranges) > 0 && h.ranges[0].Flock && h.ranges[0].Exclusive
+}
+
+// fcntlLocks returns those that were granted to a session.
+func (t *lockTable) fcntlLocks(sessionID uint64) (all filelock.List) {
+	for owner, held := range t.owners {
+		if !owner.flock && held.sessionID == sessionID {
+			all = append(all, held.ranges...)
 		}
 	}
-	return rest
+	return all
+}
+
+// conflict returns one of a session's own fcntl locks that is in the way of another, or nil.
+func (t *lockTable) conflict(lock *rpc.Lock, sessionID uint64) *rpc.Lock {
+	want := filelock.From(sessionID, lock)
+	for _, l := range t.fcntlLocks(sessionID) {
+		if lock.Kind != rpc.Lock_UNLOCK && l.Blocks(want) {
+			return l.Export()
+		}
+	}
+	return nil
+}
+
+// weakens says whether a request would release or downgrade a part of an exclusive lock.
+func (t *lockTable) weakens(lock *rpc.Lock) bool {
+	held, asked := t.owners[ownerOf(lock)], filelock.From(0, lock)
+	return held != nil && !asked.Exclusive && slices.ContainsFunc(held.ranges, func(l filelock.Lock) bool { return l.Exclusive && l.Overlaps(asked) })
 }
 
 func (h *heldLocks) addUser(d *Descriptor) {
@@ -108,8 +121,7 @@ func (t *lockTable) noteLock(lock *rpc.Lock, d *Descriptor, grantedTo, current u
 	if held.sessionID != grantedTo {
 		held.sessionID, held.ranges, held.users = grantedTo, nil, nil
 	}
-	held.ranges = append(without(held.ranges, rangeOf(lock)), rangeOf(lock))
-	held.exclusiveFlock = lock.Flock && lock.Kind == rpc.Lock_EXCLUSIVE
+	held.ranges = held.ranges.With(filelock.From(grantedTo, lock))
 	held.addUser(d)
 }
 
@@ -120,11 +132,11 @@ func (t *lockTable) noteUnlock(lock *rpc.Lock, current uint64) bool {
 	if held == nil {
 		return false
 	}
-	if rangeOf(lock) == wholeFile {
+	if isWholeFile(lock) {
 		delete(t.owners, ownerOf(lock))
 		return true
 	}
-	held.ranges = without(held.ranges, rangeOf(lock))
+	held.ranges = held.ranges.Without(filelock.From(held.sessionID, lock))
 	if len(held.ranges) == 0 {
 		held.users = nil
 	}
@@ -164,7 +176,7 @@ func (t *lockTable) sessionOf(d *Descriptor, current uint64) (id uint64, err err
 		}
 	}
 	for _, held := range t.owners {
-		if held.exclusiveFlock && d.options.writes() {
+		if held.isExclusiveFlock() && d.options.writes() {
 			if held.sessionID != current {
 				return 0, errLockLost
 			}

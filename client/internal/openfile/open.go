@@ -19,6 +19,7 @@ type Options struct {
 	Execute     bool
 	Name        *rpc.Ref
 	Inode       uint64
+	KeepLease   bool
 	Mode        uint32
 	Parents     bool
 	Replication uint32
@@ -128,6 +129,10 @@ func (t *Table) newDescriptor(ref *rpc.Ref, options Options, reply *rpc.Reply) (
 		return nil, rpc.Errorf(rpc.Code_SYMLINK_LOOP, "it is a symbolic link")
 	case fileType == syscall.S_IFDIR && (options.access()&unix.W_OK != 0 || options.has(os.O_CREATE)):
 		return nil, &rpc.Error{Code: rpc.Code_IS_DIRECTORY}
+	case options.writes():
+		if err := protectionError(reply.Attr, options.has(os.O_APPEND)); err != nil {
+			return nil, err
+		}
 	}
 	if options.Name == nil && len(ref.GetPath()) > 0 {
 		options.Name = ref
@@ -135,7 +140,7 @@ func (t *Table) newDescriptor(ref *rpc.Ref, options Options, reply *rpc.Reply) (
 	n := t.findOrAdd(reply.Attr)
 	d := &Descriptor{
 		inode: n, options: options, fileType: fileType, created: reply.Created, directories: reply.Directories,
-		readAhead: readAhead{inode: n},
+		readAhead: readAhead{inode: n}, appends: options.has(os.O_APPEND),
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()

@@ -1,11 +1,17 @@
 package openfile
 
-import "dfs/rpc"
+import (
+	"context"
+	"sync/atomic"
+
+	"dfs/rpc"
+)
 
 // scp opens its target without O_TRUNC, continues after a refused write, and ends with
 // a truncate. Those calls would leave a mix of two files. So after a refused write, a
 // descriptor may only repeat bytes that the file holds, truncate its own bytes, or append.
-// It may not append the next piece of the copy that was refused.
+// It may not append the next piece of the copy that was refused. And if the copy began by
+// filling a hole at the start of the file, the refusal makes that a hole again.
 
 // minCopyPiece is the smallest write that counts, by itself, as a piece of a
 // copy. scp writes at least this much at a time, until the last piece.
@@ -17,6 +23,29 @@ type refusals struct {
 	// The latest run of writes that began with a refused one, each where the last ended.
 	end     uint64
 	copying bool // the run has several writes, or a large one
+
+	// filledTo is how far large writes, each where the last ended, have filled a hole at the start of the file.
+	filledTo uint64
+	// flushed says that the program has asked for its bytes to last. No lock guards it.
+	flushed atomic.Bool
+}
+
+// noteFilled is told of each write that fills a hole.
+func (r *refusals) noteFilled(offset uint64, length int) {
+	if offset == r.filledTo && length >= minCopyPiece {
+		r.filledTo += uint64(length)
+	}
+}
+
+// refuse records a refused write, and undoes what the copy that it is a part of has written.
+func (d *Descriptor) refuse(ctx context.Context, offset uint64, length int) error {
+	r := &d.refusals
+	undoes := !r.any && offset > 0 && offset == r.filledTo && !r.flushed.Load() && !d.options.reads()
+	r.noteRefused(offset, length)
+	if !undoes {
+		return nil
+	}
+	return d.punch(ctx, byteRange{0, offset}, func() error { return nil })
 }
 
 // noteRefused adds a refused write to the run, or starts a run with it.
@@ -43,12 +72,12 @@ func (r *refusals) allowAppend(offset uint64) bool {
 }
 
 var errAfterRefusal = rpc.Errorf(rpc.Code_NOT_PERMITTED, "files are write-once, and an earlier write through this descriptor was refused: "+
-	"going on would damage the file; remove it first, or write a new file and rename it")
+	"going on would damage the file; remove it first, or write a new file and rename it; "+overwriteAdvice)
 
 // checkResize refuses a new size after a refusal, unless it drops only the
 // descriptor's own bytes. The caller holds changeLock and inode.mu.
 func (d *Descriptor) checkResize(size uint64) error {
-	if d.refusals.any && (size > d.inode.size() || d.dropsOthersBytes(size)) {
+	if d.refusals.any && !d.inode.overwrite && (size > d.inode.size() || d.dropsOthersBytes(size)) {
 		return errAfterRefusal
 	}
 	return nil

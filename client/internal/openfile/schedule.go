@@ -101,7 +101,7 @@ func (s *schedule) next(queue *pending.Queue, state writerState) (next step, sle
 		s.stopping, next.commit = true, commitAndRelease
 	case state.blockIsOld:
 		next.commit = commitAndCloseBlock
-	case isLast && urgent, alone, next.batch.Truncates:
+	case isLast && urgent, alone, next.batch.Cuts:
 		next.commit = commitAndEndExchange
 	case untilDue <= 0, s.sent+1 == s.wanted, s.sent+1-s.committing >= uint64(s.commitBatches):
 		next.commit = commitInBackground

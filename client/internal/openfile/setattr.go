@@ -39,7 +39,7 @@ func (n *inode) setAttr(ctx context.Context, request *rpc.Request) (*rpc.Reply, 
 // queueAttrChange adds a change to the open batch if that is safe, and says whether it did. The caller holds mu.
 func (n *inode) queueAttrChange(change *rpc.AttrChange, caller *rpc.Caller) bool {
 	batch := n.queue.Open()
-	if batch == nil || change == nil || n.writer.lease.defragments {
+	if batch == nil || change == nil || n.attr.Protection != nil {
 		return false
 	}
 	for b := range n.queue.All() {

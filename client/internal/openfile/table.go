@@ -1,9 +1,11 @@
 // Package openfile keeps a client's open files: their leases, locks, uncommitted bytes and read-ahead.
 //
 //   - Table holds one inode for each open file, and what the files share.
-//   - Descriptor is one open of a file. It enforces the write-once rule.
+//   - Descriptor is one open of a file. It enforces the write-once rule (write.go), with its
+//     exceptions (holes.go, overwrite.go, mapped.go).
 //   - writer moves an inode's uncommitted bytes to the cluster. Its schedule decides when,
 //     its blockWriter sends to datanodes, and its committer tells the namenode.
+//   - leaseWaiter waits for another client's lease, and turns.go passes this client's on.
 //   - lockTable and readAhead hold a file's locks and a descriptor's prefetched pages.
 //
 // Invariants:
@@ -28,6 +30,7 @@ import (
 	"time"
 
 	"golang.org/x/sync/semaphore"
+	"golang.org/x/time/rate"
 
 	"dfs/client/internal/datanodes"
 	"dfs/client/internal/memory"
@@ -74,18 +77,19 @@ type Cache interface {
 
 // Table is a client's open files. It is safe for concurrent use.
 type Table struct {
-	session        Session
-	cache          Cache // may be nil
-	logger         *slog.Logger
-	hasCertificate bool
-	memory         *memory.Budget
-	datanodes      *datanodes.Set
-	fetches        *semaphore.Weighted // pages being read ahead, each on a connection
-	prefetch       *prefetch.Cache     // nil without Config.Neighbours
-	localVersions  atomic.Uint64       // counts uncommitted changes
-	scope          atomic.Pointer[sessionScope]
-	workers        *workers
-	creates        pendingCreates
+	session            Session
+	cache              Cache // may be nil
+	logger             *slog.Logger
+	hasCertificate     bool
+	memory             *memory.Budget
+	datanodes          *datanodes.Set
+	fetches            *semaphore.Weighted // pages being read ahead, each on a connection
+	prefetch           *prefetch.Cache     // nil without Config.Neighbours
+	localVersions      atomic.Uint64       // counts uncommitted changes
+	scope              atomic.Pointer[sessionScope]
+	workers            *workers
+	creates            pendingCreates
+	warnOfSharedMemory rate.Sometimes
 
 	mu     sync.Mutex // guards the rest, and every inode.refs
 	inodes map[inodeKey]*inode
@@ -101,14 +105,15 @@ type sessionScope struct {
 // NewTable returns a table with no open file.
 func NewTable(config Config) *Table {
 	t := &Table{
-		session:        config.Session,
-		cache:          config.Cache,
-		logger:         config.Logger,
-		hasCertificate: config.HasCertificate,
-		memory:         memory.NewBudget(config.MemoryLimit),
-		fetches:        semaphore.NewWeighted(maxFetches),
-		workers:        newWorkers(),
-		inodes:         map[inodeKey]*inode{},
+		session:            config.Session,
+		cache:              config.Cache,
+		logger:             config.Logger,
+		hasCertificate:     config.HasCertificate,
+		memory:             memory.NewBudget(config.MemoryLimit),
+		fetches:            semaphore.NewWeighted(maxFetches),
+		workers:            newWorkers(),
+		warnOfSharedMemory: rate.Sometimes{Interval: 10 * time.Second},
+		inodes:             map[inodeKey]*inode{},
 	}
 	t.datanodes = datanodes.NewSet(config.Pool, config.Meter, func(report *rpc.ReportCorrupt) {
 		t.logger.Warn("a replica is corrupt", "block", report.Block, "datanode", report.Node)
@@ -158,7 +163,7 @@ func (t *Table) findOrAdd(attr *rpc.Attr) *inode {
 	defer t.mu.Unlock()
 	n := t.inodes[key]
 	if n == nil {
-		n = &inode{table: t, key: key, changeLock: make(chan struct{}, 1), attr: attr, floorsVersion: attr.Version}
+		n = &inode{table: t, key: key, changeLock: make(chan struct{}, 1), attr: attr, floorsVersion: contentVersion(attr)}
 		t.inodes[key] = n
 	}
 	n.refs++
@@ -218,6 +223,10 @@ func (t *Table) doAndRefresh(ctx context.Context, request *rpc.Request) (*rpc.Re
 		return t.do(ctx, request)
 	}
 	return t.cache.Ask(ctx, request)
+}
+
+func (t *Table) hasLevel(level rpc.Level) bool {
+	return rpc.LevelOf(t.session.Cluster().GetLevel()) >= level
 }
 
 func (t *Table) ioTimeout() time.Duration {

@@ -10,7 +10,7 @@ import (
 )
 
 // Truncate changes the file's size, and commits. The old contents go to the trash, unless
-// some bytes remain and only the descriptor's own are dropped.
+// some bytes remain, and overwriting is on or only the descriptor's own are dropped.
 func (d *Descriptor) Truncate(ctx context.Context, size int64) error {
 	if size == 0 {
 		return asError(d.clear(ctx, false))
@@ -58,16 +58,19 @@ func (d *Descriptor) resize(ctx context.Context, rule trashRule, newSize func(ol
 		return err
 	}
 	defer n.unlockChanges()
-	w, err := n.ensureWriter(ctx, rpc.Lease_NONE, now)
+	w, err := d.ensureWriter(ctx, rpc.Lease_NONE, now)
 	if err != nil {
 		return d.lostLockOr(err)
 	}
 	n.mu.Lock()
 	size := newSize(n.size())
-	keep := rule == useTrash && d.dropsOthersBytes(size)
+	keep := rule == useTrash && !n.overwrite && d.dropsOthersBytes(size)
 	err = d.checkResize(size)
 	n.mu.Unlock()
-	if err == nil && keep && n.table.canKeepContents() {
+	if err == nil {
+		err = n.checkProtection(ctx, size)
+	}
+	if err == nil && keep && n.table.hasLevel(2) {
 		err = d.keepContents(ctx, rpc.MaxFileSize)
 	}
 	if err != nil {
@@ -83,16 +86,63 @@ func (d *Descriptor) resize(ctx context.Context, rule trashRule, newSize func(ol
 	d.lastBatch = n.queue.Last()
 	for _, open := range n.descriptors {
 		open.floor, open.ownFrom = min(open.floor, size), min(open.ownFrom, size)
+		open.filled.cut(size)
 	}
+	return w.commitUpTo(ctx, d.lastBatch)
+}
+
+var errNoPunching = rpc.Errorf(rpc.Code_UNSUPPORTED, "files are write-once, so no hole can be punched in them; "+overwriteAdvice)
+
+// Punch makes a range a hole, and commits. The file keeps its size. Overwriting must be on.
+func (d *Descriptor) Punch(ctx context.Context, offset, length int64) error {
+	if err := checkRange(offset, length); err != nil {
+		return err
+	}
+	n := d.inode
+	if err := d.lockChanges(ctx); err != nil {
+		return asError(err)
+	}
+	defer n.unlockChanges()
+	check := func() error {
+		n.mu.Lock()
+		overwrite := n.overwrite
+		n.mu.Unlock()
+		if !overwrite && !n.askOverwrite(ctx) {
+			return cmp.Or[error](ctx.Err(), errNoPunching)
+		}
+		return nil
+	}
+	if err := check(); err != nil { // so that a refusal does not wait for the lease
+		return asError(err)
+	}
+	return asError(d.punch(ctx, byteRange{uint64(offset), uint64(offset + length)}, check))
+}
+
+// punch is Punch for a caller that holds changeLock. It calls check once it has the lease.
+func (d *Descriptor) punch(ctx context.Context, hole byteRange, check func() error) error {
+	n, now := d.inode, time.Now()
+	w, err := d.ensureWriter(ctx, rpc.Lease_NONE, now)
+	if err == nil {
+		err = cmp.Or(check(), n.checkProtection(ctx, hole.start))
+	}
+	if err != nil {
+		return d.lostLockOr(err)
+	}
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	hole.end = min(hole.end, n.size())
+	if err := w.checkChange(ctx, d, 0); err != nil || hole.start >= hole.end {
+		return err
+	}
+	n.queue.Punch(hole.start, hole.end, n.attr.Size, now)
+	n.noteQueued(now)
+	d.lastBatch = n.queue.Last()
 	return w.commitUpTo(ctx, d.lastBatch)
 }
 
 // dropsOthersBytes says whether a new size would drop bytes that the descriptor did
 // not add. The caller holds inode.mu.
 func (d *Descriptor) dropsOthersBytes(size uint64) bool { return size < min(d.ownFrom, d.inode.size()) }
-
-// canKeepContents says whether the cluster's feature level has KeepContents.
-func (t *Table) canKeepContents() bool { return rpc.LevelOf(t.session.Cluster().GetLevel()) >= 2 }
 
 // keepContents puts a copy of the file, up to a length, in the trash. The caller has called ensureWriter.
 func (d *Descriptor) keepContents(ctx context.Context, length uint64) error {
@@ -121,7 +171,7 @@ func (d *Descriptor) clear(ctx context.Context, opening bool) error {
 	if opening {
 		lock = n.lockChanges
 	}
-	busy := BusyBackoff(time.Now())
+	busy := d.newLeaseWaiter(time.Now())
 	if err := lock(ctx); err != nil {
 		return err
 	}
@@ -151,7 +201,7 @@ func (d *Descriptor) clear(ctx context.Context, opening bool) error {
 			n.update(reply.Attr, nil)
 			return nil
 		case rpc.CodeOf(err) == rpc.Code_BUSY:
-			err = busy.Wait(ctx, err)
+			err = busy.wait(ctx, err)
 		}
 		if err != nil {
 			return err

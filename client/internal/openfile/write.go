@@ -2,6 +2,7 @@ package openfile
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"syscall"
 	"time"
@@ -25,21 +26,35 @@ func checkRange(offset, length int64) error {
 
 // WriteAt writes all of p at an offset, unless the write-once rule forbids it.
 func (d *Descriptor) WriteAt(ctx context.Context, p []byte, offset int64) (int, error) {
-	_, n, err := d.write(ctx, p, offset, d.checkWriteOnce)
+	_, n, err := d.write(ctx, p, offset, d.checkWriteOnce, wholeWrite)
 	return n, err
 }
 
 // Append writes at the end of the file, and returns where that was.
 func (d *Descriptor) Append(ctx context.Context, p []byte) (offset int64, n int, err error) {
-	return d.write(ctx, p, 0, nil)
+	return d.write(ctx, p, 0, nil, wholeWrite)
 }
+
+// AppendPart is Append for what may be the first part of a write. No other client
+// gets a turn until the next write, if that comes within splitWriteTime.
+func (d *Descriptor) AppendPart(ctx context.Context, p []byte) (offset int64, n int, err error) {
+	return d.write(ctx, p, 0, nil, firstPart)
+}
+
+// writePart says whether the rest of a program's write may follow in another call.
+type writePart bool
+
+const (
+	wholeWrite writePart = false
+	firstPart  writePart = true
+)
 
 // A writeRule refuses a write, or returns the part of it that changes the file, with that
 // part's offset. It is called with changeLock held, and may be called twice for one write.
 type writeRule func(ctx context.Context, p []byte, offset uint64) ([]byte, uint64, error)
 
 // write writes at an offset or, if there is no rule, at the end.
-func (d *Descriptor) write(ctx context.Context, p []byte, offset int64, rule writeRule) (at int64, written int, err error) {
+func (d *Descriptor) write(ctx context.Context, p []byte, offset int64, rule writeRule, part writePart) (at int64, written int, err error) {
 	if err := checkRange(offset, int64(len(p))); err != nil {
 		return 0, 0, err
 	}
@@ -48,18 +63,36 @@ func (d *Descriptor) write(ctx context.Context, p []byte, offset int64, rule wri
 		return 0, 0, asError(err)
 	}
 	defer n.unlockChanges()
-	w, part, start, err := d.prepareWrite(ctx, p, uint64(offset), rule, now)
+	if part == firstPart { // or a loop of such writes would never give others a turn
+		if err := n.passLeaseIfWanted(ctx); err != nil {
+			return 0, 0, asError(err)
+		}
+	}
+	defer n.noteWriteEnded(part)
+	w, changed, start, err := d.prepareWrite(ctx, p, uint64(offset), rule, now)
+	if err == nil && len(changed) > 0 {
+		err = n.checkProtection(ctx, start)
+	}
 	if err != nil {
 		return 0, 0, asError(d.lostLockOr(err))
 	}
-	if len(part) == 0 {
+	if len(changed) == 0 {
 		return offset, len(p), nil
 	}
-	written, err = w.addWithRoom(ctx, d, part, start, now)
+	written, err = w.addWithRoom(ctx, d, changed, start, now)
 	if err == nil && d.options.has(syscall.O_DSYNC) {
 		err = n.flush(ctx)
 	}
 	return int64(start), written, asError(err)
+}
+
+func (n *inode) noteWriteEnded(part writePart) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.turn.keepUntil = time.Time{}
+	if part == firstPart {
+		n.turn.keepUntil = time.Now().Add(splitWriteTime)
+	}
 }
 
 // lockChanges takes the inode's changeLock, if the descriptor may write.
@@ -87,9 +120,10 @@ func (d *Descriptor) lockChanges(ctx context.Context) error {
 func (d *Descriptor) prepareWrite(ctx context.Context, p []byte, offset uint64, rule writeRule, now time.Time) (w *writer, part []byte, start uint64, err error) {
 	n := d.inode
 	n.mu.Lock()
-	mayBeRefused := rule != nil && (offset < d.floor || d.refusals.any) && n.lease == nil
+	mayBeRefused := rule != nil && (offset < d.floor || d.refusals.any) && n.lease == nil && !n.overwrite
+	d.appends, d.fills = rule == nil, false
 	n.mu.Unlock()
-	if mayBeRefused { // a write that is refused, or changes nothing, need not wait for the lease
+	if mayBeRefused && !n.askOverwrite(ctx) { // a write that is refused, or changes nothing, need not wait for the lease
 		if err := n.refresh(ctx); err != nil {
 			return nil, nil, 0, err
 		}
@@ -100,7 +134,7 @@ func (d *Descriptor) prepareWrite(ctx context.Context, p []byte, offset uint64, 
 	if len(p) == 0 {
 		return nil, nil, 0, nil
 	}
-	w, err = n.ensureWriter(ctx, rpc.Lease_TAIL, now)
+	w, err = d.ensureWriter(ctx, rpc.Lease_TAIL, now)
 	if err != nil {
 		return nil, nil, 0, err
 	}
@@ -114,17 +148,29 @@ func (d *Descriptor) prepareWrite(ctx context.Context, p []byte, offset uint64, 
 }
 
 // checkWriteOnce is the writeRule of an ordinary write. Below the descriptor's floor, it
-// allows only bytes that the file already holds.
+// allows only filling holes, and bytes that the file already holds.
 func (d *Descriptor) checkWriteOnce(ctx context.Context, p []byte, offset uint64) ([]byte, uint64, error) {
 	n := d.inode
 	n.mu.Lock()
-	floor, size := d.floor, n.size()
+	floor, size, overwrite, leased := d.floor, n.size(), n.overwrite, n.lease != nil
 	n.mu.Unlock()
 	allowed := offset >= floor
-	if d.refusals.any {
+	switch {
+	case overwrite || len(p) == 0:
+		allowed = true
+	case d.refusals.any:
 		allowed = offset == size && d.refusals.allowAppend(offset)
+	case !allowed:
+		held, err := d.heldParts(ctx, offset, min(offset+uint64(len(p)), floor))
+		if err != nil && rpc.CodeOf(err) != rpc.Code_ACCESS_DENIED { // who may not read a file is not told of its holes
+			return nil, 0, err
+		}
+		if allowed = err == nil && len(held) == 0; allowed {
+			d.fills = true
+			d.refusals.noteFilled(offset, len(p))
+		}
 	}
-	if allowed || len(p) == 0 {
+	if allowed {
 		return p, offset, nil
 	}
 	if d.options.reads() { // a descriptor that may not read could otherwise guess the contents
@@ -136,16 +182,21 @@ func (d *Descriptor) checkWriteOnce(ctx context.Context, p []byte, offset uint64
 			return nil, 0, err
 		}
 	}
-	d.refusals.noteRefused(offset, len(p))
-	if offset >= floor {
-		return nil, 0, errAfterRefusal
+	if leased && n.askOverwrite(ctx) { // it has just been turned on
+		return p, offset, nil
 	}
-	return nil, 0, overwriteError(offset, floor)
+	refusal := overwriteError(offset)
+	if d.refusals.any {
+		refusal = errAfterRefusal
+	}
+	return nil, 0, cmp.Or(ctx.Err(), d.refuse(ctx, offset, len(p)), refusal)
 }
 
-func overwriteError(offset, floor uint64) error {
-	return rpc.Errorf(rpc.Code_NOT_PERMITTED, "files are write-once: a write at offset %d would change the first %d bytes, "+
-		"which this descriptor did not add; append to the file, or replace it", offset, floor)
+const overwriteAdvice = "the owner can allow overwriting with setfattr -n " + rpc.OverwriteXattr + " -v on, on the file or on a directory above it"
+
+func overwriteError(offset uint64) error {
+	return rpc.Errorf(rpc.Code_NOT_PERMITTED, "files are write-once: a write at offset %d would change bytes "+
+		"that this descriptor did not add; append to the file, or replace it; %s", offset, overwriteAdvice)
 }
 
 // contains says whether the file already has these bytes at an offset.

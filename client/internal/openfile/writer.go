@@ -256,19 +256,9 @@ var errUnplaced = errors.New("no block could be placed")
 // requestBlock asks the namenode for a block: a fresh one, or else the file's last if that can grow.
 func (w *writer) requestBlock(fresh bool) (*block, error) {
 	n, ctx := w.inode, w.lease.ctx
-	var request *rpc.Request
-	switch {
-	case w.lease.defragments: // the request names the version, so no commit may be running
-		if err := w.joinCommit(); err != nil {
-			return nil, err
-		}
-		n.mu.Lock()
-		request = n.rewriteRequest(n.attr.Version)
-		n.mu.Unlock()
-	case fresh:
+	request := n.leaseRequest(rpc.Lease_TAIL)
+	if fresh {
 		request = n.leaseRequest(rpc.Lease_FRESH)
-	default:
-		request = n.leaseRequest(rpc.Lease_TAIL)
 	}
 	reply, err := n.table.session.Start(ctx, request).Wait(ctx)
 	if err != nil {
@@ -331,7 +321,8 @@ func (w *writer) end(failure error) {
 	}
 	switch {
 	case n.lease == nil:
-	case failure != nil || w.schedule.leaseUnused || !n.needsLease():
+	// Where all writers take turns, an idle lease would only keep others waiting if this client died.
+	case failure != nil || w.schedule.leaseUnused || !n.needsLease() || !n.changing && n.overwrite && n.takesTurns():
 		n.releaseLease(updates...)
 	default:
 		n.postBlockUpdates(w.lease.ctx, updates...)
@@ -360,7 +351,7 @@ func (w *writer) lastingFailure(failure error) error {
 // The caller holds inode.mu.
 func (w *writer) dropBatches(failure error) {
 	n := w.inode
-	if n.queue.Len() > 0 && !w.lease.defragments {
+	if n.queue.Len() > 0 {
 		n.table.logger.Error("uncommitted bytes are lost", "inode", n.key.inode, "cause", failure)
 	}
 	w.progress.noteFailure(rpc.AsError(failure), n.queue.Gone()+1)

@@ -11,6 +11,7 @@ import (
 	"sort"
 	"time"
 
+	"dfs/client/internal/extents"
 	"dfs/client/internal/memory"
 	"dfs/rpc"
 )
@@ -28,13 +29,14 @@ type Run struct {
 // End returns the offset in the file that follows the run.
 func (r Run) End() uint64 { return r.Offset + uint64(r.Length) }
 
-// Batch is up to a packet's worth of writes, or one truncation.
+// Batch is up to a packet's worth of writes, or one truncation or hole.
 type Batch struct {
-	Runs      []Run  // in order, and not overlapping
-	Size      uint64 // of the file, after the batch
-	Truncates bool
-	Frozen    bool
-	Born      time.Time
+	Runs   []Run          // in order, and not overlapping
+	Size   uint64         // of the file, after the batch
+	Cuts   bool           // it is a truncation or a hole
+	Hole   extents.Extent // that it punches, or empty
+	Frozen bool
+	Born   time.Time
 	// Change is applied after the bytes, for Changer.
 	Change  *rpc.AttrChange
 	Changer *rpc.Caller

@@ -91,11 +91,19 @@ func (q *Queue) Supply(buffer *memory.Buffer, committedSize uint64, now time.Tim
 }
 
 // Truncate adds a batch that changes the file's size.
-func (q *Queue) Truncate(size uint64, now time.Time) {
+func (q *Queue) Truncate(size uint64, now time.Time) { q.addCut(&Batch{Size: size, Born: now}) }
+
+// Punch adds a batch that makes a range of the file a hole.
+func (q *Queue) Punch(start, end, committedSize uint64, now time.Time) {
+	q.addCut(&Batch{Size: q.Size(committedSize), Hole: extents.Hole(start, end), Born: now})
+}
+
+func (q *Queue) addCut(cut *Batch) {
 	if b := q.Open(); b != nil {
 		b.Freeze()
 	}
-	q.batches = append(q.batches, &Batch{Size: size, Truncates: true, Frozen: true, Born: now})
+	cut.Cuts, cut.Frozen = true, true
+	q.batches = append(q.batches, cut)
 }
 
 // Drop frees the batches up to and including a number.
@@ -116,6 +124,11 @@ func (q *Queue) At(start, end uint64) (extents.Extent, bool) {
 			return extents.Hole(start, end), true
 		}
 		end = min(end, b.Size)
+		if start < b.Hole.Offset {
+			end = min(end, b.Hole.Offset)
+		} else if start < b.Hole.End() {
+			return extents.Hole(start, min(end, b.Hole.End())), true
+		}
 		i := b.search(start)
 		if i == len(b.Runs) {
 			continue

@@ -52,6 +52,8 @@ type Config struct {
 	// OnExpired is called when the session has lost its leases, locks and held files.
 	// It runs before any later reply is delivered, so it must not wait for one.
 	OnExpired func()
+	// OnWanted is told of the files whose leases and cached locks other clients wait for. It must not wait.
+	OnWanted func(leases, locks []uint64)
 	// Holder, if set, keeps the client's delegations.
 	Holder Holder
 }
@@ -128,6 +130,9 @@ func (s *Session) receive(replies *rpc.Replies) {
 		s.dispatcher.activity.Raise() // lease_timeout may be shorter now
 	}
 	s.dispatcher.deliver(replies)
+	if len(replies.WantedLeases)+len(replies.WantedLocks) > 0 {
+		s.config.OnWanted(replies.WantedLeases, replies.WantedLocks)
+	}
 }
 
 // Close ends the session, if the leader can be reached in time. Calls that have no reply fail.
