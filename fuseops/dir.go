@@ -52,8 +52,8 @@ func (fs *FS) readDir(in *fuse.ReadIn, entrySize int, add func(fuse.DirEntry, *r
 		open.rewind(0)
 	}
 	dots := []fuse.DirEntry{
-		{Name: ".", Mode: syscall.S_IFDIR, Ino: dir.id},
-		{Name: "..", Mode: syscall.S_IFDIR, Ino: max(fs.nodes.state(dir).name.parent, rpc.RootInode)},
+		{Name: ".", Mode: syscall.S_IFDIR, Ino: fs.nodes.numberOf(dir.id)},
+		{Name: "..", Mode: syscall.S_IFDIR, Ino: fs.nodes.numberOf(fs.nodes.state(dir).name.parent)},
 	}
 	from := int(in.Offset)
 	for ; from < len(dots); from++ {
@@ -62,7 +62,11 @@ func (fs *FS) readDir(in *fuse.ReadIn, entrySize int, add func(fuse.DirEntry, *r
 	ctx := fs.begin(&in.InHeader)
 	defer ctx.end()
 	list := func(after string, limit int) (client.Page, error) {
-		return fs.client.ByRef().List(ctx, dir.ref(), after, limit)
+		page, err := fs.client.ByRef().List(ctx, dir.ref(), after, limit)
+		if err == nil && fs.subtree != nil {
+			page.Entries, err = fs.subtree.filter(ctx, dir, page.Entries)
+		}
+		return page, err
 	}
 	return fs.status(dir.id, open.read(from-len(dots), int(in.Size)/entrySize, list, add))
 }

@@ -2,6 +2,7 @@ package fuseops
 
 import (
 	"context"
+	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -22,8 +23,14 @@ func (fs *FS) lookUpByHandle(ctx context.Context, id uint64, base string, out *f
 		ref.Path = []byte(base)
 	}
 	attr, err := fs.stat(ctx, ref)
+	if err == nil && fs.subtree != nil {
+		err = fs.subtree.checkInside(ctx, attr)
+	}
 	if err != nil {
 		return fs.status(id, err)
+	}
+	if base == "." && fs.nodes.idOf(attr) != id { // as for a subtree's root, by the handle that other mounts give it
+		return fuse.Status(syscall.ESTALE)
 	}
 	fs.describeEntry(fs.nodes.lookUpUnnamed(attr), attr, out)
 	return fuse.OK

@@ -42,6 +42,7 @@ type FS struct {
 	logRate *rate.Limiter
 
 	nodes    *nodeTable
+	subtree  *subtree // nil if the mount shows the whole cluster
 	files    handleTable[*file]
 	listings handleTable[*listing]
 	requests *requestTable
@@ -76,7 +77,11 @@ func New(c *client.Client, about About, log *slog.Logger) *FS {
 // mount. The arguments are as for kernel.NewDevice and kernel.Serve.
 func (fs *FS) Serve(fd int, connection string, ready func()) {
 	fs.device = kernel.NewDevice(fd, connection, fs.warnOfNotifier)
-	if err := kernel.Serve(fs.device, fs, fs.mountOptions(), ready); err != nil {
+	var served kernel.FileSystem = fs
+	if fs.subtree != nil {
+		served = subtreeFS{fs}
+	}
+	if err := kernel.Serve(fs.device, served, fs.mountOptions(), ready); err != nil {
 		fs.log.Error("cannot read the kernel's requests", "error", err)
 	}
 }

@@ -1,6 +1,7 @@
 package fuseops
 
 import (
+	"context"
 	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -33,7 +34,7 @@ func (fs *FS) cacheDirectories(replied []*rpc.Attr, ids ...uint64) {
 		fs.directories.remove(id)
 	}
 	for _, attr := range replied {
-		fs.directories.put(attr.Inode, attr)
+		fs.directories.put(fs.nodes.idOf(attr), attr)
 	}
 }
 
@@ -45,7 +46,7 @@ func (fs *FS) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *fus
 		return fs.lookUpByHandle(ctx, in.NodeId, base, out)
 	}
 	wanted := name{in.NodeId, base}
-	attr, err := fs.stat(ctx, fs.nodes.ref(wanted))
+	attr, err := fs.statEntry(ctx, wanted)
 	if err != nil {
 		fs.retries.lookedUp(in.Pid, wanted, in.NodeId, true)
 		return fs.status(in.NodeId, err)
@@ -54,6 +55,14 @@ func (fs *FS) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *fus
 	n := fs.fillEntry(wanted, attr, out)
 	fs.retries.lookedUp(in.Pid, wanted, n.id, attr.Mode&syscall.S_IFMT == syscall.S_IFREG)
 	return fuse.OK
+}
+
+func (fs *FS) statEntry(ctx context.Context, of name) (*rpc.Attr, error) {
+	ref, err := fs.entry(ctx, of)
+	if err != nil {
+		return nil, err
+	}
+	return fs.stat(ctx, ref)
 }
 
 // Mkdir makes a directory.
@@ -120,7 +129,11 @@ func (fs *FS) remove(in *fuse.InHeader, base string, kind rpc.Remove_Kind) fuse.
 	ctx := fs.beginDeleting(in)
 	defer ctx.end()
 	removed := name{in.NodeId, base}
-	remove := &rpc.Remove{Ref: fs.nodes.ref(removed), Kind: kind, Hold: fs.nodes.inodeToHold(removed)}
+	ref, err := fs.entry(ctx, removed)
+	if err != nil {
+		return fs.status(in.NodeId, err)
+	}
+	remove := &rpc.Remove{Ref: ref, Kind: kind, Hold: fs.nodes.inodeToHold(removed)}
 	changed, err := fs.client.ByRef().Remove(ctx, remove)
 	fs.cacheDirectories(changed.Directories, in.NodeId)
 	if err == nil {
@@ -138,11 +151,16 @@ func (fs *FS) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase stri
 	defer ctx.end()
 	from, to := name{in.NodeId, oldBase}, name{in.Newdir, newBase}
 	rename := &rpc.Rename{
-		From:      fs.nodes.ref(from),
-		To:        fs.nodes.ref(to),
 		NoReplace: in.Flags&unix.RENAME_NOREPLACE != 0,
 		Exchange:  in.Flags&unix.RENAME_EXCHANGE != 0,
 		Hold:      fs.nodes.inodeToHold(to),
+	}
+	var err error
+	if rename.From, err = fs.entry(ctx, from); err == nil {
+		rename.To, err = fs.entry(ctx, to)
+	}
+	if err != nil {
+		return fs.status(in.NodeId, err)
 	}
 	changed, err := fs.client.ByRef().Rename(ctx, rename)
 	fs.cacheDirectories(changed.Directories, from.parent, to.parent)
@@ -151,7 +169,7 @@ func (fs *FS) Rename(_ <-chan struct{}, in *fuse.RenameIn, oldBase, newBase stri
 	}
 	fs.moved(changed.Attr, from, to)
 	if rename.Exchange {
-		if other, err := fs.stat(ctx, fs.nodes.ref(from)); err == nil {
+		if other, err := fs.stat(ctx, rename.From); err == nil {
 			fs.moved(other, to, from)
 		}
 	}

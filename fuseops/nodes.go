@@ -1,6 +1,7 @@
 package fuseops
 
 import (
+	"cmp"
 	"maps"
 	"path"
 	"slices"
@@ -58,6 +59,17 @@ func newNodeTable() *nodeTable {
 	return &nodeTable{byID: map[uint64]*node{root.id: root}, opened: map[name]*node{}}
 }
 
+// setRoot has the root's id stand for a directory.
+func (t *nodeTable) setRoot(attr *rpc.Attr) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if !t.byID[rpc.RootInode].is(attr) {
+		t.byID[rpc.RootInode] = &node{id: rpc.RootInode, inode: attr.Inode, snapshot: attr.Snapshot, lookups: 1}
+	}
+}
+
+func (n *node) is(attr *rpc.Attr) bool { return n.inode == attr.Inode && n.snapshot == attr.Snapshot }
+
 // The number of a file in a snapshot has snapshotBit, the snapshot, and the inode in its lowest bits.
 const (
 	snapshotBit = 1 << 63
@@ -81,13 +93,30 @@ func (t *nodeTable) get(id uint64) *node {
 }
 
 // find returns the node of a file and its id, or nil and a free id. The id is the
-// inode number, unless another node has that id. The caller holds t.mu.
+// inode number, unless the file is the root, or another node has that id. The caller holds t.mu.
 func (t *nodeTable) find(attr *rpc.Attr) (*node, uint64) {
+	if root := t.byID[rpc.RootInode]; root.is(attr) {
+		return root, root.id
+	}
 	for id := inodeNumber(attr); ; id++ {
-		if n := t.byID[id]; n == nil || n.inode == attr.Inode && n.snapshot == attr.Snapshot {
+		if n := t.byID[id]; n == nil || n.is(attr) {
 			return n, id
 		}
 	}
+}
+
+// idOf returns the id that a file's node has, or would get.
+func (t *nodeTable) idOf(attr *rpc.Attr) uint64 {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	_, id := t.find(attr)
+	return id
+}
+
+// numberOf returns a node's st_ino or, if the kernel has forgotten the node, the root's.
+func (t *nodeTable) numberOf(id uint64) uint64 {
+	n := cmp.Or(t.get(id), t.get(rpc.RootInode))
+	return inodeNumber(&rpc.Attr{Inode: n.inode, Snapshot: n.snapshot})
 }
 
 // lookUp counts a reference that the kernel is about to get under a name.

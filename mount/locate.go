@@ -43,7 +43,10 @@ func Locate(local string) (Location, bool, error) {
 	if err != nil {
 		return Location{}, false, fmt.Errorf("the mount on %s does not answer (%w): mount it again", top.Mountpoint, err)
 	}
-	inside := path.Join(top.Root, strings.TrimPrefix(resolved, top.Mountpoint))
+	inside, err := clusterPath(top.Mountpoint, path.Join(top.Root, strings.TrimPrefix(resolved, top.Mountpoint)))
+	if err != nil {
+		return Location{}, false, err
+	}
 	return Location{Source: top.Source, Cluster: cluster, Path: inside}, true, nil
 }
 

@@ -37,6 +37,8 @@ type Config struct {
 	Options Options
 	// Fixed has the options that the client was made with, as NAME or NAME=VALUE, for Remount to compare.
 	Fixed []string
+	// Wait mounts even if the cluster is down, and so cannot say whether Options.Subdir exists.
+	Wait bool
 	// Logger defaults to slog's.
 	Logger *slog.Logger
 	// Monitor, if set, serves the mount's metrics.
@@ -51,15 +53,8 @@ func Run(ctx context.Context, config Config) error {
 	if config.Logger == nil {
 		config.Logger = slog.Default()
 	}
-	dir, err := prepare(config.MountPoint)
-	if err != nil {
-		return err
-	}
-	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
-		config.Logger.Warn("the mount hides the files that are in its folder until it is unmounted", "folder", dir)
-	}
 	files := fuseops.New(config.Client, fuseops.About{Cluster: config.Cluster, Options: strings.Join(config.Fixed, ",")}, config.Logger)
-	mounted, err := attach(files, dir, config)
+	mounted, err := start(ctx, files, config)
 	if err != nil {
 		return errors.Join(err, files.Close(ctx))
 	}
@@ -75,6 +70,21 @@ func Run(ctx context.Context, config Config) error {
 	}
 	withTimeout(ctx, func(ctx context.Context) { err = errors.Join(err, files.Close(ctx)) })
 	return err
+}
+
+// start checks the subdirectory, prepares the mount point, and mounts.
+func start(ctx context.Context, files *fuseops.FS, config Config) (*attachment, error) {
+	if err := setSubdir(ctx, files, config); err != nil {
+		return nil, err
+	}
+	dir, err := prepare(config.MountPoint)
+	if err != nil {
+		return nil, err
+	}
+	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
+		config.Logger.Warn("the mount hides the files that are in its folder until it is unmounted", "folder", dir)
+	}
+	return attach(files, dir, config)
 }
 
 // withTimeout runs a step of unmounting, which outlives ctx.

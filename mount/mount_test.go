@@ -10,9 +10,12 @@ import (
 func TestParseOptions(t *testing.T) {
 	for list, want := range map[string]Options{
 		"": {},
-		"rw,_netdev,nofail,noatime,x-systemd.automount,comment=a":               {},
-		"defaults,ro,suid,dev,nodev":                                            {ReadOnly: true, Suid: true},
-		"ro,rw,noexec,allow_other":                                              {NoExec: true, AllowOther: true},
+		"rw,_netdev,nofail,noatime,x-systemd.automount,comment=a": {},
+		"defaults,ro,suid,dev,nodev":                              {ReadOnly: true, Suid: true},
+		`subdir=/a//b/,ro`:                                        {Subdir: "/a/b", ReadOnly: true},
+		`subdir="a,b"`:                                            {Subdir: "/a,b"},
+		`subdir=/a,subdir=/`:                                      {},
+		"ro,rw,noexec,allow_other":                                {NoExec: true, AllowOther: true},
 		`remount,sync,nosymfollow,strictatime,context="a:b:s0:c1,c2",user_id=0`: {Remount: true, Sync: true, NoSymFollow: true, labels: `context="a:b:s0:c1,c2",`},
 	} {
 		if got, err := ParseOptions(list); got != want || err != nil {
@@ -22,10 +25,15 @@ func TestParseOptions(t *testing.T) {
 }
 
 func FuzzParseOptions(f *testing.F) {
-	f.Add("ro,x-a=b,,ro=1")
+	f.Add(`ro,x-a=b,,ro=1,subdir="/a,b/"`)
 	f.Fuzz(func(t *testing.T, list string) {
 		if got, err := ParseOptions(list + ",ro"); err == nil && !got.ReadOnly {
 			t.Fatal("the last option was lost")
+		}
+		if got, err := ParseOptions(list); err == nil {
+			if again, err := ParseOptions(strings.Join(got.Fixed(), ",")); err != nil || again.Subdir != got.Subdir {
+				t.Fatalf("%q became %q: %v", got.Subdir, again.Subdir, err)
+			}
 		}
 		if _, err := ParseOptions(list + ",read-only"); err == nil {
 			t.Fatal("an unknown option was accepted")

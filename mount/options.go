@@ -1,6 +1,7 @@
 package mount
 
 import (
+	"errors"
 	"fmt"
 	"maps"
 	"regexp"
@@ -26,6 +27,8 @@ type Options struct {
 	AllowOther bool
 	// NoDelegations asks the namenode at every lookup and open.
 	NoDelegations bool
+	// Subdir is the clean, absolute path of the cluster's directory that is the mount's root. It is empty for the whole cluster.
+	Subdir string
 	// Remount asks to change a live mount. See the function Remount.
 	Remount bool
 	// labels has the options for SELinux, as they were given.
@@ -41,11 +44,14 @@ var ignored = []string{
 	"user_id", "group_id", "max_read", "seclabel", // for a remount, mount(8) repeats what the kernel shows
 }
 
+// ErrUnknownOption is in the error of ParseOptions for a name that it does not know.
+var ErrUnknownOption = errors.New("not a mount option of dfs")
+
 var oneOption = regexp.MustCompile(`(?:"[^"]*"|[^,])+`)
 
 var labelOptions = []string{"context", "fscontext", "defcontext", "rootcontext"}
 
-// SplitOptions cuts a list at its commas, but for those in double quotes. An SELinux context may have some.
+// SplitOptions cuts a list at its commas, but for those in double quotes. A path or an SELinux context may have some.
 func SplitOptions(list string) []string {
 	return oneOption.FindAllString(list, -1)
 }
@@ -72,17 +78,33 @@ func ParseOptions(list string) (Options, error) {
 		return Options{}, fmt.Errorf("the mount options %s lack a closing quote", list)
 	}
 	for _, option := range SplitOptions(list) {
-		name, _, _ := strings.Cut(option, "=")
+		name, value, _ := strings.Cut(option, "=")
 		if known, ok := switches[option]; ok {
 			*known.field = known.value
+		} else if name == subdirOption {
+			var err error
+			if options.Subdir, err = parseSubdir(value); err != nil {
+				return Options{}, err
+			}
 		} else if slices.Contains(labelOptions, name) {
 			options.labels += option + ","
 		} else if !slices.Contains(ignored, name) && !strings.HasPrefix(strings.ToLower(name), "x-") {
-			return Options{}, fmt.Errorf("%q is not a mount option of dfs: remove it, or use one of %s",
-				option, strings.Join(slices.Sorted(maps.Keys(switches)), ", "))
+			return Options{}, fmt.Errorf("%q is %w: remove it, or use one of %s, %s=PATH",
+				option, ErrUnknownOption, strings.Join(slices.Sorted(maps.Keys(switches)), ", "), subdirOption)
 		}
 	}
 	return options, nil
+}
+
+// Fixed returns the options that were given, and that a live mount cannot change, each in one spelling.
+func (o Options) Fixed() (given []string) {
+	if o.NoDelegations {
+		given = append(given, "nodelegations")
+	}
+	if o.Subdir != "" {
+		given = append(given, subdirOption+`="`+o.Subdir+`"`)
+	}
+	return given
 }
 
 // labelList returns the options that go to SELinux.

@@ -30,7 +30,7 @@ func Remount(mountPoint string, options Options, fixed []string) error {
 	}
 	has, _ := xattr.Get(dir, fuseops.OptionsXattr) // a mount of an older version has none
 	for _, option := range fixed {
-		if !slices.Contains(strings.Split(string(has), ","), option) {
+		if !slices.Contains(SplitOptions(string(has)), option) {
 			return fmt.Errorf("a remount cannot set %s: unmount %s, and mount it again", option, dir)
 		}
 	}

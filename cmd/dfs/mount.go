@@ -32,7 +32,7 @@ func (a *app) mountCommand() *cobra.Command {
 		Short: "Mount the cluster, and stay in the foreground",
 		Long: `Mount the cluster, and stay in the foreground. Ctrl-C commits what open files hold,
 and unmounts. Under the name mount.dfs, this program serves mount -t dfs and fstab.`,
-		Example: "  dfs mount /mnt/dfs\n  dfs mount /mnt/archive -o ro --cluster archive.toml",
+		Example: "  dfs mount /mnt/dfs\n  dfs mount /mnt/archive -o ro --cluster archive.toml\n  dfs mount /mnt/logs -o subdir=/projects/logs",
 		Args:    takes(1, 1),
 		RunE: func(command *cobra.Command, args []string) error {
 			ctx, stop := untilHangup(command.Context())
@@ -111,7 +111,7 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 	return mount.Run(ctx, mount.Config{
 		Client: dfs, MountPoint: mountPoint, Source: flags.source, Options: options, Fixed: flags.fixed(options),
 		Cluster: &rpc.ClusterInfo{Id: cluster.Cluster, Namenodes: cluster.Namenodes},
-		Logger:  logger, Monitor: watcher,
+		Wait:    flags.wait, Logger: logger, Monitor: watcher,
 		Ready: func() {
 			// Not sooner: go-fuse starts a reader for each processor, spare ones too.
 			tune.Runtime()
@@ -121,10 +121,8 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 }
 
 // fixed returns the options that were given, and that a live mount cannot change.
-func (f mountFlags) fixed(options mount.Options) (given []string) {
-	if options.NoDelegations {
-		given = append(given, "nodelegations")
-	}
+func (f mountFlags) fixed(options mount.Options) []string {
+	given := options.Fixed()
 	if f.memory.Size != 0 {
 		given = append(given, fmt.Sprintf("memory=%d", int64(f.memory.Size)))
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"path/filepath"
 	"strings"
 
@@ -25,8 +26,8 @@ func (a *app) mountHelperCommand() *cobra.Command {
 		Long: `Mount a dfs cluster, and return once it is mounted. SOURCE is the path of a client
 file, or "dfs" for the default. The log goes to syslog.
 
-Besides the usual options there are cluster=FILE, memory=SIZE, metrics=HOST:PORT, and
-wait, which mounts even if the cluster is down.`,
+Besides the usual options there are subdir=PATH, cluster=FILE, memory=SIZE,
+metrics=HOST:PORT, and wait, which mounts even if the cluster is down.`,
 		Example: "  mount -t dfs /etc/dfs/cluster.toml /mnt/dfs\n  dfs  /mnt/dfs  dfs  _netdev,nofail,wait  0 0      (in /etc/fstab)",
 		Args:    takes(2, 2),
 		RunE: func(command *cobra.Command, args []string) error {
@@ -87,7 +88,7 @@ func (h mountHelper) mountArguments(source, mountPoint string) ([]string, error)
 		case "memory", "metrics", "wait":
 			args = append(args, "--"+option)
 		default:
-			if _, err := mount.ParseOptions(option); err == nil || !h.sloppy {
+			if _, err := mount.ParseOptions(option); !h.sloppy || !errors.Is(err, mount.ErrUnknownOption) {
 				others = append(others, option)
 			}
 		}
