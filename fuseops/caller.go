@@ -17,16 +17,18 @@ const pidBits = 22
 // a thread; the rest comes from /proc, at most once a second for each thread.
 // What it returns is shared, and must not be changed.
 type callerCache struct {
-	plain    *expiringCache[fuse.Caller, *rpc.Caller]
-	deleters *expiringCache[fuse.Caller, *rpc.Caller]
-	names    *expiringCache[uint32, string]
+	plain      *expiringCache[fuse.Caller, *rpc.Caller]
+	deleters   *expiringCache[fuse.Caller, *rpc.Caller]
+	names      *expiringCache[uint32, string]
+	traversals *traversalTable
 }
 
 func newCallerCache() *callerCache {
 	return &callerCache{
-		plain:    newExpiringCache[fuse.Caller, *rpc.Caller](cacheTime),
-		deleters: newExpiringCache[fuse.Caller, *rpc.Caller](cacheTime),
-		names:    newExpiringCache[uint32, string](time.Minute),
+		plain:      newExpiringCache[fuse.Caller, *rpc.Caller](cacheTime),
+		deleters:   newExpiringCache[fuse.Caller, *rpc.Caller](cacheTime),
+		names:      newExpiringCache[uint32, string](time.Minute),
+		traversals: newTraversalTable(),
 	}
 }
 
@@ -42,7 +44,11 @@ func (c *callerCache) of(thread fuse.Caller) *rpc.Caller {
 }
 
 // deleting returns the caller with its user name and process too. The trash files deletions under those.
+// For an unseen caller the process is a new one, and the result is not shared.
 func (c *callerCache) deleting(thread fuse.Caller) *rpc.Caller {
+	if isUnseen(thread) {
+		return &rpc.Caller{Uid: thread.Uid, Gid: thread.Gid, Checked: true, Name: c.name(thread.Uid), Process: c.traversals.newProcess()}
+	}
 	caller, left := c.deleters.get(thread)
 	if left > 0 {
 		return caller
@@ -58,7 +64,9 @@ func (c *callerCache) deleting(thread fuse.Caller) *rpc.Caller {
 func identify(thread fuse.Caller) (caller *rpc.Caller, process uint32) {
 	status, err := readThreadStatus(thread.Pid)
 	if err != nil {
-		status.process = thread.Pid // /proc does not show the thread, as when it is in another pid namespace
+		// The kernel has checked permissions with the thread's real groups. The user database is
+		// no substitute for them: it may be a container's, and a process may have dropped some.
+		status.process = thread.Pid
 	}
 	return &rpc.Caller{Uid: thread.Uid, Gid: thread.Gid, Groups: status.groups, Checked: true}, status.process
 }

@@ -22,7 +22,17 @@ func (fs *FS) OpenDir(_ <-chan struct{}, _ *fuse.OpenIn, out *fuse.OpenOut) fuse
 }
 
 // ReleaseDir ends a listing.
-func (fs *FS) ReleaseDir(in *fuse.ReleaseIn) { fs.listings.remove(in.Fh) }
+func (fs *FS) ReleaseDir(in *fuse.ReleaseIn) {
+	open, ok := fs.listings.remove(in.Fh)
+	if !ok {
+		return
+	}
+	open.mu.Lock()
+	defer open.mu.Unlock()
+	if open.traversal != nil {
+		fs.callers.traversals.release(open.traversal)
+	}
+}
 
 // ReadDir lists names.
 func (fs *FS) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
@@ -48,6 +58,7 @@ func (fs *FS) readDir(in *fuse.ReadIn, entrySize int, add func(fuse.DirEntry, *r
 	open, _ := fs.listings.get(in.Fh)
 	open.mu.Lock()
 	defer open.mu.Unlock()
+	fs.noteListing(&in.InHeader, open)
 	if in.Offset == 0 {
 		open.rewind(0)
 	}

@@ -33,6 +33,8 @@ type listing struct {
 	last   string   // the name after which the next page starts
 	ended  bool     // no entry follows last
 	marks  []string // marks[i] precedes entry number i*markInterval
+
+	traversal *traversal // nil unless an unseen caller has read the listing
 }
 
 // read passes entries to add, starting at the number from, until add returns false.

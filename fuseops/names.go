@@ -22,6 +22,9 @@ func (fs *FS) describeEntry(n *node, attr *rpc.Attr, out *fuse.EntryOut) {
 	fs.prepareAttrReply(n, attr)
 	out.NodeId = n.id
 	out.SetEntryTimeout(cacheTime)
+	if attr.Mode&syscall.S_IFMT == syscall.S_IFREG {
+		out.SetEntryTimeout(fs.retries.unseen.nameTime(n.id))
+	}
 	out.SetAttrTimeout(fs.attrTime(attr))
 	fillAttr(&out.Attr, attr)
 }
@@ -45,6 +48,7 @@ func (fs *FS) Lookup(_ <-chan struct{}, in *fuse.InHeader, base string, out *fus
 	if base == "." || base == ".." {
 		return fs.lookUpByHandle(ctx, in.NodeId, base, out)
 	}
+	fs.retries.unseen.noteLookup(in.Caller)
 	wanted := name{in.NodeId, base}
 	attr, err := fs.statEntry(ctx, wanted)
 	if err != nil {
@@ -126,9 +130,11 @@ func (fs *FS) Rmdir(_ <-chan struct{}, in *fuse.InHeader, base string) fuse.Stat
 }
 
 func (fs *FS) remove(in *fuse.InHeader, base string, kind rpc.Remove_Kind) fuse.Status {
-	ctx := fs.beginDeleting(in)
-	defer ctx.end()
 	removed := name{in.NodeId, base}
+	caller, done := fs.remover(in, removed)
+	defer done()
+	ctx := fs.beginAs(in, caller, onFatalSignal)
+	defer ctx.end()
 	ref, err := fs.entry(ctx, removed)
 	if err != nil {
 		return fs.status(in.NodeId, err)

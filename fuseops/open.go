@@ -1,6 +1,7 @@
 package fuseops
 
 import (
+	"bytes"
 	"context"
 	"sync/atomic"
 	"syscall"
@@ -39,7 +40,8 @@ func (fs *FS) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.S
 	ctx := begin(&in.InHeader)
 	defer ctx.end()
 	n, retry := fs.nodes.get(in.NodeId), fs.retries.takeRetry(&in.InHeader)
-	opened, err := fs.openNode(ctx, n, openOptions(in.Flags), retry)
+	lookedUp := retry || isUnseen(in.Caller) && fs.retries.unseen.followsLookup(n.id)
+	opened, err := fs.openNode(ctx, n, openOptions(in.Flags), lookedUp)
 	if rpc.CodeOf(err) == rpc.Code_STALE {
 		if retry {
 			return fuse.ENOENT
@@ -57,7 +59,7 @@ func (fs *FS) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.S
 	}
 	if truncating {
 		fs.nodes.record(n, opened.Attr()) // the kernel drops its pages by itself
-	} else if !fs.refresh(n, opened.Attr()) {
+	} else if !fs.refresh(n, opened.Attr()) && !fs.forceSize(ctx, n, opened, in.Flags) {
 		out.OpenFlags = fuse.FOPEN_DIRECT_IO
 	}
 	fs.addFile(fs.newFile(ctx, opened, n, in.Caller, in.Flags), out)
@@ -67,11 +69,11 @@ func (fs *FS) Open(_ <-chan struct{}, in *fuse.OpenIn, out *fuse.OpenOut) fuse.S
 var errOutdated = rpc.Errorf(rpc.Code_STALE, "the file is not what the kernel takes it for")
 
 // openNode opens a node's file. It fails with STALE if the name, size or permissions that the
-// kernel has cached are out of date. It does not check a retry, as the kernel has just looked that up.
-func (fs *FS) openNode(ctx context.Context, n *node, options client.OpenOptions, retry bool) (*client.File, error) {
+// kernel has cached are out of date. It does not check a name that the kernel has just looked up.
+func (fs *FS) openNode(ctx context.Context, n *node, options client.OpenOptions, lookedUp bool) (*client.File, error) {
 	known := fs.nodes.state(n)
 	options.Name = fs.nodes.ref(known.name)
-	if retry || known.otherNameUntil == neverNamed {
+	if lookedUp || known.otherNameUntil == neverNamed {
 		return fs.client.OpenAt(ctx, n.ref(), options)
 	}
 	if options.Name == nil || !known.otherNameUntil.passed() {
@@ -106,6 +108,30 @@ func (fs *FS) refresh(n *node, attr *rpc.Attr) bool {
 	return current && (!resized || !open)
 }
 
+// forceSize gives the kernel the size that a reader's open found, where bypassing the page cache would make
+// mmap fail with ENODEV. Such a kernel allows no mapped stores either, which Extend could overwrite.
+// It reports false if it has done nothing.
+func (fs *FS) forceSize(ctx context.Context, n *node, opened *client.File, flags uint32) bool {
+	if fs.mapsDirectFiles || flags&unix.O_ACCMODE != unix.O_RDONLY {
+		return false
+	}
+	size := opened.Attr().Size
+	if size == 0 {
+		return true
+	}
+	view, err := opened.View(ctx, int64(size-1), 1)
+	if err != nil {
+		return false
+	}
+	defer view.Release()
+	if last := bytes.Join(view.Slices, nil); len(last) == 1 { // or else the file has been cut since
+		fs.nodes.readingPages(n, size)
+		fs.device.Extend(n.id, size, last[0])
+		fs.dropPages(n, int64(size-1), toEnd)
+	}
+	return true
+}
+
 // Create makes a file and opens it.
 func (fs *FS) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *fuse.CreateOut) fuse.Status {
 	created := name{in.NodeId, base}
@@ -118,12 +144,16 @@ func (fs *FS) Create(_ <-chan struct{}, in *fuse.CreateIn, base string, out *fus
 	}
 	// Another client has made the name since the kernel looked, so the kernel has
 	// not checked this caller's access to it.
-	if !retry {
+	if !retry && !isUnseen(in.Caller) {
 		return fs.retries.requestRetry(&in.InHeader)
 	}
 	who := fs.callers.deleting(in.Caller)
 	unchecked := client.WithCaller(ctx, &rpc.Caller{Uid: who.Uid, Gid: who.Gid, Groups: who.Groups, Name: who.Name, Process: who.Process})
-	return fs.status(in.NodeId, fs.create(unchecked, in, fs.nodes.ref(created), created, unix.O_CREAT, out))
+	err = fs.create(unchecked, in, fs.nodes.ref(created), created, unix.O_CREAT, out)
+	if err != nil && ctx.Err() == nil && isUnseen(in.Caller) { // only the kernel knows this caller's groups
+		return fs.retries.requestRetry(&in.InHeader)
+	}
+	return fs.status(in.NodeId, err)
 }
 
 // Tmpfile makes a file that has no name.

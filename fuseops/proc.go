@@ -5,7 +5,10 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // endingSignals has a bit for each signal that asks a program to end, as in /proc.
@@ -16,14 +19,44 @@ const endingSignals = 1<<(syscall.SIGKILL-1) | 1<<(syscall.SIGINT-1) | 1<<(sysca
 type threadStatus struct {
 	program          string
 	process          uint32
+	namespaces       int // the pid namespaces from that of /proc down to the thread's
 	groups           []uint32
 	pending, blocked uint64
 }
 
 func (s threadStatus) toldToEnd() bool { return s.pending&^s.blocked&endingSignals != 0 }
 
+// procFolder returns where the processes of the mount's pid namespace are. After `unshare --pid`, /proc may
+// still be that of an outer one, where a request's pid means another process, with other groups. The
+// mount then makes a proc file system of its own, which is attached nowhere and lasts until it exits.
+var procFolder = sync.OnceValues(func() (string, error) {
+	own, err := os.ReadFile("/proc/self/status")
+	if err != nil || parseThreadStatus(string(own)).namespaces <= 1 {
+		return "/proc/", err
+	}
+	proc, err := unix.Fsopen("proc", unix.FSOPEN_CLOEXEC)
+	if err != nil {
+		return "", err
+	}
+	defer unix.Close(proc)
+	if err := unix.FsconfigCreate(proc); err != nil {
+		return "", err
+	}
+	root, err := unix.Fsmount(proc, unix.FSMOUNT_CLOEXEC, unix.MOUNT_ATTR_RDONLY|unix.MOUNT_ATTR_NOSUID|unix.MOUNT_ATTR_NODEV|unix.MOUNT_ATTR_NOEXEC)
+	return "/proc/self/fd/" + strconv.Itoa(root) + "/", err
+})
+
+var errUnseen = errors.New("the caller is outside the mount's pid namespace")
+
 func readProc(id uint32, name string) (string, error) {
-	text, err := os.ReadFile("/proc/" + strconv.FormatUint(uint64(id), 10) + "/" + name)
+	if id == 0 {
+		return "", errUnseen
+	}
+	folder, err := procFolder()
+	if err != nil {
+		return "", err
+	}
+	text, err := os.ReadFile(folder + strconv.FormatUint(uint64(id), 10) + "/" + name)
 	return string(text), err
 }
 
@@ -44,6 +77,8 @@ func parseThreadStatus(text string) threadStatus {
 		case "Tgid":
 			process, _ := strconv.ParseUint(value, 10, 32)
 			status.process = uint32(process)
+		case "NSpid":
+			status.namespaces = len(strings.Fields(value))
 		case "Groups":
 			for field := range strings.FieldsSeq(value) {
 				if group, err := strconv.ParseUint(field, 10, 32); err == nil {

@@ -18,6 +18,10 @@ const (
 	// graceChecks is how many checks pass before a fatal signal can end a request. So a
 	// program that handles SIGTERM sees no EINTR from a healthy cluster.
 	graceChecks = 10
+	// unseenChecks is graceChecks for a caller whose signals /proc does not show. The kernel does not say which
+	// signal came, nor that a second one did, so any signal must end the request. These 12 s outlast
+	// a failover and the wait for a lease.
+	unseenChecks = 240
 )
 
 // giveUp says when a waiting request is abandoned. The kernel reports an
@@ -42,9 +46,9 @@ type request struct {
 	table       *requestTable
 	id          uint64 // the kernel's
 	interrupted bool   // guarded by the table's lock
-	thread      uint32
+	caller      fuse.Caller
 	rule        giveUp
-	checks      int // belongs to the watcher
+	checks      int // guarded by the table's lock
 	began       time.Time
 	timing      prometheus.Observer
 }
@@ -55,6 +59,8 @@ type requestTable struct {
 	busy    chan struct{} // wakes the watcher
 	stop    context.CancelFunc
 	watcher sync.WaitGroup
+	// exiting has the unseen callers that have just been given up on. If that signal was fatal, their files are being closed.
+	exiting *expiringCache[fuse.Caller, bool]
 
 	mu       sync.Mutex
 	serving  map[*request]struct{}
@@ -65,6 +71,7 @@ type requestTable struct {
 func newRequestTable() *requestTable {
 	ctx, stop := context.WithCancel(context.Background())
 	t := &requestTable{busy: make(chan struct{}, 1), stop: stop, serving: map[*request]struct{}{}}
+	t.exiting = newExpiringCache[fuse.Caller, bool](time.Second)
 	t.watcher.Go(func() { t.watch(ctx) })
 	return t
 }
@@ -82,8 +89,13 @@ func (fs *FS) beginDeleting(header *fuse.InHeader) *request {
 // beginAs starts a request that acts for any user.
 func (fs *FS) beginAs(header *fuse.InHeader, caller *rpc.Caller, rule giveUp) *request {
 	t := fs.requests
-	r := &request{table: t, id: header.Unique, thread: header.Pid, rule: rule, began: time.Now(), timing: fs.metrics.timing(header.Opcode)}
+	r := &request{table: t, id: header.Unique, caller: header.Caller, rule: rule, began: time.Now(), timing: fs.metrics.timing(header.Opcode)}
 	r.Context, r.cancel = context.WithCancel(client.WithCaller(context.Background(), caller))
+	if rule == onExit && isUnseen(r.caller) {
+		if exiting, _ := t.exiting.get(r.caller); exiting {
+			r.interrupted, r.checks = true, unseenChecks-graceChecks
+		}
+	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	if t.aborted {
@@ -125,21 +137,21 @@ func (t *requestTable) watch(ctx context.Context) {
 
 // check cancels the requests whose callers have been told to end, and says whether any is being served.
 func (t *requestTable) check() bool {
-	var suspects []*request
+	suspects := map[*request]bool{} // true if a caller that /proc does not show has waited long enough
 	t.mu.Lock()
 	for r := range t.serving {
 		r.checks++
 		due := r.rule == onAnySignal || r.checks > graceChecks
 		if due && (r.rule == onExit || r.interrupted) && r.Err() == nil {
-			suspects = append(suspects, r)
+			suspects[r] = r.interrupted && r.checks > unseenChecks
 		}
 	}
 	watching := len(t.serving) > 0
 	t.watching = watching
 	t.mu.Unlock()
 
-	for _, r := range suspects {
-		if r.abandoned() {
+	for r, overdue := range suspects {
+		if r.abandoned(overdue) {
 			r.cancel()
 		}
 	}
@@ -159,16 +171,18 @@ func (fs *FS) Interrupt(id uint64) (found bool) {
 	return found
 }
 
-func (r *request) abandoned() bool {
+func (r *request) abandoned(overdue bool) bool {
 	if r.rule == onAnySignal {
 		return true
 	}
-	status, err := readThreadStatus(r.thread)
-	if err != nil {
-		// The caller is not in our /proc, as in another PID namespace. It must stay killable.
-		return r.rule == onFatalSignal
+	status, err := readThreadStatus(r.caller.Pid)
+	if err == nil {
+		return status.toldToEnd()
 	}
-	return status.toldToEnd()
+	if overdue {
+		r.table.exiting.put(r.caller, true)
+	}
+	return overdue
 }
 
 // abort fails every request, now and from now on.

@@ -14,7 +14,8 @@ import (
 // The retry may never come, if the name has gone or is now forbidden. The thread's
 // next open must not be taken for it, so the table follows the thread's look-ups.
 type retryTable struct {
-	walks *expiringCache[uint32, walk] // by thread
+	walks  *expiringCache[uint32, walk] // by thread
+	unseen *unseenOpens
 }
 
 // walk is how far a thread that got ESTALE has come in looking its path up again.
@@ -26,11 +27,15 @@ type walk struct {
 	lookups int
 }
 
-func newRetryTable() *retryTable { return &retryTable{newExpiringCache[uint32, walk](time.Hour)} }
+func newRetryTable() *retryTable {
+	return &retryTable{newExpiringCache[uint32, walk](time.Hour), newUnseenOpens()}
+}
 
 // requestRetry returns ESTALE, and expects the thread to retry.
 func (t *retryTable) requestRetry(in *fuse.InHeader) fuse.Status {
-	t.walks.put(in.Pid, walk{node: in.NodeId})
+	if !isUnseen(in.Caller) {
+		t.walks.put(in.Pid, walk{node: in.NodeId})
+	}
 	return fuse.Status(syscall.ESTALE)
 }
 
