@@ -52,6 +52,7 @@ func (fs subtreeFS) checkRoot(in *fuse.InHeader) fuse.Status {
 	_, err := fs.subtree.locate(ctx)
 	if isAbsent(err) {
 		fs.warn("the mount's subdirectory cannot be used", in.NodeId, err)
+		fs.dropAttributes(fs.nodes.get(in.NodeId)) // or the kernel would go on entering the root
 	}
 	return fs.status(in.NodeId, err)
 }
