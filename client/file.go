@@ -115,6 +115,10 @@ func (f *File) WriteMapped(ctx context.Context, p []byte, offset int64) (int, er
 	return f.descriptor.WriteMapped(ctx, p, offset)
 }
 
+// MayBeMapped is for a mount. It says whether any descriptor of the file is open for reading
+// and writing, so that the kernel may have pages that were stored to.
+func (f *File) MayBeMapped() bool { return f.descriptor.MayBeMapped() }
+
 // TruncateContext is Truncate with a context. What a file held before a cut goes to
 // the trash, unless the cut leaves some bytes and drops only the descriptor's own.
 func (f *File) TruncateContext(ctx context.Context, size int64) error {

@@ -136,3 +136,25 @@ func TestSharedMemoryIsUsedOnOneClientAtATime(t *testing.T) {
 	check(t, errors.Join(one.SetLock(ctx, &rpc.Lock{Kind: rpc.Lock_SHARED, End: 3}, false), two.SetLock(ctx, shared, false)))
 	c.expect("/locked-where-it-is-stored-to", []byte("data"))
 }
+
+func TestOverwritingReadsNoneOfTheOldBytes(t *testing.T) {
+	c, m := setUp(t, 3, "block_size=4MiB")
+	c.setOverwrite("/", "on")
+	data, random := randomBytes(1, 6*miB), rand.New(rand.NewPCG(1, 2))
+	check(t, m.WriteFile(ctx, "/f", data, 0o644))
+	f := must(m.OpenFile(ctx, "/f", os.O_RDWR, 0))
+	for i := range 600 {
+		piece := randomBytes(uint64(i), []int{1, 4096, 9000}[i%3])
+		offset := random.IntN(len(data)-len(piece)) &^ []int{0, 4095}[i%2]
+		must(f.WriteAt(piece, int64(offset)))
+		copy(data[offset:], piece)
+		if i%100 == 0 {
+			check(t, f.Sync())
+		}
+	}
+	check(t, f.Close())
+	if read, _ := m.Transferred(); read > miB { // a few, if compaction gets in between
+		t.Errorf("the client read %d bytes", read)
+	}
+	c.expect("/f", data)
+}

@@ -23,7 +23,7 @@ type rangeReader struct {
 }
 
 func (c *connection) readRanges(ctx context.Context, request *rpc.BlockRequest) error {
-	if err := rpc.CheckRanges(request.GetRanges()); err != nil {
+	if err := rpc.CheckRanges(request.GetRanges(), rpc.MaxRangeBytes); err != nil {
 		return err
 	}
 	c.streams.Add(1)

@@ -85,10 +85,12 @@ func (c *connection) exchange(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	if request.GetOp() == rpc.BlockRequest_READ_RANGES {
+	switch request.GetOp() {
+	case rpc.BlockRequest_READ_RANGES:
 		return c.readRanges(ctx, request)
-	}
-	if request.GetOp() == rpc.BlockRequest_WRITE_BATCH {
+	case rpc.BlockRequest_SUM_RANGES:
+		return c.sumRanges(ctx, request.GetRanges())
+	case rpc.BlockRequest_WRITE_BATCH:
 		return c.writeBatch(ctx, request.GetWrites())
 	}
 	permit, err := c.authorize(ctx, request)

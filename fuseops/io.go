@@ -157,6 +157,9 @@ func (fs *FS) Lseek(_ <-chan struct{}, in *fuse.LseekIn, out *fuse.LseekOut) fus
 		return fuse.Status(unix.ENXIO)
 	}
 	return fs.withFile(&in.InHeader, in.Fh, onFatalSignal, func(ctx *request, f *file) fuse.Status {
+		if f.MayBeMapped() {
+			fs.dropPages(f.node, 0, toEnd) // the kernel has not written back stores into holes
+		}
 		seek := f.SeekData
 		if in.Whence == unix.SEEK_HOLE {
 			seek = f.SeekHole

@@ -30,6 +30,7 @@ const (
 	BlockRequest_WRITE       BlockRequest_Op = 1
 	BlockRequest_READ_RANGES BlockRequest_Op = 2
 	BlockRequest_WRITE_BATCH BlockRequest_Op = 3
+	BlockRequest_SUM_RANGES  BlockRequest_Op = 4
 )
 
 // Enum value maps for BlockRequest_Op.
@@ -39,12 +40,14 @@ var (
 		1: "WRITE",
 		2: "READ_RANGES",
 		3: "WRITE_BATCH",
+		4: "SUM_RANGES",
 	}
 	BlockRequest_Op_value = map[string]int32{
 		"READ":        0,
 		"WRITE":       1,
 		"READ_RANGES": 2,
 		"WRITE_BATCH": 3,
+		"SUM_RANGES":  4,
 	}
 )
 
@@ -94,7 +97,7 @@ type BlockRequest struct {
 	// The whole length of the shard, which tells one policy's shard from another's
 	// of the same number. A read of a shard of another length fails with NO_REPLICA.
 	ShardLength   uint64        `protobuf:"varint,10,opt,name=shard_length,json=shardLength,proto3" json:"shard_length,omitempty"`
-	Ranges        []*BlockRange `protobuf:"bytes,11,rep,name=ranges,proto3" json:"ranges,omitempty"` // of READ_RANGES, which uses no other field but `reader`
+	Ranges        []*BlockRange `protobuf:"bytes,11,rep,name=ranges,proto3" json:"ranges,omitempty"` // of READ_RANGES and SUM_RANGES, which use no other field but `reader`
 	Writes        []*SmallWrite `protobuf:"bytes,20,rep,name=writes,proto3" json:"writes,omitempty"` // of WRITE_BATCH, which uses no other field
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -224,6 +227,7 @@ type BlockAck struct {
 	// is over. If not, the sender goes on without the rest of the chain.
 	Error         *Error         `protobuf:"bytes,3,opt,name=error,proto3" json:"error,omitempty"`
 	Answers       []*WriteAnswer `protobuf:"bytes,20,rep,name=answers,proto3" json:"answers,omitempty"` // to a WRITE_BATCH, in place of `length` and `synced`
+	Sums          []*RangeSum    `protobuf:"bytes,21,rep,name=sums,proto3" json:"sums,omitempty"`       // to a SUM_RANGES, one for each range
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -286,11 +290,18 @@ func (x *BlockAck) GetAnswers() []*WriteAnswer {
 	return nil
 }
 
+func (x *BlockAck) GetSums() []*RangeSum {
+	if x != nil {
+		return x.Sums
+	}
+	return nil
+}
+
 var File_block_proto protoreflect.FileDescriptor
 
 const file_block_proto_rawDesc = "" +
 	"\n" +
-	"\vblock.proto\x12\x03dfs\x1a\vbatch.proto\x1a\franges.proto\x1a\vtypes.proto\"\xb6\x03\n" +
+	"\vblock.proto\x12\x03dfs\x1a\vbatch.proto\x1a\franges.proto\x1a\vtypes.proto\"\xc6\x03\n" +
 	"\fBlockRequest\x12$\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x14.dfs.BlockRequest.OpR\x02op\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\x06R\x05block\x12\x14\n" +
@@ -305,18 +316,21 @@ const file_block_proto_rawDesc = "" +
 	"\fshard_length\x18\n" +
 	" \x01(\x04R\vshardLength\x12'\n" +
 	"\x06ranges\x18\v \x03(\v2\x0f.dfs.BlockRangeR\x06ranges\x12'\n" +
-	"\x06writes\x18\x14 \x03(\v2\x0f.dfs.SmallWriteR\x06writes\";\n" +
+	"\x06writes\x18\x14 \x03(\v2\x0f.dfs.SmallWriteR\x06writes\"K\n" +
 	"\x02Op\x12\b\n" +
 	"\x04READ\x10\x00\x12\t\n" +
 	"\x05WRITE\x10\x01\x12\x0f\n" +
 	"\vREAD_RANGES\x10\x02\x12\x0f\n" +
-	"\vWRITE_BATCH\x10\x03\"\x88\x01\n" +
+	"\vWRITE_BATCH\x10\x03\x12\x0e\n" +
+	"\n" +
+	"SUM_RANGES\x10\x04\"\xab\x01\n" +
 	"\bBlockAck\x12\x16\n" +
 	"\x06length\x18\x01 \x01(\x04R\x06length\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\rR\x06synced\x12 \n" +
 	"\x05error\x18\x03 \x01(\v2\n" +
 	".dfs.ErrorR\x05error\x12*\n" +
-	"\aanswers\x18\x14 \x03(\v2\x10.dfs.WriteAnswerR\aanswersB\tZ\adfs/rpcb\x06proto3"
+	"\aanswers\x18\x14 \x03(\v2\x10.dfs.WriteAnswerR\aanswers\x12!\n" +
+	"\x04sums\x18\x15 \x03(\v2\r.dfs.RangeSumR\x04sumsB\tZ\adfs/rpcb\x06proto3"
 
 var (
 	file_block_proto_rawDescOnce sync.Once
@@ -341,6 +355,7 @@ var file_block_proto_goTypes = []any{
 	(*SmallWrite)(nil),   // 5: dfs.SmallWrite
 	(*Error)(nil),        // 6: dfs.Error
 	(*WriteAnswer)(nil),  // 7: dfs.WriteAnswer
+	(*RangeSum)(nil),     // 8: dfs.RangeSum
 }
 var file_block_proto_depIdxs = []int32{
 	0, // 0: dfs.BlockRequest.op:type_name -> dfs.BlockRequest.Op
@@ -349,11 +364,12 @@ var file_block_proto_depIdxs = []int32{
 	5, // 3: dfs.BlockRequest.writes:type_name -> dfs.SmallWrite
 	6, // 4: dfs.BlockAck.error:type_name -> dfs.Error
 	7, // 5: dfs.BlockAck.answers:type_name -> dfs.WriteAnswer
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	8, // 6: dfs.BlockAck.sums:type_name -> dfs.RangeSum
+	7, // [7:7] is the sub-list for method output_type
+	7, // [7:7] is the sub-list for method input_type
+	7, // [7:7] is the sub-list for extension type_name
+	7, // [7:7] is the sub-list for extension extendee
+	0, // [0:7] is the sub-list for field type_name
 }
 
 func init() { file_block_proto_init() }

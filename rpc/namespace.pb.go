@@ -3002,6 +3002,7 @@ func (x *Usage) GetQuotaFiles() uint64 {
 }
 
 // Inspect replies with an inspection of a directory, which may be in a snapshot.
+// Of a regular file it gives only settings, with the file's own user.dfs.overwrite.
 type Inspect struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`

@@ -2,7 +2,10 @@
 // checksum of joined bytes from those of their parts.
 package crc
 
-import "hash/crc32"
+import (
+	"hash/crc32"
+	"math/bits"
+)
 
 var table = crc32.MakeTable(crc32.Castagnoli)
 
@@ -32,7 +35,23 @@ var powers = func() (powers [64]uint32) {
 	return powers
 }()
 
+// tableLength is the length that is joined most often: that of a chunk.
+const tableLength = 1 << 12
+
+// shifted[i][b] is what feeding tableLength zero bytes makes of a checksum that has only its byte i, with the value b.
+var shifted = func() (shifted [4][256]uint32) {
+	for i := range shifted {
+		for b := range shifted[i] {
+			shifted[i][b] = multiply(uint32(b)<<(8*i), powers[bits.TrailingZeros(tableLength)])
+		}
+	}
+	return shifted
+}()
+
 func shift(sum uint32, n uint64) uint32 {
+	if n == tableLength {
+		return shifted[0][byte(sum)] ^ shifted[1][byte(sum>>8)] ^ shifted[2][byte(sum>>16)] ^ shifted[3][sum>>24]
+	}
 	for i := 0; n != 0 && sum != 0; i, n = i+1, n>>1 {
 		if n&1 != 0 {
 			sum = multiply(sum, powers[i])

@@ -17,6 +17,8 @@ import (
 // An error in the first ack refuses the whole request, and the datanode then closes
 // the connection. Later, an ack with an error may come in place of any packet. It
 // ends only that range.
+//
+// A SUM_RANGES exchange is a request, and one ack with the ranges' CRCs.
 
 // QueueAck puts an ack before the next Flush.
 func (c *BlockConn) QueueAck(ack *rpc.BlockAck) error { return c.queueMessage(kindAck, ack) }
@@ -43,23 +45,44 @@ func (p *Pool) ReadRanges(ctx context.Context, node *rpc.Datanode, request *rpc.
 	})
 }
 
-func (c *BlockConn) readRanges(request *rpc.BlockRequest, buffer []byte, patience time.Duration, receive RangeReceiver) error {
+// SumRanges returns what a node says of the CRC of each range. It fails with UNSUPPORTED if the datanode is too old.
+func (p *Pool) SumRanges(ctx context.Context, node *rpc.Datanode, ranges []*rpc.BlockRange, patience time.Duration) (sums []*rpc.RangeSum, err error) {
+	err = p.exchange(ctx, node, patience, func(conn *BlockConn) error {
+		ack, err := conn.requestRanges(&rpc.BlockRequest{Op: rpc.BlockRequest_SUM_RANGES, Ranges: ranges}, patience)
+		if err != nil {
+			return err
+		}
+		if len(ack.Sums) != len(ranges) {
+			return errOtherRange
+		}
+		sums = ack.Sums
+		return nil
+	})
+	return sums, err
+}
+
+// requestRanges sends a request, and returns the first ack.
+func (c *BlockConn) requestRanges(request *rpc.BlockRequest, patience time.Duration) (*rpc.BlockAck, error) {
 	if err := c.QueueRequest(request); err != nil {
-		return err
+		return nil, err
 	}
 	if err := errors.Join(c.SetDeadline(time.Now().Add(patience)), c.Flush()); err != nil {
-		return err
+		return nil, err
 	}
 	ack, err := c.ReceiveAck()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	// A datanode from before READ_RANGES looks for the request's own token before it looks at the operation.
+	// A datanode from before these requests looks for the request's own token before it looks at the operation.
 	if ack.GetError().GetCode() == rpc.Code_BAD_TOKEN {
-		return rpc.Errorf(rpc.Code_UNSUPPORTED, "the datanode cannot read many ranges at once: upgrade it")
+		return nil, rpc.Errorf(rpc.Code_UNSUPPORTED, "the datanode cannot serve many ranges at once: upgrade it")
 	}
-	if ack.Error != nil {
-		return ack.Error
+	return ack, ack.Error.Err()
+}
+
+func (c *BlockConn) readRanges(request *rpc.BlockRequest, buffer []byte, patience time.Duration, receive RangeReceiver) error {
+	if _, err := c.requestRanges(request, patience); err != nil {
+		return err
 	}
 	for i, r := range request.Ranges {
 		if err := c.SetReadDeadline(time.Now().Add(patience)); err != nil {

@@ -12,7 +12,7 @@ import (
 // upgradeTime is how long a datanode that has refused a new kind of request is sent none.
 const upgradeTime = 10 * time.Minute
 
-// oldNodes remembers the datanodes that know neither READ_RANGES nor WRITE_BATCH, which came in one version.
+// oldNodes remembers the datanodes that lack READ_RANGES, SUM_RANGES and WRITE_BATCH, which came in one version.
 type oldNodes struct {
 	mu      sync.Mutex
 	refused map[string]time.Time
@@ -67,6 +67,11 @@ func (s *Set) ReadRanges(ctx context.Context, node *rpc.Datanode, ranges []*rpc.
 		s.meter.Read.Add(uint64(len(data)))
 		receive(i, data)
 	})
+	s.noteRangesFailure(ctx, node, err)
+}
+
+// noteRangesFailure remembers why a whole request failed, if it did.
+func (s *Set) noteRangesFailure(ctx context.Context, node *rpc.Datanode, err error) {
 	switch {
 	case err == nil || ctx.Err() != nil:
 	case rpc.CodeOf(err) == rpc.Code_UNSUPPORTED:

@@ -11,7 +11,7 @@ import (
 )
 
 // maxKnown bounds a Map. Past it, the Map starts again.
-const maxKnown = 8192
+const maxKnown = 32 << 10
 
 // Extent is a range of a file that lies in one block, or is a hole.
 type Extent struct {
@@ -116,14 +116,38 @@ func (m *Map) set(start, end uint64, extents []*rpc.Extent, locations []*rpc.Loc
 	m.replace(start, end, list...)
 }
 
-// Apply follows a commit that took the file from one size to another.
-func (m *Map) Apply(splices []*rpc.Splice, oldSize, size uint64) {
+// Apply follows a commit that took the file from one size to another. What is left of an
+// extent keeps its location. Written returns that of another extent, or nil.
+func (m *Map) Apply(splices []*rpc.Splice, oldSize, size uint64, written func(*rpc.Extent) *rpc.Location) {
 	if len(m.known) > maxKnown {
 		m.known = nil
 	}
 	m.set(oldSize, size, nil, nil)
-	for _, splice := range splices {
-		m.set(splice.Start, splice.End, splice.Extents, nil)
+	if len(splices) > 0 {
+		// Each splice moves all the extents after it. So the extents wait outside, and join just ahead of it.
+		first, last := m.search(splices[0].Start), min(m.search(splices[len(splices)-1].End)+1, len(m.known))
+		var changed Map
+		rest := m.known[first:last]
+		for _, splice := range splices {
+			for ; len(rest) > 0 && rest[0].Offset < splice.End; rest = rest[1:] {
+				changed.known = append(changed.known, rest[0])
+			}
+			changed.set(splice.Start, splice.End, splice.Extents, changed.locate(splice.Extents, written))
+		}
+		m.known = slices.Replace(m.known, first, last-len(rest), changed.known...)
 	}
 	m.replace(size, rpc.MaxFileSize)
+}
+
+func (m *Map) locate(extents []*rpc.Extent, written func(*rpc.Extent) *rpc.Location) []*rpc.Location {
+	locations := make([]*rpc.Location, len(extents))
+	for i, e := range extents {
+		old, _ := m.At(e.Offset)
+		if old.Block == e.Block && old.BlockOffset+e.Offset-old.Offset == e.BlockOffset && e.End() <= old.End() {
+			locations[i] = old.Location
+		} else {
+			locations[i] = written(e)
+		}
+	}
+	return locations
 }

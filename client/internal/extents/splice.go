@@ -13,6 +13,8 @@ type Committed struct {
 	Size uint64
 	// At returns the whole extent, or a hole, that holds an offset below Size.
 	At func(offset uint64) (Extent, error)
+	// Guess sets the CRCs of parts of extents, cheaply. Any of them may be wrong.
+	Guess func(parts []*Extent)
 	// Sum reads a range, and returns its CRC.
 	Sum func(start, end uint64) (uint32, error)
 }
@@ -33,14 +35,11 @@ func (file Committed) Splices(writes []Extent, size uint64) ([]*rpc.Splice, erro
 	if err != nil {
 		return nil, err
 	}
-	all := slices.Clone(changes.known)
-	for _, old := range touched {
-		kept, err := file.remains(old, &changes)
-		if err != nil {
-			return nil, err
-		}
-		all = append(all, kept...)
+	kept, err := file.remains(touched, &changes)
+	if err != nil {
+		return nil, err
 	}
+	all := append(kept, changes.known...)
 	slices.SortFunc(all, func(a, b Extent) int { return cmp.Compare(a.Offset, b.Offset) })
 	return group(all), nil
 }
@@ -75,8 +74,48 @@ func (file Committed) touchedBy(changes []Extent) ([]Extent, error) {
 	return touched, nil
 }
 
-// remains returns the parts of an extent that the changes leave, with their CRCs.
-func (file Committed) remains(old Extent, changes *Map) ([]Extent, error) {
+// remains returns the parts of some extents that the changes leave, with their CRCs.
+func (file Committed) remains(touched []Extent, changes *Map) (kept []Extent, err error) {
+	divided := make([][]Extent, len(touched))
+	var unknown []*Extent
+	for i, old := range touched {
+		divided[i] = divide(old, changes)
+		for j := 0; j < len(divided[i]) && len(divided[i]) > 1; j++ {
+			unknown = append(unknown, &divided[i][j])
+		}
+	}
+	if len(unknown) > 0 {
+		file.Guess(unknown)
+	}
+	replaced := func(part Extent) bool {
+		_, ok := changes.At(part.Offset)
+		return ok
+	}
+	for i, parts := range divided {
+		if !isConfirmed(touched[i], parts) {
+			if err := file.sumParts(touched[i], parts, replaced); err != nil {
+				return nil, err
+			}
+		}
+		kept = append(kept, slices.DeleteFunc(parts, replaced)...)
+	}
+	return kept, nil
+}
+
+// isConfirmed says whether the CRCs of an extent's parts make up its own. A CRC of 0 may be one that was not set.
+func isConfirmed(whole Extent, parts []Extent) bool {
+	var sum uint32
+	for _, part := range parts {
+		if part.CRC == 0 {
+			return false
+		}
+		sum = crc.Join(sum, part.CRC, part.Length)
+	}
+	return sum == whole.CRC
+}
+
+// divide cuts an extent wherever a change begins or ends.
+func divide(old Extent, changes *Map) []Extent {
 	var parts []Extent
 	next := old.Offset
 	cut := func(at uint64) {
@@ -93,12 +132,7 @@ func (file Committed) remains(old Extent, changes *Map) ([]Extent, error) {
 		cut(change.End())
 	}
 	cut(old.End())
-	replaced := func(part Extent) bool {
-		_, ok := changes.At(part.Offset)
-		return ok
-	}
-	err := file.sumParts(old, parts, replaced)
-	return slices.DeleteFunc(parts, replaced), err
+	return parts
 }
 
 // sumParts gives a CRC to each part of an extent that is not replaced. It never

@@ -79,12 +79,18 @@ func TestSplicesMatchAModel(t *testing.T) {
 					}
 					return extent, nil
 				},
+				Guess: func(parts []*Extent) {
+					for _, part := range parts {
+						right := crc.Sum(old[part.Offset:part.End()])
+						part.CRC = []uint32{0, random.Uint32(), right, right, right, right}[random.IntN(6)]
+					}
+				},
 				Sum: func(start, end uint64) (uint32, error) { return crc.Sum(old[start:end]), nil },
 			}.Splices(writes, uint64(len(want)))
 			if err != nil {
 				t.Fatal(err)
 			}
-			known.Apply(splices, f.size, uint64(len(want)))
+			known.Apply(splices, f.size, uint64(len(want)), func(*rpc.Extent) *rpc.Location { return nil })
 			f.commit(splices, uint64(len(want)))
 			if !bytes.Equal(f.contents(), want) {
 				t.Fatalf("seed %d: wrong contents after %v", seed, splices)
@@ -98,8 +104,9 @@ func TestSplittingReadsOnlyTheShortSide(t *testing.T) {
 	for _, offset := range []uint64{100, size - 101} {
 		read := uint64(0)
 		splices, err := Committed{
-			Size: size,
-			At:   func(uint64) (Extent, error) { return Extent{Length: size, Block: 1, CRC: crc.Zeros(size)}, nil },
+			Size:  size,
+			Guess: func([]*Extent) {},
+			At:    func(uint64) (Extent, error) { return Extent{Length: size, Block: 1, CRC: crc.Zeros(size)}, nil },
 			Sum: func(start, end uint64) (uint32, error) {
 				read += end - start
 				return crc.Zeros(end - start), nil

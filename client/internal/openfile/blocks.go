@@ -17,6 +17,7 @@ import (
 type block struct {
 	grant     *rpc.Grant
 	chain     []*rpc.Datanode
+	location  *rpc.Location // from which the client reads back what it has committed
 	granted   time.Time
 	sent      uint64 // the block's length, with all that was sent to it
 	committed uint64 // its length as of the last commit
@@ -28,7 +29,7 @@ type block struct {
 
 // blockSync is what a commit must wait for, and then say, about one block.
 type blockSync struct {
-	block    *block             // a commit in the background may read only its grant
+	block    *block             // a commit in the background may read only its grant and location
 	exchange datanodes.Exchange // nil if there is nothing to wait for
 	isLast   bool               // the exchange ends with this sync
 	update   *rpc.BlockUpdate

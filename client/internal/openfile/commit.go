@@ -66,6 +66,8 @@ func (m *committer) join() *commit {
 
 // run makes a commit, and sets its result.
 func (m *committer) run(c *commit) {
+	ctx := session.RequireID(m.lease.ctx, m.sessionID)
+	d, draftErr := m.draft(ctx, c) // while the datanodes sync
 	var blocks []*rpc.BlockUpdate
 	for _, s := range c.syncs {
 		if s.exchange != nil {
@@ -80,60 +82,66 @@ func (m *committer) run(c *commit) {
 		}
 		blocks = append(blocks, s.update)
 	}
-	if err := m.send(c, blocks); err != nil {
+	err := draftErr
+	for err == nil {
+		d.message.Blocks = blocks
+		if err = m.send(ctx, c, d); rpc.CodeOf(err) != rpc.Code_CONFLICT || !m.hasMoved(ctx, d.before) {
+			break
+		}
+		d, err = m.draft(ctx, c)
+	}
+	if err != nil {
 		c.err = err
 		return
 	}
 	c.made = true
 }
 
-// send has the namenode commit the batches. It starts again if the cluster has moved the file's bytes meanwhile.
-func (m *committer) send(c *commit, blocks []*rpc.BlockUpdate) error {
-	n, ctx := m.inode, session.RequireID(m.lease.ctx, m.sessionID)
-	for {
-		n.mu.Lock()
-		before := n.attr
-		n.mu.Unlock()
-		err := m.sendOnto(ctx, before, c, &rpc.Commit{Inode: n.key.inode, Blocks: blocks, Release: c.release})
-		if rpc.CodeOf(err) != rpc.Code_CONFLICT {
-			return err
-		}
-		if err := n.query(ctx, n.table.do, statRequest(n.ref())); err != nil {
-			return err
-		}
-		n.mu.Lock()
-		moved := n.attr.Version != before.Version
-		n.mu.Unlock()
-		if !moved {
-			return err
-		}
-	}
+// draft is the message of a commit, as worked out from one version of the file.
+type draft struct {
+	before  *rpc.Attr
+	message *rpc.Commit
+	caller  *rpc.Caller // who made the message's change of attributes
 }
 
-// sendOnto adds the batches' extents, size and attributes to a message, for one version of the file, and sends it.
-func (m *committer) sendOnto(ctx context.Context, before *rpc.Attr, c *commit, message *rpc.Commit) (err error) {
-	n, t := m.inode, m.inode.table
+// draft works out the batches' extents, size and attributes.
+func (m *committer) draft(ctx context.Context, c *commit) (d draft, err error) {
+	n := m.inode
 	var batches []*pending.Batch
 	n.mu.Lock()
+	d.before = n.attr
 	for number := n.queue.Gone() + 1; number <= c.lastBatch; number++ {
 		batches = append(batches, n.queue.Get(number))
 	}
 	n.mu.Unlock()
 
-	if t.hasLevel(2) {
-		message.Version = &before.Version
+	d.message = &rpc.Commit{Inode: n.key.inode, Release: c.release, Size: new(batches[len(batches)-1].Size)}
+	if n.table.hasLevel(2) {
+		d.message.Version = &d.before.Version
 	}
-	message.Size = new(batches[len(batches)-1].Size)
-	message.Splices, err = n.committed(ctx, before.Size).Splices(c.writes, *message.Size)
-	if err != nil {
-		return err
-	}
-	request := commitRequest(message)
-	message.Change, request.Caller = mergeChanges(batches)
+	d.message.Change, d.caller = mergeChanges(batches)
+	d.message.Splices, err = n.committed(ctx, d.before.Size).Splices(c.writes, *d.message.Size)
+	return d, err
+}
+
+// hasMoved asks whether the cluster has moved the file's bytes to other blocks, so that a commit must be worked out again.
+func (m *committer) hasMoved(ctx context.Context, before *rpc.Attr) bool {
+	n := m.inode
+	err := n.query(ctx, n.table.do, statRequest(n.ref()))
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return err == nil && n.attr.Version != before.Version
+}
+
+// send has the namenode make a commit.
+func (m *committer) send(ctx context.Context, c *commit, d draft) error {
+	n, t := m.inode, m.inode.table
+	request := commitRequest(d.message)
+	request.Caller = d.caller
 	reply, err := t.session.Start(ctx, request).Wait(ctx)
-	if code := rpc.CodeOf(err); message.Change != nil && (code == rpc.Code_NOT_PERMITTED || code == rpc.Code_ACCESS_DENIED) {
+	if code := rpc.CodeOf(err); d.message.Change != nil && (code == rpc.Code_NOT_PERMITTED || code == rpc.Code_ACCESS_DENIED) {
 		t.logger.Warn("a file keeps its bytes but not its new attributes", "inode", n.key.inode, "cause", err)
-		bytesOnly := proto.CloneOf(message)
+		bytesOnly := proto.CloneOf(d.message)
 		bytesOnly.Change = nil
 		reply, err = t.session.Start(ctx, commitRequest(bytesOnly)).Wait(ctx)
 	}
@@ -143,7 +151,17 @@ func (m *committer) sendOnto(ctx context.Context, before *rpc.Attr, c *commit, m
 		}
 		return err
 	}
-	m.apply(c, message, before, reply)
+	m.apply(c, d.message, d.before, reply)
+	return nil
+}
+
+// locate returns where an extent can be read, if the commit's blocks hold it and their tokens allow that.
+func (c *commit) locate(extent *rpc.Extent) *rpc.Location {
+	for _, s := range c.syncs {
+		if s.block.grant.Block == extent.Block && s.block.grant.Offset <= extent.BlockOffset && len(s.update.Holders) == len(s.block.location.Holders) {
+			return s.block.location
+		}
+	}
 	return nil
 }
 
@@ -153,7 +171,7 @@ func (m *committer) apply(c *commit, message *rpc.Commit, before *rpc.Attr, repl
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if n.attr.Version == before.Version { // if not, a reader has already heard of this commit
-		n.layout.Apply(message.Splices, before.Size, reply.Attr.Size)
+		n.layout.Apply(message.Splices, before.Size, reply.Attr.Size, c.locate)
 		n.attr = reply.Attr
 	}
 	n.update(reply.Attr, nil)
@@ -175,6 +193,15 @@ func (n *inode) committed(ctx context.Context, size uint64) extents.Committed {
 		return extent, known || offset >= n.attr.Size
 	}
 	at := func(offset uint64) (extents.Extent, error) { return n.extentAt(ctx, offset, whole) }
+	guess := func(parts []*extents.Extent) {
+		for _, part := range parts {
+			if part.Location == nil {
+				located, _ := n.extentAt(ctx, part.Offset, n.committedAt) // if it fails, so will sum
+				part.Location = located.Location
+			}
+		}
+		n.table.datanodes.Sum(ctx, parts)
+	}
 	sum := func(start, end uint64) (sum uint32, err error) {
 		buffer := n.table.memory.Now(int(min(end-start, 256<<10)))
 		defer buffer.Free()
@@ -190,5 +217,5 @@ func (n *inode) committed(ctx context.Context, size uint64) extents.Committed {
 		}
 		return sum, nil
 	}
-	return extents.Committed{Size: size, At: at, Sum: sum}
+	return extents.Committed{Size: size, At: at, Guess: guess, Sum: sum}
 }

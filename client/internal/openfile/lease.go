@@ -239,7 +239,11 @@ func (n *inode) acceptGrant(ctx context.Context, grant *rpc.Grant) (*block, erro
 		n.returnGrant(ctx, grant, rpc.BlockUpdate_SEAL)
 		return nil, errCannotAppend
 	}
-	return &block{grant: grant, chain: chain, granted: time.Now(), sent: grant.Offset, committed: grant.Offset}, nil
+	location := &rpc.Location{Token: grant.Token}
+	for _, node := range chain {
+		location.Holders = append(location.Holders, &rpc.Holder{Node: node})
+	}
+	return &block{grant: grant, chain: chain, location: location, granted: time.Now(), sent: grant.Offset, committed: grant.Offset}, nil
 }
 
 // returnGrant gives back a block to which nothing was sent.

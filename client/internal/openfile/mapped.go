@@ -100,6 +100,13 @@ func (d *Descriptor) changesOnlyHoles(ctx context.Context, p []byte, offset uint
 // mayMap says whether a shared mapping of the descriptor can be stored to.
 func (d *Descriptor) mayMap() bool { return d.options.reads() && d.options.writes() }
 
+// MayBeMapped says that of any descriptor of the file.
+func (d *Descriptor) MayBeMapped() bool {
+	d.inode.mu.Lock()
+	defer d.inode.mu.Unlock()
+	return slices.ContainsFunc(d.inode.descriptors, (*Descriptor).mayMap)
+}
+
 // The kernel does not say through which descriptor bytes were stored, so the methods
 // below look at all that could have mapped the file. Their callers hold mu.
 

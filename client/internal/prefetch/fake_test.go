@@ -99,7 +99,7 @@ func (w *world) RangeHolder(_ uint64, location *rpc.Location) *rpc.Datanode {
 
 func (w *world) ReadRanges(ctx context.Context, _ *rpc.Datanode, ranges []*rpc.BlockRange, receive func(int, []byte)) {
 	w.requests.Add(1)
-	if err := rpc.CheckRanges(ranges); err != nil {
+	if err := rpc.CheckRanges(ranges, rpc.MaxRangeBytes); err != nil {
 		w.t.Error(err)
 	}
 	time.Sleep(roundTrip)
