@@ -51,7 +51,10 @@ func joinTime(seconds uint64, nanoseconds uint32) int64 {
 }
 
 func (fs *FS) stat(ctx context.Context, ref *rpc.Ref) (*rpc.Attr, error) {
-	return fs.client.ByRef().Stat(ctx, ref)
+	keeper := fs.keeperForStatx()
+	attr, err := fs.client.ByRef().Stat(ctx, ref)
+	keeper.keep(attr)
+	return attr, err
 }
 
 func (fs *FS) setAttr(ctx context.Context, n *node, change *rpc.AttrChange) (*rpc.Attr, error) {

@@ -73,9 +73,13 @@ func (fs *FS) readDir(in *fuse.ReadIn, entrySize int, add func(fuse.DirEntry, *r
 	ctx := fs.begin(&in.InHeader)
 	defer ctx.end()
 	list := func(after string, limit int) (client.Page, error) {
+		keeper := fs.keeperForStatx()
 		page, err := fs.client.ByRef().List(ctx, dir.ref(), after, limit)
 		if err == nil && fs.subtree != nil {
 			page.Entries, err = fs.subtree.filter(ctx, dir, page.Entries)
+		}
+		for _, entry := range page.Entries {
+			keeper.keep(entry.Attr)
 		}
 		return page, err
 	}

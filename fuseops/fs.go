@@ -52,6 +52,7 @@ type FS struct {
 	// directories holds the attributes that this mount's changes left them with.
 	// The kernel asks for them after each one, to check the next one's permission.
 	directories *expiringCache[uint64, *rpc.Attr]
+	statx       *statxCache
 	retries     *retryTable
 	metrics     *metrics
 
@@ -73,6 +74,7 @@ func New(c *client.Client, about About, log *slog.Logger) *FS {
 		directories:     newExpiringCache[uint64, *rpc.Attr](cacheTime),
 		retries:         newRetryTable(),
 		metrics:         newMetrics(),
+		statx:           newStatxCache(),
 	}
 }
 

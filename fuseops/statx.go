@@ -12,7 +12,14 @@ var statxAttributes = flagFormat{appendOnly: unix.STATX_ATTR_APPEND, immutable: 
 // Statx is GetAttr with a birth time. The kernel sends it only for a program that asks for that
 // time, as stat does and ls -l does not.
 func (fs *FS) Statx(_ <-chan struct{}, in *fuse.StatxIn, out *fuse.StatxOut) fuse.Status {
-	attr, left, status := fs.attrForKernel(&in.InHeader, in.GetattrFlags, in.Fh)
+	n, status := fs.nodes.get(in.NodeId), fuse.OK
+	defer fs.statx.forget(n)
+	attr, left := fs.keptAttr(n)
+	if left > 0 {
+		fs.prepareAttrReply(n, attr)
+	} else {
+		attr, left, status = fs.attrForKernel(&in.InHeader, in.GetattrFlags, in.Fh)
+	}
 	if status.Ok() {
 		out.Statx = statxOf(attr)
 		out.SetTimeout(left)

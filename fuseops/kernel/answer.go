@@ -9,6 +9,7 @@ import (
 // dispatcher turns a request into a call of the FileSystem, and its result into a reply.
 type dispatcher struct {
 	files    FileSystem
+	changes  *changeCounter
 	protocol *fuse.ProtocolServer
 	panicked func(cause any) fuse.Status
 }
@@ -20,6 +21,10 @@ const shortReply = 384
 // of a read, so reads go around it. It therefore cannot match interrupts to requests either.
 func (d *dispatcher) answer(request message) (reply message) {
 	defer request.free()
+	if !request.onlyLooks() {
+		d.changes.begun.Add(1)
+		defer d.changes.ended.Add(1)
+	}
 	switch request.header().Opcode {
 	case opRead:
 		return d.read(as[fuse.ReadIn](request.bytes))

@@ -19,6 +19,7 @@ type Device struct {
 	fd       int
 	notifier *notifier.Notifier
 	warn     func(error)
+	changes  changeCounter
 
 	mu     sync.RWMutex // guards closed, so that no write reaches a closed descriptor
 	closed bool

@@ -40,7 +40,7 @@ type Loan interface{ Release() }
 //
 // Requests that are still being served may outlast Serve. The device is closed after the last.
 func Serve(device *Device, files FileSystem, options *fuse.MountOptions, ready func()) error {
-	dispatcher := &dispatcher{files: files, protocol: fuse.NewProtocolServer(rootNames{files}, options), panicked: options.PanicHandler}
+	dispatcher := &dispatcher{files: files, changes: &device.changes, protocol: fuse.NewProtocolServer(rootNames{files}, options), panicked: options.PanicHandler}
 	greeting, err := device.read(nil)
 	if err == nil {
 		device.send(dispatcher.answer(greeting))

@@ -15,7 +15,7 @@ import (
 	"dfs/internal/require"
 )
 
-const opGetAttr, opInit = 3, 26
+const opInit = 26
 
 // The nodes of fakeFiles.
 const (

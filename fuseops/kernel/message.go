@@ -11,6 +11,7 @@ import (
 const (
 	opLookup      = 1
 	opForget      = 2
+	opGetAttr     = 3
 	opReadlink    = 5
 	opSymlink     = 6
 	opMknod       = 8
@@ -23,6 +24,7 @@ const (
 	opRelease     = 18
 	opGetXattr    = 22
 	opListXattr   = 23
+	opOpenDir     = 27
 	opReadDir     = 28
 	opReleaseDir  = 29
 	opCreate      = 35
@@ -31,6 +33,7 @@ const (
 	opBatchForget = 42
 	opReadDirPlus = 44
 	opRename2     = 45
+	opStatx       = 52
 )
 
 const (
