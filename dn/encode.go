@@ -1,7 +1,6 @@
 package dn
 
 import (
-	"cmp"
 	"context"
 	"time"
 
@@ -39,10 +38,8 @@ func (n *node) encode(ctx context.Context, task *rpc.Task, targets []*rpc.Datano
 	crcs, err = block.Encode(ctx, from.read, func(offset uint64, shards [][]byte) error {
 		for i, data := range shards {
 			sums = rpc.AppendSums(sums[:0], offset, data)
-			relays[i].forward(&rpc.Packet{Offset: offset, Data: data, Sums: sums, Last: offset+uint64(len(data)) == length})
-			if relays[i].unsent.Load() != nil {
-				_, failure := relays[i].await(syncPoint{})
-				return cmp.Or(failure, relays[i].unsent.Load())
+			if err := relays[i].send(&rpc.Packet{Offset: offset, Data: data, Sums: sums, Last: offset+uint64(len(data)) == length}); err != nil {
+				return err
 			}
 		}
 		return n.repairs.wait(ctx, len(shards)*len(shards[0]))

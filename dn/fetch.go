@@ -47,14 +47,7 @@ func (n *node) fetch(ctx context.Context, task *rpc.Task, shard uint32, from *so
 // rebuild copies or decodes part of a coded block, and checks it against the
 // checksums that were taken at encoding.
 func (n *node) rebuild(ctx context.Context, task *rpc.Task, key store.Key, block *erasure.Block, from *sources) error {
-	decoder := block.NewReader(from.read)
-	read := func(ctx context.Context, shard uint32, offset uint64, buffer []byte) error {
-		if shard == 0 && from.best(0) != nil && from.read(ctx, 0, offset, buffer) == nil {
-			return nil
-		}
-		return decoder.Read(ctx, shard, offset, buffer)
-	}
-	return n.replace(ctx, key, block.Length(key.Shard), read, func(sum uint32) bool { return checksumMatches(task, key.Shard, sum) })
+	return n.replace(ctx, key, block.Length(key.Shard), from.decoding(block), func(sum uint32) bool { return checksumMatches(task, key.Shard, sum) })
 }
 
 // checksumMatches says whether sum is the checksum of a shard or, for 0, of the block.

@@ -1,6 +1,7 @@
 package dn
 
 import (
+	"cmp"
 	"context"
 	"os"
 	"sync/atomic"
@@ -85,6 +86,16 @@ func (r *relay) forward(p *rpc.Packet) {
 	if err := r.conn.SendPacket(p); err != nil {
 		r.unsent.CompareAndSwap(nil, errorAt(r.to, err))
 	}
+}
+
+// send is forward for a caller that gives up at the first failure.
+func (r *relay) send(p *rpc.Packet) error {
+	r.forward(p)
+	if r.unsent.Load() == nil {
+		return nil
+	}
+	_, failure := r.await(syncPoint{})
+	return cmp.Or(failure, r.unsent.Load())
 }
 
 // await returns how many of the later nodes have synced, and why the next has not.

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"sync"
 
+	"dfs/internal/erasure"
 	"dfs/rpc"
 )
 
@@ -91,10 +92,25 @@ func (s *sources) salvage(ctx context.Context, offset uint64, buffer []byte) boo
 }
 
 func (s *sources) readFrom(ctx context.Context, source *rpc.Source, offset uint64, buffer []byte) (int, error) {
-	token := s.node.cluster.config().secret.Sign(rpc.Permit{Block: s.task.GetBlock(), End: math.MaxUint32}, s.node.cluster.clock.now())
-	request := &rpc.BlockRequest{Block: s.task.GetBlock(), Shard: source.GetShard(), Offset: offset, Token: token}
+	request := &rpc.BlockRequest{Block: s.task.GetBlock(), Shard: source.GetShard(), Offset: offset, Token: s.token()}
 	if coding := s.task.GetCoding(); coding.GetData() != 0 {
 		request.ShardLength = coding.ShardLength(s.task.GetBlockLength())
 	}
 	return s.node.peers.Read(ctx, source.GetNode(), request, buffer, taskTimeout)
+}
+
+// token returns one that reads the whole block.
+func (s *sources) token() []byte {
+	return s.node.cluster.config().secret.Sign(rpc.Permit{Block: s.task.GetBlock(), End: math.MaxUint32}, s.node.cluster.clock.now())
+}
+
+// decoding returns a function that reads any part of a coded block, and decodes it if no source has that part.
+func (s *sources) decoding(block *erasure.Block) erasure.Fetch {
+	decoder := block.NewReader(s.read)
+	return func(ctx context.Context, shard uint32, offset uint64, buffer []byte) error {
+		if shard == 0 && s.best(0) != nil && s.read(ctx, 0, offset, buffer) == nil {
+			return nil
+		}
+		return decoder.Read(ctx, shard, offset, buffer)
+	}
 }

@@ -87,6 +87,8 @@ func (n *node) runTask(ctx context.Context, task *rpc.Task) *rpc.Outcome {
 		err = n.fetch(ctx, task, work.Fetch, from)
 	case *rpc.Task_Encode:
 		outcome.ShardCrcs, err = n.encode(ctx, task, work.Encode.GetTargets(), from)
+	case *rpc.Task_Assemble:
+		from.corrupt, err = n.assemble(ctx, task, work.Assemble)
 	default:
 		err = rpc.Errorf(rpc.Code_UNSUPPORTED, "the task is of a kind that is unknown here: upgrade this datanode")
 	}

@@ -36,6 +36,7 @@ func (s *server) runBackground(ctx context.Context) {
 	loops.Go(func() { every(ctx, checkInterval, s.checkStall) })
 	loops.Go(func() { s.pollPeers(ctx) })
 	loops.Go(func() { s.divergence.Hasher.Run(ctx) })
+	loops.Go(func() { every(ctx, checkInterval, func() { s.compactWhileLeading(ctx) }) })
 	s.runRepair(ctx)
 }
 
@@ -156,6 +157,16 @@ func (s *server) maintainNamespace(t *term) error {
 		time.Sleep(min(2*time.Since(began), maxJobPause))
 	}
 	return nil
+}
+
+// compactWhileLeading runs the compactor of the current term, if there is one, until the term or ctx ends.
+func (s *server) compactWhileLeading(ctx context.Context) {
+	if t := s.leading(); t != nil {
+		ctx, cancel := context.WithCancel(ctx)
+		defer cancel()
+		defer context.AfterFunc(t.Context(), cancel)()
+		t.compactor.Run(ctx)
+	}
 }
 
 // addConfiguredPeer adds one namenode of Config.Peers that is not yet a member.

@@ -57,6 +57,9 @@ func (m machine) Apply(entry editlog.Entry[leader.Proposal]) error {
 		if t == nil { // the term was abandoned, so nothing has been recalled, and only the next leader may answer
 			replies[i] = nil
 		}
+		if commit := proposal.Edit.GetClient().GetRequest().GetCommit(); commit != nil && replies[i].GetError().GetCode() == rpc.Code_CONFLICT {
+			t.compactor.NoteConflict(commit.Inode)
+		}
 		if proposal.Done != nil {
 			proposal.Done(proposal.Edit, replies[i], waits[i])
 		}

@@ -4,7 +4,7 @@
 //   - editlog makes edits durable and the same on every namenode, and leader is how features write to it;
 //   - repair knows where replicas are, and keeps every block at its target;
 //   - frontend serves clients, datanodes serves datanodes, and trust says who they are;
-//   - safemode, restore, upgrade, divergence, peers, clocks, fsck, audit, activity and metrics are a feature each.
+//   - safemode, restore, upgrade, compaction, divergence, peers, clocks, fsck, audit, activity and metrics are a feature each.
 //
 // A server holds the parts that last while the namenode runs, and a term holds those that
 // end when it stops leading. No package below depends on either of the two.

@@ -15,6 +15,7 @@ import (
 	"dfs/nn/activity"
 	"dfs/nn/audit"
 	"dfs/nn/clocks"
+	"dfs/nn/compaction"
 	"dfs/nn/datanodes"
 	"dfs/nn/delegation"
 	"dfs/nn/divergence"
@@ -57,6 +58,7 @@ type server struct {
 	activity   *activity.Tracker
 	requests   *metrics.Requests
 	recalls    *delegation.Metrics
+	compacted  *compaction.Metrics
 	audit      *audit.Log // nil if there is none
 }
 
@@ -67,7 +69,7 @@ func newServer(config Config) (*server, error) {
 		return nil, err
 	}
 	s := &server{config: config, state: replicated.New(), safeMode: safemode.NewNode(config.Name), requests: metrics.NewRequests()}
-	s.recalls = delegation.NewMetrics()
+	s.recalls, s.compacted = delegation.NewMetrics(), compaction.NewMetrics()
 	members := func() []*rpc.NamenodeStatus { return s.log.Members() }
 	s.keeper = repair.New(s.state, config.Logger, time.Now())
 	s.agreed = clocks.NewAgreed(s.state, &s.changed, config.Logger)

@@ -50,7 +50,7 @@ func (s *server) namenodes(t *term) []*rpc.NamenodeStatus {
 
 // registerMetrics gives the monitor this namenode's metrics. The log must be open.
 func (s *server) registerMetrics() {
-	s.config.Monitor.Watch(s.ready, slices.Concat(s.requests.Collectors(), s.recalls.Collectors(), []prometheus.Collector{monitor.Collector(s.collect)})...)
+	s.config.Monitor.Watch(s.ready, slices.Concat(s.requests.Collectors(), s.recalls.Collectors(), s.compacted.Collectors(), []prometheus.Collector{monitor.Collector(s.collect)})...)
 }
 
 // ready answers the readiness probe.
@@ -73,5 +73,6 @@ func (s *server) collect(out monitor.Samples) {
 	if t != nil {
 		metrics.CollectCluster(out, s.status(t), s.activity.Totals())
 		t.delegations.Collect(out)
+		t.compactor.Collect(out)
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"dfs/nn/compaction"
 	"dfs/nn/datanodes"
 	"dfs/nn/delegation"
 	"dfs/nn/divergence"
@@ -33,6 +34,7 @@ type term struct {
 	delegations *delegation.Table
 	frontend    *frontend.Frontend
 	datanodes   *datanodes.Leader
+	compactor   *compaction.Compactor
 }
 
 func (s *server) newTerm(number uint64, lastLed time.Time) *term {
@@ -64,6 +66,10 @@ func (s *server) newTerm(number uint64, lastLed time.Time) *term {
 		ExpireIfShared: t.restore.ExpireIfShared, ClusterChanged: &s.changed, Activity: s.activity, Observe: s.requests.Observe, Logger: logger,
 	})
 	t.datanodes = &datanodes.Leader{Term: t.Term, Restore: t.restore, Trust: t.trust, RaiseLevel: t.upgrade.RaiseLevel}
+	t.compactor = compaction.New(compaction.Config{
+		Log: t.Term, State: s.state, Blocks: s.keeper, Now: s.agreed.Now, Metrics: s.compacted, Logger: logger,
+		Allowed: func() bool { return t.mayRepair() && t.safeMode.Current() == rpc.SafeMode_SAFE_MODE_OFF },
+	})
 	return t
 }
 

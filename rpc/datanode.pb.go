@@ -835,6 +835,7 @@ type Task struct {
 	//
 	//	*Task_Fetch
 	//	*Task_Encode
+	//	*Task_Assemble
 	Work          isTask_Work `protobuf_oneof:"work"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -937,6 +938,15 @@ func (x *Task) GetEncode() *Encode {
 	return nil
 }
 
+func (x *Task) GetAssemble() *Assemble {
+	if x != nil {
+		if x, ok := x.Work.(*Task_Assemble); ok {
+			return x.Assemble
+		}
+	}
+	return nil
+}
+
 type isTask_Work interface {
 	isTask_Work()
 }
@@ -952,14 +962,21 @@ type Task_Encode struct {
 	Encode *Encode `protobuf:"bytes,8,opt,name=encode,proto3,oneof"`
 }
 
+type Task_Assemble struct {
+	Assemble *Assemble `protobuf:"bytes,9,opt,name=assemble,proto3,oneof"`
+}
+
 func (*Task_Fetch) isTask_Work() {}
 
 func (*Task_Encode) isTask_Work() {}
+
+func (*Task_Assemble) isTask_Work() {}
 
 type Source struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Node          *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
 	Shard         uint32                 `protobuf:"varint,2,opt,name=shard,proto3" json:"shard,omitempty"`
+	Block         uint64                 `protobuf:"fixed64,3,opt,name=block,proto3" json:"block,omitempty"` // in an Outcome, if it is not the task's own block
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1004,6 +1021,13 @@ func (x *Source) GetNode() *Datanode {
 func (x *Source) GetShard() uint32 {
 	if x != nil {
 		return x.Shard
+	}
+	return 0
+}
+
+func (x *Source) GetBlock() uint64 {
+	if x != nil {
+		return x.Block
 	}
 	return 0
 }
@@ -1053,6 +1077,68 @@ func (x *Encode) GetTargets() []*Datanode {
 	return nil
 }
 
+// Assemble makes a new block from parts of others, and writes it to a chain of targets.
+// It succeeds only if each part has its checksum, and every target has synced the block.
+type Assemble struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          []*Task                `protobuf:"bytes,1,rep,name=from,proto3" json:"from,omitempty"` // the blocks to read; these tasks have no id and no work
+	Parts         []*Assemble_Part       `protobuf:"bytes,2,rep,name=parts,proto3" json:"parts,omitempty"`
+	Targets       []*Datanode            `protobuf:"bytes,3,rep,name=targets,proto3" json:"targets,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Assemble) Reset() {
+	*x = Assemble{}
+	mi := &file_datanode_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Assemble) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Assemble) ProtoMessage() {}
+
+func (x *Assemble) ProtoReflect() protoreflect.Message {
+	mi := &file_datanode_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Assemble.ProtoReflect.Descriptor instead.
+func (*Assemble) Descriptor() ([]byte, []int) {
+	return file_datanode_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Assemble) GetFrom() []*Task {
+	if x != nil {
+		return x.From
+	}
+	return nil
+}
+
+func (x *Assemble) GetParts() []*Assemble_Part {
+	if x != nil {
+		return x.Parts
+	}
+	return nil
+}
+
+func (x *Assemble) GetTargets() []*Datanode {
+	if x != nil {
+		return x.Targets
+	}
+	return nil
+}
+
 type Outcome struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Task          uint64                 `protobuf:"varint,1,opt,name=task,proto3" json:"task,omitempty"`
@@ -1065,7 +1151,7 @@ type Outcome struct {
 
 func (x *Outcome) Reset() {
 	*x = Outcome{}
-	mi := &file_datanode_proto_msgTypes[10]
+	mi := &file_datanode_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1077,7 +1163,7 @@ func (x *Outcome) String() string {
 func (*Outcome) ProtoMessage() {}
 
 func (x *Outcome) ProtoReflect() protoreflect.Message {
-	mi := &file_datanode_proto_msgTypes[10]
+	mi := &file_datanode_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1090,7 +1176,7 @@ func (x *Outcome) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Outcome.ProtoReflect.Descriptor instead.
 func (*Outcome) Descriptor() ([]byte, []int) {
-	return file_datanode_proto_rawDescGZIP(), []int{10}
+	return file_datanode_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Outcome) GetTask() uint64 {
@@ -1119,6 +1205,74 @@ func (x *Outcome) GetCorrupt() []*Source {
 		return x.Corrupt
 	}
 	return nil
+}
+
+type Assemble_Part struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	From          uint32                 `protobuf:"varint,1,opt,name=from,proto3" json:"from,omitempty"` // an index into `from`
+	Offset        uint64                 `protobuf:"varint,2,opt,name=offset,proto3" json:"offset,omitempty"`
+	Length        uint64                 `protobuf:"varint,3,opt,name=length,proto3" json:"length,omitempty"`
+	Crc           uint32                 `protobuf:"fixed32,4,opt,name=crc,proto3" json:"crc,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Assemble_Part) Reset() {
+	*x = Assemble_Part{}
+	mi := &file_datanode_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Assemble_Part) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Assemble_Part) ProtoMessage() {}
+
+func (x *Assemble_Part) ProtoReflect() protoreflect.Message {
+	mi := &file_datanode_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Assemble_Part.ProtoReflect.Descriptor instead.
+func (*Assemble_Part) Descriptor() ([]byte, []int) {
+	return file_datanode_proto_rawDescGZIP(), []int{10, 0}
+}
+
+func (x *Assemble_Part) GetFrom() uint32 {
+	if x != nil {
+		return x.From
+	}
+	return 0
+}
+
+func (x *Assemble_Part) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *Assemble_Part) GetLength() uint64 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+func (x *Assemble_Part) GetCrc() uint32 {
+	if x != nil {
+		return x.Crc
+	}
+	return 0
 }
 
 var File_datanode_proto protoreflect.FileDescriptor
@@ -1203,7 +1357,7 @@ const file_datanode_proto_rawDesc = "" +
 	"\x04time\x18\x0f \x01(\x10R\x04time\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x81\x02\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\xae\x02\n" +
 	"\x04Task\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\x06R\x05block\x12!\n" +
@@ -1213,13 +1367,24 @@ const file_datanode_proto_rawDesc = "" +
 	"\n" +
 	"shard_crcs\x18\x06 \x03(\aR\tshardCrcs\x12\x16\n" +
 	"\x05fetch\x18\a \x01(\rH\x00R\x05fetch\x12%\n" +
-	"\x06encode\x18\b \x01(\v2\v.dfs.EncodeH\x00R\x06encodeB\x06\n" +
-	"\x04work\"A\n" +
+	"\x06encode\x18\b \x01(\v2\v.dfs.EncodeH\x00R\x06encode\x12+\n" +
+	"\bassemble\x18\t \x01(\v2\r.dfs.AssembleH\x00R\bassembleB\x06\n" +
+	"\x04work\"W\n" +
 	"\x06Source\x12!\n" +
 	"\x04node\x18\x01 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x14\n" +
-	"\x05shard\x18\x02 \x01(\rR\x05shard\"1\n" +
+	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x14\n" +
+	"\x05block\x18\x03 \x01(\x06R\x05block\"1\n" +
 	"\x06Encode\x12'\n" +
-	"\atargets\x18\x01 \x03(\v2\r.dfs.DatanodeR\atargets\"\x85\x01\n" +
+	"\atargets\x18\x01 \x03(\v2\r.dfs.DatanodeR\atargets\"\xda\x01\n" +
+	"\bAssemble\x12\x1d\n" +
+	"\x04from\x18\x01 \x03(\v2\t.dfs.TaskR\x04from\x12(\n" +
+	"\x05parts\x18\x02 \x03(\v2\x12.dfs.Assemble.PartR\x05parts\x12'\n" +
+	"\atargets\x18\x03 \x03(\v2\r.dfs.DatanodeR\atargets\x1a\\\n" +
+	"\x04Part\x12\x12\n" +
+	"\x04from\x18\x01 \x01(\rR\x04from\x12\x16\n" +
+	"\x06offset\x18\x02 \x01(\x04R\x06offset\x12\x16\n" +
+	"\x06length\x18\x03 \x01(\x04R\x06length\x12\x10\n" +
+	"\x03crc\x18\x04 \x01(\aR\x03crc\"\x85\x01\n" +
 	"\aOutcome\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\x04R\x04task\x12 \n" +
 	"\x05error\x18\x02 \x01(\v2\n" +
@@ -1243,7 +1408,7 @@ func file_datanode_proto_rawDescGZIP() []byte {
 }
 
 var file_datanode_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_datanode_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_datanode_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_datanode_proto_goTypes = []any{
 	(Replica_State)(0),    // 0: dfs.Replica.State
 	(Disk_Pace)(0),        // 1: dfs.Disk.Pace
@@ -1258,49 +1423,55 @@ var file_datanode_proto_goTypes = []any{
 	(*Task)(nil),          // 10: dfs.Task
 	(*Source)(nil),        // 11: dfs.Source
 	(*Encode)(nil),        // 12: dfs.Encode
-	(*Outcome)(nil),       // 13: dfs.Outcome
-	nil,                   // 14: dfs.Orders.SettingsEntry
-	(*Position)(nil),      // 15: dfs.Position
-	(*Datanode)(nil),      // 16: dfs.Datanode
-	(*Revocations)(nil),   // 17: dfs.Revocations
-	(*RevokedTokens)(nil), // 18: dfs.RevokedTokens
-	(*Coding)(nil),        // 19: dfs.Coding
-	(*Error)(nil),         // 20: dfs.Error
+	(*Assemble)(nil),      // 13: dfs.Assemble
+	(*Outcome)(nil),       // 14: dfs.Outcome
+	nil,                   // 15: dfs.Orders.SettingsEntry
+	(*Assemble_Part)(nil), // 16: dfs.Assemble.Part
+	(*Position)(nil),      // 17: dfs.Position
+	(*Datanode)(nil),      // 18: dfs.Datanode
+	(*Revocations)(nil),   // 19: dfs.Revocations
+	(*RevokedTokens)(nil), // 20: dfs.RevokedTokens
+	(*Coding)(nil),        // 21: dfs.Coding
+	(*Error)(nil),         // 22: dfs.Error
 }
 var file_datanode_proto_depIdxs = []int32{
 	4,  // 0: dfs.Report.registration:type_name -> dfs.Registration
 	5,  // 1: dfs.Report.replicas:type_name -> dfs.Replica
-	15, // 2: dfs.Report.obeys:type_name -> dfs.Position
+	17, // 2: dfs.Report.obeys:type_name -> dfs.Position
 	6,  // 3: dfs.Report.disks:type_name -> dfs.Disk
 	7,  // 4: dfs.Report.load:type_name -> dfs.Load
-	13, // 5: dfs.Report.outcomes:type_name -> dfs.Outcome
+	14, // 5: dfs.Report.outcomes:type_name -> dfs.Outcome
 	8,  // 6: dfs.Report.hot:type_name -> dfs.HotBlock
-	16, // 7: dfs.Registration.node:type_name -> dfs.Datanode
-	15, // 8: dfs.Registration.seen:type_name -> dfs.Position
-	17, // 9: dfs.Registration.revocations:type_name -> dfs.Revocations
+	18, // 7: dfs.Registration.node:type_name -> dfs.Datanode
+	17, // 8: dfs.Registration.seen:type_name -> dfs.Position
+	19, // 9: dfs.Registration.revocations:type_name -> dfs.Revocations
 	0,  // 10: dfs.Replica.state:type_name -> dfs.Replica.State
 	1,  // 11: dfs.Disk.pace:type_name -> dfs.Disk.Pace
 	2,  // 12: dfs.Disk.removal:type_name -> dfs.Disk.Removal
-	15, // 13: dfs.Orders.position:type_name -> dfs.Position
-	14, // 14: dfs.Orders.settings:type_name -> dfs.Orders.SettingsEntry
+	17, // 13: dfs.Orders.position:type_name -> dfs.Position
+	15, // 14: dfs.Orders.settings:type_name -> dfs.Orders.SettingsEntry
 	5,  // 15: dfs.Orders.delete:type_name -> dfs.Replica
 	5,  // 16: dfs.Orders.verify:type_name -> dfs.Replica
 	10, // 17: dfs.Orders.tasks:type_name -> dfs.Task
-	18, // 18: dfs.Orders.revoked_tokens:type_name -> dfs.RevokedTokens
+	20, // 18: dfs.Orders.revoked_tokens:type_name -> dfs.RevokedTokens
 	11, // 19: dfs.Task.sources:type_name -> dfs.Source
-	19, // 20: dfs.Task.coding:type_name -> dfs.Coding
+	21, // 20: dfs.Task.coding:type_name -> dfs.Coding
 	12, // 21: dfs.Task.encode:type_name -> dfs.Encode
-	16, // 22: dfs.Source.node:type_name -> dfs.Datanode
-	16, // 23: dfs.Encode.targets:type_name -> dfs.Datanode
-	20, // 24: dfs.Outcome.error:type_name -> dfs.Error
-	11, // 25: dfs.Outcome.corrupt:type_name -> dfs.Source
-	3,  // 26: dfs.Datanodes.Attach:input_type -> dfs.Report
-	9,  // 27: dfs.Datanodes.Attach:output_type -> dfs.Orders
-	27, // [27:28] is the sub-list for method output_type
-	26, // [26:27] is the sub-list for method input_type
-	26, // [26:26] is the sub-list for extension type_name
-	26, // [26:26] is the sub-list for extension extendee
-	0,  // [0:26] is the sub-list for field type_name
+	13, // 22: dfs.Task.assemble:type_name -> dfs.Assemble
+	18, // 23: dfs.Source.node:type_name -> dfs.Datanode
+	18, // 24: dfs.Encode.targets:type_name -> dfs.Datanode
+	10, // 25: dfs.Assemble.from:type_name -> dfs.Task
+	16, // 26: dfs.Assemble.parts:type_name -> dfs.Assemble.Part
+	18, // 27: dfs.Assemble.targets:type_name -> dfs.Datanode
+	22, // 28: dfs.Outcome.error:type_name -> dfs.Error
+	11, // 29: dfs.Outcome.corrupt:type_name -> dfs.Source
+	3,  // 30: dfs.Datanodes.Attach:input_type -> dfs.Report
+	9,  // 31: dfs.Datanodes.Attach:output_type -> dfs.Orders
+	31, // [31:32] is the sub-list for method output_type
+	30, // [30:31] is the sub-list for method input_type
+	30, // [30:30] is the sub-list for extension type_name
+	30, // [30:30] is the sub-list for extension extendee
+	0,  // [0:30] is the sub-list for field type_name
 }
 
 func init() { file_datanode_proto_init() }
@@ -1314,6 +1485,7 @@ func file_datanode_proto_init() {
 	file_datanode_proto_msgTypes[7].OneofWrappers = []any{
 		(*Task_Fetch)(nil),
 		(*Task_Encode)(nil),
+		(*Task_Assemble)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1321,7 +1493,7 @@ func file_datanode_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_datanode_proto_rawDesc), len(file_datanode_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

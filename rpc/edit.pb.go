@@ -46,6 +46,12 @@ type Edit struct {
 	//	*Edit_KeepBlocks
 	//	*Edit_RollBack
 	//	*Edit_RaiseLevel
+	//	*Edit_TrackCandidates
+	//	*Edit_SettleCandidates
+	//	*Edit_OpenCopies
+	//	*Edit_SealCopies
+	//	*Edit_MoveExtents
+	//	*Edit_EndCompaction
 	Op            isEdit_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -210,6 +216,60 @@ func (x *Edit) GetRaiseLevel() *RaiseLevel {
 	return nil
 }
 
+func (x *Edit) GetTrackCandidates() *TrackCandidates {
+	if x != nil {
+		if x, ok := x.Op.(*Edit_TrackCandidates); ok {
+			return x.TrackCandidates
+		}
+	}
+	return nil
+}
+
+func (x *Edit) GetSettleCandidates() *SettleCandidates {
+	if x != nil {
+		if x, ok := x.Op.(*Edit_SettleCandidates); ok {
+			return x.SettleCandidates
+		}
+	}
+	return nil
+}
+
+func (x *Edit) GetOpenCopies() *OpenCopies {
+	if x != nil {
+		if x, ok := x.Op.(*Edit_OpenCopies); ok {
+			return x.OpenCopies
+		}
+	}
+	return nil
+}
+
+func (x *Edit) GetSealCopies() *SealCopies {
+	if x != nil {
+		if x, ok := x.Op.(*Edit_SealCopies); ok {
+			return x.SealCopies
+		}
+	}
+	return nil
+}
+
+func (x *Edit) GetMoveExtents() *MoveExtents {
+	if x != nil {
+		if x, ok := x.Op.(*Edit_MoveExtents); ok {
+			return x.MoveExtents
+		}
+	}
+	return nil
+}
+
+func (x *Edit) GetEndCompaction() *EndCompaction {
+	if x != nil {
+		if x, ok := x.Op.(*Edit_EndCompaction); ok {
+			return x.EndCompaction
+		}
+	}
+	return nil
+}
+
 type isEdit_Op interface {
 	isEdit_Op()
 }
@@ -262,6 +322,30 @@ type Edit_RaiseLevel struct {
 	RaiseLevel *RaiseLevel `protobuf:"bytes,13,opt,name=raise_level,json=raiseLevel,proto3,oneof"`
 }
 
+type Edit_TrackCandidates struct {
+	TrackCandidates *TrackCandidates `protobuf:"bytes,16,opt,name=track_candidates,json=trackCandidates,proto3,oneof"`
+}
+
+type Edit_SettleCandidates struct {
+	SettleCandidates *SettleCandidates `protobuf:"bytes,17,opt,name=settle_candidates,json=settleCandidates,proto3,oneof"`
+}
+
+type Edit_OpenCopies struct {
+	OpenCopies *OpenCopies `protobuf:"bytes,18,opt,name=open_copies,json=openCopies,proto3,oneof"`
+}
+
+type Edit_SealCopies struct {
+	SealCopies *SealCopies `protobuf:"bytes,19,opt,name=seal_copies,json=sealCopies,proto3,oneof"`
+}
+
+type Edit_MoveExtents struct {
+	MoveExtents *MoveExtents `protobuf:"bytes,20,opt,name=move_extents,json=moveExtents,proto3,oneof"`
+}
+
+type Edit_EndCompaction struct {
+	EndCompaction *EndCompaction `protobuf:"bytes,21,opt,name=end_compaction,json=endCompaction,proto3,oneof"`
+}
+
 func (*Edit_Client) isEdit_Op() {}
 
 func (*Edit_NewEpoch) isEdit_Op() {}
@@ -285,6 +369,18 @@ func (*Edit_KeepBlocks) isEdit_Op() {}
 func (*Edit_RollBack) isEdit_Op() {}
 
 func (*Edit_RaiseLevel) isEdit_Op() {}
+
+func (*Edit_TrackCandidates) isEdit_Op() {}
+
+func (*Edit_SettleCandidates) isEdit_Op() {}
+
+func (*Edit_OpenCopies) isEdit_Op() {}
+
+func (*Edit_SealCopies) isEdit_Op() {}
+
+func (*Edit_MoveExtents) isEdit_Op() {}
+
+func (*Edit_EndCompaction) isEdit_Op() {}
 
 type ClientEdit struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -938,12 +1034,463 @@ func (x *RaiseLevel) GetDefaults() map[string]int64 {
 	return nil
 }
 
+// TrackCandidates starts the list of the files that may need compaction. A job adds
+// those that exist already. It fails with BUSY during KeepBlocks.
+type TrackCandidates struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *TrackCandidates) Reset() {
+	*x = TrackCandidates{}
+	mi := &file_edit_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *TrackCandidates) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*TrackCandidates) ProtoMessage() {}
+
+func (x *TrackCandidates) ProtoReflect() protoreflect.Message {
+	mi := &file_edit_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use TrackCandidates.ProtoReflect.Descriptor instead.
+func (*TrackCandidates) Descriptor() ([]byte, []int) {
+	return file_edit_proto_rawDescGZIP(), []int{13}
+}
+
+// SettleCandidates records that the leader has found nothing to do for some files.
+// A file that has changed since then stays as it is listed.
+type SettleCandidates struct {
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	Files         []*SettleCandidates_File `protobuf:"bytes,1,rep,name=files,proto3" json:"files,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettleCandidates) Reset() {
+	*x = SettleCandidates{}
+	mi := &file_edit_proto_msgTypes[14]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettleCandidates) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettleCandidates) ProtoMessage() {}
+
+func (x *SettleCandidates) ProtoReflect() protoreflect.Message {
+	mi := &file_edit_proto_msgTypes[14]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettleCandidates.ProtoReflect.Descriptor instead.
+func (*SettleCandidates) Descriptor() ([]byte, []int) {
+	return file_edit_proto_rawDescGZIP(), []int{14}
+}
+
+func (x *SettleCandidates) GetFiles() []*SettleCandidates_File {
+	if x != nil {
+		return x.Files
+	}
+	return nil
+}
+
+// OpenCopies makes empty blocks, into which datanodes then copy bytes of a file. It starts the
+// file's compaction, or releases the blocks that the compaction had before.
+//
+// This edit, SealCopies and MoveExtents fail with BUSY during KeepBlocks. They fail with
+// CONFLICT if the file was cloned, or taken into a snapshot, since its compaction started.
+type OpenCopies struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Inode uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
+	Count uint32                 `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// The blocks that will be read. Those that are still in use are kept until they are released
+	// too. They are sealed if they are closed, or an append could make one of use again.
+	Sources       []uint64 `protobuf:"fixed64,3,rep,packed,name=sources,proto3" json:"sources,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *OpenCopies) Reset() {
+	*x = OpenCopies{}
+	mi := &file_edit_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *OpenCopies) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*OpenCopies) ProtoMessage() {}
+
+func (x *OpenCopies) ProtoReflect() protoreflect.Message {
+	mi := &file_edit_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use OpenCopies.ProtoReflect.Descriptor instead.
+func (*OpenCopies) Descriptor() ([]byte, []int) {
+	return file_edit_proto_rawDescGZIP(), []int{15}
+}
+
+func (x *OpenCopies) GetInode() uint64 {
+	if x != nil {
+		return x.Inode
+	}
+	return 0
+}
+
+func (x *OpenCopies) GetCount() uint32 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *OpenCopies) GetSources() []uint64 {
+	if x != nil {
+		return x.Sources
+	}
+	return nil
+}
+
+// SealCopies gives the blocks of OpenCopies their lengths. From here on, repair looks after them.
+type SealCopies struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Inode         uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
+	Blocks        []*BlockUpdate         `protobuf:"bytes,2,rep,name=blocks,proto3" json:"blocks,omitempty"` // `next` is not used
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SealCopies) Reset() {
+	*x = SealCopies{}
+	mi := &file_edit_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SealCopies) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SealCopies) ProtoMessage() {}
+
+func (x *SealCopies) ProtoReflect() protoreflect.Message {
+	mi := &file_edit_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SealCopies.ProtoReflect.Descriptor instead.
+func (*SealCopies) Descriptor() ([]byte, []int) {
+	return file_edit_proto_rawDescGZIP(), []int{16}
+}
+
+func (x *SealCopies) GetInode() uint64 {
+	if x != nil {
+		return x.Inode
+	}
+	return 0
+}
+
+func (x *SealCopies) GetBlocks() []*BlockUpdate {
+	if x != nil {
+		return x.Blocks
+	}
+	return nil
+}
+
+// MoveExtents points extents at copies of their bytes, and joins those that then follow
+// each other. It adds 1 to the file's version and to its moves, and changes no time.
+// It fails with BUSY if the file has a lease whose commits name no version.
+type MoveExtents struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Inode         uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
+	Moves         []*MoveExtents_Move    `protobuf:"bytes,2,rep,name=moves,proto3" json:"moves,omitempty"` // in the order of their offsets
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveExtents) Reset() {
+	*x = MoveExtents{}
+	mi := &file_edit_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveExtents) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveExtents) ProtoMessage() {}
+
+func (x *MoveExtents) ProtoReflect() protoreflect.Message {
+	mi := &file_edit_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveExtents.ProtoReflect.Descriptor instead.
+func (*MoveExtents) Descriptor() ([]byte, []int) {
+	return file_edit_proto_rawDescGZIP(), []int{17}
+}
+
+func (x *MoveExtents) GetInode() uint64 {
+	if x != nil {
+		return x.Inode
+	}
+	return 0
+}
+
+func (x *MoveExtents) GetMoves() []*MoveExtents_Move {
+	if x != nil {
+		return x.Moves
+	}
+	return nil
+}
+
+// EndCompaction releases the blocks and the sources of OpenCopies. That frees those which no extent names.
+type EndCompaction struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Inode         uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndCompaction) Reset() {
+	*x = EndCompaction{}
+	mi := &file_edit_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndCompaction) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndCompaction) ProtoMessage() {}
+
+func (x *EndCompaction) ProtoReflect() protoreflect.Message {
+	mi := &file_edit_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndCompaction.ProtoReflect.Descriptor instead.
+func (*EndCompaction) Descriptor() ([]byte, []int) {
+	return file_edit_proto_rawDescGZIP(), []int{18}
+}
+
+func (x *EndCompaction) GetInode() uint64 {
+	if x != nil {
+		return x.Inode
+	}
+	return 0
+}
+
+type SettleCandidates_File struct {
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Inode   uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
+	Version uint64                 `protobuf:"varint,2,opt,name=version,proto3" json:"version,omitempty"` // without the lineage
+	// It would be compacted if it shared no blocks, so it stays listed, as shared.
+	Shared        bool `protobuf:"varint,3,opt,name=shared,proto3" json:"shared,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SettleCandidates_File) Reset() {
+	*x = SettleCandidates_File{}
+	mi := &file_edit_proto_msgTypes[21]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SettleCandidates_File) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SettleCandidates_File) ProtoMessage() {}
+
+func (x *SettleCandidates_File) ProtoReflect() protoreflect.Message {
+	mi := &file_edit_proto_msgTypes[21]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SettleCandidates_File.ProtoReflect.Descriptor instead.
+func (*SettleCandidates_File) Descriptor() ([]byte, []int) {
+	return file_edit_proto_rawDescGZIP(), []int{14, 0}
+}
+
+func (x *SettleCandidates_File) GetInode() uint64 {
+	if x != nil {
+		return x.Inode
+	}
+	return 0
+}
+
+func (x *SettleCandidates_File) GetVersion() uint64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *SettleCandidates_File) GetShared() bool {
+	if x != nil {
+		return x.Shared
+	}
+	return false
+}
+
+// Move says that bytes which the file had at an offset have been copied. It applies to
+// the extents that still hold some of those bytes there, and no other bytes.
+type MoveExtents_Move struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Offset        uint64                 `protobuf:"varint,1,opt,name=offset,proto3" json:"offset,omitempty"`
+	Length        uint64                 `protobuf:"varint,2,opt,name=length,proto3" json:"length,omitempty"`
+	FromBlock     uint64                 `protobuf:"fixed64,3,opt,name=from_block,json=fromBlock,proto3" json:"from_block,omitempty"`
+	FromOffset    uint64                 `protobuf:"varint,4,opt,name=from_offset,json=fromOffset,proto3" json:"from_offset,omitempty"`
+	ToBlock       uint64                 `protobuf:"fixed64,5,opt,name=to_block,json=toBlock,proto3" json:"to_block,omitempty"`
+	ToOffset      uint64                 `protobuf:"varint,6,opt,name=to_offset,json=toOffset,proto3" json:"to_offset,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *MoveExtents_Move) Reset() {
+	*x = MoveExtents_Move{}
+	mi := &file_edit_proto_msgTypes[22]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *MoveExtents_Move) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*MoveExtents_Move) ProtoMessage() {}
+
+func (x *MoveExtents_Move) ProtoReflect() protoreflect.Message {
+	mi := &file_edit_proto_msgTypes[22]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use MoveExtents_Move.ProtoReflect.Descriptor instead.
+func (*MoveExtents_Move) Descriptor() ([]byte, []int) {
+	return file_edit_proto_rawDescGZIP(), []int{17, 0}
+}
+
+func (x *MoveExtents_Move) GetOffset() uint64 {
+	if x != nil {
+		return x.Offset
+	}
+	return 0
+}
+
+func (x *MoveExtents_Move) GetLength() uint64 {
+	if x != nil {
+		return x.Length
+	}
+	return 0
+}
+
+func (x *MoveExtents_Move) GetFromBlock() uint64 {
+	if x != nil {
+		return x.FromBlock
+	}
+	return 0
+}
+
+func (x *MoveExtents_Move) GetFromOffset() uint64 {
+	if x != nil {
+		return x.FromOffset
+	}
+	return 0
+}
+
+func (x *MoveExtents_Move) GetToBlock() uint64 {
+	if x != nil {
+		return x.ToBlock
+	}
+	return 0
+}
+
+func (x *MoveExtents_Move) GetToOffset() uint64 {
+	if x != nil {
+		return x.ToOffset
+	}
+	return 0
+}
+
 var File_edit_proto protoreflect.FileDescriptor
 
 const file_edit_proto_rawDesc = "" +
 	"\n" +
 	"\n" +
-	"edit.proto\x12\x03dfs\x1a\vlevel.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\"\xb2\x05\n" +
+	"edit.proto\x12\x03dfs\x1a\vlevel.proto\x1a\x0fnamespace.proto\x1a\vtypes.proto\"\xbb\b\n" +
 	"\x04Edit\x12\x12\n" +
 	"\x04time\x18\x01 \x01(\x10R\x04time\x12%\n" +
 	"\vsteady_time\x18\x0f \x01(\x10B\x04\x88\xb5\x18\x02R\n" +
@@ -965,7 +1512,15 @@ const file_edit_proto_rawDesc = "" +
 	"keepBlocks\x12,\n" +
 	"\troll_back\x18\f \x01(\v2\r.dfs.RollBackH\x00R\brollBack\x128\n" +
 	"\vraise_level\x18\r \x01(\v2\x0f.dfs.RaiseLevelB\x04\x88\xb5\x18\x02H\x00R\n" +
-	"raiseLevelB\x04\n" +
+	"raiseLevel\x12G\n" +
+	"\x10track_candidates\x18\x10 \x01(\v2\x14.dfs.TrackCandidatesB\x04\x88\xb5\x18\x02H\x00R\x0ftrackCandidates\x12J\n" +
+	"\x11settle_candidates\x18\x11 \x01(\v2\x15.dfs.SettleCandidatesB\x04\x88\xb5\x18\x02H\x00R\x10settleCandidates\x128\n" +
+	"\vopen_copies\x18\x12 \x01(\v2\x0f.dfs.OpenCopiesB\x04\x88\xb5\x18\x02H\x00R\n" +
+	"openCopies\x128\n" +
+	"\vseal_copies\x18\x13 \x01(\v2\x0f.dfs.SealCopiesB\x04\x88\xb5\x18\x02H\x00R\n" +
+	"sealCopies\x12;\n" +
+	"\fmove_extents\x18\x14 \x01(\v2\x10.dfs.MoveExtentsB\x04\x88\xb5\x18\x02H\x00R\vmoveExtents\x12A\n" +
+	"\x0eend_compaction\x18\x15 \x01(\v2\x12.dfs.EndCompactionB\x04\x88\xb5\x18\x02H\x00R\rendCompactionB\x04\n" +
 	"\x02op\"\x82\x01\n" +
 	"\n" +
 	"ClientEdit\x12\x18\n" +
@@ -1015,7 +1570,37 @@ const file_edit_proto_rawDesc = "" +
 	"\bdefaults\x18\x02 \x03(\v2\x1d.dfs.RaiseLevel.DefaultsEntryR\bdefaults\x1a;\n" +
 	"\rDefaultsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01B\tZ\adfs/rpcb\x06proto3"
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x11\n" +
+	"\x0fTrackCandidates\"\x94\x01\n" +
+	"\x10SettleCandidates\x120\n" +
+	"\x05files\x18\x01 \x03(\v2\x1a.dfs.SettleCandidates.FileR\x05files\x1aN\n" +
+	"\x04File\x12\x14\n" +
+	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x18\n" +
+	"\aversion\x18\x02 \x01(\x04R\aversion\x12\x16\n" +
+	"\x06shared\x18\x03 \x01(\bR\x06shared\"R\n" +
+	"\n" +
+	"OpenCopies\x12\x14\n" +
+	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\rR\x05count\x12\x18\n" +
+	"\asources\x18\x03 \x03(\x06R\asources\"L\n" +
+	"\n" +
+	"SealCopies\x12\x14\n" +
+	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12(\n" +
+	"\x06blocks\x18\x02 \x03(\v2\x10.dfs.BlockUpdateR\x06blocks\"\x81\x02\n" +
+	"\vMoveExtents\x12\x14\n" +
+	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12+\n" +
+	"\x05moves\x18\x02 \x03(\v2\x15.dfs.MoveExtents.MoveR\x05moves\x1a\xae\x01\n" +
+	"\x04Move\x12\x16\n" +
+	"\x06offset\x18\x01 \x01(\x04R\x06offset\x12\x16\n" +
+	"\x06length\x18\x02 \x01(\x04R\x06length\x12\x1d\n" +
+	"\n" +
+	"from_block\x18\x03 \x01(\x06R\tfromBlock\x12\x1f\n" +
+	"\vfrom_offset\x18\x04 \x01(\x04R\n" +
+	"fromOffset\x12\x19\n" +
+	"\bto_block\x18\x05 \x01(\x06R\atoBlock\x12\x1b\n" +
+	"\tto_offset\x18\x06 \x01(\x04R\btoOffset\"%\n" +
+	"\rEndCompaction\x12\x14\n" +
+	"\x05inode\x18\x01 \x01(\x04R\x05inodeB\tZ\adfs/rpcb\x06proto3"
 
 var (
 	file_edit_proto_rawDescOnce sync.Once
@@ -1029,25 +1614,34 @@ func file_edit_proto_rawDescGZIP() []byte {
 	return file_edit_proto_rawDescData
 }
 
-var file_edit_proto_msgTypes = make([]protoimpl.MessageInfo, 15)
+var file_edit_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_edit_proto_goTypes = []any{
-	(*Edit)(nil),          // 0: dfs.Edit
-	(*ClientEdit)(nil),    // 1: dfs.ClientEdit
-	(*NewEpoch)(nil),      // 2: dfs.NewEpoch
-	(*ExpireSession)(nil), // 3: dfs.ExpireSession
-	(*Maintenance)(nil),   // 4: dfs.Maintenance
-	(*Configure)(nil),     // 5: dfs.Configure
-	(*SealBlocks)(nil),    // 6: dfs.SealBlocks
-	(*CodeBlock)(nil),     // 7: dfs.CodeBlock
-	(*PutRecord)(nil),     // 8: dfs.PutRecord
-	(*AcceptRestore)(nil), // 9: dfs.AcceptRestore
-	(*KeepBlocks)(nil),    // 10: dfs.KeepBlocks
-	(*RollBack)(nil),      // 11: dfs.RollBack
-	(*RaiseLevel)(nil),    // 12: dfs.RaiseLevel
-	nil,                   // 13: dfs.Configure.SettingsEntry
-	nil,                   // 14: dfs.RaiseLevel.DefaultsEntry
-	(*Request)(nil),       // 15: dfs.Request
-	(*Coding)(nil),        // 16: dfs.Coding
+	(*Edit)(nil),                  // 0: dfs.Edit
+	(*ClientEdit)(nil),            // 1: dfs.ClientEdit
+	(*NewEpoch)(nil),              // 2: dfs.NewEpoch
+	(*ExpireSession)(nil),         // 3: dfs.ExpireSession
+	(*Maintenance)(nil),           // 4: dfs.Maintenance
+	(*Configure)(nil),             // 5: dfs.Configure
+	(*SealBlocks)(nil),            // 6: dfs.SealBlocks
+	(*CodeBlock)(nil),             // 7: dfs.CodeBlock
+	(*PutRecord)(nil),             // 8: dfs.PutRecord
+	(*AcceptRestore)(nil),         // 9: dfs.AcceptRestore
+	(*KeepBlocks)(nil),            // 10: dfs.KeepBlocks
+	(*RollBack)(nil),              // 11: dfs.RollBack
+	(*RaiseLevel)(nil),            // 12: dfs.RaiseLevel
+	(*TrackCandidates)(nil),       // 13: dfs.TrackCandidates
+	(*SettleCandidates)(nil),      // 14: dfs.SettleCandidates
+	(*OpenCopies)(nil),            // 15: dfs.OpenCopies
+	(*SealCopies)(nil),            // 16: dfs.SealCopies
+	(*MoveExtents)(nil),           // 17: dfs.MoveExtents
+	(*EndCompaction)(nil),         // 18: dfs.EndCompaction
+	nil,                           // 19: dfs.Configure.SettingsEntry
+	nil,                           // 20: dfs.RaiseLevel.DefaultsEntry
+	(*SettleCandidates_File)(nil), // 21: dfs.SettleCandidates.File
+	(*MoveExtents_Move)(nil),      // 22: dfs.MoveExtents.Move
+	(*Request)(nil),               // 23: dfs.Request
+	(*Coding)(nil),                // 24: dfs.Coding
+	(*BlockUpdate)(nil),           // 25: dfs.BlockUpdate
 }
 var file_edit_proto_depIdxs = []int32{
 	1,  // 0: dfs.Edit.client:type_name -> dfs.ClientEdit
@@ -1062,15 +1656,24 @@ var file_edit_proto_depIdxs = []int32{
 	10, // 9: dfs.Edit.keep_blocks:type_name -> dfs.KeepBlocks
 	11, // 10: dfs.Edit.roll_back:type_name -> dfs.RollBack
 	12, // 11: dfs.Edit.raise_level:type_name -> dfs.RaiseLevel
-	15, // 12: dfs.ClientEdit.request:type_name -> dfs.Request
-	13, // 13: dfs.Configure.settings:type_name -> dfs.Configure.SettingsEntry
-	16, // 14: dfs.CodeBlock.coding:type_name -> dfs.Coding
-	14, // 15: dfs.RaiseLevel.defaults:type_name -> dfs.RaiseLevel.DefaultsEntry
-	16, // [16:16] is the sub-list for method output_type
-	16, // [16:16] is the sub-list for method input_type
-	16, // [16:16] is the sub-list for extension type_name
-	16, // [16:16] is the sub-list for extension extendee
-	0,  // [0:16] is the sub-list for field type_name
+	13, // 12: dfs.Edit.track_candidates:type_name -> dfs.TrackCandidates
+	14, // 13: dfs.Edit.settle_candidates:type_name -> dfs.SettleCandidates
+	15, // 14: dfs.Edit.open_copies:type_name -> dfs.OpenCopies
+	16, // 15: dfs.Edit.seal_copies:type_name -> dfs.SealCopies
+	17, // 16: dfs.Edit.move_extents:type_name -> dfs.MoveExtents
+	18, // 17: dfs.Edit.end_compaction:type_name -> dfs.EndCompaction
+	23, // 18: dfs.ClientEdit.request:type_name -> dfs.Request
+	19, // 19: dfs.Configure.settings:type_name -> dfs.Configure.SettingsEntry
+	24, // 20: dfs.CodeBlock.coding:type_name -> dfs.Coding
+	20, // 21: dfs.RaiseLevel.defaults:type_name -> dfs.RaiseLevel.DefaultsEntry
+	21, // 22: dfs.SettleCandidates.files:type_name -> dfs.SettleCandidates.File
+	25, // 23: dfs.SealCopies.blocks:type_name -> dfs.BlockUpdate
+	22, // 24: dfs.MoveExtents.moves:type_name -> dfs.MoveExtents.Move
+	25, // [25:25] is the sub-list for method output_type
+	25, // [25:25] is the sub-list for method input_type
+	25, // [25:25] is the sub-list for extension type_name
+	25, // [25:25] is the sub-list for extension extendee
+	0,  // [0:25] is the sub-list for field type_name
 }
 
 func init() { file_edit_proto_init() }
@@ -1094,6 +1697,12 @@ func file_edit_proto_init() {
 		(*Edit_KeepBlocks)(nil),
 		(*Edit_RollBack)(nil),
 		(*Edit_RaiseLevel)(nil),
+		(*Edit_TrackCandidates)(nil),
+		(*Edit_SettleCandidates)(nil),
+		(*Edit_OpenCopies)(nil),
+		(*Edit_SealCopies)(nil),
+		(*Edit_MoveExtents)(nil),
+		(*Edit_EndCompaction)(nil),
 	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
@@ -1101,7 +1710,7 @@ func file_edit_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_edit_proto_rawDesc), len(file_edit_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   15,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -33,6 +33,7 @@ var (
 	ScrubInterval     = define("scrub_interval", duration, 14*day, time.Second, 10*year, "how often every replica is read and checked")
 	RepairBandwidth   = define[int64]("repair_bandwidth", size, 200<<20, 0, math.MaxInt64, "bytes a second that a datanode copies in the background; 0 is no limit")
 	HotReaders        = define("hot_readers", count, 16, 0, math.MaxInt32, "clients reading one replica that earn its block another; 0 is never")
+	CompactAfter      = define("compact_after", duration, 10*time.Second, 0, day, "how long a file is idle before it is compacted fully; 0 turns compaction off")
 )
 
 // Values holds settings by name. One that is absent has its default.

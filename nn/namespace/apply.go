@@ -73,6 +73,18 @@ func (t *txn) apply(edit *rpc.Edit) *rpc.Error {
 		t.blocks.seal(op.SealBlocks.GetBlocks())
 	case *rpc.Edit_KeepBlocks:
 		t.keepBlocks = op.KeepBlocks.GetKeep()
+	case *rpc.Edit_TrackCandidates:
+		return t.trackCandidates()
+	case *rpc.Edit_SettleCandidates:
+		return t.settleCandidates(op.SettleCandidates)
+	case *rpc.Edit_OpenCopies:
+		return t.openCopies(op.OpenCopies)
+	case *rpc.Edit_SealCopies:
+		return t.sealCopies(op.SealCopies)
+	case *rpc.Edit_MoveExtents:
+		return t.moveExtents(op.MoveExtents)
+	case *rpc.Edit_EndCompaction:
+		t.endCompaction(op.EndCompaction.GetInode())
 	default:
 		return errUnknownRequest()
 	}

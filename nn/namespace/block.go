@@ -57,6 +57,7 @@ type block struct {
 
 	dirty, reported bool
 	holders         []string
+	lengthBefore    uint64 // when the edit at hand decoded it
 }
 
 func (b *block) code(c *codec) {

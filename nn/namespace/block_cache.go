@@ -26,6 +26,7 @@ func (bc *blockCache) get(id uint64) *block {
 	if !ok {
 		return nil
 	}
+	b.lengthBefore = b.length
 	bc.decoded[id] = &b
 	return &b
 }
@@ -65,6 +66,14 @@ func (bc *blockCache) release(id uint64) {
 	b := bc.get(id)
 	bc.modify(b)
 	b.refs--
+}
+
+// growth returns how many bytes the edit has added to blocks.
+func (bc *blockCache) growth() (bytes uint64) {
+	for _, b := range bc.dirty {
+		bytes += b.length - b.lengthBefore
+	}
+	return bytes
 }
 
 // flush writes the changed blocks. It frees those without references, and nothing else frees blocks.

@@ -23,6 +23,7 @@ func (cs *contentStore) copyOf(original *inode) *inode {
 	n.size, n.pieces = original.size, slices.Clone(original.pieces)
 	cs.extents.retain(n.pieces)
 	cs.xattrs.store(n, cs.xattrs.of(original))
+	cs.candidates().noteCopy(original, n)
 	return n
 }
 
@@ -56,10 +57,11 @@ func (cs *contentStore) applyDraft(file *inode, d *draft) {
 // set gives a file new pieces. The caller counts their references, and releases the old pieces.
 func (cs *contentStore) set(file *inode, pieces []piece, size uint64) {
 	cs.inodes.modify(file)
-	before := file.usagePerName()
+	before, storedBefore := file.usagePerName(), storedBytes(file.pieces)
 	file.pieces, file.size = pieces, size
 	file.version++
 	cs.tree.chargeChange(file, before)
+	cs.candidates().noteChange(file, storedBefore)
 }
 
 // markWritten changes a file's times and mode as a write does.

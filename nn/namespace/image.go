@@ -62,6 +62,7 @@ const (
 	registry                      // length of table, table, key -> registryRecord
 	registryDue                   // time, key in registry -> nothing
 	jobs                          // job kind, subject -> cursor
+	compactions                   // Listing, inode -> nothing, or for Compacting a compaction
 	tableCount
 )
 
@@ -77,6 +78,8 @@ type header struct {
 	lineage    uint64
 	restores   uint32 // how many restores and rollbacks have begun a new lineage
 	keepBlocks bool
+	// tracksCandidates says that the compactions table is in use. Until then, images leave it out.
+	tracksCandidates bool
 
 	lastInode    uint64
 	lastBranch   uint64
@@ -90,7 +93,7 @@ type header struct {
 
 func (h *header) code(c *codec) {
 	trashOff, steady := h.keptRetention != 0, h.steady != 0
-	c.flags(&h.keepBlocks, &trashOff, &steady)
+	c.flags(&h.keepBlocks, &trashOff, &steady, &h.tracksCandidates)
 	c.text(&h.cluster)
 	c.text(&h.secret)
 	number(c, &h.index)
@@ -124,6 +127,14 @@ func (h *header) code(c *codec) {
 	}
 }
 
+// storedTables returns the tables that an image has.
+func (s *State) storedTables() []*btree.Tree {
+	if s.tracksCandidates {
+		return s.tables[:]
+	}
+	return s.tables[:compactions]
+}
+
 // WriteTo writes an image.
 func (s *State) WriteTo(w io.Writer) (int64, error) {
 	var c codec
@@ -132,7 +143,7 @@ func (s *State) WriteTo(w io.Writer) (int64, error) {
 	head = binary.BigEndian.AppendUint32(head, uint32(len(c.data)))
 	n, err := w.Write(append(head, c.data...))
 	written := int64(n)
-	for _, table := range s.tables {
+	for _, table := range s.storedTables() {
 		if err != nil {
 			break
 		}
@@ -154,7 +165,7 @@ func Read(r io.Reader) (*State, error) {
 	if err := s.read(buffered); err != nil {
 		return nil, fmt.Errorf("reading the namespace: %w", err)
 	}
-	for i := range s.tables {
+	for i := range s.storedTables() {
 		var err error
 		if s.tables[i], err = btree.Read(buffered); err != nil {
 			return nil, fmt.Errorf("reading table %d of the namespace: %w", i, err)

@@ -12,11 +12,12 @@ const (
 	purgeJob                    // destroys a directory without a parent
 	snapshotJob                 // releases the rows of a deleted snapshot
 	keptBlockJob                // frees a block that lost its references during KeepBlocks
+	candidateJob                // lists the files from before TrackCandidates; the cursor is an inode
 )
 
 // jobOrder is the order in which waiting jobs run. Unused branches are freed before a policy
 // is applied, because their references would make a file's blocks look shared.
-var jobOrder = []jobKind{sessionJob, branchJob, policyJob, purgeJob, snapshotJob, keptBlockJob}
+var jobOrder = []jobKind{sessionJob, branchJob, policyJob, purgeJob, snapshotJob, candidateJob, keptBlockJob}
 
 func jobKey(kind jobKind, subject uint64) key { return idKey(uint64(kind)).id(subject) }
 

@@ -41,6 +41,8 @@ func (t *txn) runJob(kind jobKind, subject, cursor uint64) (next uint64, done bo
 		done = t.history.releaseSnapshot(subject)
 	case keptBlockJob:
 		done = t.blocks.freeKept(subject)
+	case candidateJob:
+		done = t.listOldCandidates(&cursor)
 	}
 	return cursor, done
 }

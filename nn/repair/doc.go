@@ -29,4 +29,5 @@
 //   - Work: on each Tick the dispatcher takes blocks from the workQueue to the copier, the
 //     deleter, the converter and the balancer. The taskTable tracks what they have ordered.
 //   - Writers: the chainPicker chooses their datanodes, and bookings promises them space.
+//   - Compaction: the assembler orders the new blocks that package nn/compaction asks for.
 package repair

@@ -43,6 +43,7 @@ type Keeper struct {
 	tasks      *taskTable
 	chains     *chainPicker
 	bookings   *bookings
+	assembler  *assembler
 	termState  []termState
 }
 
@@ -210,6 +211,22 @@ func (k *Keeper) Book(reply *rpc.Reply, commit *rpc.Commit, writer *rpc.Place) (
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	return k.bookings.renew(reply, commit, writer)
+}
+
+// Assemble orders an open block to be made from parts of others, on as many datanodes as it
+// should have. The channel gets the outcome. It fails with BUSY while repair needs the bandwidth.
+func (k *Keeper) Assemble(block uint64, parts []namespace.Extent) (holders []string, outcome <-chan error, err error) {
+	k.mu.lockInBackground()
+	defer k.mu.unlockInBackground()
+	return k.assembler.start(block, parts)
+}
+
+// IsProven says that a sealed block has all its copies, as surely as is needed to delete others.
+// With coded set, it must also have reached the coding that it is to have.
+func (k *Keeper) IsProven(block uint64, coded bool) bool {
+	k.mu.lockInBackground()
+	defer k.mu.unlockInBackground()
+	return k.assembler.isProven(block, coded)
 }
 
 // CheckCoding refuses a policy that the cluster has too few datanodes for.

@@ -168,6 +168,9 @@ func (r *registry) reset() {
 			r.scans.requestNode(n)
 		}
 		if n.stream != nil {
+			for _, t := range n.stream.orders.tasks {
+				t.report(errTaskAbandoned)
+			}
 			n.stream.orders = orders{}
 		}
 	}

@@ -1,6 +1,7 @@
 package repair
 
 import (
+	"cmp"
 	"math"
 
 	"dfs/nn/blockmap"
@@ -134,7 +135,7 @@ func (h *reportHandler) applyOutcome(stream *Stream, outcome *rpc.Outcome) (work
 		return 1
 	}
 	for _, source := range outcome.Corrupt {
-		h.suspect(block, source.GetShard(), source.GetNode().GetName())
+		h.suspect(cmp.Or(source.GetBlock(), block), source.GetShard(), source.GetNode().GetName())
 	}
 	return h.examiner.examineID(block)
 }

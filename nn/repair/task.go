@@ -18,12 +18,13 @@ const (
 	avoidTime = 5 * time.Second
 )
 
-// task is a fetch or an encoding that a datanode was ordered to do.
+// task is a fetch, an encoding or an assembly that a datanode was ordered to do.
 type task struct {
 	id, block uint64
 	bytes     int64       // that it stores in all
-	encodes   *rpc.Coding // nil for a fetch
+	encodes   *rpc.Coding // nil for any other work
 	charges   []charge
+	outcome   chan<- error // of an assembly; it has room for the one value that it gets
 }
 
 // charge is an amount that a task adds to a field of some node's pendingWork.
@@ -37,6 +38,15 @@ func (t *task) charge(account *int64, amount int64) {
 	*account += amount
 	t.charges = append(t.charges, charge{account, amount})
 }
+
+// report tells whoever waits for the task how it has ended.
+func (t *task) report(err error) {
+	if t.outcome != nil {
+		t.outcome <- err
+	}
+}
+
+var errTaskAbandoned = rpc.Errorf(rpc.Code_UNAVAILABLE, "the datanode has gone, or this namenode no longer leads")
 
 // taskTable tracks the tasks that are under way. Each is also in its worker's stream.
 // However a task ends, its charges are taken back exactly once.
@@ -108,6 +118,7 @@ func (tt *taskTable) finish(stream *Stream, outcome *rpc.Outcome) (block uint64,
 	} else {
 		tt.noteFailure(stream.node, t.block, err)
 	}
+	t.report(err)
 	return t.block, true
 }
 
@@ -124,6 +135,7 @@ func (tt *taskTable) abandon(stream *Stream) {
 	o := &stream.orders
 	for _, t := range o.tasks {
 		tt.release(t)
+		t.report(errTaskAbandoned)
 	}
 	o.tasks = nil
 	if o.unsent != nil {

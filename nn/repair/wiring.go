@@ -63,6 +63,7 @@ func New(source Source, logger *slog.Logger, now time.Time) *Keeper {
 		nodes: nodes, monitor: monitor, reports: reports, replicas: replicas,
 		surveyor: surveyor, examiner: examiner, scans: scans, scanner: scanner,
 		dispatcher: dispatcher, balancer: balancer, tasks: tasks, chains: chains, bookings: bookings,
+		assembler: &assembler{env: env, nodes: nodes, surveyor: surveyor, queue: queue, targets: targets, tasks: tasks},
 		termState: []termState{nodes, hot, encodings, recent, backoffs, open, tasks, balancer, dispatcher, bookings},
 	}
 	k.beginTerm(nil)

@@ -37,6 +37,9 @@ func View[T any](s *State, read func(*namespace.State) T) T {
 	return read(s.namespace)
 }
 
+// Frozen returns, in constant time, a copy of the namespace that may be read for long without a lock.
+func (s *State) Frozen() *namespace.State { return s.Image().state }
+
 // Writer changes a State. It is valid only during the Update that gave it out.
 type Writer struct{ state *State }
 
