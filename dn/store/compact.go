@@ -17,10 +17,14 @@ const (
 	compactDelay = time.Second
 	// moveSize is how much compaction adds to one commit, which writers may share.
 	moveSize = 512 << 10
+	// However short of room a disk is, a pack must have this many dead bytes, and this share of them.
+	// That is more than the padding that compaction itself leaves, and it bounds what is copied for a byte.
+	leastDead      = 16 * pageSize
+	leastDeadShare = 1.0 / 32
 )
 
 // compactor frees the space of deleted records. It commits again what is live in a pack that
-// is mostly dead, and then removes the pack. One goroutine runs it, and any may call request.
+// is wasteful, and then removes the pack. One goroutine runs it, and any may call request.
 type compactor struct {
 	volume    *volume
 	wanted    wake.Signal
@@ -57,7 +61,7 @@ func (c *compactor) request() {
 	}
 }
 
-// round compacts the packs that are mostly dead, the emptiest first: they need the
+// round compacts the wasteful packs, the emptiest first: they need the
 // least room, and the dead need none.
 func (c *compactor) round() {
 	v := c.volume
@@ -69,6 +73,9 @@ func (c *compactor) round() {
 			return
 		default:
 		}
+		if !c.hasRoomFor(number) {
+			continue
+		}
 		if err := c.compact(number); err != nil {
 			if v.err() == nil {
 				c.request() // there may be room later
@@ -79,8 +86,8 @@ func (c *compactor) round() {
 	}
 }
 
-// retireIfWasteful lets an active pack be compacted once it is idle and mostly
-// dead. It also gives back zeros that far outweigh all that the disk holds.
+// retireIfWasteful lets an active pack be compacted once it is idle and
+// wasteful. It also gives back zeros that far outweigh all that the disk holds.
 func (c *compactor) retireIfWasteful() {
 	v := c.volume
 	l := &v.log
@@ -94,7 +101,7 @@ func (c *compactor) retireIfWasteful() {
 	}
 	v.mu.Lock()
 	ample := max(v.minPack, 4*int(v.index.bytes))
-	wasteful := p != nil && (p.size > ample || p.end >= v.minPack/4 && 2*v.index.live[p.number] < int64(p.end))
+	wasteful := p != nil && (p.size > ample || p.end >= v.minPack/4 && isWasteful(v.index.live[p.number], int64(p.end), v.tolerableShare()))
 	v.mu.Unlock()
 	if wasteful {
 		v.retire(0)
@@ -107,14 +114,39 @@ func (c *compactor) retireIfWasteful() {
 	}
 }
 
+// tolerableShare returns the share of a pack that may be dead. It is a half while the disk has
+// as much room as its packs take, and falls with the room. The caller holds volume.mu.
+func (v *volume) tolerableShare() float64 {
+	packs := int64(1)
+	for _, size := range v.sealed {
+		packs += size
+	}
+	return max(float64(v.space.room.Load())/float64(2*packs), leastDeadShare)
+}
+
+func isMostlyDead(live, size int64) bool { return 2*live < size }
+
+func isWasteful(live, size int64, tolerableShare float64) bool {
+	return isMostlyDead(live, size) || size-live >= leastDead && float64(size-live) > tolerableShare*float64(size)
+}
+
+// hasRoomFor keeps a pack that is mostly live from using up the headroom, where deletions are logged.
+func (c *compactor) hasRoomFor(number uint32) bool {
+	v := c.volume
+	v.mu.Lock()
+	live, size := v.index.live[number], v.sealed[number]
+	v.mu.Unlock()
+	return isMostlyDead(live, size) || v.measure() == nil && v.space.unreserved.Load() >= live+int64(v.minPack)
+}
+
 func (c *compactor) wastefulPacks() []uint32 {
 	v := c.volume
 	v.mu.Lock()
 	defer v.mu.Unlock()
-	live := v.index.live
+	live, tolerable := v.index.live, v.tolerableShare()
 	numbers := slices.DeleteFunc(slices.Collect(maps.Keys(v.sealed)), func(number uint32) bool {
 		weight, stuck := c.stuck[number]
-		return 2*live[number] >= v.sealed[number] || stuck && weight == live[number]
+		return !isWasteful(live[number], v.sealed[number], tolerable) || stuck && weight == live[number]
 	})
 	slices.SortFunc(numbers, func(a, b uint32) int { return cmp.Or(cmp.Compare(live[a], live[b]), cmp.Compare(a, b)) })
 	return numbers

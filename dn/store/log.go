@@ -163,8 +163,10 @@ func (v *volume) renewPacks() {
 	if !needed || v.err() != nil {
 		return
 	}
-	// A spare may use the headroom: on a full disk, it is where deletions are logged.
-	size = max(v.minPack, min(size, int(v.space.room.Load()/4)&^(pageSize-1)))
+	// A spare may use the headroom: on a full disk, it is where deletions are logged. And
+	// the headroom must hold a copy of any pack, or a full disk could not compact it.
+	most := min(v.space.room.Load()/4, headroomOf(v.space.capacity.Load())/2)
+	size = max(v.minPack, min(size, int(most)&^(pageSize-1)))
 	if spare, err := v.createPack(size); err == nil {
 		l.mu.Lock()
 		l.spare = spare

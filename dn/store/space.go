@@ -33,11 +33,12 @@ type space struct {
 	path    string
 	reserve *atomic.Int64 // the bytes to leave for other programs
 
-	capacity atomic.Int64
-	room     atomic.Int64 // bytes free for replicas
-	credit   atomic.Int64 // those of them that may be written without another look
-	measured atomic.Pointer[time.Time]
-	advance  advance
+	capacity   atomic.Int64
+	room       atomic.Int64 // bytes free for replicas
+	unreserved atomic.Int64 // the room and what is left of the headroom, without the advance
+	credit     atomic.Int64 // the bytes of the room that may be written without another look
+	measured   atomic.Pointer[time.Time]
+	advance    advance
 
 	// The namenode books room for writers by what it last heard. So it must hear of a
 	// large fall before the next heartbeat.
@@ -45,17 +46,20 @@ type space struct {
 	fallen atomic.Bool
 }
 
+func headroomOf(capacity int64) int64 { return min(maxHeadroom, capacity/16) }
+
 // measure looks at the free space.
 func (s *space) measure() error {
 	total, free, err := s.fs.Space(s.path)
 	if err != nil {
 		return err
 	}
-	headroom := min(maxHeadroom, total/16)
+	headroom := headroomOf(total)
 	room := max(0, free+s.advance.held.Load()-s.reserve.Load()-headroom)
 	s.advance.want(headroom, room)
 	s.measured.Store(new(time.Now()))
 	s.room.Store(room)
+	s.unreserved.Store(free - s.reserve.Load())
 	s.credit.Store(min(room/2, maxCredit))
 	s.capacity.Store(total)
 	switch peak := s.peak.Load(); {

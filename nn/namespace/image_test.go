@@ -59,7 +59,7 @@ func TestVersion1Image(t *testing.T) {
 	defer file.Close()
 	loaded, err := Read(file)
 	equal(t, "reading", err, nil)
-	for in, table := range loaded.tables {
+	for in, table := range loaded.storedTables() {
 		if table.Len() == 0 {
 			t.Errorf("the image does not test table %d", in)
 		}
