@@ -105,6 +105,8 @@ func TestCachedLocksCostNoRequestAndAreLostWithTheSession(t *testing.T) {
 	other := must(c.client(0).OpenFile(ctx, "/f", os.O_RDWR, 0))
 	check(t, other.SetLock(ctx, &rpc.Lock{Kind: rpc.Lock_EXCLUSIVE, End: math.MaxInt64}, false))
 	fails(t, errors.Join(writeAt(f, "x", 0), f.Sync()), rpc.Code_SESSION_EXPIRED)
+	fails(t, lock(rpc.Lock_EXCLUSIVE, 1), rpc.Code_SESSION_EXPIRED)
+	f = must(m.OpenFile(ctx, "/f", os.O_RDWR, 0))
 	fails(t, lock(rpc.Lock_EXCLUSIVE, 1), rpc.Code_LOCKED)
 }
 

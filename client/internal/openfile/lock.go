@@ -72,7 +72,8 @@ func (d *Descriptor) tryLock(ctx context.Context, lock *rpc.Lock) error {
 		return err
 	}
 	n := d.inode
-	if err := d.endWritesUnder(ctx, lock); err != nil {
+	// A program that has lost a lock must not go on to its next step. SQLite's would be to leave a journal of old pages.
+	if err := cmp.Or(d.checkOwnLocks(ctx), d.endWritesUnder(ctx, lock)); err != nil {
 		return err
 	}
 	if !lock.Flock {
@@ -248,6 +249,17 @@ func (d *Descriptor) CheckLocks(ctx context.Context) error {
 	}
 	n := d.inode
 	return asError(d.lostLockOr(n.query(ctx, n.table.do, statRequest(n.ref())))) // no delegation knows of the session
+}
+
+// checkOwnLocks is CheckLocks, without regard to a lock of another descriptor that covers this one.
+func (d *Descriptor) checkOwnLocks(ctx context.Context) error {
+	err := d.CheckLocks(ctx)
+	d.inode.mu.Lock()
+	defer d.inode.mu.Unlock()
+	if errors.Is(err, errLockLost) && !d.lostLock {
+		return nil
+	}
+	return err
 }
 
 // UseLocksOf records that an owner of fcntl locks reads or writes through this descriptor.

@@ -35,18 +35,10 @@ func (n *inode) askOverwrite(ctx context.Context) bool {
 	return n.overwrite
 }
 
-var (
-	errImmutable  = rpc.Errorf(rpc.Code_NOT_PERMITTED, "the file is immutable: root can lift that with chattr -i")
-	errAppendOnly = rpc.Errorf(rpc.Code_NOT_PERMITTED, "the file may only be appended to, with O_APPEND: root can lift that with chattr -a")
-)
-
 // protectionError returns why a file's protection forbids a change, or nil.
 func protectionError(attr *rpc.Attr, onlyAppends bool) error {
-	switch {
-	case attr.Protection.GetImmutable():
-		return errImmutable
-	case attr.Protection.GetAppendOnly() && !onlyAppends:
-		return errAppendOnly
+	if p := attr.Protection; p.GetImmutable() || p.GetAppendOnly() && !onlyAppends {
+		return p.Refusal("the file")
 	}
 	return nil
 }
