@@ -12,6 +12,10 @@ import (
 // traversalIdleTime is how long a traversal lasts while it has no listing open and removes nothing.
 const traversalIdleTime = time.Second
 
+// rmdirTime is how long after its end a traversal still includes the rmdir of a directory that it has listed.
+// A program closes the top of a tree before it removes that, and may be held up in between.
+const rmdirTime = time.Minute
+
 // minBatch is the fewest removals after which a program lists the same directory again.
 const minBatch = 100
 
@@ -98,7 +102,8 @@ func (t *traversalTable) release(of *traversal) {
 func (t *traversalTable) beginRemoval(removed, dir userDirectory) *traversal {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	by, ok := t.find(removed)
+	by, left := t.listed.get(removed)
+	ok := left > 0 && (by.busy > 0 || !(by.idle + instant(rmdirTime)).passed())
 	t.listed.remove(removed)
 	above, known := t.find(dir)
 	switch {

@@ -113,6 +113,7 @@ if libc.mkdir(sys.argv[1].encode(), 0o755):
 	killed := blocked("killed")
 	killed.Signal(syscall.SIGKILL)
 	c.WaitFor("the killed caller to end", killed.Exited)
+	c.Run("timeout", "-s", "KILL", "60", "umount", "-c", point)
 	c.Resume("nn1")
 }
 

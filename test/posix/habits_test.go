@@ -52,6 +52,12 @@ func TestLinuxHabits(t *testing.T) {
 		refuses(t, "not mounted", helper+" dfs "+there+" -o remount,ro")
 	})
 
+	// A kernel refuses a label that its policy lacks, and every label if it has no SELinux.
+	c.run(t, "context-reaches-the-kernel", func(t *testing.T, _ folder) {
+		refuses(t, `check that SELinux is on, and knows context="no:such:label:s0:c1,c2"`,
+			helper+` $DFS_CLUSTER labelled -o 'context="no:such:label:s0:c1,c2"'; umount labelled`)
+	})
+
 	c.run(t, "sync", func(t *testing.T, dir folder) {
 		name, dfs := "/"+filepath.Base(dir.m)+"/f", c.Client()
 		file := open(t, c.NewMount("-o", "sync").Dir+name, os.O_WRONLY|os.O_CREATE)
