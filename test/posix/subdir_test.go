@@ -54,6 +54,9 @@ func TestSubdir(t *testing.T) {
 			setfattr -n user.dfs.quota.bytes -v 64m team/sub
 			is $(df -B1M --output=size $S | tail -1) 64
 			dfs fsck $S/d`)
+		past := c.NewMount("-o", "subdir="+s.path+"/.snapshot/own").Dir
+		wantContents(t, past+"/d/g", "new\n")
+		wantErrno(t, "removing from a snapshot", os.Remove(past+"/f"), unix.EROFS)
 	})
 
 	c.runInSubdir(t, "trash", func(t *testing.T, s subdirMount) {
