@@ -38,7 +38,7 @@ var procFolder = sync.OnceValues(func() (string, error) {
 	if err != nil {
 		return "", err
 	}
-	defer unix.Close(proc)
+	defer func() { _ = unix.Close(proc) }()
 	if err := unix.FsconfigCreate(proc); err != nil {
 		return "", err
 	}
