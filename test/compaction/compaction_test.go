@@ -60,13 +60,6 @@ func (r *rig) expect(name string, want []byte) {
 	}
 }
 
-func (r *rig) extents(name string) int {
-	r.t.Helper()
-	listed, err := r.dfs.GetXattr(ctx, "/"+name, "user.dfs.blocks")
-	require.OK(r.t, err)
-	return len(strings.Split(strings.TrimSpace(string(listed)), "\n"))
-}
-
 // waitForUse waits until the datanodes together hold an amount in a range, and no block lacks a copy.
 func (r *rig) waitForUse(least, most uint64) {
 	r.t.Helper()
@@ -97,6 +90,7 @@ func (r *rig) waitForMetric(name string, want float64) {
 
 const (
 	copiedBytes = "dfs_namenode_compaction_copied_bytes_total"
+	freedBytes  = "dfs_namenode_compaction_freed_bytes_total"
 	sharedFiles = "dfs_cluster_compaction_shared_files"
 )
 
