@@ -35,13 +35,11 @@ const cacheTime = 900 * time.Millisecond
 type FS struct {
 	fuse.RawFileSystem // answers ENOSYS, after which the kernel stops asking
 
-	client *client.Client
-	about  About
-	device *kernel.Device // nil until Serve
-	// mapsDirectFiles says that the kernel has been asked for CAP_DIRECT_IO_ALLOW_MMAP.
-	mapsDirectFiles bool
-	log             *slog.Logger
-	logRate         *rate.Limiter
+	client  *client.Client
+	about   About
+	device  *kernel.Device // nil until Serve
+	log     *slog.Logger
+	logRate *rate.Limiter
 
 	nodes    *nodeTable
 	subtree  *subtree // nil if the mount shows the whole cluster
@@ -62,19 +60,18 @@ type FS struct {
 // New returns a file system that must be closed.
 func New(c *client.Client, about About, log *slog.Logger) *FS {
 	return &FS{
-		RawFileSystem:   fuse.NewDefaultRawFileSystem(),
-		client:          c,
-		about:           about,
-		mapsDirectFiles: kernel.MapsDirectFiles(),
-		log:             log,
-		logRate:         rate.NewLimiter(10, 100),
-		nodes:           newNodeTable(),
-		requests:        newRequestTable(),
-		callers:         newCallerCache(),
-		directories:     newExpiringCache[uint64, *rpc.Attr](cacheTime),
-		retries:         newRetryTable(),
-		metrics:         newMetrics(),
-		statx:           newStatxCache(),
+		RawFileSystem: fuse.NewDefaultRawFileSystem(),
+		client:        c,
+		about:         about,
+		log:           log,
+		logRate:       rate.NewLimiter(10, 100),
+		nodes:         newNodeTable(),
+		requests:      newRequestTable(),
+		callers:       newCallerCache(),
+		directories:   newExpiringCache[uint64, *rpc.Attr](cacheTime),
+		retries:       newRetryTable(),
+		metrics:       newMetrics(),
+		statx:         newStatxCache(),
 	}
 }
 
@@ -94,20 +91,16 @@ func (fs *FS) Serve(fd int, connection string, ready func()) {
 // mountOptions returns the options that the file system needs to keep its promises.
 // It also needs default_permissions, which package mount gives.
 func (fs *FS) mountOptions() *fuse.MountOptions {
-	options := &fuse.MountOptions{
+	return &fuse.MountOptions{
 		MaxWrite:             kernel.MaxTransfer,
 		MaxBackground:        64,
 		EnableLocks:          true,
 		EnableSymlinkCaching: true,
-		ExtraCapabilities:    fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_EXPORT_SUPPORT,
+		ExtraCapabilities:    fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP | fuse.CAP_EXPORT_SUPPORT,
 		DisabledCapabilities: fuse.CAP_PASSTHROUGH,
 		Logger:               slog.NewLogLogger(fs.log.Handler(), slog.LevelDebug),
 		PanicHandler:         fs.panicked,
 	}
-	if fs.mapsDirectFiles {
-		options.ExtraCapabilities |= fuse.CAP_DIRECT_IO_ALLOW_MMAP
-	}
-	return options
 }
 
 func (fs *FS) panicked(cause any) fuse.Status {

@@ -112,7 +112,7 @@ func (fs *FS) refresh(n *node, attr *rpc.Attr) bool {
 // mmap fail with ENODEV. Such a kernel allows no mapped stores either, which Extend could overwrite.
 // It reports false if it has done nothing.
 func (fs *FS) forceSize(ctx context.Context, n *node, opened *client.File, flags uint32) bool {
-	if fs.mapsDirectFiles || flags&unix.O_ACCMODE != unix.O_RDONLY {
+	if fs.device.MapsDirectFiles() || flags&unix.O_ACCMODE != unix.O_RDONLY {
 		return false
 	}
 	size := opened.Attr().Size

@@ -24,7 +24,10 @@ const (
 	BlocksXattr    = XattrPrefix + "blocks"
 	ChecksumXattr  = XattrPrefix + "checksum"
 	ProtectedXattr = XattrPrefix + "protected"
-	UsageXattr     = XattrPrefix + "usage"
+	// DirectoriesXattr has paths from the cluster's root, each followed by a NUL: a
+	// directory's own, or those of the directories that name a regular file.
+	DirectoriesXattr = XattrPrefix + "directories"
+	UsageXattr       = XattrPrefix + "usage"
 )
 
 // IsControlXattr says whether a name is under XattrPrefix.

@@ -16,6 +16,8 @@ var errUnmounted = errors.New("unmounted")
 
 // Device is a mount's connection to the kernel.
 type Device struct {
+	mapsDirectFiles bool // set before any request is served
+
 	fd       int
 	notifier *notifier.Notifier
 	warn     func(error)

@@ -43,6 +43,7 @@ func Serve(device *Device, files FileSystem, options *fuse.MountOptions, ready f
 	dispatcher := &dispatcher{files: files, changes: &device.changes, protocol: fuse.NewProtocolServer(rootNames{files}, options), panicked: options.PanicHandler}
 	greeting, err := device.read(nil)
 	if err == nil {
+		device.noteGreeting(greeting)
 		device.send(dispatcher.answer(greeting))
 	}
 	ready()

@@ -1,22 +1,30 @@
 package kernel
 
 import (
-	"fmt"
+	"strings"
 	"unsafe"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 	"golang.org/x/sys/unix"
 )
 
-// MapsDirectFiles says whether this Linux can make a shared mapping of a file that was opened with
-// FOPEN_DIRECT_IO. It can since 6.6, if the mount asks for CAP_DIRECT_IO_ALLOW_MMAP.
-func MapsDirectFiles() bool {
-	var system unix.Utsname
-	var major, minor int
-	if unix.Uname(&system) == nil {
-		_, _ = fmt.Sscanf(unix.ByteSliceToString(system.Release[:]), "%d.%d", &major, &minor)
+// MapsDirectFiles says whether the kernel can make a shared mapping of a file that was opened
+// with FOPEN_DIRECT_IO. Linux can since 6.6. It is valid once Serve has had the kernel's greeting.
+func (d *Device) MapsDirectFiles() bool { return d.mapsDirectFiles }
+
+// noteGreeting reads the kernel's INIT. Under `setarch --uname-2.6` it takes
+// CAP_DIRECT_IO_ALLOW_MMAP out, so that any kernel can stand in for an old one.
+func (d *Device) noteGreeting(greeting message) {
+	const capability = fuse.CAP_DIRECT_IO_ALLOW_MMAP >> 32
+	if len(greeting.bytes) < int(unsafe.Sizeof(fuse.InitIn{})) { // a kernel this old has no second word of flags
+		return
 	}
-	return major > 6 || major == 6 && minor >= 6
+	offer := as[fuse.InitIn](greeting.bytes)
+	var system unix.Utsname
+	if unix.Uname(&system) == nil && strings.HasPrefix(unix.ByteSliceToString(system.Release[:]), "2.6.") {
+		offer.Flags2 &^= capability
+	}
+	d.mapsDirectFiles = offer.Flags2&capability != 0
 }
 
 // Extend makes the kernel take a file to be at least size bytes long, by storing its last byte in the page cache.

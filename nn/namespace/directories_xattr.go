@@ -6,10 +6,6 @@ import (
 	"dfs/rpc"
 )
 
-func init() {
-	dfsXattrs = append(dfsXattrs, dfsXattr{name: rpc.DirectoriesXattr, since: 2, get: getDirectories})
-}
-
 // getDirectories leaves out those of a file's directories that the caller may not enter, and those that do not fit.
 func getDirectories(t *txn, n *inode) (string, *rpc.Error) {
 	if n.isDir() {

@@ -37,6 +37,7 @@ var dfsXattrs = []dfsXattr{
 	{name: rpc.BlocksXattr},
 	{name: rpc.ChecksumXattr, get: getChecksum},
 	{name: rpc.UsageXattr, get: getUsage},
+	{name: rpc.DirectoriesXattr, since: 2, get: getDirectories},
 	{name: rpc.ProtectedXattr, since: 2, get: getProtectedCount},
 }
 
