@@ -118,9 +118,11 @@ func (c *Compactor) interval() time.Duration {
 	return time.Second
 }
 
-func (c *Compactor) mayCompact() bool {
-	return c.Allowed() && c.idleTime() > 0 && !replicated.View(c.State, (*namespace.State).KeepsBlocks)
+func (c *Compactor) mayLog() bool {
+	return c.Allowed() && !replicated.View(c.State, (*namespace.State).KeepsBlocks)
 }
+
+func (c *Compactor) mayCompact() bool { return c.idleTime() > 0 && c.mayLog() }
 
 // prepare has the namespace keep its list, and ends the compactions that are logged but have no run.
 func (c *Compactor) prepare() error {
@@ -159,7 +161,7 @@ func (c *Compactor) page(listing namespace.Listing, from uint64) []uint64 {
 // sweep looks once at each file that has a listing. It says whether none needs another look until the next edit.
 func (c *Compactor) sweep(ctx context.Context, listing namespace.Listing, rest time.Duration) (complete bool) {
 	complete = true
-	for from, seen := uint64(0), 0; c.mayCompact(); {
+	for from, seen := uint64(0), 0; c.mayLog(); {
 		files := c.page(listing, from)
 		if len(files) == 0 {
 			c.listed[listing].Store(int64(seen))
@@ -187,15 +189,16 @@ type findings struct {
 	waiting bool // some must be looked at again
 }
 
+// examine judges some listed files. While compaction is off, it only drops the deleted ones from the list.
 func (c *Compactor) examine(files []uint64, listing namespace.Listing) (found findings) {
-	state := c.State.Frozen()
+	state, off := c.State.Frozen(), c.idleTime() == 0
 	for _, id := range files {
 		file, exists := state.Candidate(id)
 		if !exists {
 			found.settled = append(found.settled, &rpc.SettleCandidates_File{Inode: id})
 			continue
 		}
-		if !file.Movable || !c.schedule.isDue(id) {
+		if off || !file.Movable || !c.schedule.isDue(id) {
 			found.waiting = true
 			continue
 		}
