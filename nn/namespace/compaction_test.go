@@ -230,3 +230,11 @@ func TestABlockIsPrivateOnlyWhileNothingElseUsesIt(t *testing.T) {
 		after(destroy(u.deletions()[0]), true)
 	}
 }
+
+func TestAMovableLeaseKeepsNoClosedBlockThatNoExtentNames(t *testing.T) {
+	u := newCompactingUser(t)
+	made := u.ok(&rpc.Create{Ref: at("/f"), Mode: 0o644, Lease: true})
+	closed := &rpc.BlockUpdate{Block: made.Grant.Block, Length: 5 << 20, Next: rpc.BlockUpdate_CLOSE}
+	u.ok(&rpc.Commit{Inode: made.Attr.Inode, Version: &made.Attr.Version, Blocks: []*rpc.BlockUpdate{closed}, Size: new(uint64)})
+	equal(t, "the block", u.liveness(closed.Block), Freed)
+}

@@ -147,7 +147,8 @@ func (l *lease) usesGrantPastQuota(extents []piece) bool {
 }
 
 // releaseFinishedGrants drops the lease's references to blocks that are no longer open, once
-// an extent names them or if they got no bytes.
+// an extent names them or if they got no bytes. Under a movable lease, the commit that closes a
+// block must name all of it that the file keeps, so a block whose bytes were all cut off goes too.
 func (ls *leaseStore) releaseFinishedGrants(l *lease, added []piece) {
 	for i := range l.grants {
 		g := &l.grants[i]
@@ -155,7 +156,7 @@ func (ls *leaseStore) releaseFinishedGrants(l *lease, added []piece) {
 			continue
 		}
 		g.named = g.named || slices.ContainsFunc(added, func(p piece) bool { return p.id == g.block })
-		if !g.open && (g.named || g.start == g.end) {
+		if !g.open && (g.named || g.start == g.end || l.movable) {
 			ls.releaseGrant(g)
 		}
 	}

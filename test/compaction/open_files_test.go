@@ -2,6 +2,7 @@ package compaction
 
 import (
 	"bytes"
+	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -9,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"dfs/internal/require"
 	"dfs/rpc"
@@ -130,5 +132,33 @@ func TestAFileThatIsNeverIdleStaysBounded(t *testing.T) {
 		t.Errorf("%v bytes were copied for %d that were written", copied, written)
 	}
 	require.OK(t, file.Close())
+	r.expect("f", model)
+}
+
+func TestKillingNodesDuringCompactionLosesAndLeaksNothing(t *testing.T) {
+	r := start(t, cluster.Options{Namenodes: 3, Datanodes: 4, Settings: []string{"block_size=1MiB", "compact_after=50ms"}})
+	r.allowOverwriting()
+	model, random := randomBytes(1, 6*miB), rand.New(rand.NewPCG(1, 1))
+	r.put("f", model)
+	file := r.open("f")
+	for round := range 4 {
+		victim := fmt.Sprint("dn", 1+random.IntN(4))
+		if round%2 == 0 {
+			victim = r.Status().Leader
+		}
+		for range 200 {
+			scribble(t, random, file, model, 0, 64<<10)
+		}
+		require.OK(t, file.Sync())
+		time.Sleep(time.Duration(random.IntN(150)) * time.Millisecond)
+		r.Restart(victim)
+	}
+	require.OK(t, file.Close())
+	r.expect("f", model)
+	r.WaitFor("the datanodes to hold only the file's blocks, and few", func() bool {
+		listed, err := r.dfs.GetXattr(ctx, "/f", rpc.BlocksXattr)
+		extents, status := uint64(bytes.Count(listed, []byte("\n"))), r.Status()
+		return err == nil && extents <= 8+6*4 && status.Blocks <= extents && status.UsedBytes <= 3*13*miB && status.UnderReplicated+status.Missing == 0
+	})
 	r.expect("f", model)
 }
