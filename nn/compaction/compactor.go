@@ -159,7 +159,7 @@ func (c *Compactor) page(listing namespace.Listing, from uint64) []uint64 {
 }
 
 // sweep looks once at each file that has a listing. It says whether none needs another look until the next edit.
-func (c *Compactor) sweep(ctx context.Context, listing namespace.Listing, rest time.Duration) (complete bool) {
+func (c *Compactor) sweep(ctx context.Context, listing namespace.Listing, rest int) (complete bool) {
 	complete = true
 	for from, seen := uint64(0), 0; c.mayLog(); {
 		files := c.page(listing, from)
@@ -175,7 +175,7 @@ func (c *Compactor) sweep(ctx context.Context, listing namespace.Listing, rest t
 		for _, file := range found.due {
 			c.start(ctx, file)
 		}
-		if retry.Sleep(ctx, rest*took) != nil {
+		if retry.Sleep(ctx, time.Duration(rest)*took) != nil {
 			break
 		}
 	}

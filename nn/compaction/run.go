@@ -101,10 +101,12 @@ func (r *run) emptyBlocks(ctx context.Context, id uint64) error {
 
 // chooseBlocks decides what the run does, and sets aside the space for it.
 func (r *run) chooseBlocks(id uint64) (giveBack func(), err error) {
-	state, exists := r.State.Frozen(), false
-	if r.file, exists = state.Candidate(id); !exists {
+	state := r.State.Frozen()
+	file, exists := state.Candidate(id)
+	if !exists {
 		return func() {}, errGone
 	}
+	r.file = file
 	l, e := layoutOf(state, id), r.effortFor(r.file)
 	if e == thorough {
 		r.schedule.noteThoroughRun(id)
