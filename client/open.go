@@ -28,7 +28,8 @@ type OpenOptions struct {
 	KeepLease bool
 
 	// The rest is for a new file.
-	Mode        uint32 // permission bits as in st_mode, with the umask applied
+	Mode        uint32 // permission bits as in st_mode
+	Umask       uint32 // taken out of Mode, unless the directory has a default ACL
 	Parents     bool   // make missing directories
 	Replication uint32 // 0 inherits
 	BlockSize   uint64 // 0 inherits

@@ -79,7 +79,7 @@ func (x Remove_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Remove_Kind.Descriptor instead.
 func (Remove_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{36, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{37, 0}
 }
 
 type Lease_Block int32
@@ -128,7 +128,7 @@ func (x Lease_Block) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lease_Block.Descriptor instead.
 func (Lease_Block) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{41, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{42, 0}
 }
 
 type BlockUpdate_Next int32
@@ -177,7 +177,7 @@ func (x BlockUpdate_Next) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BlockUpdate_Next.Descriptor instead.
 func (BlockUpdate_Next) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{44, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{45, 0}
 }
 
 type Lock_Kind int32
@@ -226,7 +226,7 @@ func (x Lock_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lock_Kind.Descriptor instead.
 func (Lock_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{51, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{52, 0}
 }
 
 // A lock of any scope but OWNER covers the whole file for a session. It conflicts with every
@@ -277,7 +277,7 @@ func (x Lock_Scope) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lock_Scope.Descriptor instead.
 func (Lock_Scope) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{51, 1}
+	return file_namespace_proto_rawDescGZIP(), []int{52, 1}
 }
 
 // Requests and Replies make up a client's stream (transport/session.go). It
@@ -388,6 +388,7 @@ type Hello struct {
 	Metrics          string                 `protobuf:"bytes,5,opt,name=metrics,proto3" json:"metrics,omitempty"`                                             // the base URL of a mount's metrics, if it serves them
 	KnowsProvisional bool                   `protobuf:"varint,12,opt,name=knows_provisional,json=knowsProvisional,proto3" json:"knows_provisional,omitempty"` // the client obeys ClusterInfo.provisional
 	KnowsParked      bool                   `protobuf:"varint,13,opt,name=knows_parked,json=knowsParked,proto3" json:"knows_parked,omitempty"`                // the client obeys Reply.parked
+	KnowsAcls        bool                   `protobuf:"varint,30,opt,name=knows_acls,json=knowsAcls,proto3" json:"knows_acls,omitempty"`                      // where the client says Caller.checked, the kernel has applied ACLs too
 	unknownFields    protoimpl.UnknownFields
 	sizeCache        protoimpl.SizeCache
 }
@@ -467,6 +468,13 @@ func (x *Hello) GetKnowsProvisional() bool {
 func (x *Hello) GetKnowsParked() bool {
 	if x != nil {
 		return x.KnowsParked
+	}
+	return false
+}
+
+func (x *Hello) GetKnowsAcls() bool {
+	if x != nil {
+		return x.KnowsAcls
 	}
 	return false
 }
@@ -683,7 +691,9 @@ type Caller struct {
 	Admin   bool                   `protobuf:"varint,7,opt,name=admin,proto3" json:"admin,omitempty"`     // passes every check, as does uid 0
 	// A bearer token that a web server passes on. It takes the place of all the
 	// above but process, and is never logged.
-	Token         *string `protobuf:"bytes,8,opt,name=token,proto3,oneof" json:"token,omitempty"`
+	Token *string `protobuf:"bytes,8,opt,name=token,proto3,oneof" json:"token,omitempty"`
+	// The kernel that checked knows no ACLs, so the namenode checks files that have one. It sets this itself.
+	IgnoresAcls   bool `protobuf:"varint,30,opt,name=ignores_acls,json=ignoresAcls,proto3" json:"ignores_acls,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -772,6 +782,13 @@ func (x *Caller) GetToken() string {
 		return *x.Token
 	}
 	return ""
+}
+
+func (x *Caller) GetIgnoresAcls() bool {
+	if x != nil {
+		return x.IgnoresAcls
+	}
+	return false
 }
 
 // Ref names a file: start at an inode, then walk a path. Symbolic links on the
@@ -888,6 +905,7 @@ type Request struct {
 	//	*Request_SetProtection
 	//	*Request_CreateReplacement
 	//	*Request_ReplaceContents
+	//	*Request_SetAcl
 	Op            isRequest_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -1277,6 +1295,15 @@ func (x *Request) GetReplaceContents() *ReplaceContents {
 	return nil
 }
 
+func (x *Request) GetSetAcl() *SetACL {
+	if x != nil {
+		if x, ok := x.Op.(*Request_SetAcl); ok {
+			return x.SetAcl
+		}
+	}
+	return nil
+}
+
 type isRequest_Op interface {
 	isRequest_Op()
 }
@@ -1431,6 +1458,10 @@ type Request_ReplaceContents struct {
 	ReplaceContents *ReplaceContents `protobuf:"bytes,61,opt,name=replace_contents,json=replaceContents,proto3,oneof"`
 }
 
+type Request_SetAcl struct {
+	SetAcl *SetACL `protobuf:"bytes,90,opt,name=set_acl,json=setAcl,proto3,oneof"`
+}
+
 func (*Request_Stat) isRequest_Op() {}
 
 func (*Request_Open) isRequest_Op() {}
@@ -1504,6 +1535,8 @@ func (*Request_SetProtection) isRequest_Op() {}
 func (*Request_CreateReplacement) isRequest_Op() {}
 
 func (*Request_ReplaceContents) isRequest_Op() {}
+
+func (*Request_SetAcl) isRequest_Op() {}
 
 // Reply holds an error, or the fields that its request's comment names.
 type Reply struct {
@@ -1769,7 +1802,11 @@ type Attr struct {
 	Protection  *Protection `protobuf:"bytes,20,opt,name=protection,proto3" json:"protection,omitempty"` // absent if there is none
 	Birth       int64       `protobuf:"fixed64,21,opt,name=birth,proto3" json:"birth,omitempty"`         // 0 if it is not known
 	// How many of the versions only moved bytes to other blocks, and left the contents as they were.
-	Moves         uint64 `protobuf:"varint,22,opt,name=moves,proto3" json:"moves,omitempty"`
+	Moves uint64 `protobuf:"varint,22,opt,name=moves,proto3" json:"moves,omitempty"`
+	// The ACLs, as access.File has them. Each is empty if there is none.
+	Acl           []byte `protobuf:"bytes,30,opt,name=acl,proto3" json:"acl,omitempty"`
+	DefaultAcl    []byte `protobuf:"bytes,31,opt,name=default_acl,json=defaultAcl,proto3" json:"default_acl,omitempty"`
+	HasCapability bool   `protobuf:"varint,32,opt,name=has_capability,json=hasCapability,proto3" json:"has_capability,omitempty"` // it has the attribute security.capability
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1958,6 +1995,27 @@ func (x *Attr) GetMoves() uint64 {
 	return 0
 }
 
+func (x *Attr) GetAcl() []byte {
+	if x != nil {
+		return x.Acl
+	}
+	return nil
+}
+
+func (x *Attr) GetDefaultAcl() []byte {
+	if x != nil {
+		return x.DefaultAcl
+	}
+	return nil
+}
+
+func (x *Attr) GetHasCapability() bool {
+	if x != nil {
+		return x.HasCapability
+	}
+	return false
+}
+
 // Protection is what chattr sets. It binds every caller, also root.
 type Protection struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2064,6 +2122,76 @@ func (x *SetProtection) GetProtection() *Protection {
 	return nil
 }
 
+// SetACL is for the owner. It replies with attr. The ACLs are in the format of Linux's
+// system.posix_acl_* attributes. An absent one stays as it is, and an empty one is removed.
+type SetACL struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	Acl           []byte                 `protobuf:"bytes,2,opt,name=acl,proto3,oneof" json:"acl,omitempty"` // it sets the mode too
+	DefaultAcl    []byte                 `protobuf:"bytes,3,opt,name=default_acl,json=defaultAcl,proto3,oneof" json:"default_acl,omitempty"`
+	Expected      *SetACL_Expected       `protobuf:"bytes,4,opt,name=expected,proto3" json:"expected,omitempty"` // if present, fail with CONFLICT unless the file has these
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetACL) Reset() {
+	*x = SetACL{}
+	mi := &file_namespace_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetACL) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetACL) ProtoMessage() {}
+
+func (x *SetACL) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetACL.ProtoReflect.Descriptor instead.
+func (*SetACL) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *SetACL) GetRef() *Ref {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
+func (x *SetACL) GetAcl() []byte {
+	if x != nil {
+		return x.Acl
+	}
+	return nil
+}
+
+func (x *SetACL) GetDefaultAcl() []byte {
+	if x != nil {
+		return x.DefaultAcl
+	}
+	return nil
+}
+
+func (x *SetACL) GetExpected() *SetACL_Expected {
+	if x != nil {
+		return x.Expected
+	}
+	return nil
+}
+
 type Entry struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Name          []byte                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -2074,7 +2202,7 @@ type Entry struct {
 
 func (x *Entry) Reset() {
 	*x = Entry{}
-	mi := &file_namespace_proto_msgTypes[11]
+	mi := &file_namespace_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2086,7 +2214,7 @@ func (x *Entry) String() string {
 func (*Entry) ProtoMessage() {}
 
 func (x *Entry) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[11]
+	mi := &file_namespace_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2099,7 +2227,7 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Entry.ProtoReflect.Descriptor instead.
 func (*Entry) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{11}
+	return file_namespace_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Entry) GetName() []byte {
@@ -2131,7 +2259,7 @@ type Extent struct {
 
 func (x *Extent) Reset() {
 	*x = Extent{}
-	mi := &file_namespace_proto_msgTypes[12]
+	mi := &file_namespace_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2143,7 +2271,7 @@ func (x *Extent) String() string {
 func (*Extent) ProtoMessage() {}
 
 func (x *Extent) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[12]
+	mi := &file_namespace_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2156,7 +2284,7 @@ func (x *Extent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Extent.ProtoReflect.Descriptor instead.
 func (*Extent) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{12}
+	return file_namespace_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Extent) GetOffset() uint64 {
@@ -2207,7 +2335,7 @@ type Layout struct {
 
 func (x *Layout) Reset() {
 	*x = Layout{}
-	mi := &file_namespace_proto_msgTypes[13]
+	mi := &file_namespace_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2219,7 +2347,7 @@ func (x *Layout) String() string {
 func (*Layout) ProtoMessage() {}
 
 func (x *Layout) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[13]
+	mi := &file_namespace_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2232,7 +2360,7 @@ func (x *Layout) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Layout.ProtoReflect.Descriptor instead.
 func (*Layout) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{13}
+	return file_namespace_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Layout) GetStart() uint64 {
@@ -2276,7 +2404,7 @@ type Location struct {
 
 func (x *Location) Reset() {
 	*x = Location{}
-	mi := &file_namespace_proto_msgTypes[14]
+	mi := &file_namespace_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2288,7 +2416,7 @@ func (x *Location) String() string {
 func (*Location) ProtoMessage() {}
 
 func (x *Location) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[14]
+	mi := &file_namespace_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2301,7 +2429,7 @@ func (x *Location) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Location.ProtoReflect.Descriptor instead.
 func (*Location) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{14}
+	return file_namespace_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *Location) GetHolders() []*Holder {
@@ -2343,7 +2471,7 @@ type Holder struct {
 
 func (x *Holder) Reset() {
 	*x = Holder{}
-	mi := &file_namespace_proto_msgTypes[15]
+	mi := &file_namespace_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2355,7 +2483,7 @@ func (x *Holder) String() string {
 func (*Holder) ProtoMessage() {}
 
 func (x *Holder) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[15]
+	mi := &file_namespace_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2368,7 +2496,7 @@ func (x *Holder) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Holder.ProtoReflect.Descriptor instead.
 func (*Holder) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{15}
+	return file_namespace_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Holder) GetNode() *Datanode {
@@ -2411,7 +2539,7 @@ type Grant struct {
 
 func (x *Grant) Reset() {
 	*x = Grant{}
-	mi := &file_namespace_proto_msgTypes[16]
+	mi := &file_namespace_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2423,7 +2551,7 @@ func (x *Grant) String() string {
 func (*Grant) ProtoMessage() {}
 
 func (x *Grant) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[16]
+	mi := &file_namespace_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2436,7 +2564,7 @@ func (x *Grant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Grant.ProtoReflect.Descriptor instead.
 func (*Grant) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{16}
+	return file_namespace_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *Grant) GetBlock() uint64 {
@@ -2506,7 +2634,7 @@ type Stat struct {
 
 func (x *Stat) Reset() {
 	*x = Stat{}
-	mi := &file_namespace_proto_msgTypes[17]
+	mi := &file_namespace_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2518,7 +2646,7 @@ func (x *Stat) String() string {
 func (*Stat) ProtoMessage() {}
 
 func (x *Stat) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[17]
+	mi := &file_namespace_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2531,7 +2659,7 @@ func (x *Stat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Stat.ProtoReflect.Descriptor instead.
 func (*Stat) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{17}
+	return file_namespace_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *Stat) GetRef() *Ref {
@@ -2562,7 +2690,7 @@ type Open struct {
 
 func (x *Open) Reset() {
 	*x = Open{}
-	mi := &file_namespace_proto_msgTypes[18]
+	mi := &file_namespace_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2574,7 +2702,7 @@ func (x *Open) String() string {
 func (*Open) ProtoMessage() {}
 
 func (x *Open) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[18]
+	mi := &file_namespace_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2587,7 +2715,7 @@ func (x *Open) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Open.ProtoReflect.Descriptor instead.
 func (*Open) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{18}
+	return file_namespace_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *Open) GetRef() *Ref {
@@ -2633,7 +2761,7 @@ type List struct {
 
 func (x *List) Reset() {
 	*x = List{}
-	mi := &file_namespace_proto_msgTypes[19]
+	mi := &file_namespace_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2645,7 +2773,7 @@ func (x *List) String() string {
 func (*List) ProtoMessage() {}
 
 func (x *List) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[19]
+	mi := &file_namespace_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2658,7 +2786,7 @@ func (x *List) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use List.ProtoReflect.Descriptor instead.
 func (*List) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{19}
+	return file_namespace_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *List) GetRef() *Ref {
@@ -2700,7 +2828,7 @@ type GetXattr struct {
 
 func (x *GetXattr) Reset() {
 	*x = GetXattr{}
-	mi := &file_namespace_proto_msgTypes[20]
+	mi := &file_namespace_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2712,7 +2840,7 @@ func (x *GetXattr) String() string {
 func (*GetXattr) ProtoMessage() {}
 
 func (x *GetXattr) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[20]
+	mi := &file_namespace_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2725,7 +2853,7 @@ func (x *GetXattr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetXattr.ProtoReflect.Descriptor instead.
 func (*GetXattr) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{20}
+	return file_namespace_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *GetXattr) GetRef() *Ref {
@@ -2752,7 +2880,7 @@ type ListXattrs struct {
 
 func (x *ListXattrs) Reset() {
 	*x = ListXattrs{}
-	mi := &file_namespace_proto_msgTypes[21]
+	mi := &file_namespace_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2764,7 +2892,7 @@ func (x *ListXattrs) String() string {
 func (*ListXattrs) ProtoMessage() {}
 
 func (x *ListXattrs) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[21]
+	mi := &file_namespace_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2777,7 +2905,7 @@ func (x *ListXattrs) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListXattrs.ProtoReflect.Descriptor instead.
 func (*ListXattrs) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{21}
+	return file_namespace_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ListXattrs) GetRef() *Ref {
@@ -2802,7 +2930,7 @@ type SetXattr struct {
 
 func (x *SetXattr) Reset() {
 	*x = SetXattr{}
-	mi := &file_namespace_proto_msgTypes[22]
+	mi := &file_namespace_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2814,7 +2942,7 @@ func (x *SetXattr) String() string {
 func (*SetXattr) ProtoMessage() {}
 
 func (x *SetXattr) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[22]
+	mi := &file_namespace_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2827,7 +2955,7 @@ func (x *SetXattr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetXattr.ProtoReflect.Descriptor instead.
 func (*SetXattr) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{22}
+	return file_namespace_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *SetXattr) GetRef() *Ref {
@@ -2882,7 +3010,7 @@ type Summarize struct {
 
 func (x *Summarize) Reset() {
 	*x = Summarize{}
-	mi := &file_namespace_proto_msgTypes[23]
+	mi := &file_namespace_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2894,7 +3022,7 @@ func (x *Summarize) String() string {
 func (*Summarize) ProtoMessage() {}
 
 func (x *Summarize) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[23]
+	mi := &file_namespace_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2907,7 +3035,7 @@ func (x *Summarize) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Summarize.ProtoReflect.Descriptor instead.
 func (*Summarize) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{23}
+	return file_namespace_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *Summarize) GetRef() *Ref {
@@ -2931,7 +3059,7 @@ type Usage struct {
 
 func (x *Usage) Reset() {
 	*x = Usage{}
-	mi := &file_namespace_proto_msgTypes[24]
+	mi := &file_namespace_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2943,7 +3071,7 @@ func (x *Usage) String() string {
 func (*Usage) ProtoMessage() {}
 
 func (x *Usage) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[24]
+	mi := &file_namespace_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2956,7 +3084,7 @@ func (x *Usage) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Usage.ProtoReflect.Descriptor instead.
 func (*Usage) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{24}
+	return file_namespace_proto_rawDescGZIP(), []int{25}
 }
 
 func (x *Usage) GetBytes() uint64 {
@@ -3012,7 +3140,7 @@ type Inspect struct {
 
 func (x *Inspect) Reset() {
 	*x = Inspect{}
-	mi := &file_namespace_proto_msgTypes[25]
+	mi := &file_namespace_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3024,7 +3152,7 @@ func (x *Inspect) String() string {
 func (*Inspect) ProtoMessage() {}
 
 func (x *Inspect) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[25]
+	mi := &file_namespace_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3037,7 +3165,7 @@ func (x *Inspect) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspect.ProtoReflect.Descriptor instead.
 func (*Inspect) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{25}
+	return file_namespace_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *Inspect) GetRef() *Ref {
@@ -3066,7 +3194,7 @@ type Inspection struct {
 
 func (x *Inspection) Reset() {
 	*x = Inspection{}
-	mi := &file_namespace_proto_msgTypes[26]
+	mi := &file_namespace_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3078,7 +3206,7 @@ func (x *Inspection) String() string {
 func (*Inspection) ProtoMessage() {}
 
 func (x *Inspection) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[26]
+	mi := &file_namespace_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3091,7 +3219,7 @@ func (x *Inspection) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inspection.ProtoReflect.Descriptor instead.
 func (*Inspection) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{26}
+	return file_namespace_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *Inspection) GetCaller() *Caller {
@@ -3153,7 +3281,7 @@ type Checksum struct {
 
 func (x *Checksum) Reset() {
 	*x = Checksum{}
-	mi := &file_namespace_proto_msgTypes[27]
+	mi := &file_namespace_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3165,7 +3293,7 @@ func (x *Checksum) String() string {
 func (*Checksum) ProtoMessage() {}
 
 func (x *Checksum) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[27]
+	mi := &file_namespace_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3178,7 +3306,7 @@ func (x *Checksum) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Checksum.ProtoReflect.Descriptor instead.
 func (*Checksum) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{27}
+	return file_namespace_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *Checksum) GetRef() *Ref {
@@ -3199,7 +3327,7 @@ type StatFS struct {
 
 func (x *StatFS) Reset() {
 	*x = StatFS{}
-	mi := &file_namespace_proto_msgTypes[28]
+	mi := &file_namespace_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3211,7 +3339,7 @@ func (x *StatFS) String() string {
 func (*StatFS) ProtoMessage() {}
 
 func (x *StatFS) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[28]
+	mi := &file_namespace_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3224,7 +3352,7 @@ func (x *StatFS) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StatFS.ProtoReflect.Descriptor instead.
 func (*StatFS) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{28}
+	return file_namespace_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *StatFS) GetRef() *Ref {
@@ -3247,7 +3375,7 @@ type Space struct {
 
 func (x *Space) Reset() {
 	*x = Space{}
-	mi := &file_namespace_proto_msgTypes[29]
+	mi := &file_namespace_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3259,7 +3387,7 @@ func (x *Space) String() string {
 func (*Space) ProtoMessage() {}
 
 func (x *Space) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[29]
+	mi := &file_namespace_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3272,7 +3400,7 @@ func (x *Space) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Space.ProtoReflect.Descriptor instead.
 func (*Space) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{29}
+	return file_namespace_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *Space) GetTotalBytes() uint64 {
@@ -3315,7 +3443,7 @@ type ReportCorrupt struct {
 
 func (x *ReportCorrupt) Reset() {
 	*x = ReportCorrupt{}
-	mi := &file_namespace_proto_msgTypes[30]
+	mi := &file_namespace_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3327,7 +3455,7 @@ func (x *ReportCorrupt) String() string {
 func (*ReportCorrupt) ProtoMessage() {}
 
 func (x *ReportCorrupt) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[30]
+	mi := &file_namespace_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3340,7 +3468,7 @@ func (x *ReportCorrupt) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportCorrupt.ProtoReflect.Descriptor instead.
 func (*ReportCorrupt) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{30}
+	return file_namespace_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *ReportCorrupt) GetBlock() uint64 {
@@ -3374,7 +3502,7 @@ type AwaitRecalls struct {
 
 func (x *AwaitRecalls) Reset() {
 	*x = AwaitRecalls{}
-	mi := &file_namespace_proto_msgTypes[31]
+	mi := &file_namespace_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3386,7 +3514,7 @@ func (x *AwaitRecalls) String() string {
 func (*AwaitRecalls) ProtoMessage() {}
 
 func (x *AwaitRecalls) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[31]
+	mi := &file_namespace_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3399,7 +3527,7 @@ func (x *AwaitRecalls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitRecalls.ProtoReflect.Descriptor instead.
 func (*AwaitRecalls) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{31}
+	return file_namespace_proto_rawDescGZIP(), []int{32}
 }
 
 // StartSession replies with session. It is the only change that needs no session.
@@ -3413,7 +3541,7 @@ type StartSession struct {
 
 func (x *StartSession) Reset() {
 	*x = StartSession{}
-	mi := &file_namespace_proto_msgTypes[32]
+	mi := &file_namespace_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3425,7 +3553,7 @@ func (x *StartSession) String() string {
 func (*StartSession) ProtoMessage() {}
 
 func (x *StartSession) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[32]
+	mi := &file_namespace_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3438,7 +3566,7 @@ func (x *StartSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartSession.ProtoReflect.Descriptor instead.
 func (*StartSession) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{32}
+	return file_namespace_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *StartSession) GetReplaces() uint64 {
@@ -3457,7 +3585,7 @@ type EndSession struct {
 
 func (x *EndSession) Reset() {
 	*x = EndSession{}
-	mi := &file_namespace_proto_msgTypes[33]
+	mi := &file_namespace_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3469,7 +3597,7 @@ func (x *EndSession) String() string {
 func (*EndSession) ProtoMessage() {}
 
 func (x *EndSession) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[33]
+	mi := &file_namespace_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3482,7 +3610,7 @@ func (x *EndSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSession.ProtoReflect.Descriptor instead.
 func (*EndSession) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{33}
+	return file_namespace_proto_rawDescGZIP(), []int{34}
 }
 
 // Create makes a file of any type, and replies with attr and created. If a
@@ -3491,7 +3619,7 @@ func (*EndSession) Descriptor() ([]byte, []int) {
 type Create struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
-	Mode          uint32                 `protobuf:"varint,2,opt,name=mode,proto3" json:"mode,omitempty"` // with the type; the umask is already applied
+	Mode          uint32                 `protobuf:"varint,2,opt,name=mode,proto3" json:"mode,omitempty"` // with the type
 	Target        []byte                 `protobuf:"bytes,3,opt,name=target,proto3" json:"target,omitempty"`
 	Device        uint32                 `protobuf:"varint,4,opt,name=device,proto3" json:"device,omitempty"`
 	Exclusive     bool                   `protobuf:"varint,5,opt,name=exclusive,proto3" json:"exclusive,omitempty"`
@@ -3501,13 +3629,14 @@ type Create struct {
 	Unnamed       bool                   `protobuf:"varint,9,opt,name=unnamed,proto3" json:"unnamed,omitempty"`                       // O_TMPFILE: ref is the directory; the session holds the file
 	Replication   uint32                 `protobuf:"varint,10,opt,name=replication,proto3" json:"replication,omitempty"`              // 0 inherits
 	BlockSize     uint64                 `protobuf:"varint,11,opt,name=block_size,json=blockSize,proto3" json:"block_size,omitempty"` // 0 inherits
+	Umask         uint32                 `protobuf:"varint,30,opt,name=umask,proto3" json:"umask,omitempty"`                          // taken out of mode, unless the directory has a default ACL
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_namespace_proto_msgTypes[34]
+	mi := &file_namespace_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3519,7 +3648,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[34]
+	mi := &file_namespace_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3532,7 +3661,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{34}
+	return file_namespace_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *Create) GetRef() *Ref {
@@ -3612,6 +3741,13 @@ func (x *Create) GetBlockSize() uint64 {
 	return 0
 }
 
+func (x *Create) GetUmask() uint32 {
+	if x != nil {
+		return x.Umask
+	}
+	return 0
+}
+
 // Link gives a file, even an unnamed one, another name. It replies with attr.
 type Link struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -3624,7 +3760,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_namespace_proto_msgTypes[35]
+	mi := &file_namespace_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3636,7 +3772,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[35]
+	mi := &file_namespace_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3649,7 +3785,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{35}
+	return file_namespace_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Link) GetFrom() *Ref {
@@ -3688,7 +3824,7 @@ type Remove struct {
 
 func (x *Remove) Reset() {
 	*x = Remove{}
-	mi := &file_namespace_proto_msgTypes[36]
+	mi := &file_namespace_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3700,7 +3836,7 @@ func (x *Remove) String() string {
 func (*Remove) ProtoMessage() {}
 
 func (x *Remove) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[36]
+	mi := &file_namespace_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3713,7 +3849,7 @@ func (x *Remove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remove.ProtoReflect.Descriptor instead.
 func (*Remove) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{36}
+	return file_namespace_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Remove) GetRef() *Ref {
@@ -3758,7 +3894,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_namespace_proto_msgTypes[37]
+	mi := &file_namespace_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3770,7 +3906,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[37]
+	mi := &file_namespace_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3783,7 +3919,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{37}
+	return file_namespace_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Rename) GetFrom() *Ref {
@@ -3831,7 +3967,7 @@ type LetGo struct {
 
 func (x *LetGo) Reset() {
 	*x = LetGo{}
-	mi := &file_namespace_proto_msgTypes[38]
+	mi := &file_namespace_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3843,7 +3979,7 @@ func (x *LetGo) String() string {
 func (*LetGo) ProtoMessage() {}
 
 func (x *LetGo) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[38]
+	mi := &file_namespace_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3856,7 +3992,7 @@ func (x *LetGo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LetGo.ProtoReflect.Descriptor instead.
 func (*LetGo) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{38}
+	return file_namespace_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *LetGo) GetInode() uint64 {
@@ -3882,7 +4018,7 @@ type AttrChange struct {
 
 func (x *AttrChange) Reset() {
 	*x = AttrChange{}
-	mi := &file_namespace_proto_msgTypes[39]
+	mi := &file_namespace_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3894,7 +4030,7 @@ func (x *AttrChange) String() string {
 func (*AttrChange) ProtoMessage() {}
 
 func (x *AttrChange) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[39]
+	mi := &file_namespace_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3907,7 +4043,7 @@ func (x *AttrChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrChange.ProtoReflect.Descriptor instead.
 func (*AttrChange) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{39}
+	return file_namespace_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *AttrChange) GetMode() uint32 {
@@ -3970,7 +4106,7 @@ type SetAttr struct {
 
 func (x *SetAttr) Reset() {
 	*x = SetAttr{}
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3982,7 +4118,7 @@ func (x *SetAttr) String() string {
 func (*SetAttr) ProtoMessage() {}
 
 func (x *SetAttr) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3995,7 +4131,7 @@ func (x *SetAttr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttr.ProtoReflect.Descriptor instead.
 func (*SetAttr) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{40}
+	return file_namespace_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *SetAttr) GetRef() *Ref {
@@ -4030,7 +4166,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4042,7 +4178,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4055,7 +4191,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{41}
+	return file_namespace_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *Lease) GetInode() uint64 {
@@ -4105,7 +4241,7 @@ type AwaitTurn struct {
 
 func (x *AwaitTurn) Reset() {
 	*x = AwaitTurn{}
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4117,7 +4253,7 @@ func (x *AwaitTurn) String() string {
 func (*AwaitTurn) ProtoMessage() {}
 
 func (x *AwaitTurn) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4130,7 +4266,7 @@ func (x *AwaitTurn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitTurn.ProtoReflect.Descriptor instead.
 func (*AwaitTurn) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{42}
+	return file_namespace_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *AwaitTurn) GetInode() uint64 {
@@ -4162,7 +4298,7 @@ type Commit struct {
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4174,7 +4310,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4187,7 +4323,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{43}
+	return file_namespace_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Commit) GetInode() uint64 {
@@ -4252,7 +4388,7 @@ type BlockUpdate struct {
 
 func (x *BlockUpdate) Reset() {
 	*x = BlockUpdate{}
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4264,7 +4400,7 @@ func (x *BlockUpdate) String() string {
 func (*BlockUpdate) ProtoMessage() {}
 
 func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4277,7 +4413,7 @@ func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockUpdate.ProtoReflect.Descriptor instead.
 func (*BlockUpdate) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{44}
+	return file_namespace_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *BlockUpdate) GetBlock() uint64 {
@@ -4322,7 +4458,7 @@ type Splice struct {
 
 func (x *Splice) Reset() {
 	*x = Splice{}
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4334,7 +4470,7 @@ func (x *Splice) String() string {
 func (*Splice) ProtoMessage() {}
 
 func (x *Splice) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4347,7 +4483,7 @@ func (x *Splice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Splice.ProtoReflect.Descriptor instead.
 func (*Splice) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{45}
+	return file_namespace_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Splice) GetStart() uint64 {
@@ -4387,7 +4523,7 @@ type Clear struct {
 
 func (x *Clear) Reset() {
 	*x = Clear{}
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4399,7 +4535,7 @@ func (x *Clear) String() string {
 func (*Clear) ProtoMessage() {}
 
 func (x *Clear) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4412,7 +4548,7 @@ func (x *Clear) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clear.ProtoReflect.Descriptor instead.
 func (*Clear) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{46}
+	return file_namespace_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Clear) GetRef() *Ref {
@@ -4451,7 +4587,7 @@ type KeepContents struct {
 
 func (x *KeepContents) Reset() {
 	*x = KeepContents{}
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4463,7 +4599,7 @@ func (x *KeepContents) String() string {
 func (*KeepContents) ProtoMessage() {}
 
 func (x *KeepContents) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4476,7 +4612,7 @@ func (x *KeepContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepContents.ProtoReflect.Descriptor instead.
 func (*KeepContents) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{47}
+	return file_namespace_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *KeepContents) GetInode() uint64 {
@@ -4512,7 +4648,7 @@ type Concat struct {
 
 func (x *Concat) Reset() {
 	*x = Concat{}
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4524,7 +4660,7 @@ func (x *Concat) String() string {
 func (*Concat) ProtoMessage() {}
 
 func (x *Concat) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4537,7 +4673,7 @@ func (x *Concat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Concat.ProtoReflect.Descriptor instead.
 func (*Concat) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{48}
+	return file_namespace_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Concat) GetTarget() *Ref {
@@ -4565,7 +4701,7 @@ type CreateReplacement struct {
 
 func (x *CreateReplacement) Reset() {
 	*x = CreateReplacement{}
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4577,7 +4713,7 @@ func (x *CreateReplacement) String() string {
 func (*CreateReplacement) ProtoMessage() {}
 
 func (x *CreateReplacement) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4590,7 +4726,7 @@ func (x *CreateReplacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReplacement.ProtoReflect.Descriptor instead.
 func (*CreateReplacement) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{49}
+	return file_namespace_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *CreateReplacement) GetRef() *Ref {
@@ -4613,7 +4749,7 @@ type ReplaceContents struct {
 
 func (x *ReplaceContents) Reset() {
 	*x = ReplaceContents{}
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4625,7 +4761,7 @@ func (x *ReplaceContents) String() string {
 func (*ReplaceContents) ProtoMessage() {}
 
 func (x *ReplaceContents) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4638,7 +4774,7 @@ func (x *ReplaceContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplaceContents.ProtoReflect.Descriptor instead.
 func (*ReplaceContents) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{50}
+	return file_namespace_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ReplaceContents) GetTarget() *Ref {
@@ -4671,7 +4807,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4683,7 +4819,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4696,7 +4832,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{51}
+	return file_namespace_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Lock) GetKind() Lock_Kind {
@@ -4759,7 +4895,7 @@ type SetLock struct {
 
 func (x *SetLock) Reset() {
 	*x = SetLock{}
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4771,7 +4907,7 @@ func (x *SetLock) String() string {
 func (*SetLock) ProtoMessage() {}
 
 func (x *SetLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4784,7 +4920,7 @@ func (x *SetLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLock.ProtoReflect.Descriptor instead.
 func (*SetLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{52}
+	return file_namespace_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *SetLock) GetRef() *Ref {
@@ -4813,7 +4949,7 @@ type TestLock struct {
 
 func (x *TestLock) Reset() {
 	*x = TestLock{}
-	mi := &file_namespace_proto_msgTypes[53]
+	mi := &file_namespace_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4825,7 +4961,7 @@ func (x *TestLock) String() string {
 func (*TestLock) ProtoMessage() {}
 
 func (x *TestLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[53]
+	mi := &file_namespace_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4838,7 +4974,7 @@ func (x *TestLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestLock.ProtoReflect.Descriptor instead.
 func (*TestLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{53}
+	return file_namespace_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *TestLock) GetRef() *Ref {
@@ -4879,7 +5015,7 @@ type RestoreTrash struct {
 
 func (x *RestoreTrash) Reset() {
 	*x = RestoreTrash{}
-	mi := &file_namespace_proto_msgTypes[54]
+	mi := &file_namespace_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4891,7 +5027,7 @@ func (x *RestoreTrash) String() string {
 func (*RestoreTrash) ProtoMessage() {}
 
 func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[54]
+	mi := &file_namespace_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4904,7 +5040,7 @@ func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreTrash.ProtoReflect.Descriptor instead.
 func (*RestoreTrash) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{54}
+	return file_namespace_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *RestoreTrash) GetPath() []byte {
@@ -4947,7 +5083,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_namespace_proto_msgTypes[55]
+	mi := &file_namespace_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4959,7 +5095,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[55]
+	mi := &file_namespace_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4972,7 +5108,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{55}
+	return file_namespace_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *Snapshot) GetId() uint32 {
@@ -5014,7 +5150,7 @@ type CreateSnapshot struct {
 
 func (x *CreateSnapshot) Reset() {
 	*x = CreateSnapshot{}
-	mi := &file_namespace_proto_msgTypes[56]
+	mi := &file_namespace_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5026,7 +5162,7 @@ func (x *CreateSnapshot) String() string {
 func (*CreateSnapshot) ProtoMessage() {}
 
 func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[56]
+	mi := &file_namespace_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5039,7 +5175,7 @@ func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSnapshot.ProtoReflect.Descriptor instead.
 func (*CreateSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{56}
+	return file_namespace_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *CreateSnapshot) GetRef() *Ref {
@@ -5066,7 +5202,7 @@ type DeleteSnapshot struct {
 
 func (x *DeleteSnapshot) Reset() {
 	*x = DeleteSnapshot{}
-	mi := &file_namespace_proto_msgTypes[57]
+	mi := &file_namespace_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5078,7 +5214,7 @@ func (x *DeleteSnapshot) String() string {
 func (*DeleteSnapshot) ProtoMessage() {}
 
 func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[57]
+	mi := &file_namespace_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5091,7 +5227,7 @@ func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSnapshot.ProtoReflect.Descriptor instead.
 func (*DeleteSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{57}
+	return file_namespace_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *DeleteSnapshot) GetRef() *Ref {
@@ -5119,7 +5255,7 @@ type RenameSnapshot struct {
 
 func (x *RenameSnapshot) Reset() {
 	*x = RenameSnapshot{}
-	mi := &file_namespace_proto_msgTypes[58]
+	mi := &file_namespace_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5131,7 +5267,7 @@ func (x *RenameSnapshot) String() string {
 func (*RenameSnapshot) ProtoMessage() {}
 
 func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[58]
+	mi := &file_namespace_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5144,7 +5280,7 @@ func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameSnapshot.ProtoReflect.Descriptor instead.
 func (*RenameSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{58}
+	return file_namespace_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *RenameSnapshot) GetRef() *Ref {
@@ -5181,7 +5317,7 @@ type ListSnapshots struct {
 
 func (x *ListSnapshots) Reset() {
 	*x = ListSnapshots{}
-	mi := &file_namespace_proto_msgTypes[59]
+	mi := &file_namespace_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5193,7 +5329,7 @@ func (x *ListSnapshots) String() string {
 func (*ListSnapshots) ProtoMessage() {}
 
 func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[59]
+	mi := &file_namespace_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5206,7 +5342,7 @@ func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSnapshots.ProtoReflect.Descriptor instead.
 func (*ListSnapshots) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{59}
+	return file_namespace_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *ListSnapshots) GetRef() *Ref {
@@ -5235,7 +5371,7 @@ type Clone struct {
 
 func (x *Clone) Reset() {
 	*x = Clone{}
-	mi := &file_namespace_proto_msgTypes[60]
+	mi := &file_namespace_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5247,7 +5383,7 @@ func (x *Clone) String() string {
 func (*Clone) ProtoMessage() {}
 
 func (x *Clone) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[60]
+	mi := &file_namespace_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5260,7 +5396,7 @@ func (x *Clone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clone.ProtoReflect.Descriptor instead.
 func (*Clone) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{60}
+	return file_namespace_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *Clone) GetFrom() *Ref {
@@ -5273,6 +5409,58 @@ func (x *Clone) GetFrom() *Ref {
 func (x *Clone) GetTo() *Ref {
 	if x != nil {
 		return x.To
+	}
+	return nil
+}
+
+type SetACL_Expected struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Acl           []byte                 `protobuf:"bytes,1,opt,name=acl,proto3" json:"acl,omitempty"` // as access.File.WholeACL returns it
+	DefaultAcl    []byte                 `protobuf:"bytes,2,opt,name=default_acl,json=defaultAcl,proto3" json:"default_acl,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SetACL_Expected) Reset() {
+	*x = SetACL_Expected{}
+	mi := &file_namespace_proto_msgTypes[64]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SetACL_Expected) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SetACL_Expected) ProtoMessage() {}
+
+func (x *SetACL_Expected) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[64]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SetACL_Expected.ProtoReflect.Descriptor instead.
+func (*SetACL_Expected) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{11, 0}
+}
+
+func (x *SetACL_Expected) GetAcl() []byte {
+	if x != nil {
+		return x.Acl
+	}
+	return nil
+}
+
+func (x *SetACL_Expected) GetDefaultAcl() []byte {
+	if x != nil {
+		return x.DefaultAcl
 	}
 	return nil
 }
@@ -5291,7 +5479,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\n" +
 	"read_bytes\x18\x05 \x01(\x04R\treadBytes\x12#\n" +
 	"\rwritten_bytes\x18\x06 \x01(\x04R\fwrittenBytes\x12)\n" +
-	"\x06holder\x18\a \x01(\v2\x11.dfs.HolderReportR\x06holder\"\xdd\x01\n" +
+	"\x06holder\x18\a \x01(\v2\x11.dfs.HolderReportR\x06holder\"\xfc\x01\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12 \n" +
@@ -5300,7 +5488,9 @@ const file_namespace_proto_rawDesc = "" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x18\n" +
 	"\ametrics\x18\x05 \x01(\tR\ametrics\x12+\n" +
 	"\x11knows_provisional\x18\f \x01(\bR\x10knowsProvisional\x12!\n" +
-	"\fknows_parked\x18\r \x01(\bR\vknowsParked\"\xa5\x02\n" +
+	"\fknows_parked\x18\r \x01(\bR\vknowsParked\x12\x1d\n" +
+	"\n" +
+	"knows_acls\x18\x1e \x01(\bR\tknowsAcls\"\xa5\x02\n" +
 	"\aReplies\x12$\n" +
 	"\areplies\x18\x01 \x03(\v2\n" +
 	".dfs.ReplyR\areplies\x12*\n" +
@@ -5325,7 +5515,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a9\n" +
 	"\vProofsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xc7\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xf0\x01\n" +
 	"\x06Caller\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\rR\x03uid\x12\x10\n" +
 	"\x03gid\x18\x02 \x01(\rR\x03gid\x12\x16\n" +
@@ -5334,13 +5524,14 @@ const file_namespace_proto_rawDesc = "" +
 	"\aprocess\x18\x05 \x01(\x04R\aprocess\x12\x18\n" +
 	"\achecked\x18\x06 \x01(\bR\achecked\x12\x14\n" +
 	"\x05admin\x18\a \x01(\bR\x05admin\x12\x19\n" +
-	"\x05token\x18\b \x01(\tH\x00R\x05token\x88\x01\x01B\b\n" +
+	"\x05token\x18\b \x01(\tH\x00R\x05token\x88\x01\x01\x12'\n" +
+	"\fignores_acls\x18\x1e \x01(\bB\x04\x88\xb5\x18\x02R\vignoresAclsB\b\n" +
 	"\x06_token\"c\n" +
 	"\x03Ref\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\fR\x04path\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow\"\xd9\x0e\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\"\x87\x0f\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\x06caller\x18\x02 \x01(\v2\v.dfs.CallerR\x06caller\x12\x1f\n" +
@@ -5388,7 +5579,8 @@ const file_namespace_proto_rawDesc = "" +
 	"\rkeep_contents\x183 \x01(\v2\x11.dfs.KeepContentsB\x04\x88\xb5\x18\x02H\x00R\fkeepContents\x12A\n" +
 	"\x0eset_protection\x184 \x01(\v2\x12.dfs.SetProtectionB\x04\x88\xb5\x18\x02H\x00R\rsetProtection\x12M\n" +
 	"\x12create_replacement\x18< \x01(\v2\x16.dfs.CreateReplacementB\x04\x88\xb5\x18\x02H\x00R\x11createReplacement\x12G\n" +
-	"\x10replace_contents\x18= \x01(\v2\x14.dfs.ReplaceContentsB\x04\x88\xb5\x18\x02H\x00R\x0freplaceContentsB\x04\n" +
+	"\x10replace_contents\x18= \x01(\v2\x14.dfs.ReplaceContentsB\x04\x88\xb5\x18\x02H\x00R\x0freplaceContents\x12,\n" +
+	"\aset_acl\x18Z \x01(\v2\v.dfs.SetACLB\x04\x88\xb5\x18\x02H\x00R\x06setAclB\x04\n" +
 	"\x02op\"\xff\x05\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
@@ -5425,7 +5617,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x06parked\x18* \x01(\bR\x06parked\x12\x1c\n" +
 	"\toverwrite\x18+ \x01(\bR\toverwriteB\r\n" +
 	"\v_quota_roomB\a\n" +
-	"\x05_room\"\xbc\x04\n" +
+	"\x05_room\"\x96\x05\n" +
 	"\x04Attr\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
@@ -5453,7 +5645,11 @@ const file_namespace_proto_rawDesc = "" +
 	"protection\x18\x14 \x01(\v2\x0f.dfs.ProtectionR\n" +
 	"protection\x12\x14\n" +
 	"\x05birth\x18\x15 \x01(\x10R\x05birth\x12\x14\n" +
-	"\x05moves\x18\x16 \x01(\x04R\x05moves\"K\n" +
+	"\x05moves\x18\x16 \x01(\x04R\x05moves\x12\x10\n" +
+	"\x03acl\x18\x1e \x01(\fR\x03acl\x12\x1f\n" +
+	"\vdefault_acl\x18\x1f \x01(\fR\n" +
+	"defaultAcl\x12%\n" +
+	"\x0ehas_capability\x18  \x01(\bR\rhasCapability\"K\n" +
 	"\n" +
 	"Protection\x12\x1f\n" +
 	"\vappend_only\x18\x01 \x01(\bR\n" +
@@ -5463,7 +5659,19 @@ const file_namespace_proto_rawDesc = "" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12/\n" +
 	"\n" +
 	"protection\x18\x02 \x01(\v2\x0f.dfs.ProtectionR\n" +
-	"protection\":\n" +
+	"protection\"\xea\x01\n" +
+	"\x06SetACL\x12\x1a\n" +
+	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x15\n" +
+	"\x03acl\x18\x02 \x01(\fH\x00R\x03acl\x88\x01\x01\x12$\n" +
+	"\vdefault_acl\x18\x03 \x01(\fH\x01R\n" +
+	"defaultAcl\x88\x01\x01\x120\n" +
+	"\bexpected\x18\x04 \x01(\v2\x14.dfs.SetACL.ExpectedR\bexpected\x1a=\n" +
+	"\bExpected\x12\x10\n" +
+	"\x03acl\x18\x01 \x01(\fR\x03acl\x12\x1f\n" +
+	"\vdefault_acl\x18\x02 \x01(\fR\n" +
+	"defaultAclB\x06\n" +
+	"\x04_aclB\x0e\n" +
+	"\f_default_acl\":\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\fR\x04name\x12\x1d\n" +
 	"\x04attr\x18\x02 \x01(\v2\t.dfs.AttrR\x04attr\"\x83\x01\n" +
@@ -5575,7 +5783,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\fStartSession\x12\x1a\n" +
 	"\breplaces\x18\x01 \x01(\x06R\breplaces\"\f\n" +
 	"\n" +
-	"EndSession\"\xa9\x02\n" +
+	"EndSession\"\xc5\x02\n" +
 	"\x06Create\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x12\n" +
 	"\x04mode\x18\x02 \x01(\rR\x04mode\x12\x16\n" +
@@ -5589,7 +5797,8 @@ const file_namespace_proto_rawDesc = "" +
 	"\vreplication\x18\n" +
 	" \x01(\rR\vreplication\x12\x1d\n" +
 	"\n" +
-	"block_size\x18\v \x01(\x04R\tblockSize\"X\n" +
+	"block_size\x18\v \x01(\x04R\tblockSize\x12\x1a\n" +
+	"\x05umask\x18\x1e \x01(\rB\x04\x88\xb5\x18\x02R\x05umask\"X\n" +
 	"\x04Link\x12\x1c\n" +
 	"\x04from\x18\x01 \x01(\v2\b.dfs.RefR\x04from\x12\x18\n" +
 	"\x02to\x18\x02 \x01(\v2\b.dfs.RefR\x02to\x12\x18\n" +
@@ -5751,7 +5960,7 @@ func file_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 64)
+var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
 var file_namespace_proto_goTypes = []any{
 	(Remove_Kind)(0),          // 0: dfs.Remove.Kind
 	(Lease_Block)(0),          // 1: dfs.Lease.Block
@@ -5769,198 +5978,203 @@ var file_namespace_proto_goTypes = []any{
 	(*Attr)(nil),              // 13: dfs.Attr
 	(*Protection)(nil),        // 14: dfs.Protection
 	(*SetProtection)(nil),     // 15: dfs.SetProtection
-	(*Entry)(nil),             // 16: dfs.Entry
-	(*Extent)(nil),            // 17: dfs.Extent
-	(*Layout)(nil),            // 18: dfs.Layout
-	(*Location)(nil),          // 19: dfs.Location
-	(*Holder)(nil),            // 20: dfs.Holder
-	(*Grant)(nil),             // 21: dfs.Grant
-	(*Stat)(nil),              // 22: dfs.Stat
-	(*Open)(nil),              // 23: dfs.Open
-	(*List)(nil),              // 24: dfs.List
-	(*GetXattr)(nil),          // 25: dfs.GetXattr
-	(*ListXattrs)(nil),        // 26: dfs.ListXattrs
-	(*SetXattr)(nil),          // 27: dfs.SetXattr
-	(*Summarize)(nil),         // 28: dfs.Summarize
-	(*Usage)(nil),             // 29: dfs.Usage
-	(*Inspect)(nil),           // 30: dfs.Inspect
-	(*Inspection)(nil),        // 31: dfs.Inspection
-	(*Checksum)(nil),          // 32: dfs.Checksum
-	(*StatFS)(nil),            // 33: dfs.StatFS
-	(*Space)(nil),             // 34: dfs.Space
-	(*ReportCorrupt)(nil),     // 35: dfs.ReportCorrupt
-	(*AwaitRecalls)(nil),      // 36: dfs.AwaitRecalls
-	(*StartSession)(nil),      // 37: dfs.StartSession
-	(*EndSession)(nil),        // 38: dfs.EndSession
-	(*Create)(nil),            // 39: dfs.Create
-	(*Link)(nil),              // 40: dfs.Link
-	(*Remove)(nil),            // 41: dfs.Remove
-	(*Rename)(nil),            // 42: dfs.Rename
-	(*LetGo)(nil),             // 43: dfs.LetGo
-	(*AttrChange)(nil),        // 44: dfs.AttrChange
-	(*SetAttr)(nil),           // 45: dfs.SetAttr
-	(*Lease)(nil),             // 46: dfs.Lease
-	(*AwaitTurn)(nil),         // 47: dfs.AwaitTurn
-	(*Commit)(nil),            // 48: dfs.Commit
-	(*BlockUpdate)(nil),       // 49: dfs.BlockUpdate
-	(*Splice)(nil),            // 50: dfs.Splice
-	(*Clear)(nil),             // 51: dfs.Clear
-	(*KeepContents)(nil),      // 52: dfs.KeepContents
-	(*Concat)(nil),            // 53: dfs.Concat
-	(*CreateReplacement)(nil), // 54: dfs.CreateReplacement
-	(*ReplaceContents)(nil),   // 55: dfs.ReplaceContents
-	(*Lock)(nil),              // 56: dfs.Lock
-	(*SetLock)(nil),           // 57: dfs.SetLock
-	(*TestLock)(nil),          // 58: dfs.TestLock
-	(*RestoreTrash)(nil),      // 59: dfs.RestoreTrash
-	(*Snapshot)(nil),          // 60: dfs.Snapshot
-	(*CreateSnapshot)(nil),    // 61: dfs.CreateSnapshot
-	(*DeleteSnapshot)(nil),    // 62: dfs.DeleteSnapshot
-	(*RenameSnapshot)(nil),    // 63: dfs.RenameSnapshot
-	(*ListSnapshots)(nil),     // 64: dfs.ListSnapshots
-	(*Clone)(nil),             // 65: dfs.Clone
-	nil,                       // 66: dfs.ClusterInfo.SettingsEntry
-	nil,                       // 67: dfs.ClusterInfo.ProofsEntry
-	nil,                       // 68: dfs.Inspection.SettingsEntry
-	(*HolderReport)(nil),      // 69: dfs.HolderReport
-	(*Place)(nil),             // 70: dfs.Place
-	(*Error)(nil),             // 71: dfs.Error
-	(*Notices)(nil),           // 72: dfs.Notices
-	(*Endpoint)(nil),          // 73: dfs.Endpoint
-	(*Viewer)(nil),            // 74: dfs.Viewer
-	(*Coding)(nil),            // 75: dfs.Coding
-	(*Datanode)(nil),          // 76: dfs.Datanode
-	(*Wish)(nil),              // 77: dfs.Wish
+	(*SetACL)(nil),            // 16: dfs.SetACL
+	(*Entry)(nil),             // 17: dfs.Entry
+	(*Extent)(nil),            // 18: dfs.Extent
+	(*Layout)(nil),            // 19: dfs.Layout
+	(*Location)(nil),          // 20: dfs.Location
+	(*Holder)(nil),            // 21: dfs.Holder
+	(*Grant)(nil),             // 22: dfs.Grant
+	(*Stat)(nil),              // 23: dfs.Stat
+	(*Open)(nil),              // 24: dfs.Open
+	(*List)(nil),              // 25: dfs.List
+	(*GetXattr)(nil),          // 26: dfs.GetXattr
+	(*ListXattrs)(nil),        // 27: dfs.ListXattrs
+	(*SetXattr)(nil),          // 28: dfs.SetXattr
+	(*Summarize)(nil),         // 29: dfs.Summarize
+	(*Usage)(nil),             // 30: dfs.Usage
+	(*Inspect)(nil),           // 31: dfs.Inspect
+	(*Inspection)(nil),        // 32: dfs.Inspection
+	(*Checksum)(nil),          // 33: dfs.Checksum
+	(*StatFS)(nil),            // 34: dfs.StatFS
+	(*Space)(nil),             // 35: dfs.Space
+	(*ReportCorrupt)(nil),     // 36: dfs.ReportCorrupt
+	(*AwaitRecalls)(nil),      // 37: dfs.AwaitRecalls
+	(*StartSession)(nil),      // 38: dfs.StartSession
+	(*EndSession)(nil),        // 39: dfs.EndSession
+	(*Create)(nil),            // 40: dfs.Create
+	(*Link)(nil),              // 41: dfs.Link
+	(*Remove)(nil),            // 42: dfs.Remove
+	(*Rename)(nil),            // 43: dfs.Rename
+	(*LetGo)(nil),             // 44: dfs.LetGo
+	(*AttrChange)(nil),        // 45: dfs.AttrChange
+	(*SetAttr)(nil),           // 46: dfs.SetAttr
+	(*Lease)(nil),             // 47: dfs.Lease
+	(*AwaitTurn)(nil),         // 48: dfs.AwaitTurn
+	(*Commit)(nil),            // 49: dfs.Commit
+	(*BlockUpdate)(nil),       // 50: dfs.BlockUpdate
+	(*Splice)(nil),            // 51: dfs.Splice
+	(*Clear)(nil),             // 52: dfs.Clear
+	(*KeepContents)(nil),      // 53: dfs.KeepContents
+	(*Concat)(nil),            // 54: dfs.Concat
+	(*CreateReplacement)(nil), // 55: dfs.CreateReplacement
+	(*ReplaceContents)(nil),   // 56: dfs.ReplaceContents
+	(*Lock)(nil),              // 57: dfs.Lock
+	(*SetLock)(nil),           // 58: dfs.SetLock
+	(*TestLock)(nil),          // 59: dfs.TestLock
+	(*RestoreTrash)(nil),      // 60: dfs.RestoreTrash
+	(*Snapshot)(nil),          // 61: dfs.Snapshot
+	(*CreateSnapshot)(nil),    // 62: dfs.CreateSnapshot
+	(*DeleteSnapshot)(nil),    // 63: dfs.DeleteSnapshot
+	(*RenameSnapshot)(nil),    // 64: dfs.RenameSnapshot
+	(*ListSnapshots)(nil),     // 65: dfs.ListSnapshots
+	(*Clone)(nil),             // 66: dfs.Clone
+	nil,                       // 67: dfs.ClusterInfo.SettingsEntry
+	nil,                       // 68: dfs.ClusterInfo.ProofsEntry
+	(*SetACL_Expected)(nil),   // 69: dfs.SetACL.Expected
+	nil,                       // 70: dfs.Inspection.SettingsEntry
+	(*HolderReport)(nil),      // 71: dfs.HolderReport
+	(*Place)(nil),             // 72: dfs.Place
+	(*Error)(nil),             // 73: dfs.Error
+	(*Notices)(nil),           // 74: dfs.Notices
+	(*Endpoint)(nil),          // 75: dfs.Endpoint
+	(*Viewer)(nil),            // 76: dfs.Viewer
+	(*Coding)(nil),            // 77: dfs.Coding
+	(*Datanode)(nil),          // 78: dfs.Datanode
+	(*Wish)(nil),              // 79: dfs.Wish
 }
 var file_namespace_proto_depIdxs = []int32{
 	6,   // 0: dfs.Requests.hello:type_name -> dfs.Hello
 	11,  // 1: dfs.Requests.requests:type_name -> dfs.Request
-	69,  // 2: dfs.Requests.holder:type_name -> dfs.HolderReport
-	70,  // 3: dfs.Hello.place:type_name -> dfs.Place
+	71,  // 2: dfs.Requests.holder:type_name -> dfs.HolderReport
+	72,  // 3: dfs.Hello.place:type_name -> dfs.Place
 	12,  // 4: dfs.Replies.replies:type_name -> dfs.Reply
 	8,   // 5: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
-	71,  // 6: dfs.Replies.end:type_name -> dfs.Error
-	72,  // 7: dfs.Replies.notices:type_name -> dfs.Notices
-	66,  // 8: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
-	73,  // 9: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
-	67,  // 10: dfs.ClusterInfo.proofs:type_name -> dfs.ClusterInfo.ProofsEntry
+	73,  // 6: dfs.Replies.end:type_name -> dfs.Error
+	74,  // 7: dfs.Replies.notices:type_name -> dfs.Notices
+	67,  // 8: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
+	75,  // 9: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
+	68,  // 10: dfs.ClusterInfo.proofs:type_name -> dfs.ClusterInfo.ProofsEntry
 	9,   // 11: dfs.Request.caller:type_name -> dfs.Caller
-	22,  // 12: dfs.Request.stat:type_name -> dfs.Stat
-	23,  // 13: dfs.Request.open:type_name -> dfs.Open
-	24,  // 14: dfs.Request.list:type_name -> dfs.List
-	25,  // 15: dfs.Request.get_xattr:type_name -> dfs.GetXattr
-	26,  // 16: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
-	58,  // 17: dfs.Request.test_lock:type_name -> dfs.TestLock
-	28,  // 18: dfs.Request.summarize:type_name -> dfs.Summarize
-	33,  // 19: dfs.Request.stat_fs:type_name -> dfs.StatFS
-	64,  // 20: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
-	35,  // 21: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
-	32,  // 22: dfs.Request.checksum:type_name -> dfs.Checksum
-	30,  // 23: dfs.Request.inspect:type_name -> dfs.Inspect
-	36,  // 24: dfs.Request.await_recalls:type_name -> dfs.AwaitRecalls
-	47,  // 25: dfs.Request.await_turn:type_name -> dfs.AwaitTurn
-	37,  // 26: dfs.Request.start_session:type_name -> dfs.StartSession
-	38,  // 27: dfs.Request.end_session:type_name -> dfs.EndSession
-	39,  // 28: dfs.Request.create:type_name -> dfs.Create
-	40,  // 29: dfs.Request.link:type_name -> dfs.Link
-	41,  // 30: dfs.Request.remove:type_name -> dfs.Remove
-	42,  // 31: dfs.Request.rename:type_name -> dfs.Rename
-	45,  // 32: dfs.Request.set_attr:type_name -> dfs.SetAttr
-	27,  // 33: dfs.Request.set_xattr:type_name -> dfs.SetXattr
-	46,  // 34: dfs.Request.lease:type_name -> dfs.Lease
-	48,  // 35: dfs.Request.commit:type_name -> dfs.Commit
-	51,  // 36: dfs.Request.clear:type_name -> dfs.Clear
-	53,  // 37: dfs.Request.concat:type_name -> dfs.Concat
-	43,  // 38: dfs.Request.let_go:type_name -> dfs.LetGo
-	57,  // 39: dfs.Request.set_lock:type_name -> dfs.SetLock
-	59,  // 40: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
-	61,  // 41: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
-	62,  // 42: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
-	63,  // 43: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
-	65,  // 44: dfs.Request.clone:type_name -> dfs.Clone
-	52,  // 45: dfs.Request.keep_contents:type_name -> dfs.KeepContents
+	23,  // 12: dfs.Request.stat:type_name -> dfs.Stat
+	24,  // 13: dfs.Request.open:type_name -> dfs.Open
+	25,  // 14: dfs.Request.list:type_name -> dfs.List
+	26,  // 15: dfs.Request.get_xattr:type_name -> dfs.GetXattr
+	27,  // 16: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
+	59,  // 17: dfs.Request.test_lock:type_name -> dfs.TestLock
+	29,  // 18: dfs.Request.summarize:type_name -> dfs.Summarize
+	34,  // 19: dfs.Request.stat_fs:type_name -> dfs.StatFS
+	65,  // 20: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
+	36,  // 21: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
+	33,  // 22: dfs.Request.checksum:type_name -> dfs.Checksum
+	31,  // 23: dfs.Request.inspect:type_name -> dfs.Inspect
+	37,  // 24: dfs.Request.await_recalls:type_name -> dfs.AwaitRecalls
+	48,  // 25: dfs.Request.await_turn:type_name -> dfs.AwaitTurn
+	38,  // 26: dfs.Request.start_session:type_name -> dfs.StartSession
+	39,  // 27: dfs.Request.end_session:type_name -> dfs.EndSession
+	40,  // 28: dfs.Request.create:type_name -> dfs.Create
+	41,  // 29: dfs.Request.link:type_name -> dfs.Link
+	42,  // 30: dfs.Request.remove:type_name -> dfs.Remove
+	43,  // 31: dfs.Request.rename:type_name -> dfs.Rename
+	46,  // 32: dfs.Request.set_attr:type_name -> dfs.SetAttr
+	28,  // 33: dfs.Request.set_xattr:type_name -> dfs.SetXattr
+	47,  // 34: dfs.Request.lease:type_name -> dfs.Lease
+	49,  // 35: dfs.Request.commit:type_name -> dfs.Commit
+	52,  // 36: dfs.Request.clear:type_name -> dfs.Clear
+	54,  // 37: dfs.Request.concat:type_name -> dfs.Concat
+	44,  // 38: dfs.Request.let_go:type_name -> dfs.LetGo
+	58,  // 39: dfs.Request.set_lock:type_name -> dfs.SetLock
+	60,  // 40: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
+	62,  // 41: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
+	63,  // 42: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
+	64,  // 43: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
+	66,  // 44: dfs.Request.clone:type_name -> dfs.Clone
+	53,  // 45: dfs.Request.keep_contents:type_name -> dfs.KeepContents
 	15,  // 46: dfs.Request.set_protection:type_name -> dfs.SetProtection
-	54,  // 47: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
-	55,  // 48: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
-	71,  // 49: dfs.Reply.error:type_name -> dfs.Error
-	13,  // 50: dfs.Reply.attr:type_name -> dfs.Attr
-	18,  // 51: dfs.Reply.layout:type_name -> dfs.Layout
-	21,  // 52: dfs.Reply.grant:type_name -> dfs.Grant
-	16,  // 53: dfs.Reply.entries:type_name -> dfs.Entry
-	56,  // 54: dfs.Reply.lock:type_name -> dfs.Lock
-	29,  // 55: dfs.Reply.usage:type_name -> dfs.Usage
-	34,  // 56: dfs.Reply.space:type_name -> dfs.Space
-	60,  // 57: dfs.Reply.snapshots:type_name -> dfs.Snapshot
-	13,  // 58: dfs.Reply.directories:type_name -> dfs.Attr
-	31,  // 59: dfs.Reply.inspection:type_name -> dfs.Inspection
-	74,  // 60: dfs.Reply.viewer:type_name -> dfs.Viewer
-	75,  // 61: dfs.Attr.coding:type_name -> dfs.Coding
-	14,  // 62: dfs.Attr.protection:type_name -> dfs.Protection
-	10,  // 63: dfs.SetProtection.ref:type_name -> dfs.Ref
-	14,  // 64: dfs.SetProtection.protection:type_name -> dfs.Protection
-	13,  // 65: dfs.Entry.attr:type_name -> dfs.Attr
-	17,  // 66: dfs.Layout.extents:type_name -> dfs.Extent
-	19,  // 67: dfs.Layout.locations:type_name -> dfs.Location
-	20,  // 68: dfs.Location.holders:type_name -> dfs.Holder
-	75,  // 69: dfs.Location.coding:type_name -> dfs.Coding
-	76,  // 70: dfs.Holder.node:type_name -> dfs.Datanode
-	76,  // 71: dfs.Grant.chain:type_name -> dfs.Datanode
-	71,  // 72: dfs.Grant.refusal:type_name -> dfs.Error
-	10,  // 73: dfs.Stat.ref:type_name -> dfs.Ref
-	77,  // 74: dfs.Stat.wish:type_name -> dfs.Wish
-	10,  // 75: dfs.Open.ref:type_name -> dfs.Ref
-	77,  // 76: dfs.Open.wish:type_name -> dfs.Wish
-	10,  // 77: dfs.List.ref:type_name -> dfs.Ref
-	77,  // 78: dfs.List.wish:type_name -> dfs.Wish
-	10,  // 79: dfs.GetXattr.ref:type_name -> dfs.Ref
-	10,  // 80: dfs.ListXattrs.ref:type_name -> dfs.Ref
-	10,  // 81: dfs.SetXattr.ref:type_name -> dfs.Ref
-	10,  // 82: dfs.Summarize.ref:type_name -> dfs.Ref
-	10,  // 83: dfs.Inspect.ref:type_name -> dfs.Ref
-	9,   // 84: dfs.Inspection.caller:type_name -> dfs.Caller
-	68,  // 85: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
-	29,  // 86: dfs.Inspection.usage:type_name -> dfs.Usage
-	10,  // 87: dfs.Checksum.ref:type_name -> dfs.Ref
-	10,  // 88: dfs.StatFS.ref:type_name -> dfs.Ref
-	10,  // 89: dfs.Create.ref:type_name -> dfs.Ref
-	10,  // 90: dfs.Link.from:type_name -> dfs.Ref
-	10,  // 91: dfs.Link.to:type_name -> dfs.Ref
-	10,  // 92: dfs.Remove.ref:type_name -> dfs.Ref
-	0,   // 93: dfs.Remove.kind:type_name -> dfs.Remove.Kind
-	10,  // 94: dfs.Rename.from:type_name -> dfs.Ref
-	10,  // 95: dfs.Rename.to:type_name -> dfs.Ref
-	10,  // 96: dfs.SetAttr.ref:type_name -> dfs.Ref
-	44,  // 97: dfs.SetAttr.change:type_name -> dfs.AttrChange
-	1,   // 98: dfs.Lease.block:type_name -> dfs.Lease.Block
-	49,  // 99: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
-	50,  // 100: dfs.Commit.splices:type_name -> dfs.Splice
-	44,  // 101: dfs.Commit.change:type_name -> dfs.AttrChange
-	2,   // 102: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
-	17,  // 103: dfs.Splice.extents:type_name -> dfs.Extent
-	10,  // 104: dfs.Clear.ref:type_name -> dfs.Ref
-	10,  // 105: dfs.Clear.name:type_name -> dfs.Ref
-	10,  // 106: dfs.KeepContents.name:type_name -> dfs.Ref
-	10,  // 107: dfs.Concat.target:type_name -> dfs.Ref
-	10,  // 108: dfs.Concat.sources:type_name -> dfs.Ref
-	10,  // 109: dfs.CreateReplacement.ref:type_name -> dfs.Ref
-	10,  // 110: dfs.ReplaceContents.target:type_name -> dfs.Ref
-	3,   // 111: dfs.Lock.kind:type_name -> dfs.Lock.Kind
-	4,   // 112: dfs.Lock.scope:type_name -> dfs.Lock.Scope
-	10,  // 113: dfs.SetLock.ref:type_name -> dfs.Ref
-	56,  // 114: dfs.SetLock.lock:type_name -> dfs.Lock
-	10,  // 115: dfs.TestLock.ref:type_name -> dfs.Ref
-	56,  // 116: dfs.TestLock.lock:type_name -> dfs.Lock
-	10,  // 117: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
-	10,  // 118: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
-	10,  // 119: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
-	10,  // 120: dfs.ListSnapshots.ref:type_name -> dfs.Ref
-	10,  // 121: dfs.Clone.from:type_name -> dfs.Ref
-	10,  // 122: dfs.Clone.to:type_name -> dfs.Ref
-	123, // [123:123] is the sub-list for method output_type
-	123, // [123:123] is the sub-list for method input_type
-	123, // [123:123] is the sub-list for extension type_name
-	123, // [123:123] is the sub-list for extension extendee
-	0,   // [0:123] is the sub-list for field type_name
+	55,  // 47: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
+	56,  // 48: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
+	16,  // 49: dfs.Request.set_acl:type_name -> dfs.SetACL
+	73,  // 50: dfs.Reply.error:type_name -> dfs.Error
+	13,  // 51: dfs.Reply.attr:type_name -> dfs.Attr
+	19,  // 52: dfs.Reply.layout:type_name -> dfs.Layout
+	22,  // 53: dfs.Reply.grant:type_name -> dfs.Grant
+	17,  // 54: dfs.Reply.entries:type_name -> dfs.Entry
+	57,  // 55: dfs.Reply.lock:type_name -> dfs.Lock
+	30,  // 56: dfs.Reply.usage:type_name -> dfs.Usage
+	35,  // 57: dfs.Reply.space:type_name -> dfs.Space
+	61,  // 58: dfs.Reply.snapshots:type_name -> dfs.Snapshot
+	13,  // 59: dfs.Reply.directories:type_name -> dfs.Attr
+	32,  // 60: dfs.Reply.inspection:type_name -> dfs.Inspection
+	76,  // 61: dfs.Reply.viewer:type_name -> dfs.Viewer
+	77,  // 62: dfs.Attr.coding:type_name -> dfs.Coding
+	14,  // 63: dfs.Attr.protection:type_name -> dfs.Protection
+	10,  // 64: dfs.SetProtection.ref:type_name -> dfs.Ref
+	14,  // 65: dfs.SetProtection.protection:type_name -> dfs.Protection
+	10,  // 66: dfs.SetACL.ref:type_name -> dfs.Ref
+	69,  // 67: dfs.SetACL.expected:type_name -> dfs.SetACL.Expected
+	13,  // 68: dfs.Entry.attr:type_name -> dfs.Attr
+	18,  // 69: dfs.Layout.extents:type_name -> dfs.Extent
+	20,  // 70: dfs.Layout.locations:type_name -> dfs.Location
+	21,  // 71: dfs.Location.holders:type_name -> dfs.Holder
+	77,  // 72: dfs.Location.coding:type_name -> dfs.Coding
+	78,  // 73: dfs.Holder.node:type_name -> dfs.Datanode
+	78,  // 74: dfs.Grant.chain:type_name -> dfs.Datanode
+	73,  // 75: dfs.Grant.refusal:type_name -> dfs.Error
+	10,  // 76: dfs.Stat.ref:type_name -> dfs.Ref
+	79,  // 77: dfs.Stat.wish:type_name -> dfs.Wish
+	10,  // 78: dfs.Open.ref:type_name -> dfs.Ref
+	79,  // 79: dfs.Open.wish:type_name -> dfs.Wish
+	10,  // 80: dfs.List.ref:type_name -> dfs.Ref
+	79,  // 81: dfs.List.wish:type_name -> dfs.Wish
+	10,  // 82: dfs.GetXattr.ref:type_name -> dfs.Ref
+	10,  // 83: dfs.ListXattrs.ref:type_name -> dfs.Ref
+	10,  // 84: dfs.SetXattr.ref:type_name -> dfs.Ref
+	10,  // 85: dfs.Summarize.ref:type_name -> dfs.Ref
+	10,  // 86: dfs.Inspect.ref:type_name -> dfs.Ref
+	9,   // 87: dfs.Inspection.caller:type_name -> dfs.Caller
+	70,  // 88: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
+	30,  // 89: dfs.Inspection.usage:type_name -> dfs.Usage
+	10,  // 90: dfs.Checksum.ref:type_name -> dfs.Ref
+	10,  // 91: dfs.StatFS.ref:type_name -> dfs.Ref
+	10,  // 92: dfs.Create.ref:type_name -> dfs.Ref
+	10,  // 93: dfs.Link.from:type_name -> dfs.Ref
+	10,  // 94: dfs.Link.to:type_name -> dfs.Ref
+	10,  // 95: dfs.Remove.ref:type_name -> dfs.Ref
+	0,   // 96: dfs.Remove.kind:type_name -> dfs.Remove.Kind
+	10,  // 97: dfs.Rename.from:type_name -> dfs.Ref
+	10,  // 98: dfs.Rename.to:type_name -> dfs.Ref
+	10,  // 99: dfs.SetAttr.ref:type_name -> dfs.Ref
+	45,  // 100: dfs.SetAttr.change:type_name -> dfs.AttrChange
+	1,   // 101: dfs.Lease.block:type_name -> dfs.Lease.Block
+	50,  // 102: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
+	51,  // 103: dfs.Commit.splices:type_name -> dfs.Splice
+	45,  // 104: dfs.Commit.change:type_name -> dfs.AttrChange
+	2,   // 105: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
+	18,  // 106: dfs.Splice.extents:type_name -> dfs.Extent
+	10,  // 107: dfs.Clear.ref:type_name -> dfs.Ref
+	10,  // 108: dfs.Clear.name:type_name -> dfs.Ref
+	10,  // 109: dfs.KeepContents.name:type_name -> dfs.Ref
+	10,  // 110: dfs.Concat.target:type_name -> dfs.Ref
+	10,  // 111: dfs.Concat.sources:type_name -> dfs.Ref
+	10,  // 112: dfs.CreateReplacement.ref:type_name -> dfs.Ref
+	10,  // 113: dfs.ReplaceContents.target:type_name -> dfs.Ref
+	3,   // 114: dfs.Lock.kind:type_name -> dfs.Lock.Kind
+	4,   // 115: dfs.Lock.scope:type_name -> dfs.Lock.Scope
+	10,  // 116: dfs.SetLock.ref:type_name -> dfs.Ref
+	57,  // 117: dfs.SetLock.lock:type_name -> dfs.Lock
+	10,  // 118: dfs.TestLock.ref:type_name -> dfs.Ref
+	57,  // 119: dfs.TestLock.lock:type_name -> dfs.Lock
+	10,  // 120: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
+	10,  // 121: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
+	10,  // 122: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
+	10,  // 123: dfs.ListSnapshots.ref:type_name -> dfs.Ref
+	10,  // 124: dfs.Clone.from:type_name -> dfs.Ref
+	10,  // 125: dfs.Clone.to:type_name -> dfs.Ref
+	126, // [126:126] is the sub-list for method output_type
+	126, // [126:126] is the sub-list for method input_type
+	126, // [126:126] is the sub-list for extension type_name
+	126, // [126:126] is the sub-list for extension extendee
+	0,   // [0:126] is the sub-list for field type_name
 }
 
 func init() { file_namespace_proto_init() }
@@ -6010,21 +6224,23 @@ func file_namespace_proto_init() {
 		(*Request_SetProtection)(nil),
 		(*Request_CreateReplacement)(nil),
 		(*Request_ReplaceContents)(nil),
+		(*Request_SetAcl)(nil),
 	}
 	file_namespace_proto_msgTypes[7].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[24].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[26].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[39].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[41].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[43].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[54].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[11].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[25].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[27].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[40].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[42].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[44].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[55].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namespace_proto_rawDesc), len(file_namespace_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   64,
+			NumMessages:   66,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -52,6 +52,7 @@ var operations = []*Operation{
 		return Description{Op: "setattr", Subject: r.GetRef(), Detail: describeAttrs(r.GetChange())}
 	}),
 	change(KernelChecks, describeSetXattr),
+	change(KernelChecks, describeSetACL),
 	change(UsesCommittedBytes, describeSetProtection),
 	change(KernelChecks|UsesCommittedBytes, func(r *Clear) Description {
 		return Description{Op: "clear", Subject: cmp.Or(r.GetRef(), r.GetName())}

@@ -23,13 +23,19 @@ func (h *FileSystem) setAttr(ctx context.Context, name string, change *rpc.AttrC
 	return err
 }
 
+// userID undoes userName.
+func (h *FileSystem) userID(name string) (*uint32, error) {
+	if name == h.userName(h.user.Uid) {
+		return new(h.user.Uid), nil
+	}
+	return owners.UserID(name)
+}
+
 // SetOwner sets a file's owner and group, by name or by number. An empty one stays as it is.
 func (h *FileSystem) SetOwner(ctx context.Context, name, owner, group string) (err error) {
 	change := new(rpc.AttrChange)
-	if owner == h.userName(h.user.Uid) {
-		change.Uid = new(h.user.Uid)
-	} else if owner != "" {
-		change.Uid, err = owners.UserID(owner)
+	if owner != "" {
+		change.Uid, err = h.userID(owner)
 	}
 	if err == nil && group != "" {
 		change.Gid, err = owners.GroupID(group)

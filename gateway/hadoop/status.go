@@ -4,6 +4,7 @@ import (
 	"context"
 	"syscall"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -27,6 +28,7 @@ type Status struct {
 	Type               FileType
 	Owner, Group       string
 	Permission         uint32
+	HasACL             bool // an access or a default one
 	Accessed, Modified int64
 	Policy             *Policy // nil unless it is erasure coded
 
@@ -40,7 +42,7 @@ type Status struct {
 func (h *FileSystem) Status(name string, attr *rpc.Attr) Status {
 	s := Status{
 		Name: name, ID: attr.Inode, Owner: h.userName(attr.Uid), Group: h.names.Group(attr.Gid),
-		Permission: attr.Mode & ModeBits, Policy: PolicyOf(attr.Coding),
+		Permission: attr.Mode & ModeBits, HasACL: access.FileOf(attr).HasACL(), Policy: PolicyOf(attr.Coding),
 		Accessed: Milliseconds(attr.Atime), Modified: Milliseconds(attr.Mtime),
 	}
 	switch attr.Mode & syscall.S_IFMT {

@@ -4,9 +4,8 @@
 //
 // Its invariants:
 //
-//   - Every function works on plain values, does no I/O and allocates nothing.
-//   - Only User.May reads the permission bits of a mode. To add ACLs, give File a
-//     field for them and consult it there.
+//   - Every function works on plain values and does no I/O. No check allocates.
+//   - Only User.May decides by the permission bits of a mode, and by ACLs (acl.go).
 //   - The namenode applies logged edits by these rules. So the answer for a given
 //     user and file never changes: a new rule needs a new field.
 package access
@@ -25,16 +24,28 @@ const (
 	Read   Rights = 4
 	Write  Rights = 2
 	Search Rights = 1 // for a file that is not a directory: execute
+
+	allRights = Read | Write | Search
 )
+
+func (r Rights) include(wanted Rights) bool { return wanted&allRights&^r == 0 }
+
+// String returns the rights as in "rw-".
+func (r Rights) String() string {
+	return [...]string{"---", "--x", "-w-", "-wx", "r--", "r-x", "rw-", "rwx"}[r&allRights]
+}
 
 // The bits of a mode that the rules look at, as in st_mode.
 const (
 	typeMask      = 0o170000
+	typeSymlink   = 0o120000
 	typeRegular   = 0o100000
 	typeDirectory = 0o040000
 	setuid        = 0o4000
 	setgid        = 0o2000
 	sticky        = 0o1000
+	permissions   = 0o777
+	groupRights   = 0o070
 	groupExecute  = 0o010
 	otherWrite    = 0o002
 )
@@ -45,6 +56,8 @@ type User struct {
 	Groups   []uint32 // supplementary
 	// Privileged users pass every check, as root does.
 	Privileged bool
+	// ObeysACLs limits the privilege: May does not count it for a file that has an access ACL.
+	ObeysACLs bool
 }
 
 // UserOf returns the user that a caller names. The caller must be one that the namenode
@@ -60,11 +73,16 @@ func UserOf(c *rpc.Caller) User {
 type File struct {
 	Mode     uint32 // st_mode, with the type
 	UID, GID uint32
+	// ACL is empty if the mode says it all. Its entries for the owner, the mask and others have
+	// no rights, because Mode has those. So a chmod changes only Mode. Entries returns the whole list.
+	ACL ACL
+	// DefaultACL is what a directory passes on to new entries.
+	DefaultACL ACL
 }
 
 // FileOf returns the file that has some attributes.
 func FileOf(attr *rpc.Attr) File {
-	return File{Mode: attr.GetMode(), UID: attr.GetUid(), GID: attr.GetGid()}
+	return File{Mode: attr.GetMode(), UID: attr.GetUid(), GID: attr.GetGid(), ACL: ACL(attr.GetAcl()), DefaultACL: ACL(attr.GetDefaultAcl())}
 }
 
 func (f File) isDir() bool { return f.Mode&typeMask == typeDirectory }
@@ -83,18 +101,20 @@ func (u User) Owns(f File) bool { return u.Privileged || u.UID == f.UID }
 func (u User) May(f File, rights Rights) bool {
 	granted := Rights(f.Mode)
 	switch {
-	case u.Privileged:
+	case u.Privileged && (!u.ObeysACLs || f.ACL == ""):
 		return true
 	case u.UID == f.UID:
 		granted >>= 6
+	case f.ACL != "" && f.Mode&groupRights != 0: // Linux ignores an ACL whose mask is empty
+		return u.aclAllows(f, rights)
 	case u.InGroup(f.GID):
 		granted >>= 3
 	}
-	return rights&(Read|Write|Search)&^granted == 0
+	return granted.include(rights)
 }
 
 // OwnsOrMay is May, except that the owner always passes: it could grant itself the rights.
-func (u User) OwnsOrMay(f File, rights Rights) bool { return u.Owns(f) || u.May(f, rights) }
+func (u User) OwnsOrMay(f File, rights Rights) bool { return u.UID == f.UID || u.May(f, rights) }
 
 // StickyAllowsRemove says whether a directory's sticky bit, if it has one, lets the user
 // remove or rename an entry. The user also needs Write and Search on the directory.
@@ -110,7 +130,7 @@ func (u User) StickyAllowsXattrs(f File) bool { return !f.isDir() || f.Mode&stic
 // fs.protected_hardlinks, which stops users from keeping the files of others for later.
 func (u User) MayLink(f File) bool {
 	harmless := f.Mode&typeMask == typeRegular && WithoutSetID(f.Mode) == f.Mode
-	return u.Owns(f) || harmless && u.May(f, Read|Write)
+	return u.Owns(f) && u.OwnsOrMay(f, Read|Write) || harmless && u.May(f, Read|Write)
 }
 
 // MayFollow says whether the user may follow a symbolic link that lies in a directory. The

@@ -33,9 +33,9 @@ func TestRules(t *testing.T) {
 		"set-id programs are not linked":            !member.MayLink(file(0o4666)) && !member.MayLink(file(0o2676)) && member.MayLink(file(0o2666)),
 		"a planted symlink is not followed":         !root.MayFollow(dir(0o1777), theirs) && stranger.MayFollow(dir(0o1777), theirs) && root.MayFollow(dir(0o1775), theirs),
 		"a write clears set-id bits":                owner.ModeAfterWrite(0o6755) == 0o755 && owner.ModeAfterWrite(0o6745) == 0o2745 && root.ModeAfterWrite(0o6755) == 0o6755,
-		"a setgid directory is inherited":           stranger.NewFile(dir(0o2777), typeDirectory) == File{typeDirectory | setgid, 3, 10},
-		"a stranger makes no setgid file":           stranger.NewFile(dir(0o2777), 0o2755) == File{0o755, 3, 10},
-		"another directory passes on nothing":       stranger.NewFile(dir(0o777), 0o2755) == File{0o2755, 3, 30},
+		"a setgid directory is inherited":           stranger.NewFile(dir(0o2777), typeDirectory, 0) == File{Mode: typeDirectory | setgid, UID: 3, GID: 10},
+		"a stranger makes no setgid file":           stranger.NewFile(dir(0o2777), 0o2755, 0) == File{Mode: 0o755, UID: 3, GID: 10},
+		"another directory passes on nothing":       stranger.NewFile(dir(0o777), 0o2755, 0) == File{Mode: 0o2755, UID: 3, GID: 30},
 	} {
 		if !holds {
 			t.Errorf("not true: %s", rule)
@@ -58,8 +58,8 @@ func TestChanges(t *testing.T) {
 		"touch without writing": {member, file(0o640), File{}, now, NeedsWrite},
 		"giving away":           {owner, file(0), File{}, &rpc.AttrChange{Uid: new(uint32(2))}, NeedsPrivilege},
 		"another group":         {owner, file(0), File{}, &rpc.AttrChange{Gid: new(uint32(20))}, NeedsGroup},
-		"chown of a program":    {root, file(0o6755), File{typeRegular | 0o755, 2, 10}, &rpc.AttrChange{Uid: new(uint32(2))}, Allowed},
-		"chown of a directory":  {root, dir(0o6755), File{typeDirectory | 0o6755, 2, 10}, &rpc.AttrChange{Uid: new(uint32(2))}, Allowed},
+		"chown of a program":    {root, file(0o6755), File{Mode: typeRegular | 0o755, UID: 2, GID: 10}, &rpc.AttrChange{Uid: new(uint32(2))}, Allowed},
+		"chown of a directory":  {root, dir(0o6755), File{Mode: typeDirectory | 0o6755, UID: 2, GID: 10}, &rpc.AttrChange{Uid: new(uint32(2))}, Allowed},
 		"setgid out of a group": {User{UID: 1}, file(0), file(0o755), &rpc.AttrChange{Mode: new(uint32(0o2755))}, Allowed},
 	} {
 		if got := c.user.CheckChange(c.before, c.change); got != c.want {

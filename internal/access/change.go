@@ -16,7 +16,7 @@ const (
 
 // CheckChange judges a chown, a chmod and a utimes, made together. The change may be nil.
 func (u User) CheckChange(f File, change *rpc.AttrChange) Verdict {
-	if change == nil || u.Privileged {
+	if change == nil {
 		return Allowed
 	}
 	chown := change.Uid != nil || change.Gid != nil
@@ -24,9 +24,9 @@ func (u User) CheckChange(f File, change *rpc.AttrChange) Verdict {
 	switch {
 	case !u.Owns(f) && (chown || choosesTimes || change.Mode != nil):
 		return NeedsOwner
-	case change.Uid != nil && *change.Uid != f.UID:
+	case change.Uid != nil && *change.Uid != f.UID && !u.Privileged:
 		return NeedsPrivilege
-	case change.Gid != nil && *change.Gid != f.GID && !u.InGroup(*change.Gid):
+	case change.Gid != nil && *change.Gid != f.GID && !u.MayUseGroup(*change.Gid):
 		return NeedsGroup
 	case change.MtimeNow && !u.OwnsOrMay(f, Write):
 		return NeedsWrite
@@ -79,8 +79,8 @@ func WithoutSetID(mode uint32) uint32 {
 
 // NewFile returns the file that the user gets by creating one with a mode in a directory.
 // A setgid directory passes on its group, and to a directory its setgid bit as well.
-func (u User) NewFile(dir File, mode uint32) File {
-	f := File{Mode: mode, UID: u.UID, GID: u.GID}
+func (u User) NewFile(dir File, mode, umask uint32) File {
+	f := File{Mode: mode, UID: u.UID, GID: u.GID}.inherit(dir.DefaultACL, umask)
 	if dir.Mode&setgid == 0 {
 		return f
 	}

@@ -127,7 +127,7 @@ func (t *txn) createUnnamed(mode uint32, request *rpc.Create) *rpc.Error {
 
 // newChild makes an inode with what it inherits from a directory.
 func (t *txn) newChild(dir *inode, mode uint32, request *rpc.Create) *inode {
-	made := t.caller.NewFile(dir.File, mode)
+	made := t.caller.NewFile(dir.File, mode, request.GetUmask())
 	n := t.inodes.create(made.Mode, made.UID, made.GID)
 	switch n.kind() {
 	case typeRegular:

@@ -56,6 +56,11 @@ func (c Calls) SetXattr(ctx context.Context, set *rpc.SetXattr) (Changed, error)
 	return c.change(ctx, &rpc.Request{Op: &rpc.Request_SetXattr{SetXattr: set}})
 }
 
+// SetACL sets or removes a file's access ACL, a directory's default ACL, or both.
+func (c Calls) SetACL(ctx context.Context, set *rpc.SetACL) (Changed, error) {
+	return c.change(ctx, &rpc.Request{Op: &rpc.Request_SetAcl{SetAcl: set}})
+}
+
 // SetProtection sets whether a file or directory is append-only, and whether it is immutable.
 func (c Calls) SetProtection(ctx context.Context, set *rpc.SetProtection) (Changed, error) {
 	return c.change(ctx, &rpc.Request{Op: &rpc.Request_SetProtection{SetProtection: set}})

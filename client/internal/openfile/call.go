@@ -27,16 +27,20 @@ func (t *Table) Call(ctx context.Context, request *rpc.Request) (*rpc.Reply, err
 			defer n.unref()
 			return n.setAttr(ctx, request)
 		}
+	case *rpc.Request_SetAcl:
+		return t.doAfterAttrChanges(ctx, request, op.SetAcl.GetRef())
+	case *rpc.Request_Create:
+		request = t.createRequest(ctx, op.Create)
 	case *rpc.Request_Remove:
 		return t.doHolding(ctx, request, op.Remove.GetRef(), &op.Remove.Hold)
 	case *rpc.Request_Rename:
 		return t.doHolding(ctx, request, op.Rename.GetTo(), &op.Rename.Hold)
 	case *rpc.Request_GetXattr:
-		if rpc.IsControlXattr(op.GetXattr.GetName()) {
+		if dependsOnWrites(op.GetXattr.GetName()) {
 			return t.doAfterWriter(ctx, request, op.GetXattr.Ref)
 		}
 	case *rpc.Request_SetXattr:
-		if rpc.IsControlXattr(op.SetXattr.GetName()) {
+		if dependsOnWrites(op.SetXattr.GetName()) {
 			return t.doAfterWriter(ctx, request, op.SetXattr.Ref)
 		}
 	}
@@ -44,6 +48,11 @@ func (t *Table) Call(ctx context.Context, request *rpc.Request) (*rpc.Reply, err
 		return t.doAfterWriter(ctx, request, request.Describe().Subject)
 	}
 	return t.doCurrent(ctx, request)
+}
+
+// dependsOnWrites says whether a request about an extended attribute must come after the file's uncommitted writes.
+func dependsOnWrites(attribute []byte) bool {
+	return rpc.IsControlXattr(attribute) || string(attribute) == rpc.CapabilityXattr
 }
 
 // findByRef is find for a ref. If the ref is bad it returns nil, and the caller's own request will report that.

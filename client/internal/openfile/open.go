@@ -21,6 +21,7 @@ type Options struct {
 	Inode       uint64
 	KeepLease   bool
 	Mode        uint32
+	Umask       uint32
 	Parents     bool
 	Replication uint32
 	BlockSize   uint64
@@ -83,11 +84,11 @@ func (t *Table) create(ctx context.Context, ref *rpc.Ref, options Options) (*Des
 	create := &rpc.Create{
 		Ref: ref, Mode: syscall.S_IFREG | options.Mode&^syscall.S_IFMT, Access: options.access(),
 		Exclusive: options.has(os.O_EXCL), Unnamed: options.has(unix.O_TMPFILE), Lease: options.writes(),
-		Parents: options.Parents, Replication: options.Replication, BlockSize: options.BlockSize,
+		Umask: options.Umask, Parents: options.Parents, Replication: options.Replication, BlockSize: options.BlockSize,
 	}
 	background := t.workers.ctx
 	lease, done := t.newLease(ctx), t.creates.begin()
-	call := t.session.Start(ctx, &rpc.Request{Op: &rpc.Request_Create{Create: create}})
+	call := t.session.Start(ctx, t.createRequest(ctx, create))
 	open := func(reply *rpc.Reply) (*Descriptor, error) {
 		d, err := t.newDescriptor(ref, options, reply)
 		if err != nil || !reply.Created {

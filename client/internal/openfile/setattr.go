@@ -25,15 +25,36 @@ func (n *inode) setAttr(ctx context.Context, request *rpc.Request) (*rpc.Reply, 
 		return &rpc.Reply{Attr: n.currentAttr()}, nil
 	}
 	// A later commit would overwrite this change, so in that case the commit goes first.
-	conflicts := change.GetMtimeNow() || (change != nil && change.Mtime != nil)
-	for b := range n.queue.All() {
-		conflicts = conflicts || b.Change != nil
-	}
+	conflicts := change.GetMtimeNow() || (change != nil && change.Mtime != nil) || n.hasQueuedAttrChange()
 	n.mu.Unlock()
 	if conflicts && n.flush(ctx) != nil && ctx.Err() != nil {
 		return nil, ctx.Err()
 	}
 	return n.table.doCurrent(ctx, request)
+}
+
+// hasQueuedAttrChange says whether a chmod, chown or utimes waits for its commit. The caller holds mu.
+func (n *inode) hasQueuedAttrChange() bool {
+	for b := range n.queue.All() {
+		if b.Change != nil {
+			return true
+		}
+	}
+	return false
+}
+
+// doAfterAttrChanges makes a request once the changes of a file's attributes that were made before it are committed.
+func (t *Table) doAfterAttrChanges(ctx context.Context, request *rpc.Request, ref *rpc.Ref) (*rpc.Reply, error) {
+	if n := t.findByRef(ctx, ref); n != nil {
+		defer n.unref()
+		n.mu.Lock()
+		queued := n.hasQueuedAttrChange()
+		n.mu.Unlock()
+		if queued && n.flush(ctx) != nil && ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+	}
+	return t.doCurrent(ctx, request)
 }
 
 // queueAttrChange adds a change to the open batch if that is safe, and says whether it did. The caller holds mu.
@@ -111,6 +132,8 @@ func mayReduceReaders(attr *rpc.Attr, change *rpc.AttrChange) bool {
 	switch {
 	case attr.Mode&^mode&anyone != 0:
 		return true
+	case len(attr.Acl) > 0: // an entry may deny what the mode allows
+		return mode&0o777 != attr.Mode&0o777 || change.Uid != nil || change.Gid != nil
 	case mode&anyone == anyone:
 		return false
 	case change.Uid != nil && *change.Uid != attr.Uid && (attr.Uid != 0 || mode&0o400 == 0):

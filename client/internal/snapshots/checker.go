@@ -106,7 +106,7 @@ func (c *checker) remove(ctx context.Context, dir *restoreDir, is *treeEntry) er
 // mkdir describes the directory that the namenode would make.
 func (c *checker) mkdir(_ context.Context, dir *restoreDir, was *treeEntry) (*treeEntry, *rpc.Inspection, error) {
 	user, name := dir.user(), path.Join(dir.live.path, was.name())
-	made := user.NewFile(dir.live.file(), syscall.S_IFDIR|0o700)
+	made := user.NewFile(dir.live.file(), syscall.S_IFDIR|0o700, 0)
 	attr := &rpc.Attr{Mode: made.Mode, Uid: made.UID, Gid: made.GID}
 	inherited := maps.Clone(dir.is.Settings)
 	for _, setting := range []string{rpc.TrashXattr, rpc.OverwriteXattr, rpc.QuotaBytesXattr, rpc.QuotaFilesXattr} {
