@@ -80,6 +80,7 @@ func (c *connection) authenticate(batch *rpc.Requests) (queries []*rpc.Request, 
 			refusals = append(refusals, &rpc.Reply{Id: request.Id, Error: rpc.AsError(err)})
 			continue
 		}
+		request.Caller.IgnoresAcls = request.Caller.Checked && !c.hello.KnowsAcls && c.State.Level() >= 2
 		if test := request.GetTestLock(); test != nil {
 			test.Session = batch.Session
 		}

@@ -56,7 +56,10 @@ func (t *txn) attr(n *inode) *rpc.Attr {
 		Inode: n.id, Snapshot: n.snapshot, Mode: n.Mode, Uid: n.UID, Gid: n.GID, Links: t.tree.links(n),
 		Size: n.size, Stored: storedBytes(n.pieces), Version: t.versionOf(n), Moves: n.moves,
 		Atime: n.atime, Mtime: n.mtime, Ctime: n.ctime, Device: n.device, HasXattrs: n.hasXattrs,
-		Birth: n.birth, Protection: n.exportProtection(),
+		Birth: n.birth, Protection: n.exportProtection(), HasCapability: n.hasCapability,
+	}
+	if n.HasACL() {
+		attr.Acl, attr.DefaultAcl = []byte(n.ACL), []byte(n.DefaultACL)
 	}
 	switch n.kind() {
 	case typeSymlink:
@@ -116,6 +119,9 @@ func (t *txn) changeAttr(n *inode, change *rpc.AttrChange) {
 	after := t.caller.AfterChange(n.File, change)
 	t.tree.setOwner(n, after.UID)
 	n.File = after
+	if change.Uid != nil || change.Gid != nil {
+		t.xattrs.dropCapability(n)
+	}
 	t.changeTime(&n.atime, change.Atime, change.AtimeNow)
 	t.changeTime(&n.mtime, change.Mtime, change.MtimeNow)
 }

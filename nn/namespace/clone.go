@@ -29,10 +29,11 @@ func (t *txn) clone(request *rpc.Clone) *rpc.Error {
 		return err
 	}
 	n := t.contents.copyOf(original)
-	n.overwrite = original.overwrite
+	n.File, n.overwrite = original.File, original.overwrite
 	if !t.caller.Owns(n.File) {
 		n.UID, n.GID = t.caller.UID, t.caller.GID
 		n.Mode = access.WithoutSetID(n.Mode)
+		t.xattrs.drop(n, isPrivilegedXattr)
 	}
 	var origin uint64
 	if n.UID != t.caller.UID { // as when an admin restores a snapshot

@@ -33,9 +33,9 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 			return err
 		}
 	}
-	if l.rewrite && changesContents && file.Mode&(setuid|setgid) != 0 && !t.caller.Privileged {
+	if l.rewrite && changesContents && (file.Mode&(setuid|setgid) != 0 || file.hasCapability) && !t.caller.Privileged {
 		// A rewrite keeps these bits, and the namenode cannot check that the bytes are the same.
-		return rpc.Errorf(rpc.Code_CONFLICT, "inode %d is setuid or setgid, so it is not written out again", file.id)
+		return rpc.Errorf(rpc.Code_CONFLICT, "inode %d is setuid or setgid or has capabilities, so it is not written out again", file.id)
 	}
 	d, err := t.draftCommit(file, l, request)
 	if err != nil {
@@ -51,7 +51,7 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 	if changesContents {
 		t.contents.applyDraft(file, d)
 		if !l.rewrite {
-			t.contents.markWritten(file)
+			t.markWritten(file)
 		}
 	}
 	t.changeAttr(file, request.Change)

@@ -85,16 +85,17 @@ func (t *txn) checkNewName(p place, levels int, size uint64) *rpc.Error {
 }
 
 func (t *txn) createAt(p place, mode uint32, request *rpc.Create) *rpc.Error {
-	levels, parentMode := 0, uint32(typeDirectory|0o755)
+	levels, parentMode := 0, uint32(typeDirectory|0o777)
+	forParents := &rpc.Create{Umask: 0o022}
 	if mode&typeMask == typeDirectory {
-		levels, parentMode = 1, mode|0o300
+		levels, parentMode, forParents.Umask = 1, mode|0o300, request.GetUmask()&^0o300
 	}
 	if err := t.checkNewName(p, levels, 0); err != nil {
 		return err
 	}
 	dir, chain := p.dir, make([]*inode, 0, len(p.missing)+1)
 	for range p.missing {
-		dir = t.newChild(dir, parentMode, nil)
+		dir = t.newChild(dir, parentMode, forParents)
 		chain = append(chain, dir)
 	}
 	n := t.newChild(dir, mode, request)
@@ -129,6 +130,7 @@ func (t *txn) createUnnamed(mode uint32, request *rpc.Create) *rpc.Error {
 func (t *txn) newChild(dir *inode, mode uint32, request *rpc.Create) *inode {
 	made := t.caller.NewFile(dir.File, mode, request.GetUmask())
 	n := t.inodes.create(made.Mode, made.UID, made.GID)
+	n.File = made
 	switch n.kind() {
 	case typeRegular:
 		n.policy = t.effectivePolicy(dir).overridden(request)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"slices"
 
-	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -33,10 +32,10 @@ type inode struct {
 	dirty    bool
 	gone     bool // destroyed by this edit
 
-	access.File // the mode and the owners
+	permissions
 	times
 	writeRules
-	hasXattrs bool
+	xattrFlags
 	// parents are the directories that name it. A directory has one at most. An
 	// inode with none is a root, is held, or is being purged.
 	parents   []parent
@@ -50,6 +49,15 @@ type inode struct {
 	device        uint32
 	*directory    // nil for any other type
 }
+
+// permissions say who may use an inode.
+type permissions struct {
+	storedFile             // the mode, the owners and the ACLs
+	later      laterAccess // zero unless the inode is in a snapshot
+}
+
+// xattrFlags say what the xattrs table has for an inode.
+type xattrFlags struct{ hasXattrs, hasCapability bool }
 
 // times are in nanoseconds since 1970.
 type times struct {
@@ -96,10 +104,14 @@ func (n *inode) code(c *codec) {
 	moved := n.moves != 0
 	hasBirth, hasRules := n.birth != 0, n.writeRules != writeRules{}
 	hasOrigins := slices.ContainsFunc(n.parents, func(p parent) bool { return p.origin != 0 })
-	c.flags(&oneName, &oneExtent, &usualBlocks, &coded, &n.hasXattrs, &moved, &hasBirth, &hasRules, &hasOrigins)
+	hasACL := n.aclID != 0
+	c.flags(&oneName, &oneExtent, &usualBlocks, &coded, &n.hasXattrs, &moved, &hasBirth, &hasRules, &hasOrigins, &hasACL, &n.hasCapability)
 	number(c, &n.Mode)
 	number(c, &n.UID)
 	number(c, &n.GID)
+	if hasACL {
+		number(c, &n.aclID)
+	}
 	c.time(&n.ctime)
 	c.delta(&n.mtime, n.ctime)
 	c.delta(&n.atime, n.mtime)

@@ -44,7 +44,8 @@ func (ic *inodeCache) at(id uint64, snapshot uint32) *inode {
 // create makes an inode that has no name yet.
 func (ic *inodeCache) create(mode, uid, gid uint32) *inode {
 	ic.lastInode++
-	n := &inode{id: ic.lastInode, dirty: true, File: access.File{Mode: mode, UID: uid, GID: gid}, times: times{atime: ic.now, mtime: ic.now, ctime: ic.now}}
+	n := &inode{id: ic.lastInode, dirty: true, times: times{atime: ic.now, mtime: ic.now, ctime: ic.now}}
+	n.File = access.File{Mode: mode, UID: uid, GID: gid}
 	if ic.level >= 2 {
 		n.birth = ic.now
 	}
@@ -69,6 +70,7 @@ func (ic *inodeCache) modify(n *inode) {
 	}
 	if n.stamp < ic.lastSnapshot && ic.history.preserve(inodes, idKey(n.id)) {
 		ic.extents.retain(n.pieces)
+		ic.acls().retain(n.aclID)
 	}
 }
 
@@ -88,7 +90,10 @@ func (ic *inodeCache) flush() {
 	for _, n := range ic.dirty {
 		if n.gone {
 			ic.tables[inodes].Delete(idKey(n.id))
+			ic.acls().release(n.aclID)
+			ic.dropLastAccess(n.id)
 		} else {
+			ic.acls().save(&n.storedFile)
 			ic.history.setStamped(inodes, idKey(n.id), n)
 		}
 		n.dirty, n.stamp = false, ic.lastSnapshot

@@ -48,7 +48,7 @@ func (t *txn) list(request *rpc.List) *rpc.Error {
 		}
 		n := t.history.load(e.inode, e.snapshot)
 		t.reply.Entries = append(t.reply.Entries, &rpc.Entry{Name: []byte(e.name), Attr: t.entryAttr(dir, n)})
-		bytes += len(e.name) + len(n.target) + parentCost*len(n.parents)
+		bytes += len(e.name) + len(n.target) + n.aclBytes() + parentCost*len(n.parents)
 	}
 	t.reply.More, t.reply.Value = upTo != "", []byte(upTo)
 	return nil
@@ -57,7 +57,7 @@ func (t *txn) list(request *rpc.List) *rpc.Error {
 // entryAttr returns an entry's attributes. A caller who may not search the directory gets only
 // what readdir shows.
 func (t *txn) entryAttr(dir, n *inode) *rpc.Attr {
-	if t.caller.May(dir.File, access.Search) {
+	if t.caller.may(dir, access.Search) {
 		return t.namedAttr(n)
 	}
 	return &rpc.Attr{Inode: n.id, Snapshot: n.snapshot, Mode: n.kind()}

@@ -41,7 +41,7 @@ func (t *txn) openInode(ref *rpc.Ref, n *inode, rights access.Rights, offset uin
 	if writing {
 		t.reply.QuotaRoom, t.reply.Overwrite = t.quotas.room(n), t.mayOverwrite(n)
 	}
-	if t.caller.May(n.File, access.Write) || t.mayReadBytes(n) {
+	if t.caller.may(n, access.Write) || t.mayReadBytes(n) {
 		t.reply.Layout = t.layout(n, offset)
 	}
 	return nil
@@ -50,7 +50,7 @@ func (t *txn) openInode(ref *rpc.Ref, n *inode, rights access.Rights, offset uin
 // mayReadBytes says whether the caller may have tokens that read a file. The owner always may,
 // because it may have opened the file before a chmod.
 func (t *txn) mayReadBytes(file *inode) bool {
-	return t.caller.OwnsOrMay(file.File, access.Read)
+	return t.caller.ownsOrMay(file, access.Read)
 }
 
 // layout lists a file's extents from an offset on. It has locations only if the caller may

@@ -87,6 +87,7 @@ func (t *txn) unlink(p place, final bool, hold uint64) {
 	if p.node.id == hold {
 		t.holds.add(p.node)
 	}
+	t.history.later.noteRemoval(p.dir, p.node)
 	t.inodes.touchCtime(p.node)
 	p.node.overwriteWhileHeld = p.node.isRegular() && t.holds.isHeld(p.node.id) && t.mayOverwrite(p.node)
 	if final || !t.trash.takeEntry(p) {

@@ -50,6 +50,7 @@ func (r *remover) purge(id uint64) (done bool) {
 		}
 		name, n := r.tree.nextChild(dir, "")
 		r.budget -= len(n.parents)
+		laterAccess{r.tree}.noteRemoval(dir, n)
 		r.discard(dir, name, n)
 	}
 	r.destroyIfUnused(dir)

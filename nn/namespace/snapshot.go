@@ -16,12 +16,17 @@ type snapshot struct {
 	dir  uint64
 	name string
 	time int64
+	// followsPermissions is false if it was taken at feature level 1: see snapshot_access.go.
+	followsPermissions bool
 }
 
 func (s *snapshot) code(c *codec) {
 	number(c, &s.dir)
 	c.text(&s.name)
 	c.time(&s.time)
+	if c.reading && len(c.data) > 0 || !c.reading && s.followsPermissions {
+		c.flags(&s.followsPermissions)
+	}
 }
 
 // snapshotIndex lists the snapshots, by id and by directory. What they contain is kept by history.
@@ -62,12 +67,13 @@ func (si *snapshotIndex) count(dir uint64) (count uint64) {
 
 // snapshotDirectory returns the inode of a directory's .snapshot, which is not stored.
 func snapshotDirectory(dir *inode) *inode {
-	return &inode{
+	n := &inode{
 		id: dir.id, snapshot: rpc.SnapshotDirectory,
-		File:      access.File{Mode: typeDirectory | dir.Mode&0o555, UID: dir.UID, GID: dir.GID},
 		times:     dir.times,
 		directory: &directory{name: rpc.SnapshotName},
 	}
+	n.File = access.File{Mode: typeDirectory | dir.Mode&0o555, UID: dir.UID, GID: dir.GID, ACL: dir.ACL}
+	return n
 }
 
 // entries returns the entries of a directory's .snapshot whose names sort after a name.

@@ -69,6 +69,7 @@ type history struct {
 	*env
 	jobs    *jobQueue
 	extents *extentStore
+	later   laterAccess // for the inodes that load returns
 
 	containing map[inodeAt]uint32 // remembers the answers of newestContaining during one edit
 }
@@ -199,8 +200,10 @@ func (h *history) releaseSnapshot(snapshot uint64) (done bool) {
 		}
 		h.tables[in].Delete(k)
 		h.extents.release(old.pieces)
+		h.acls().release(old.aclID)
+		id, _ := k.cutID()
+		h.dropLastAccess(id)
 		if len(old.pieces) > 0 {
-			id, _ := k.cutID()
 			h.jobs.start(policyJob, id, 0) // its blocks may no longer be shared
 		}
 	}
@@ -216,6 +219,10 @@ func (h *history) load(id uint64, snapshot uint32) *inode {
 	}
 	n := &inode{id: id, snapshot: snapshot, stamp: stamp}
 	h.decode(data, n)
+	h.acls().load(&n.storedFile)
+	if snapshot != 0 {
+		n.later = h.later
+	}
 	return n
 }
 

@@ -31,7 +31,7 @@ func (t *txn) createSnapshot(request *rpc.CreateSnapshot) *rpc.Error {
 	t.tree.charge(dir, usage{snapshots: 1})
 	t.flush() // so that the changed inodes get the stamp from before the snapshot
 	t.lastSnapshot++
-	t.snapshots.put(t.lastSnapshot, &snapshot{dir.id, name, t.now})
+	t.snapshots.put(t.lastSnapshot, &snapshot{dir: dir.id, name: name, time: t.now, followsPermissions: t.level >= 2})
 	t.describeSnapshot(t.lastSnapshot)
 	return nil
 }

@@ -3,6 +3,7 @@ package namespace
 import (
 	"time"
 
+	"dfs/internal/access"
 	"dfs/internal/settings"
 	"dfs/rpc"
 )
@@ -174,7 +175,7 @@ func (t *trash) becomeOriginal(kept, original *inode) {
 	kept.copyTimesFrom(original)
 	kept.birth = original.birth
 	t.tree.setOwner(kept, original.UID)
-	kept.Mode, kept.GID, kept.policy = original.Mode, original.GID, original.policy
+	kept.File, kept.policy = original.File, original.policy
 	kept.quota, kept.trash.setting, kept.trash.placeholder = original.quota, original.trash.setting, placeholder{}
 	if t.level >= 2 {
 		kept.overwrite, kept.trash.firstID = original.overwrite, original.identity()
@@ -236,13 +237,14 @@ func (t *trash) newPlaceholder(original *inode) *inode {
 }
 
 // newDirectoryLike makes an empty directory that its owner can change. It has the model's owner
-// and mode if the caller is privileged or owns the model. Otherwise it is private to the caller.
+// and permissions if the caller is privileged or owns the model. Otherwise it is private to the caller.
 func (t *trash) newDirectoryLike(model *inode, privileged bool) *inode {
-	mode, uid, gid := uint32(typeDirectory), t.caller.UID, t.caller.GID
-	if privileged || uid == model.UID {
-		mode, uid, gid = model.Mode, model.UID, model.GID
+	file := access.File{Mode: typeDirectory, UID: t.caller.UID, GID: t.caller.GID}
+	if privileged || file.UID == model.UID {
+		file = model.File
 	}
-	n := t.inodes.create(mode|0o700, uid, gid)
+	n := t.inodes.create(file.Mode|0o700, file.UID, file.GID)
+	n.ACL, n.DefaultACL = file.ACL, file.DefaultACL
 	n.atime, n.mtime, n.policy = model.atime, model.mtime, model.policy
 	return n
 }

@@ -14,12 +14,15 @@ func (t *trash) keepContents(file *inode, length uint64, hints ...*rpc.Ref) {
 		return
 	}
 	old := t.contents.copyOf(file)
-	old.overwrite, old.birth = file.overwrite, file.birth
+	old.File, old.overwrite, old.birth = file.File, file.overwrite, file.birth
 	if length < old.size {
 		t.contents.shorten(old, length)
 	}
 	if !t.caller.isOwnerOrAdmin(old) {
 		old.Mode = access.WithoutSetID(old.Mode)
+	}
+	if !t.caller.admin || length < file.size {
+		t.xattrs.dropCapability(old)
 	}
 	old.setOrigin(t.add(t.tree.dirsTo(p.dir), p.name, old), t.tree.originInTrash(file, p.dir))
 	if t.jobs.has(policyJob, file.id) {

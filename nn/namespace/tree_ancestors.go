@@ -95,7 +95,7 @@ func (t *tree) isUnder(dir, ancestor *inode) bool {
 // every directory above it. With inside, the caller must be able to search dir too.
 func (t *tree) checkAncestors(dir *inode, inside bool) (underRoot, searchable bool) {
 	for searchable = true; dir != nil; dir, inside = t.above(dir), true {
-		searchable = searchable && (!inside || t.caller.May(dir.File, access.Search))
+		searchable = searchable && (!inside || t.caller.may(dir, access.Search))
 		if dir.isRoot() {
 			t.footprint.noteAbove(dir)
 			return true, searchable

@@ -36,6 +36,7 @@ func (s *State) newTxn() *txn {
 	t.inodes = inodeCache{env: e, extents: &t.extents, history: &t.history, decoded: map[uint64]*inode{}}
 	t.snapshots = snapshotIndex{env: e}
 	t.tree = tree{env: e, history: &t.history, inodes: &t.inodes, snapshots: &t.snapshots}
+	t.history.later = laterAccess{&t.tree}
 	t.sessions = sessionStore{env: e, jobs: &t.jobs}
 	t.holds = holdStore{env: e, sessions: &t.sessions}
 	t.locks = lockStore{env: e, sessions: &t.sessions}

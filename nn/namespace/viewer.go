@@ -97,7 +97,7 @@ func (v Viewer) Entries(from Name, limit int, layouts bool) NameRange {
 		}
 		n := t.history.load(entryInode(row), 0)
 		found.Entries = append(found.Entries, Entry{string(name), v.describe(n, layouts)})
-		bytes += len(name) + len(n.target) + parentCost*(len(n.parents)-1)
+		bytes += len(name) + len(n.target) + n.aclBytes() + parentCost*(len(n.parents)-1)
 	}
 	return found
 }

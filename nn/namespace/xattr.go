@@ -66,6 +66,7 @@ func (xs *xattrStore) store(n *inode, all xattrList) {
 	xs.inodes.modify(n)
 	xs.history.preserve(xattrs, idKey(n.id))
 	n.hasXattrs = len(all) > 0
+	_, n.hasCapability = all.find(rpc.CapabilityXattr)
 	if n.hasXattrs {
 		xs.history.setStamped(xattrs, idKey(n.id), &all)
 	} else {
@@ -73,20 +74,22 @@ func (xs *xattrStore) store(n *inode, all xattrList) {
 	}
 }
 
-func checkXattrName(name string) *rpc.Error {
+func (t *txn) checkXattrName(name string) *rpc.Error {
 	switch {
 	case len(name) > rpc.MaxNameLength:
 		return rpc.Errorf(rpc.Code_NAME_TOO_LONG, "the name of an attribute has %d bytes at most", rpc.MaxNameLength)
-	case name == "" || name == "user." || strings.IndexByte(name, 0) >= 0:
+	case name == "" || name == "user." || t.level >= 2 && name == "trusted." || strings.IndexByte(name, 0) >= 0:
 		return rpc.Errorf(rpc.Code_INVALID, "%q cannot name an attribute", name)
-	case !strings.HasPrefix(name, "user."):
-		return rpc.Errorf(rpc.Code_UNSUPPORTED, "%q: only attributes whose names start with \"user.\" are stored", name)
+	case isPrivilegedXattr(name) && t.level < 2:
+		return rpc.Errorf(rpc.Code_UNSUPPORTED, "%q needs feature level 2: dfs status says what to upgrade", name)
+	case !strings.HasPrefix(name, "user.") && !isPrivilegedXattr(name):
+		return rpc.Errorf(rpc.Code_UNSUPPORTED, "%q: only user.*, trusted.* and %s are stored as attributes", name, rpc.CapabilityXattr)
 	}
 	return nil
 }
 
 func errNoXattr(name string) *rpc.Error {
-	return rpc.Errorf(rpc.Code_NO_XATTR, "there is no attribute %q", name)
+	return rpc.Errorf(rpc.Code_NO_XATTR, "there is no attribute %.255q", name)
 }
 
 func (t *txn) getXattr(request *rpc.GetXattr) *rpc.Error {
@@ -95,10 +98,10 @@ func (t *txn) getXattr(request *rpc.GetXattr) *rpc.Error {
 		return err
 	}
 	name := string(request.GetName())
-	if strings.HasPrefix(name, "security.") || strings.HasPrefix(name, "trusted.") {
-		return rpc.Errorf(rpc.Code_NO_XATTR, "there is no attribute %.255q", name)
+	if strings.HasPrefix(name, "security.") || rpc.IsTrustedXattr(name) {
+		return t.getStoredXattr(n, name) // as on Linux, these do not take the right to read
 	}
-	if err := checkXattrName(name); err != nil {
+	if err := t.checkXattrName(name); err != nil {
 		return err
 	}
 	if rpc.IsControlXattr(name) {
@@ -109,9 +112,13 @@ func (t *txn) getXattr(request *rpc.GetXattr) *rpc.Error {
 	if err := t.caller.require(n, access.Read); err != nil {
 		return err
 	}
+	return t.getStoredXattr(n, name)
+}
+
+func (t *txn) getStoredXattr(n *inode, name string) *rpc.Error {
 	all := t.xattrs.of(n)
 	i, ok := all.find(name)
-	if !ok {
+	if !ok || !t.caller.maySee(name) {
 		return errNoXattr(name)
 	}
 	t.reply.Value = []byte(all[i].value)
@@ -124,7 +131,9 @@ func (t *txn) listXattrs(request *rpc.ListXattrs) *rpc.Error {
 		return err
 	}
 	for _, x := range t.xattrs.of(n) {
-		t.reply.Names = append(t.reply.Names, []byte(x.name))
+		if t.caller.maySee(x.name) {
+			t.reply.Names = append(t.reply.Names, []byte(x.name))
+		}
 	}
 	return nil
 }
@@ -135,10 +144,12 @@ func (t *txn) setXattr(request *rpc.SetXattr) *rpc.Error {
 		return err
 	}
 	name := string(request.GetName())
-	if err := cmp.Or(checkXattrName(name), n.mustNotBeTrashFolder(), n.mustBeUnprotected()); err != nil {
+	if err := cmp.Or(t.checkXattrName(name), n.mustNotBeTrashFolder(), n.mustBeUnprotected()); err != nil {
 		return err
 	}
 	switch {
+	case isPrivilegedXattr(name) && len(request.Value) <= maxXattrValues:
+		err = t.setPrivilegedXattr(n, name, request)
 	case !n.isDir() && !n.isRegular():
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only regular files and directories have attributes")
 	case !t.caller.StickyAllowsXattrs(n.File):
@@ -158,6 +169,10 @@ func (t *txn) setStoredXattr(n *inode, name string, request *rpc.SetXattr) *rpc.
 	if err := t.caller.require(n, access.Write); err != nil {
 		return err
 	}
+	return t.changeStoredXattr(n, name, request)
+}
+
+func (t *txn) changeStoredXattr(n *inode, name string, request *rpc.SetXattr) *rpc.Error {
 	all := t.xattrs.of(n)
 	switch i, exists := all.find(name); {
 	case !exists && (request.Remove || request.MustReplace):
