@@ -18,6 +18,7 @@ import (
 	"dfs/nn/leader"
 	"dfs/nn/memlog"
 	"dfs/nn/namespace"
+	"dfs/nn/repair"
 	"dfs/nn/replicated"
 	"dfs/rpc"
 	"dfs/rpc/crc"
@@ -36,6 +37,7 @@ type world struct {
 	log    *memlog.Log
 	blocks map[uint64][]byte
 	proven map[uint64]bool
+	free   uint64
 
 	file     uint64
 	want     []byte
@@ -48,7 +50,7 @@ type world struct {
 
 func newWorld(t *testing.T, seed uint64) *world {
 	w := &world{
-		t: t, random: rand.New(rand.NewPCG(seed, 0)), log: memlog.New(t), meddle: func() {},
+		t: t, random: rand.New(rand.NewPCG(seed, 0)), log: memlog.New(t), meddle: func() {}, free: 1 << 40,
 		blocks: map[uint64][]byte{}, proven: map[uint64]bool{}, frozen: map[string][]byte{}, want: make([]byte, fileSize),
 	}
 	require.OK(t, w.log.Term.Commit(&rpc.Edit{Op: &rpc.Edit_RaiseLevel{RaiseLevel: &rpc.RaiseLevel{Level: 2, Defaults: settings.Defaults()}}}))
@@ -107,7 +109,7 @@ func (w *world) IsProven(block uint64, _ bool) bool {
 	return asked
 }
 
-func (w *world) Space() *rpc.Space { return &rpc.Space{FreeBytes: 1 << 40} }
+func (w *world) Space() *rpc.Space { return &rpc.Space{FreeBytes: w.free} }
 
 func (w *world) bytesOf(block, offset, length uint64, sum uint32) []byte {
 	w.t.Helper()
@@ -347,5 +349,38 @@ func TestAWriterThatHadAConflictCommitsBeforeMoreIsMoved(t *testing.T) {
 		if turns < 2 {
 			t.Errorf("the extents were moved in %d turns, with no wait between", turns)
 		}
+	})
+}
+
+func TestAFileInMoreBlocksThanAStageReadsIsJoinedInOneRun(t *testing.T) {
+	eachSeed(t, 1, func(t *testing.T, w *world) {
+		w.write(fileSize)
+		for range 2 * namespace.MaxSources {
+			w.write(100)
+		}
+		if blocks := w.log.State.BlockCount(); blocks <= namespace.MaxSources {
+			t.Fatalf("the file is in only %d blocks", blocks)
+		}
+		time.Sleep(time.Minute)
+		require.OK(t, w.compactor().compact(context.Background(), w.file))
+		if held, breaks := w.held(), w.check("/f", w.want); held != fileSize || breaks > tolerableBreaks {
+			t.Errorf("the file ends with %d bytes in its blocks, and %d breaks", held, breaks)
+		}
+	})
+}
+
+func TestAFullClusterEmptiesBlocksALittleAtATime(t *testing.T) {
+	eachSeed(t, 1, func(t *testing.T, w *world) {
+		w.free = 0
+		for range 200 {
+			w.write(100 << 10)
+		}
+		time.Sleep(time.Minute)
+		before := w.held()
+		w.sweep()
+		if after := w.held(); after >= before || w.copied > repair.SmallAssembly {
+			t.Errorf("copying %d bytes took the blocks from %d to %d", w.copied, before, after)
+		}
+		w.check("/f", w.want)
 	})
 }
