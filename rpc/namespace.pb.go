@@ -692,6 +692,8 @@ type Caller struct {
 	// A bearer token that a web server passes on. It takes the place of all the
 	// above but process, and is never logged.
 	Token *string `protobuf:"bytes,8,opt,name=token,proto3,oneof" json:"token,omitempty"`
+	// The absolute path of the only tree that the caller may use. The namenode takes it from the credential.
+	Subdir []byte `protobuf:"bytes,15,opt,name=subdir,proto3" json:"subdir,omitempty"`
 	// The kernel that checked knows no ACLs, so the namenode checks files that have one. It sets this itself.
 	IgnoresAcls   bool `protobuf:"varint,30,opt,name=ignores_acls,json=ignoresAcls,proto3" json:"ignores_acls,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -782,6 +784,13 @@ func (x *Caller) GetToken() string {
 		return *x.Token
 	}
 	return ""
+}
+
+func (x *Caller) GetSubdir() []byte {
+	if x != nil {
+		return x.Subdir
+	}
+	return nil
 }
 
 func (x *Caller) GetIgnoresAcls() bool {
@@ -5515,7 +5524,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a9\n" +
 	"\vProofsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\xf0\x01\n" +
+	"\x05value\x18\x02 \x01(\fR\x05value:\x028\x01\"\x8e\x02\n" +
 	"\x06Caller\x12\x10\n" +
 	"\x03uid\x18\x01 \x01(\rR\x03uid\x12\x10\n" +
 	"\x03gid\x18\x02 \x01(\rR\x03gid\x12\x16\n" +
@@ -5524,7 +5533,8 @@ const file_namespace_proto_rawDesc = "" +
 	"\aprocess\x18\x05 \x01(\x04R\aprocess\x12\x18\n" +
 	"\achecked\x18\x06 \x01(\bR\achecked\x12\x14\n" +
 	"\x05admin\x18\a \x01(\bR\x05admin\x12\x19\n" +
-	"\x05token\x18\b \x01(\tH\x00R\x05token\x88\x01\x01\x12'\n" +
+	"\x05token\x18\b \x01(\tH\x00R\x05token\x88\x01\x01\x12\x1c\n" +
+	"\x06subdir\x18\x0f \x01(\fB\x04\x88\xb5\x18\x02R\x06subdir\x12'\n" +
 	"\fignores_acls\x18\x1e \x01(\bB\x04\x88\xb5\x18\x02R\vignoresAclsB\b\n" +
 	"\x06_token\"c\n" +
 	"\x03Ref\x12\x14\n" +

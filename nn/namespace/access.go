@@ -14,11 +14,12 @@ type caller struct {
 	admin   bool // also for uid 0; what the kernel does not check needs this
 	name    string
 	process uint64
+	confinement
 }
 
 func callerOf(request *rpc.Request) caller {
 	named := request.GetCaller()
-	c := caller{User: access.UserOf(named), name: named.GetName(), process: named.GetProcess()}
+	c := caller{User: access.UserOf(named), name: named.GetName(), process: named.GetProcess(), confinement: confinementOf(named)}
 	c.admin = c.Privileged
 	c.Privileged = c.admin || named.GetChecked() && request.Is(rpc.KernelChecks)
 	c.ObeysACLs = !c.admin && named.GetIgnoresAcls()

@@ -23,5 +23,8 @@ func (t *txn) serve(request *rpc.Request) *rpc.Error {
 	if handler == nil {
 		return errUnknownRequest()
 	}
+	if t.caller.isConfined() {
+		return t.serveConfined(request, func() *rpc.Error { return handler(t, request.Message()) })
+	}
 	return handler(t, request.Message())
 }

@@ -8,6 +8,19 @@ func init() { handle((*txn).endHold) }
 
 func holdKey(inode, session uint64) key { return idKey(inode).u64(session) }
 
+// hold is a row of the holds table: who took the hold.
+type hold struct {
+	uid    uint64
+	subdir string // stored only for a confined caller
+}
+
+func (h *hold) code(c *codec) {
+	number(c, &h.uid)
+	if c.reading && len(c.data) > 0 || !c.reading && h.subdir != "" {
+		c.text(&h.subdir)
+	}
+}
+
 // holdStore keeps the holds. A session holds an inode that its client has open, so that the inode
 // outlives its names. The user who took the hold may go on using the inode by its id.
 type holdStore struct {
@@ -16,8 +29,7 @@ type holdStore struct {
 }
 
 func (hs *holdStore) add(n *inode) {
-	uid := scalar(hs.caller.UID)
-	hs.setRow(holds, holdKey(n.id, hs.session), &uid)
+	hs.setRow(holds, holdKey(n.id, hs.session), &hold{uid: uint64(hs.caller.UID), subdir: hs.caller.subdir})
 	hs.sessions.addResource(holdResource, inodeAt{inode: n.id})
 }
 
@@ -44,9 +56,9 @@ func (hs *holdStore) isHeld(id uint64) bool {
 
 func (hs *holdStore) isHeldByCaller(id uint64) bool {
 	for _, data := range hs.under(holds, idKey(id)) {
-		var uid scalar
-		hs.decode(data, &uid)
-		if uid == scalar(hs.caller.UID) || hs.caller.Privileged {
+		var h hold
+		hs.decode(data, &h)
+		if (h.uid == uint64(hs.caller.UID) || hs.caller.Privileged) && (!hs.caller.isConfined() || h.subdir == hs.caller.subdir) {
 			return true
 		}
 	}

@@ -56,7 +56,7 @@ func errExists(name string) *rpc.Error {
 func errReadOnly() *rpc.Error { return rpc.Errorf(rpc.Code_READ_ONLY, "a snapshot cannot be changed") }
 
 // resolver finds the inodes that refs name, and checks that the caller may search the
-// directories on the way. It changes nothing.
+// directories on the way, and stays in its tree if it is confined. It changes nothing.
 type resolver struct {
 	*env
 	inodes *inodeCache
@@ -117,7 +117,7 @@ func (r *resolver) origin(ref *rpc.Ref) (*inode, *rpc.Error) {
 	if n == nil {
 		return nil, errStale(id)
 	}
-	switch exists, allowed := r.checkReachable(n); {
+	switch exists, allowed := r.checkOrigin(n); {
 	case !exists:
 		return nil, errStale(id)
 	case !allowed:
@@ -165,7 +165,8 @@ func (r *resolver) walk(ref *rpc.Ref, mode walkMode) (p place, err *rpc.Error) {
 	if p.slash && p.node != nil && !p.node.isDir() {
 		return p, errNotDirectory(p.name)
 	}
-	return p, nil
+	err = r.confineEnd(&p)
+	return p, err
 }
 
 // step advances a place by one name.
@@ -202,7 +203,7 @@ func (r *resolver) step(p *place, name string, mode walkMode) *rpc.Error {
 	if p.node != nil { // even a refusal shows something of it, such as its mode or that it is not empty
 		r.footprint.noteRead(p.node.id)
 	}
-	return nil
+	return r.confineStep(dir, p)
 }
 
 func (p *place) stepPastMissing(name string, mode walkMode) *rpc.Error {

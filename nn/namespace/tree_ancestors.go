@@ -93,8 +93,9 @@ func (t *tree) isUnder(dir, ancestor *inode) bool {
 
 // checkAncestors says whether a directory lies under the root, and whether the caller may search
 // every directory above it. With inside, the caller must be able to search dir too.
+// For a confined caller, no directory outside its tree is searchable.
 func (t *tree) checkAncestors(dir *inode, inside bool) (underRoot, searchable bool) {
-	for searchable = true; dir != nil; dir, inside = t.above(dir), true {
+	for searchable = t.scopeOf(dir) == insideTree; dir != nil; dir, inside = t.above(dir), true {
 		searchable = searchable && (!inside || t.caller.may(dir, access.Search))
 		if dir.isRoot() {
 			t.footprint.noteAbove(dir)
