@@ -51,8 +51,8 @@ type kernelView struct {
 	// resized says that a reply has changed the size since the last open. The
 	// kernel may have discarded it, or taken an older one after it.
 	resized bool
-	// hasXattrs is never cleared, as replies can overtake each other.
-	hasXattrs bool
+	// xattrs never loses a kind, as replies can overtake each other.
+	xattrs xattrKinds
 	// locked says that a process of this mount may hold a fcntl lock on the file.
 	locked bool
 }
@@ -64,6 +64,7 @@ func (fs *FS) prepareAttrReply(n *node, attr *rpc.Attr) {
 	if before.version != attr.Version || before.size != attr.Size {
 		fs.dropPages(n, 0, toEnd)
 	}
+	fs.refreshACLs(n, attr)
 	fs.nodes.record(n, attr)
 }
 
@@ -103,7 +104,7 @@ func (t *nodeTable) record(n *node, attr *rpc.Attr) {
 	n.resized = n.resized || n.size != attr.Size
 	n.size, n.version, n.expires = attr.Size, attr.Version, after(cacheTime)
 	n.mode, n.owner = attr.Mode, fuse.Owner{Uid: attr.Uid, Gid: attr.Gid}
-	n.hasXattrs = n.hasXattrs || attr.HasXattrs
+	n.xattrs |= kindsOf(attr)
 }
 
 // setMode notes a mode that the kernel is about to fetch.
@@ -113,10 +114,10 @@ func (t *nodeTable) setMode(n *node, mode uint32) {
 	n.mode = mode
 }
 
-func (t *nodeTable) setHasXattrs(n *node) {
+func (t *nodeTable) addXattrKinds(n *node, kinds xattrKinds) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	n.hasXattrs = true
+	n.xattrs |= kinds
 }
 
 func (t *nodeTable) countInvalidation(n *node) {

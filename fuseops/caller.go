@@ -21,6 +21,7 @@ type callerCache struct {
 	deleters   *expiringCache[fuse.Caller, *rpc.Caller]
 	names      *expiringCache[uint32, string]
 	traversals *traversalTable
+	checked    bool // the kernel checks all that the namenode would: see FS.IgnoreACLs
 }
 
 func newCallerCache() *callerCache {
@@ -29,6 +30,7 @@ func newCallerCache() *callerCache {
 		deleters:   newExpiringCache[fuse.Caller, *rpc.Caller](cacheTime),
 		names:      newExpiringCache[uint32, string](time.Minute),
 		traversals: newTraversalTable(),
+		checked:    true,
 	}
 }
 
@@ -37,7 +39,7 @@ func newCallerCache() *callerCache {
 func (c *callerCache) of(thread fuse.Caller) *rpc.Caller {
 	caller, left := c.plain.get(thread)
 	if left == 0 {
-		caller, _ = identify(thread)
+		caller, _ = c.identify(thread)
 		c.plain.put(thread, caller)
 	}
 	return caller
@@ -47,13 +49,13 @@ func (c *callerCache) of(thread fuse.Caller) *rpc.Caller {
 // For an unseen caller the process is a new one, and the result is not shared.
 func (c *callerCache) deleting(thread fuse.Caller) *rpc.Caller {
 	if isUnseen(thread) {
-		return &rpc.Caller{Uid: thread.Uid, Gid: thread.Gid, Checked: true, Name: c.name(thread.Uid), Process: c.traversals.newProcess()}
+		return &rpc.Caller{Uid: thread.Uid, Gid: thread.Gid, Checked: c.checked, Name: c.name(thread.Uid), Process: c.traversals.newProcess()}
 	}
 	caller, left := c.deleters.get(thread)
 	if left > 0 {
 		return caller
 	}
-	caller, process := identify(thread)
+	caller, process := c.identify(thread)
 	started, _ := readStartTime(process) // tells apart two processes that got one id
 	caller.Process = started<<pidBits | uint64(process)
 	caller.Name = c.name(thread.Uid)
@@ -61,14 +63,14 @@ func (c *callerCache) deleting(thread fuse.Caller) *rpc.Caller {
 	return caller
 }
 
-func identify(thread fuse.Caller) (caller *rpc.Caller, process uint32) {
+func (c *callerCache) identify(thread fuse.Caller) (caller *rpc.Caller, process uint32) {
 	status, err := readThreadStatus(thread.Pid)
 	if err != nil {
 		// The kernel has checked permissions with the thread's real groups. The user database is
 		// no substitute for them: it may be a container's, and a process may have dropped some.
 		status.process = thread.Pid
 	}
-	return &rpc.Caller{Uid: thread.Uid, Gid: thread.Gid, Groups: status.groups, Checked: true}, status.process
+	return &rpc.Caller{Uid: thread.Uid, Gid: thread.Gid, Groups: status.groups, Checked: c.checked}, status.process
 }
 
 // name returns a user's login name, or "" if it has none here.

@@ -94,9 +94,10 @@ func (fs *FS) mountOptions() *fuse.MountOptions {
 	return &fuse.MountOptions{
 		MaxWrite:             kernel.MaxTransfer,
 		MaxBackground:        64,
+		EnableAcl:            fs.kernelKnowsACLs(),
 		EnableLocks:          true,
 		EnableSymlinkCaching: true,
-		ExtraCapabilities:    fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP | fuse.CAP_EXPORT_SUPPORT,
+		ExtraCapabilities:    fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_HANDLE_KILLPRIV_V2 | fuse.CAP_DIRECT_IO_ALLOW_MMAP | fuse.CAP_EXPORT_SUPPORT | fuse.CAP_DONT_MASK,
 		DisabledCapabilities: fuse.CAP_PASSTHROUGH,
 		Logger:               slog.NewLogLogger(fs.log.Handler(), slog.LevelDebug),
 		PanicHandler:         fs.panicked,

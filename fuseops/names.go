@@ -71,12 +71,12 @@ func (fs *FS) statEntry(ctx context.Context, of name) (*rpc.Attr, error) {
 
 // Mkdir makes a directory.
 func (fs *FS) Mkdir(_ <-chan struct{}, in *fuse.MkdirIn, base string, out *fuse.EntryOut) fuse.Status {
-	return fs.makeNode(&in.InHeader, base, &rpc.Create{Mode: in.Mode&^syscall.S_IFMT | syscall.S_IFDIR}, out)
+	return fs.makeNode(&in.InHeader, base, &rpc.Create{Mode: in.Mode&^syscall.S_IFMT | syscall.S_IFDIR, Umask: in.Umask}, out)
 }
 
 // Mknod makes a FIFO, a socket, a device or an empty file.
 func (fs *FS) Mknod(_ <-chan struct{}, in *fuse.MknodIn, base string, out *fuse.EntryOut) fuse.Status {
-	return fs.makeNode(&in.InHeader, base, &rpc.Create{Mode: in.Mode, Device: in.Rdev}, out)
+	return fs.makeNode(&in.InHeader, base, &rpc.Create{Mode: in.Mode, Umask: in.Umask, Device: in.Rdev}, out)
 }
 
 // Symlink makes a symbolic link.

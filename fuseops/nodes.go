@@ -50,13 +50,14 @@ func (i instant) passed() bool { return after(0) >= i }
 type nodeTable struct {
 	mu     sync.Mutex // guards the table, and the fields of its nodes
 	byID   map[uint64]*node
-	peak   int            // the most that byID has held
-	opened map[name]*node // the open nodes that have a name
+	peak   int               // the most that byID has held
+	opened map[name]*node    // the open nodes that have a name
+	acls   map[*node]aclPair // of the nodes that have any; see acl.go
 }
 
 func newNodeTable() *nodeTable {
 	root := &node{id: rpc.RootInode, inode: rpc.RootInode, lookups: 1}
-	return &nodeTable{byID: map[uint64]*node{root.id: root}, opened: map[name]*node{}}
+	return &nodeTable{byID: map[uint64]*node{root.id: root}, opened: map[name]*node{}, acls: map[*node]aclPair{}}
 }
 
 // setRoot has the root's id stand for a directory.
@@ -167,6 +168,7 @@ func (t *nodeTable) forget(id, lookups uint64) {
 		return
 	}
 	delete(t.byID, id)
+	delete(t.acls, n)
 	// A Go map never shrinks by itself.
 	if t.peak > 4096 && len(t.byID) < t.peak/8 {
 		t.byID, t.peak = maps.Collect(maps.All(t.byID)), len(t.byID)

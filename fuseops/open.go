@@ -88,7 +88,7 @@ func (fs *FS) openNode(ctx context.Context, n *node, options client.OpenOptions,
 	default:
 		return nil, err
 	}
-	if attr := opened.Attr(); attr.Snapshot != n.snapshot || options.Flag&unix.O_TRUNC == 0 && !known.matches(attr) {
+	if attr := opened.Attr(); attr.Snapshot != n.snapshot || options.Flag&unix.O_TRUNC == 0 && !(known.matches(attr) && fs.nodes.hasACLsOf(n, attr)) {
 		fs.closeFile(ctx, opened, n.id)
 		return nil, errOutdated
 	}
@@ -166,7 +166,7 @@ func (fs *FS) Tmpfile(_ <-chan struct{}, in *fuse.CreateIn, out *fuse.CreateOut)
 func (fs *FS) create(ctx context.Context, in *fuse.CreateIn, ref *rpc.Ref, as name, how int, out *fuse.CreateOut) error {
 	options := openOptions(in.Flags)
 	options.Flag |= how
-	options.Mode = in.Mode &^ syscall.S_IFMT
+	options.Mode, options.Umask = in.Mode&^syscall.S_IFMT, in.Umask
 	opened, err := fs.client.OpenAt(ctx, ref, options)
 	if err != nil {
 		fs.cacheDirectories(nil, in.NodeId)

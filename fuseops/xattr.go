@@ -1,6 +1,8 @@
 package fuseops
 
 import (
+	"maps"
+	"slices"
 	"strings"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
@@ -22,9 +24,37 @@ const (
 	OptionsXattr = "system.dfs.options"
 )
 
-// isStoredXattr says whether the cluster keeps an attribute. The kernel and `ls` ask for
-// security labels and ACLs all the time, and are answered without a round trip.
-func isStoredXattr(attribute string) bool { return strings.HasPrefix(attribute, "user.") }
+// xattrKinds is a set of the kinds of attribute that a file has. The kernel and `ls` ask for ACLs,
+// capabilities and security labels all the time, and most files are answered without a round trip.
+type xattrKinds uint8
+
+const (
+	storedXattrs xattrKinds = 1 << iota
+	capabilityXattr
+	aclXattrs
+)
+
+func kindsOf(attr *rpc.Attr) (kinds xattrKinds) {
+	if attr.HasXattrs {
+		kinds |= storedXattrs
+	}
+	if attr.HasCapability {
+		kinds |= capabilityXattr
+	}
+	if len(attr.Acl) > 0 || len(attr.DefaultAcl) > 0 {
+		kinds |= aclXattrs
+	}
+	return kinds
+}
+
+func (v kernelView) surelyLacks(kinds xattrKinds) bool {
+	return v.xattrs&kinds == 0 && !v.expires.passed()
+}
+
+// isStoredXattr says whether the cluster keeps an attribute under its name.
+func isStoredXattr(attribute string) bool {
+	return strings.HasPrefix(attribute, "user.") || rpc.IsTrustedXattr(attribute) || attribute == rpc.CapabilityXattr
+}
 
 // copyXattrReply copies a value into the kernel's buffer, which is empty if it asks only for the size.
 func copyXattrReply(buffer, value []byte) (uint32, fuse.Status) {
@@ -46,8 +76,13 @@ func (fs *FS) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, attribute string, b
 		}
 		return copyXattrReply(buffer, value)
 	}
-	if !isStoredXattr(attribute) {
+	switch {
+	case fs.isACLXattr(attribute):
+		return fs.getACL(in, attribute, buffer)
+	case !isStoredXattr(attribute):
 		return 0, fuse.ENOTSUP
+	case attribute == rpc.CapabilityXattr && fs.nodes.state(fs.nodes.get(in.NodeId)).xattrs&capabilityXattr == 0:
+		return 0, fuse.ENODATA // however old the attributes are, as a write may be asking
 	}
 	ctx := fs.begin(in)
 	defer ctx.end()
@@ -58,11 +93,19 @@ func (fs *FS) GetXAttr(_ <-chan struct{}, in *fuse.InHeader, attribute string, b
 	return copyXattrReply(buffer, value)
 }
 
-// ListXAttr lists the extended attributes that users have stored.
+// ListXAttr lists the extended attributes that are stored, and the ACLs.
 func (fs *FS) ListXAttr(_ <-chan struct{}, in *fuse.InHeader, buffer []byte) (uint32, fuse.Status) {
 	n := fs.nodes.get(in.NodeId)
-	if known := fs.nodes.state(n); !known.hasXattrs && !known.expires.passed() {
-		return 0, fuse.OK
+	acls, err := fs.aclXattrs(in)
+	if err != nil {
+		return 0, fs.status(n.id, err)
+	}
+	var list []byte
+	for _, attribute := range slices.Sorted(maps.Keys(acls)) {
+		list = append(append(list, attribute...), 0)
+	}
+	if fs.nodes.state(n).surelyLacks(storedXattrs) {
+		return copyXattrReply(buffer, list)
 	}
 	ctx := fs.begin(in)
 	defer ctx.end()
@@ -70,7 +113,6 @@ func (fs *FS) ListXAttr(_ <-chan struct{}, in *fuse.InHeader, buffer []byte) (ui
 	if err != nil {
 		return 0, fs.status(n.id, err)
 	}
-	var list []byte
 	for _, attribute := range names {
 		list = append(append(list, attribute...), 0)
 	}
@@ -92,13 +134,16 @@ func (fs *FS) RemoveXAttr(_ <-chan struct{}, in *fuse.InHeader, attribute string
 }
 
 func (fs *FS) changeXattr(in *fuse.InHeader, attribute string, set *rpc.SetXattr) fuse.Status {
+	if fs.isACLXattr(attribute) {
+		return fs.setACL(in, attribute, set.Value)
+	}
 	if !isStoredXattr(attribute) {
 		return fuse.ENOTSUP
 	}
 	ctx := fs.begin(in)
 	defer ctx.end()
 	n := fs.nodes.get(in.NodeId)
-	fs.nodes.setHasXattrs(n)
+	fs.nodes.addXattrKinds(n, kindsOf(&rpc.Attr{HasXattrs: true, HasCapability: attribute == rpc.CapabilityXattr}))
 	set.Ref, set.Name = n.ref(), []byte(attribute)
 	_, err := fs.client.ByRef().SetXattr(ctx, set)
 	fs.directories.remove(n.id)

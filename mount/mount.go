@@ -54,6 +54,9 @@ func Run(ctx context.Context, config Config) error {
 		config.Logger = slog.Default()
 	}
 	files := fuseops.New(config.Client, fuseops.About{Cluster: config.Cluster, Options: strings.Join(config.Fixed, ",")}, config.Logger)
+	if config.Options.NoACL {
+		files.IgnoreACLs()
+	}
 	mounted, err := start(ctx, files, config)
 	if err != nil {
 		return errors.Join(err, files.Close(ctx))

@@ -27,6 +27,8 @@ type Options struct {
 	AllowOther bool
 	// NoDelegations asks the namenode at every lookup and open.
 	NoDelegations bool
+	// NoACL keeps ACLs from the kernel: see fuseops.FS.IgnoreACLs.
+	NoACL bool
 	// Subdir is the clean, absolute path of the cluster's directory that is the mount's root. It is empty for the whole cluster.
 	Subdir string
 	// Remount asks to change a live mount. See the function Remount.
@@ -72,7 +74,8 @@ func ParseOptions(list string) (Options, error) {
 		"sync":        {&options.Sync, true}, "async": {&options.Sync, false},
 		"nosymfollow": {&options.NoSymFollow, true}, "symfollow": {&options.NoSymFollow, false},
 		"nodelegations": {&options.NoDelegations, true},
-		"remount":       {&options.Remount, true},
+		"noacl":         {&options.NoACL, true}, "acl": {&options.NoACL, false},
+		"remount": {&options.Remount, true},
 	}
 	if strings.Count(list, `"`)%2 != 0 {
 		return Options{}, fmt.Errorf("the mount options %s lack a closing quote", list)
@@ -100,6 +103,9 @@ func ParseOptions(list string) (Options, error) {
 func (o Options) Fixed() (given []string) {
 	if o.NoDelegations {
 		given = append(given, "nodelegations")
+	}
+	if o.NoACL {
+		given = append(given, "noacl")
 	}
 	if o.Subdir != "" {
 		given = append(given, subdirOption+`="`+o.Subdir+`"`)

@@ -107,7 +107,7 @@ func (c *checker) remove(ctx context.Context, dir *restoreDir, is *treeEntry) er
 func (c *checker) mkdir(_ context.Context, dir *restoreDir, was *treeEntry) (*treeEntry, *rpc.Inspection, error) {
 	user, name := dir.user(), path.Join(dir.live.path, was.name())
 	made := user.NewFile(dir.live.file(), syscall.S_IFDIR|0o700, 0)
-	attr := &rpc.Attr{Mode: made.Mode, Uid: made.UID, Gid: made.GID}
+	attr := &rpc.Attr{Mode: made.Mode, Uid: made.UID, Gid: made.GID, Acl: []byte(made.ACL), DefaultAcl: []byte(made.DefaultACL)}
 	inherited := maps.Clone(dir.is.Settings)
 	for _, setting := range []string{rpc.TrashXattr, rpc.OverwriteXattr, rpc.QuotaBytesXattr, rpc.QuotaFilesXattr} {
 		delete(inherited, setting)

@@ -20,7 +20,7 @@ type DifferenceKind string
 const (
 	Added    DifferenceKind = "+"
 	Removed  DifferenceKind = "-"
-	Modified DifferenceKind = "M" // in contents, owner, mode or xattrs, or in the mtime of what is not a directory
+	Modified DifferenceKind = "M" // in contents, owner, mode, ACLs or xattrs, or in the mtime of what is not a directory
 )
 
 // Difference is one path at which two trees differ. A directory that was added or
@@ -74,7 +74,7 @@ func (t treeReader) diffTrees(ctx context.Context, name string, before, after *t
 // sameEntry compares two files of one type. It ignores the entries of directories.
 func (t treeReader) sameEntry(ctx context.Context, a, b *treeEntry) (bool, error) {
 	x, y := a.Attr, b.Attr
-	if x.Mode != y.Mode || x.Uid != y.Uid || x.Gid != y.Gid || x.Device != y.Device || !slices.Equal(x.Target, y.Target) {
+	if x.Mode != y.Mode || x.Uid != y.Uid || x.Gid != y.Gid || x.Device != y.Device || !slices.Equal(x.Target, y.Target) || !a.sameACLs(b) {
 		return false, nil
 	}
 	if !a.isDir() && (x.Size != y.Size || x.Mtime != y.Mtime) {

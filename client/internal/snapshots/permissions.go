@@ -79,7 +79,7 @@ func (u restoreUser) checkAttrChange(saved, live *treeEntry) error {
 }
 
 func (u restoreUser) checkSetXattr(dir *treeEntry, name string) error {
-	if isOwnersSetting(name) && !u.Owns(dir.file()) || !u.StickyAllowsXattrs(dir.file()) {
+	if name == rpc.CapabilityXattr && !u.Privileged || isOwnersSetting(name) && !u.Owns(dir.file()) || !u.StickyAllowsXattrs(dir.file()) {
 		return u.refuse(rpc.Code_NOT_PERMITTED, "change the settings of %s", dir)
 	}
 	return cmp.Or(dir.checkUnprotected(), u.checkWrite(dir))

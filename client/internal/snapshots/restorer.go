@@ -49,7 +49,7 @@ func (r *restorer) leave(ctx context.Context, dir *restoreDir) error {
 		change = &rpc.AttrChange{Mode: new(was.Mode & 0o7777)}
 	}
 	if change != nil {
-		if err := r.setAttr(ctx, dir.live, change); err != nil {
+		if err := r.setPermissions(ctx, dir, change); err != nil {
 			return err
 		}
 	}
@@ -68,6 +68,20 @@ func (r *restorer) leave(ctx context.Context, dir *restoreDir) error {
 		return nil
 	}
 	return err
+}
+
+// setPermissions gives a directory its saved ACLs, and makes a change of its owner and mode. The ACLs
+// come first: the saved mode may be a mask, and would give the directory's group too much without them.
+func (r *restorer) setPermissions(ctx context.Context, dir *restoreDir, change *rpc.AttrChange) error {
+	if !dir.saved.sameACLs(dir.live) {
+		closed := dir.saved.file()
+		closed.Mode &^= 0o077 // until the directory has its group back
+		set := &rpc.SetACL{Ref: dir.live.ref(), Acl: []byte(closed.WholeACL()), DefaultAcl: []byte(closed.DefaultACL)}
+		if _, err := r.calls.ForPath("restore", dir.live.path).SetACL(ctx, set); err != nil {
+			return err
+		}
+	}
+	return r.setAttr(ctx, dir.live, change)
 }
 
 // makeWritable lets the owner write in a read-only directory, until leave sets its mode.

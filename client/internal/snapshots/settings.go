@@ -116,13 +116,13 @@ func (d *restoreDir) limit(quota string) (int64, bool) {
 	return numberIn(d.is, quota)
 }
 
-// attrChange returns the change that gives a directory its saved owner and mode, or nil if it has them.
+// attrChange returns the change that gives a directory its saved owner and mode, or nil if it has those and its saved ACLs.
 func (d *restoreDir) attrChange() *rpc.AttrChange {
 	was, is := d.saved.Attr, d.live.Attr
 	switch {
 	case was.Uid != is.Uid || was.Gid != is.Gid:
 		return &rpc.AttrChange{Uid: &was.Uid, Gid: &was.Gid, Mode: new(was.Mode & 0o7777)}
-	case was.Mode != is.Mode:
+	case was.Mode != is.Mode || !d.saved.sameACLs(d.live):
 		return &rpc.AttrChange{Mode: new(was.Mode & 0o7777)}
 	}
 	return nil

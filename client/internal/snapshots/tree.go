@@ -11,6 +11,7 @@
 package snapshots
 
 import (
+	"bytes"
 	"context"
 	"iter"
 	"path"
@@ -39,6 +40,10 @@ func (e *treeEntry) file() access.File { return access.FileOf(e.Attr) }
 
 func (e *treeEntry) sameType(other *treeEntry) bool {
 	return e != nil && other != nil && e.fileType() == other.fileType()
+}
+
+func (e *treeEntry) sameACLs(other *treeEntry) bool {
+	return bytes.Equal(e.Attr.Acl, other.Attr.Acl) && bytes.Equal(e.Attr.DefaultAcl, other.Attr.DefaultAcl)
 }
 
 // ref names the file by its inode.
