@@ -44,6 +44,8 @@ type Config struct {
 	Name string
 	// Metrics is the base URL at which a mount serves its metrics, for the cluster to list.
 	Metrics string
+	// HDFS is the URI that an hdfs gateway serves, for the cluster's status.
+	HDFS string
 	// SessionFile, if set, is where the client notes its session. The next client
 	// with that file frees its leases and locks at its first change, without waiting
 	// for lease_timeout. No two clients may use one file at a time.
@@ -94,7 +96,7 @@ func New(config Config) (*Client, error) {
 	connection := session.Config{
 		Namenodes: config.Namenodes, Cluster: config.Cluster, Keys: config.Keys,
 		ClientFile: config.File, OnNamenodes: config.OnNamenodes,
-		Place: config.Place, Name: config.Name, Metrics: config.Metrics,
+		Place: config.Place, Name: config.Name, Metrics: config.Metrics, HDFS: config.HDFS,
 		SessionFile: config.SessionFile, BearersOnly: config.BearersOnly, Logger: config.Logger,
 		Transferred: c.Transferred, OnExpired: c.sessionExpired,
 		OnWanted: func(leases, locks []uint64) { c.files.GiveUp(leases, locks) },

@@ -37,7 +37,9 @@ func (a adminService) Status(ctx context.Context, _ *rpc.Empty) (*rpc.ClusterSta
 	if err != nil {
 		return nil, err
 	}
-	return a.status(t), nil
+	status := a.status(t)
+	status.Hdfs = a.activity.Gateways()
+	return status, nil
 }
 
 func (a adminService) Activity(ctx context.Context, request *rpc.ActivityRequest) (*rpc.ClusterActivity, error) {

@@ -487,7 +487,8 @@ type ClusterStatus struct {
 	// A rollback has left the level where it was, until an upgrade is finalized.
 	LevelHeld bool `protobuf:"varint,15,opt,name=level_held,json=levelHeld,proto3" json:"level_held,omitempty"`
 	// The namenodes hold different states, and no majority agrees on one.
-	StatesSplit   bool `protobuf:"varint,16,opt,name=states_split,json=statesSplit,proto3" json:"states_split,omitempty"`
+	StatesSplit   bool              `protobuf:"varint,16,opt,name=states_split,json=statesSplit,proto3" json:"states_split,omitempty"`
+	Hdfs          map[string]string `protobuf:"bytes,40,rep,name=hdfs,proto3" json:"hdfs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // the URI of each machine's hdfs gateway, by Place.machine
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -632,6 +633,13 @@ func (x *ClusterStatus) GetStatesSplit() bool {
 		return x.StatesSplit
 	}
 	return false
+}
+
+func (x *ClusterStatus) GetHdfs() map[string]string {
+	if x != nil {
+		return x.Hdfs
+	}
+	return nil
 }
 
 type BlockHealth struct {
@@ -1885,7 +1893,7 @@ const file_admin_proto_rawDesc = "" +
 	"BackupPart\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\"\"\n" +
 	"\fNamenodeName\x12\x12\n" +
-	"\x04name\x18\x01 \x01(\tR\x04name\"\x97\x05\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\"\x82\x06\n" +
 	"\rClusterStatus\x12\x18\n" +
 	"\acluster\x18\x01 \x01(\tR\acluster\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12*\n" +
@@ -1906,10 +1914,14 @@ const file_admin_proto_rawDesc = "" +
 	"\x05level\x18\x0e \x01(\rR\x05level\x12\x1d\n" +
 	"\n" +
 	"level_held\x18\x0f \x01(\bR\tlevelHeld\x12!\n" +
-	"\fstates_split\x18\x10 \x01(\bR\vstatesSplit\x1a;\n" +
+	"\fstates_split\x18\x10 \x01(\bR\vstatesSplit\x120\n" +
+	"\x04hdfs\x18( \x03(\v2\x1c.dfs.ClusterStatus.HdfsEntryR\x04hdfs\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\"\x8b\x03\n" +
+	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a7\n" +
+	"\tHdfsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01\"\x8b\x03\n" +
 	"\vBlockHealth\x12\x16\n" +
 	"\x06blocks\x18\x01 \x01(\x04R\x06blocks\x12)\n" +
 	"\x10under_replicated\x18\x02 \x01(\x04R\x0funderReplicated\x12\x18\n" +
@@ -2089,7 +2101,7 @@ func file_admin_proto_rawDescGZIP() []byte {
 }
 
 var file_admin_proto_enumTypes = make([]protoimpl.EnumInfo, 6)
-var file_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
+var file_admin_proto_msgTypes = make([]protoimpl.MessageInfo, 23)
 var file_admin_proto_goTypes = []any{
 	(SafeMode)(0),              // 0: dfs.SafeMode
 	(Duty)(0),                  // 1: dfs.Duty
@@ -2118,79 +2130,81 @@ var file_admin_proto_goTypes = []any{
 	(*Job)(nil),                // 24: dfs.Job
 	(*ClientActivity)(nil),     // 25: dfs.ClientActivity
 	nil,                        // 26: dfs.ClusterStatus.SettingsEntry
-	nil,                        // 27: dfs.SettingsChange.SettingsEntry
-	(*Usage)(nil),              // 28: dfs.Usage
-	(*Endpoint)(nil),           // 29: dfs.Endpoint
-	(*StateHash)(nil),          // 30: dfs.StateHash
-	(*Divergence)(nil),         // 31: dfs.Divergence
-	(*Datanode)(nil),           // 32: dfs.Datanode
-	(*Disk)(nil),               // 33: dfs.Disk
-	(*Load)(nil),               // 34: dfs.Load
-	(*Caller)(nil),             // 35: dfs.Caller
-	(*Attr)(nil),               // 36: dfs.Attr
-	(*Extent)(nil),             // 37: dfs.Extent
-	(*Holder)(nil),             // 38: dfs.Holder
-	(*Empty)(nil),              // 39: dfs.Empty
+	nil,                        // 27: dfs.ClusterStatus.HdfsEntry
+	nil,                        // 28: dfs.SettingsChange.SettingsEntry
+	(*Usage)(nil),              // 29: dfs.Usage
+	(*Endpoint)(nil),           // 30: dfs.Endpoint
+	(*StateHash)(nil),          // 31: dfs.StateHash
+	(*Divergence)(nil),         // 32: dfs.Divergence
+	(*Datanode)(nil),           // 33: dfs.Datanode
+	(*Disk)(nil),               // 34: dfs.Disk
+	(*Load)(nil),               // 35: dfs.Load
+	(*Caller)(nil),             // 36: dfs.Caller
+	(*Attr)(nil),               // 37: dfs.Attr
+	(*Extent)(nil),             // 38: dfs.Extent
+	(*Holder)(nil),             // 39: dfs.Holder
+	(*Empty)(nil),              // 40: dfs.Empty
 }
 var file_admin_proto_depIdxs = []int32{
 	2,  // 0: dfs.UpgradeChange.step:type_name -> dfs.UpgradeChange.Step
 	0,  // 1: dfs.ClusterStatus.safe_mode:type_name -> dfs.SafeMode
-	28, // 2: dfs.ClusterStatus.usage:type_name -> dfs.Usage
-	28, // 3: dfs.ClusterStatus.trash:type_name -> dfs.Usage
+	29, // 2: dfs.ClusterStatus.usage:type_name -> dfs.Usage
+	29, // 3: dfs.ClusterStatus.trash:type_name -> dfs.Usage
 	10, // 4: dfs.ClusterStatus.health:type_name -> dfs.BlockHealth
 	11, // 5: dfs.ClusterStatus.namenodes:type_name -> dfs.NamenodeStatus
 	12, // 6: dfs.ClusterStatus.datanodes:type_name -> dfs.DatanodeStatus
 	26, // 7: dfs.ClusterStatus.settings:type_name -> dfs.ClusterStatus.SettingsEntry
-	29, // 8: dfs.NamenodeStatus.endpoint:type_name -> dfs.Endpoint
-	30, // 9: dfs.NamenodeStatus.state:type_name -> dfs.StateHash
-	31, // 10: dfs.NamenodeStatus.divergence:type_name -> dfs.Divergence
-	32, // 11: dfs.DatanodeStatus.node:type_name -> dfs.Datanode
-	33, // 12: dfs.DatanodeStatus.disks:type_name -> dfs.Disk
-	34, // 13: dfs.DatanodeStatus.load:type_name -> dfs.Load
-	32, // 14: dfs.DatanodeRecord.node:type_name -> dfs.Datanode
-	1,  // 15: dfs.DatanodeRecord.duty:type_name -> dfs.Duty
-	35, // 16: dfs.FsckRequest.caller:type_name -> dfs.Caller
-	36, // 17: dfs.FileHealth.attr:type_name -> dfs.Attr
-	3,  // 18: dfs.FileHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	16, // 19: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
-	37, // 20: dfs.ExtentHealth.extent:type_name -> dfs.Extent
-	3,  // 21: dfs.ExtentHealth.verdict:type_name -> dfs.FileHealth.Verdict
-	38, // 22: dfs.ExtentHealth.holders:type_name -> dfs.Holder
-	27, // 23: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
-	4,  // 24: dfs.SafeModeChange.action:type_name -> dfs.SafeModeChange.Action
-	1,  // 25: dfs.DutyChange.duty:type_name -> dfs.Duty
-	23, // 26: dfs.ClusterActivity.now:type_name -> dfs.Sample
-	23, // 27: dfs.ClusterActivity.history:type_name -> dfs.Sample
-	24, // 28: dfs.ClusterActivity.jobs:type_name -> dfs.Job
-	25, // 29: dfs.ClusterActivity.clients:type_name -> dfs.ClientActivity
-	22, // 30: dfs.Sample.traffic:type_name -> dfs.Traffic
-	5,  // 31: dfs.Job.kind:type_name -> dfs.Job.Kind
-	22, // 32: dfs.ClientActivity.traffic:type_name -> dfs.Traffic
-	39, // 33: dfs.Admin.Status:input_type -> dfs.Empty
-	20, // 34: dfs.Admin.Activity:input_type -> dfs.ActivityRequest
-	14, // 35: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
-	17, // 36: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
-	18, // 37: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
-	19, // 38: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
-	39, // 39: dfs.Admin.Checkpoint:input_type -> dfs.Empty
-	39, // 40: dfs.Admin.Backup:input_type -> dfs.Empty
-	8,  // 41: dfs.Admin.RemoveNamenode:input_type -> dfs.NamenodeName
-	6,  // 42: dfs.Admin.Upgrade:input_type -> dfs.UpgradeChange
-	9,  // 43: dfs.Admin.Status:output_type -> dfs.ClusterStatus
-	21, // 44: dfs.Admin.Activity:output_type -> dfs.ClusterActivity
-	15, // 45: dfs.Admin.Fsck:output_type -> dfs.FileHealth
-	39, // 46: dfs.Admin.SetSettings:output_type -> dfs.Empty
-	39, // 47: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
-	39, // 48: dfs.Admin.SetDuty:output_type -> dfs.Empty
-	39, // 49: dfs.Admin.Checkpoint:output_type -> dfs.Empty
-	7,  // 50: dfs.Admin.Backup:output_type -> dfs.BackupPart
-	39, // 51: dfs.Admin.RemoveNamenode:output_type -> dfs.Empty
-	39, // 52: dfs.Admin.Upgrade:output_type -> dfs.Empty
-	43, // [43:53] is the sub-list for method output_type
-	33, // [33:43] is the sub-list for method input_type
-	33, // [33:33] is the sub-list for extension type_name
-	33, // [33:33] is the sub-list for extension extendee
-	0,  // [0:33] is the sub-list for field type_name
+	27, // 8: dfs.ClusterStatus.hdfs:type_name -> dfs.ClusterStatus.HdfsEntry
+	30, // 9: dfs.NamenodeStatus.endpoint:type_name -> dfs.Endpoint
+	31, // 10: dfs.NamenodeStatus.state:type_name -> dfs.StateHash
+	32, // 11: dfs.NamenodeStatus.divergence:type_name -> dfs.Divergence
+	33, // 12: dfs.DatanodeStatus.node:type_name -> dfs.Datanode
+	34, // 13: dfs.DatanodeStatus.disks:type_name -> dfs.Disk
+	35, // 14: dfs.DatanodeStatus.load:type_name -> dfs.Load
+	33, // 15: dfs.DatanodeRecord.node:type_name -> dfs.Datanode
+	1,  // 16: dfs.DatanodeRecord.duty:type_name -> dfs.Duty
+	36, // 17: dfs.FsckRequest.caller:type_name -> dfs.Caller
+	37, // 18: dfs.FileHealth.attr:type_name -> dfs.Attr
+	3,  // 19: dfs.FileHealth.verdict:type_name -> dfs.FileHealth.Verdict
+	16, // 20: dfs.FileHealth.extents:type_name -> dfs.ExtentHealth
+	38, // 21: dfs.ExtentHealth.extent:type_name -> dfs.Extent
+	3,  // 22: dfs.ExtentHealth.verdict:type_name -> dfs.FileHealth.Verdict
+	39, // 23: dfs.ExtentHealth.holders:type_name -> dfs.Holder
+	28, // 24: dfs.SettingsChange.settings:type_name -> dfs.SettingsChange.SettingsEntry
+	4,  // 25: dfs.SafeModeChange.action:type_name -> dfs.SafeModeChange.Action
+	1,  // 26: dfs.DutyChange.duty:type_name -> dfs.Duty
+	23, // 27: dfs.ClusterActivity.now:type_name -> dfs.Sample
+	23, // 28: dfs.ClusterActivity.history:type_name -> dfs.Sample
+	24, // 29: dfs.ClusterActivity.jobs:type_name -> dfs.Job
+	25, // 30: dfs.ClusterActivity.clients:type_name -> dfs.ClientActivity
+	22, // 31: dfs.Sample.traffic:type_name -> dfs.Traffic
+	5,  // 32: dfs.Job.kind:type_name -> dfs.Job.Kind
+	22, // 33: dfs.ClientActivity.traffic:type_name -> dfs.Traffic
+	40, // 34: dfs.Admin.Status:input_type -> dfs.Empty
+	20, // 35: dfs.Admin.Activity:input_type -> dfs.ActivityRequest
+	14, // 36: dfs.Admin.Fsck:input_type -> dfs.FsckRequest
+	17, // 37: dfs.Admin.SetSettings:input_type -> dfs.SettingsChange
+	18, // 38: dfs.Admin.SetSafeMode:input_type -> dfs.SafeModeChange
+	19, // 39: dfs.Admin.SetDuty:input_type -> dfs.DutyChange
+	40, // 40: dfs.Admin.Checkpoint:input_type -> dfs.Empty
+	40, // 41: dfs.Admin.Backup:input_type -> dfs.Empty
+	8,  // 42: dfs.Admin.RemoveNamenode:input_type -> dfs.NamenodeName
+	6,  // 43: dfs.Admin.Upgrade:input_type -> dfs.UpgradeChange
+	9,  // 44: dfs.Admin.Status:output_type -> dfs.ClusterStatus
+	21, // 45: dfs.Admin.Activity:output_type -> dfs.ClusterActivity
+	15, // 46: dfs.Admin.Fsck:output_type -> dfs.FileHealth
+	40, // 47: dfs.Admin.SetSettings:output_type -> dfs.Empty
+	40, // 48: dfs.Admin.SetSafeMode:output_type -> dfs.Empty
+	40, // 49: dfs.Admin.SetDuty:output_type -> dfs.Empty
+	40, // 50: dfs.Admin.Checkpoint:output_type -> dfs.Empty
+	7,  // 51: dfs.Admin.Backup:output_type -> dfs.BackupPart
+	40, // 52: dfs.Admin.RemoveNamenode:output_type -> dfs.Empty
+	40, // 53: dfs.Admin.Upgrade:output_type -> dfs.Empty
+	44, // [44:54] is the sub-list for method output_type
+	34, // [34:44] is the sub-list for method input_type
+	34, // [34:34] is the sub-list for extension type_name
+	34, // [34:34] is the sub-list for extension extendee
+	0,  // [0:34] is the sub-list for field type_name
 }
 
 func init() { file_admin_proto_init() }
@@ -2210,7 +2224,7 @@ func file_admin_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_admin_proto_rawDesc), len(file_admin_proto_rawDesc)),
 			NumEnums:      6,
-			NumMessages:   22,
+			NumMessages:   23,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

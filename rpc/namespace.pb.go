@@ -79,7 +79,7 @@ func (x Remove_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Remove_Kind.Descriptor instead.
 func (Remove_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{37, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{38, 0}
 }
 
 type Lease_Block int32
@@ -128,7 +128,7 @@ func (x Lease_Block) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lease_Block.Descriptor instead.
 func (Lease_Block) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{42, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{43, 0}
 }
 
 type BlockUpdate_Next int32
@@ -177,7 +177,7 @@ func (x BlockUpdate_Next) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BlockUpdate_Next.Descriptor instead.
 func (BlockUpdate_Next) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{45, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{47, 0}
 }
 
 type Lock_Kind int32
@@ -226,7 +226,7 @@ func (x Lock_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lock_Kind.Descriptor instead.
 func (Lock_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{52, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{54, 0}
 }
 
 // A lock of any scope but OWNER covers the whole file for a session. It conflicts with every
@@ -277,7 +277,7 @@ func (x Lock_Scope) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lock_Scope.Descriptor instead.
 func (Lock_Scope) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{52, 1}
+	return file_namespace_proto_rawDescGZIP(), []int{54, 1}
 }
 
 // Requests and Replies make up a client's stream (transport/session.go). It
@@ -386,6 +386,7 @@ type Hello struct {
 	Place            *Place                 `protobuf:"bytes,3,opt,name=place,proto3" json:"place,omitempty"`
 	Name             string                 `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`                                                   // such as "mount on host7", for people
 	Metrics          string                 `protobuf:"bytes,5,opt,name=metrics,proto3" json:"metrics,omitempty"`                                             // the base URL of a mount's metrics, if it serves them
+	Hdfs             string                 `protobuf:"bytes,6,opt,name=hdfs,proto3" json:"hdfs,omitempty"`                                                   // the URI that the client serves, if it is an hdfs gateway
 	KnowsProvisional bool                   `protobuf:"varint,12,opt,name=knows_provisional,json=knowsProvisional,proto3" json:"knows_provisional,omitempty"` // the client obeys ClusterInfo.provisional
 	KnowsParked      bool                   `protobuf:"varint,13,opt,name=knows_parked,json=knowsParked,proto3" json:"knows_parked,omitempty"`                // the client obeys Reply.parked
 	KnowsAcls        bool                   `protobuf:"varint,30,opt,name=knows_acls,json=knowsAcls,proto3" json:"knows_acls,omitempty"`                      // where the client says Caller.checked, the kernel has applied ACLs too
@@ -454,6 +455,13 @@ func (x *Hello) GetName() string {
 func (x *Hello) GetMetrics() string {
 	if x != nil {
 		return x.Metrics
+	}
+	return ""
+}
+
+func (x *Hello) GetHdfs() string {
+	if x != nil {
+		return x.Hdfs
 	}
 	return ""
 }
@@ -891,6 +899,7 @@ type Request struct {
 	//	*Request_Inspect
 	//	*Request_AwaitRecalls
 	//	*Request_AwaitTurn
+	//	*Request_ReportPrograms
 	//	*Request_StartSession
 	//	*Request_EndSession
 	//	*Request_Create
@@ -914,6 +923,7 @@ type Request struct {
 	//	*Request_SetProtection
 	//	*Request_CreateReplacement
 	//	*Request_ReplaceContents
+	//	*Request_RecoverLease
 	//	*Request_SetAcl
 	Op            isRequest_Op `protobuf_oneof:"op"`
 	unknownFields protoimpl.UnknownFields
@@ -1092,6 +1102,15 @@ func (x *Request) GetAwaitTurn() *AwaitTurn {
 	if x != nil {
 		if x, ok := x.Op.(*Request_AwaitTurn); ok {
 			return x.AwaitTurn
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetReportPrograms() *ReportPrograms {
+	if x != nil {
+		if x, ok := x.Op.(*Request_ReportPrograms); ok {
+			return x.ReportPrograms
 		}
 	}
 	return nil
@@ -1304,6 +1323,15 @@ func (x *Request) GetReplaceContents() *ReplaceContents {
 	return nil
 }
 
+func (x *Request) GetRecoverLease() *RecoverLease {
+	if x != nil {
+		if x, ok := x.Op.(*Request_RecoverLease); ok {
+			return x.RecoverLease
+		}
+	}
+	return nil
+}
+
 func (x *Request) GetSetAcl() *SetACL {
 	if x != nil {
 		if x, ok := x.Op.(*Request_SetAcl); ok {
@@ -1372,6 +1400,10 @@ type Request_AwaitRecalls struct {
 
 type Request_AwaitTurn struct {
 	AwaitTurn *AwaitTurn `protobuf:"bytes,22,opt,name=await_turn,json=awaitTurn,proto3,oneof"`
+}
+
+type Request_ReportPrograms struct {
+	ReportPrograms *ReportPrograms `protobuf:"bytes,110,opt,name=report_programs,json=reportPrograms,proto3,oneof"` // answered at any level
 }
 
 type Request_StartSession struct {
@@ -1467,6 +1499,10 @@ type Request_ReplaceContents struct {
 	ReplaceContents *ReplaceContents `protobuf:"bytes,61,opt,name=replace_contents,json=replaceContents,proto3,oneof"`
 }
 
+type Request_RecoverLease struct {
+	RecoverLease *RecoverLease `protobuf:"bytes,111,opt,name=recover_lease,json=recoverLease,proto3,oneof"`
+}
+
 type Request_SetAcl struct {
 	SetAcl *SetACL `protobuf:"bytes,90,opt,name=set_acl,json=setAcl,proto3,oneof"`
 }
@@ -1498,6 +1534,8 @@ func (*Request_Inspect) isRequest_Op() {}
 func (*Request_AwaitRecalls) isRequest_Op() {}
 
 func (*Request_AwaitTurn) isRequest_Op() {}
+
+func (*Request_ReportPrograms) isRequest_Op() {}
 
 func (*Request_StartSession) isRequest_Op() {}
 
@@ -1545,6 +1583,8 @@ func (*Request_CreateReplacement) isRequest_Op() {}
 
 func (*Request_ReplaceContents) isRequest_Op() {}
 
+func (*Request_RecoverLease) isRequest_Op() {}
+
 func (*Request_SetAcl) isRequest_Op() {}
 
 // Reply holds an error, or the fields that its request's comment names.
@@ -1584,6 +1624,7 @@ type Reply struct {
 	Parked bool `protobuf:"varint,42,opt,name=parked,proto3" json:"parked,omitempty"`
 	// user.dfs.overwrite is on for the file. It comes with a lease, a commit, a SetLock, and an Open for writing.
 	Overwrite     bool `protobuf:"varint,43,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
+	Leased        bool `protobuf:"varint,110,opt,name=leased,proto3" json:"leased,omitempty"` // after an Open: a client has the lease
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1786,6 +1827,13 @@ func (x *Reply) GetOverwrite() bool {
 	return false
 }
 
+func (x *Reply) GetLeased() bool {
+	if x != nil {
+		return x.Leased
+	}
+	return false
+}
+
 type Attr struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
 	Inode    uint64                 `protobuf:"varint,1,opt,name=inode,proto3" json:"inode,omitempty"`
@@ -1811,7 +1859,8 @@ type Attr struct {
 	Protection  *Protection `protobuf:"bytes,20,opt,name=protection,proto3" json:"protection,omitempty"` // absent if there is none
 	Birth       int64       `protobuf:"fixed64,21,opt,name=birth,proto3" json:"birth,omitempty"`         // 0 if it is not known
 	// How many of the versions only moved bytes to other blocks, and left the contents as they were.
-	Moves uint64 `protobuf:"varint,22,opt,name=moves,proto3" json:"moves,omitempty"`
+	Moves      uint64 `protobuf:"varint,22,opt,name=moves,proto3" json:"moves,omitempty"`
+	Recoveries uint32 `protobuf:"varint,40,opt,name=recoveries,proto3" json:"recoveries,omitempty"` // how many RecoverLease requests the file has had
 	// The ACLs, as access.File has them. Each is empty if there is none.
 	Acl           []byte `protobuf:"bytes,30,opt,name=acl,proto3" json:"acl,omitempty"`
 	DefaultAcl    []byte `protobuf:"bytes,31,opt,name=default_acl,json=defaultAcl,proto3" json:"default_acl,omitempty"`
@@ -2000,6 +2049,13 @@ func (x *Attr) GetBirth() int64 {
 func (x *Attr) GetMoves() uint64 {
 	if x != nil {
 		return x.Moves
+	}
+	return 0
+}
+
+func (x *Attr) GetRecoveries() uint32 {
+	if x != nil {
+		return x.Recoveries
 	}
 	return 0
 }
@@ -3501,6 +3557,51 @@ func (x *ReportCorrupt) GetNode() string {
 	return ""
 }
 
+// ReportPrograms says what the programs that a gateway serves have done since its last report, for dfs top.
+type ReportPrograms struct {
+	state         protoimpl.MessageState    `protogen:"open.v1"`
+	Programs      []*ReportPrograms_Program `protobuf:"bytes,1,rep,name=programs,proto3" json:"programs,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportPrograms) Reset() {
+	*x = ReportPrograms{}
+	mi := &file_namespace_proto_msgTypes[32]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportPrograms) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportPrograms) ProtoMessage() {}
+
+func (x *ReportPrograms) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[32]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportPrograms.ProtoReflect.Descriptor instead.
+func (*ReportPrograms) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{32}
+}
+
+func (x *ReportPrograms) GetPrograms() []*ReportPrograms_Program {
+	if x != nil {
+		return x.Programs
+	}
+	return nil
+}
+
 // AwaitRecalls is answered when no client can still use a delegation that was outdated before it came.
 // On a new stream, it takes the place of a change whose reply was parked.
 type AwaitRecalls struct {
@@ -3511,7 +3612,7 @@ type AwaitRecalls struct {
 
 func (x *AwaitRecalls) Reset() {
 	*x = AwaitRecalls{}
-	mi := &file_namespace_proto_msgTypes[32]
+	mi := &file_namespace_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3523,7 +3624,7 @@ func (x *AwaitRecalls) String() string {
 func (*AwaitRecalls) ProtoMessage() {}
 
 func (x *AwaitRecalls) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[32]
+	mi := &file_namespace_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3536,7 +3637,7 @@ func (x *AwaitRecalls) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitRecalls.ProtoReflect.Descriptor instead.
 func (*AwaitRecalls) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{32}
+	return file_namespace_proto_rawDescGZIP(), []int{33}
 }
 
 // StartSession replies with session. It is the only change that needs no session.
@@ -3550,7 +3651,7 @@ type StartSession struct {
 
 func (x *StartSession) Reset() {
 	*x = StartSession{}
-	mi := &file_namespace_proto_msgTypes[33]
+	mi := &file_namespace_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3562,7 +3663,7 @@ func (x *StartSession) String() string {
 func (*StartSession) ProtoMessage() {}
 
 func (x *StartSession) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[33]
+	mi := &file_namespace_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3575,7 +3676,7 @@ func (x *StartSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StartSession.ProtoReflect.Descriptor instead.
 func (*StartSession) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{33}
+	return file_namespace_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *StartSession) GetReplaces() uint64 {
@@ -3594,7 +3695,7 @@ type EndSession struct {
 
 func (x *EndSession) Reset() {
 	*x = EndSession{}
-	mi := &file_namespace_proto_msgTypes[34]
+	mi := &file_namespace_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3606,7 +3707,7 @@ func (x *EndSession) String() string {
 func (*EndSession) ProtoMessage() {}
 
 func (x *EndSession) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[34]
+	mi := &file_namespace_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3619,7 +3720,7 @@ func (x *EndSession) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndSession.ProtoReflect.Descriptor instead.
 func (*EndSession) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{34}
+	return file_namespace_proto_rawDescGZIP(), []int{35}
 }
 
 // Create makes a file of any type, and replies with attr and created. If a
@@ -3645,7 +3746,7 @@ type Create struct {
 
 func (x *Create) Reset() {
 	*x = Create{}
-	mi := &file_namespace_proto_msgTypes[35]
+	mi := &file_namespace_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3657,7 +3758,7 @@ func (x *Create) String() string {
 func (*Create) ProtoMessage() {}
 
 func (x *Create) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[35]
+	mi := &file_namespace_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3670,7 +3771,7 @@ func (x *Create) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Create.ProtoReflect.Descriptor instead.
 func (*Create) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{35}
+	return file_namespace_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *Create) GetRef() *Ref {
@@ -3769,7 +3870,7 @@ type Link struct {
 
 func (x *Link) Reset() {
 	*x = Link{}
-	mi := &file_namespace_proto_msgTypes[36]
+	mi := &file_namespace_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3781,7 +3882,7 @@ func (x *Link) String() string {
 func (*Link) ProtoMessage() {}
 
 func (x *Link) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[36]
+	mi := &file_namespace_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3794,7 +3895,7 @@ func (x *Link) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Link.ProtoReflect.Descriptor instead.
 func (*Link) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{36}
+	return file_namespace_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *Link) GetFrom() *Ref {
@@ -3833,7 +3934,7 @@ type Remove struct {
 
 func (x *Remove) Reset() {
 	*x = Remove{}
-	mi := &file_namespace_proto_msgTypes[37]
+	mi := &file_namespace_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3845,7 +3946,7 @@ func (x *Remove) String() string {
 func (*Remove) ProtoMessage() {}
 
 func (x *Remove) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[37]
+	mi := &file_namespace_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3858,7 +3959,7 @@ func (x *Remove) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Remove.ProtoReflect.Descriptor instead.
 func (*Remove) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{37}
+	return file_namespace_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *Remove) GetRef() *Ref {
@@ -3903,7 +4004,7 @@ type Rename struct {
 
 func (x *Rename) Reset() {
 	*x = Rename{}
-	mi := &file_namespace_proto_msgTypes[38]
+	mi := &file_namespace_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3915,7 +4016,7 @@ func (x *Rename) String() string {
 func (*Rename) ProtoMessage() {}
 
 func (x *Rename) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[38]
+	mi := &file_namespace_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3928,7 +4029,7 @@ func (x *Rename) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Rename.ProtoReflect.Descriptor instead.
 func (*Rename) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{38}
+	return file_namespace_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *Rename) GetFrom() *Ref {
@@ -3976,7 +4077,7 @@ type LetGo struct {
 
 func (x *LetGo) Reset() {
 	*x = LetGo{}
-	mi := &file_namespace_proto_msgTypes[39]
+	mi := &file_namespace_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3988,7 +4089,7 @@ func (x *LetGo) String() string {
 func (*LetGo) ProtoMessage() {}
 
 func (x *LetGo) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[39]
+	mi := &file_namespace_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4001,7 +4102,7 @@ func (x *LetGo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LetGo.ProtoReflect.Descriptor instead.
 func (*LetGo) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{39}
+	return file_namespace_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *LetGo) GetInode() uint64 {
@@ -4027,7 +4128,7 @@ type AttrChange struct {
 
 func (x *AttrChange) Reset() {
 	*x = AttrChange{}
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4039,7 +4140,7 @@ func (x *AttrChange) String() string {
 func (*AttrChange) ProtoMessage() {}
 
 func (x *AttrChange) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4052,7 +4153,7 @@ func (x *AttrChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrChange.ProtoReflect.Descriptor instead.
 func (*AttrChange) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{40}
+	return file_namespace_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *AttrChange) GetMode() uint32 {
@@ -4115,7 +4216,7 @@ type SetAttr struct {
 
 func (x *SetAttr) Reset() {
 	*x = SetAttr{}
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4127,7 +4228,7 @@ func (x *SetAttr) String() string {
 func (*SetAttr) ProtoMessage() {}
 
 func (x *SetAttr) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4140,7 +4241,7 @@ func (x *SetAttr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttr.ProtoReflect.Descriptor instead.
 func (*SetAttr) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{41}
+	return file_namespace_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *SetAttr) GetRef() *Ref {
@@ -4168,14 +4269,16 @@ type Lease struct {
 	// version. For writing a fragmented file out again.
 	RewriteVersion *uint64 `protobuf:"varint,4,opt,name=rewrite_version,json=rewriteVersion,proto3,oneof" json:"rewrite_version,omitempty"`
 	// Fail with BUSY also if others are waiting in AwaitTurn, unless it is this client's turn.
-	InTurn        bool `protobuf:"varint,5,opt,name=in_turn,json=inTurn,proto3" json:"in_turn,omitempty"`
+	InTurn bool `protobuf:"varint,5,opt,name=in_turn,json=inTurn,proto3" json:"in_turn,omitempty"`
+	// Attr.recoveries when the writer first had the lease. With any other, fail with LEASE_RECOVERED.
+	Recoveries    *uint32 `protobuf:"varint,6,opt,name=recoveries,proto3,oneof" json:"recoveries,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4187,7 +4290,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4200,7 +4303,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{42}
+	return file_namespace_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *Lease) GetInode() uint64 {
@@ -4238,6 +4341,60 @@ func (x *Lease) GetInTurn() bool {
 	return false
 }
 
+func (x *Lease) GetRecoveries() uint32 {
+	if x != nil && x.Recoveries != nil {
+		return *x.Recoveries
+	}
+	return 0
+}
+
+// RecoverLease ends a file's lease, whoever has it, and leaves the file as of its last commit. No writer
+// that has had the lease before can take it again: see Lease.recoveries. It needs the right to
+// write the file, and replies with attr.
+type RecoverLease struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RecoverLease) Reset() {
+	*x = RecoverLease{}
+	mi := &file_namespace_proto_msgTypes[44]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RecoverLease) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RecoverLease) ProtoMessage() {}
+
+func (x *RecoverLease) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[44]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RecoverLease.ProtoReflect.Descriptor instead.
+func (*RecoverLease) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{44}
+}
+
+func (x *RecoverLease) GetRef() *Ref {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
 // AwaitTurn puts the client in a queue for a file's lease, and has the namenode ask the holder to
 // pass it on. The reply comes when the client is first and the lease is free, or after a second
 // with more. The client keeps its place if it then asks again at once.
@@ -4250,7 +4407,7 @@ type AwaitTurn struct {
 
 func (x *AwaitTurn) Reset() {
 	*x = AwaitTurn{}
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4262,7 +4419,7 @@ func (x *AwaitTurn) String() string {
 func (*AwaitTurn) ProtoMessage() {}
 
 func (x *AwaitTurn) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4275,7 +4432,7 @@ func (x *AwaitTurn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitTurn.ProtoReflect.Descriptor instead.
 func (*AwaitTurn) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{43}
+	return file_namespace_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *AwaitTurn) GetInode() uint64 {
@@ -4307,7 +4464,7 @@ type Commit struct {
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4319,7 +4476,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4332,7 +4489,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{44}
+	return file_namespace_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *Commit) GetInode() uint64 {
@@ -4397,7 +4554,7 @@ type BlockUpdate struct {
 
 func (x *BlockUpdate) Reset() {
 	*x = BlockUpdate{}
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4409,7 +4566,7 @@ func (x *BlockUpdate) String() string {
 func (*BlockUpdate) ProtoMessage() {}
 
 func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4422,7 +4579,7 @@ func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockUpdate.ProtoReflect.Descriptor instead.
 func (*BlockUpdate) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{45}
+	return file_namespace_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *BlockUpdate) GetBlock() uint64 {
@@ -4467,7 +4624,7 @@ type Splice struct {
 
 func (x *Splice) Reset() {
 	*x = Splice{}
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4479,7 +4636,7 @@ func (x *Splice) String() string {
 func (*Splice) ProtoMessage() {}
 
 func (x *Splice) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4492,7 +4649,7 @@ func (x *Splice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Splice.ProtoReflect.Descriptor instead.
 func (*Splice) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{46}
+	return file_namespace_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *Splice) GetStart() uint64 {
@@ -4524,15 +4681,16 @@ type Clear struct {
 	Ref   *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
 	// The name by which the caller knows the file, if ref is a bare inode. It
 	// saves searching the parent directory.
-	Name          *Ref `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
-	Lease         bool `protobuf:"varint,3,opt,name=lease,proto3" json:"lease,omitempty"` // also lease the file if it is free, and reply as Lease does
+	Name          *Ref    `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	Lease         bool    `protobuf:"varint,3,opt,name=lease,proto3" json:"lease,omitempty"`                 // also lease the file if it is free, and reply as Lease does
+	Recoveries    *uint32 `protobuf:"varint,4,opt,name=recoveries,proto3,oneof" json:"recoveries,omitempty"` // as in Lease
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Clear) Reset() {
 	*x = Clear{}
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4544,7 +4702,7 @@ func (x *Clear) String() string {
 func (*Clear) ProtoMessage() {}
 
 func (x *Clear) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4557,7 +4715,7 @@ func (x *Clear) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clear.ProtoReflect.Descriptor instead.
 func (*Clear) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{47}
+	return file_namespace_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Clear) GetRef() *Ref {
@@ -4581,6 +4739,13 @@ func (x *Clear) GetLease() bool {
 	return false
 }
 
+func (x *Clear) GetRecoveries() uint32 {
+	if x != nil && x.Recoveries != nil {
+		return *x.Recoveries
+	}
+	return 0
+}
+
 // KeepContents puts a copy of a leased file in the trash, before a commit cuts or
 // changes bytes that the file held. The copy shares the file's blocks. There is none
 // where the trash is off, or if the file has no name outside it. It replies with attr.
@@ -4596,7 +4761,7 @@ type KeepContents struct {
 
 func (x *KeepContents) Reset() {
 	*x = KeepContents{}
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4608,7 +4773,7 @@ func (x *KeepContents) String() string {
 func (*KeepContents) ProtoMessage() {}
 
 func (x *KeepContents) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4621,7 +4786,7 @@ func (x *KeepContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepContents.ProtoReflect.Descriptor instead.
 func (*KeepContents) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{48}
+	return file_namespace_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *KeepContents) GetInode() uint64 {
@@ -4657,7 +4822,7 @@ type Concat struct {
 
 func (x *Concat) Reset() {
 	*x = Concat{}
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4669,7 +4834,7 @@ func (x *Concat) String() string {
 func (*Concat) ProtoMessage() {}
 
 func (x *Concat) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4682,7 +4847,7 @@ func (x *Concat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Concat.ProtoReflect.Descriptor instead.
 func (*Concat) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{49}
+	return file_namespace_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *Concat) GetTarget() *Ref {
@@ -4710,7 +4875,7 @@ type CreateReplacement struct {
 
 func (x *CreateReplacement) Reset() {
 	*x = CreateReplacement{}
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4722,7 +4887,7 @@ func (x *CreateReplacement) String() string {
 func (*CreateReplacement) ProtoMessage() {}
 
 func (x *CreateReplacement) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4735,7 +4900,7 @@ func (x *CreateReplacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReplacement.ProtoReflect.Descriptor instead.
 func (*CreateReplacement) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{50}
+	return file_namespace_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *CreateReplacement) GetRef() *Ref {
@@ -4758,7 +4923,7 @@ type ReplaceContents struct {
 
 func (x *ReplaceContents) Reset() {
 	*x = ReplaceContents{}
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4770,7 +4935,7 @@ func (x *ReplaceContents) String() string {
 func (*ReplaceContents) ProtoMessage() {}
 
 func (x *ReplaceContents) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4783,7 +4948,7 @@ func (x *ReplaceContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplaceContents.ProtoReflect.Descriptor instead.
 func (*ReplaceContents) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{51}
+	return file_namespace_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ReplaceContents) GetTarget() *Ref {
@@ -4816,7 +4981,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4828,7 +4993,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4841,7 +5006,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{52}
+	return file_namespace_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *Lock) GetKind() Lock_Kind {
@@ -4904,7 +5069,7 @@ type SetLock struct {
 
 func (x *SetLock) Reset() {
 	*x = SetLock{}
-	mi := &file_namespace_proto_msgTypes[53]
+	mi := &file_namespace_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4916,7 +5081,7 @@ func (x *SetLock) String() string {
 func (*SetLock) ProtoMessage() {}
 
 func (x *SetLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[53]
+	mi := &file_namespace_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4929,7 +5094,7 @@ func (x *SetLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLock.ProtoReflect.Descriptor instead.
 func (*SetLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{53}
+	return file_namespace_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *SetLock) GetRef() *Ref {
@@ -4958,7 +5123,7 @@ type TestLock struct {
 
 func (x *TestLock) Reset() {
 	*x = TestLock{}
-	mi := &file_namespace_proto_msgTypes[54]
+	mi := &file_namespace_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4970,7 +5135,7 @@ func (x *TestLock) String() string {
 func (*TestLock) ProtoMessage() {}
 
 func (x *TestLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[54]
+	mi := &file_namespace_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4983,7 +5148,7 @@ func (x *TestLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestLock.ProtoReflect.Descriptor instead.
 func (*TestLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{54}
+	return file_namespace_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *TestLock) GetRef() *Ref {
@@ -5024,7 +5189,7 @@ type RestoreTrash struct {
 
 func (x *RestoreTrash) Reset() {
 	*x = RestoreTrash{}
-	mi := &file_namespace_proto_msgTypes[55]
+	mi := &file_namespace_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5036,7 +5201,7 @@ func (x *RestoreTrash) String() string {
 func (*RestoreTrash) ProtoMessage() {}
 
 func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[55]
+	mi := &file_namespace_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5049,7 +5214,7 @@ func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreTrash.ProtoReflect.Descriptor instead.
 func (*RestoreTrash) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{55}
+	return file_namespace_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *RestoreTrash) GetPath() []byte {
@@ -5092,7 +5257,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_namespace_proto_msgTypes[56]
+	mi := &file_namespace_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5104,7 +5269,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[56]
+	mi := &file_namespace_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5117,7 +5282,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{56}
+	return file_namespace_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *Snapshot) GetId() uint32 {
@@ -5159,7 +5324,7 @@ type CreateSnapshot struct {
 
 func (x *CreateSnapshot) Reset() {
 	*x = CreateSnapshot{}
-	mi := &file_namespace_proto_msgTypes[57]
+	mi := &file_namespace_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5171,7 +5336,7 @@ func (x *CreateSnapshot) String() string {
 func (*CreateSnapshot) ProtoMessage() {}
 
 func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[57]
+	mi := &file_namespace_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5184,7 +5349,7 @@ func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSnapshot.ProtoReflect.Descriptor instead.
 func (*CreateSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{57}
+	return file_namespace_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *CreateSnapshot) GetRef() *Ref {
@@ -5211,7 +5376,7 @@ type DeleteSnapshot struct {
 
 func (x *DeleteSnapshot) Reset() {
 	*x = DeleteSnapshot{}
-	mi := &file_namespace_proto_msgTypes[58]
+	mi := &file_namespace_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5223,7 +5388,7 @@ func (x *DeleteSnapshot) String() string {
 func (*DeleteSnapshot) ProtoMessage() {}
 
 func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[58]
+	mi := &file_namespace_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5236,7 +5401,7 @@ func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSnapshot.ProtoReflect.Descriptor instead.
 func (*DeleteSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{58}
+	return file_namespace_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *DeleteSnapshot) GetRef() *Ref {
@@ -5264,7 +5429,7 @@ type RenameSnapshot struct {
 
 func (x *RenameSnapshot) Reset() {
 	*x = RenameSnapshot{}
-	mi := &file_namespace_proto_msgTypes[59]
+	mi := &file_namespace_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5276,7 +5441,7 @@ func (x *RenameSnapshot) String() string {
 func (*RenameSnapshot) ProtoMessage() {}
 
 func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[59]
+	mi := &file_namespace_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5289,7 +5454,7 @@ func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameSnapshot.ProtoReflect.Descriptor instead.
 func (*RenameSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{59}
+	return file_namespace_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *RenameSnapshot) GetRef() *Ref {
@@ -5326,7 +5491,7 @@ type ListSnapshots struct {
 
 func (x *ListSnapshots) Reset() {
 	*x = ListSnapshots{}
-	mi := &file_namespace_proto_msgTypes[60]
+	mi := &file_namespace_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5338,7 +5503,7 @@ func (x *ListSnapshots) String() string {
 func (*ListSnapshots) ProtoMessage() {}
 
 func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[60]
+	mi := &file_namespace_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5351,7 +5516,7 @@ func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSnapshots.ProtoReflect.Descriptor instead.
 func (*ListSnapshots) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{60}
+	return file_namespace_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *ListSnapshots) GetRef() *Ref {
@@ -5380,7 +5545,7 @@ type Clone struct {
 
 func (x *Clone) Reset() {
 	*x = Clone{}
-	mi := &file_namespace_proto_msgTypes[61]
+	mi := &file_namespace_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5392,7 +5557,7 @@ func (x *Clone) String() string {
 func (*Clone) ProtoMessage() {}
 
 func (x *Clone) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[61]
+	mi := &file_namespace_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5405,7 +5570,7 @@ func (x *Clone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clone.ProtoReflect.Descriptor instead.
 func (*Clone) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{61}
+	return file_namespace_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *Clone) GetFrom() *Ref {
@@ -5432,7 +5597,7 @@ type SetACL_Expected struct {
 
 func (x *SetACL_Expected) Reset() {
 	*x = SetACL_Expected{}
-	mi := &file_namespace_proto_msgTypes[64]
+	mi := &file_namespace_proto_msgTypes[66]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5444,7 +5609,7 @@ func (x *SetACL_Expected) String() string {
 func (*SetACL_Expected) ProtoMessage() {}
 
 func (x *SetACL_Expected) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[64]
+	mi := &file_namespace_proto_msgTypes[66]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5474,6 +5639,98 @@ func (x *SetACL_Expected) GetDefaultAcl() []byte {
 	return nil
 }
 
+type ReportPrograms_Program struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
+	User          string                 `protobuf:"bytes,3,opt,name=user,proto3" json:"user,omitempty"`
+	Queries       uint64                 `protobuf:"varint,4,opt,name=queries,proto3" json:"queries,omitempty"`
+	Changes       uint64                 `protobuf:"varint,5,opt,name=changes,proto3" json:"changes,omitempty"`
+	ReadBytes     uint64                 `protobuf:"varint,6,opt,name=read_bytes,json=readBytes,proto3" json:"read_bytes,omitempty"`
+	WrittenBytes  uint64                 `protobuf:"varint,7,opt,name=written_bytes,json=writtenBytes,proto3" json:"written_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ReportPrograms_Program) Reset() {
+	*x = ReportPrograms_Program{}
+	mi := &file_namespace_proto_msgTypes[68]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ReportPrograms_Program) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ReportPrograms_Program) ProtoMessage() {}
+
+func (x *ReportPrograms_Program) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[68]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ReportPrograms_Program.ProtoReflect.Descriptor instead.
+func (*ReportPrograms_Program) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{32, 0}
+}
+
+func (x *ReportPrograms_Program) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *ReportPrograms_Program) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ReportPrograms_Program) GetUser() string {
+	if x != nil {
+		return x.User
+	}
+	return ""
+}
+
+func (x *ReportPrograms_Program) GetQueries() uint64 {
+	if x != nil {
+		return x.Queries
+	}
+	return 0
+}
+
+func (x *ReportPrograms_Program) GetChanges() uint64 {
+	if x != nil {
+		return x.Changes
+	}
+	return 0
+}
+
+func (x *ReportPrograms_Program) GetReadBytes() uint64 {
+	if x != nil {
+		return x.ReadBytes
+	}
+	return 0
+}
+
+func (x *ReportPrograms_Program) GetWrittenBytes() uint64 {
+	if x != nil {
+		return x.WrittenBytes
+	}
+	return 0
+}
+
 var File_namespace_proto protoreflect.FileDescriptor
 
 const file_namespace_proto_rawDesc = "" +
@@ -5488,14 +5745,15 @@ const file_namespace_proto_rawDesc = "" +
 	"\n" +
 	"read_bytes\x18\x05 \x01(\x04R\treadBytes\x12#\n" +
 	"\rwritten_bytes\x18\x06 \x01(\x04R\fwrittenBytes\x12)\n" +
-	"\x06holder\x18\a \x01(\v2\x11.dfs.HolderReportR\x06holder\"\xfc\x01\n" +
+	"\x06holder\x18\a \x01(\v2\x11.dfs.HolderReportR\x06holder\"\x90\x02\n" +
 	"\x05Hello\x12\x1a\n" +
 	"\bprotocol\x18\x01 \x01(\rR\bprotocol\x12\x18\n" +
 	"\acluster\x18\x02 \x01(\tR\acluster\x12 \n" +
 	"\x05place\x18\x03 \x01(\v2\n" +
 	".dfs.PlaceR\x05place\x12\x12\n" +
 	"\x04name\x18\x04 \x01(\tR\x04name\x12\x18\n" +
-	"\ametrics\x18\x05 \x01(\tR\ametrics\x12+\n" +
+	"\ametrics\x18\x05 \x01(\tR\ametrics\x12\x12\n" +
+	"\x04hdfs\x18\x06 \x01(\tR\x04hdfs\x12+\n" +
 	"\x11knows_provisional\x18\f \x01(\bR\x10knowsProvisional\x12!\n" +
 	"\fknows_parked\x18\r \x01(\bR\vknowsParked\x12\x1d\n" +
 	"\n" +
@@ -5541,7 +5799,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\fR\x04path\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow\"\x87\x0f\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\"\x8d\x10\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\x06caller\x18\x02 \x01(\v2\v.dfs.CallerR\x06caller\x12\x1f\n" +
@@ -5561,7 +5819,8 @@ const file_namespace_proto_rawDesc = "" +
 	"\ainspect\x18\x14 \x01(\v2\f.dfs.InspectB\x04\x88\xb5\x18\x02H\x00R\ainspect\x12>\n" +
 	"\rawait_recalls\x18\x15 \x01(\v2\x11.dfs.AwaitRecallsB\x04\x88\xb5\x18\x02H\x00R\fawaitRecalls\x125\n" +
 	"\n" +
-	"await_turn\x18\x16 \x01(\v2\x0e.dfs.AwaitTurnB\x04\x88\xb5\x18\x02H\x00R\tawaitTurn\x128\n" +
+	"await_turn\x18\x16 \x01(\v2\x0e.dfs.AwaitTurnB\x04\x88\xb5\x18\x02H\x00R\tawaitTurn\x12D\n" +
+	"\x0freport_programs\x18n \x01(\v2\x13.dfs.ReportProgramsB\x04\x88\xb5\x18\x02H\x00R\x0ereportPrograms\x128\n" +
 	"\rstart_session\x18  \x01(\v2\x11.dfs.StartSessionH\x00R\fstartSession\x122\n" +
 	"\vend_session\x18! \x01(\v2\x0f.dfs.EndSessionH\x00R\n" +
 	"endSession\x12%\n" +
@@ -5589,9 +5848,10 @@ const file_namespace_proto_rawDesc = "" +
 	"\rkeep_contents\x183 \x01(\v2\x11.dfs.KeepContentsB\x04\x88\xb5\x18\x02H\x00R\fkeepContents\x12A\n" +
 	"\x0eset_protection\x184 \x01(\v2\x12.dfs.SetProtectionB\x04\x88\xb5\x18\x02H\x00R\rsetProtection\x12M\n" +
 	"\x12create_replacement\x18< \x01(\v2\x16.dfs.CreateReplacementB\x04\x88\xb5\x18\x02H\x00R\x11createReplacement\x12G\n" +
-	"\x10replace_contents\x18= \x01(\v2\x14.dfs.ReplaceContentsB\x04\x88\xb5\x18\x02H\x00R\x0freplaceContents\x12,\n" +
+	"\x10replace_contents\x18= \x01(\v2\x14.dfs.ReplaceContentsB\x04\x88\xb5\x18\x02H\x00R\x0freplaceContents\x12>\n" +
+	"\rrecover_lease\x18o \x01(\v2\x11.dfs.RecoverLeaseB\x04\x88\xb5\x18\x02H\x00R\frecoverLease\x12,\n" +
 	"\aset_acl\x18Z \x01(\v2\v.dfs.SetACLB\x04\x88\xb5\x18\x02H\x00R\x06setAclB\x04\n" +
-	"\x02op\"\xff\x05\n" +
+	"\x02op\"\x97\x06\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\x05error\x18\x02 \x01(\v2\n" +
@@ -5625,9 +5885,10 @@ const file_namespace_proto_rawDesc = "" +
 	"inspection\x12#\n" +
 	"\x06viewer\x18) \x01(\v2\v.dfs.ViewerR\x06viewer\x12\x16\n" +
 	"\x06parked\x18* \x01(\bR\x06parked\x12\x1c\n" +
-	"\toverwrite\x18+ \x01(\bR\toverwriteB\r\n" +
+	"\toverwrite\x18+ \x01(\bR\toverwrite\x12\x16\n" +
+	"\x06leased\x18n \x01(\bR\x06leasedB\r\n" +
 	"\v_quota_roomB\a\n" +
-	"\x05_room\"\x96\x05\n" +
+	"\x05_room\"\xb6\x05\n" +
 	"\x04Attr\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
@@ -5655,7 +5916,10 @@ const file_namespace_proto_rawDesc = "" +
 	"protection\x18\x14 \x01(\v2\x0f.dfs.ProtectionR\n" +
 	"protection\x12\x14\n" +
 	"\x05birth\x18\x15 \x01(\x10R\x05birth\x12\x14\n" +
-	"\x05moves\x18\x16 \x01(\x04R\x05moves\x12\x10\n" +
+	"\x05moves\x18\x16 \x01(\x04R\x05moves\x12\x1e\n" +
+	"\n" +
+	"recoveries\x18( \x01(\rR\n" +
+	"recoveries\x12\x10\n" +
 	"\x03acl\x18\x1e \x01(\fR\x03acl\x12\x1f\n" +
 	"\vdefault_acl\x18\x1f \x01(\fR\n" +
 	"defaultAcl\x12%\n" +
@@ -5788,7 +6052,18 @@ const file_namespace_proto_rawDesc = "" +
 	"\rReportCorrupt\x12\x14\n" +
 	"\x05block\x18\x01 \x01(\x06R\x05block\x12\x14\n" +
 	"\x05shard\x18\x02 \x01(\rR\x05shard\x12\x12\n" +
-	"\x04node\x18\x03 \x01(\tR\x04node\"\x0e\n" +
+	"\x04node\x18\x03 \x01(\tR\x04node\"\x85\x02\n" +
+	"\x0eReportPrograms\x127\n" +
+	"\bprograms\x18\x01 \x03(\v2\x1b.dfs.ReportPrograms.ProgramR\bprograms\x1a\xb9\x01\n" +
+	"\aProgram\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
+	"\x04name\x18\x02 \x01(\tR\x04name\x12\x12\n" +
+	"\x04user\x18\x03 \x01(\tR\x04user\x12\x18\n" +
+	"\aqueries\x18\x04 \x01(\x04R\aqueries\x12\x18\n" +
+	"\achanges\x18\x05 \x01(\x04R\achanges\x12\x1d\n" +
+	"\n" +
+	"read_bytes\x18\x06 \x01(\x04R\treadBytes\x12#\n" +
+	"\rwritten_bytes\x18\a \x01(\x04R\fwrittenBytes\"\x0e\n" +
 	"\fAwaitRecalls\"*\n" +
 	"\fStartSession\x12\x1a\n" +
 	"\breplaces\x18\x01 \x01(\x06R\breplaces\"\f\n" +
@@ -5849,18 +6124,24 @@ const file_namespace_proto_rawDesc = "" +
 	"\x06_mtime\"N\n" +
 	"\aSetAttr\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12'\n" +
-	"\x06change\x18\x02 \x01(\v2\x0f.dfs.AttrChangeR\x06change\"\xe4\x01\n" +
+	"\x06change\x18\x02 \x01(\v2\x0f.dfs.AttrChangeR\x06change\"\x9e\x02\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12&\n" +
 	"\x05block\x18\x02 \x01(\x0e2\x10.dfs.Lease.BlockR\x05block\x12\x14\n" +
 	"\x05avoid\x18\x03 \x03(\tR\x05avoid\x12,\n" +
 	"\x0frewrite_version\x18\x04 \x01(\x04H\x00R\x0erewriteVersion\x88\x01\x01\x12\x1d\n" +
-	"\ain_turn\x18\x05 \x01(\bB\x04\x88\xb5\x18\x02R\x06inTurn\"&\n" +
+	"\ain_turn\x18\x05 \x01(\bB\x04\x88\xb5\x18\x02R\x06inTurn\x12)\n" +
+	"\n" +
+	"recoveries\x18\x06 \x01(\rB\x04\x88\xb5\x18\x02H\x01R\n" +
+	"recoveries\x88\x01\x01\"&\n" +
 	"\x05Block\x12\b\n" +
 	"\x04NONE\x10\x00\x12\b\n" +
 	"\x04TAIL\x10\x01\x12\t\n" +
 	"\x05FRESH\x10\x02B\x12\n" +
-	"\x10_rewrite_version\"!\n" +
+	"\x10_rewrite_versionB\r\n" +
+	"\v_recoveries\"*\n" +
+	"\fRecoverLease\x12\x1a\n" +
+	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\"!\n" +
 	"\tAwaitTurn\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\"\x85\x02\n" +
 	"\x06Commit\x12\x14\n" +
@@ -5886,11 +6167,15 @@ const file_namespace_proto_rawDesc = "" +
 	"\x06Splice\x12\x14\n" +
 	"\x05start\x18\x01 \x01(\x04R\x05start\x12\x10\n" +
 	"\x03end\x18\x02 \x01(\x04R\x03end\x12%\n" +
-	"\aextents\x18\x03 \x03(\v2\v.dfs.ExtentR\aextents\"W\n" +
+	"\aextents\x18\x03 \x03(\v2\v.dfs.ExtentR\aextents\"\x91\x01\n" +
 	"\x05Clear\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x1c\n" +
 	"\x04name\x18\x02 \x01(\v2\b.dfs.RefR\x04name\x12\x14\n" +
-	"\x05lease\x18\x03 \x01(\bR\x05lease\"Z\n" +
+	"\x05lease\x18\x03 \x01(\bR\x05lease\x12)\n" +
+	"\n" +
+	"recoveries\x18\x04 \x01(\rB\x04\x88\xb5\x18\x02H\x00R\n" +
+	"recoveries\x88\x01\x01B\r\n" +
+	"\v_recoveries\"Z\n" +
 	"\fKeepContents\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1c\n" +
 	"\x04name\x18\x02 \x01(\v2\b.dfs.RefR\x04name\x12\x16\n" +
@@ -5970,221 +6255,228 @@ func file_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 66)
+var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 69)
 var file_namespace_proto_goTypes = []any{
-	(Remove_Kind)(0),          // 0: dfs.Remove.Kind
-	(Lease_Block)(0),          // 1: dfs.Lease.Block
-	(BlockUpdate_Next)(0),     // 2: dfs.BlockUpdate.Next
-	(Lock_Kind)(0),            // 3: dfs.Lock.Kind
-	(Lock_Scope)(0),           // 4: dfs.Lock.Scope
-	(*Requests)(nil),          // 5: dfs.Requests
-	(*Hello)(nil),             // 6: dfs.Hello
-	(*Replies)(nil),           // 7: dfs.Replies
-	(*ClusterInfo)(nil),       // 8: dfs.ClusterInfo
-	(*Caller)(nil),            // 9: dfs.Caller
-	(*Ref)(nil),               // 10: dfs.Ref
-	(*Request)(nil),           // 11: dfs.Request
-	(*Reply)(nil),             // 12: dfs.Reply
-	(*Attr)(nil),              // 13: dfs.Attr
-	(*Protection)(nil),        // 14: dfs.Protection
-	(*SetProtection)(nil),     // 15: dfs.SetProtection
-	(*SetACL)(nil),            // 16: dfs.SetACL
-	(*Entry)(nil),             // 17: dfs.Entry
-	(*Extent)(nil),            // 18: dfs.Extent
-	(*Layout)(nil),            // 19: dfs.Layout
-	(*Location)(nil),          // 20: dfs.Location
-	(*Holder)(nil),            // 21: dfs.Holder
-	(*Grant)(nil),             // 22: dfs.Grant
-	(*Stat)(nil),              // 23: dfs.Stat
-	(*Open)(nil),              // 24: dfs.Open
-	(*List)(nil),              // 25: dfs.List
-	(*GetXattr)(nil),          // 26: dfs.GetXattr
-	(*ListXattrs)(nil),        // 27: dfs.ListXattrs
-	(*SetXattr)(nil),          // 28: dfs.SetXattr
-	(*Summarize)(nil),         // 29: dfs.Summarize
-	(*Usage)(nil),             // 30: dfs.Usage
-	(*Inspect)(nil),           // 31: dfs.Inspect
-	(*Inspection)(nil),        // 32: dfs.Inspection
-	(*Checksum)(nil),          // 33: dfs.Checksum
-	(*StatFS)(nil),            // 34: dfs.StatFS
-	(*Space)(nil),             // 35: dfs.Space
-	(*ReportCorrupt)(nil),     // 36: dfs.ReportCorrupt
-	(*AwaitRecalls)(nil),      // 37: dfs.AwaitRecalls
-	(*StartSession)(nil),      // 38: dfs.StartSession
-	(*EndSession)(nil),        // 39: dfs.EndSession
-	(*Create)(nil),            // 40: dfs.Create
-	(*Link)(nil),              // 41: dfs.Link
-	(*Remove)(nil),            // 42: dfs.Remove
-	(*Rename)(nil),            // 43: dfs.Rename
-	(*LetGo)(nil),             // 44: dfs.LetGo
-	(*AttrChange)(nil),        // 45: dfs.AttrChange
-	(*SetAttr)(nil),           // 46: dfs.SetAttr
-	(*Lease)(nil),             // 47: dfs.Lease
-	(*AwaitTurn)(nil),         // 48: dfs.AwaitTurn
-	(*Commit)(nil),            // 49: dfs.Commit
-	(*BlockUpdate)(nil),       // 50: dfs.BlockUpdate
-	(*Splice)(nil),            // 51: dfs.Splice
-	(*Clear)(nil),             // 52: dfs.Clear
-	(*KeepContents)(nil),      // 53: dfs.KeepContents
-	(*Concat)(nil),            // 54: dfs.Concat
-	(*CreateReplacement)(nil), // 55: dfs.CreateReplacement
-	(*ReplaceContents)(nil),   // 56: dfs.ReplaceContents
-	(*Lock)(nil),              // 57: dfs.Lock
-	(*SetLock)(nil),           // 58: dfs.SetLock
-	(*TestLock)(nil),          // 59: dfs.TestLock
-	(*RestoreTrash)(nil),      // 60: dfs.RestoreTrash
-	(*Snapshot)(nil),          // 61: dfs.Snapshot
-	(*CreateSnapshot)(nil),    // 62: dfs.CreateSnapshot
-	(*DeleteSnapshot)(nil),    // 63: dfs.DeleteSnapshot
-	(*RenameSnapshot)(nil),    // 64: dfs.RenameSnapshot
-	(*ListSnapshots)(nil),     // 65: dfs.ListSnapshots
-	(*Clone)(nil),             // 66: dfs.Clone
-	nil,                       // 67: dfs.ClusterInfo.SettingsEntry
-	nil,                       // 68: dfs.ClusterInfo.ProofsEntry
-	(*SetACL_Expected)(nil),   // 69: dfs.SetACL.Expected
-	nil,                       // 70: dfs.Inspection.SettingsEntry
-	(*HolderReport)(nil),      // 71: dfs.HolderReport
-	(*Place)(nil),             // 72: dfs.Place
-	(*Error)(nil),             // 73: dfs.Error
-	(*Notices)(nil),           // 74: dfs.Notices
-	(*Endpoint)(nil),          // 75: dfs.Endpoint
-	(*Viewer)(nil),            // 76: dfs.Viewer
-	(*Coding)(nil),            // 77: dfs.Coding
-	(*Datanode)(nil),          // 78: dfs.Datanode
-	(*Wish)(nil),              // 79: dfs.Wish
+	(Remove_Kind)(0),               // 0: dfs.Remove.Kind
+	(Lease_Block)(0),               // 1: dfs.Lease.Block
+	(BlockUpdate_Next)(0),          // 2: dfs.BlockUpdate.Next
+	(Lock_Kind)(0),                 // 3: dfs.Lock.Kind
+	(Lock_Scope)(0),                // 4: dfs.Lock.Scope
+	(*Requests)(nil),               // 5: dfs.Requests
+	(*Hello)(nil),                  // 6: dfs.Hello
+	(*Replies)(nil),                // 7: dfs.Replies
+	(*ClusterInfo)(nil),            // 8: dfs.ClusterInfo
+	(*Caller)(nil),                 // 9: dfs.Caller
+	(*Ref)(nil),                    // 10: dfs.Ref
+	(*Request)(nil),                // 11: dfs.Request
+	(*Reply)(nil),                  // 12: dfs.Reply
+	(*Attr)(nil),                   // 13: dfs.Attr
+	(*Protection)(nil),             // 14: dfs.Protection
+	(*SetProtection)(nil),          // 15: dfs.SetProtection
+	(*SetACL)(nil),                 // 16: dfs.SetACL
+	(*Entry)(nil),                  // 17: dfs.Entry
+	(*Extent)(nil),                 // 18: dfs.Extent
+	(*Layout)(nil),                 // 19: dfs.Layout
+	(*Location)(nil),               // 20: dfs.Location
+	(*Holder)(nil),                 // 21: dfs.Holder
+	(*Grant)(nil),                  // 22: dfs.Grant
+	(*Stat)(nil),                   // 23: dfs.Stat
+	(*Open)(nil),                   // 24: dfs.Open
+	(*List)(nil),                   // 25: dfs.List
+	(*GetXattr)(nil),               // 26: dfs.GetXattr
+	(*ListXattrs)(nil),             // 27: dfs.ListXattrs
+	(*SetXattr)(nil),               // 28: dfs.SetXattr
+	(*Summarize)(nil),              // 29: dfs.Summarize
+	(*Usage)(nil),                  // 30: dfs.Usage
+	(*Inspect)(nil),                // 31: dfs.Inspect
+	(*Inspection)(nil),             // 32: dfs.Inspection
+	(*Checksum)(nil),               // 33: dfs.Checksum
+	(*StatFS)(nil),                 // 34: dfs.StatFS
+	(*Space)(nil),                  // 35: dfs.Space
+	(*ReportCorrupt)(nil),          // 36: dfs.ReportCorrupt
+	(*ReportPrograms)(nil),         // 37: dfs.ReportPrograms
+	(*AwaitRecalls)(nil),           // 38: dfs.AwaitRecalls
+	(*StartSession)(nil),           // 39: dfs.StartSession
+	(*EndSession)(nil),             // 40: dfs.EndSession
+	(*Create)(nil),                 // 41: dfs.Create
+	(*Link)(nil),                   // 42: dfs.Link
+	(*Remove)(nil),                 // 43: dfs.Remove
+	(*Rename)(nil),                 // 44: dfs.Rename
+	(*LetGo)(nil),                  // 45: dfs.LetGo
+	(*AttrChange)(nil),             // 46: dfs.AttrChange
+	(*SetAttr)(nil),                // 47: dfs.SetAttr
+	(*Lease)(nil),                  // 48: dfs.Lease
+	(*RecoverLease)(nil),           // 49: dfs.RecoverLease
+	(*AwaitTurn)(nil),              // 50: dfs.AwaitTurn
+	(*Commit)(nil),                 // 51: dfs.Commit
+	(*BlockUpdate)(nil),            // 52: dfs.BlockUpdate
+	(*Splice)(nil),                 // 53: dfs.Splice
+	(*Clear)(nil),                  // 54: dfs.Clear
+	(*KeepContents)(nil),           // 55: dfs.KeepContents
+	(*Concat)(nil),                 // 56: dfs.Concat
+	(*CreateReplacement)(nil),      // 57: dfs.CreateReplacement
+	(*ReplaceContents)(nil),        // 58: dfs.ReplaceContents
+	(*Lock)(nil),                   // 59: dfs.Lock
+	(*SetLock)(nil),                // 60: dfs.SetLock
+	(*TestLock)(nil),               // 61: dfs.TestLock
+	(*RestoreTrash)(nil),           // 62: dfs.RestoreTrash
+	(*Snapshot)(nil),               // 63: dfs.Snapshot
+	(*CreateSnapshot)(nil),         // 64: dfs.CreateSnapshot
+	(*DeleteSnapshot)(nil),         // 65: dfs.DeleteSnapshot
+	(*RenameSnapshot)(nil),         // 66: dfs.RenameSnapshot
+	(*ListSnapshots)(nil),          // 67: dfs.ListSnapshots
+	(*Clone)(nil),                  // 68: dfs.Clone
+	nil,                            // 69: dfs.ClusterInfo.SettingsEntry
+	nil,                            // 70: dfs.ClusterInfo.ProofsEntry
+	(*SetACL_Expected)(nil),        // 71: dfs.SetACL.Expected
+	nil,                            // 72: dfs.Inspection.SettingsEntry
+	(*ReportPrograms_Program)(nil), // 73: dfs.ReportPrograms.Program
+	(*HolderReport)(nil),           // 74: dfs.HolderReport
+	(*Place)(nil),                  // 75: dfs.Place
+	(*Error)(nil),                  // 76: dfs.Error
+	(*Notices)(nil),                // 77: dfs.Notices
+	(*Endpoint)(nil),               // 78: dfs.Endpoint
+	(*Viewer)(nil),                 // 79: dfs.Viewer
+	(*Coding)(nil),                 // 80: dfs.Coding
+	(*Datanode)(nil),               // 81: dfs.Datanode
+	(*Wish)(nil),                   // 82: dfs.Wish
 }
 var file_namespace_proto_depIdxs = []int32{
 	6,   // 0: dfs.Requests.hello:type_name -> dfs.Hello
 	11,  // 1: dfs.Requests.requests:type_name -> dfs.Request
-	71,  // 2: dfs.Requests.holder:type_name -> dfs.HolderReport
-	72,  // 3: dfs.Hello.place:type_name -> dfs.Place
+	74,  // 2: dfs.Requests.holder:type_name -> dfs.HolderReport
+	75,  // 3: dfs.Hello.place:type_name -> dfs.Place
 	12,  // 4: dfs.Replies.replies:type_name -> dfs.Reply
 	8,   // 5: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
-	73,  // 6: dfs.Replies.end:type_name -> dfs.Error
-	74,  // 7: dfs.Replies.notices:type_name -> dfs.Notices
-	67,  // 8: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
-	75,  // 9: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
-	68,  // 10: dfs.ClusterInfo.proofs:type_name -> dfs.ClusterInfo.ProofsEntry
+	76,  // 6: dfs.Replies.end:type_name -> dfs.Error
+	77,  // 7: dfs.Replies.notices:type_name -> dfs.Notices
+	69,  // 8: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
+	78,  // 9: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
+	70,  // 10: dfs.ClusterInfo.proofs:type_name -> dfs.ClusterInfo.ProofsEntry
 	9,   // 11: dfs.Request.caller:type_name -> dfs.Caller
 	23,  // 12: dfs.Request.stat:type_name -> dfs.Stat
 	24,  // 13: dfs.Request.open:type_name -> dfs.Open
 	25,  // 14: dfs.Request.list:type_name -> dfs.List
 	26,  // 15: dfs.Request.get_xattr:type_name -> dfs.GetXattr
 	27,  // 16: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
-	59,  // 17: dfs.Request.test_lock:type_name -> dfs.TestLock
+	61,  // 17: dfs.Request.test_lock:type_name -> dfs.TestLock
 	29,  // 18: dfs.Request.summarize:type_name -> dfs.Summarize
 	34,  // 19: dfs.Request.stat_fs:type_name -> dfs.StatFS
-	65,  // 20: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
+	67,  // 20: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
 	36,  // 21: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
 	33,  // 22: dfs.Request.checksum:type_name -> dfs.Checksum
 	31,  // 23: dfs.Request.inspect:type_name -> dfs.Inspect
-	37,  // 24: dfs.Request.await_recalls:type_name -> dfs.AwaitRecalls
-	48,  // 25: dfs.Request.await_turn:type_name -> dfs.AwaitTurn
-	38,  // 26: dfs.Request.start_session:type_name -> dfs.StartSession
-	39,  // 27: dfs.Request.end_session:type_name -> dfs.EndSession
-	40,  // 28: dfs.Request.create:type_name -> dfs.Create
-	41,  // 29: dfs.Request.link:type_name -> dfs.Link
-	42,  // 30: dfs.Request.remove:type_name -> dfs.Remove
-	43,  // 31: dfs.Request.rename:type_name -> dfs.Rename
-	46,  // 32: dfs.Request.set_attr:type_name -> dfs.SetAttr
-	28,  // 33: dfs.Request.set_xattr:type_name -> dfs.SetXattr
-	47,  // 34: dfs.Request.lease:type_name -> dfs.Lease
-	49,  // 35: dfs.Request.commit:type_name -> dfs.Commit
-	52,  // 36: dfs.Request.clear:type_name -> dfs.Clear
-	54,  // 37: dfs.Request.concat:type_name -> dfs.Concat
-	44,  // 38: dfs.Request.let_go:type_name -> dfs.LetGo
-	58,  // 39: dfs.Request.set_lock:type_name -> dfs.SetLock
-	60,  // 40: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
-	62,  // 41: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
-	63,  // 42: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
-	64,  // 43: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
-	66,  // 44: dfs.Request.clone:type_name -> dfs.Clone
-	53,  // 45: dfs.Request.keep_contents:type_name -> dfs.KeepContents
-	15,  // 46: dfs.Request.set_protection:type_name -> dfs.SetProtection
-	55,  // 47: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
-	56,  // 48: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
-	16,  // 49: dfs.Request.set_acl:type_name -> dfs.SetACL
-	73,  // 50: dfs.Reply.error:type_name -> dfs.Error
-	13,  // 51: dfs.Reply.attr:type_name -> dfs.Attr
-	19,  // 52: dfs.Reply.layout:type_name -> dfs.Layout
-	22,  // 53: dfs.Reply.grant:type_name -> dfs.Grant
-	17,  // 54: dfs.Reply.entries:type_name -> dfs.Entry
-	57,  // 55: dfs.Reply.lock:type_name -> dfs.Lock
-	30,  // 56: dfs.Reply.usage:type_name -> dfs.Usage
-	35,  // 57: dfs.Reply.space:type_name -> dfs.Space
-	61,  // 58: dfs.Reply.snapshots:type_name -> dfs.Snapshot
-	13,  // 59: dfs.Reply.directories:type_name -> dfs.Attr
-	32,  // 60: dfs.Reply.inspection:type_name -> dfs.Inspection
-	76,  // 61: dfs.Reply.viewer:type_name -> dfs.Viewer
-	77,  // 62: dfs.Attr.coding:type_name -> dfs.Coding
-	14,  // 63: dfs.Attr.protection:type_name -> dfs.Protection
-	10,  // 64: dfs.SetProtection.ref:type_name -> dfs.Ref
-	14,  // 65: dfs.SetProtection.protection:type_name -> dfs.Protection
-	10,  // 66: dfs.SetACL.ref:type_name -> dfs.Ref
-	69,  // 67: dfs.SetACL.expected:type_name -> dfs.SetACL.Expected
-	13,  // 68: dfs.Entry.attr:type_name -> dfs.Attr
-	18,  // 69: dfs.Layout.extents:type_name -> dfs.Extent
-	20,  // 70: dfs.Layout.locations:type_name -> dfs.Location
-	21,  // 71: dfs.Location.holders:type_name -> dfs.Holder
-	77,  // 72: dfs.Location.coding:type_name -> dfs.Coding
-	78,  // 73: dfs.Holder.node:type_name -> dfs.Datanode
-	78,  // 74: dfs.Grant.chain:type_name -> dfs.Datanode
-	73,  // 75: dfs.Grant.refusal:type_name -> dfs.Error
-	10,  // 76: dfs.Stat.ref:type_name -> dfs.Ref
-	79,  // 77: dfs.Stat.wish:type_name -> dfs.Wish
-	10,  // 78: dfs.Open.ref:type_name -> dfs.Ref
-	79,  // 79: dfs.Open.wish:type_name -> dfs.Wish
-	10,  // 80: dfs.List.ref:type_name -> dfs.Ref
-	79,  // 81: dfs.List.wish:type_name -> dfs.Wish
-	10,  // 82: dfs.GetXattr.ref:type_name -> dfs.Ref
-	10,  // 83: dfs.ListXattrs.ref:type_name -> dfs.Ref
-	10,  // 84: dfs.SetXattr.ref:type_name -> dfs.Ref
-	10,  // 85: dfs.Summarize.ref:type_name -> dfs.Ref
-	10,  // 86: dfs.Inspect.ref:type_name -> dfs.Ref
-	9,   // 87: dfs.Inspection.caller:type_name -> dfs.Caller
-	70,  // 88: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
-	30,  // 89: dfs.Inspection.usage:type_name -> dfs.Usage
-	10,  // 90: dfs.Checksum.ref:type_name -> dfs.Ref
-	10,  // 91: dfs.StatFS.ref:type_name -> dfs.Ref
-	10,  // 92: dfs.Create.ref:type_name -> dfs.Ref
-	10,  // 93: dfs.Link.from:type_name -> dfs.Ref
-	10,  // 94: dfs.Link.to:type_name -> dfs.Ref
-	10,  // 95: dfs.Remove.ref:type_name -> dfs.Ref
-	0,   // 96: dfs.Remove.kind:type_name -> dfs.Remove.Kind
-	10,  // 97: dfs.Rename.from:type_name -> dfs.Ref
-	10,  // 98: dfs.Rename.to:type_name -> dfs.Ref
-	10,  // 99: dfs.SetAttr.ref:type_name -> dfs.Ref
-	45,  // 100: dfs.SetAttr.change:type_name -> dfs.AttrChange
-	1,   // 101: dfs.Lease.block:type_name -> dfs.Lease.Block
-	50,  // 102: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
-	51,  // 103: dfs.Commit.splices:type_name -> dfs.Splice
-	45,  // 104: dfs.Commit.change:type_name -> dfs.AttrChange
-	2,   // 105: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
-	18,  // 106: dfs.Splice.extents:type_name -> dfs.Extent
-	10,  // 107: dfs.Clear.ref:type_name -> dfs.Ref
-	10,  // 108: dfs.Clear.name:type_name -> dfs.Ref
-	10,  // 109: dfs.KeepContents.name:type_name -> dfs.Ref
-	10,  // 110: dfs.Concat.target:type_name -> dfs.Ref
-	10,  // 111: dfs.Concat.sources:type_name -> dfs.Ref
-	10,  // 112: dfs.CreateReplacement.ref:type_name -> dfs.Ref
-	10,  // 113: dfs.ReplaceContents.target:type_name -> dfs.Ref
-	3,   // 114: dfs.Lock.kind:type_name -> dfs.Lock.Kind
-	4,   // 115: dfs.Lock.scope:type_name -> dfs.Lock.Scope
-	10,  // 116: dfs.SetLock.ref:type_name -> dfs.Ref
-	57,  // 117: dfs.SetLock.lock:type_name -> dfs.Lock
-	10,  // 118: dfs.TestLock.ref:type_name -> dfs.Ref
-	57,  // 119: dfs.TestLock.lock:type_name -> dfs.Lock
-	10,  // 120: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
-	10,  // 121: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
-	10,  // 122: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
-	10,  // 123: dfs.ListSnapshots.ref:type_name -> dfs.Ref
-	10,  // 124: dfs.Clone.from:type_name -> dfs.Ref
-	10,  // 125: dfs.Clone.to:type_name -> dfs.Ref
-	126, // [126:126] is the sub-list for method output_type
-	126, // [126:126] is the sub-list for method input_type
-	126, // [126:126] is the sub-list for extension type_name
-	126, // [126:126] is the sub-list for extension extendee
-	0,   // [0:126] is the sub-list for field type_name
+	38,  // 24: dfs.Request.await_recalls:type_name -> dfs.AwaitRecalls
+	50,  // 25: dfs.Request.await_turn:type_name -> dfs.AwaitTurn
+	37,  // 26: dfs.Request.report_programs:type_name -> dfs.ReportPrograms
+	39,  // 27: dfs.Request.start_session:type_name -> dfs.StartSession
+	40,  // 28: dfs.Request.end_session:type_name -> dfs.EndSession
+	41,  // 29: dfs.Request.create:type_name -> dfs.Create
+	42,  // 30: dfs.Request.link:type_name -> dfs.Link
+	43,  // 31: dfs.Request.remove:type_name -> dfs.Remove
+	44,  // 32: dfs.Request.rename:type_name -> dfs.Rename
+	47,  // 33: dfs.Request.set_attr:type_name -> dfs.SetAttr
+	28,  // 34: dfs.Request.set_xattr:type_name -> dfs.SetXattr
+	48,  // 35: dfs.Request.lease:type_name -> dfs.Lease
+	51,  // 36: dfs.Request.commit:type_name -> dfs.Commit
+	54,  // 37: dfs.Request.clear:type_name -> dfs.Clear
+	56,  // 38: dfs.Request.concat:type_name -> dfs.Concat
+	45,  // 39: dfs.Request.let_go:type_name -> dfs.LetGo
+	60,  // 40: dfs.Request.set_lock:type_name -> dfs.SetLock
+	62,  // 41: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
+	64,  // 42: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
+	65,  // 43: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
+	66,  // 44: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
+	68,  // 45: dfs.Request.clone:type_name -> dfs.Clone
+	55,  // 46: dfs.Request.keep_contents:type_name -> dfs.KeepContents
+	15,  // 47: dfs.Request.set_protection:type_name -> dfs.SetProtection
+	57,  // 48: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
+	58,  // 49: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
+	49,  // 50: dfs.Request.recover_lease:type_name -> dfs.RecoverLease
+	16,  // 51: dfs.Request.set_acl:type_name -> dfs.SetACL
+	76,  // 52: dfs.Reply.error:type_name -> dfs.Error
+	13,  // 53: dfs.Reply.attr:type_name -> dfs.Attr
+	19,  // 54: dfs.Reply.layout:type_name -> dfs.Layout
+	22,  // 55: dfs.Reply.grant:type_name -> dfs.Grant
+	17,  // 56: dfs.Reply.entries:type_name -> dfs.Entry
+	59,  // 57: dfs.Reply.lock:type_name -> dfs.Lock
+	30,  // 58: dfs.Reply.usage:type_name -> dfs.Usage
+	35,  // 59: dfs.Reply.space:type_name -> dfs.Space
+	63,  // 60: dfs.Reply.snapshots:type_name -> dfs.Snapshot
+	13,  // 61: dfs.Reply.directories:type_name -> dfs.Attr
+	32,  // 62: dfs.Reply.inspection:type_name -> dfs.Inspection
+	79,  // 63: dfs.Reply.viewer:type_name -> dfs.Viewer
+	80,  // 64: dfs.Attr.coding:type_name -> dfs.Coding
+	14,  // 65: dfs.Attr.protection:type_name -> dfs.Protection
+	10,  // 66: dfs.SetProtection.ref:type_name -> dfs.Ref
+	14,  // 67: dfs.SetProtection.protection:type_name -> dfs.Protection
+	10,  // 68: dfs.SetACL.ref:type_name -> dfs.Ref
+	71,  // 69: dfs.SetACL.expected:type_name -> dfs.SetACL.Expected
+	13,  // 70: dfs.Entry.attr:type_name -> dfs.Attr
+	18,  // 71: dfs.Layout.extents:type_name -> dfs.Extent
+	20,  // 72: dfs.Layout.locations:type_name -> dfs.Location
+	21,  // 73: dfs.Location.holders:type_name -> dfs.Holder
+	80,  // 74: dfs.Location.coding:type_name -> dfs.Coding
+	81,  // 75: dfs.Holder.node:type_name -> dfs.Datanode
+	81,  // 76: dfs.Grant.chain:type_name -> dfs.Datanode
+	76,  // 77: dfs.Grant.refusal:type_name -> dfs.Error
+	10,  // 78: dfs.Stat.ref:type_name -> dfs.Ref
+	82,  // 79: dfs.Stat.wish:type_name -> dfs.Wish
+	10,  // 80: dfs.Open.ref:type_name -> dfs.Ref
+	82,  // 81: dfs.Open.wish:type_name -> dfs.Wish
+	10,  // 82: dfs.List.ref:type_name -> dfs.Ref
+	82,  // 83: dfs.List.wish:type_name -> dfs.Wish
+	10,  // 84: dfs.GetXattr.ref:type_name -> dfs.Ref
+	10,  // 85: dfs.ListXattrs.ref:type_name -> dfs.Ref
+	10,  // 86: dfs.SetXattr.ref:type_name -> dfs.Ref
+	10,  // 87: dfs.Summarize.ref:type_name -> dfs.Ref
+	10,  // 88: dfs.Inspect.ref:type_name -> dfs.Ref
+	9,   // 89: dfs.Inspection.caller:type_name -> dfs.Caller
+	72,  // 90: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
+	30,  // 91: dfs.Inspection.usage:type_name -> dfs.Usage
+	10,  // 92: dfs.Checksum.ref:type_name -> dfs.Ref
+	10,  // 93: dfs.StatFS.ref:type_name -> dfs.Ref
+	73,  // 94: dfs.ReportPrograms.programs:type_name -> dfs.ReportPrograms.Program
+	10,  // 95: dfs.Create.ref:type_name -> dfs.Ref
+	10,  // 96: dfs.Link.from:type_name -> dfs.Ref
+	10,  // 97: dfs.Link.to:type_name -> dfs.Ref
+	10,  // 98: dfs.Remove.ref:type_name -> dfs.Ref
+	0,   // 99: dfs.Remove.kind:type_name -> dfs.Remove.Kind
+	10,  // 100: dfs.Rename.from:type_name -> dfs.Ref
+	10,  // 101: dfs.Rename.to:type_name -> dfs.Ref
+	10,  // 102: dfs.SetAttr.ref:type_name -> dfs.Ref
+	46,  // 103: dfs.SetAttr.change:type_name -> dfs.AttrChange
+	1,   // 104: dfs.Lease.block:type_name -> dfs.Lease.Block
+	10,  // 105: dfs.RecoverLease.ref:type_name -> dfs.Ref
+	52,  // 106: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
+	53,  // 107: dfs.Commit.splices:type_name -> dfs.Splice
+	46,  // 108: dfs.Commit.change:type_name -> dfs.AttrChange
+	2,   // 109: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
+	18,  // 110: dfs.Splice.extents:type_name -> dfs.Extent
+	10,  // 111: dfs.Clear.ref:type_name -> dfs.Ref
+	10,  // 112: dfs.Clear.name:type_name -> dfs.Ref
+	10,  // 113: dfs.KeepContents.name:type_name -> dfs.Ref
+	10,  // 114: dfs.Concat.target:type_name -> dfs.Ref
+	10,  // 115: dfs.Concat.sources:type_name -> dfs.Ref
+	10,  // 116: dfs.CreateReplacement.ref:type_name -> dfs.Ref
+	10,  // 117: dfs.ReplaceContents.target:type_name -> dfs.Ref
+	3,   // 118: dfs.Lock.kind:type_name -> dfs.Lock.Kind
+	4,   // 119: dfs.Lock.scope:type_name -> dfs.Lock.Scope
+	10,  // 120: dfs.SetLock.ref:type_name -> dfs.Ref
+	59,  // 121: dfs.SetLock.lock:type_name -> dfs.Lock
+	10,  // 122: dfs.TestLock.ref:type_name -> dfs.Ref
+	59,  // 123: dfs.TestLock.lock:type_name -> dfs.Lock
+	10,  // 124: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
+	10,  // 125: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
+	10,  // 126: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
+	10,  // 127: dfs.ListSnapshots.ref:type_name -> dfs.Ref
+	10,  // 128: dfs.Clone.from:type_name -> dfs.Ref
+	10,  // 129: dfs.Clone.to:type_name -> dfs.Ref
+	130, // [130:130] is the sub-list for method output_type
+	130, // [130:130] is the sub-list for method input_type
+	130, // [130:130] is the sub-list for extension type_name
+	130, // [130:130] is the sub-list for extension extendee
+	0,   // [0:130] is the sub-list for field type_name
 }
 
 func init() { file_namespace_proto_init() }
@@ -6211,6 +6503,7 @@ func file_namespace_proto_init() {
 		(*Request_Inspect)(nil),
 		(*Request_AwaitRecalls)(nil),
 		(*Request_AwaitTurn)(nil),
+		(*Request_ReportPrograms)(nil),
 		(*Request_StartSession)(nil),
 		(*Request_EndSession)(nil),
 		(*Request_Create)(nil),
@@ -6234,23 +6527,25 @@ func file_namespace_proto_init() {
 		(*Request_SetProtection)(nil),
 		(*Request_CreateReplacement)(nil),
 		(*Request_ReplaceContents)(nil),
+		(*Request_RecoverLease)(nil),
 		(*Request_SetAcl)(nil),
 	}
 	file_namespace_proto_msgTypes[7].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[11].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[25].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[27].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[40].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[42].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[44].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[55].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[41].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[43].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[46].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[49].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[57].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namespace_proto_rawDesc), len(file_namespace_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   66,
+			NumMessages:   69,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

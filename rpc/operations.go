@@ -25,6 +25,7 @@ var operations = []*Operation{
 	query[*Inspect](KernelChecks),
 	query[*ListSnapshots](0),
 	query[*ReportCorrupt](Tidies),
+	query[*ReportPrograms](Tidies),
 	query[*AwaitRecalls](Tidies),
 	query[*AwaitTurn](KernelChecks),
 	described(KernelChecks|UsesCommittedBytes, func(r *Checksum) Description { return Description{Subject: r.GetRef()} }),
@@ -59,6 +60,9 @@ var operations = []*Operation{
 	}),
 	change(KernelChecks, func(r *KeepContents) Description {
 		return Description{Op: "keep-contents", Subject: &Ref{Inode: r.GetInode()}}
+	}),
+	change(UsesCommittedBytes, func(r *RecoverLease) Description {
+		return Description{Op: "recover-lease", Subject: r.GetRef()}
 	}),
 	change(UsesCommittedBytes, describeConcat),
 	change(0, func(r *ReplaceContents) Description {

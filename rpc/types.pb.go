@@ -187,21 +187,25 @@ const (
 	Error_TREE_TOO_LARGE Error_Reason = 2
 	// UNAVAILABLE: the leader refused before it changed anything, so even a call that is not idempotent may be repeated.
 	Error_NOTHING_DONE Error_Reason = 3
+	// BAD_DESCRIPTOR: a RecoverLease has ended this writer's right to change the file.
+	Error_LEASE_RECOVERED Error_Reason = 10
 )
 
 // Enum value maps for Error_Reason.
 var (
 	Error_Reason_name = map[int32]string{
-		0: "UNSPECIFIED",
-		1: "HAS_SNAPSHOTS",
-		2: "TREE_TOO_LARGE",
-		3: "NOTHING_DONE",
+		0:  "UNSPECIFIED",
+		1:  "HAS_SNAPSHOTS",
+		2:  "TREE_TOO_LARGE",
+		3:  "NOTHING_DONE",
+		10: "LEASE_RECOVERED",
 	}
 	Error_Reason_value = map[string]int32{
-		"UNSPECIFIED":    0,
-		"HAS_SNAPSHOTS":  1,
-		"TREE_TOO_LARGE": 2,
-		"NOTHING_DONE":   3,
+		"UNSPECIFIED":     0,
+		"HAS_SNAPSHOTS":   1,
+		"TREE_TOO_LARGE":  2,
+		"NOTHING_DONE":    3,
+		"LEASE_RECOVERED": 10,
 	}
 )
 
@@ -659,16 +663,18 @@ var File_types_proto protoreflect.FileDescriptor
 
 const file_types_proto_rawDesc = "" +
 	"\n" +
-	"\vtypes.proto\x12\x03dfs\"\xbf\x01\n" +
+	"\vtypes.proto\x12\x03dfs\"\xd4\x01\n" +
 	"\x05Error\x12\x1d\n" +
 	"\x04code\x18\x01 \x01(\x0e2\t.dfs.CodeR\x04code\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\x12)\n" +
-	"\x06reason\x18\x03 \x01(\x0e2\x11.dfs.Error.ReasonR\x06reason\"R\n" +
+	"\x06reason\x18\x03 \x01(\x0e2\x11.dfs.Error.ReasonR\x06reason\"g\n" +
 	"\x06Reason\x12\x0f\n" +
 	"\vUNSPECIFIED\x10\x00\x12\x11\n" +
 	"\rHAS_SNAPSHOTS\x10\x01\x12\x12\n" +
 	"\x0eTREE_TOO_LARGE\x10\x02\x12\x10\n" +
-	"\fNOTHING_DONE\x10\x03\"\a\n" +
+	"\fNOTHING_DONE\x10\x03\x12\x13\n" +
+	"\x0fLEASE_RECOVERED\x10\n" +
+	"\"\a\n" +
 	"\x05Empty\"l\n" +
 	"\bEndpoint\x12\x18\n" +
 	"\aaddress\x18\x01 \x01(\tR\aaddress\x12\x16\n" +

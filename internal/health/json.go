@@ -14,6 +14,7 @@ type Status struct {
 	SafeMode       bool   `json:"safe_mode"`
 	SafeModeReason string `json:"safe_mode_reason"`
 	HTTP           string `json:"http"`
+	HDFS           string `json:"hdfs"` // the URI of this machine's gateway, or empty
 	Health         Report `json:"health"`
 	Upgrading      bool   `json:"upgrading"`
 	FeatureLevel   uint32 `json:"feature_level"`
@@ -89,7 +90,7 @@ type Disk struct {
 func Describe(status *rpc.ClusterStatus) Status {
 	blocks, space := status.GetHealth(), SpaceOf(status)
 	out := Status{
-		Cluster: status.Cluster, Leader: status.Leader, HTTP: status.Http, Health: Judge(status),
+		Cluster: status.Cluster, Leader: status.Leader, HTTP: status.Http, HDFS: status.Hdfs[rpc.Machine()], Health: Judge(status),
 		SafeMode: status.SafeMode != rpc.SafeMode_SAFE_MODE_OFF, SafeModeReason: status.SafeModeReason,
 		Upgrading: status.UpgradeStarted != 0, FeatureLevel: uint32(rpc.LevelOf(status.Level)),
 

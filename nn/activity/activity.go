@@ -50,6 +50,7 @@ type Client struct {
 	counters
 	id                        uint64
 	name, user, host, metrics string
+	gateway                   gateway
 	disconnected              time.Time // Tracker.mu guards it
 }
 
@@ -86,12 +87,14 @@ func New(blocks Blocks, started func() bool) *Tracker {
 // Totals returns what all clients have done.
 func (t *Tracker) Totals() *rpc.Traffic { return t.all.traffic() }
 
+func short(label string) string { return strings.ToValidUTF8(label[:min(len(label), maxLabel)], "") }
+
 // Connect adds a client.
 func (t *Tracker) Connect(identity rpc.Identity, hello *rpc.Hello) *Client {
-	short := func(text string) string { return strings.ToValidUTF8(text[:min(len(text), maxLabel)], "") }
 	c := &Client{id: random.ID(), name: short(hello.Name), user: identity.Name, host: short(hello.Place.GetHost())}
 	if identity.Has(rpc.RoleMount, rpc.RoleAdmin) { // nobody else may give Prometheus an address to scrape
 		c.metrics = short(hello.Metrics)
+		c.gateway = gateway{uri: short(hello.Hdfs), machine: short(hello.Place.GetMachine()), namesUsers: true}
 	}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -181,6 +184,9 @@ func (t *Tracker) Describe(withClients bool) *rpc.ClusterActivity {
 	reply.History = slices.Clone(t.history)
 	for c := range t.connected {
 		list(c)
+		for _, p := range c.gateway.activePrograms() {
+			list(&p.Client)
+		}
 		if c.metrics != "" {
 			reply.MountMetrics = append(reply.MountMetrics, c.metrics)
 		}

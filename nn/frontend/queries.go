@@ -23,6 +23,9 @@ func (c *connection) query(request *rpc.Request) (reply *rpc.Reply, wait delegat
 	case *rpc.Request_ReportCorrupt:
 		c.Blocks.Suspect(op.ReportCorrupt)
 		return &rpc.Reply{}, wait
+	case *rpc.Request_ReportPrograms:
+		c.Activity.CountPrograms(c.client, op.ReportPrograms)
+		return &rpc.Reply{}, wait
 	case *rpc.Request_AwaitRecalls:
 		return &rpc.Reply{}, c.holder.AllUnsettled()
 	case *rpc.Request_AwaitTurn:

@@ -54,7 +54,7 @@ func (t *txn) attr(n *inode) *rpc.Attr {
 	}
 	attr := &rpc.Attr{
 		Inode: n.id, Snapshot: n.snapshot, Mode: n.Mode, Uid: n.UID, Gid: n.GID, Links: t.tree.links(n),
-		Size: n.size, Stored: storedBytes(n.pieces), Version: t.versionOf(n), Moves: n.moves,
+		Size: n.size, Stored: storedBytes(n.pieces), Version: t.versionOf(n), Moves: n.moves, Recoveries: n.recoveries,
 		Atime: n.atime, Mtime: n.mtime, Ctime: n.ctime, Device: n.device, HasXattrs: n.hasXattrs,
 		Birth: n.birth, Protection: n.exportProtection(), HasCapability: n.hasCapability,
 	}

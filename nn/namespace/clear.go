@@ -17,6 +17,9 @@ func (t *txn) clear(request *rpc.Clear) *rpc.Error {
 	if err := file.mustBeUnprotected(); err != nil {
 		return err
 	}
+	if err := file.checkRecoveries(request.Recoveries); err != nil {
+		return err
+	}
 	l := t.leases.of(file.id)
 	if file.size > 0 && t.leases.isForeign(l) {
 		return errBusy(file)

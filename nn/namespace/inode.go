@@ -47,7 +47,8 @@ type inode struct {
 	pieces        []piece // a regular file's extents
 	target        string  // of a symbolic link
 	device        uint32
-	*directory    // nil for any other type
+	recoveries    uint32 // see lease_recovery.go
+	*directory           // nil for any other type
 }
 
 // permissions say who may use an inode.
@@ -101,11 +102,12 @@ func (n *inode) code(c *codec) {
 	oneName := len(n.parents) == 1 && n.parents[0].names == 1
 	oneExtent := len(n.pieces) == 1 && n.pieces[0].isWhole(n.size)
 	usualBlocks, coded := n.blockSize == usualBlockSize, n.coding != coding{}
-	moved := n.moves != 0
+	moved, recovered := n.moves != 0, n.recoveries != 0
 	hasBirth, hasRules := n.birth != 0, n.writeRules != writeRules{}
 	hasOrigins := slices.ContainsFunc(n.parents, func(p parent) bool { return p.origin != 0 })
 	hasACL := n.aclID != 0
-	c.flags(&oneName, &oneExtent, &usualBlocks, &coded, &n.hasXattrs, &moved, &hasBirth, &hasRules, &hasOrigins, &hasACL, &n.hasCapability)
+	c.flags(&oneName, &oneExtent, &usualBlocks, &coded, &n.hasXattrs, &moved, &hasBirth, &hasRules, &hasOrigins, &hasACL, &n.hasCapability,
+		&recovered)
 	number(c, &n.Mode)
 	number(c, &n.UID)
 	number(c, &n.GID)
@@ -134,6 +136,9 @@ func (n *inode) code(c *codec) {
 		n.codeContents(c, oneExtent)
 		if moved {
 			number(c, &n.moves)
+		}
+		if recovered {
+			number(c, &n.recoveries)
 		}
 	case typeDirectory:
 		n.policy.code(c, usualBlocks, coded)

@@ -20,6 +20,9 @@ func (t *txn) lease(request *rpc.Lease) *rpc.Error {
 	if file.immutable || file.appendOnly && request.RewriteVersion != nil {
 		return file.mustBeUnprotected()
 	}
+	if err := file.checkRecoveries(request.Recoveries); err != nil {
+		return err
+	}
 	l := t.leases.of(file.id)
 	if t.leases.isForeign(l) {
 		return errBusy(file)
@@ -83,10 +86,15 @@ func (t *txn) checkIdle(file *inode, rights access.Rights) *rpc.Error {
 	if err := cmp.Or(file.mustBeRegular(), t.caller.require(file, rights)); err != nil {
 		return err
 	}
-	if l := t.leases.of(file.id); l != nil && t.isSessionLive(l.session) {
+	if t.isBeingWritten(file) {
 		return errBusy(file)
 	}
 	return nil
+}
+
+func (t *txn) isBeingWritten(file *inode) bool {
+	l := t.leases.of(file.id)
+	return l != nil && t.isSessionLive(l.session)
 }
 
 // checkGrant refuses if a file cannot have another block. The lease may be nil.

@@ -20,6 +20,7 @@ func (t *txn) open(request *rpc.Open) *rpc.Error {
 	if err != nil {
 		return err
 	}
+	t.reply.Leased = n.snapshot == 0 && t.isBeingWritten(n)
 	return t.openInode(request.GetRef(), n, access.Rights(request.GetAccess()), request.GetOffset())
 }
 

@@ -29,6 +29,7 @@ type Descriptor struct {
 	ownFrom      uint64   // no other descriptor wrote any byte from this offset on
 	lastBatch    uint64   // that it wrote to
 	keepsLease   bool
+	fence        fence
 	err          error // why some of its bytes were lost; all later writes fail with it
 	closed       bool
 	lostLock     bool // all later reads and writes fail; see locktable.go

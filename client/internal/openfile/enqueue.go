@@ -91,7 +91,7 @@ func (w *writer) checkChange(ctx context.Context, d *Descriptor, size uint64) er
 func (w *writer) recheckQuota(ctx context.Context, size uint64) error {
 	n := w.inode
 	n.mu.Unlock()
-	reply, err := n.table.do(ctx, n.leaseRequest(rpc.Lease_NONE))
+	reply, err := n.table.do(ctx, n.leaseRequest(rpc.Lease_NONE, w.lease.recoveries))
 	n.mu.Lock()
 	if n.lease == nil { // the writer failed meanwhile, and this request may have taken the lease again
 		n.lease = w.lease

@@ -31,6 +31,8 @@ func BusyBackoff(since time.Time) retry.Backoff {
 // until every descriptor that wrote is closed, unless it is passed on (turns.go).
 type lease struct {
 	ctx context.Context // names the user who took it, and ends when the session expires
+	// recoveries is the file's count when the lease was taken, or nil below feature level 2. See fence.go.
+	recoveries *uint32
 
 	// Guarded by inode.mu.
 	quotaEnd uint64 // the size that quotas allow
@@ -57,8 +59,9 @@ func commitRequest(commit *rpc.Commit) *rpc.Request {
 	return &rpc.Request{Op: &rpc.Request_Commit{Commit: commit}}
 }
 
-func (n *inode) leaseRequest(block rpc.Lease_Block) *rpc.Request {
-	lease := &rpc.Lease{Inode: n.key.inode, Block: block, Avoid: n.table.datanodes.Suspects()}
+// leaseRequest asks for the lease, unless recoveries is set and is no longer the file's count.
+func (n *inode) leaseRequest(block rpc.Lease_Block, recoveries *uint32) *rpc.Request {
+	lease := &rpc.Lease{Inode: n.key.inode, Block: block, Recoveries: recoveries, Avoid: n.table.datanodes.Suspects()}
 	return &rpc.Request{Op: &rpc.Request_Lease{Lease: lease}}
 }
 
@@ -110,14 +113,22 @@ func (d *Descriptor) ensureWriter(ctx context.Context, block rpc.Lease_Block, si
 	n := d.inode
 	for {
 		n.mu.Lock()
+		if err := d.checkFence(); err != nil {
+			n.mu.Unlock()
+			return nil, err
+		}
 		w := n.writer
-		if w == nil || w.acceptsBatches(since) {
+		if w == nil {
 			n.changing = true
 			n.mu.Unlock()
-			if w != nil {
-				return w, nil
-			}
-			return n.acquireLease(ctx, block, d.newLeaseWaiter(since))
+			w, err := n.acquireLease(ctx, block, d.newLeaseWaiter(since))
+			return w, d.noteLeaseOutcome(w, err)
+		}
+		if w.acceptsBatches(since) && !n.isRecoveredSince(w.lease.recoveries) {
+			n.changing = true
+			d.fence.noteLease(w.lease)
+			n.mu.Unlock()
+			return w, nil
 		}
 		w.stop()
 		n.mu.Unlock()
@@ -189,6 +200,9 @@ func (n *inode) useLease(lease *lease, reply *rpc.Reply) (*writer, error) {
 	defer n.mu.Unlock()
 	n.update(reply.Attr, reply.Layout)
 	n.lease = lease
+	if n.table.hasLevel(2) {
+		lease.recoveries = new(reply.Attr.Recoveries)
+	}
 	lease.noteLimits(reply)
 	n.noteOverwrite(reply)
 	if err != nil {
@@ -216,6 +230,7 @@ func (d *Descriptor) useLeaseFromOpen(lease *lease, reply *rpc.Reply) {
 		n.mu.Lock()
 		defer n.mu.Unlock()
 		w.schedule.leaseUnused, d.keepsLease = true, true
+		d.fence.noteLease(lease)
 	}
 }
 

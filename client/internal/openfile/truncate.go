@@ -182,7 +182,8 @@ func (d *Descriptor) clear(ctx context.Context, opening bool) error {
 	n.mu.Lock()
 	takesLease := opening && d.options.writes() && n.lease == nil
 	sessionID, err := d.lockSessionLocked()
-	err = cmp.Or(err, d.checkResize(0))
+	err = cmp.Or(err, d.checkResize(0), d.checkFence())
+	request := &rpc.Clear{Ref: n.ref(), Name: d.options.Name, Lease: takesLease, Recoveries: d.fence.recoveries}
 	n.mu.Unlock()
 	if err != nil {
 		return err
@@ -190,7 +191,7 @@ func (d *Descriptor) clear(ctx context.Context, opening bool) error {
 	ctx = session.RequireID(ctx, sessionID)
 	for {
 		lease := n.table.newLease(ctx)
-		reply, err := n.requestLease(ctx, &rpc.Request{Op: &rpc.Request_Clear{Clear: &rpc.Clear{Ref: n.ref(), Name: d.options.Name, Lease: takesLease}}})
+		reply, err := n.requestLease(ctx, &rpc.Request{Op: &rpc.Request_Clear{Clear: request}})
 		switch {
 		case err == nil && takesLease:
 			d.useLeaseFromOpen(lease, reply)
@@ -204,7 +205,7 @@ func (d *Descriptor) clear(ctx context.Context, opening bool) error {
 			err = busy.wait(ctx, err)
 		}
 		if err != nil {
-			return err
+			return d.noteLeaseOutcome(nil, err)
 		}
 	}
 }

@@ -97,7 +97,8 @@ func (n *inode) passLease(ctx context.Context) error {
 
 // leaseWaiter paces the tries of one change to a file that another client is writing.
 type leaseWaiter struct {
-	inode *inode
+	inode      *inode
+	recoveries *uint32 // of the descriptor's fence
 	// inTurn says that it waits in the namenode's queue. Otherwise it polls until the holder closes the file.
 	inTurn bool
 	poll   retry.Backoff
@@ -110,13 +111,16 @@ func (d *Descriptor) newLeaseWaiter(since time.Time) *leaseWaiter {
 	n := d.inode
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return &leaseWaiter{inode: n, inTurn: n.table.hasLevel(2) && (d.appends || n.overwrite), poll: BusyBackoff(since), waited: time.Since(since)}
+	return &leaseWaiter{
+		inode: n, recoveries: d.fence.recoveries, inTurn: n.table.hasLevel(2) && (d.appends || n.overwrite),
+		poll: BusyBackoff(since), waited: time.Since(since),
+	}
 }
 
 // request returns the next request for the lease.
 func (w *leaseWaiter) request(block rpc.Lease_Block) *rpc.Request {
 	n := w.inode
-	request := n.leaseRequest(block)
+	request := n.leaseRequest(block, w.recoveries)
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	request.GetLease().InTurn = w.inTurn && (n.lease == nil || n.lease.ctx.Err() != nil) // a holder must not be refused

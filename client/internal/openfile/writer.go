@@ -256,9 +256,9 @@ var errUnplaced = errors.New("no block could be placed")
 // requestBlock asks the namenode for a block: a fresh one, or else the file's last if that can grow.
 func (w *writer) requestBlock(fresh bool) (*block, error) {
 	n, ctx := w.inode, w.lease.ctx
-	request := n.leaseRequest(rpc.Lease_TAIL)
+	request := n.leaseRequest(rpc.Lease_TAIL, w.lease.recoveries)
 	if fresh {
-		request = n.leaseRequest(rpc.Lease_FRESH)
+		request = n.leaseRequest(rpc.Lease_FRESH, w.lease.recoveries)
 	}
 	reply, err := n.table.session.Start(ctx, request).Wait(ctx)
 	if err != nil {
@@ -343,6 +343,9 @@ func (w *writer) lastingFailure(failure error) error {
 	}
 	if rpc.CodeOf(failure) == rpc.Code_INTERRUPTED {
 		return rpc.Errorf(rpc.Code_IO, "the write was cut short: %v", failure)
+	}
+	if isLeaseLost(failure) {
+		return errFenced
 	}
 	return failure
 }

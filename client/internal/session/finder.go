@@ -134,7 +134,7 @@ func (f *leaderFinder) greet(ctx context.Context, namenode *namenode) (*stream, 
 		return nil, err
 	}
 	hello := &rpc.Hello{
-		Protocol: rpc.Protocol, Cluster: config.Cluster, Place: config.Place, Name: config.Name, Metrics: config.Metrics,
+		Protocol: rpc.Protocol, Cluster: config.Cluster, Place: config.Place, Name: config.Name, Metrics: config.Metrics, Hdfs: config.HDFS,
 		KnowsProvisional: true, KnowsParked: true,
 	}
 	if known := f.cluster(); known != nil {

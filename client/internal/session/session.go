@@ -43,6 +43,7 @@ type Config struct {
 	Place       *rpc.Place
 	Name        string
 	Metrics     string
+	HDFS        string
 	SessionFile string
 	BearersOnly bool
 	Logger      *slog.Logger
