@@ -2749,6 +2749,7 @@ type Open struct {
 	Access        uint32                 `protobuf:"varint,2,opt,name=access,proto3" json:"access,omitempty"` // R_OK, W_OK and X_OK
 	Offset        uint64                 `protobuf:"varint,3,opt,name=offset,proto3" json:"offset,omitempty"`
 	Wish          *Wish                  `protobuf:"bytes,4,opt,name=wish,proto3" json:"wish,omitempty"`
+	MaxExtents    uint32                 `protobuf:"varint,5,opt,name=max_extents,json=maxExtents,proto3" json:"max_extents,omitempty"` // of the layout; 0 leaves that to the namenode
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2809,6 +2810,13 @@ func (x *Open) GetWish() *Wish {
 		return x.Wish
 	}
 	return nil
+}
+
+func (x *Open) GetMaxExtents() uint32 {
+	if x != nil {
+		return x.MaxExtents
+	}
+	return 0
 }
 
 // List replies with the directory's attr, entries in name order, and more. While
@@ -5981,12 +5989,14 @@ const file_namespace_proto_rawDesc = "" +
 	"\vreplication\x18\b \x01(\rR\vreplication\"A\n" +
 	"\x04Stat\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x1d\n" +
-	"\x04wish\x18\x02 \x01(\v2\t.dfs.WishR\x04wish\"q\n" +
+	"\x04wish\x18\x02 \x01(\v2\t.dfs.WishR\x04wish\"\x92\x01\n" +
 	"\x04Open\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x16\n" +
 	"\x06access\x18\x02 \x01(\rR\x06access\x12\x16\n" +
 	"\x06offset\x18\x03 \x01(\x04R\x06offset\x12\x1d\n" +
-	"\x04wish\x18\x04 \x01(\v2\t.dfs.WishR\x04wish\"m\n" +
+	"\x04wish\x18\x04 \x01(\v2\t.dfs.WishR\x04wish\x12\x1f\n" +
+	"\vmax_extents\x18\x05 \x01(\rR\n" +
+	"maxExtents\"m\n" +
 	"\x04List\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x14\n" +
 	"\x05after\x18\x02 \x01(\fR\x05after\x12\x14\n" +

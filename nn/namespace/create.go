@@ -42,7 +42,7 @@ func (t *txn) create(request *rpc.Create) *rpc.Error {
 	case opens && p.node.isDir():
 		return p.node.mustBeRegular()
 	case opens:
-		return t.openInode(request.GetRef(), p.node, access.Rights(request.GetAccess()), 0)
+		return t.openInode(request.GetRef(), p.node, access.Rights(request.GetAccess()), 0, 0)
 	case ensures && p.node.isDir():
 		t.reply.Attr = t.attr(p.node)
 		return nil

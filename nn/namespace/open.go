@@ -1,6 +1,7 @@
 package namespace
 
 import (
+	"cmp"
 	"fmt"
 
 	"dfs/internal/access"
@@ -21,10 +22,10 @@ func (t *txn) open(request *rpc.Open) *rpc.Error {
 		return err
 	}
 	t.reply.Leased = n.snapshot == 0 && t.isBeingWritten(n)
-	return t.openInode(request.GetRef(), n, access.Rights(request.GetAccess()), request.GetOffset())
+	return t.openInode(request.GetRef(), n, access.Rights(request.GetAccess()), request.GetOffset(), request.GetMaxExtents())
 }
 
-func (t *txn) openInode(ref *rpc.Ref, n *inode, rights access.Rights, offset uint64) *rpc.Error {
+func (t *txn) openInode(ref *rpc.Ref, n *inode, rights access.Rights, offset uint64, maxExtents uint32) *rpc.Error {
 	writing := rights&access.Write != 0
 	if writing && n.snapshot != 0 {
 		return errReadOnly()
@@ -43,7 +44,7 @@ func (t *txn) openInode(ref *rpc.Ref, n *inode, rights access.Rights, offset uin
 		t.reply.QuotaRoom, t.reply.Overwrite = t.quotas.room(n), t.mayOverwrite(n)
 	}
 	if t.caller.may(n, access.Write) || t.mayReadBytes(n) {
-		t.reply.Layout = t.layout(n, offset)
+		t.reply.Layout = t.layoutUpTo(n, offset, min(cmp.Or(maxExtents, maxLayout), maxLayout))
 	}
 	return nil
 }
@@ -57,10 +58,14 @@ func (t *txn) mayReadBytes(file *inode) bool {
 // layout lists a file's extents from an offset on. It has locations only if the caller may
 // read the file. The server adds a token to each location.
 func (t *txn) layout(file *inode, offset uint64) *rpc.Layout {
+	return t.layoutUpTo(file, offset, maxLayout)
+}
+
+func (t *txn) layoutUpTo(file *inode, offset uint64, maxExtents uint32) *rpc.Layout {
 	layout := &rpc.Layout{Start: min(offset, file.size), End: file.size}
 	located := t.mayReadBytes(file)
 	for p := range t.extents.walk(file.pieces, offset) {
-		if len(layout.Extents) == maxLayout {
+		if len(layout.Extents) == int(maxExtents) {
 			layout.End = p.offset
 			break
 		}

@@ -13,6 +13,9 @@ import (
 // maxKnown bounds a Map. Past it, the Map starts again.
 const maxKnown = 32 << 10
 
+// fewExtents is enough for a short read or write.
+const fewExtents = 3
+
 // Extent is a range of a file that lies in one block, or is a hole.
 type Extent struct {
 	Offset, Length uint64
@@ -54,7 +57,26 @@ func (e Extent) precedes(next Extent) bool {
 
 // Map is the known parts of one version of a file: extents and holes, in order.
 // What lies between them is not known.
-type Map struct{ known []Extent }
+type Map struct {
+	known      []Extent
+	overflowed bool   // the file has more extents than a Map holds
+	learnedEnd uint64 // of the last layout
+}
+
+// Wanted returns how many extents to ask for from an offset on, or 0 for many. Once the Map has
+// overflowed, most would be dropped before their use, unless the file is being read in order.
+func (m *Map) Wanted(offset uint64) uint32 {
+	if m.overflowed && offset != m.learnedEnd {
+		return fewExtents
+	}
+	return 0
+}
+
+func (m *Map) restartIfFull() {
+	if len(m.known) > maxKnown {
+		m.known, m.overflowed = nil, true
+	}
+}
 
 // search returns the index of the first extent that ends after offset.
 func (m *Map) search(offset uint64) int {
@@ -84,8 +106,9 @@ func (m *Map) replace(start, end uint64, list ...Extent) {
 
 // Learn takes in a namenode's layout.
 func (m *Map) Learn(layout *rpc.Layout) {
-	if len(m.known) > maxKnown {
-		m.known = nil
+	m.restartIfFull()
+	if layout != nil {
+		m.learnedEnd = layout.End
 	}
 	m.set(layout.GetStart(), layout.GetEnd(), layout.GetExtents(), layout.GetLocations())
 }
@@ -119,9 +142,7 @@ func (m *Map) set(start, end uint64, extents []*rpc.Extent, locations []*rpc.Loc
 // Apply follows a commit that took the file from one size to another. What is left of an
 // extent keeps its location. Written returns that of another extent, or nil.
 func (m *Map) Apply(splices []*rpc.Splice, oldSize, size uint64, written func(*rpc.Extent) *rpc.Location) {
-	if len(m.known) > maxKnown {
-		m.known = nil
-	}
+	m.restartIfFull()
 	m.set(oldSize, size, nil, nil)
 	if len(splices) > 0 {
 		// Each splice moves all the extents after it. So the extents wait outside, and join just ahead of it.

@@ -49,7 +49,10 @@ func (n *inode) refresh(ctx context.Context) error {
 
 // fetchLayout gets the extents from an offset on, with fresh holders and tokens.
 func (n *inode) fetchLayout(ctx context.Context, offset uint64) error {
-	return n.query(ctx, n.table.doAndRefresh, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: n.ref(), Offset: offset}}})
+	n.mu.Lock()
+	open := &rpc.Open{Ref: n.ref(), Offset: offset, MaxExtents: n.layout.Wanted(offset)}
+	n.mu.Unlock()
+	return n.query(ctx, n.table.doAndRefresh, &rpc.Request{Op: &rpc.Request_Open{Open: open}})
 }
 
 func (n *inode) query(ctx context.Context, do func(context.Context, *rpc.Request) (*rpc.Reply, error), request *rpc.Request) error {
