@@ -81,17 +81,25 @@ func (c *Client) ReadDir(ctx context.Context, name string) ([]fs.DirEntry, error
 
 // Mkdir makes a directory. No umask applies.
 func (c *Client) Mkdir(ctx context.Context, name string, perm fs.FileMode) error {
-	return c.mkdir(ctx, name, perm, false)
+	return c.MkdirWith(ctx, name, MkdirOptions{Mode: UnixMode(perm)})
 }
 
 // MkdirAll makes a directory and any missing parents. It may already exist.
 func (c *Client) MkdirAll(ctx context.Context, name string, perm fs.FileMode) error {
-	return c.mkdir(ctx, name, perm, true)
+	return c.MkdirWith(ctx, name, MkdirOptions{Mode: UnixMode(perm), Parents: true})
 }
 
-func (c *Client) mkdir(ctx context.Context, name string, perm fs.FileMode, parents bool) error {
-	ref := &rpc.Ref{Path: []byte(name), Follow: parents}
-	create := &rpc.Create{Ref: ref, Mode: syscall.S_IFDIR | UnixMode(perm), Exclusive: !parents, Parents: parents}
+// MkdirOptions says how a directory is made.
+type MkdirOptions struct {
+	Mode    uint32 // permission bits as in st_mode
+	Umask   uint32 // taken out of Mode, unless the directory above has a default ACL
+	Parents bool   // as MkdirAll
+}
+
+// MkdirWith is Mkdir with options.
+func (c *Client) MkdirWith(ctx context.Context, name string, options MkdirOptions) error {
+	ref := &rpc.Ref{Path: []byte(name), Follow: options.Parents}
+	create := &rpc.Create{Ref: ref, Mode: syscall.S_IFDIR | options.Mode&0o7777, Umask: options.Umask, Exclusive: !options.Parents, Parents: options.Parents}
 	return errorOf(c.forPath("mkdir", name).Create(ctx, create))
 }
 

@@ -33,14 +33,14 @@ type UploadOptions struct {
 	// Parents makes missing directories.
 	Parents bool
 	// These are as in client.OpenOptions.
-	Mode, Replication uint32
-	BlockSize         uint64
+	Mode, Umask, Replication uint32
+	BlockSize                uint64
 }
 
 // Appendable says whether the mode lets an ordinary owner open the file again, to append to it.
 func (o UploadOptions) Appendable() bool {
 	owner := access.User{UID: 1}
-	return owner.May(access.File{Mode: o.Mode, UID: owner.UID}, access.Write)
+	return owner.May(access.File{Mode: o.Mode &^ o.Umask, UID: owner.UID}, access.Write)
 }
 
 // Create stores all of body as a new file, or changes no file. It writes a file
@@ -62,7 +62,7 @@ func (u Uploads) Create(ctx context.Context, name string, body io.Reader, option
 		return err
 	}
 	f, err := u.dfs.OpenAt(ctx, &rpc.Ref{Inode: dir}, client.OpenOptions{
-		Flag: os.O_WRONLY | unix.O_TMPFILE, Mode: options.Mode, Replication: options.Replication, BlockSize: options.BlockSize,
+		Flag: os.O_WRONLY | unix.O_TMPFILE, Mode: options.Mode, Umask: options.Umask, Replication: options.Replication, BlockSize: options.BlockSize,
 	})
 	if err != nil {
 		return err
@@ -78,7 +78,7 @@ func (u Uploads) Create(ctx context.Context, name string, body io.Reader, option
 func (u Uploads) directory(ctx context.Context, name string, create bool) (inode uint64, err error) {
 	info, err := u.dfs.Stat(ctx, name)
 	if create && errors.Is(err, fs.ErrNotExist) {
-		if err := u.dfs.MkdirAll(ctx, name, 0o755); err != nil {
+		if err := u.dfs.MkdirWith(ctx, name, client.MkdirOptions{Mode: 0o777, Umask: 0o022, Parents: true}); err != nil {
 			return 0, err
 		}
 		info, err = u.dfs.Stat(ctx, name)
@@ -120,7 +120,7 @@ func (u Uploads) CheckCreate(ctx context.Context, name string, options UploadOpt
 // with EXISTS if the name is taken, whatever options.Overwrite says.
 func (u Uploads) CreateEmpty(ctx context.Context, name string, options UploadOptions) (*rpc.Attr, error) {
 	made, err := u.dfs.ByRef().Create(ctx, &rpc.Create{
-		Ref: client.LinkRef(name), Mode: syscall.S_IFREG | options.Mode, Exclusive: true,
+		Ref: client.LinkRef(name), Mode: syscall.S_IFREG | options.Mode, Umask: options.Umask, Exclusive: true,
 		Parents: options.Parents, Replication: options.Replication, BlockSize: options.BlockSize,
 	})
 	return made.Attr, err

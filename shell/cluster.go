@@ -4,6 +4,7 @@ import (
 	"errors"
 	"iter"
 	"os"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -83,6 +84,9 @@ func (c cluster) xattrs(file item) (all []xattr, err error) {
 	}
 	names, err := c.dfs.ByRef().ListXattrs(c.ctx, file.ref())
 	for _, name := range names {
+		if !strings.HasPrefix(string(name), "user.") {
+			continue
+		}
 		value, err := c.dfs.ByRef().GetXattr(c.ctx, file.ref(), string(name))
 		if err != nil {
 			return nil, err
@@ -116,7 +120,8 @@ func (c *invocation) remove(name *rpc.Ref, kind rpc.Remove_Kind) error {
 
 // newFile returns the options of an open that may make a file.
 func (c *invocation) newFile(flag int) client.OpenOptions {
-	return client.OpenOptions{Flag: flag, Mode: c.defaults.fileMode(), Replication: c.defaults.replication, BlockSize: c.defaults.blockSize}
+	mode := c.defaults.fileMode()
+	return client.OpenOptions{Flag: flag, Mode: mode.bits, Umask: mode.umask, Replication: c.defaults.replication, BlockSize: c.defaults.blockSize}
 }
 
 // inode is a file or a directory of the cluster.
@@ -140,8 +145,8 @@ func (f clusterFolder) create(create *rpc.Create) (*rpc.Attr, error) {
 	return made.Attr, err
 }
 
-func (f clusterFolder) subfolder(name string, mode uint32) (folder, error) {
-	attr, err := f.create(&rpc.Create{Ref: f.at(name), Mode: syscall.S_IFDIR | mode})
+func (f clusterFolder) subfolder(name string, mode newMode) (folder, error) {
+	attr, err := f.create(&rpc.Create{Ref: f.at(name), Mode: syscall.S_IFDIR | mode.bits, Umask: mode.umask})
 	if errors.Is(err, syscall.EEXIST) {
 		attr, err = f.dfs.ByRef().Stat(f.ctx, f.at(name))
 	}
@@ -166,9 +171,9 @@ func (f clusterFolder) symlink(name, target string, replace bool) error {
 }
 
 // createTemp makes a file without a name. The file vanishes if the process dies.
-func (f clusterFolder) createTemp(mode uint32) (tempFile, error) {
+func (f clusterFolder) createTemp(mode newMode) (tempFile, error) {
 	options := f.newFile(os.O_WRONLY | unix.O_TMPFILE)
-	options.Mode = mode
+	options.Mode, options.Umask = mode.bits, mode.umask
 	file, err := f.dfs.OpenAt(f.ctx, f.ref, options)
 	if err != nil {
 		return nil, err

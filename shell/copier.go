@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -19,9 +20,9 @@ import (
 type folder interface {
 	attributeSetter
 	// subfolder opens an entry, which it makes if it is missing.
-	subfolder(name string, mode uint32) (folder, error)
+	subfolder(name string, mode newMode) (folder, error)
 	symlink(name, target string, replace bool) error
-	createTemp(mode uint32) (tempFile, error)
+	createTemp(mode newMode) (tempFile, error)
 	close()
 }
 
@@ -38,6 +39,7 @@ type attributeSetter interface {
 	// change sets the uid only together with the gid, and the atime only with the mtime.
 	change(*rpc.AttrChange) error
 	setXattr(xattr) error
+	setACLs(like access.File) error
 }
 
 const (
@@ -183,7 +185,7 @@ func (c *copier) copyFile(from item, into folder, to item) error {
 }
 
 // write makes a file out of what fill writes. If anything fails, it makes no file.
-func (c *copier) write(into folder, to item, mode uint32, fill func(io.Writer) error) error {
+func (c *copier) write(into folder, to item, mode newMode, fill func(io.Writer) error) error {
 	if to.isSpecialFile() {
 		return to.wrapError(writeToSpecialFile(to, fill))
 	}
@@ -228,10 +230,10 @@ func (s progressWriter) Write(p []byte) (int, error) {
 const copiedBits = 0o1777
 
 // firstMode returns the mode that a copy is made with. If the copy will keep its source's mode,
-// others never get more access than that gives. The owner also gets the needed bits, until the copy is complete.
-func (c *copier) firstMode(from item, usual, needed uint32) uint32 {
+// others get no access until it is complete, and the owner also gets the needed bits.
+func (c *copier) firstMode(from item, usual newMode, needed uint32) newMode {
 	if strings.ContainsAny(c.keep, "pa") {
-		return from.attr.Mode&copiedBits | needed
+		return newMode{bits: from.attr.Mode&0o700 | needed}
 	}
 	return usual
 }
@@ -250,13 +252,17 @@ func (c *copier) keepAttributes(from item, to attributeSetter) error {
 	if !strings.ContainsAny(c.keep, "topa") {
 		return nil
 	}
+	permissions, err := from.permissions()
+	if err != nil {
+		return err
+	}
 	change := func() *rpc.AttrChange {
 		change := new(rpc.AttrChange)
 		if strings.Contains(c.keep, "t") {
 			change.Atime, change.Mtime = new(from.attr.Atime), new(from.attr.Mtime)
 		}
 		if strings.ContainsAny(c.keep, "pa") {
-			change.Mode = new(from.attr.Mode & copiedBits)
+			change.Mode = new(permissions.ModeWithoutACL() & copiedBits)
 		}
 		return change
 	}
@@ -264,9 +270,14 @@ func (c *copier) keepAttributes(from item, to attributeSetter) error {
 	if strings.Contains(c.keep, "o") {
 		whole.Uid, whole.Gid = new(from.attr.Uid), new(from.attr.Gid)
 	}
-	err := to.change(whole)
-	if errors.Is(err, fs.ErrPermission) {
-		return cmp.Or(to.change(change()), err)
+	if err = to.change(whole); errors.Is(err, fs.ErrPermission) {
+		err = cmp.Or(to.change(change()), err)
+	}
+	if !strings.Contains(c.keep, "a") {
+		return err
+	}
+	if aclErr := to.setACLs(permissions); permissions.HasACL() || !errors.Is(aclErr, syscall.ENOTSUP) {
+		return cmp.Or(err, aclErr)
 	}
 	return err
 }

@@ -211,7 +211,7 @@ func (c *copier) copyInput(to item) (err error) {
 		return to.wrapError(syscall.EEXIST)
 	}
 	if !to.exists() {
-		if err := c.dfs.MkdirAll(c.ctx, path.Dir(to.path), os.FileMode(c.defaults.dirMode())); err != nil {
+		if err := c.makeDirectory(path.Dir(to.path), true); err != nil {
 			return to.wrapError(err)
 		}
 	}

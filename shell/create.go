@@ -13,7 +13,6 @@ import (
 // The commands that make empty things, or cut files.
 
 func (c *invocation) mkdir() error {
-	mode := os.FileMode(c.defaults.dirMode())
 	return c.visitAll(c.expandAll(c.args, lookup{follow: true}), func(it item) error {
 		switch {
 		case it.isDir() && !c.flags.has("p"):
@@ -21,15 +20,20 @@ func (c *invocation) mkdir() error {
 		case it.exists():
 			return it.mustBeDir()
 		case c.flags.has("p"):
-			return c.dfs.MkdirAll(c.ctx, it.path, mode)
+			return c.makeDirectory(it.path, true)
 		}
-		err := c.dfs.Mkdir(c.ctx, it.path, mode)
+		err := c.makeDirectory(it.path, false)
 		if errors.Is(err, syscall.ENOENT) {
 			parent, _ := it.parent()
 			return parent.wrapError(err)
 		}
 		return err
 	})
+}
+
+func (c *invocation) makeDirectory(name string, parents bool) error {
+	mode := c.defaults.dirMode()
+	return c.dfs.MkdirWith(c.ctx, name, client.MkdirOptions{Mode: mode.bits, Umask: mode.umask, Parents: parents})
 }
 
 // createEmpty makes a missing file, and leaves one that has just appeared as it is.

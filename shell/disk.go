@@ -138,8 +138,8 @@ func openDirectory(dir int, name string, flag int) (folder, error) {
 	return descriptor(fd), nil
 }
 
-func (d descriptor) subfolder(name string, mode uint32) (folder, error) {
-	if err := unix.Mkdirat(int(d), name, mode); err != nil && !errors.Is(err, syscall.EEXIST) {
+func (d descriptor) subfolder(name string, mode newMode) (folder, error) {
+	if err := unix.Mkdirat(int(d), name, mode.masked()); err != nil && !errors.Is(err, syscall.EEXIST) {
 		return nil, err
 	}
 	return openDirectory(int(d), name, unix.O_NOFOLLOW)
@@ -183,9 +183,9 @@ func (d descriptor) renameNoReplace(from, to string) error {
 	return unix.Renameat(dir, from, dir, to)
 }
 
-func (d descriptor) createTemp(mode uint32) (tempFile, error) {
+func (d descriptor) createTemp(mode newMode) (tempFile, error) {
 	name := temporaryName()
-	fd, err := unix.Openat(int(d), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode)
+	fd, err := unix.Openat(int(d), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, mode.masked())
 	if err != nil {
 		return nil, err
 	}

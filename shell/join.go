@@ -86,7 +86,7 @@ func (c *invocation) getmerge() error {
 	if err != nil || c.stderr.failed.Load() {
 		return err
 	}
-	if err := os.MkdirAll(path.Dir(to.path), os.FileMode(c.defaults.dirMode())); err != nil {
+	if err := os.MkdirAll(path.Dir(to.path), os.FileMode(c.defaults.dirMode().masked())); err != nil {
 		return to.wrapError(err)
 	}
 	return c.merge(parts, to)

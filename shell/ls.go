@@ -117,8 +117,8 @@ func (l *lister) line(it item) string {
 	if l.flags.has("e") && l.coding > 0 {
 		coding = fmt.Sprintf("%-*s ", l.coding, it.coding())
 	}
-	return fmt.Sprintf("%s%s %*s %-*s %-*s %s%*s %s %s",
-		kinds[it.kind()].letter, printable.Permissions(it.attr.Mode), l.replication, replication,
+	return fmt.Sprintf("%s%s%s%*s %-*s %-*s %s%*s %s %s",
+		kinds[it.kind()].letter, printable.Permissions(it.attr.Mode), it.aclMark(), l.replication, replication,
 		l.owner, l.names.User(it.attr.Uid), l.group, l.names.Group(it.attr.Gid),
 		coding, l.bytes, l.size(it.attr.Size), time.Unix(0, l.timeOf(it)).Format("2006-01-02 15:04"), name)
 }

@@ -27,8 +27,13 @@ type defaults struct {
 	blockSize   uint64 // 0 inherits
 }
 
-func (d defaults) fileMode() uint32 { return 0o666 &^ d.umask }
-func (d defaults) dirMode() uint32  { return 0o777 &^ d.umask }
+// newMode is the mode that a file is made with. In the cluster, a default ACL takes the place of the umask.
+type newMode struct{ bits, umask uint32 }
+
+func (m newMode) masked() uint32 { return m.bits &^ m.umask }
+
+func (d defaults) fileMode() newMode { return newMode{0o666, d.umask} }
+func (d defaults) dirMode() newMode  { return newMode{0o777, d.umask} }
 
 // parse reads the generic options, the command, and its flags.
 func (c *invocation) parse(args []string) error {

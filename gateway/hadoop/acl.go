@@ -89,7 +89,10 @@ const (
 	RemoveACL // leaves the rights of the owner, the group and others
 )
 
-// ChangeACL changes the ACLs of a file in one step. The last two operations take no entries.
+// TakesEntries says whether the operation needs entries.
+func (o ACLOperation) TakesEntries() bool { return o != RemoveDefaultACL && o != RemoveACL }
+
+// ChangeACL changes the ACLs of a file in one step.
 func (h *FileSystem) ChangeACL(ctx context.Context, ref *rpc.Ref, operation ACLOperation, entries []ACLEntry) error {
 	var given, givenDefault []access.Entry
 	for _, e := range entries {

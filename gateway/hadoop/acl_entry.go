@@ -38,6 +38,15 @@ func (e ACLEntry) String() string {
 	return text
 }
 
+// Effective returns the rights that the entry grants under its mask, which is among all of a file's entries.
+func (e ACLEntry) Effective(all []ACLEntry) access.Rights {
+	mask := slices.IndexFunc(all, func(m ACLEntry) bool { return m.Type == ACLMask && m.Default == e.Default })
+	if mask < 0 || e.Name == "" && e.Type != ACLGroup {
+		return e.Rights
+	}
+	return e.Rights & all[mask].Rights
+}
+
 // ParseACL reads entries that are separated by commas. As with setfacl, the first letter may stand
 // for a word, and dashes may be left out. Entries that are to be removed have no rights.
 func ParseACL(spec string, withRights bool) (entries []ACLEntry, err error) {

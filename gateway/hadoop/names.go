@@ -20,11 +20,12 @@ func falseFor(err error, codes ...rpc.Code) (bool, error) {
 }
 
 // Mkdirs makes a directory and its missing parents. The directory may exist already.
-func (h *FileSystem) Mkdirs(ctx context.Context, name string, mode uint32) error {
+// Hadoop sends the mode as "unmasked", and the umask is the bits that its "masked" mode lacks.
+func (h *FileSystem) Mkdirs(ctx context.Context, name string, mode, umask uint32) error {
 	if h.inClientTrash(ctx, name) {
 		return nil
 	}
-	_, err := h.dfs.ByRef().Create(ctx, &rpc.Create{Ref: client.PathRef(name), Mode: syscall.S_IFDIR | mode, Parents: true})
+	_, err := h.dfs.ByRef().Create(ctx, &rpc.Create{Ref: client.PathRef(name), Mode: syscall.S_IFDIR | mode, Umask: umask, Parents: true})
 	return err
 }
 

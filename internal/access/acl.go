@@ -178,6 +178,17 @@ func (f File) WithACL(acl ACL) File {
 	return f
 }
 
+// ModeWithoutACL returns the mode for a copy that lacks the ACL. Its group gets what the ACL
+// gives the owning group, and not the mask.
+func (f File) ModeWithoutACL() uint32 {
+	for _, e := range f.ACL.Entries() {
+		if e.Tag == OwningGroup {
+			return f.Mode &^ uint32((allRights&^e.Rights)<<3)
+		}
+	}
+	return f.Mode
+}
+
 // AfterSetACL returns a file after its owner has set its access ACL. As with a chmod,
 // it loses the setgid bit unless the user is in its group.
 func (u User) AfterSetACL(f File, acl ACL) File {

@@ -23,7 +23,7 @@ func (r *request) mkdir() error {
 	if err != nil {
 		return err
 	}
-	if err := r.dfs.Mkdir(r.ctx, name, 0o755); err != nil {
+	if err := r.dfs.MkdirWith(r.ctx, name, client.MkdirOptions{Mode: 0o777, Umask: 0o022}); err != nil {
 		return err
 	}
 	return r.redirect(routeURL("files", name))

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"dfs/client"
+	"dfs/internal/access"
 	"dfs/internal/printable"
 	"dfs/internal/settings"
 	"dfs/rpc"
@@ -39,10 +40,14 @@ func (e entryView) Protection() string {
 func (r *request) describe(name string, attr *rpc.Attr) entryView {
 	mode := client.NewFileInfo(name, attr).Mode()
 	kind := map[fs.FileMode]string{0: "file", fs.ModeDir: "folder", fs.ModeSymlink: "link"}[mode.Type()]
-	return entryView{
+	view := entryView{
 		Attr: attr, Name: path.Base(name), Path: name, Kind: cmp.Or(kind, "special"),
 		Owner: r.owners.User(attr.Uid), Permission: printable.Permissions(attr.Mode),
 	}
+	if access.FileOf(attr).HasACL() {
+		view.Permission += "+"
+	}
+	return view
 }
 
 // subject is the file or directory that a page is about, and what can be done with it.
@@ -54,6 +59,7 @@ type subject struct {
 	Deletable, Recoverable bool
 	MaxReplication         int
 	Codings                []string
+	ACL                    []aclLine // empty if the mode says it all
 }
 
 // Changeable says that the subject is in the live tree.
@@ -68,6 +74,7 @@ func (r *request) files() error {
 		entryView: r.describe(r.path, info.Attr), InSnapshot: info.Attr.Snapshot != 0,
 		InTrash:        rpc.InTrash(r.path),
 		MaxReplication: settings.MaxReplication.Get(r.dfs.Settings()), Codings: rpc.CodingNames(),
+		ACL: r.describeACL(info.Attr),
 	}
 	_, _, s.Restorable = client.SplitTrashPath(r.path)
 	s.Deletable = s.Changeable() && r.path != "/" && r.may(path.Dir(r.path), unix.W_OK) == nil

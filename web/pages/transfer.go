@@ -142,7 +142,7 @@ func receive(ctx context.Context, server *web.Server, terms *rpc.Transfer, r *ht
 			return server.Uploads.Rewrite(ctx, name, old, r.Body)
 		}
 	}
-	return server.Uploads.Create(ctx, name, r.Body, gateway.UploadOptions{Mode: 0o644})
+	return server.Uploads.Create(ctx, name, r.Body, gateway.UploadOptions{Mode: 0o666, Umask: 0o022})
 }
 
 func send(ctx context.Context, server *web.Server, name string, w http.ResponseWriter, r *http.Request) error {

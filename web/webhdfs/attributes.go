@@ -2,7 +2,6 @@ package webhdfs
 
 import (
 	"regexp"
-	"syscall"
 
 	"golang.org/x/sys/unix"
 
@@ -39,21 +38,4 @@ func (r *request) checkAccess() error {
 	}
 	_, err := r.dfs.ByRef().Access(r.ctx, client.PathRef(r.path), access)
 	return err
-}
-
-type aclStatus struct {
-	Entries    []string `json:"entries"`
-	Group      string   `json:"group"`
-	Owner      string   `json:"owner"`
-	Permission string   `json:"permission"`
-	Sticky     bool     `json:"stickyBit"`
-}
-
-func (r *request) aclStatus() error {
-	info, err := r.dfs.Stat(r.ctx, r.path)
-	if err != nil {
-		return err
-	}
-	s := r.status("", info.Attr)
-	return reply(r, "AclStatus", aclStatus{[]string{}, s.Group, s.Owner, s.Permission, info.Attr.Mode&syscall.S_ISVTX != 0})
 }

@@ -7,7 +7,8 @@ import (
 )
 
 func (r *request) mkdirs() error {
-	return r.replyBoolean(true, r.fs.Mkdirs(r.ctx, r.path, r.mode(0o755)))
+	mode, umask := r.newMode(0o777)
+	return r.replyBoolean(true, r.fs.Mkdirs(r.ctx, r.path, mode, umask))
 }
 
 func (r *request) symlink() error {

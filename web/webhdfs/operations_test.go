@@ -120,7 +120,28 @@ var scripts = map[string]string{
 		PUT /m?op=SETPERMISSION&permission=750 => 200
 		PUT /m/heir?op=MKDIRS => 200
 		$ [ -g $M/m/heir ]
-		PUT /m/f?op=SETACL&aclspec=user::rwx => 400 UnsupportedOperationException`,
+		PUT /m/f?op=SETSTORAGEPOLICY => 400 UnsupportedOperationException`,
+	"ACLs": `
+		PUT /acl?op=MKDIRS&permission=750 => 200
+		PUT /acl?op=SETACL&aclspec=user::rwx => 400 IllegalArgumentException
+		PUT /acl?op=SETACL => 400 aclspec
+		PUT /acl?op=MODIFYACLENTRIES&aclspec=user:nosuchuser:r-- => 400 nosuchuser
+		PUT /acl?op=MODIFYACLENTRIES&aclspec=user:daemon:rwx,default:group:4321:rwx => 200
+		GET /acl?op=GETACLSTATUS => 200 "permission":"770" ["user:daemon:rwx","group::r-x","default:user::rwx","default:group::r-x","default:group:4321:rwx","default:mask::rwx","default:other::---"]
+		PUT /acl/f?op=CREATE&permission=644&unmaskedpermission=666 => 201
+		PUT /acl/d?op=MKDIRS&permission=750 => 200
+		GET /acl?op=LISTSTATUS => 200 "aclBit":true "permission":"660" "permission":"750"
+		PUT /acl/f?op=MODIFYACLENTRIES&aclspec=default:user::rwx => 400 directory
+		PUT /acl/f?op=SETACL&aclspec=user::rw-,user:daemon:r--,group::---,other::--- => 200
+		GET /acl/f?op=GETACLSTATUS => 200 "permission":"640" ["user:daemon:r--","group::---"]
+		PUT /acl/f?op=REMOVEACLENTRIES&aclspec=user:daemon: => 200
+		GET /acl/f?op=GETACLSTATUS => 200 "permission":"600" ["group::---"]
+		PUT /acl?op=REMOVEDEFAULTACL => 200
+		GET /acl?op=GETACLSTATUS => 200 ["user:daemon:rwx","group::r-x"]
+		PUT /acl?op=REMOVEACL => 200
+		GET /acl?op=GETACLSTATUS => 200 "entries":[] "permission":"750"
+		PUT /acl/g?op=CREATE&permission=640&unmaskedpermission=666 => 201
+		GET /acl/g?op=GETFILESTATUS => 200 "permission":"640"`,
 	"Xattrs": `
 		PUT /x/f?op=CREATE => 201
 		GET /x/f?op=LISTXATTRS => 200 "XAttrNames":"[]"

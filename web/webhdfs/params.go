@@ -24,7 +24,7 @@ type params struct {
 
 	offset, length, newLength int64
 	replication, blockSize    int64 // 0 means the directory's
-	permission                int64
+	permission, unmasked      int64
 	modified, accessed        int64 // in milliseconds
 	nameQuota, spaceQuota     int64
 	fileID                    int64 // see write.go
@@ -61,7 +61,8 @@ func parseParams(query string) (params, error) {
 		p.number(&p.nameQuota, "namespacequota", hadoop.KeepQuota, hadoop.NoQuota, hadoop.KeepQuota),
 		p.number(&p.spaceQuota, "storagespacequota", hadoop.KeepQuota, hadoop.NoQuota, hadoop.KeepQuota),
 		p.number(&p.fileID, "fileid", 0, 1, math.MaxInt64),
-		p.parsePermission(),
+		p.parseMode(&p.permission, "permission"),
+		p.parseMode(&p.unmasked, "unmaskedpermission"),
 		p.flag(&p.overwrite, "overwrite", false),
 		p.flag(&p.recursive, "recursive", false),
 		p.flag(&p.createParent, "createparent", true),
@@ -100,14 +101,14 @@ func (p *params) flag(into *bool, name string, byDefault bool) error {
 	return nil
 }
 
-func (p *params) parsePermission() error {
-	p.permission = unset
-	if text, ok := p.given("permission"); ok {
+func (p *params) parseMode(into *int64, name string) error {
+	*into = unset
+	if text, ok := p.given(name); ok {
 		mode, err := strconv.ParseUint(text, 8, 32)
 		if err != nil || mode > hadoop.ModeBits {
-			return errBadValue("permission", text, "an octal mode up to 1777")
+			return errBadValue(name, text, "an octal mode up to 1777")
 		}
-		p.permission = int64(mode)
+		*into = int64(mode)
 	}
 	return nil
 }
@@ -117,6 +118,19 @@ func (p *params) mode(byDefault uint32) uint32 {
 		return byDefault
 	}
 	return uint32(p.permission)
+}
+
+// newMode returns the mode and the umask of a new file. Without a permission, it has the
+// rights that are usual for its type, under the usual umask.
+func (p *params) newMode(usual uint32) (mode, umask uint32) {
+	switch {
+	case p.unmasked != unset:
+		masked := p.mode(uint32(p.unmasked) &^ 0o022)
+		return masked | uint32(p.unmasked), uint32(p.unmasked) &^ masked
+	case p.permission != unset:
+		return uint32(p.permission), 0
+	}
+	return usual, 0o022
 }
 
 func (p *params) missing(name string) error {

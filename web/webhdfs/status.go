@@ -16,6 +16,7 @@ const batchSize = 1000
 
 type fileStatus struct {
 	Accessed      int64     `json:"accessTime"`
+	HasACL        bool      `json:"aclBit,omitempty"`
 	BlockSize     uint64    `json:"blockSize"`
 	Children      uint64    `json:"childrenNum"`
 	Coded         bool      `json:"ecBit,omitempty"`
@@ -36,7 +37,7 @@ type fileStatus struct {
 
 func statusJSON(s hadoop.Status) fileStatus {
 	status := fileStatus{
-		Name: s.Name, ID: s.ID, Type: string(s.Type), Owner: s.Owner, Group: s.Group,
+		Name: s.Name, ID: s.ID, Type: string(s.Type), Owner: s.Owner, Group: s.Group, HasACL: s.HasACL,
 		Permission: strconv.FormatUint(uint64(s.Permission), 8), Accessed: s.Accessed, Modified: s.Modified,
 		Length: s.Length, BlockSize: s.BlockSize, Replication: s.Replication, Children: s.Children, Target: s.Target,
 	}

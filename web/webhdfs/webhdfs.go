@@ -44,7 +44,6 @@ func unsupported(why string) func(*request) error {
 }
 
 var (
-	noACLs     = unsupported("dfs has owners and modes, and no ACLs")
 	noPolicies = unsupported("dfs has one kind of storage")
 	allEnabled = unsupported("every erasure coding policy is always enabled")
 )
@@ -71,11 +70,17 @@ var operations = map[string]operation{
 	"GET_BLOCK_LOCATIONS":   get((*request).locatedBlocks),
 
 	"CHECKACCESS":    get((*request).checkAccess),
-	"GETACLSTATUS":   get((*request).aclStatus),
 	"SETOWNER":       put((*request).setOwner),
 	"SETPERMISSION":  put((*request).setPermission),
 	"SETTIMES":       put((*request).setTimes),
 	"SETREPLICATION": put((*request).setReplication),
+
+	"GETACLSTATUS":     get((*request).aclStatus),
+	"SETACL":           put(changeACL(hadoop.SetACL)),
+	"MODIFYACLENTRIES": put(changeACL(hadoop.ModifyACLEntries)),
+	"REMOVEACLENTRIES": put(changeACL(hadoop.RemoveACLEntries)),
+	"REMOVEDEFAULTACL": put(changeACL(hadoop.RemoveDefaultACL)),
+	"REMOVEACL":        put(changeACL(hadoop.RemoveACL)),
 
 	"GETXATTRS":   get((*request).getXattrs),
 	"LISTXATTRS":  get((*request).listXattrs),
@@ -111,11 +116,6 @@ var operations = map[string]operation{
 
 	"GETSNAPSHOTDIFFLISTING": get(unsupported("use GETSNAPSHOTDIFF")), // as Hadoop's client then does
 	"DISALLOWSNAPSHOT":       put(unsupported("every directory can have snapshots")),
-	"SETACL":                 put(noACLs),
-	"MODIFYACLENTRIES":       put(noACLs),
-	"REMOVEACL":              put(noACLs),
-	"REMOVEACLENTRIES":       put(noACLs),
-	"REMOVEDEFAULTACL":       put(noACLs),
 	"GETALLSTORAGEPOLICY":    get(noPolicies),
 	"GETSTORAGEPOLICY":       get(noPolicies),
 	"SETSTORAGEPOLICY":       put(noPolicies),

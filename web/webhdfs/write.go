@@ -32,8 +32,9 @@ const minBlockSize, maxBlockSize = 1 << 20, 2 << 30
 func (r *request) uploadOptions() gateway.UploadOptions {
 	options := gateway.UploadOptions{
 		Overwrite: r.overwrite || slices.Contains(r.items("createflag"), "OVERWRITE"), Parents: r.createParent,
-		Mode: r.mode(0o644), Replication: uint32(r.replication),
+		Replication: uint32(r.replication),
 	}
+	options.Mode, options.Umask = r.newMode(0o666)
 	if r.blockSize != 0 { // programs mean it as a hint, so a size out of bounds is no error
 		options.BlockSize = uint64(min(max(r.blockSize, minBlockSize), maxBlockSize))
 	}
