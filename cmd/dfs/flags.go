@@ -2,11 +2,52 @@ package main
 
 import (
 	"errors"
+	"strconv"
+	"strings"
 	"time"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"dfs/internal/config"
 	"dfs/internal/settings"
+	"dfs/internal/typed"
 )
+
+// countFlag is one of pflag's integer flags, read as people type it. By itself, pflag takes 010 for 8.
+type countFlag struct{ pflag.Value }
+
+func (f countFlag) Set(text string) error {
+	count, err := typed.Count(text)
+	if err != nil {
+		return err
+	}
+	return f.Value.Set(strconv.FormatInt(count, 10))
+}
+
+// useCountFlags makes a countFlag of each integer flag of a command, and of those below it.
+func useCountFlags(command *cobra.Command) {
+	command.Flags().VisitAll(func(flag *pflag.Flag) {
+		if kind := strings.TrimRight(flag.Value.Type(), "123468"); kind == "int" || kind == "uint" {
+			flag.Value = countFlag{flag.Value}
+		}
+	})
+	for _, below := range command.Commands() {
+		useCountFlags(below)
+	}
+}
+
+// foldersFlag is a list of folders, which each use of the flag adds to.
+type foldersFlag []string
+
+func (f *foldersFlag) Set(text string) error {
+	folders, err := typed.Folders(text)
+	*f = append(*f, folders...)
+	return err
+}
+
+func (f *foldersFlag) String() string { return strings.Join(*f, ",") }
+func (f *foldersFlag) Type() string   { return "folders" }
 
 // sizeFlag is a number of bytes, as people type it.
 type sizeFlag struct{ config.Size }
@@ -19,10 +60,10 @@ func (f *sizeFlag) Type() string          { return "size" }
 type durationFlag struct{ time.Duration }
 
 func (f *durationFlag) Set(text string) (err error) {
-	if f.Duration, err = settings.ParseDuration(text); err != nil || f.Duration <= 0 {
-		return errors.New("it is not a duration such as 90s, 10m or 7d")
+	if f.Duration, err = typed.Duration(text); err == nil && f.Duration == 0 {
+		return errors.New("it is not a duration above zero, such as 90s, 10m or 7d")
 	}
-	return nil
+	return err
 }
 
 func (f *durationFlag) Type() string { return "duration" }
@@ -32,7 +73,7 @@ type momentFlag struct{ time.Time }
 
 func (f *momentFlag) Set(text string) (err error) {
 	var ago durationFlag
-	if ago.Set(text) == nil {
+	if ago.Set(strings.TrimSuffix(text, " ago")) == nil {
 		f.Time = time.Now().Add(-ago.Duration)
 		return nil
 	}

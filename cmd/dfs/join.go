@@ -1,11 +1,14 @@
 package main
 
 import (
+	"bufio"
+	"cmp"
 	"fmt"
 	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -13,6 +16,7 @@ import (
 	"dfs/internal/config"
 	"dfs/internal/pki"
 	"dfs/internal/printable"
+	"dfs/internal/typed"
 	"dfs/rpc"
 	"dfs/setup"
 )
@@ -29,9 +33,9 @@ token is read from standard input, where other users cannot see it.
 
 A folder that has joined before keeps its settings and data, and gets a new certificate.`,
 		Example: "  dfs join dfs1... --rack /dc1/rack2 --disk /disk1/dfs --disk /disk2/dfs\n  ssh host1 dfs invite mount | dfs join",
-		Args:    takes(0, 1),
+		Args:    cobra.ArbitraryArgs,
 		RunE: func(command *cobra.Command, args []string) error {
-			invitation, err := readInvitation(optional(args, 0, "-"))
+			invitation, err := readInvitation(cmp.Or(strings.Join(args, " "), "-"))
 			if err != nil {
 				return err
 			}
@@ -51,7 +55,7 @@ A folder that has joined before keeps its settings and data, and gets a new cert
 	memberFlags(command, &options)
 	flags := command.Flags()
 	flags.StringVar(&options.Rack, "rack", "", "where this machine is, as a `path` such as /dc1/rack2")
-	flags.StringArrayVar(&options.Disks, "disk", nil, "a `folder` for a datanode's replicas, one on each disk; repeat it (default: in the node's folder)")
+	flags.Var((*foldersFlag)(&options.Disks), "disk", "a `folder` for a datanode's replicas, one on each disk; repeat it (default: in the node's folder)")
 	flags.Var(&reserve, "reserve", "the space that a datanode leaves free on each disk")
 	flags.Lookup("reserve").DefValue = ""
 	return command
@@ -66,19 +70,37 @@ func memberFlags(command *cobra.Command, options *setup.Options) {
 }
 
 func readInvitation(token string) (*rpc.Invitation, error) {
-	if token != "-" {
-		return pki.ParseInvitation(token)
-	}
-	if term.IsTerminal(int(os.Stdin.Fd())) {
+	if token == "-" && term.IsTerminal(int(os.Stdin.Fd())) {
 		fmt.Fprint(os.Stderr, "Paste the token: ")
-		_, _ = fmt.Scanln(&token) // after an error the token is empty, and parsing refuses it
-		return pki.ParseInvitation(token)
+		return readPastedInvitation(os.Stdin, os.Stderr)
 	}
-	text, err := io.ReadAll(io.LimitReader(os.Stdin, 64<<10))
+	token, err := readToken(token)
 	if err != nil {
 		return nil, err
 	}
-	return pki.ParseInvitation(string(text))
+	return pki.ParseInvitation(token)
+}
+
+// readPastedInvitation reads lines until they make a whole invitation, or one is empty.
+func readPastedInvitation(terminal io.Reader, prompt io.Writer) (*rpc.Invitation, error) {
+	lines, pasted := bufio.NewScanner(terminal), ""
+	for lines.Scan() && lines.Text() != "" {
+		pasted += lines.Text() + "\n"
+		if invitation, err := pki.ParseInvitation(typed.Token(pasted)); err == nil {
+			return invitation, nil
+		}
+		fmt.Fprint(prompt, "Paste the rest, or press Enter: ")
+	}
+	return pki.ParseInvitation(typed.Token(pasted))
+}
+
+// readToken returns the token or the invitation in an argument or, for "-", on standard input.
+func readToken(argument string) (string, error) {
+	if argument != "-" {
+		return typed.Token(argument), nil
+	}
+	text, err := typed.Read(os.Stdin, 64<<10)
+	return typed.Token(string(text)), err
 }
 
 // roleName returns a credential's role. For a namenode that never votes it returns checkpointRole.

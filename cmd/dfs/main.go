@@ -83,6 +83,7 @@ func (a *app) rootCommand() *cobra.Command {
 		a.namenodeCommand(), a.datanodeCommand(), a.mountCommand(), a.statusCommand(), a.topCommand(), a.tokenCommand(),
 		a.fsCommand(), a.fsckCommand(), a.trashCommand(), a.snapshotCommand(), a.adminCommand(), a.benchCommand(), a.manualCommand(), versionCommand())
 	root.Version = version.Number
+	useCountFlags(root)
 	giveBuiltinsExamples(root)
 	root.PersistentFlags().StringVar(&a.clusterFile, "cluster", "", "the cluster's client `file` (default $DFS_CLUSTER, else the user's or the machine's)")
 	return root

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/url"
 	"os"
@@ -180,13 +179,9 @@ func (a *app) tokenRevokeCommand() *cobra.Command {
 		Example: "  dfs token revoke 9b1f0c7a5d3e48f2a6c4b8d0e1f27354\n  echo $TOKEN | dfs token revoke -",
 		Args:    takes(1, 1),
 		RunE: a.connected(func(ctx context.Context, dfs *client.Client, args []string) error {
-			which := args[0]
-			if which == "-" {
-				text, err := io.ReadAll(io.LimitReader(os.Stdin, 4096))
-				if err != nil {
-					return err
-				}
-				which = strings.TrimSpace(string(text))
+			which, err := readToken(args[0])
+			if err != nil {
+				return err
 			}
 			which = strings.ToValidUTF8(hadooptoken.Unwrap(which), "?")
 			list, err := dfs.Trust().ListTokens(ctx, &rpc.Empty{})

@@ -19,10 +19,9 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"dfs/internal/disk"
+	"dfs/internal/typed"
 )
 
 // Version is the format of both files. A file that names none has version 1.
@@ -48,8 +47,7 @@ func load(path string, into document) error {
 		return err
 	}
 	defer file.Close()
-	text := transform.NewReader(file, unicode.BOMOverride(transform.Nop))
-	data, err := io.ReadAll(io.LimitReader(text, maxFileSize+1))
+	data, err := typed.Read(file, maxFileSize+1)
 	if err != nil {
 		return err
 	}

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 
+	"dfs/internal/typed"
 	"dfs/rpc"
 )
 
@@ -137,6 +138,9 @@ func (n *Node) checkDisks() error {
 	for i, folder := range folders {
 		if n.Disks[i] == "" {
 			return errors.New("one of them is empty: name a folder")
+		}
+		if several, _ := typed.Folders(folder); len(several) > 1 {
+			return fmt.Errorf(`%q names several: give each its own quotes, as in ["/disk1/dfs", "/disk2/dfs"]`, n.Disks[i])
 		}
 		if slices.Contains(folders[:i], folder) {
 			return fmt.Errorf("%q is named twice", n.Disks[i])

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"dfs/internal/settings"
+	"dfs/internal/typed"
 )
 
 // These patterns do not check lengths. A counted repetition takes milliseconds to compile, in every command.
@@ -62,12 +62,9 @@ type Size int64
 
 // UnmarshalText reads a size as people type it.
 func (s *Size) UnmarshalText(text []byte) error {
-	bytes, err := settings.ParseSize(string(text))
-	if err != nil {
-		return fmt.Errorf("%q is not a size such as \"10GiB\", \"10g\" or 1048576", text)
-	}
+	bytes, err := typed.Size(string(text))
 	*s = Size(bytes)
-	return nil
+	return err
 }
 
 func checkSize(size Size) error {

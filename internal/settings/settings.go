@@ -31,7 +31,7 @@ var (
 	IOTimeout         = define("io_timeout", duration, 10*time.Minute, 0, year, "how long a call waits for the cluster; 0 is for ever")
 	TrashRetention    = define("trash_retention", duration, 3*day, 0, 100*year, "how long the trash keeps things; 0 turns it off")
 	ScrubInterval     = define("scrub_interval", duration, 14*day, time.Second, 10*year, "how often every replica is read and checked")
-	RepairBandwidth   = define[int64]("repair_bandwidth", size, 200<<20, 0, math.MaxInt64, "bytes a second that a datanode copies in the background; 0 is no limit")
+	RepairBandwidth   = define[int64]("repair_bandwidth", rate, 200<<20, 0, math.MaxInt64, "bytes a second that a datanode copies in the background; 0 is no limit")
 	HotReaders        = define("hot_readers", count, 16, 0, math.MaxInt32, "clients reading one replica that earn its block another; 0 is never")
 	CompactAfter      = define("compact_after", duration, 10*time.Second, 0, day, "how long a file is idle before it is compacted fully; 0 turns compaction off")
 )
@@ -99,7 +99,7 @@ func (s *Setting) Format(values Values) string { return s.unit.format(s.value(va
 func (s *Setting) Parse(text string) (int64, error) {
 	value, err := s.unit.parse(strings.TrimSpace(text))
 	if err != nil {
-		return 0, fmt.Errorf("%s: %q is not %s", s.Name, text, s.unit.example)
+		return 0, fmt.Errorf("%s: %w", s.Name, err)
 	}
 	return value, s.check(value)
 }

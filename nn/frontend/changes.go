@@ -3,12 +3,12 @@ package frontend
 import (
 	"cmp"
 	"context"
-	"strings"
 	"sync"
 	"sync/atomic"
 
 	"google.golang.org/protobuf/proto"
 
+	"dfs/internal/typed"
 	"dfs/internal/wake"
 	"dfs/nn/delegation"
 	"dfs/nn/leader"
@@ -52,7 +52,7 @@ func (c *connection) proposeChanges(changes []*rpc.Edit) error {
 	return nil
 }
 
-// checkChange makes the checks that the namespace cannot, before a change is logged.
+// checkChange makes the checks that the namespace cannot, before a change is logged. It may rewrite the request.
 func (f *Frontend) checkChange(mode rpc.SafeMode, request *rpc.Request) *rpc.Error {
 	if size := proto.Size(request); size > rpc.MaxRequest+rpc.MaxRequest/2 { // with room for the caller
 		return rpc.Errorf(rpc.Code_TOO_BIG, "a request of %d bytes is over the limit of %d", size, rpc.MaxRequest)
@@ -60,14 +60,29 @@ func (f *Frontend) checkChange(mode rpc.SafeMode, request *rpc.Request) *rpc.Err
 	if refusal := f.State.Level().Check(request); refusal != nil {
 		return refusal
 	}
-	if set := request.GetSetXattr(); string(set.GetName()) == rpc.CodingXattr {
-		if coding, _ := rpc.ParseCoding(strings.TrimSpace(string(set.Value))); coding != nil {
-			if err := f.Blocks.CheckCoding(coding); err != nil {
-				return rpc.AsError(err)
-			}
-		}
+	if refusal := f.prepareXattr(request.GetSetXattr()); refusal != nil {
+		return refusal
 	}
 	return f.SafeMode.Refusal(mode, request)
+}
+
+// prepareXattr rewrites the value of a control attribute in its plain form. So the edit that
+// is logged means the same to every version, whatever spellings a version takes.
+func (f *Frontend) prepareXattr(set *rpc.SetXattr) *rpc.Error {
+	if !rpc.IsControlXattr(set.GetName()) || set.Remove {
+		return nil
+	}
+	value, err := typed.Xattr(string(set.Name), string(set.Value))
+	if err != nil {
+		return rpc.Errorf(rpc.Code_INVALID, "%s: %v", set.Name, err)
+	}
+	set.Value = []byte(value)
+	if coding, _ := rpc.ParseCoding(value); coding != nil && string(set.Name) == rpc.CodingXattr {
+		if err := f.Blocks.CheckCoding(coding); err != nil {
+			return rpc.AsError(err)
+		}
+	}
+	return nil
 }
 
 // finishChange queues the reply to a change that has been applied or refused. It never waits.

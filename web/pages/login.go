@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"dfs/gateway"
+	"dfs/internal/typed"
 	"dfs/rpc"
 	"dfs/web"
 )
@@ -78,7 +79,7 @@ func (r *request) login() error {
 	ctx, cancel := context.WithCancel(r.ctx)
 	defer cancel()
 	next := localURL(r.http.PostFormValue("next"))
-	err := r.authenticate(ctx, cancel, strings.TrimSpace(r.http.PostFormValue("token")))
+	err := r.authenticate(ctx, cancel, typed.Token(r.http.PostFormValue("token")))
 	if rpc.CodeOf(err) == rpc.Code_UNAUTHENTICATED {
 		return r.renderAs(http.StatusUnauthorized, "login", "Log in", loginView{Next: next, Problem: "That token is unknown, expired or revoked."})
 	}
