@@ -135,7 +135,7 @@ func (f *leaderFinder) greet(ctx context.Context, namenode *namenode) (*stream, 
 	}
 	hello := &rpc.Hello{
 		Protocol: rpc.Protocol, Cluster: config.Cluster, Place: config.Place, Name: config.Name, Metrics: config.Metrics, Hdfs: config.HDFS,
-		KnowsProvisional: true, KnowsParked: true,
+		KnowsProvisional: true, KnowsParked: true, KnowsAcls: true,
 	}
 	if known := f.cluster(); known != nil {
 		hello.Cluster = known.Id
