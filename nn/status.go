@@ -2,11 +2,14 @@ package nn
 
 import (
 	"errors"
+	"path/filepath"
 	"slices"
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"dfs/internal/config"
 	"dfs/internal/monitor"
+	"dfs/internal/version"
 	"dfs/nn/metrics"
 	"dfs/nn/upgrade"
 	"dfs/rpc"
@@ -34,7 +37,24 @@ func (s *server) status(t *term) *rpc.ClusterStatus {
 	}
 	status.Usage, status.Trash = s.state.Usage()
 	s.agreed.AddOffsets(status)
+	for _, node := range status.Namenodes {
+		node.Folder = s.folderOf(rpc.RoleNamenode, node.Name, node.Endpoint)
+	}
+	for _, node := range status.Datanodes {
+		node.Folder = s.folderOf(rpc.RoleDatanode, node.Node.GetName(), node.Node.GetEndpoint())
+	}
 	return status
+}
+
+// folderOf returns the folder of a node, which may be down, or "" if it is in no usual place.
+// A node's socket is named after its folder, so that confirms a guess.
+func (s *server) folderOf(role rpc.Role, name string, endpoint *rpc.Endpoint) string {
+	for _, sibling := range []string{name, string(role)} {
+		if folder := filepath.Join(filepath.Dir(s.config.Dir), sibling); config.Socket(folder) == endpoint.GetSocket() {
+			return folder
+		}
+	}
+	return ""
 }
 
 // namenodes describes the members of the log, with what they say of themselves.
@@ -43,6 +63,9 @@ func (s *server) namenodes(t *term) []*rpc.NamenodeStatus {
 	for _, member := range members {
 		report := t.peers.Of(member.Name)
 		member.Level, member.State = report.GetLevel(), report.GetState()
+		if member.Name == s.config.Name {
+			member.Version = version.Number
+		}
 		member.Divergence = s.divergence.Of(member.Name)
 	}
 	return members

@@ -780,9 +780,12 @@ type NamenodeStatus struct {
 	// Set from when its state is found to differ from the majority's, until a day after the repair.
 	Divergence *Divergence `protobuf:"bytes,10,opt,name=divergence,proto3" json:"divergence,omitempty"`
 	// How far its clock is ahead of the time that most nodes agree on, in nanoseconds.
-	ClockOffset   *int64 `protobuf:"varint,20,opt,name=clock_offset,json=clockOffset,proto3,oneof" json:"clock_offset,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	ClockOffset        *int64 `protobuf:"varint,20,opt,name=clock_offset,json=clockOffset,proto3,oneof" json:"clock_offset,omitempty"`
+	Version            string `protobuf:"bytes,21,opt,name=version,proto3" json:"version,omitempty"`                                                   // empty if it has not said
+	Folder             string `protobuf:"bytes,22,opt,name=folder,proto3" json:"folder,omitempty"`                                                     // that it runs from, if the leader can tell
+	CertificateExpires int64  `protobuf:"fixed64,23,opt,name=certificate_expires,json=certificateExpires,proto3" json:"certificate_expires,omitempty"` // 0 if it has none, or that is unknown
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *NamenodeStatus) Reset() {
@@ -892,11 +895,32 @@ func (x *NamenodeStatus) GetClockOffset() int64 {
 	return 0
 }
 
+func (x *NamenodeStatus) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *NamenodeStatus) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+func (x *NamenodeStatus) GetCertificateExpires() int64 {
+	if x != nil {
+		return x.CertificateExpires
+	}
+	return 0
+}
+
 type DatanodeStatus struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Node  *Datanode              `protobuf:"bytes,1,opt,name=node,proto3" json:"node,omitempty"`
-	// live, stale, dead, decommissioning, decommissioned, entering-maintenance
-	// or maintenance.
+	// live, unreachable, stale, dead, decommissioning, decommissioned,
+	// entering-maintenance or maintenance.
 	State         string  `protobuf:"bytes,2,opt,name=state,proto3" json:"state,omitempty"`
 	UsedBytes     uint64  `protobuf:"varint,3,opt,name=used_bytes,json=usedBytes,proto3" json:"used_bytes,omitempty"`
 	CapacityBytes uint64  `protobuf:"varint,4,opt,name=capacity_bytes,json=capacityBytes,proto3" json:"capacity_bytes,omitempty"`
@@ -908,7 +932,13 @@ type DatanodeStatus struct {
 	Version       string  `protobuf:"bytes,10,opt,name=version,proto3" json:"version,omitempty"`
 	Level         uint32  `protobuf:"varint,11,opt,name=level,proto3" json:"level,omitempty"` // the highest feature level that it supports; 0 if it has not said
 	// How far its clock is ahead of the time that most nodes agree on, in nanoseconds.
-	ClockOffset   *int64 `protobuf:"varint,20,opt,name=clock_offset,json=clockOffset,proto3,oneof" json:"clock_offset,omitempty"`
+	ClockOffset        *int64 `protobuf:"varint,20,opt,name=clock_offset,json=clockOffset,proto3,oneof" json:"clock_offset,omitempty"`
+	Folder             string `protobuf:"bytes,22,opt,name=folder,proto3" json:"folder,omitempty"`                                                     // that it runs from, if the leader can tell
+	CertificateExpires int64  `protobuf:"fixed64,23,opt,name=certificate_expires,json=certificateExpires,proto3" json:"certificate_expires,omitempty"` // 0 if it has none, or that is unknown
+	Silent             bool   `protobuf:"varint,24,opt,name=silent,proto3" json:"silent,omitempty"`                                                    // it is not answering, whatever its duty
+	Unreachable        string `protobuf:"bytes,25,opt,name=unreachable,proto3" json:"unreachable,omitempty"`                                           // why the leader cannot connect to its address, if it cannot
+	// The most replicas or shards that a block has had to have, of those that its duty waits for.
+	WidestBlock   uint32 `protobuf:"varint,26,opt,name=widest_block,json=widestBlock,proto3" json:"widest_block,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1023,6 +1053,41 @@ func (x *DatanodeStatus) GetLevel() uint32 {
 func (x *DatanodeStatus) GetClockOffset() int64 {
 	if x != nil && x.ClockOffset != nil {
 		return *x.ClockOffset
+	}
+	return 0
+}
+
+func (x *DatanodeStatus) GetFolder() string {
+	if x != nil {
+		return x.Folder
+	}
+	return ""
+}
+
+func (x *DatanodeStatus) GetCertificateExpires() int64 {
+	if x != nil {
+		return x.CertificateExpires
+	}
+	return 0
+}
+
+func (x *DatanodeStatus) GetSilent() bool {
+	if x != nil {
+		return x.Silent
+	}
+	return false
+}
+
+func (x *DatanodeStatus) GetUnreachable() string {
+	if x != nil {
+		return x.Unreachable
+	}
+	return ""
+}
+
+func (x *DatanodeStatus) GetWidestBlock() uint32 {
+	if x != nil {
+		return x.WidestBlock
 	}
 	return 0
 }
@@ -1936,7 +2001,7 @@ const file_admin_proto_rawDesc = "" +
 	"\x05tasks\x18\t \x01(\x04R\x05tasks\x12!\n" +
 	"\fcopied_bytes\x18\n" +
 	" \x01(\x04R\vcopiedBytes\x12)\n" +
-	"\x10unbalanced_bytes\x18\v \x01(\x04R\x0funbalancedBytes\"\xee\x02\n" +
+	"\x10unbalanced_bytes\x18\v \x01(\x04R\x0funbalancedBytes\"\xd1\x03\n" +
 	"\x0eNamenodeStatus\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\bendpoint\x18\x02 \x01(\v2\r.dfs.EndpointR\bendpoint\x12\x14\n" +
@@ -1951,8 +2016,11 @@ const file_admin_proto_rawDesc = "" +
 	"divergence\x18\n" +
 	" \x01(\v2\x0f.dfs.DivergenceR\n" +
 	"divergence\x12&\n" +
-	"\fclock_offset\x18\x14 \x01(\x03H\x00R\vclockOffset\x88\x01\x01B\x0f\n" +
-	"\r_clock_offset\"\x9c\x03\n" +
+	"\fclock_offset\x18\x14 \x01(\x03H\x00R\vclockOffset\x88\x01\x01\x12\x18\n" +
+	"\aversion\x18\x15 \x01(\tR\aversion\x12\x16\n" +
+	"\x06folder\x18\x16 \x01(\tR\x06folder\x12/\n" +
+	"\x13certificate_expires\x18\x17 \x01(\x10R\x12certificateExpiresB\x0f\n" +
+	"\r_clock_offset\"\xc2\x04\n" +
 	"\x0eDatanodeStatus\x12!\n" +
 	"\x04node\x18\x01 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x14\n" +
 	"\x05state\x18\x02 \x01(\tR\x05state\x12\x1d\n" +
@@ -1969,7 +2037,12 @@ const file_admin_proto_rawDesc = "" +
 	"\aversion\x18\n" +
 	" \x01(\tR\aversion\x12\x14\n" +
 	"\x05level\x18\v \x01(\rR\x05level\x12&\n" +
-	"\fclock_offset\x18\x14 \x01(\x03H\x00R\vclockOffset\x88\x01\x01B\x0f\n" +
+	"\fclock_offset\x18\x14 \x01(\x03H\x00R\vclockOffset\x88\x01\x01\x12\x16\n" +
+	"\x06folder\x18\x16 \x01(\tR\x06folder\x12/\n" +
+	"\x13certificate_expires\x18\x17 \x01(\x10R\x12certificateExpires\x12\x16\n" +
+	"\x06silent\x18\x18 \x01(\bR\x06silent\x12 \n" +
+	"\vunreachable\x18\x19 \x01(\tR\vunreachable\x12!\n" +
+	"\fwidest_block\x18\x1a \x01(\rR\vwidestBlockB\x0f\n" +
 	"\r_clock_offset\"\xa7\x01\n" +
 	"\x0eDatanodeRecord\x12!\n" +
 	"\x04node\x18\x01 \x01(\v2\r.dfs.DatanodeR\x04node\x12\x1a\n" +

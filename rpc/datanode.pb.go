@@ -486,7 +486,8 @@ type Disk struct {
 	DelayMs       uint32                 `protobuf:"varint,8,opt,name=delay_ms,json=delayMs,proto3" json:"delay_ms,omitempty"` // how long its calls have taken lately
 	Pace          Disk_Pace              `protobuf:"varint,9,opt,name=pace,proto3,enum=dfs.Disk_Pace" json:"pace,omitempty"`
 	Removal       Disk_Removal           `protobuf:"varint,10,opt,name=removal,proto3,enum=dfs.Disk_Removal" json:"removal,omitempty"`
-	LacksRoom     bool                   `protobuf:"varint,11,opt,name=lacks_room,json=lacksRoom,proto3" json:"lacks_room,omitempty"` // it is draining, and the other disks are too full for that
+	LacksRoom     bool                   `protobuf:"varint,11,opt,name=lacks_room,json=lacksRoom,proto3" json:"lacks_room,omitempty"`   // it is draining, and the other disks are too full for that
+	FileSystem    string                 `protobuf:"bytes,12,opt,name=file_system,json=fileSystem,proto3" json:"file_system,omitempty"` // equal for disks that share their space; empty if unknown
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -596,6 +597,13 @@ func (x *Disk) GetLacksRoom() bool {
 		return x.LacksRoom
 	}
 	return false
+}
+
+func (x *Disk) GetFileSystem() string {
+	if x != nil {
+		return x.FileSystem
+	}
+	return ""
 }
 
 type Load struct {
@@ -1310,7 +1318,7 @@ const file_datanode_proto_rawDesc = "" +
 	"\x04GOOD\x10\x00\x12\v\n" +
 	"\aCORRUPT\x10\x01\x12\b\n" +
 	"\x04GONE\x10\x02B\x06\n" +
-	"\x04_crc\"\xb6\x03\n" +
+	"\x04_crc\"\xd7\x03\n" +
 	"\x04Disk\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\tR\x04path\x12%\n" +
 	"\x0ecapacity_bytes\x18\x02 \x01(\x04R\rcapacityBytes\x12\x1d\n" +
@@ -1326,7 +1334,9 @@ const file_datanode_proto_rawDesc = "" +
 	"\aremoval\x18\n" +
 	" \x01(\x0e2\x11.dfs.Disk.RemovalR\aremoval\x12\x1d\n" +
 	"\n" +
-	"lacks_room\x18\v \x01(\bR\tlacksRoom\"&\n" +
+	"lacks_room\x18\v \x01(\bR\tlacksRoom\x12\x1f\n" +
+	"\vfile_system\x18\f \x01(\tR\n" +
+	"fileSystem\"&\n" +
 	"\x04Pace\x12\n" +
 	"\n" +
 	"\x06PROMPT\x10\x00\x12\b\n" +

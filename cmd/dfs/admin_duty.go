@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dfs/client"
+	"dfs/internal/health"
 	"dfs/internal/printable"
 	"dfs/rpc"
 )
@@ -55,6 +56,7 @@ func (a *app) dutyCommand(duty rpc.Duty, goal, undoFlag string, length *duration
 }
 
 func awaitDuty(ctx context.Context, dfs *client.Client, name, goal string, wait bool) error {
+	var warned string
 	return showProgress(ctx, dfs, "copying the blocks of "+name, func(status *rpc.ClusterStatus) (uint64, bool, error) {
 		for _, node := range status.Datanodes {
 			switch {
@@ -64,7 +66,10 @@ func awaitDuty(ctx context.Context, dfs *client.Client, name, goal string, wait 
 				say("%s may be switched off: it shows as %s.", name, goal)
 				return 0, true, nil
 			case node.State == "decommissioning" || node.State == "entering-maintenance":
-				if !wait {
+				if problem := health.DatanodeProblem(status, node); problem.Level > health.Note && problem.What != warned {
+					warned = problem.What
+					say("%s. %s", problem.What, problem.Advice)
+				} else if !wait {
 					say("Keep %s running until dfs status shows it as %s, or run this again with --wait.", name, goal)
 				}
 				return node.BlocksToMove, !wait, nil

@@ -10,6 +10,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dfs/client"
+	"dfs/internal/health"
 	"dfs/internal/printable"
 	"dfs/rpc"
 )
@@ -88,7 +89,7 @@ func fsck(ctx context.Context, dfs *client.Client, name string, flags fsckFlags)
 	if flags.json {
 		err = list.end(summary)
 	} else {
-		summary.print()
+		summary.print(ctx, dfs)
 	}
 	if err != nil || worst == rpc.FileHealth_HEALTHY {
 		return err
@@ -107,14 +108,17 @@ func printFileHealth(file *rpc.FileHealth, allBlocks bool) {
 	}
 }
 
-func (s fsckSummary) print() {
+func (s fsckSummary) print(ctx context.Context, dfs *client.Client) {
 	checked := fmt.Sprintf("Checked %s under %s", printable.Count(s.Checked, "file"), printable.Name(s.Path))
 	if s.AtRisk+s.Unreadable == 0 {
 		say("%s: none is at risk.", checked)
 		return
 	}
 	say("%s: %d at risk, %d unreadable.", checked, s.AtRisk, s.Unreadable)
-	if s.Unreadable > 0 {
-		say("Bring back the datanodes that dfs status shows as down, or save what is left with: dfs fsck PATH --salvage FILE")
+	if s.Unreadable == 0 {
+		return
+	}
+	if status, err := dfs.Admin().Status(ctx, &rpc.Empty{}); err == nil { // the verdict holds without advice
+		say("%s", health.MissingAdvice(status))
 	}
 }

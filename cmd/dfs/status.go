@@ -52,13 +52,17 @@ func printStatus(status *rpc.ClusterStatus) error {
 		return err
 	}
 	say("")
-	nodes := newTable("NODE", "RACK", "STATE", "USED", "FREE", "CAPACITY", "")
+	nodes := newTable("NODE", "RACK", "STATE", "USED", "FREE", "CAPACITY", "ADDRESS", "VERSION", "CLOCK", "CERTIFICATE", "")
 	for _, node := range status.Namenodes {
-		nodes.row(node.Name, "-", health.NamenodeState(status, node), "-", "-", "-")
+		facts := health.OfNamenode(node)
+		nodes.row(node.Name, "-", health.NamenodeState(status, node), "-", "-", "-",
+			cmp.Or(facts.Address, "-"), cmp.Or(facts.Version, "-"), facts.Clock(), facts.Certificate())
 	}
 	for _, node := range status.Datanodes {
-		nodes.row(node.Node.GetName(), node.Node.GetPlace().GetRack(), node.State,
-			printable.Size(node.UsedBytes), printable.Size(node.FreeBytes), printable.Size(node.CapacityBytes), remark(node))
+		facts := health.OfDatanode(node)
+		nodes.row(facts.Name, node.Node.GetPlace().GetRack(), node.State,
+			printable.Size(node.UsedBytes), printable.Size(node.FreeBytes), printable.Size(node.CapacityBytes),
+			cmp.Or(facts.Address, "-"), cmp.Or(facts.Version, "-"), facts.Clock(), facts.Certificate(), remark(node))
 	}
 	return nodes.Flush()
 }

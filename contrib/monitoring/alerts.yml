@@ -9,7 +9,7 @@ groups:
           severity: critical
         annotations:
           summary: "{{ $value }} blocks cannot be read"
-          description: "Bring back the datanodes and disks that are down. dfs fsck names the files."
+          description: "dfs status says what to bring back, and dfs fsck names the files."
 
       - alert: DfsBlocksUnderReplicated
         expr: dfs_cluster_under_replicated_blocks > 0
@@ -137,6 +137,24 @@ groups:
         annotations:
           summary: "The clock of {{ $labels.role }} {{ $labels.node }} is off by {{ $value | humanizeDuration }}"
           description: "Set that machine's clock, and keep it right with NTP."
+
+      - alert: DfsCertificateExpiring
+        expr: dfs_cluster_certificate_expiry_timestamp_seconds - time() < 30 * 86400
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: "The certificate of {{ $labels.role }} {{ $labels.node }} has less than 30 days left"
+          description: "A running node renews it by itself. dfs status says what to do."
+
+      - alert: DfsDatanodeUnreachable
+        expr: dfs_cluster_datanode_state{state="unreachable"} == 1
+        for: 2m
+        labels:
+          severity: critical
+        annotations:
+          summary: "Datanode {{ $labels.node }} runs, but cannot be reached at its address"
+          description: "Check its firewall. If its address has changed, dfs status says how to join it again."
 
   - name: dfs-clients
     rules:

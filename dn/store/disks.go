@@ -174,6 +174,7 @@ func (s *Store) identify(v *volume) (err error) {
 	if err != nil {
 		return err
 	}
+	v.space.device.Store(v.fs.Device(v.path))
 	if err := s.disks.own(v); err != nil {
 		return err
 	}

@@ -44,6 +44,8 @@ type space struct {
 	// large fall before the next heartbeat.
 	peak   atomic.Int64 // the most room since the last such fall
 	fallen atomic.Bool
+
+	device atomic.Uint64 // see disk.Watch.Device
 }
 
 func headroomOf(capacity int64) int64 { return min(maxHeadroom, capacity/16) }

@@ -1,7 +1,9 @@
 package store
 
 import (
+	"fmt"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -115,6 +117,10 @@ func (v *volume) status() *rpc.Disk {
 		return status
 	}
 	status.DelayMs = uint32(time.Duration(v.pace.delay.Load()).Milliseconds())
+	if device := v.space.device.Load(); device != 0 {
+		boot, _, _ := strings.Cut(rpc.Machine(), "/") // containers share their machine's file systems
+		status.FileSystem = fmt.Sprintf("%s/%x", boot, device)
+	}
 	status.CapacityBytes = uint64(v.space.capacity.Load())
 	if status.Removal == rpc.Disk_DRAINING {
 		status.LacksRoom = v.lacksRoom.Load()

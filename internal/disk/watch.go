@@ -155,6 +155,16 @@ func (w *Watch) Space(path string) (total, free int64, err error) {
 	return w.fs.Space(path)
 }
 
+// Device returns the number of the file system that holds path. It is 0 if that is unknown.
+func (w *Watch) Device(path string) uint64 {
+	defer w.read().end()
+	var stat syscall.Stat_t
+	if w.fs != OS || syscall.Stat(path, &stat) != nil {
+		return 0
+	}
+	return stat.Dev
+}
+
 // Allocate implements Allocator.
 func (w *Watch) Allocate(dir string, bytes int64) (free func(), err error) {
 	allocator, ok := w.fs.(Allocator)

@@ -15,31 +15,20 @@ const warningOffset = 10 * time.Minute
 
 // clocks names the nodes whose clocks are wrong.
 func (r *Report) clocks(status *rpc.ClusterStatus) {
-	type wrongClock struct {
-		node   string
-		offset time.Duration
-	}
-	var wrong []wrongClock
-	for _, node := range status.Namenodes {
-		wrong = append(wrong, wrongClock{node.Name, time.Duration(node.GetClockOffset())})
-	}
-	for _, node := range status.Datanodes {
-		wrong = append(wrong, wrongClock{node.Node.GetName(), time.Duration(node.GetClockOffset())})
-	}
-	wrong = slices.DeleteFunc(wrong, func(c wrongClock) bool { return c.offset.Abs() <= clock.Tolerance })
-	slices.SortStableFunc(wrong, func(a, b wrongClock) int { return cmp.Compare(b.offset.Abs(), a.offset.Abs()) })
+	wrong := slices.DeleteFunc(Nodes(status), func(node Node) bool { return node.offset().Abs() <= clock.Tolerance })
+	slices.SortStableFunc(wrong, func(a, b Node) int { return cmp.Compare(b.offset().Abs(), a.offset().Abs()) })
 
 	const most, advice = 5, "Set that machine's clock, and keep it right with NTP."
 	for i, c := range wrong {
 		level := Note
-		if c.offset.Abs() > warningOffset {
+		if c.offset().Abs() > warningOffset {
 			level = Warning
 		}
 		if i == most {
-			r.add(level, fmt.Sprintf("the clocks of %d nodes are wrong in all", len(wrong)), "To see each one's offset, run: dfs status --json")
+			r.add(level, fmt.Sprintf("the clocks of %d nodes are wrong in all", len(wrong)), "To see each one's offset, run: dfs status")
 			return
 		}
-		r.add(level, fmt.Sprintf("the clock of %s is %s", c.node, describeOffset(c.offset)), advice)
+		r.add(level, fmt.Sprintf("the clock of %s is %s", c.Name, describeOffset(c.offset())), advice)
 	}
 }
 
@@ -49,12 +38,4 @@ func describeOffset(offset time.Duration) string {
 		return offset.Abs().Round(time.Second).String() + " behind"
 	}
 	return offset.Round(time.Second).String() + " ahead"
-}
-
-// offsetSeconds returns nil for a node that has not told its time.
-func offsetSeconds(offset *int64) *float64 {
-	if offset == nil {
-		return nil
-	}
-	return new(time.Duration(*offset).Round(time.Millisecond).Seconds())
 }

@@ -92,13 +92,3 @@ func (r *Report) disks(status *rpc.ClusterStatus) {
 		}
 	}
 }
-
-// withHungDisks counts the live datanodes that take no writes because their disks are hung.
-func withHungDisks(status *rpc.ClusterStatus) (nodes int) {
-	for _, node := range status.Datanodes {
-		if node.State == "live" && CountDisks(node, DiskHung) > 0 && CountDisks(node, DiskOK)+CountDisks(node, DiskSlow) == 0 {
-			nodes++
-		}
-	}
-	return nodes
-}

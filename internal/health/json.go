@@ -53,8 +53,7 @@ type Namenode struct {
 	StateHash  string `json:"state_hash"`
 	StateIndex uint64 `json:"state_index"`
 	HTTP       string `json:"http"`
-	// ClockOffset is how far its clock is ahead of most nodes', or nil if that is unknown.
-	ClockOffset *float64 `json:"clock_offset_seconds"`
+	Facts
 }
 
 // Datanode is one datanode of a Status.
@@ -71,8 +70,7 @@ type Datanode struct {
 	Disks         []Disk `json:"disks"`
 	// DrainedDisks were removed, are empty, and can be pulled. They are not among Disks.
 	DrainedDisks []string `json:"drained_disks"`
-	// ClockOffset is how far its clock is ahead of most nodes', or nil if that is unknown.
-	ClockOffset *float64 `json:"clock_offset_seconds"`
+	Facts
 }
 
 // Disk is one disk of a Datanode.
@@ -107,7 +105,7 @@ func Describe(status *rpc.ClusterStatus) Status {
 	}
 	for _, node := range status.Namenodes {
 		out.Namenodes = append(out.Namenodes, Namenode{
-			Name: node.Name, State: NamenodeState(status, node), Lag: node.Lag, HTTP: node.Http, ClockOffset: offsetSeconds(node.ClockOffset),
+			Name: node.Name, State: NamenodeState(status, node), Lag: node.Lag, HTTP: node.Http, Facts: OfNamenode(node).Facts,
 			StateHash: hex.EncodeToString(node.State.GetHash()), StateIndex: node.State.GetIndex(),
 		})
 	}
@@ -123,7 +121,7 @@ func describeDatanode(node *rpc.DatanodeStatus) Datanode {
 		Name: node.Node.GetName(), Rack: place.GetRack(), Host: place.GetHost(), HTTP: node.Node.GetHttp(), State: node.State,
 		UsedBytes: node.UsedBytes, FreeBytes: node.FreeBytes, CapacityBytes: node.CapacityBytes,
 		BlocksToMove: node.BlocksToMove, Disks: []Disk{}, DrainedDisks: []string{},
-		ClockOffset: offsetSeconds(node.ClockOffset),
+		Facts: OfDatanode(node).Facts,
 	}
 	for _, disk := range node.Disks {
 		if DiskState(disk) == DiskDrained {

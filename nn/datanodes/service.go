@@ -132,6 +132,8 @@ func (s *Service) Attach(stream grpc.BidiStreamingServer[rpc.Report, rpc.Orders]
 		leader.WarnIfFailed(s.Logger, "raising the feature level", l.RaiseLevel())
 	}
 
+	defer d.watchAddress()()
+
 	// This goroutine cannot be waited for: its Recv ends only when Attach has returned.
 	broken := make(chan error, 1)
 	go func() { broken <- d.receive(first) }()

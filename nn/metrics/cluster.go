@@ -1,8 +1,6 @@
 package metrics
 
 import (
-	"time"
-
 	"dfs/internal/health"
 	"dfs/internal/monitor"
 	"dfs/rpc"
@@ -21,7 +19,7 @@ func CollectCluster(out monitor.Samples, status *rpc.ClusterStatus, traffic *rpc
 	collectTotals(out, status)
 	collectBlocks(out, status.Health)
 	collectNodes(out, status)
-	collectClocks(out, status)
+	collectFacts(out, status)
 }
 
 func collectTotals(out monitor.Samples, status *rpc.ClusterStatus) {
@@ -77,17 +75,14 @@ func collectNodes(out monitor.Samples, status *rpc.ClusterStatus) {
 	}
 }
 
-func collectClocks(out monitor.Samples, status *rpc.ClusterStatus) {
-	gauge := func(role rpc.Role, name string, offset *int64) {
-		if offset != nil {
-			out.Gauge("dfs_cluster_clock_offset_seconds", "How far a node's clock is ahead of the time that most nodes agree on.",
-				time.Duration(*offset).Seconds(), "role", string(role), "node", name)
+func collectFacts(out monitor.Samples, status *rpc.ClusterStatus) {
+	for _, node := range health.Nodes(status) {
+		labels := []string{"role", string(node.Role), "node", node.Name}
+		if node.ClockOffset != nil {
+			out.Gauge("dfs_cluster_clock_offset_seconds", "How far a node's clock is ahead of the time that most nodes agree on.", *node.ClockOffset, labels...)
 		}
-	}
-	for _, node := range status.Namenodes {
-		gauge(rpc.RoleNamenode, node.Name, node.ClockOffset)
-	}
-	for _, node := range status.Datanodes {
-		gauge(rpc.RoleDatanode, node.Node.GetName(), node.ClockOffset)
+		if node.CertificateExpires != nil {
+			out.Gauge("dfs_cluster_certificate_expiry_timestamp_seconds", "When a node's certificate expires.", float64(node.CertificateExpires.Unix()), labels...)
+		}
 	}
 }

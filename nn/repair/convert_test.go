@@ -92,7 +92,7 @@ func TestShardsAreRebuilt(t *testing.T) {
 		dn.kill()
 	}
 	c.run(heartbeat)
-	expect(c, "problem", c.leader.Judge(id).Problem, "5 of 9 shards are live, and reading takes 6; 4 on unreachable datanodes")
+	expect(c, "problem", strings.HasPrefix(c.leader.Judge(id).Problem, "5 of 9 shards are live, and reading takes 6; 4 on unreachable datanodes (dn"), true)
 	expect(c, "missing", c.leader.Health().Missing, 1)
 	holders[0].up = true
 	c.run(deadAfter + heartbeat)

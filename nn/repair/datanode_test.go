@@ -28,6 +28,7 @@ type datanode struct {
 	capacity   uint64
 	pace       rpc.Disk_Pace
 	delayMs    uint32
+	fileSystem string
 	replicas   map[replicaKey]*replica
 	obeys      *rpc.Position
 	streams    []*connection
@@ -126,7 +127,7 @@ func (dn *datanode) send(s *connection, report *rpc.Report) {
 
 func (dn *datanode) beat(s *connection) {
 	used := dn.used()
-	disk := &rpc.Disk{CapacityBytes: dn.capacity, UsedBytes: used, FreeBytes: dn.capacity - min(used, dn.capacity)}
+	disk := &rpc.Disk{FileSystem: dn.fileSystem, CapacityBytes: dn.capacity, UsedBytes: used, FreeBytes: dn.capacity - min(used, dn.capacity)}
 	disk.Pace, disk.DelayMs = dn.pace, dn.delayMs
 	dn.send(s, &rpc.Report{Disks: []*rpc.Disk{disk}, Hot: dn.hot})
 }

@@ -191,6 +191,7 @@ func (s *survey) flagNeeded() {
 	for i := range s.copies {
 		if c := &s.copies[i]; !c.has(serving) && s.liveness == namespace.Live && s.dependsOn(c) {
 			c.Flags |= blockmap.Needed
+			c.node.duty.widestBlock = max(c.node.duty.widestBlock, s.stored.Copies)
 		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"dfs/nn/namespace"
 	"dfs/rpc"
@@ -62,19 +63,21 @@ func (s *survey) describeLoss(liveCopies int) string {
 	if s.stored.coding != nil {
 		text = fmt.Sprintf("%d of %d shards are live, and reading takes %d", liveCopies, s.stored.Copies, s.stored.Needed)
 	}
-	var corrupt, unreachable int
+	var corrupt int
+	var unreachable []string
 	for i := range s.copies {
 		if c := &s.copies[i]; !c.has(intact) {
 			corrupt++
 		} else if s.stored.matches(c) && !c.has(reachable) {
-			unreachable++
+			unreachable = append(unreachable, c.node.name())
 		}
 	}
 	if corrupt > 0 {
 		text += fmt.Sprintf("; %d corrupt", corrupt)
 	}
-	if unreachable > 0 {
-		text += fmt.Sprintf("; %d on unreachable datanodes", unreachable)
+	if len(unreachable) > 0 {
+		slices.Sort(unreachable)
+		text += fmt.Sprintf("; %d on unreachable datanodes (%s)", len(unreachable), strings.Join(unreachable, ", "))
 	}
 	return text
 }

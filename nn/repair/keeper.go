@@ -297,5 +297,6 @@ func (k *Keeper) Nodes() []*rpc.DatanodeStatus {
 func (k *Keeper) Space() *rpc.Space {
 	k.mu.Lock()
 	defer k.mu.Unlock()
-	return spaceOf(k.nodes.serving, settings.Replication.Get(k.source.Settings()))
+	replication, required := k.chains.lengths(uint32(settings.Replication.Get(k.source.Settings())))
+	return spaceOf(k.nodes.serving, replication, required)
 }

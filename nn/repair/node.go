@@ -59,6 +59,8 @@ type duty struct {
 	current rpc.Duty            // the record's duty, unless its maintenance is over
 	// ends is the record's Until with a monotonic reading, so that setting the clock does not move it.
 	ends time.Time
+	// widestBlock is the most copies of any block that the current duty has waited for.
+	widestBlock int
 }
 
 func (d *duty) setRecord(record *rpc.DatanodeRecord, now time.Time) {
@@ -73,7 +75,9 @@ func (d *duty) update(now time.Time) (changed bool) {
 		wanted = rpc.Duty_DUTY_SERVE
 	}
 	changed = wanted != d.current
-	d.current = wanted
+	if changed {
+		d.current, d.widestBlock = wanted, 0
+	}
 	return changed
 }
 
@@ -101,7 +105,7 @@ func (n *node) obeys(leader *rpc.Position) bool {
 // writable returns the bytes that clients may write. It leaves a little free, so
 // that a full cluster can still repair.
 func (n *node) writable() int64 {
-	headroom := 1<<20 + min((n.disks.used+n.disks.free)/100, 1<<30)
+	headroom := int64(rpc.RepairHeadroom(uint64(n.disks.used + n.disks.free)))
 	return max(n.disks.free-n.pending.arriving-headroom, 0)
 }
 

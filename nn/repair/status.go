@@ -51,6 +51,11 @@ func describeNodes(nodes *registry, replicas *replicaMap) []*rpc.DatanodeStatus 
 			BlocksToMove:  toMove,
 			Version:       n.version,
 			Level:         uint32(n.level),
+			Silent:        n.stream == nil || n.liveness != live && n.stream.complete,
+			WidestBlock:   uint32(n.duty.widestBlock),
+		}
+		if n.liveness == live {
+			statuses[i].Unreachable = n.stream.unreachable
 		}
 		if len(n.holders) > 0 {
 			statuses[i].LastHeard = n.heard.UnixNano()
@@ -77,19 +82,41 @@ func (n *node) state(toMove uint64) string {
 		return "decommissioning"
 	case n.liveness == stale:
 		return "stale"
+	case n.stream.unreachable != "":
+		return "unreachable"
 	}
 	return "live"
 }
 
 // spaceOf returns the total and free bytes that some nodes have for files of a replication.
-func spaceOf(nodes []*node, replication int) *rpc.Space {
+// Writes go on without a node that has no disk left, so it does not count.
+func spaceOf(nodes []*node, replication, required int) *rpc.Space {
+	shared := rpc.FileSystems{}
+	for _, n := range nodes {
+		shared.Add(n.disks.list)
+	}
 	var capacities, free []int64
 	for _, n := range nodes {
-		capacities = append(capacities, n.disks.capacity)
-		free = append(free, n.writable())
+		if n.disks.capacity == 0 {
+			continue
+		}
+		othersCapacity, othersFree := shared.Surplus(n.disks.list)
+		capacities = append(capacities, n.disks.capacity-int64(othersCapacity))
+		free = append(free, max(min(n.writable(), n.disks.free-int64(othersFree)), 0))
 	}
-	replicas := min(replication, len(nodes))
-	return &rpc.Space{TotalBytes: fileBytes(capacities, replicas), FreeBytes: fileBytes(free, replicas)}
+	replicas := min(replication, len(free))
+	if replicas < required {
+		free = []int64{0}
+	}
+	return &rpc.Space{TotalBytes: fileBytes(capacities, replicas), FreeBytes: fileBytes(free, min(replicas, len(free)))}
+}
+
+// SetUnreachable notes why a stream's node cannot be reached at its address, or "" if it can.
+// Only the status tells of it: writers and readers find out for themselves.
+func (k *Keeper) SetUnreachable(stream *Stream, why string) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	stream.unreachable = why
 }
 
 // fileBytes returns how much fits on nodes of these sizes. A node holds only one

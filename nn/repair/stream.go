@@ -26,6 +26,8 @@ type Stream struct {
 	complete bool          // its full report, which lists every replica, has ended
 	obeys    *rpc.Position // the leader that the node says it takes orders from
 	orders   orders
+
+	unreachable string // see Keeper.SetUnreachable
 }
 
 // orders is what this leader has asked of a datanode on one stream.
