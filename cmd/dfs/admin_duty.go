@@ -69,7 +69,8 @@ func awaitDuty(ctx context.Context, dfs *client.Client, name, goal string, wait 
 				if problem := health.DatanodeProblem(status, node); problem.Level > health.Note && problem.What != warned {
 					warned = problem.What
 					say("%s. %s", problem.What, problem.Advice)
-				} else if !wait {
+				}
+				if !wait {
 					say("Keep %s running until dfs status shows it as %s, or run this again with --wait.", name, goal)
 				}
 				return node.BlocksToMove, !wait, nil
