@@ -12,6 +12,7 @@ import (
 type nodeView struct {
 	*rpc.DatanodeStatus
 	Name, Rack, Tone string
+	Facts            health.Facts
 	// Fill is the share, in percent, of the node's room for replicas that they take.
 	Fill     float64
 	Replicas uint64
@@ -28,7 +29,7 @@ func describeNodes(status *rpc.ClusterStatus) (nodes []nodeView) {
 	for _, node := range status.Datanodes {
 		view := nodeView{
 			DatanodeStatus: node, Name: node.Node.GetName(), Rack: node.Node.GetPlace().GetRack(),
-			Tone: tone(node.State), Fill: share(node.UsedBytes, node.UsedBytes+node.FreeBytes),
+			Facts: health.OfDatanode(node).Facts, Tone: tone(node.State), Fill: share(node.UsedBytes, node.UsedBytes+node.FreeBytes),
 		}
 		for _, disk := range node.Disks {
 			view.Replicas += disk.Replicas
@@ -109,6 +110,7 @@ func (r *request) datanodes() error {
 type datanodeView struct {
 	nodeView
 	DiskViews []diskView
+	Problem   health.Problem
 }
 
 type diskView struct {
@@ -128,7 +130,7 @@ func (r *request) datanode() error {
 	if at < 0 {
 		return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no datanode %q", name)
 	}
-	view := datanodeView{nodeView: nodes[at]}
+	view := datanodeView{nodeView: nodes[at], Problem: health.DatanodeProblem(status, nodes[at].DatanodeStatus)}
 	for _, disk := range view.Disks {
 		view.DiskViews = append(view.DiskViews, diskView{
 			Disk: disk, Fill: share(disk.UsedBytes, disk.UsedBytes+disk.FreeBytes), Scrub: 100 * disk.Scrubbed,

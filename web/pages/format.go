@@ -126,7 +126,7 @@ func tone(state string) string {
 		return "ok"
 	case "stale":
 		return "warning"
-	case "dead", "down", "diverged":
+	case "dead", "unreachable", "down", "diverged":
 		return "danger"
 	}
 	return "note"

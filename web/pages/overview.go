@@ -39,10 +39,9 @@ type spaceShare struct {
 
 func shareSpace(status *rpc.ClusterStatus) []spaceShare {
 	space := health.SpaceOf(status)
-	trash := min(status.Trash.GetRawBytes(), space.Used)
 	shares := []spaceShare{
-		{Class: "first", Label: "Files", Bytes: space.Used - trash},
-		{Class: "second", Label: "Trash", Bytes: trash},
+		{Class: "first", Label: "Files", Bytes: space.Used - space.Trash},
+		{Class: "second", Label: "Trash", Bytes: space.Trash},
 		{Class: "other", Label: "Other data", Bytes: space.Capacity - min(space.Used+space.Free, space.Capacity)},
 		{Class: "free", Label: "Free", Bytes: space.Free},
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"maps"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -27,8 +28,10 @@ type leaderFinder struct {
 	// known is every namenode heard of, by its description. Only the caller of find uses it.
 	known map[string]*namenode
 
-	mu      sync.Mutex // guards failure
+	mu      sync.Mutex // guards the rest
 	failure *rpc.Error // the most informative one since the last stream was opened
+	// answers says, of each namenode asked since then, whether it is up.
+	answers map[string]bool
 }
 
 // find returns a stream to the leader. It returns nil if ctx ends, or if the client file has gained a namenode.
@@ -75,6 +78,7 @@ func (f *leaderFinder) findAmong(ctx context.Context, namenodes map[string]*name
 	for _, namenode := range namenodes {
 		ctx, cancel := context.WithCancel(ctx)
 		cancels[namenode] = cancel
+		f.noteAnswer(namenode.endpoint.Describe(), false)
 		greeters.Go(func() {
 			if stream := f.greetUntilAccepted(ctx, namenode); stream != nil {
 				stream.cancel = cancel
@@ -149,6 +153,7 @@ func (f *leaderFinder) greet(ctx context.Context, namenode *namenode) (*stream, 
 // more than a namenode that does not lead, and that says more than one that is down.
 func (f *leaderFinder) noteFailure(namenode string, err error) {
 	cause := rpc.AsError(err)
+	f.noteAnswer(namenode, cause.Code != rpc.Code_UNAVAILABLE)
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if isRefusal(f.failure) || f.failure.GetCode() == rpc.Code_NOT_LEADER && cause.Code == rpc.Code_UNAVAILABLE {
@@ -160,16 +165,38 @@ func (f *leaderFinder) noteFailure(namenode string, err error) {
 	}
 }
 
+func (f *leaderFinder) noteAnswer(namenode string, answered bool) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.answers == nil {
+		f.answers = map[string]bool{}
+	}
+	f.answers[namenode] = answered
+}
+
+// lastFailure returns the most informative failure. If there are several namenodes and
+// none leads, it names all that are silent, so that one which is up does not get the blame.
 func (f *leaderFinder) lastFailure() *rpc.Error {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	return f.failure
+	byAnswer := map[bool][]string{}
+	for _, namenode := range slices.Sorted(maps.Keys(f.answers)) {
+		byAnswer[f.answers[namenode]] = append(byAnswer[f.answers[namenode]], namenode)
+	}
+	silent, up := strings.Join(byAnswer[false], ", "), strings.Join(byAnswer[true], ", ")
+	switch {
+	case f.failure == nil || isRefusal(f.failure) || len(f.answers) == 1 || silent == "":
+		return f.failure
+	case up == "":
+		return rpc.Errorf(f.failure.Code, "no answer from %s; %v", silent, f.failure)
+	}
+	return rpc.Errorf(f.failure.Code, "no answer from %s; up, and waiting for a majority: %s", silent, up)
 }
 
 func (f *leaderFinder) forgetFailure() {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.failure = nil
+	f.failure, f.answers = nil, nil
 }
 
 func isRefusal(failure *rpc.Error) bool { return failure != nil && !rpc.IsNoLeader(failure) }

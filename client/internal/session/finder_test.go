@@ -32,3 +32,14 @@ func TestTheMostInformativeFailureIsKeptAndSetsTheWait(t *testing.T) {
 		}
 	}
 }
+
+func TestEverySilentNamenodeIsNamed(t *testing.T) {
+	finder := &leaderFinder{config: &Config{Logger: discard}}
+	finder.noteAnswer("c:1", false) // asked, and its machine is off
+	finder.noteFailure("a:1", &rpc.Error{Code: rpc.Code_UNAVAILABLE})
+	finder.noteFailure("b:1", &rpc.Error{Code: rpc.Code_NOT_LEADER})
+	const want = "no answer from a:1, c:1; up, and waiting for a majority: b:1"
+	if got := finder.lastFailure(); got.Error() != want || got.Code != rpc.Code_NOT_LEADER {
+		t.Errorf("got %v", got)
+	}
+}
