@@ -46,7 +46,7 @@ func (m *model) exceedsQuota(size int, err error) bool {
 
 func (m *model) setQuota(quota int) {
 	value := fmt.Sprint(quota)
-	m.quota = quota
+	m.quota, m.hadQuota = quota, m.hadQuota || quota != noQuota
 	if quota == noQuota {
 		value = "none"
 	}

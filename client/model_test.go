@@ -36,7 +36,8 @@ type model struct {
 	open      []*descriptor
 	trash     []string // what cuts and stores have put there since it was last checked
 
-	quota     int // on the file's directory
+	hadQuota  bool // since the trash was last emptied, so versions may have expired early
+	quota     int  // on the file's directory
 	snapshots map[string]contents
 }
 
@@ -245,7 +246,14 @@ func (m *model) store(d *descriptor, data []byte, offset int) {
 
 // checkTrash empties the trash too. A store's copy may run on into the descriptor's own bytes.
 func (m *model) checkTrash() {
-	if got := m.cluster.trashed(modelFile); !slices.EqualFunc(got, m.trash, strings.HasPrefix) {
+	got := m.cluster.trashed(modelFile)
+	unmatched := got
+	for _, want := range m.trash {
+		if len(unmatched) > 0 && strings.HasPrefix(unmatched[0], want) {
+			unmatched = unmatched[1:]
+		}
+	}
+	if len(unmatched) > 0 || len(got) < len(m.trash) && !m.hadQuota {
 		m.t.Fatalf("the trash has %d old versions, which are not the model's %d", len(got), len(m.trash))
 	}
 	m.emptyTrash()
@@ -254,7 +262,7 @@ func (m *model) checkTrash() {
 func (m *model) emptyTrash() {
 	_, _, err := m.client.EmptyTrash(ctx, client.EmptyOptions{})
 	check(m.t, err)
-	m.trash = nil
+	m.trash, m.hadQuota = nil, m.quota != noQuota
 }
 
 // read reads a run of pieces, so that read-ahead comes into it.

@@ -899,6 +899,11 @@ type Request struct {
 	//	*Request_Inspect
 	//	*Request_AwaitRecalls
 	//	*Request_AwaitTurn
+	//	*Request_ListTrash
+	//	*Request_ListExpired
+	//	*Request_ListQuotas
+	//	*Request_SumByOwner
+	//	*Request_MeasureSnapshot
 	//	*Request_ReportPrograms
 	//	*Request_StartSession
 	//	*Request_EndSession
@@ -923,6 +928,7 @@ type Request struct {
 	//	*Request_SetProtection
 	//	*Request_CreateReplacement
 	//	*Request_ReplaceContents
+	//	*Request_EmptyTrash
 	//	*Request_RecoverLease
 	//	*Request_SetAcl
 	Op            isRequest_Op `protobuf_oneof:"op"`
@@ -1102,6 +1108,51 @@ func (x *Request) GetAwaitTurn() *AwaitTurn {
 	if x != nil {
 		if x, ok := x.Op.(*Request_AwaitTurn); ok {
 			return x.AwaitTurn
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetListTrash() *ListTrash {
+	if x != nil {
+		if x, ok := x.Op.(*Request_ListTrash); ok {
+			return x.ListTrash
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetListExpired() *ListExpired {
+	if x != nil {
+		if x, ok := x.Op.(*Request_ListExpired); ok {
+			return x.ListExpired
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetListQuotas() *ListQuotas {
+	if x != nil {
+		if x, ok := x.Op.(*Request_ListQuotas); ok {
+			return x.ListQuotas
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetSumByOwner() *SumByOwner {
+	if x != nil {
+		if x, ok := x.Op.(*Request_SumByOwner); ok {
+			return x.SumByOwner
+		}
+	}
+	return nil
+}
+
+func (x *Request) GetMeasureSnapshot() *MeasureSnapshot {
+	if x != nil {
+		if x, ok := x.Op.(*Request_MeasureSnapshot); ok {
+			return x.MeasureSnapshot
 		}
 	}
 	return nil
@@ -1323,6 +1374,15 @@ func (x *Request) GetReplaceContents() *ReplaceContents {
 	return nil
 }
 
+func (x *Request) GetEmptyTrash() *EmptyTrash {
+	if x != nil {
+		if x, ok := x.Op.(*Request_EmptyTrash); ok {
+			return x.EmptyTrash
+		}
+	}
+	return nil
+}
+
 func (x *Request) GetRecoverLease() *RecoverLease {
 	if x != nil {
 		if x, ok := x.Op.(*Request_RecoverLease); ok {
@@ -1400,6 +1460,27 @@ type Request_AwaitRecalls struct {
 
 type Request_AwaitTurn struct {
 	AwaitTurn *AwaitTurn `protobuf:"bytes,22,opt,name=await_turn,json=awaitTurn,proto3,oneof"`
+}
+
+type Request_ListTrash struct {
+	// These five are answered at any level.
+	ListTrash *ListTrash `protobuf:"bytes,70,opt,name=list_trash,json=listTrash,proto3,oneof"`
+}
+
+type Request_ListExpired struct {
+	ListExpired *ListExpired `protobuf:"bytes,71,opt,name=list_expired,json=listExpired,proto3,oneof"`
+}
+
+type Request_ListQuotas struct {
+	ListQuotas *ListQuotas `protobuf:"bytes,72,opt,name=list_quotas,json=listQuotas,proto3,oneof"`
+}
+
+type Request_SumByOwner struct {
+	SumByOwner *SumByOwner `protobuf:"bytes,73,opt,name=sum_by_owner,json=sumByOwner,proto3,oneof"`
+}
+
+type Request_MeasureSnapshot struct {
+	MeasureSnapshot *MeasureSnapshot `protobuf:"bytes,74,opt,name=measure_snapshot,json=measureSnapshot,proto3,oneof"`
 }
 
 type Request_ReportPrograms struct {
@@ -1499,6 +1580,10 @@ type Request_ReplaceContents struct {
 	ReplaceContents *ReplaceContents `protobuf:"bytes,61,opt,name=replace_contents,json=replaceContents,proto3,oneof"`
 }
 
+type Request_EmptyTrash struct {
+	EmptyTrash *EmptyTrash `protobuf:"bytes,75,opt,name=empty_trash,json=emptyTrash,proto3,oneof"`
+}
+
 type Request_RecoverLease struct {
 	RecoverLease *RecoverLease `protobuf:"bytes,111,opt,name=recover_lease,json=recoverLease,proto3,oneof"`
 }
@@ -1534,6 +1619,16 @@ func (*Request_Inspect) isRequest_Op() {}
 func (*Request_AwaitRecalls) isRequest_Op() {}
 
 func (*Request_AwaitTurn) isRequest_Op() {}
+
+func (*Request_ListTrash) isRequest_Op() {}
+
+func (*Request_ListExpired) isRequest_Op() {}
+
+func (*Request_ListQuotas) isRequest_Op() {}
+
+func (*Request_SumByOwner) isRequest_Op() {}
+
+func (*Request_MeasureSnapshot) isRequest_Op() {}
 
 func (*Request_ReportPrograms) isRequest_Op() {}
 
@@ -1583,6 +1678,8 @@ func (*Request_CreateReplacement) isRequest_Op() {}
 
 func (*Request_ReplaceContents) isRequest_Op() {}
 
+func (*Request_EmptyTrash) isRequest_Op() {}
+
 func (*Request_RecoverLease) isRequest_Op() {}
 
 func (*Request_SetAcl) isRequest_Op() {}
@@ -1605,7 +1702,8 @@ type Reply struct {
 	Snapshots []*Snapshot            `protobuf:"bytes,13,rep,name=snapshots,proto3" json:"snapshots,omitempty"`
 	Session   uint64                 `protobuf:"fixed64,14,opt,name=session,proto3" json:"session,omitempty"`
 	Created   bool                   `protobuf:"varint,15,opt,name=created,proto3" json:"created,omitempty"`
-	// How far quotas let the file grow past attr.size. Absent without a quota.
+	// How far quotas let the file grow past attr.size. Absent without a quota. With a lease, from
+	// level 2 on, it is only this writer's part of the room: see Lease.wanted_size.
 	QuotaRoom *uint64 `protobuf:"varint,16,opt,name=quota_room,json=quotaRoom,proto3,oneof" json:"quota_room,omitempty"`
 	Crc       uint32  `protobuf:"fixed32,17,opt,name=crc,proto3" json:"crc,omitempty"`
 	Count     uint64  `protobuf:"varint,18,opt,name=count,proto3" json:"count,omitempty"`
@@ -1623,8 +1721,14 @@ type Reply struct {
 	// acknowledge the reply, and must not use it before a second one comes with the same id.
 	Parked bool `protobuf:"varint,42,opt,name=parked,proto3" json:"parked,omitempty"`
 	// user.dfs.overwrite is on for the file. It comes with a lease, a commit, a SetLock, and an Open for writing.
-	Overwrite     bool `protobuf:"varint,43,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
-	Leased        bool `protobuf:"varint,110,opt,name=leased,proto3" json:"leased,omitempty"` // after an Open: a client has the lease
+	Overwrite     bool            `protobuf:"varint,43,opt,name=overwrite,proto3" json:"overwrite,omitempty"`
+	Deletions     []*Deletion     `protobuf:"bytes,70,rep,name=deletions,proto3" json:"deletions,omitempty"`
+	Expired       []*ExpiredEarly `protobuf:"bytes,71,rep,name=expired,proto3" json:"expired,omitempty"`
+	Quotas        []*Quota        `protobuf:"bytes,72,rep,name=quotas,proto3" json:"quotas,omitempty"`
+	Owners        []*OwnerUsage   `protobuf:"bytes,73,rep,name=owners,proto3" json:"owners,omitempty"`
+	Amount        *Amount         `protobuf:"bytes,74,opt,name=amount,proto3" json:"amount,omitempty"`
+	Refusals      []*Error        `protobuf:"bytes,75,rep,name=refusals,proto3" json:"refusals,omitempty"`
+	Leased        bool            `protobuf:"varint,110,opt,name=leased,proto3" json:"leased,omitempty"` // after an Open: a client has the lease
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1825,6 +1929,48 @@ func (x *Reply) GetOverwrite() bool {
 		return x.Overwrite
 	}
 	return false
+}
+
+func (x *Reply) GetDeletions() []*Deletion {
+	if x != nil {
+		return x.Deletions
+	}
+	return nil
+}
+
+func (x *Reply) GetExpired() []*ExpiredEarly {
+	if x != nil {
+		return x.Expired
+	}
+	return nil
+}
+
+func (x *Reply) GetQuotas() []*Quota {
+	if x != nil {
+		return x.Quotas
+	}
+	return nil
+}
+
+func (x *Reply) GetOwners() []*OwnerUsage {
+	if x != nil {
+		return x.Owners
+	}
+	return nil
+}
+
+func (x *Reply) GetAmount() *Amount {
+	if x != nil {
+		return x.Amount
+	}
+	return nil
+}
+
+func (x *Reply) GetRefusals() []*Error {
+	if x != nil {
+		return x.Refusals
+	}
+	return nil
 }
 
 func (x *Reply) GetLeased() bool {
@@ -4278,6 +4424,9 @@ type Lease struct {
 	RewriteVersion *uint64 `protobuf:"varint,4,opt,name=rewrite_version,json=rewriteVersion,proto3,oneof" json:"rewrite_version,omitempty"`
 	// Fail with BUSY also if others are waiting in AwaitTurn, unless it is this client's turn.
 	InTurn bool `protobuf:"varint,5,opt,name=in_turn,json=inTurn,proto3" json:"in_turn,omitempty"`
+	// Set quota room aside for the file to reach this size, if that fits. Without it, a request
+	// for no block is told of all the room that is left, as clients of level 1 expect.
+	WantedSize *uint64 `protobuf:"varint,20,opt,name=wanted_size,json=wantedSize,proto3,oneof" json:"wanted_size,omitempty"`
 	// Attr.recoveries when the writer first had the lease. With any other, fail with LEASE_RECOVERED.
 	Recoveries    *uint32 `protobuf:"varint,6,opt,name=recoveries,proto3,oneof" json:"recoveries,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -4347,6 +4496,13 @@ func (x *Lease) GetInTurn() bool {
 		return x.InTurn
 	}
 	return false
+}
+
+func (x *Lease) GetWantedSize() uint64 {
+	if x != nil && x.WantedSize != nil {
+		return *x.WantedSize
+	}
+	return 0
 }
 
 func (x *Lease) GetRecoveries() uint32 {
@@ -5183,14 +5339,15 @@ func (x *TestLock) GetSession() uint64 {
 // RestoreTrash moves what the caller (or, for an admin, anyone) deleted at and
 // under a path back, overwriting nothing. It does a bounded amount of work, and
 // replies with the count of names restored, the names (paths) left in the trash
-// because something is in their place, and more. While there is more, repeat it
-// with the reply's value as `resume`.
+// and, from level 2 on, a refusal for each. While there is more, repeat it
+// with the reply's value as `resume`. With `deletion`, a file's owner may restore it too.
 type RestoreTrash struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Path          []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
 	Since         *int64                 `protobuf:"fixed64,2,opt,name=since,proto3,oneof" json:"since,omitempty"` // absent: the latest deletion only
 	Resume        []byte                 `protobuf:"bytes,3,opt,name=resume,proto3" json:"resume,omitempty"`
 	Deletion      uint64                 `protobuf:"varint,4,opt,name=deletion,proto3" json:"deletion,omitempty"` // unless 0, the inode of the one deletion to look in
+	To            []byte                 `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`              // unless empty, the path to restore to
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -5251,6 +5408,13 @@ func (x *RestoreTrash) GetDeletion() uint64 {
 		return x.Deletion
 	}
 	return 0
+}
+
+func (x *RestoreTrash) GetTo() []byte {
+	if x != nil {
+		return x.To
+	}
+	return nil
 }
 
 type Snapshot struct {
@@ -5743,7 +5907,7 @@ var File_namespace_proto protoreflect.FileDescriptor
 
 const file_namespace_proto_rawDesc = "" +
 	"\n" +
-	"\x0fnamespace.proto\x12\x03dfs\x1a\x10delegation.proto\x1a\vlevel.proto\x1a\vtypes.proto\"\xf5\x01\n" +
+	"\x0fnamespace.proto\x12\x03dfs\x1a\x10delegation.proto\x1a\vlevel.proto\x1a\vspace.proto\x1a\vtypes.proto\"\xf5\x01\n" +
 	"\bRequests\x12 \n" +
 	"\x05hello\x18\x01 \x01(\v2\n" +
 	".dfs.HelloR\x05hello\x12\x18\n" +
@@ -5807,7 +5971,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\fR\x04path\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow\"\x8d\x10\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\"\xf9\x12\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\x06caller\x18\x02 \x01(\v2\v.dfs.CallerR\x06caller\x12\x1f\n" +
@@ -5827,7 +5991,15 @@ const file_namespace_proto_rawDesc = "" +
 	"\ainspect\x18\x14 \x01(\v2\f.dfs.InspectB\x04\x88\xb5\x18\x02H\x00R\ainspect\x12>\n" +
 	"\rawait_recalls\x18\x15 \x01(\v2\x11.dfs.AwaitRecallsB\x04\x88\xb5\x18\x02H\x00R\fawaitRecalls\x125\n" +
 	"\n" +
-	"await_turn\x18\x16 \x01(\v2\x0e.dfs.AwaitTurnB\x04\x88\xb5\x18\x02H\x00R\tawaitTurn\x12D\n" +
+	"await_turn\x18\x16 \x01(\v2\x0e.dfs.AwaitTurnB\x04\x88\xb5\x18\x02H\x00R\tawaitTurn\x125\n" +
+	"\n" +
+	"list_trash\x18F \x01(\v2\x0e.dfs.ListTrashB\x04\x88\xb5\x18\x02H\x00R\tlistTrash\x12;\n" +
+	"\flist_expired\x18G \x01(\v2\x10.dfs.ListExpiredB\x04\x88\xb5\x18\x02H\x00R\vlistExpired\x128\n" +
+	"\vlist_quotas\x18H \x01(\v2\x0f.dfs.ListQuotasB\x04\x88\xb5\x18\x02H\x00R\n" +
+	"listQuotas\x129\n" +
+	"\fsum_by_owner\x18I \x01(\v2\x0f.dfs.SumByOwnerB\x04\x88\xb5\x18\x02H\x00R\n" +
+	"sumByOwner\x12G\n" +
+	"\x10measure_snapshot\x18J \x01(\v2\x14.dfs.MeasureSnapshotB\x04\x88\xb5\x18\x02H\x00R\x0fmeasureSnapshot\x12D\n" +
 	"\x0freport_programs\x18n \x01(\v2\x13.dfs.ReportProgramsB\x04\x88\xb5\x18\x02H\x00R\x0ereportPrograms\x128\n" +
 	"\rstart_session\x18  \x01(\v2\x11.dfs.StartSessionH\x00R\fstartSession\x122\n" +
 	"\vend_session\x18! \x01(\v2\x0f.dfs.EndSessionH\x00R\n" +
@@ -5856,10 +6028,12 @@ const file_namespace_proto_rawDesc = "" +
 	"\rkeep_contents\x183 \x01(\v2\x11.dfs.KeepContentsB\x04\x88\xb5\x18\x02H\x00R\fkeepContents\x12A\n" +
 	"\x0eset_protection\x184 \x01(\v2\x12.dfs.SetProtectionB\x04\x88\xb5\x18\x02H\x00R\rsetProtection\x12M\n" +
 	"\x12create_replacement\x18< \x01(\v2\x16.dfs.CreateReplacementB\x04\x88\xb5\x18\x02H\x00R\x11createReplacement\x12G\n" +
-	"\x10replace_contents\x18= \x01(\v2\x14.dfs.ReplaceContentsB\x04\x88\xb5\x18\x02H\x00R\x0freplaceContents\x12>\n" +
+	"\x10replace_contents\x18= \x01(\v2\x14.dfs.ReplaceContentsB\x04\x88\xb5\x18\x02H\x00R\x0freplaceContents\x128\n" +
+	"\vempty_trash\x18K \x01(\v2\x0f.dfs.EmptyTrashB\x04\x88\xb5\x18\x02H\x00R\n" +
+	"emptyTrash\x12>\n" +
 	"\rrecover_lease\x18o \x01(\v2\x11.dfs.RecoverLeaseB\x04\x88\xb5\x18\x02H\x00R\frecoverLease\x12,\n" +
 	"\aset_acl\x18Z \x01(\v2\v.dfs.SetACLB\x04\x88\xb5\x18\x02H\x00R\x06setAclB\x04\n" +
-	"\x02op\"\x97\x06\n" +
+	"\x02op\"\x8b\b\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\x05error\x18\x02 \x01(\v2\n" +
@@ -5893,7 +6067,15 @@ const file_namespace_proto_rawDesc = "" +
 	"inspection\x12#\n" +
 	"\x06viewer\x18) \x01(\v2\v.dfs.ViewerR\x06viewer\x12\x16\n" +
 	"\x06parked\x18* \x01(\bR\x06parked\x12\x1c\n" +
-	"\toverwrite\x18+ \x01(\bR\toverwrite\x12\x16\n" +
+	"\toverwrite\x18+ \x01(\bR\toverwrite\x12+\n" +
+	"\tdeletions\x18F \x03(\v2\r.dfs.DeletionR\tdeletions\x12+\n" +
+	"\aexpired\x18G \x03(\v2\x11.dfs.ExpiredEarlyR\aexpired\x12\"\n" +
+	"\x06quotas\x18H \x03(\v2\n" +
+	".dfs.QuotaR\x06quotas\x12'\n" +
+	"\x06owners\x18I \x03(\v2\x0f.dfs.OwnerUsageR\x06owners\x12#\n" +
+	"\x06amount\x18J \x01(\v2\v.dfs.AmountR\x06amount\x12&\n" +
+	"\brefusals\x18K \x03(\v2\n" +
+	".dfs.ErrorR\brefusals\x12\x16\n" +
 	"\x06leased\x18n \x01(\bR\x06leasedB\r\n" +
 	"\v_quota_roomB\a\n" +
 	"\x05_room\"\xb6\x05\n" +
@@ -6134,21 +6316,24 @@ const file_namespace_proto_rawDesc = "" +
 	"\x06_mtime\"N\n" +
 	"\aSetAttr\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12'\n" +
-	"\x06change\x18\x02 \x01(\v2\x0f.dfs.AttrChangeR\x06change\"\x9e\x02\n" +
+	"\x06change\x18\x02 \x01(\v2\x0f.dfs.AttrChangeR\x06change\"\xda\x02\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12&\n" +
 	"\x05block\x18\x02 \x01(\x0e2\x10.dfs.Lease.BlockR\x05block\x12\x14\n" +
 	"\x05avoid\x18\x03 \x03(\tR\x05avoid\x12,\n" +
 	"\x0frewrite_version\x18\x04 \x01(\x04H\x00R\x0erewriteVersion\x88\x01\x01\x12\x1d\n" +
-	"\ain_turn\x18\x05 \x01(\bB\x04\x88\xb5\x18\x02R\x06inTurn\x12)\n" +
+	"\ain_turn\x18\x05 \x01(\bB\x04\x88\xb5\x18\x02R\x06inTurn\x12*\n" +
+	"\vwanted_size\x18\x14 \x01(\x04B\x04\x88\xb5\x18\x02H\x01R\n" +
+	"wantedSize\x88\x01\x01\x12)\n" +
 	"\n" +
-	"recoveries\x18\x06 \x01(\rB\x04\x88\xb5\x18\x02H\x01R\n" +
+	"recoveries\x18\x06 \x01(\rB\x04\x88\xb5\x18\x02H\x02R\n" +
 	"recoveries\x88\x01\x01\"&\n" +
 	"\x05Block\x12\b\n" +
 	"\x04NONE\x10\x00\x12\b\n" +
 	"\x04TAIL\x10\x01\x12\t\n" +
 	"\x05FRESH\x10\x02B\x12\n" +
-	"\x10_rewrite_versionB\r\n" +
+	"\x10_rewrite_versionB\x0e\n" +
+	"\f_wanted_sizeB\r\n" +
 	"\v_recoveries\"*\n" +
 	"\fRecoverLease\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\"!\n" +
@@ -6223,12 +6408,13 @@ const file_namespace_proto_rawDesc = "" +
 	"\bTestLock\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x1d\n" +
 	"\x04lock\x18\x02 \x01(\v2\t.dfs.LockR\x04lock\x12\x18\n" +
-	"\asession\x18\x03 \x01(\x06R\asession\"{\n" +
+	"\asession\x18\x03 \x01(\x06R\asession\"\x91\x01\n" +
 	"\fRestoreTrash\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x19\n" +
 	"\x05since\x18\x02 \x01(\x10H\x00R\x05since\x88\x01\x01\x12\x16\n" +
 	"\x06resume\x18\x03 \x01(\fR\x06resume\x12\x1a\n" +
-	"\bdeletion\x18\x04 \x01(\x04R\bdeletionB\b\n" +
+	"\bdeletion\x18\x04 \x01(\x04R\bdeletion\x12\x14\n" +
+	"\x02to\x18\x05 \x01(\fB\x04\x88\xb5\x18\x02R\x02toB\b\n" +
 	"\x06_since\"V\n" +
 	"\bSnapshot\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +
@@ -6346,10 +6532,21 @@ var file_namespace_proto_goTypes = []any{
 	(*Error)(nil),                  // 76: dfs.Error
 	(*Notices)(nil),                // 77: dfs.Notices
 	(*Endpoint)(nil),               // 78: dfs.Endpoint
-	(*Viewer)(nil),                 // 79: dfs.Viewer
-	(*Coding)(nil),                 // 80: dfs.Coding
-	(*Datanode)(nil),               // 81: dfs.Datanode
-	(*Wish)(nil),                   // 82: dfs.Wish
+	(*ListTrash)(nil),              // 79: dfs.ListTrash
+	(*ListExpired)(nil),            // 80: dfs.ListExpired
+	(*ListQuotas)(nil),             // 81: dfs.ListQuotas
+	(*SumByOwner)(nil),             // 82: dfs.SumByOwner
+	(*MeasureSnapshot)(nil),        // 83: dfs.MeasureSnapshot
+	(*EmptyTrash)(nil),             // 84: dfs.EmptyTrash
+	(*Viewer)(nil),                 // 85: dfs.Viewer
+	(*Deletion)(nil),               // 86: dfs.Deletion
+	(*ExpiredEarly)(nil),           // 87: dfs.ExpiredEarly
+	(*Quota)(nil),                  // 88: dfs.Quota
+	(*OwnerUsage)(nil),             // 89: dfs.OwnerUsage
+	(*Amount)(nil),                 // 90: dfs.Amount
+	(*Coding)(nil),                 // 91: dfs.Coding
+	(*Datanode)(nil),               // 92: dfs.Datanode
+	(*Wish)(nil),                   // 93: dfs.Wish
 }
 var file_namespace_proto_depIdxs = []int32{
 	6,   // 0: dfs.Requests.hello:type_name -> dfs.Hello
@@ -6378,115 +6575,127 @@ var file_namespace_proto_depIdxs = []int32{
 	31,  // 23: dfs.Request.inspect:type_name -> dfs.Inspect
 	38,  // 24: dfs.Request.await_recalls:type_name -> dfs.AwaitRecalls
 	50,  // 25: dfs.Request.await_turn:type_name -> dfs.AwaitTurn
-	37,  // 26: dfs.Request.report_programs:type_name -> dfs.ReportPrograms
-	39,  // 27: dfs.Request.start_session:type_name -> dfs.StartSession
-	40,  // 28: dfs.Request.end_session:type_name -> dfs.EndSession
-	41,  // 29: dfs.Request.create:type_name -> dfs.Create
-	42,  // 30: dfs.Request.link:type_name -> dfs.Link
-	43,  // 31: dfs.Request.remove:type_name -> dfs.Remove
-	44,  // 32: dfs.Request.rename:type_name -> dfs.Rename
-	47,  // 33: dfs.Request.set_attr:type_name -> dfs.SetAttr
-	28,  // 34: dfs.Request.set_xattr:type_name -> dfs.SetXattr
-	48,  // 35: dfs.Request.lease:type_name -> dfs.Lease
-	51,  // 36: dfs.Request.commit:type_name -> dfs.Commit
-	54,  // 37: dfs.Request.clear:type_name -> dfs.Clear
-	56,  // 38: dfs.Request.concat:type_name -> dfs.Concat
-	45,  // 39: dfs.Request.let_go:type_name -> dfs.LetGo
-	60,  // 40: dfs.Request.set_lock:type_name -> dfs.SetLock
-	62,  // 41: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
-	64,  // 42: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
-	65,  // 43: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
-	66,  // 44: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
-	68,  // 45: dfs.Request.clone:type_name -> dfs.Clone
-	55,  // 46: dfs.Request.keep_contents:type_name -> dfs.KeepContents
-	15,  // 47: dfs.Request.set_protection:type_name -> dfs.SetProtection
-	57,  // 48: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
-	58,  // 49: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
-	49,  // 50: dfs.Request.recover_lease:type_name -> dfs.RecoverLease
-	16,  // 51: dfs.Request.set_acl:type_name -> dfs.SetACL
-	76,  // 52: dfs.Reply.error:type_name -> dfs.Error
-	13,  // 53: dfs.Reply.attr:type_name -> dfs.Attr
-	19,  // 54: dfs.Reply.layout:type_name -> dfs.Layout
-	22,  // 55: dfs.Reply.grant:type_name -> dfs.Grant
-	17,  // 56: dfs.Reply.entries:type_name -> dfs.Entry
-	59,  // 57: dfs.Reply.lock:type_name -> dfs.Lock
-	30,  // 58: dfs.Reply.usage:type_name -> dfs.Usage
-	35,  // 59: dfs.Reply.space:type_name -> dfs.Space
-	63,  // 60: dfs.Reply.snapshots:type_name -> dfs.Snapshot
-	13,  // 61: dfs.Reply.directories:type_name -> dfs.Attr
-	32,  // 62: dfs.Reply.inspection:type_name -> dfs.Inspection
-	79,  // 63: dfs.Reply.viewer:type_name -> dfs.Viewer
-	80,  // 64: dfs.Attr.coding:type_name -> dfs.Coding
-	14,  // 65: dfs.Attr.protection:type_name -> dfs.Protection
-	10,  // 66: dfs.SetProtection.ref:type_name -> dfs.Ref
-	14,  // 67: dfs.SetProtection.protection:type_name -> dfs.Protection
-	10,  // 68: dfs.SetACL.ref:type_name -> dfs.Ref
-	71,  // 69: dfs.SetACL.expected:type_name -> dfs.SetACL.Expected
-	13,  // 70: dfs.Entry.attr:type_name -> dfs.Attr
-	18,  // 71: dfs.Layout.extents:type_name -> dfs.Extent
-	20,  // 72: dfs.Layout.locations:type_name -> dfs.Location
-	21,  // 73: dfs.Location.holders:type_name -> dfs.Holder
-	80,  // 74: dfs.Location.coding:type_name -> dfs.Coding
-	81,  // 75: dfs.Holder.node:type_name -> dfs.Datanode
-	81,  // 76: dfs.Grant.chain:type_name -> dfs.Datanode
-	76,  // 77: dfs.Grant.refusal:type_name -> dfs.Error
-	10,  // 78: dfs.Stat.ref:type_name -> dfs.Ref
-	82,  // 79: dfs.Stat.wish:type_name -> dfs.Wish
-	10,  // 80: dfs.Open.ref:type_name -> dfs.Ref
-	82,  // 81: dfs.Open.wish:type_name -> dfs.Wish
-	10,  // 82: dfs.List.ref:type_name -> dfs.Ref
-	82,  // 83: dfs.List.wish:type_name -> dfs.Wish
-	10,  // 84: dfs.GetXattr.ref:type_name -> dfs.Ref
-	10,  // 85: dfs.ListXattrs.ref:type_name -> dfs.Ref
-	10,  // 86: dfs.SetXattr.ref:type_name -> dfs.Ref
-	10,  // 87: dfs.Summarize.ref:type_name -> dfs.Ref
-	10,  // 88: dfs.Inspect.ref:type_name -> dfs.Ref
-	9,   // 89: dfs.Inspection.caller:type_name -> dfs.Caller
-	72,  // 90: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
-	30,  // 91: dfs.Inspection.usage:type_name -> dfs.Usage
-	10,  // 92: dfs.Checksum.ref:type_name -> dfs.Ref
-	10,  // 93: dfs.StatFS.ref:type_name -> dfs.Ref
-	73,  // 94: dfs.ReportPrograms.programs:type_name -> dfs.ReportPrograms.Program
-	10,  // 95: dfs.Create.ref:type_name -> dfs.Ref
-	10,  // 96: dfs.Link.from:type_name -> dfs.Ref
-	10,  // 97: dfs.Link.to:type_name -> dfs.Ref
-	10,  // 98: dfs.Remove.ref:type_name -> dfs.Ref
-	0,   // 99: dfs.Remove.kind:type_name -> dfs.Remove.Kind
-	10,  // 100: dfs.Rename.from:type_name -> dfs.Ref
-	10,  // 101: dfs.Rename.to:type_name -> dfs.Ref
-	10,  // 102: dfs.SetAttr.ref:type_name -> dfs.Ref
-	46,  // 103: dfs.SetAttr.change:type_name -> dfs.AttrChange
-	1,   // 104: dfs.Lease.block:type_name -> dfs.Lease.Block
-	10,  // 105: dfs.RecoverLease.ref:type_name -> dfs.Ref
-	52,  // 106: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
-	53,  // 107: dfs.Commit.splices:type_name -> dfs.Splice
-	46,  // 108: dfs.Commit.change:type_name -> dfs.AttrChange
-	2,   // 109: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
-	18,  // 110: dfs.Splice.extents:type_name -> dfs.Extent
-	10,  // 111: dfs.Clear.ref:type_name -> dfs.Ref
-	10,  // 112: dfs.Clear.name:type_name -> dfs.Ref
-	10,  // 113: dfs.KeepContents.name:type_name -> dfs.Ref
-	10,  // 114: dfs.Concat.target:type_name -> dfs.Ref
-	10,  // 115: dfs.Concat.sources:type_name -> dfs.Ref
-	10,  // 116: dfs.CreateReplacement.ref:type_name -> dfs.Ref
-	10,  // 117: dfs.ReplaceContents.target:type_name -> dfs.Ref
-	3,   // 118: dfs.Lock.kind:type_name -> dfs.Lock.Kind
-	4,   // 119: dfs.Lock.scope:type_name -> dfs.Lock.Scope
-	10,  // 120: dfs.SetLock.ref:type_name -> dfs.Ref
-	59,  // 121: dfs.SetLock.lock:type_name -> dfs.Lock
-	10,  // 122: dfs.TestLock.ref:type_name -> dfs.Ref
-	59,  // 123: dfs.TestLock.lock:type_name -> dfs.Lock
-	10,  // 124: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
-	10,  // 125: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
-	10,  // 126: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
-	10,  // 127: dfs.ListSnapshots.ref:type_name -> dfs.Ref
-	10,  // 128: dfs.Clone.from:type_name -> dfs.Ref
-	10,  // 129: dfs.Clone.to:type_name -> dfs.Ref
-	130, // [130:130] is the sub-list for method output_type
-	130, // [130:130] is the sub-list for method input_type
-	130, // [130:130] is the sub-list for extension type_name
-	130, // [130:130] is the sub-list for extension extendee
-	0,   // [0:130] is the sub-list for field type_name
+	79,  // 26: dfs.Request.list_trash:type_name -> dfs.ListTrash
+	80,  // 27: dfs.Request.list_expired:type_name -> dfs.ListExpired
+	81,  // 28: dfs.Request.list_quotas:type_name -> dfs.ListQuotas
+	82,  // 29: dfs.Request.sum_by_owner:type_name -> dfs.SumByOwner
+	83,  // 30: dfs.Request.measure_snapshot:type_name -> dfs.MeasureSnapshot
+	37,  // 31: dfs.Request.report_programs:type_name -> dfs.ReportPrograms
+	39,  // 32: dfs.Request.start_session:type_name -> dfs.StartSession
+	40,  // 33: dfs.Request.end_session:type_name -> dfs.EndSession
+	41,  // 34: dfs.Request.create:type_name -> dfs.Create
+	42,  // 35: dfs.Request.link:type_name -> dfs.Link
+	43,  // 36: dfs.Request.remove:type_name -> dfs.Remove
+	44,  // 37: dfs.Request.rename:type_name -> dfs.Rename
+	47,  // 38: dfs.Request.set_attr:type_name -> dfs.SetAttr
+	28,  // 39: dfs.Request.set_xattr:type_name -> dfs.SetXattr
+	48,  // 40: dfs.Request.lease:type_name -> dfs.Lease
+	51,  // 41: dfs.Request.commit:type_name -> dfs.Commit
+	54,  // 42: dfs.Request.clear:type_name -> dfs.Clear
+	56,  // 43: dfs.Request.concat:type_name -> dfs.Concat
+	45,  // 44: dfs.Request.let_go:type_name -> dfs.LetGo
+	60,  // 45: dfs.Request.set_lock:type_name -> dfs.SetLock
+	62,  // 46: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
+	64,  // 47: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
+	65,  // 48: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
+	66,  // 49: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
+	68,  // 50: dfs.Request.clone:type_name -> dfs.Clone
+	55,  // 51: dfs.Request.keep_contents:type_name -> dfs.KeepContents
+	15,  // 52: dfs.Request.set_protection:type_name -> dfs.SetProtection
+	57,  // 53: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
+	58,  // 54: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
+	84,  // 55: dfs.Request.empty_trash:type_name -> dfs.EmptyTrash
+	49,  // 56: dfs.Request.recover_lease:type_name -> dfs.RecoverLease
+	16,  // 57: dfs.Request.set_acl:type_name -> dfs.SetACL
+	76,  // 58: dfs.Reply.error:type_name -> dfs.Error
+	13,  // 59: dfs.Reply.attr:type_name -> dfs.Attr
+	19,  // 60: dfs.Reply.layout:type_name -> dfs.Layout
+	22,  // 61: dfs.Reply.grant:type_name -> dfs.Grant
+	17,  // 62: dfs.Reply.entries:type_name -> dfs.Entry
+	59,  // 63: dfs.Reply.lock:type_name -> dfs.Lock
+	30,  // 64: dfs.Reply.usage:type_name -> dfs.Usage
+	35,  // 65: dfs.Reply.space:type_name -> dfs.Space
+	63,  // 66: dfs.Reply.snapshots:type_name -> dfs.Snapshot
+	13,  // 67: dfs.Reply.directories:type_name -> dfs.Attr
+	32,  // 68: dfs.Reply.inspection:type_name -> dfs.Inspection
+	85,  // 69: dfs.Reply.viewer:type_name -> dfs.Viewer
+	86,  // 70: dfs.Reply.deletions:type_name -> dfs.Deletion
+	87,  // 71: dfs.Reply.expired:type_name -> dfs.ExpiredEarly
+	88,  // 72: dfs.Reply.quotas:type_name -> dfs.Quota
+	89,  // 73: dfs.Reply.owners:type_name -> dfs.OwnerUsage
+	90,  // 74: dfs.Reply.amount:type_name -> dfs.Amount
+	76,  // 75: dfs.Reply.refusals:type_name -> dfs.Error
+	91,  // 76: dfs.Attr.coding:type_name -> dfs.Coding
+	14,  // 77: dfs.Attr.protection:type_name -> dfs.Protection
+	10,  // 78: dfs.SetProtection.ref:type_name -> dfs.Ref
+	14,  // 79: dfs.SetProtection.protection:type_name -> dfs.Protection
+	10,  // 80: dfs.SetACL.ref:type_name -> dfs.Ref
+	71,  // 81: dfs.SetACL.expected:type_name -> dfs.SetACL.Expected
+	13,  // 82: dfs.Entry.attr:type_name -> dfs.Attr
+	18,  // 83: dfs.Layout.extents:type_name -> dfs.Extent
+	20,  // 84: dfs.Layout.locations:type_name -> dfs.Location
+	21,  // 85: dfs.Location.holders:type_name -> dfs.Holder
+	91,  // 86: dfs.Location.coding:type_name -> dfs.Coding
+	92,  // 87: dfs.Holder.node:type_name -> dfs.Datanode
+	92,  // 88: dfs.Grant.chain:type_name -> dfs.Datanode
+	76,  // 89: dfs.Grant.refusal:type_name -> dfs.Error
+	10,  // 90: dfs.Stat.ref:type_name -> dfs.Ref
+	93,  // 91: dfs.Stat.wish:type_name -> dfs.Wish
+	10,  // 92: dfs.Open.ref:type_name -> dfs.Ref
+	93,  // 93: dfs.Open.wish:type_name -> dfs.Wish
+	10,  // 94: dfs.List.ref:type_name -> dfs.Ref
+	93,  // 95: dfs.List.wish:type_name -> dfs.Wish
+	10,  // 96: dfs.GetXattr.ref:type_name -> dfs.Ref
+	10,  // 97: dfs.ListXattrs.ref:type_name -> dfs.Ref
+	10,  // 98: dfs.SetXattr.ref:type_name -> dfs.Ref
+	10,  // 99: dfs.Summarize.ref:type_name -> dfs.Ref
+	10,  // 100: dfs.Inspect.ref:type_name -> dfs.Ref
+	9,   // 101: dfs.Inspection.caller:type_name -> dfs.Caller
+	72,  // 102: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
+	30,  // 103: dfs.Inspection.usage:type_name -> dfs.Usage
+	10,  // 104: dfs.Checksum.ref:type_name -> dfs.Ref
+	10,  // 105: dfs.StatFS.ref:type_name -> dfs.Ref
+	73,  // 106: dfs.ReportPrograms.programs:type_name -> dfs.ReportPrograms.Program
+	10,  // 107: dfs.Create.ref:type_name -> dfs.Ref
+	10,  // 108: dfs.Link.from:type_name -> dfs.Ref
+	10,  // 109: dfs.Link.to:type_name -> dfs.Ref
+	10,  // 110: dfs.Remove.ref:type_name -> dfs.Ref
+	0,   // 111: dfs.Remove.kind:type_name -> dfs.Remove.Kind
+	10,  // 112: dfs.Rename.from:type_name -> dfs.Ref
+	10,  // 113: dfs.Rename.to:type_name -> dfs.Ref
+	10,  // 114: dfs.SetAttr.ref:type_name -> dfs.Ref
+	46,  // 115: dfs.SetAttr.change:type_name -> dfs.AttrChange
+	1,   // 116: dfs.Lease.block:type_name -> dfs.Lease.Block
+	10,  // 117: dfs.RecoverLease.ref:type_name -> dfs.Ref
+	52,  // 118: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
+	53,  // 119: dfs.Commit.splices:type_name -> dfs.Splice
+	46,  // 120: dfs.Commit.change:type_name -> dfs.AttrChange
+	2,   // 121: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
+	18,  // 122: dfs.Splice.extents:type_name -> dfs.Extent
+	10,  // 123: dfs.Clear.ref:type_name -> dfs.Ref
+	10,  // 124: dfs.Clear.name:type_name -> dfs.Ref
+	10,  // 125: dfs.KeepContents.name:type_name -> dfs.Ref
+	10,  // 126: dfs.Concat.target:type_name -> dfs.Ref
+	10,  // 127: dfs.Concat.sources:type_name -> dfs.Ref
+	10,  // 128: dfs.CreateReplacement.ref:type_name -> dfs.Ref
+	10,  // 129: dfs.ReplaceContents.target:type_name -> dfs.Ref
+	3,   // 130: dfs.Lock.kind:type_name -> dfs.Lock.Kind
+	4,   // 131: dfs.Lock.scope:type_name -> dfs.Lock.Scope
+	10,  // 132: dfs.SetLock.ref:type_name -> dfs.Ref
+	59,  // 133: dfs.SetLock.lock:type_name -> dfs.Lock
+	10,  // 134: dfs.TestLock.ref:type_name -> dfs.Ref
+	59,  // 135: dfs.TestLock.lock:type_name -> dfs.Lock
+	10,  // 136: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
+	10,  // 137: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
+	10,  // 138: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
+	10,  // 139: dfs.ListSnapshots.ref:type_name -> dfs.Ref
+	10,  // 140: dfs.Clone.from:type_name -> dfs.Ref
+	10,  // 141: dfs.Clone.to:type_name -> dfs.Ref
+	142, // [142:142] is the sub-list for method output_type
+	142, // [142:142] is the sub-list for method input_type
+	142, // [142:142] is the sub-list for extension type_name
+	142, // [142:142] is the sub-list for extension extendee
+	0,   // [0:142] is the sub-list for field type_name
 }
 
 func init() { file_namespace_proto_init() }
@@ -6496,6 +6705,7 @@ func file_namespace_proto_init() {
 	}
 	file_delegation_proto_init()
 	file_level_proto_init()
+	file_space_proto_init()
 	file_types_proto_init()
 	file_namespace_proto_msgTypes[4].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[6].OneofWrappers = []any{
@@ -6513,6 +6723,11 @@ func file_namespace_proto_init() {
 		(*Request_Inspect)(nil),
 		(*Request_AwaitRecalls)(nil),
 		(*Request_AwaitTurn)(nil),
+		(*Request_ListTrash)(nil),
+		(*Request_ListExpired)(nil),
+		(*Request_ListQuotas)(nil),
+		(*Request_SumByOwner)(nil),
+		(*Request_MeasureSnapshot)(nil),
 		(*Request_ReportPrograms)(nil),
 		(*Request_StartSession)(nil),
 		(*Request_EndSession)(nil),
@@ -6537,6 +6752,7 @@ func file_namespace_proto_init() {
 		(*Request_SetProtection)(nil),
 		(*Request_CreateReplacement)(nil),
 		(*Request_ReplaceContents)(nil),
+		(*Request_EmptyTrash)(nil),
 		(*Request_RecoverLease)(nil),
 		(*Request_SetAcl)(nil),
 	}

@@ -24,6 +24,11 @@ var operations = []*Operation{
 	query[*StatFS](KernelChecks),
 	query[*Inspect](KernelChecks),
 	query[*ListSnapshots](0),
+	query[*ListTrash](0),
+	query[*ListExpired](0),
+	query[*ListQuotas](0),
+	query[*SumByOwner](0),
+	query[*MeasureSnapshot](0),
 	query[*ReportCorrupt](Tidies),
 	query[*ReportPrograms](Tidies),
 	query[*AwaitRecalls](Tidies),
@@ -72,7 +77,10 @@ var operations = []*Operation{
 		return Description{Op: "clone", Subject: r.GetFrom(), To: r.GetTo()}
 	}),
 	change(0, func(r *RestoreTrash) Description {
-		return Description{Op: "restore-trash", Subject: &Ref{Path: r.GetPath()}}
+		return Description{Op: "restore-trash", Subject: &Ref{Path: r.GetPath()}, Detail: when(len(r.GetTo()) > 0, "to "+string(r.GetTo()))}
+	}),
+	change(FreesSpace, func(r *EmptyTrash) Description {
+		return Description{Op: "empty-trash", Subject: &Ref{Path: r.GetPath()}}
 	}),
 	change(0, func(r *CreateSnapshot) Description {
 		return Description{Op: "create-snapshot", Subject: r.GetRef(), Detail: string(r.GetName())}

@@ -104,7 +104,7 @@ func TestAFileInTheTrashGrowsNoFurtherThanItWouldHave(t *testing.T) {
 	alice.write("q/sub/f", 60)
 	alice.write("q/other", 10)
 	root.ok(setXattr("q", rpc.QuotaBytesXattr, "100"))
-	lease := &rpc.Lease{Inode: alice.attr("q/sub/f").Inode, Block: rpc.Lease_FRESH}
+	lease := &rpc.Lease{Inode: alice.attr("q/sub/f").Inode, Block: rpc.Lease_FRESH, WantedSize: new(uint64(90))}
 	alice.ok(rmTree("q/sub"))
 	leased := alice.ok(lease)
 	equal(t, "room", leased.GetQuotaRoom(), 30)

@@ -48,6 +48,9 @@ func (t *txn) keepContents(request *rpc.KeepContents) *rpc.Error {
 		return err
 	}
 	if length := min(request.GetLength(), file.size); length > 0 {
+		if err := t.quotas.checkTotal([]usageChange{{t.inodes.get(trashInode), usage{bytes: length}}}); err != nil {
+			return err
+		}
 		t.trash.keepContents(file, length, request.Name)
 	}
 	t.reply.Attr = t.attr(file)

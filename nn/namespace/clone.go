@@ -25,10 +25,12 @@ func (t *txn) clone(request *rpc.Clone) *rpc.Error {
 	case original.isDevice():
 		err = t.caller.requireDevices()
 	}
-	if err := cmp.Or(err, t.caller.requireUnlessOwner(original, access.Read), t.checkNewName(to, 0, original.size)); err != nil {
+	contents := usageChange{to.dir, usage{bytes: original.size, rawBytes: original.usagePerName().rawBytes}}
+	if err := cmp.Or(err, t.caller.requireUnlessOwner(original, access.Read), t.checkNewName(to, 0, contents, keptCounter{t}.refund(original))); err != nil {
 		return err
 	}
 	n := t.contents.copyOf(original)
+	t.history.noteCopy(original, n)
 	n.File, n.overwrite = original.File, original.overwrite
 	if !t.caller.Owns(n.File) {
 		n.UID, n.GID = t.caller.UID, t.caller.GID

@@ -56,12 +56,13 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 	}
 	t.changeAttr(file, request.Change)
 	t.leases.releaseFinishedGrants(l, d.added)
+	t.reply.QuotaRoom = t.quotas.renew(file, &l.promise, 0)
 	if request.Release {
 		t.leases.drop(file.id, l)
 	} else {
 		t.setRow(leases, idKey(file.id), l)
 	}
-	t.reply.Attr, t.reply.QuotaRoom = t.attr(file), t.quotas.room(file)
+	t.reply.Attr = t.attr(file)
 	t.reply.Overwrite = t.mayOverwrite(file)
 	return nil
 }
@@ -137,6 +138,9 @@ func (t *txn) draftCommit(file *inode, l *lease, request *rpc.Commit) (*draft, *
 		if err := t.quotas.checkGrowth(file, d.size-file.size); err != nil {
 			return nil, err
 		}
+	}
+	if err := cmp.Or(t.quotas.checkTotal(t.quotas.growth(file, left(d.size, file.size))), t.quotas.checkFilling(file, d)); err != nil {
+		return nil, err
 	}
 	if len(d.added) == 0 {
 		return d, nil

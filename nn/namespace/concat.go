@@ -35,7 +35,7 @@ func (t *txn) concat(request *rpc.Concat) *rpc.Error {
 		t.extents.retain(source.node.pieces)
 		pieces = append(slices.Clip(pieces), shift(slices.Clone(source.node.pieces), size)...)
 		size += source.node.size
-		t.unlink(source, true, 0)
+		t.unlink(source, destroyed, 0)
 	}
 	oldSize := target.size
 	t.contents.set(target, t.extents.balance(slices.Clone(pieces)), size)
@@ -57,7 +57,7 @@ func (t *txn) concatSources(target *inode, refs []*rpc.Ref) (sources []place, er
 		if err != nil {
 			return nil, err
 		}
-		if err := cmp.Or(t.checkIdle(p.node, access.Read), t.checkUnlink(p.dir, p.node)); err != nil {
+		if err := cmp.Or(t.checkIdle(p.node, access.Read), t.checkUnlink(p.dir, p.node), t.trash.checkDestroy(p)); err != nil {
 			return nil, err
 		}
 		if p.node == target || slices.ContainsFunc(sources, func(other place) bool { return other.node == p.node }) {

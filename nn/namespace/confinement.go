@@ -47,13 +47,19 @@ func (c *confinement) errOutside() *rpc.Error {
 
 // needsNoRef has the requests that a confined caller may make without a ref, each with the reason.
 var needsNoRef = []*rpc.Operation{
-	rpc.OperationFor[*rpc.Lease](),         // resolves its inode, unless the session has the lease
-	rpc.OperationFor[*rpc.Commit](),        // needs the lease
-	rpc.OperationFor[*rpc.KeepContents](),  // needs the lease
-	rpc.OperationFor[*rpc.LetGo](),         // ends the session's own hold
-	rpc.OperationFor[*rpc.RestoreTrash](),  // resolves its path, and stays under it
-	rpc.OperationFor[*rpc.ListSnapshots](), // asks checkReachable for each
-	rpc.OperationFor[*rpc.StatFS](),        // resolves the root
+	rpc.OperationFor[*rpc.Lease](),           // resolves its inode, unless the session has the lease
+	rpc.OperationFor[*rpc.Commit](),          // needs the lease
+	rpc.OperationFor[*rpc.KeepContents](),    // needs the lease
+	rpc.OperationFor[*rpc.LetGo](),           // ends the session's own hold
+	rpc.OperationFor[*rpc.RestoreTrash](),    // resolves its path, and stays under it
+	rpc.OperationFor[*rpc.ListTrash](),       // the same
+	rpc.OperationFor[*rpc.ListExpired](),     // the same
+	rpc.OperationFor[*rpc.EmptyTrash](),      // the same
+	rpc.OperationFor[*rpc.ListQuotas](),      // the same
+	rpc.OperationFor[*rpc.SumByOwner](),      // the same
+	rpc.OperationFor[*rpc.MeasureSnapshot](), // resolves its path
+	rpc.OperationFor[*rpc.ListSnapshots](),   // asks checkReachable for each
+	rpc.OperationFor[*rpc.StatFS](),          // resolves the root
 }
 
 // serveConfined runs a handler for a confined caller.

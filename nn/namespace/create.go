@@ -72,8 +72,9 @@ func (t *txn) checkNewInode(mode uint32, request *rpc.Create) *rpc.Error {
 	return nil
 }
 
-// checkNewName checks that the caller may add a free name, for an inode with the given levels and size.
-func (t *txn) checkNewName(p place, levels int, size uint64) *rpc.Error {
+// checkNewName checks that the caller may add a free name, for an inode with the given levels.
+// Quotas must allow one more file, together with some other changes.
+func (t *txn) checkNewName(p place, levels int, more ...usageChange) *rpc.Error {
 	if err := t.checkAdd(p, levels); err != nil {
 		return err
 	}
@@ -81,7 +82,7 @@ func (t *txn) checkNewName(p place, levels int, size uint64) *rpc.Error {
 		return err
 	}
 	// A quota of files does not count directories, but refuses them when it is full.
-	return t.quotas.check(usageChange{p.dir, usage{files: 1, bytes: size}})
+	return t.quotas.check(append(more, usageChange{p.dir, usage{files: 1}})...)
 }
 
 func (t *txn) createAt(p place, mode uint32, request *rpc.Create) *rpc.Error {
@@ -90,7 +91,7 @@ func (t *txn) createAt(p place, mode uint32, request *rpc.Create) *rpc.Error {
 	if mode&typeMask == typeDirectory {
 		levels, parentMode, forParents.Umask = 1, mode|0o300, request.GetUmask()&^0o300
 	}
-	if err := t.checkNewName(p, levels, 0); err != nil {
+	if err := t.checkNewName(p, levels); err != nil {
 		return err
 	}
 	dir, chain := p.dir, make([]*inode, 0, len(p.missing)+1)

@@ -63,6 +63,16 @@ const (
 	registryDue                   // time, key in registry -> nothing
 	jobs                          // job kind, subject -> cursor
 	compactions                   // Listing, inode -> nothing, or for Compacting a compaction
+	quotaDirs                     // directory's identity -> its inode id
+	promises                      // quota -> room
+	trashShares                   // deletion, placeholder -> nothing
+	trashAccounts                 // quota, and perhaps uid -> cost
+	trashOrder                    // quota, uid, reason, serial -> queued
+	versions                      // hash of uid and path -> series
+	versionsDue                   // time, key in versions -> nothing
+	expiredEarly                  // time, expiryNote -> expiryCount
+	keptCosts                     // inode, until -> keptVersion
+	keptCopies                    // the copy's inode, key in keptCosts -> nothing
 	tableCount
 )
 
@@ -78,14 +88,15 @@ type header struct {
 	lineage    uint64
 	restores   uint32 // how many restores and rollbacks have begun a new lineage
 	keepBlocks bool
-	// tracksCandidates says that the compactions table is in use. Until then, images leave it out.
+	// tracksCandidates says that the compactions table is in use.
 	tracksCandidates bool
 
 	lastInode    uint64
 	lastBranch   uint64
 	lastSnapshot uint32
-	lastDeletion int64 // the time that names it, in microseconds
-	steady       int64 // see steady.go; always 0 at level 1
+	lastDeletion int64  // the time that names it, in microseconds
+	lastTrashed  uint64 // the serial of the newest entry in the trash; always 0 at level 1
+	steady       int64  // see steady.go; always 0 at level 1
 
 	// keptRetention is, while the trash is off, the retention of what it still holds.
 	keptRetention time.Duration
@@ -111,6 +122,9 @@ func (h *header) code(c *codec) {
 	if steady {
 		c.time(&h.steady)
 	}
+	if h.level >= 2 {
+		number(c, &h.lastTrashed)
+	}
 
 	names := slices.Sorted(maps.Keys(h.settings))
 	list(c, &names)
@@ -129,7 +143,7 @@ func (h *header) code(c *codec) {
 
 // storedTables returns the tables that an image has.
 func (s *State) storedTables() []*btree.Tree {
-	if s.tracksCandidates {
+	if s.level >= 2 {
 		return s.tables[:]
 	}
 	return s.tables[:compactions]

@@ -185,7 +185,8 @@ func (n *inode) codeContents(c *codec, oneExtent bool) {
 func (d *directory) code(c *codec) {
 	isPlaceholder := d.trash.placeholder != placeholder{}
 	hasFirstID, holdsProtected := d.trash.firstID != 0, d.usage.protected != 0
-	c.flags(&d.quota.hasBytes, &d.quota.hasFiles, &isPlaceholder, &hasFirstID, &holdsProtected)
+	isShare, keeps := d.trash.share != share{}, d.usage.kept != cost{}
+	c.flags(&d.quota.hasBytes, &d.quota.hasFiles, &isPlaceholder, &hasFirstID, &holdsProtected, &isShare, &keeps, &d.trash.removedWhole)
 	c.text(&d.name)
 	number(c, &d.children)
 	number(c, &d.subdirs)
@@ -208,6 +209,13 @@ func (d *directory) code(c *codec) {
 	}
 	if hasFirstID {
 		number(c, &d.trash.firstID)
+	}
+	if isShare {
+		number(c, &d.trash.share.quota)
+		number(c, &d.trash.share.uid)
+	}
+	if keeps {
+		d.usage.kept.code(c)
 	}
 }
 

@@ -6,18 +6,21 @@ package namespace
 type jobKind uint8
 
 const (
-	sessionJob   jobKind = iota // releases what an ended session had
-	policyJob                   // applies a file's policy to its blocks; the cursor is an offset
-	branchJob                   // frees a branch without references
-	purgeJob                    // destroys a directory without a parent
-	snapshotJob                 // releases the rows of a deleted snapshot
-	keptBlockJob                // frees a block that lost its references during KeepBlocks
-	candidateJob                // lists the files from before TrackCandidates; the cursor is an inode
+	sessionJob    jobKind = iota // releases what an ended session had
+	policyJob                    // applies a file's policy to its blocks; the cursor is an offset
+	branchJob                    // frees a branch without references
+	purgeJob                     // destroys a directory without a parent
+	snapshotJob                  // releases the rows of a deleted snapshot
+	keptBlockJob                 // frees a block that lost its references during KeepBlocks
+	candidateJob                 // lists the files from before TrackCandidates; the cursor is an inode
+	quotaIndexJob                // lists the quotas from level 1; the cursor is an inode
+	trimJob                      // brings a quota's trash within the quota
+	trashOrderJob                // drops a quota's outdated rows of trashOrder
 )
 
 // jobOrder is the order in which waiting jobs run. Unused branches are freed before a policy
 // is applied, because their references would make a file's blocks look shared.
-var jobOrder = []jobKind{sessionJob, branchJob, policyJob, purgeJob, snapshotJob, candidateJob, keptBlockJob}
+var jobOrder = []jobKind{sessionJob, branchJob, policyJob, purgeJob, quotaIndexJob, trimJob, snapshotJob, trashOrderJob, candidateJob, keptBlockJob}
 
 func jobKey(kind jobKind, subject uint64) key { return idKey(uint64(kind)).id(subject) }
 

@@ -16,6 +16,7 @@ type lease struct {
 	// movable says that the client names a version in its commits, and so notices if the cluster moves the file's bytes.
 	movable bool
 	grants  []grant
+	promise promise
 }
 
 // grant is a block that was opened under a lease, with the bytes written to it.
@@ -32,8 +33,12 @@ type grant struct {
 }
 
 func (l *lease) code(c *codec) {
-	c.flags(&l.rewrite, &l.movable)
+	hasPromise := len(l.promise.parts) > 0
+	c.flags(&l.rewrite, &l.movable, &hasPromise)
 	c.fixed64(&l.session)
+	if hasPromise {
+		l.promise.code(c)
+	}
 	list(c, &l.grants)
 	for i := range l.grants {
 		g := &l.grants[i]
@@ -181,6 +186,7 @@ func (ls *leaseStore) drop(file uint64, l *lease) {
 		}
 		ls.releaseGrant(g)
 	}
+	ls.withdraw(&l.promise)
 	ls.budget -= len(l.grants)
 	ls.footprint.noteLease(file, leaseEnded)
 	ls.tables[leases].Delete(idKey(file))

@@ -37,7 +37,10 @@ func (t *txn) lease(request *rpc.Lease) *rpc.Error {
 			return err
 		}
 	}
-	t.takeLease(file, l, request.Block, request.RewriteVersion != nil)
+	t.takeLease(file, l, request)
+	if request.Block == rpc.Lease_NONE && request.WantedSize == nil {
+		t.reply.QuotaRoom = t.quotas.room(file)
+	}
 	return nil
 }
 
@@ -119,11 +122,11 @@ func (t *txn) offerLease(file *inode, l *lease) {
 	if writing || t.checkGrant(file, l) != nil {
 		block = rpc.Lease_NONE
 	}
-	t.takeLease(file, l, block, false)
+	t.takeLease(file, l, &rpc.Lease{Block: block})
 }
 
 // takeLease leases a file, and fills in the reply. l is the lease so far, which must not be foreign.
-func (t *txn) takeLease(file *inode, l *lease, want rpc.Lease_Block, rewrite bool) {
+func (t *txn) takeLease(file *inode, l *lease, request *rpc.Lease) {
 	if l == nil || l.session != t.session {
 		if l != nil {
 			t.leases.drop(file.id, l)
@@ -132,17 +135,17 @@ func (t *txn) takeLease(file *inode, l *lease, want rpc.Lease_Block, rewrite boo
 		t.footprint.noteLease(file.id, leaseTaken)
 		t.sessions.addResource(leaseResource, inodeAt{inode: file.id})
 	}
-	l.rewrite = rewrite
+	l.rewrite = request.RewriteVersion != nil
 	last := t.extents.last(file.pieces)
-	if want != rpc.Lease_NONE {
+	if want := request.Block; want != rpc.Lease_NONE {
 		b := t.blocks.get(last.id)
 		if want != rpc.Lease_TAIL || !canReopen(file, last, b) || t.leases.sharesLastBlock(file, last) {
 			b = t.blocks.create(file)
 		}
 		t.leases.grant(file, l, b, t.quotas.checkGrowth(file, 1) != nil)
 	}
+	t.reply.Attr, t.reply.QuotaRoom = t.attr(file), t.quotas.renew(file, &l.promise, request.GetWantedSize())
 	t.setRow(leases, idKey(file.id), l)
-	t.reply.Attr, t.reply.QuotaRoom = t.attr(file), t.quotas.room(file)
 	t.reply.Layout, t.reply.Overwrite = t.layout(file, last.offset), t.mayOverwrite(file)
 }
 

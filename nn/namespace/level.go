@@ -16,7 +16,11 @@ func (t *txn) raiseLevel(edit *rpc.RaiseLevel) *rpc.Error {
 	if level <= t.level || level > rpc.LatestLevel {
 		return rpc.Errorf(rpc.Code_INVALID, "feature level %d cannot follow %d", level, t.level)
 	}
+	wasFirst := t.level == rpc.FirstLevel
 	t.level, t.footprint.ChangedAll = level, true
+	if wasFirst {
+		t.jobs.start(quotaIndexJob, 0, 0)
+	}
 	t.takeSettings(merged(edit.Defaults, t.settings))
 	return nil
 }

@@ -34,7 +34,7 @@ func (t *txn) link(request *rpc.Link) *rpc.Error {
 	}
 	if to.node != n {
 		if to.node != nil {
-			t.unlink(to, false, 0)
+			t.unlink(to, replaced, 0)
 		}
 		t.addEntry(to, n, t.tree.originIn(to.dir, n, t.tree.liveParent(n)))
 		t.replyDirectories(to.dir)

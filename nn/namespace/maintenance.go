@@ -6,7 +6,9 @@ func (s *State) MaintenanceDue(now int64) bool {
 	_, registryRecord := s.dueRecord(now)
 	_, deletion := s.dueDeletion(now)
 	_, postdated := s.postdatedDeletion()
-	return job || registryRecord || deletion || postdated
+	_, series := s.dueSeries(now)
+	_, note := s.dueNote(now)
+	return job || registryRecord || deletion || postdated || series || note
 }
 
 // maintain is the Maintenance edit. It runs jobs and expires things until its budget is spent.
@@ -20,6 +22,10 @@ func (t *txn) maintain() {
 			t.trash.deletions.expire(id)
 		} else if id, ok := t.postdatedDeletion(); ok {
 			t.trash.deletions.redate(id)
+		} else if k, ok := t.dueSeries(now); ok {
+			t.trash.forgetSeries(k)
+		} else if k, ok := t.dueNote(now); ok {
+			t.tables[expiredEarly].Delete(k)
 		} else {
 			return
 		}
@@ -43,6 +49,12 @@ func (t *txn) runJob(kind jobKind, subject, cursor uint64) (next uint64, done bo
 		done = t.blocks.freeKept(subject)
 	case candidateJob:
 		done = t.listOldCandidates(&cursor)
+	case quotaIndexJob:
+		done = t.scanQuotas(&cursor, t.indexQuota)
+	case trimJob:
+		done = t.trash.trim(subject)
+	case trashOrderJob:
+		done = t.trash.cleanOrder(subject, &cursor)
 	}
 	return cursor, done
 }

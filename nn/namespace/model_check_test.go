@@ -114,6 +114,10 @@ func checkRecords(tb testing.TB, s *State) {
 			continue
 		}
 		want := directory{usage: usage{directories: 1, owners: ownerHash(n.UID), snapshots: t.snapshots.count(id), protected: n.protectedCount()}}
+		for k := range s.under(snapshotsOf, idKey(id)) {
+			taken, _ := k.cutID()
+			want.usage.kept = want.usage.kept.plus(t.snapshots.get(uint32(taken)).kept)
+		}
 		for name, child := t.tree.nextChild(n, ""); child != nil; name, child = t.tree.nextChild(n, name) {
 			want.children++
 			want.usage, want.height = want.usage.plus(child.usagePerName()), max(want.height, uint32(child.levels()))

@@ -15,11 +15,13 @@ type writeRules struct {
 	// overwriteWhileHeld says that overwriting was on where the file last had a name, or was made
 	// without one. It counts only while the file has no live name and a session holds it.
 	overwriteWhileHeld bool
+	// movedWhenOld keeps the file in the trash once it is replaced: see trash_versions.go.
+	movedWhenOld bool
 	protection
 }
 
 func (r *writeRules) code(c *codec) {
-	c.flags(&r.overwriteWhileHeld, &r.appendOnly, &r.immutable)
+	c.flags(&r.overwriteWhileHeld, &r.appendOnly, &r.immutable, &r.movedWhenOld)
 	number(c, &r.overwrite)
 }
 

@@ -55,6 +55,14 @@ func (p policy) rawBytes(stored uint64) uint64 {
 	return stored * uint64(p.replication)
 }
 
+// storedIn is the inverse of rawBytes, rounded down.
+func (p policy) storedIn(raw uint64) uint64 {
+	if k := p.coding; k.data != 0 {
+		return raw / uint64(k.data+k.parity) * uint64(k.data)
+	}
+	return raw / uint64(max(p.replication, 1))
+}
+
 // tolerance returns how many nodes a block may lose.
 func (p policy) tolerance() uint32 {
 	if p.coding.data != 0 {

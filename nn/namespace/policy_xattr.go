@@ -74,6 +74,9 @@ func (t *txn) changePolicy(n *inode, change func(*policy) *rpc.Error) *rpc.Error
 	if err := change(&p); err != nil {
 		return err
 	}
+	if err := t.quotas.checkPolicyChange(n, t.withDefaults(p)); err != nil {
+		return err
+	}
 	t.setPolicy(n, p)
 	return nil
 }

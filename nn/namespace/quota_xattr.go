@@ -15,6 +15,7 @@ func setBytesQuota(t *txn, dir *inode, value string, reset bool) *rpc.Error {
 	if err == nil {
 		t.inodes.touchCtime(dir)
 		dir.quota.bytes, dir.quota.hasBytes = limit, has
+		t.indexQuota(dir)
 	}
 	return err
 }
@@ -24,6 +25,7 @@ func setFilesQuota(t *txn, dir *inode, value string, reset bool) *rpc.Error {
 	if err == nil {
 		t.inodes.touchCtime(dir)
 		dir.quota.files, dir.quota.hasFiles = limit, has
+		t.indexQuota(dir)
 	}
 	return err
 }

@@ -27,10 +27,17 @@ func (t *txn) remove(request *rpc.Remove) *rpc.Error {
 	default:
 		err = p.node.mustBeEmpty()
 	}
+	if err == nil {
+		err = t.trash.checkDestroy(p)
+	}
 	if err != nil {
 		return err
 	}
-	t.unlink(p, request.GetSkipTrash(), request.GetHold())
+	why := removed
+	if request.GetSkipTrash() {
+		why = destroyed
+	}
+	t.unlink(p, why, request.GetHold())
 	t.reply.Attr = t.attr(p.node)
 	t.replyDirectories(p.dir)
 	return nil
@@ -45,7 +52,7 @@ func (n *inode) mustBeEmpty() *rpc.Error {
 
 func (t *txn) checkRemoveTree(dir *inode) *rpc.Error {
 	if err := dir.mustHaveNoSnapshots(); err != nil || !t.tree.isLive(dir) {
-		return err // a tree in the trash needs no check, because it would expire anyway
+		return err // modes do not protect a tree in the trash, because it would expire anyway
 	}
 	if err := dir.mustHoldNothingProtected(); err != nil {
 		return err
@@ -61,9 +68,7 @@ func (t *txn) checkCanEmpty(dir *inode) *rpc.Error {
 	}
 	for name, n := t.tree.nextChild(dir, ""); n != nil; name, n = t.tree.nextChild(dir, name) {
 		if !t.spend() {
-			// Clients of release 0.2.0 recognise this refusal by the last four words of its message.
-			return rpc.Errorf(rpc.Code_NOT_EMPTY, "%q holds too much of other users to be removed at once: remove its entries first", dir.name).
-				Because(rpc.Error_TREE_TOO_LARGE)
+			return errTreeTooLarge(dir)
 		}
 		var err *rpc.Error
 		if !t.caller.Owns(dir.File) {
@@ -81,16 +86,22 @@ func (t *txn) checkCanEmpty(dir *inode) *rpc.Error {
 	return nil
 }
 
-// unlink removes an entry. It goes to the trash, unless final is set or the trash is off there.
+func errTreeTooLarge(dir *inode) *rpc.Error {
+	// Clients of release 0.2.0 recognise this refusal by the last four words of its message.
+	return rpc.Errorf(rpc.Code_NOT_EMPTY, "%q holds too much of other users to be removed at once: remove its entries first", dir.name).
+		Because(rpc.Error_TREE_TOO_LARGE)
+}
+
+// unlink removes an entry. It goes to the trash, unless it is destroyed or the trash is off there.
 // If the entry names the inode with the id hold, the session holds that inode.
-func (t *txn) unlink(p place, final bool, hold uint64) {
+func (t *txn) unlink(p place, why reason, hold uint64) {
 	if p.node.id == hold {
 		t.holds.add(p.node)
 	}
 	t.history.later.noteRemoval(p.dir, p.node)
 	t.inodes.touchCtime(p.node)
 	p.node.overwriteWhileHeld = p.node.isRegular() && t.holds.isHeld(p.node.id) && t.mayOverwrite(p.node)
-	if final || !t.trash.takeEntry(p) {
+	if why == destroyed || !t.trash.takeEntry(p, why) {
 		t.remover.discard(p.dir, p.name, p.node)
 	}
 	t.touchAfterRemoval(p.dir)

@@ -33,6 +33,9 @@ func (r *remover) destroyIfUnused(n *inode) {
 	r.xattrs.store(n, nil)
 	r.inodes.modify(n)
 	n.gone = true
+	if n.isDir() && n.quota.isSet() {
+		r.indexQuota(n)
+	}
 	r.extents.release(n.pieces)
 	r.leases.end(n.id)
 }

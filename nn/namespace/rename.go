@@ -45,7 +45,7 @@ func (t *txn) move(from, to place, hold uint64) *rpc.Error {
 	}
 	origin := t.tree.originIn(to.dir, from.node, from.dir)
 	if to.node != nil {
-		t.unlink(to, false, hold)
+		t.unlink(to, replaced, hold)
 	}
 	t.tree.detach(from.dir, from.name, from.node)
 	t.touchAfterRemoval(from.dir)
@@ -80,6 +80,7 @@ func (t *txn) exchange(a, b place) *rpc.Error {
 func (t *txn) addEntry(to place, n *inode, origin uint64) {
 	t.tree.attach(to.dir, to.name, n)
 	n.setOrigin(to.dir, origin)
+	t.noteNewName(n)
 	t.inodes.touchCtime(n)
 	t.inodes.touch(to.dir)
 	n.endPlaceholder()

@@ -18,6 +18,9 @@ type snapshot struct {
 	time int64
 	// followsPermissions is false if it was taken at feature level 1: see snapshot_access.go.
 	followsPermissions bool
+	// counted says that a non-admin took it, from level 2 on. kept is then what it adds to usage.kept.
+	counted bool
+	kept    cost
 }
 
 func (s *snapshot) code(c *codec) {
@@ -25,7 +28,10 @@ func (s *snapshot) code(c *codec) {
 	c.text(&s.name)
 	c.time(&s.time)
 	if c.reading && len(c.data) > 0 || !c.reading && s.followsPermissions {
-		c.flags(&s.followsPermissions)
+		c.flags(&s.followsPermissions, &s.counted)
+	}
+	if s.counted {
+		s.kept.code(c)
 	}
 }
 

@@ -72,6 +72,7 @@ type history struct {
 	later   laterAccess // for the inodes that load returns
 
 	containing map[inodeAt]uint32 // remembers the answers of newestContaining during one edit
+	recounts   []recount          // until the end of the edit
 }
 
 // getVersion decodes what version returns.
@@ -190,6 +191,9 @@ func (h *history) releaseSnapshot(snapshot uint64) (done bool) {
 		h.tables[pastOwners].Delete(append(idKey(snapshot), rest...))
 		in, k := rest.cutID()
 		row, _ := h.tables[in].Get(k)
+		if table(in) == pastInodes {
+			h.noteChanged(k)
+		}
 		if h.assignOwner(table(in), k, row, uint32(snapshot)) {
 			continue
 		}

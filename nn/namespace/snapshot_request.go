@@ -31,7 +31,7 @@ func (t *txn) createSnapshot(request *rpc.CreateSnapshot) *rpc.Error {
 	t.tree.charge(dir, usage{snapshots: 1})
 	t.flush() // so that the changed inodes get the stamp from before the snapshot
 	t.lastSnapshot++
-	t.snapshots.put(t.lastSnapshot, &snapshot{dir: dir.id, name: name, time: t.now, followsPermissions: t.level >= 2})
+	t.snapshots.put(t.lastSnapshot, &snapshot{dir: dir.id, name: name, time: t.now, followsPermissions: t.level >= 2, counted: t.level >= 2 && !t.caller.admin})
 	t.describeSnapshot(t.lastSnapshot)
 	return nil
 }
@@ -41,8 +41,9 @@ func (t *txn) deleteSnapshot(request *rpc.DeleteSnapshot) *rpc.Error {
 	if err != nil {
 		return err
 	}
+	kept := t.snapshots.get(id).kept
 	t.snapshots.remove(dir.id, id)
-	t.tree.charge(dir, usage{snapshots: 1}.negated())
+	t.tree.charge(dir, usage{snapshots: 1, kept: kept}.negated())
 	t.jobs.start(snapshotJob, uint64(id), 0)
 	return nil
 }

@@ -17,5 +17,5 @@ func (s *State) SteadyTime() int64 { return s.steady }
 func (s *State) AwaitsExpiry() bool {
 	_, _, deletion := s.first(trashDue, nil)
 	_, _, record := s.first(registryDue, nil)
-	return deletion || record
+	return deletion || record || s.tables[versionsDue].Len()+s.tables[expiredEarly].Len() > 0
 }

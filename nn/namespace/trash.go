@@ -31,6 +31,17 @@ const (
 	deletionRoot // its atime is when it began, and its mtime is when something was last added
 )
 
+// reason says why a name goes. The order is that in which the trash gives files up early.
+type reason uint8
+
+const (
+	replaced reason = iota // by another version of the file
+	removed
+	destroyed // it does not go to the trash
+
+	reasons = uint64(destroyed) // how many the trash tells apart
+)
+
 // placeholder says which directory of the live tree a directory of the trash stands for. It is
 // zero in a directory that is not a placeholder.
 type placeholder struct {
@@ -45,6 +56,9 @@ type trashFields struct {
 	placeholder placeholder
 	// firstID is the id that the directory had before the trash first gave it another inode, or 0.
 	firstID uint64
+	share   share
+	// removedWhole says that it came to the trash with all that it holds. It is not set at level 1.
+	removedWhole bool
 }
 
 // detached ends the role of a directory that has lost its name.
@@ -53,13 +67,14 @@ func (f *trashFields) detached() { f.role = ordinary }
 // endPlaceholder makes a placeholder an ordinary directory, because it has been moved.
 func (n *inode) endPlaceholder() {
 	if n.isDir() {
-		n.trash.placeholder = placeholder{}
+		n.trash.placeholder, n.trash.removedWhole = placeholder{}, false
 	}
 }
 
 // trash keeps what is removed or overwritten. Requests reach it through takeEntry (a name is
 // being removed) and keepContents (bytes are being overwritten). Quotas ask it formerDir.
-// trash_deletion.go makes things expire, and trash_restore.go brings them back.
+// trash_deletion.go makes things expire, trash_versions.go and trash_trim.go do so early, and
+// trash_restore.go brings them back.
 type trash struct {
 	*env
 	jobs      *jobQueue
@@ -116,17 +131,17 @@ func (t *trash) isOnIn(dir *inode) bool {
 
 // takeEntry is told that a name is being removed. If the trash is on there, it moves the
 // entry to the trash and returns true. Otherwise the caller must remove the entry.
-func (t *trash) takeEntry(p place) bool {
+func (t *trash) takeEntry(p place, why reason) bool {
 	if !t.isOnIn(p.dir) {
 		return false
 	}
-	t.moveEntry(p)
+	t.moveEntry(p, why)
 	return true
 }
 
 // moveEntry moves an entry of the live tree to the trash. It needs the times that the entry's
 // directory had before the removal.
-func (t *trash) moveEntry(p place) {
+func (t *trash) moveEntry(p place, why reason) {
 	n, path := p.node, t.tree.dirsTo(p.dir)
 	if len(n.parents) > maxDeletionsOfLink && t.tree.links(n) > 1 && t.deletions.countNaming(n) >= maxDeletionsOfLink {
 		t.remover.discard(p.dir, p.name, n)
@@ -135,7 +150,7 @@ func (t *trash) moveEntry(p place) {
 	var into *inode
 	if n.isDir() && n.children == 0 {
 		// The trash gets another inode, because a mount's kernel never reuses that of a removed directory.
-		kept := t.placeholderFor(append(path, n), "")
+		kept := t.placeholderFor(append(path, n), "", why)
 		t.becomeOriginal(kept, n)
 		into = t.tree.parent(kept)
 		kept.setOrigin(into, t.tree.originInTrash(n, p.dir))
@@ -143,7 +158,7 @@ func (t *trash) moveEntry(p place) {
 	} else {
 		origin := t.tree.originInTrash(n, p.dir)
 		t.tree.detach(p.dir, p.name, n)
-		into = t.add(path, p.name, n)
+		into = t.add(p.dir, p.name, n, why)
 		n.setOrigin(into, origin)
 	}
 	if into.trash.role == ordinary {
@@ -152,11 +167,25 @@ func (t *trash) moveEntry(p place) {
 	}
 }
 
-// add gives an inode a name under placeholders for a path, and returns the last of them.
-func (t *trash) add(path []*inode, name string, n *inode) *inode {
-	into := t.placeholderFor(path, name)
+// add gives an inode a name under the placeholder for a live directory, and returns that.
+func (t *trash) add(from *inode, name string, n *inode, why reason) *inode {
+	path := t.tree.dirsTo(from)
+	into := t.placeholderFor(path, name, why)
 	t.tree.attach(into, name, n)
 	n.endPlaceholder()
+	if t.level < 2 {
+		return into
+	}
+	if n.isDir() {
+		n.trash.removedWhole = true
+	}
+	if n.isDir() || n.UID != t.caller.UID {
+		t.deletions.markHoldsOthers(t.tree.deletionAbove(into))
+	}
+	entry := t.enqueue(into, name, n, why)
+	if why == replaced {
+		t.addVersion(path, from.id, entry, n)
+	}
 	return into
 }
 
@@ -179,21 +208,26 @@ func (t *trash) becomeOriginal(kept, original *inode) {
 	kept.quota, kept.trash.setting, kept.trash.placeholder = original.quota, original.trash.setting, placeholder{}
 	if t.level >= 2 {
 		kept.overwrite, kept.trash.firstID = original.overwrite, original.identity()
+		t.indexQuota(kept)
 	}
 	t.xattrs.store(kept, t.xattrs.of(original))
 }
 
 // placeholderFor returns the placeholder for the last directory of a path, and makes those that
 // are missing. It begins a new deletion if name is taken there. An empty name is never taken.
-func (t *trash) placeholderFor(path []*inode, name string) *inode {
-	into, made := t.followPlaceholders(t.deletions.current(), path, name)
-	if into == nil {
-		into, made = t.deletions.begin(), 0
+func (t *trash) placeholderFor(path []*inode, name string, why reason) *inode {
+	root, deletion := t.inodes.get(rpc.RootInode), t.deletions.current(why)
+	into, made := t.followPlaceholders(deletion, path, name)
+	if into == nil || t.lacksShare(deletion, root) {
+		deletion = t.deletions.begin(why)
+		into, made = deletion, 0
+		t.tree.startShare(deletion, deletion, root)
 	}
 	var names []string
 	var chain []*inode
 	for _, original := range path[made:] {
 		names, chain = append(names, original.name), append(chain, t.newPlaceholder(original))
+		t.tree.startShare(deletion, chain[len(chain)-1], original)
 	}
 	t.tree.attachChain(into, names, chain)
 	if len(chain) > 0 {
@@ -219,7 +253,7 @@ func (t *trash) followPlaceholders(into *inode, path []*inode, name string) (dee
 		if next == nil {
 			return into, i
 		}
-		if !next.isDir() || next.trash.placeholder.original != original.id {
+		if !next.isDir() || next.trash.placeholder.original != original.id || t.lacksShare(next, original) {
 			return nil, 0
 		}
 		into = next

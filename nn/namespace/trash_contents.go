@@ -24,7 +24,12 @@ func (t *trash) keepContents(file *inode, length uint64, hints ...*rpc.Ref) {
 	if !t.caller.admin || length < file.size {
 		t.xattrs.dropCapability(old)
 	}
-	old.setOrigin(t.add(t.tree.dirsTo(p.dir), p.name, old), t.tree.originInTrash(file, p.dir))
+	if t.level >= 2 {
+		t.inodes.modify(file) // so that a snapshot has its version before the copy is noted
+		old.movedWhenOld, file.movedWhenOld = file.movedWhenOld, false
+		t.tree.history.noteCopy(file, old)
+	}
+	old.setOrigin(t.add(p.dir, p.name, old, replaced), t.tree.originInTrash(file, p.dir))
 	if t.jobs.has(policyJob, file.id) {
 		t.jobs.postpone(policyJob, old.id, 0)
 	}

@@ -19,6 +19,10 @@ type deletion struct {
 	deleter string // its key in deleters
 	// added is the steady time of its last addition. If it is 0, the directory's mtime counts.
 	added int64
+	why   reason
+	// sinceLevel2 is false if it began at feature level 1. It may then hold both removals and old versions.
+	sinceLevel2 bool
+	holdsOthers bool // it may hold files that its user does not own
 }
 
 func (d *deletion) code(c *codec) {
@@ -26,13 +30,19 @@ func (d *deletion) code(c *codec) {
 	number(c, &d.user)
 	c.time(&d.queued)
 	c.text(&d.deleter)
-	if c.reading && len(c.data) > 0 || !c.reading && d.added != 0 {
+	if c.reading && len(c.data) > 0 || !c.reading && (d.added != 0 || d.sinceLevel2) {
 		c.delta(&d.added, d.queued)
+	}
+	if c.reading && len(c.data) > 0 || !c.reading && d.sinceLevel2 {
+		c.flags(&d.sinceLevel2, &d.holdsOthers)
+		number(c, &d.why)
+	} else if c.reading {
+		d.why = removed
 	}
 }
 
 // deletionIndex makes the USER and DELETION directories, and removes them when they expire. A
-// deletion collects what one process removes within deletionSpan.
+// deletion collects what one process removes within deletionSpan, or what it replaces.
 type deletionIndex struct {
 	*env
 	inodes  *inodeCache
@@ -41,8 +51,24 @@ type deletionIndex struct {
 }
 
 // deleterKey identifies the calling process.
-func (di *deletionIndex) deleterKey() key {
-	return sessionKey(di.session).id(uint64(di.caller.UID)).id(di.caller.process)
+func (di *deletionIndex) deleterKey(why reason) key {
+	k := sessionKey(di.session).id(uint64(di.caller.UID)).id(di.caller.process)
+	if di.level < 2 {
+		return k
+	}
+	return k.id(uint64(why))
+}
+
+func (di *deletionIndex) row(id uint64) (d deletion) {
+	di.getRow(deletions, idKey(id), &d)
+	return d
+}
+
+func (di *deletionIndex) markHoldsOthers(dir *inode) {
+	if d := di.row(dir.id); !d.holdsOthers {
+		d.holdsOthers = true
+		di.setRow(deletions, idKey(dir.id), &d)
+	}
 }
 
 func trashDueKey(queued int64, id uint64) key { return newKey().time(queued).id(id) }
@@ -58,9 +84,9 @@ func (di *deletionIndex) dir(id uint64) *inode {
 }
 
 // current returns the DELETION directory that the calling process is adding to, or nil.
-func (di *deletionIndex) current() *inode {
+func (di *deletionIndex) current(why reason) *inode {
 	var id scalar
-	if !di.getRow(deleters, di.deleterKey(), &id) {
+	if !di.getRow(deleters, di.deleterKey(why), &id) {
 		return nil
 	}
 	if dir := di.dir(uint64(id)); dir != nil && di.now-dir.atime < deletionSpan {
@@ -69,7 +95,7 @@ func (di *deletionIndex) current() *inode {
 	return nil
 }
 
-func (di *deletionIndex) begin() *inode {
+func (di *deletionIndex) begin(why reason) *inode {
 	user := di.userFolder()
 	dir := di.inodes.create(typeDirectory|0o700, di.caller.UID, di.caller.GID)
 	dir.trash.role = deletionRoot
@@ -78,8 +104,11 @@ func (di *deletionIndex) begin() *inode {
 	di.inodes.touch(user)
 
 	id := scalar(dir.id)
-	di.setRow(deleters, di.deleterKey(), &id)
-	di.queue(dir.id, &deletion{uid: di.caller.UID, user: user.id, queued: di.expiryTime(di.now), deleter: string(di.deleterKey())})
+	di.setRow(deleters, di.deleterKey(why), &id)
+	di.queue(dir.id, &deletion{
+		uid: di.caller.UID, user: user.id, queued: di.expiryTime(di.now), deleter: string(di.deleterKey(why)),
+		why: why, sinceLevel2: di.level >= 2,
+	})
 	return dir
 }
 
@@ -168,6 +197,17 @@ func (di *deletionIndex) expire(id uint64) {
 		di.expired = append(di.expired, Expired{path, dir.usage.files, dir.usage.bytes})
 		di.remover.discard(di.tree.parent(dir), dir.name, dir)
 	}
+	di.forget(id, d)
+}
+
+// forgetIfGone drops the rows of a deletion whose directory has been removed, without waiting for it to expire.
+func (di *deletionIndex) forgetIfGone(id uint64) {
+	if di.dir(id) == nil {
+		di.forget(id, di.unqueue(id))
+	}
+}
+
+func (di *deletionIndex) forget(id uint64, d deletion) {
 	di.tables[deletions].Delete(idKey(id))
 	var current scalar
 	if di.getRow(deleters, key(d.deleter), &current) && uint64(current) == id {

@@ -18,8 +18,11 @@ type restorer struct {
 	*txn
 	progress
 	path  []string
+	to    []string // where path goes
 	since *int64
 	only  uint64 // the one deletion to look in, or 0
+	// ownFile says that path is a file of the caller, which may take it out of anyone's deletion.
+	ownFile bool
 }
 
 // progress is where a restore goes on, as the request's resume encodes it. It comes from the
@@ -58,6 +61,12 @@ func (t *txn) restoreTrash(request *rpc.RestoreTrash) *rpc.Error {
 	var err *rpc.Error
 	if r.path, err = t.realPath(request.GetPath()); err != nil {
 		return err
+	}
+	r.to = r.path
+	if to := request.GetTo(); len(to) > 0 {
+		if r.to, err = t.realPath(to); err != nil {
+			return err
+		}
 	}
 	for t.spend() {
 		if !r.advance() {
@@ -123,6 +132,10 @@ func (r *restorer) nextDeletion() (id uint64, ok bool) {
 	if r.before == 0 {
 		return 0, false
 	}
+	if r.level >= 2 && r.only != 0 {
+		r.before = 0
+		return r.only, true
+	}
 	for k, data := range r.tables[deletions].Descend(idKey(r.before - 1)) {
 		var d deletion
 		r.before, _ = key(k).cutID()
@@ -139,6 +152,12 @@ func (r *restorer) nextDeletion() (id uint64, ok bool) {
 // pathIn returns a deletion's directory, followed by the inodes on the requested path in it. It
 // returns nil if the deletion lacks the path, or the caller may not follow it.
 func (r *restorer) pathIn(deletion uint64) []*inode {
+	if r.level >= 2 && deletion == r.only {
+		if d := r.deletedAt(deletion, r.path); d != nil && d.row.holdsOthers && !d.node().isDir() && d.node().UID == r.caller.UID {
+			r.ownFile = true
+			return d.nodes
+		}
+	}
 	at := r.trash.deletions.dir(deletion)
 	if at == nil || !r.caller.Owns(at.File) || r.only != 0 && r.only != deletion {
 		return nil
@@ -188,38 +207,59 @@ func (r *restorer) liveDirs(names []string) (dir *inode, rest []string) {
 // begin restores the last inode of a path in a deletion, or starts to merge it.
 func (r *restorer) begin(nodes []*inode) {
 	n := nodes[len(nodes)-1]
-	into, rest := r.liveDirs(r.path)
-	switch {
-	case len(rest) == 0 && n.isDir():
+	into, rest := r.liveDirs(r.to)
+	if len(rest) == 0 && n.isDir() {
 		r.enter(n)
-	case len(rest) == 0 || r.tree.child(into, rest[0]) != nil:
-		r.reportLeft(r.path)
-	default:
-		from := nodes[len(nodes)-2]
-		if r.moveBack(from, n, into, rest, nodes[len(nodes)-len(rest):len(nodes)-1]) {
-			r.trash.deletions.prune(from)
-		} else {
-			r.reportLeft(r.path)
+		return
+	}
+	err := r.checkFree(into, rest, len(r.path))
+	if err == nil {
+		from := place{dir: nodes[len(nodes)-2], name: r.path[len(r.path)-1], node: n}
+		if err = r.moveBack(from, into, rest, nodes[len(nodes)-len(rest):len(nodes)-1]); err == nil {
+			r.trash.deletions.prune(from.dir)
+			return
 		}
 	}
+	r.reportLeft(r.path, err)
+}
+
+// checkFree checks what liveDirs has left of a path: it must be from one to most names, which do not exist.
+func (r *restorer) checkFree(into *inode, rest []string, most int) *rpc.Error {
+	if len(rest) == 0 {
+		return errExists(into.name)
+	}
+	switch err, taken := r.caller.require(into, access.Search), r.tree.child(into, rest[0]) != nil; {
+	case err != nil:
+		return err
+	case taken && len(rest) > 1:
+		return errNotDirectory(rest[0])
+	case taken:
+		return errExists(rest[0])
+	case len(rest) > most:
+		return rpc.ErrNoSuchName(rest[0])
+	}
+	return nil
 }
 
 // originalPath returns where a directory in a deletion came from.
 func (r *restorer) originalPath(dir *inode) []string { return r.tree.namesTo(dir)[2:] }
 
 func (r *restorer) enter(dir *inode) {
-	if r.caller.requireUnlessOwner(dir, access.Read|access.Search) != nil {
-		r.reportLeft(r.originalPath(dir))
+	if err := r.caller.requireUnlessOwner(dir, access.Read|access.Search); err != nil {
+		r.reportLeft(r.originalPath(dir), err)
 		return
 	}
 	r.dir, r.after = dir.id, ""
 }
 
 // reportLeft adds to the reply a path that stays in the trash.
-func (r *restorer) reportLeft(path []string) {
+func (r *restorer) reportLeft(path []string, why *rpc.Error) {
 	name := joinPath(path)
 	r.budget -= len(name) / 64
 	r.reply.Names = append(r.reply.Names, name)
+	if r.level >= 2 {
+		r.reply.Refusals = append(r.reply.Refusals, why)
+	}
 }
 
 // merge handles the next entry of the directory that is being merged.
@@ -239,12 +279,17 @@ func (r *restorer) merge() {
 	if r.since != nil && n.ctime < *r.since && !slices.ContainsFunc(r.tree.dirsTo(dir), func(d *inode) bool { return !d.isOnlyContainer() }) {
 		return
 	}
-	into, rest := r.liveDirs(append(path, name))
-	switch {
-	case len(rest) == 0 && n.isDir():
+	into, rest := r.liveDirs(slices.Concat(r.to, path[len(r.path):], []string{name}))
+	if len(rest) == 0 && n.isDir() {
 		r.enter(n)
-	case len(rest) != 1 || r.tree.child(into, name) != nil || !r.moveBack(dir, n, into, rest, nil):
-		r.reportLeft(append(path, name))
+		return
+	}
+	err := r.checkFree(into, rest, 1)
+	if err == nil {
+		err = r.moveBack(place{dir: dir, name: name, node: n}, into, rest, nil)
+	}
+	if err != nil {
+		r.reportLeft(append(path, name), err)
 	}
 }
 
@@ -284,16 +329,20 @@ func (r *restorer) finish(dir *inode, isTop bool) {
 	}
 }
 
-// moveBack moves an inode from a directory of the trash to a free path below a live directory.
-// It makes the missing directories like their models. It returns false if the caller may not.
-func (r *restorer) moveBack(from, n, into *inode, path []string, models []*inode) bool {
-	name := path[len(path)-1]
-	to := place{dir: into, missing: path[:len(path)-1], name: name}
-	if !r.caller.Owns(from.File) && r.caller.requireRemove(from, n) != nil || r.checkPlacement(to, n, place{}) != nil {
-		return false
+// moveBack moves an entry of the trash to a free path below a live directory. It makes the
+// missing directories like their models.
+func (r *restorer) moveBack(from place, into *inode, path []string, models []*inode) *rpc.Error {
+	n := from.node
+	if !r.ownFile && !r.caller.Owns(from.dir.File) {
+		if err := r.caller.requireRemove(from.dir, n); err != nil {
+			return err
+		}
 	}
-	origin := r.tree.originIn(into, n, from)
-	r.tree.detach(from, name, n)
+	if err := r.checkPlacement(place{dir: into, missing: path[:len(path)-1], name: path[len(path)-1]}, n, place{}); err != nil {
+		return err
+	}
+	origin := r.tree.originIn(into, n, from.dir)
+	r.tree.detach(from.dir, from.name, n)
 	var chain []*inode
 	for _, model := range models {
 		chain = append(chain, r.trash.newDirectoryLike(model, r.caller.admin))
@@ -304,9 +353,24 @@ func (r *restorer) moveBack(from, n, into *inode, path []string, models []*inode
 	} else {
 		n.setOrigin(chain[len(chain)-1], origin)
 	}
+	for i, made := range chain {
+		r.takeOver(made, models[i])
+	}
+	r.noteNewName(n)
 	r.inodes.touch(into)
 	r.inodes.touchCtime(n)
 	n.endPlaceholder()
 	r.reply.Count += n.usagePerName().files + n.usagePerName().directories
-	return true
+	return nil
+}
+
+// takeOver makes a new directory all that its model was, if that was removed and is the caller's.
+// What is still in the model stays in the trash, so the model becomes a placeholder.
+func (r *restorer) takeOver(made, model *inode) {
+	if r.level < 2 || model.isOnlyContainer() || !r.caller.isOwnerOrAdmin(model) {
+		return
+	}
+	r.trash.becomeOriginal(made, model)
+	r.inodes.modify(model)
+	model.quota, model.trash.firstID, model.trash.placeholder = quota{}, 0, placeholder{made.id, made.mtime}
 }

@@ -108,9 +108,10 @@ func TestWhatGoesToTheTrash(t *testing.T) {
 	equal(t, "the cleared file", fmt.Sprint(reply.Attr.Inode, reply.Attr.Size, reply.Grant != nil), fmt.Sprint(cleared.Inode, 0, true))
 	u.ok(ln("d/replaced", "d/link"))
 	equal(t, "links", u.ok(rm("d/link")).Attr.Links, 1)
-	trash := u.deletions()[0]
-	equal(t, "the trash", words(u.find(trash)), "d d/cleared d/link d/replaced")
-	equal(t, "its usage", u.xattr(trash, rpc.UsageXattr), "6 3")
+	trash, removals := u.deletions()[0], u.deletions()[1]
+	equal(t, "the old versions", words(u.find(trash)), "d d/cleared d/replaced")
+	equal(t, "the removals", words(u.find(removals)), "d d/link")
+	equal(t, "their usage", u.xattr("/.trash", rpc.UsageXattr), "6 3")
 	equal(t, "links of a trashed file", fmt.Sprint(u.attr(trash+"/d/cleared").Links, u.ok(&rpc.Stat{Ref: byID(u.attr(trash + "/d/cleared"))}).Attr.Links), "1 0")
 
 	scratch, rescued := u.write("d/sub/scratch", 1), u.write("d/out/f", 1)
@@ -119,7 +120,7 @@ func TestWhatGoesToTheTrash(t *testing.T) {
 	u.ok(rm("d/sub/scratch"))
 	u.ok(rm("out/f"))
 	equal(t, "under and out of scratch space", fmt.Sprint(u.liveness(scratch), u.liveness(rescued)), fmt.Sprint(Freed, Live))
-	u.ok(rm(trash + "/out/f"))
+	u.ok(rm(removals + "/out/f"))
 	equal(t, "deleted in the trash", u.liveness(rescued), Freed)
 	u.ok(rmTree("/.trash/1000"))
 	root.checkEmpty()

@@ -17,9 +17,12 @@ func entryKey(dir uint64, name string) key { return idKey(dir).text(name) }
 // and the usage of every directory above. It checks no permissions, and changes no times.
 type tree struct {
 	*env
+	jobs      *jobQueue
 	history   *history
 	inodes    *inodeCache
 	snapshots *snapshotIndex
+
+	grownTrash []uint64 // the quotas to whose trash this edit has added
 }
 
 // child returns what a directory's entry names, or nil.
@@ -98,6 +101,9 @@ func (t *tree) attachChain(dir *inode, names []string, chain []*inode) {
 
 // detach undoes attach. The caller must then attach the inode again, or pass it to the remover.
 func (t *tree) detach(dir *inode, name string, n *inode) {
+	if n.isDir() {
+		t.endSharesIn(n)
+	}
 	t.inodes.modify(dir)
 	t.inodes.modify(n)
 	t.noteName(dir, name, n)

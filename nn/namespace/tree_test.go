@@ -280,7 +280,7 @@ func TestQuotas(t *testing.T) {
 	root.ok(setXattr("q", rpc.QuotaFilesXattr, "2"))
 	equal(t, "df", alice.ok(&rpc.StatFS{Ref: at("q/sub/f")}).Space.String(), (&rpc.Space{TotalBytes: 100, FreeBytes: 40, TotalFiles: 2, FreeFiles: 1}).String())
 	equal(t, "df without a quota", alice.ok(&rpc.StatFS{}).Space, nil)
-	leased := alice.ok(&rpc.Lease{Inode: alice.attr("q/sub/f").Inode, Block: rpc.Lease_TAIL})
+	leased := alice.ok(&rpc.Lease{Inode: alice.attr("q/sub/f").Inode, Block: rpc.Lease_TAIL, WantedSize: new(uint64(100))})
 	equal(t, "room", leased.GetQuotaRoom(), 40)
 	play(t, []outcome{
 		{alice, mv("big", "q/big"), rpc.Code_QUOTA},

@@ -35,7 +35,7 @@ func (s *State) newTxn() *txn {
 	t.history = history{env: e, jobs: &t.jobs, extents: &t.extents}
 	t.inodes = inodeCache{env: e, extents: &t.extents, history: &t.history, decoded: map[uint64]*inode{}}
 	t.snapshots = snapshotIndex{env: e}
-	t.tree = tree{env: e, history: &t.history, inodes: &t.inodes, snapshots: &t.snapshots}
+	t.tree = tree{env: e, jobs: &t.jobs, history: &t.history, inodes: &t.inodes, snapshots: &t.snapshots}
 	t.history.later = laterAccess{&t.tree}
 	t.sessions = sessionStore{env: e, jobs: &t.jobs}
 	t.holds = holdStore{env: e, sessions: &t.sessions}
@@ -85,8 +85,10 @@ func (s *State) beginQuery() *txn {
 	return t
 }
 
-// flush writes the inodes and blocks that have changed to their tables.
+// flush finishes what quotas need after a change, and writes the changed inodes and blocks to their tables.
 func (t *txn) flush() {
+	t.trash.trimGrown()
+	keptCounter{t}.update()
 	t.noteChangedInodes()
 	t.inodes.flush()
 	t.blocks.flush()

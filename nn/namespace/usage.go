@@ -17,6 +17,7 @@ type usage struct {
 	snapshots          uint64
 	owners             uint64 // the sum of ownerHash over the directories
 	protected          uint64 // names that are append-only or immutable; directory.code stores it
+	kept               cost   // by non-admins' snapshots alone; directory.code stores it
 }
 
 func (u *usage) code(c *codec) {
@@ -31,12 +32,12 @@ func (u *usage) code(c *codec) {
 func (u usage) plus(v usage) usage {
 	return usage{
 		u.bytes + v.bytes, u.rawBytes + v.rawBytes, u.files + v.files,
-		u.directories + v.directories, u.snapshots + v.snapshots, u.owners + v.owners, u.protected + v.protected,
+		u.directories + v.directories, u.snapshots + v.snapshots, u.owners + v.owners, u.protected + v.protected, u.kept.plus(v.kept),
 	}
 }
 
 func (u usage) times(n uint64) usage {
-	return usage{u.bytes * n, u.rawBytes * n, u.files * n, u.directories * n, u.snapshots * n, u.owners * n, u.protected * n}
+	return usage{u.bytes * n, u.rawBytes * n, u.files * n, u.directories * n, u.snapshots * n, u.owners * n, u.protected * n, u.kept.times(n)}
 }
 
 func (u usage) negated() usage { return u.times(^uint64(0)) }
@@ -66,6 +67,9 @@ func (t *tree) charge(dir *inode, change usage) {
 	for ; dir != nil; dir = t.parent(dir) {
 		t.inodes.modify(dir)
 		dir.usage = dir.usage.plus(change)
+		if dir.trash.share != (share{}) {
+			t.chargeShare(dir.trash.share, change.ownCost())
+		}
 	}
 }
 

@@ -16,6 +16,9 @@ const pageDeletions = 50
 
 type trashView struct {
 	Under     string
+	Replaced  bool   // the page has old versions, and not removals
+	Empty     bool   // the trash has neither
+	Expired   uint64 // files that have left the trash early
 	Retention string // empty if the trash is off
 	Deletions []deletionView
 	// Next is the time before which the next page starts, or 0.
@@ -37,9 +40,24 @@ func (r *request) trash() error {
 	if retention > 0 {
 		view.Retention = strings.ToLower(units.HumanDuration(retention))
 	}
-	deletions, next, err := r.dfs.RecentDeletions(r.ctx, view.Under, before, pageDeletions)
+	view.Replaced = r.http.FormValue("replaced") != ""
+	deletions, next, err := r.dfs.RecentDeletions(r.ctx, view.Under, view.Replaced, before, pageDeletions)
 	if err != nil {
 		return err
+	}
+	if len(deletions) == 0 {
+		others, _, err := r.dfs.RecentDeletions(r.ctx, view.Under, !view.Replaced, time.Time{}, 1)
+		if err != nil {
+			return err
+		}
+		view.Empty = len(others) == 0 && view.Under == "/" && before.IsZero()
+	}
+	expired, err := r.dfs.ExpiredEarly(r.ctx, view.Under)
+	if err != nil {
+		return err
+	}
+	for _, early := range expired {
+		view.Expired += early.Amount.GetFiles()
 	}
 	for _, deletion := range deletions {
 		view.Deletions = append(view.Deletions, deletionView{
@@ -58,8 +76,8 @@ func (r *request) restore() error {
 		return err
 	}
 	if restored.Blocked > 0 {
-		return r.done("/trash", "Left %s in the trash, because something else is now at %s, or its directory is immutable or closed to you. Change that, and restore again.",
-			count(uint64(restored.Blocked), "file"), restored.Examples[0])
+		return r.done("/trash", "Left %s in the trash. %s: %v. Change that, and restore again.",
+			count(uint64(restored.Blocked), "file"), restored.Examples[0].Path, restored.Examples[0].Cause)
 	}
 	_, original, _ := client.SplitTrashPath(r.path)
 	if info, err := r.dfs.Lstat(r.ctx, original); err != nil || !info.IsDir() && !info.Mode().IsRegular() {
@@ -69,9 +87,13 @@ func (r *request) restore() error {
 }
 
 func (r *request) emptyTrash() error {
-	files, bytes, err := r.dfs.EmptyTrash(r.ctx, client.EmptyOptions{})
+	var spared uint64
+	files, bytes, err := r.dfs.EmptyTrash(r.ctx, client.EmptyOptions{Spared: func(files uint64) { spared += files }})
 	if err != nil {
 		return err
+	}
+	if spared > 0 {
+		return r.done("/trash", "Deleted %s, holding %s, for good. Left %s of other users.", count(files, "file"), size(bytes), count(spared, "file"))
 	}
 	return r.done("/trash", "Deleted %s, holding %s, for good.", count(files, "file"), size(bytes))
 }

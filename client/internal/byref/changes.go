@@ -90,8 +90,9 @@ func errorOf(_ *rpc.Reply, err error) error { return err }
 
 // RestoreStep is what one RestoreTrash did.
 type RestoreStep struct {
-	Count   uint64   // of the names that were put back
-	Blocked [][]byte // paths that stay in the trash, because something is in their place
+	Count    uint64       // of the names that were put back
+	Blocked  [][]byte     // paths that stay in the trash
+	Refusals []*rpc.Error // why each does; empty below feature level 2
 	// If More is set, repeat the request with Resume.
 	More   bool
 	Resume []byte
@@ -100,5 +101,5 @@ type RestoreStep struct {
 // RestoreTrash puts back a bounded number of deleted names.
 func (c Calls) RestoreTrash(ctx context.Context, restore *rpc.RestoreTrash) (RestoreStep, error) {
 	reply, err := c.send(ctx, &rpc.Request{Op: &rpc.Request_RestoreTrash{RestoreTrash: restore}})
-	return RestoreStep{Count: reply.GetCount(), Blocked: reply.GetNames(), More: reply.GetMore(), Resume: reply.GetValue()}, err
+	return RestoreStep{Count: reply.GetCount(), Blocked: reply.GetNames(), Refusals: reply.GetRefusals(), More: reply.GetMore(), Resume: reply.GetValue()}, err
 }

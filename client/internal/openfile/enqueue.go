@@ -91,7 +91,11 @@ func (w *writer) checkChange(ctx context.Context, d *Descriptor, size uint64) er
 func (w *writer) recheckQuota(ctx context.Context, size uint64) error {
 	n := w.inode
 	n.mu.Unlock()
-	reply, err := n.table.do(ctx, n.leaseRequest(rpc.Lease_NONE, w.lease.recoveries))
+	request := n.leaseRequest(rpc.Lease_NONE, w.lease.recoveries)
+	if n.table.hasLevel(2) {
+		request.GetLease().WantedSize = &size
+	}
+	reply, err := n.table.do(ctx, request)
 	n.mu.Lock()
 	if n.lease == nil { // the writer failed meanwhile, and this request may have taken the lease again
 		n.lease = w.lease
@@ -101,7 +105,7 @@ func (w *writer) recheckQuota(ctx context.Context, size uint64) error {
 	}
 	w.lease.noteLimits(reply)
 	if size > w.lease.quotaEnd {
-		return rpc.Errorf(rpc.Code_QUOTA, "a quota lets the file hold %d bytes, not %d: delete something, or ask an admin for more", w.lease.quotaEnd, size)
+		return rpc.Errorf(rpc.Code_QUOTA, "a quota has no room for the file to reach %d bytes: see dfs quota ls, and delete something or ask an admin for more", size)
 	}
 	return nil
 }

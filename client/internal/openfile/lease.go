@@ -62,6 +62,9 @@ func commitRequest(commit *rpc.Commit) *rpc.Request {
 // leaseRequest asks for the lease, unless recoveries is set and is no longer the file's count.
 func (n *inode) leaseRequest(block rpc.Lease_Block, recoveries *uint32) *rpc.Request {
 	lease := &rpc.Lease{Inode: n.key.inode, Block: block, Recoveries: recoveries, Avoid: n.table.datanodes.Suspects()}
+	if block == rpc.Lease_NONE && n.table.hasLevel(2) {
+		lease.WantedSize = new(uint64(0))
+	}
 	return &rpc.Request{Op: &rpc.Request_Lease{Lease: lease}}
 }
 

@@ -1,137 +1,132 @@
 package trash
 
 import (
+	"cmp"
 	"context"
-	"errors"
-	"io/fs"
 	"iter"
 	"path"
 	"slices"
-	"syscall"
 	"time"
 
 	"dfs/client/internal/byref"
 	"dfs/rpc"
 )
 
-// Deletion is what one process has deleted, as the trash keeps it.
+// Deletion is what one process has removed, or what it has replaced, as far as the caller sees it.
 type Deletion struct {
 	User string
 	UID  uint32
 	Time time.Time // when something was last added to it
 	// Dir holds each deleted name at its original path.
 	Dir string
-	// Top is the longest original path that all of it lies under.
+	// Top is the original path that all of it lies under: what was removed, or the lowest directory above that.
 	Top          string
 	Files, Bytes uint64
+	Replaced     bool // it holds old versions of files
+	// Partial says that the caller sees only its own files in it, and cannot enter Dir.
+	Partial bool
+	// Entries is set if it was asked for, and if the deletion is partial.
+	Entries []*rpc.DeletedEntry
+
+	id      uint64
+	under   string // the path that was asked for, without symbolic links
+	removed int64  // when the last of it was
+	isTop   bool   // Top was removed or replaced itself
 }
 
-// Deletions lists, by user and then oldest first, the deletions that the caller
-// may see and that hold something at or under an original path.
-func Deletions(ctx context.Context, calls byref.Calls, under string) iter.Seq2[Deletion, error] {
-	return func(yield func(Deletion, error) bool) {
-		for deletion, err := range unmeasured(ctx, calls, under) {
-			if err == nil {
-				err = measure(ctx, calls, &deletion)
-			}
-			if !outOfReach(err) && (!yield(deletion, err) || err != nil) {
-				return
-			}
-		}
-	}
+// Deletions lists, newest first, the deletions in which the caller can see something at or under an original path.
+func Deletions(ctx context.Context, calls byref.Calls, under string, entries bool) iter.Seq2[Deletion, error] {
+	return list(ctx, calls, under, 0, entries)
 }
 
-// unmeasured lists every deletion that the caller may see, without looking inside it.
-func unmeasured(ctx context.Context, calls byref.Calls, under string) iter.Seq2[Deletion, error] {
+// list joins the parts of each deletion. An id other than 0 lists only that one.
+func list(ctx context.Context, calls byref.Calls, under string, id uint64, entries bool) iter.Seq2[Deletion, error] {
 	return func(yield func(Deletion, error) bool) {
-		for folder, err := range entries(ctx, calls, rpc.TrashRoot) {
+		var last *rpc.Deletion
+		var real string
+		for reply, err := range calls.ForPath("list the trash of", cmp.Or(under, "/")).ListTrash(ctx, under, id, entries) {
 			if err != nil {
 				yield(Deletion{}, err)
 				return
 			}
-			user := string(folder.Name)
-			for entry, err := range entries(ctx, calls, path.Join(rpc.TrashRoot, user)) {
-				deletion := Deletion{User: user, UID: folder.Attr.Uid, Top: path.Join("/", under)}
-				if err == nil {
-					deletion.Time, deletion.Dir = time.Unix(0, entry.Attr.Mtime), path.Join(rpc.TrashRoot, user, string(entry.Name))
+			real = string(reply.Names[0])
+			for _, part := range reply.Deletions {
+				if part.Id == last.GetId() {
+					last.Entries = append(last.Entries, part.Entries...)
+					continue
 				}
-				if !yield(deletion, err) || err != nil {
+				if last != nil && !yield(describe(last, real), nil) {
 					return
 				}
+				last = part
 			}
+		}
+		if last != nil {
+			yield(describe(last, real), nil)
 		}
 	}
 }
 
-// outOfReach recognises the error for a path that has just expired, never existed, or is another user's.
-func outOfReach(err error) bool {
-	return errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) ||
-		errors.Is(err, syscall.ENOTDIR) || errors.Is(err, syscall.ESTALE)
-}
-
-// entries lists a directory. If that is out of reach, it yields nothing.
-func entries(ctx context.Context, calls byref.Calls, dir string) iter.Seq2[*rpc.Entry, error] {
-	return func(yield func(*rpc.Entry, error) bool) {
-		for entry, err := range calls.ForPath("readdir", dir).Entries(ctx, byref.Path(dir), "") {
-			if outOfReach(err) || !yield(entry, err) {
-				return
-			}
+func describe(found *rpc.Deletion, under string) Deletion {
+	d := Deletion{
+		User: path.Base(path.Dir(string(found.Dir))), UID: found.Uid, Time: time.Unix(0, found.Time), Dir: string(found.Dir),
+		Replaced: found.Replaced, Partial: found.Partial, Entries: found.Entries, id: found.Id, under: under,
+	}
+	if !found.Partial {
+		d.Top, d.Files, d.Bytes = string(found.Top.Path), found.Amount.GetFiles(), found.Amount.GetBytes()
+		d.removed, d.isTop = found.Top.Removed, !found.Top.Container
+		return d
+	}
+	d.Top, d.isTop = string(found.Entries[0].Path), len(found.Entries) == 1
+	for _, entry := range found.Entries {
+		for !rpc.IsUnder(string(entry.Path), d.Top) {
+			d.Top = path.Dir(d.Top)
 		}
+		d.Files, d.Bytes, d.removed = d.Files+1, d.Bytes+entry.Size, max(d.removed, entry.Removed)
 	}
+	return d
 }
-
-// measure counts what a deletion holds under its Top, and moves Top down as far as it can go.
-func measure(ctx context.Context, calls byref.Calls, deletion *Deletion) error {
-	attr, usage, err := calls.ForPath("usage", deletion.Dir).Usage(ctx, byref.NoFollow(path.Join(deletion.Dir, deletion.Top)))
-	if err != nil {
-		return err
-	}
-	deletion.Files, deletion.Bytes = usage.GetFiles(), usage.GetBytes()
-	for attr.Mode&syscall.S_IFMT == syscall.S_IFDIR && attr.Children == 1 {
-		dir := path.Join(deletion.Dir, deletion.Top)
-		attr = &rpc.Attr{}
-		for only, err := range entries(ctx, calls, dir) {
-			if err != nil {
-				return err
-			}
-			deletion.Top, attr = path.Join(deletion.Top, string(only.Name)), only.Attr
-			break
-		}
-	}
-	return nil
-}
-
-// maxSearched bounds the deletions that one call of Recent looks into.
-const maxSearched = 5000
 
 // Recent returns the newest deletions before a time, as client.RecentDeletions describes.
-func Recent(ctx context.Context, calls byref.Calls, under string, before time.Time, limit int) (found []Deletion, next time.Time, err error) {
-	var candidates []Deletion
+func Recent(ctx context.Context, calls byref.Calls, under string, replaced bool, before time.Time, limit int) (found []Deletion, next time.Time, err error) {
 	keepNewest := func() {
-		slices.SortFunc(candidates, func(a, b Deletion) int { return b.Time.Compare(a.Time) })
-		candidates = candidates[:min(len(candidates), maxSearched+1)]
+		slices.SortFunc(found, func(a, b Deletion) int { return b.Time.Compare(a.Time) })
+		found = found[:min(len(found), limit+1)]
 	}
-	for deletion, err := range unmeasured(ctx, calls, under) {
+	for deletion, err := range Deletions(ctx, calls, under, false) {
 		if err != nil {
 			return nil, next, err
 		}
-		if before.IsZero() || deletion.Time.Before(before) {
-			candidates = append(candidates, deletion)
+		if deletion.Replaced == replaced && (before.IsZero() || deletion.Time.Before(before)) {
+			found = append(found, deletion)
 		}
-		if len(candidates) == 2*maxSearched {
+		if len(found) > 2*limit {
 			keepNewest()
 		}
 	}
 	keepNewest()
-	for i, deletion := range candidates {
-		if i > 0 && (len(found) >= limit || i == maxSearched) {
-			return found, candidates[i-1].Time, nil
-		}
-		if err := measure(ctx, calls, &deletion); err == nil {
-			found = append(found, deletion)
-		} else if !outOfReach(err) {
-			return nil, next, err
-		}
+	if len(found) > limit && limit > 0 {
+		return found[:limit], found[limit-1].Time, nil
 	}
 	return found, next, nil
+}
+
+// Expired returns, for each directory and cause, what has left the trash early around a path.
+func Expired(ctx context.Context, calls byref.Calls, under string) (sums []*rpc.ExpiredEarly, err error) {
+	parts, err := calls.ForPath("list the trash of", cmp.Or(under, "/")).Expired(ctx, under)
+	type cause struct {
+		dir     string
+		byQuota bool
+	}
+	seen := map[cause]*rpc.ExpiredEarly{}
+	for _, part := range parts {
+		if sum := seen[cause{string(part.Dir), part.ByQuota}]; sum != nil {
+			sum.Amount.Add(part.Amount)
+			sum.Time = max(sum.Time, part.Time)
+		} else {
+			seen[cause{string(part.Dir), part.ByQuota}] = part
+			sums = append(sums, part)
+		}
+	}
+	return sums, err
 }

@@ -1,8 +1,8 @@
 // Package trash lists what is in the trash, and restores it.
 //
-// The namenode keeps a deleted name at rpc.TrashRoot/USER/DELETION/ORIGINAL-PATH. A deletion
-// can expire at any moment, so a listing skips what is gone, and also what the caller
-// may not see. A restore never overwrites anything.
+// The namenode keeps a deleted name at rpc.TrashRoot/USER/DELETION/ORIGINAL-PATH. It lists
+// what the caller may see, and moves one path of one deletion back at a time. This package chooses
+// those paths (select.go). A restore never overwrites anything.
 package trash
 
 import (
