@@ -16,6 +16,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/pelletier/go-toml/v2"
 	"github.com/pelletier/go-toml/v2/unstable"
@@ -86,6 +87,12 @@ func decode(path string, data []byte, into document) error {
 // explain rewrites an error from decoding data, so that it names no Go types.
 func explain(err *toml.DecodeError, data []byte, into document) string {
 	message := strings.TrimPrefix(err.Error(), "toml: ")
+	line, column := err.Position()
+	if lines := bytes.Split(data, []byte("\n")); line <= len(lines) && column <= len(lines[line-1]) {
+		if character, _ := utf8.DecodeRune(lines[line-1][max(column-1, 0):]); character >= utf8.RuneSelf {
+			return fmt.Sprintf("%#U may have come from a web page or a word processor: type plain spaces and quotes", character)
+		}
+	}
 	if len(err.Key()) == 0 {
 		return message
 	}

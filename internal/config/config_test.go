@@ -98,6 +98,7 @@ func TestRefusalsNameTheKeyAndTheLine(t *testing.T) {
 		{clusterText, `keys =`, `rack =`, `f:4:`},
 		{clusterText, "version = 1", "version = 2\nnew = true", "f has format 2, and this dfs reads up to 1: upgrade dfs"},
 		{clusterText, clusterText, "", "f: namenodes: there are none"},
+		{nodeText, `"10g"`, "\u00a0\"10g\"", `f:5: U+00A0 may have come from a web page`},
 		{nodeText, `"10g"`, `"lots"`, `f:5: reserve: "lots" is not a size`},
 		{nodeText, `"10g"`, `-1`, `f:5: reserve: -1 is not a size`},
 		{nodeText, `"10g"`, `true`, `f: "true" is not a size`},

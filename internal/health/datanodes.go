@@ -50,9 +50,9 @@ func judgeDatanode(status *rpc.ClusterStatus, node *rpc.DatanodeStatus) (problem
 	}
 	switch node.State {
 	case "dead":
-		return datanodeProblem{Warning, "dead"}, "If it is gone for good, run " + forget + ". If not, run: " + facts.startCommand()
+		return datanodeProblem{Warning, "dead"}, "If it is gone for good, run " + forget + ". If not, " + facts.startAdvice()
 	case "stale":
-		return datanodeProblem{Warning, "not answering"}, "If it is running, check its machine and its network. If not, run: " + facts.startCommand()
+		return datanodeProblem{Warning, "not answering"}, "If it is running, check its machine and its network. If not, " + facts.startAdvice()
 	case "decommissioning":
 		return judgeDuty(status, node, "being decommissioned", "decommissioned")
 	case "decommissioned":
@@ -69,7 +69,7 @@ func judgeDatanode(status *rpc.ClusterStatus, node *rpc.DatanodeStatus) (problem
 func judgeDuty(status *rpc.ClusterStatus, node *rpc.DatanodeStatus, doing, goal string) (problem datanodeProblem, advice string) {
 	if node.Silent {
 		return datanodeProblem{Warning, "not answering, while " + doing},
-			"Its blocks are copied from other replicas, where there are any. To start it again, run: " + OfDatanode(node).startCommand()
+			"Its blocks are copied from other replicas, where there are any. To bring it back, " + OfDatanode(node).startAdvice()
 	}
 	stalled := node.BlocksToMove > 0 && status.GetHealth().GetTasks() == 0
 	switch targets := len(writableDatanodes(status)); {

@@ -46,7 +46,7 @@ func TestJudge(t *testing.T) {
 		}, Danger, "dn1 is running, but cannot be reached", "dfs invite datanode dn1"},
 		{func(s status) {
 			s.Datanodes[0].State, s.Datanodes[0].Silent = "decommissioning", true
-		}, Warning, "dn1 is not answering, while being decommissioned", "start it again"},
+		}, Warning, "dn1 is not answering, while being decommissioned", "bring it back"},
 		{func(s status) {
 			s.Datanodes[0].State, s.Datanodes[0].BlocksToMove, s.Datanodes[0].WidestBlock = "decommissioning", 7, 3
 		}, Warning, "nowhere to copy to", "need 3 datanodes, and 2 can"},
@@ -65,7 +65,7 @@ func TestJudge(t *testing.T) {
 		}, Warning, "dn2 is dead", "dfs admin forget dn2. If not, run: dfs datanode '/my data/dn2'"},
 		{func(s status) {
 			s.Namenodes[1].Live, s.Namenodes[1].Endpoint = false, &rpc.Endpoint{Address: "host2:9820"}
-		}, Warning, "nn2 is not answering", "systemctl start dfs-namenode on host2"},
+		}, Warning, "nn2 is not answering", "service dfs-namenode on host2"},
 		{func(s status) { s.Datanodes[0].Disks, s.Datanodes[1].Disks = failed, failed }, Danger, "disks of dn1, dn2 are out of use", "replace"},
 		{func(s status) { s.Datanodes[0].FreeBytes, s.Datanodes[2].FreeBytes = 0, 1<<20 }, Danger, "disks of dn1, dn3 are full", "Delete files"},
 		{func(s status) { s.Namenodes[1].CertificateExpires = in(ExpiryWarning / 2) }, Warning, "nn2 is not renewing", "It expires on 20"},

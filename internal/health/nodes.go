@@ -92,16 +92,16 @@ func Nodes(status *rpc.ClusterStatus) (nodes []Node) {
 	return nodes
 }
 
-// startCommand returns the command that starts a node, and where to run it.
-func (n Node) startCommand() string {
-	command := "dfs " + string(n.Role) + " with its folder"
-	if n.folder != "" {
-		command = printable.Shell("dfs", string(n.Role), n.folder)
-	}
+// startAdvice says how to start a node. It ends a sentence.
+func (n Node) startAdvice() string {
+	service := ""
 	if host, _, err := net.SplitHostPort(n.Address); err == nil {
-		return fmt.Sprintf("systemctl start dfs-%s on %s or, without the package, %s", n.Role, host, command)
+		service = fmt.Sprintf("start the service dfs-%s on %s, or ", n.Role, host)
 	}
-	return command
+	if n.folder == "" {
+		return fmt.Sprintf("%srun dfs %s with its folder.", service, n.Role)
+	}
+	return service + "run: " + printable.Shell("dfs", string(n.Role), n.folder)
 }
 
 // rejoinCommands says how a node gets a new certificate.
@@ -166,7 +166,7 @@ func (r *Report) namenodes(status *rpc.ClusterStatus) {
 			down.add(OfNamenode(node))
 		}
 	}
-	r.addGroup(Warning, down, "not answering", "If it is running, check its disk and its network. If not, run: "+down.first.startCommand())
+	r.addGroup(Warning, down, "not answering", "If it is running, check its disk and its network. If not, "+down.first.startAdvice())
 	if len(status.Namenodes)-len(down.names) <= 1 {
 		r.add(Note, "the metadata has only one copy, on "+status.Leader, "If that disk is lost, so is every file. Run three namenodes, on separate disks.")
 	} else if voters == 2 {

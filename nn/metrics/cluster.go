@@ -1,6 +1,8 @@
 package metrics
 
 import (
+	"math"
+
 	"dfs/internal/health"
 	"dfs/internal/monitor"
 	"dfs/rpc"
@@ -81,8 +83,10 @@ func collectFacts(out monitor.Samples, status *rpc.ClusterStatus) {
 		if node.ClockOffset != nil {
 			out.Gauge("dfs_cluster_clock_offset_seconds", "How far a node's clock is ahead of the time that most nodes agree on.", *node.ClockOffset, labels...)
 		}
+		expires := math.Inf(1)
 		if node.CertificateExpires != nil {
-			out.Gauge("dfs_cluster_certificate_expiry_timestamp_seconds", "When a node's certificate expires.", float64(node.CertificateExpires.Unix()), labels...)
+			expires = float64(node.CertificateExpires.Unix())
 		}
+		out.Gauge("dfs_cluster_certificate_expiry_timestamp_seconds", "When a node's certificate expires, or +Inf if none is known.", expires, labels...)
 	}
 }
