@@ -77,6 +77,10 @@ func WithoutSetID(mode uint32) uint32 {
 	return mode &^ setuid
 }
 
+// HasHarmlessSetgid says that a mode has the setgid bit, and that it gives a program no group.
+// Linux lets anyone create such a file.
+func HasHarmlessSetgid(mode uint32) bool { return mode&(setgid|groupExecute) == setgid }
+
 // NewFile returns the file that the user gets by creating one with a mode in a directory.
 // A setgid directory passes on its group, and to a directory its setgid bit as well.
 func (u User) NewFile(dir File, mode, umask uint32) File {

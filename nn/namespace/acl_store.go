@@ -7,18 +7,14 @@ import (
 	"dfs/internal/access"
 )
 
-// Files that have the same ACLs share one aclRow, and each stores only the row's id. The rows
-// lie in the xattrs table under inode 0, which no file has. They have no stamp and no past:
+// Files that have the same ACLs share one row of the acls table, and each stores only the row's id.
+// The table has two kinds of keys:
 //
-//	0, id                           -> aclRow
-//	0, 0, 'a' | SHA-256 of the ACLs -> id
-//	0, 0, 'g' | inode               -> gateList (snapshot_access.go)
+//	id                     -> aclRow
+//	0, SHA-256 of the ACLs -> id
 //
 // A row counts what refers to it: present inodes, past inodes, and gates.
 // Handlers only change an inode's access.File. The counts follow when the inode is written.
-
-func aclKey(id uint64) key        { return idKey(0).id(id) }
-func lastAccessKey(id uint64) key { return aclKey(0).text("g").id(id) }
 
 // aclRow is a file's access and default ACL, as access.File has them.
 type aclRow struct {
@@ -34,7 +30,7 @@ func (r *aclRow) code(c *codec) {
 
 func (r *aclRow) indexKey() key {
 	sum := sha256.Sum256(appendField(appendField(nil, []byte(r.acl)), []byte(r.defaults)))
-	return append(aclKey(0).text("a"), sum[:]...)
+	return append(idKey(0), sum[:]...)
 }
 
 // storedFile is an access.File as a record has it.
@@ -43,13 +39,13 @@ type storedFile struct {
 	aclID uint64 // the row that the stored record refers to, or 0
 }
 
-// aclStore keeps those rows. Its methods do nothing for a file without ACLs.
+// aclStore keeps the acls table. Its methods do nothing for a file without ACLs.
 type aclStore struct{ *env }
 
 func (e *env) acls() aclStore { return aclStore{e} }
 
 func (as aclStore) row(id uint64) (row aclRow) {
-	as.getRow(xattrs, aclKey(id), &row)
+	as.getRow(acls, idKey(id), &row)
 	return row
 }
 
@@ -77,12 +73,17 @@ func (as aclStore) save(f *storedFile) {
 func (as aclStore) findOrAdd(row aclRow) uint64 {
 	var id scalar
 	index := row.indexKey()
-	if as.getRow(xattrs, index, &id) {
+	if as.getRow(acls, index, &id) {
 		return uint64(id)
 	}
-	id = scalar(as.greatest(xattrs, 0, math.MaxUint64) + 1)
-	as.setRow(xattrs, index, &id)
-	as.setRow(xattrs, aclKey(uint64(id)), &row)
+	id = 1
+	for k := range as.tables[acls].Descend(idKey(math.MaxUint64)) {
+		last, _ := key(k).cutID()
+		id += scalar(last)
+		break
+	}
+	as.setRow(acls, index, &id)
+	as.setRow(acls, idKey(uint64(id)), &row)
 	return uint64(id)
 }
 
@@ -90,7 +91,7 @@ func (as aclStore) retain(id uint64) {
 	if id != 0 {
 		row := as.row(id)
 		row.references++
-		as.setRow(xattrs, aclKey(id), &row)
+		as.setRow(acls, idKey(id), &row)
 	}
 }
 
@@ -101,9 +102,9 @@ func (as aclStore) release(id uint64) {
 	row := as.row(id)
 	row.references--
 	if row.references > 0 {
-		as.setRow(xattrs, aclKey(id), &row)
+		as.setRow(acls, idKey(id), &row)
 		return
 	}
-	as.tables[xattrs].Delete(aclKey(id))
-	as.tables[xattrs].Delete(row.indexKey())
+	as.tables[acls].Delete(idKey(id))
+	as.tables[acls].Delete(row.indexKey())
 }

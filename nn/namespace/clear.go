@@ -30,7 +30,7 @@ func (t *txn) clear(request *rpc.Clear) *rpc.Error {
 		t.contents.set(file, nil, 0)
 		t.extents.release(old)
 	}
-	t.markWritten(file)
+	t.contents.markWritten(file)
 	if request.Lease && !t.leases.isForeign(l) {
 		t.offerLease(file, l)
 	} else {

@@ -31,7 +31,7 @@ func (t *txn) clone(request *rpc.Clone) *rpc.Error {
 	}
 	n := t.contents.copyOf(original)
 	t.history.noteCopy(original, n)
-	n.File, n.overwrite = original.File, original.overwrite
+	n.overwrite = original.overwrite
 	if !t.caller.Owns(n.File) {
 		n.UID, n.GID = t.caller.UID, t.caller.GID
 		n.Mode = access.WithoutSetID(n.Mode)

@@ -51,7 +51,7 @@ func (t *txn) commit(request *rpc.Commit) *rpc.Error {
 	if changesContents {
 		t.contents.applyDraft(file, d)
 		if !l.rewrite {
-			t.markWritten(file)
+			t.contents.markWritten(file)
 		}
 	}
 	t.changeAttr(file, request.Change)

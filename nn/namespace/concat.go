@@ -39,7 +39,7 @@ func (t *txn) concat(request *rpc.Concat) *rpc.Error {
 	}
 	oldSize := target.size
 	t.contents.set(target, t.extents.balance(slices.Clone(pieces)), size)
-	t.markWritten(target)
+	t.contents.markWritten(target)
 	t.jobs.start(policyJob, target.id, oldSize)
 	t.reply.Attr = t.attr(target)
 	return nil

@@ -18,7 +18,7 @@ type contentStore struct {
 // copyOf makes a nameless inode with the attributes and the contents of another.
 func (cs *contentStore) copyOf(original *inode) *inode {
 	n := cs.inodes.create(original.Mode, original.UID, original.GID)
-	n.atime, n.mtime, n.policy = original.atime, original.mtime, original.policy
+	n.File, n.atime, n.mtime, n.policy = original.File, original.atime, original.mtime, original.policy
 	n.target, n.device = original.target, original.device
 	n.size, n.pieces = original.size, slices.Clone(original.pieces)
 	cs.extents.retain(n.pieces)
@@ -64,8 +64,9 @@ func (cs *contentStore) set(file *inode, pieces []piece, size uint64) {
 	cs.candidates().noteChange(file, storedBefore)
 }
 
-// markWritten changes a file's times and mode as a write does.
+// markWritten changes a file's times, mode and capabilities as a write does.
 func (cs *contentStore) markWritten(file *inode) {
 	cs.inodes.touch(file)
 	file.Mode = cs.caller.ModeAfterWrite(file.Mode)
+	cs.xattrs.dropCapability(file)
 }

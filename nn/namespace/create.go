@@ -130,6 +130,9 @@ func (t *txn) createUnnamed(mode uint32, request *rpc.Create) *rpc.Error {
 // newChild makes an inode with what it inherits from a directory.
 func (t *txn) newChild(dir *inode, mode uint32, request *rpc.Create) *inode {
 	made := t.caller.NewFile(dir.File, mode, request.GetUmask())
+	if t.level >= 2 && access.HasHarmlessSetgid(mode) {
+		made.Mode |= setgid
+	}
 	n := t.inodes.create(made.Mode, made.UID, made.GID)
 	n.File = made
 	switch n.kind() {

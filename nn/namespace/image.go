@@ -73,6 +73,8 @@ const (
 	expiredEarly                  // time, expiryNote -> expiryCount
 	keptCosts                     // inode, until -> keptVersion
 	keptCopies                    // the copy's inode, key in keptCosts -> nothing
+	acls                          // see acl_store.go
+	lastAccess                    // inode -> gateList
 	tableCount
 )
 

@@ -63,7 +63,7 @@ func (t *txn) replaceContents(request *rpc.ReplaceContents) *rpc.Error {
 	t.contents.set(file, source.pieces, source.size)
 	t.contents.set(source, nil, 0)
 	t.extents.release(old)
-	t.markWritten(file)
+	t.contents.markWritten(file)
 	// As in updateBlock: the writer's token must not read what the next writer appends.
 	if last := t.blocks.get(t.extents.last(file.pieces).id); last != nil && last.state == Closed && !t.mayReadBytes(file) {
 		t.blocks.modifyAndReport(last)

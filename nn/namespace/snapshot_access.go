@@ -52,7 +52,7 @@ func (gates gateList) admit(user access.User, rights access.Rights) bool {
 }
 
 func (e *env) lastAccessOf(id uint64) (gates gateList) {
-	e.getRow(xattrs, lastAccessKey(id), &gates)
+	e.getRow(lastAccess, idKey(id), &gates)
 	for i := range gates {
 		e.acls().load(&gates[i].storedFile)
 	}
@@ -69,15 +69,15 @@ func (e *env) setLastAccess(id uint64, gates gateList) {
 		e.acls().release(g.aclID)
 	}
 	if len(gates) > 0 {
-		e.setRow(xattrs, lastAccessKey(id), &gates)
+		e.setRow(lastAccess, idKey(id), &gates)
 	} else if len(old) > 0 {
-		e.tables[xattrs].Delete(lastAccessKey(id))
+		e.tables[lastAccess].Delete(idKey(id))
 	}
 }
 
 // dropLastAccess is told that a version of an inode has been dropped. After the last one, it removes the inode's row.
 func (e *env) dropLastAccess(id uint64) {
-	if _, has := e.tables[xattrs].Get(lastAccessKey(id)); !has {
+	if _, has := e.tables[lastAccess].Get(idKey(id)); !has {
 		return
 	}
 	if _, present := e.tables[inodes].Get(idKey(id)); !present && e.lastVersionBefore(id, math.MaxUint32) == 0 {

@@ -14,7 +14,7 @@ func (t *trash) keepContents(file *inode, length uint64, hints ...*rpc.Ref) {
 		return
 	}
 	old := t.contents.copyOf(file)
-	old.File, old.overwrite, old.birth = file.File, file.overwrite, file.birth
+	old.overwrite, old.birth = file.overwrite, file.birth
 	if length < old.size {
 		t.contents.shorten(old, length)
 	}

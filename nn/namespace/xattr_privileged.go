@@ -41,12 +41,6 @@ func isCapabilitySet(value []byte) bool {
 	return revision == 2<<24 && len(value) == 20 || revision == 3<<24 && len(value) == 24
 }
 
-// markWritten changes a file's times, mode and capabilities as a write does.
-func (t *txn) markWritten(file *inode) {
-	t.contents.markWritten(file)
-	t.xattrs.dropCapability(file)
-}
-
 // dropCapability must follow a change of a file's contents or owners.
 func (xs *xattrStore) dropCapability(n *inode) {
 	if n.hasCapability && !n.isDir() {
