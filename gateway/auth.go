@@ -6,6 +6,9 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/proto"
+
 	"dfs/client"
 	"dfs/internal/retry"
 	"dfs/internal/settings"
@@ -34,25 +37,29 @@ func Authenticate(ctx context.Context, dfs *client.Client, token string) (contex
 	case len(token) > maxToken || strings.ContainsFunc(token, func(r rune) bool { return r <= ' ' || r > '~' }):
 		return nil, errNotAToken
 	}
-	bearer, err := describeToken(ctx, dfs, token)
+	described, err := askLeader(ctx, dfs, rpc.TrustClient.DescribeToken, &rpc.Token{Text: token})
 	if err != nil {
 		return nil, err
 	}
+	bearer := described.Credential
 	// The namenode uses only Token and Process. The client uses the other fields for its own checks.
 	caller := &rpc.Caller{Token: &token, Process: rand.Uint64(), Uid: bearer.Uid, Gid: bearer.Gid, Name: bearer.Name}
 	return context.WithValue(client.WithCaller(ctx, caller), bearerKey{}, bearer), nil
 }
 
-func describeToken(ctx context.Context, dfs *client.Client, token string) (*rpc.Credential, error) {
+// askLeader makes a call that may be repeated. If no namenode answers, it waits for up to io_timeout.
+func askLeader[Request, Reply proto.Message](ctx context.Context, dfs *client.Client,
+	call func(rpc.TrustClient, context.Context, Request, ...grpc.CallOption) (Reply, error), request Request,
+) (Reply, error) {
 	backoff := retry.Backoff{Longest: 100 * time.Millisecond, Start: time.Now()}
 	for {
-		described, err := dfs.Trust().DescribeToken(ctx, &rpc.Token{Text: token})
+		reply, err := call(dfs.Trust(), ctx, request)
 		if !rpc.IsNoLeader(err) {
-			return described.GetCredential(), err
+			return reply, err
 		}
 		backoff.Limit = settings.IOTimeout.Get(dfs.Settings())
 		if err := backoff.Wait(ctx, err); err != nil {
-			return nil, err
+			return reply, err
 		}
 	}
 }

@@ -86,7 +86,7 @@ func ParseOptions(list string) (Options, error) {
 			*known.field = known.value
 		} else if name == subdirOption {
 			var err error
-			if options.Subdir, err = parseSubdir(value); err != nil {
+			if options.Subdir, err = ParseSubdir(value); err != nil {
 				return Options{}, err
 			}
 		} else if slices.Contains(labelOptions, name) {

@@ -22,8 +22,8 @@ const subdirOption = "subdir"
 // subdirTimeout is how long a mount with Config.Wait tries to check its subdirectory.
 const subdirTimeout = 2 * time.Second
 
-// parseSubdir returns Options.Subdir. As in other commands, a path with no leading slash starts at the cluster's root.
-func parseSubdir(value string) (string, error) {
+// ParseSubdir returns Options.Subdir. As in other commands, a path with no leading slash starts at the cluster's root.
+func ParseSubdir(value string) (string, error) {
 	value = strings.ReplaceAll(value, `"`, "")
 	names := strings.Split(value, "/")
 	switch {

@@ -135,6 +135,7 @@ func (s *server) runChecks(ctx context.Context) {
 			s.warnIfFailed("expiring sessions", t.frontend.ExpireSessions())
 			s.warnIfFailed("raising the feature level", t.upgrade.RaiseLevel())
 			s.warnIfFailed("comparing the namenodes' states", t.comparison.Compare(s.safeMode.DiskLow()))
+			s.warnIfFailed("recording certificates", t.trust.Maintain(t.peers.Of))
 			s.warnIfFailed("adding namenodes", s.addConfiguredPeer(t))
 			s.warnIfFailed("maintaining the namespace", s.maintainNamespace(t))
 			s.activity.Sample()

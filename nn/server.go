@@ -129,7 +129,7 @@ func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
 	}, s.audit.ServerOptions()...)
 	rpc.RegisterDatanodesServer(grpcServer, s.newDatanodeService())
 	rpc.RegisterAdminServer(grpcServer, newAdminService(s))
-	rpc.RegisterTrustServer(grpcServer, trust.NewService(s.leadingTrust))
+	rpc.RegisterTrustServer(grpcServer, trust.NewService(s.trust, s.leadingTrust))
 	rpc.RegisterNamenodesServer(grpcServer, peers.Service{Own: s.ownReport})
 	s.log.Register(grpcServer)
 
@@ -163,6 +163,7 @@ func (s *server) newDatanodeService() *datanodes.Service {
 // ownReport describes this namenode to the leader.
 func (s *server) ownReport() *rpc.NamenodeReport {
 	report := &rpc.NamenodeReport{Name: s.config.Name, Time: time.Now().UnixNano(), Level: uint32(rpc.LatestLevel)}
+	report.Certificate = s.trust.Keys.Certificate()
 	s.divergence.Hasher.Describe(report)
 	return report
 }

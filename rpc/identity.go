@@ -43,7 +43,12 @@ type Identity struct {
 	Terms *Credential
 	// Expires is when the certificate does.
 	Expires time.Time
+	// Certificate tells this certificate from the credential's others. It is nil without one. Do not change it.
+	Certificate *IssuedCertificate
 }
+
+// Subdir returns the only tree that the identity may use, or "" if it is not confined.
+func (i Identity) Subdir() string { return string(i.Terms.GetSubdir()) }
 
 // Principal names the holder of a credential, or a user of this machine.
 func (i Identity) Principal() string {

@@ -29,8 +29,9 @@ type NamenodeReport struct {
 	Level uint32                 `protobuf:"varint,2,opt,name=level,proto3" json:"level,omitempty"` // the highest feature level that it supports
 	State *StateHash             `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`  // the latest that it has worked out, if any
 	// Unless 0, this process has replaced its state with a leader's image of that entry.
-	ImageIndex    uint64 `protobuf:"varint,4,opt,name=image_index,json=imageIndex,proto3" json:"image_index,omitempty"`
-	Time          int64  `protobuf:"fixed64,10,opt,name=time,proto3" json:"time,omitempty"` // by its own clock
+	ImageIndex    uint64             `protobuf:"varint,4,opt,name=image_index,json=imageIndex,proto3" json:"image_index,omitempty"`
+	Time          int64              `protobuf:"fixed64,10,opt,name=time,proto3" json:"time,omitempty"`             // by its own clock
+	Certificate   *IssuedCertificate `protobuf:"bytes,20,opt,name=certificate,proto3" json:"certificate,omitempty"` // the one that it holds
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -98,6 +99,13 @@ func (x *NamenodeReport) GetTime() int64 {
 		return x.Time
 	}
 	return 0
+}
+
+func (x *NamenodeReport) GetCertificate() *IssuedCertificate {
+	if x != nil {
+		return x.Certificate
+	}
+	return nil
 }
 
 // StateHash sums up a namenode's whole state after an entry of the edit log. The
@@ -272,7 +280,7 @@ var File_namenodes_proto protoreflect.FileDescriptor
 
 const file_namenodes_proto_rawDesc = "" +
 	"\n" +
-	"\x0fnamenodes.proto\x12\x03dfs\x1a\vtypes.proto\"\x95\x01\n" +
+	"\x0fnamenodes.proto\x12\x03dfs\x1a\vtrust.proto\x1a\vtypes.proto\"\xcf\x01\n" +
 	"\x0eNamenodeReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05level\x18\x02 \x01(\rR\x05level\x12$\n" +
@@ -280,7 +288,8 @@ const file_namenodes_proto_rawDesc = "" +
 	"\vimage_index\x18\x04 \x01(\x04R\n" +
 	"imageIndex\x12\x12\n" +
 	"\x04time\x18\n" +
-	" \x01(\x10R\x04time\"5\n" +
+	" \x01(\x10R\x04time\x128\n" +
+	"\vcertificate\x18\x14 \x01(\v2\x16.dfs.IssuedCertificateR\vcertificate\"5\n" +
 	"\tStateHash\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\fR\x04hash\"h\n" +
@@ -311,22 +320,24 @@ func file_namenodes_proto_rawDescGZIP() []byte {
 
 var file_namenodes_proto_msgTypes = make([]protoimpl.MessageInfo, 4)
 var file_namenodes_proto_goTypes = []any{
-	(*NamenodeReport)(nil), // 0: dfs.NamenodeReport
-	(*StateHash)(nil),      // 1: dfs.StateHash
-	(*Divergence)(nil),     // 2: dfs.Divergence
-	(*StateCopy)(nil),      // 3: dfs.StateCopy
-	(*Empty)(nil),          // 4: dfs.Empty
+	(*NamenodeReport)(nil),    // 0: dfs.NamenodeReport
+	(*StateHash)(nil),         // 1: dfs.StateHash
+	(*Divergence)(nil),        // 2: dfs.Divergence
+	(*StateCopy)(nil),         // 3: dfs.StateCopy
+	(*IssuedCertificate)(nil), // 4: dfs.IssuedCertificate
+	(*Empty)(nil),             // 5: dfs.Empty
 }
 var file_namenodes_proto_depIdxs = []int32{
 	1, // 0: dfs.NamenodeReport.state:type_name -> dfs.StateHash
-	1, // 1: dfs.Divergence.majority:type_name -> dfs.StateHash
-	4, // 2: dfs.Namenodes.Describe:input_type -> dfs.Empty
-	0, // 3: dfs.Namenodes.Describe:output_type -> dfs.NamenodeReport
-	3, // [3:4] is the sub-list for method output_type
-	2, // [2:3] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	4, // 1: dfs.NamenodeReport.certificate:type_name -> dfs.IssuedCertificate
+	1, // 2: dfs.Divergence.majority:type_name -> dfs.StateHash
+	5, // 3: dfs.Namenodes.Describe:input_type -> dfs.Empty
+	0, // 4: dfs.Namenodes.Describe:output_type -> dfs.NamenodeReport
+	4, // [4:5] is the sub-list for method output_type
+	3, // [3:4] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_namenodes_proto_init() }
@@ -334,6 +345,7 @@ func file_namenodes_proto_init() {
 	if File_namenodes_proto != nil {
 		return
 	}
+	file_trust_proto_init()
 	file_types_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

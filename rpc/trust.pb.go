@@ -72,12 +72,15 @@ func (x *Ticket) GetText() string {
 
 // Transfer is a download or an upload, by the bearer of a token.
 type Transfer struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Token         string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
-	Path          []byte                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
-	Upload        bool                   `protobuf:"varint,3,opt,name=upload,proto3" json:"upload,omitempty"`
-	Replace       bool                   `protobuf:"varint,4,opt,name=replace,proto3" json:"replace,omitempty"` // an upload may take the place of a file
-	Expires       int64                  `protobuf:"fixed64,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Token   string                 `protobuf:"bytes,1,opt,name=token,proto3" json:"token,omitempty"`
+	Path    []byte                 `protobuf:"bytes,2,opt,name=path,proto3" json:"path,omitempty"`
+	Upload  bool                   `protobuf:"varint,3,opt,name=upload,proto3" json:"upload,omitempty"`
+	Replace bool                   `protobuf:"varint,4,opt,name=replace,proto3" json:"replace,omitempty"` // an upload may take the place of a file
+	Expires int64                  `protobuf:"fixed64,5,opt,name=expires,proto3" json:"expires,omitempty"`
+	// In place of path, upload and replace: a hash of the one WebHDFS request that it allows.
+	Webhdfs       []byte `protobuf:"bytes,6,opt,name=webhdfs,proto3" json:"webhdfs,omitempty"`
+	Lasting       bool   `protobuf:"varint,7,opt,name=lasting,proto3" json:"lasting,omitempty"` // the ticket is good for a day
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -145,6 +148,20 @@ func (x *Transfer) GetExpires() int64 {
 		return x.Expires
 	}
 	return 0
+}
+
+func (x *Transfer) GetWebhdfs() []byte {
+	if x != nil {
+		return x.Webhdfs
+	}
+	return nil
+}
+
+func (x *Transfer) GetLasting() bool {
+	if x != nil {
+		return x.Lasting
+	}
+	return false
 }
 
 // Token lets a person use WebHDFS and the web pages. The registry keeps only its hash.
@@ -216,6 +233,7 @@ type Credential struct {
 	Revoked        bool                   `protobuf:"varint,11,opt,name=revoked,proto3" json:"revoked,omitempty"`
 	Expires        int64                  `protobuf:"fixed64,12,opt,name=expires,proto3" json:"expires,omitempty"` // of an invitation or a token
 	Issuer         string                 `protobuf:"bytes,13,opt,name=issuer,proto3" json:"issuer,omitempty"`     // of a token: revoking that credential revokes it too
+	Subdir         []byte                 `protobuf:"bytes,14,opt,name=subdir,proto3" json:"subdir,omitempty"`     // of a user or a mount: the absolute path of the only tree that it may use
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -341,10 +359,21 @@ func (x *Credential) GetIssuer() string {
 	return ""
 }
 
+func (x *Credential) GetSubdir() []byte {
+	if x != nil {
+		return x.Subdir
+	}
+	return nil
+}
+
 type Credentials struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Credentials   []*Credential          `protobuf:"bytes,1,rep,name=credentials,proto3" json:"credentials,omitempty"`
-	Tokens        []*Credential          `protobuf:"bytes,2,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	state         protoimpl.MessageState         `protogen:"open.v1"`
+	Credentials   []*Credential                  `protobuf:"bytes,1,rep,name=credentials,proto3" json:"credentials,omitempty"`
+	Tokens        []*Credential                  `protobuf:"bytes,2,rep,name=tokens,proto3" json:"tokens,omitempty"`
+	Invitations   []*Credential                  `protobuf:"bytes,3,rep,name=invitations,proto3" json:"invitations,omitempty"`                                                                             // the unused ones
+	Certificates  map[string]*IssuedCertificates `protobuf:"bytes,4,rep,name=certificates,proto3" json:"certificates,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // by the id of a credential in force
+	Generation    uint32                         `protobuf:"varint,5,opt,name=generation,proto3" json:"generation,omitempty"`                                                                              // of the authority: how often it has been replaced
+	Rotating      bool                           `protobuf:"varint,6,opt,name=rotating,proto3" json:"rotating,omitempty"`                                                                                  // members still accept each other's certificates from the former authority
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -393,6 +422,313 @@ func (x *Credentials) GetTokens() []*Credential {
 	return nil
 }
 
+func (x *Credentials) GetInvitations() []*Credential {
+	if x != nil {
+		return x.Invitations
+	}
+	return nil
+}
+
+func (x *Credentials) GetCertificates() map[string]*IssuedCertificates {
+	if x != nil {
+		return x.Certificates
+	}
+	return nil
+}
+
+func (x *Credentials) GetGeneration() uint32 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Credentials) GetRotating() bool {
+	if x != nil {
+		return x.Rotating
+	}
+	return false
+}
+
+// IssuedCertificates has the latest certificates of one credential, oldest first. The registry stores it.
+type IssuedCertificates struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Certificates  []*IssuedCertificate   `protobuf:"bytes,1,rep,name=certificates,proto3" json:"certificates,omitempty"`
+	Restore       []byte                 `protobuf:"bytes,2,opt,name=restore,proto3" json:"restore,omitempty"` // the salt of the latest restore, when this record was written
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssuedCertificates) Reset() {
+	*x = IssuedCertificates{}
+	mi := &file_trust_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssuedCertificates) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssuedCertificates) ProtoMessage() {}
+
+func (x *IssuedCertificates) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssuedCertificates.ProtoReflect.Descriptor instead.
+func (*IssuedCertificates) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *IssuedCertificates) GetCertificates() []*IssuedCertificate {
+	if x != nil {
+		return x.Certificates
+	}
+	return nil
+}
+
+func (x *IssuedCertificates) GetRestore() []byte {
+	if x != nil {
+		return x.Restore
+	}
+	return nil
+}
+
+type IssuedCertificate struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Fingerprint   []byte                 `protobuf:"bytes,1,opt,name=fingerprint,proto3" json:"fingerprint,omitempty"`
+	Expires       int64                  `protobuf:"fixed64,2,opt,name=expires,proto3" json:"expires,omitempty"`
+	Generation    uint32                 `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"` // of its authority
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *IssuedCertificate) Reset() {
+	*x = IssuedCertificate{}
+	mi := &file_trust_proto_msgTypes[6]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *IssuedCertificate) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*IssuedCertificate) ProtoMessage() {}
+
+func (x *IssuedCertificate) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[6]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use IssuedCertificate.ProtoReflect.Descriptor instead.
+func (*IssuedCertificate) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *IssuedCertificate) GetFingerprint() []byte {
+	if x != nil {
+		return x.Fingerprint
+	}
+	return nil
+}
+
+func (x *IssuedCertificate) GetExpires() int64 {
+	if x != nil {
+		return x.Expires
+	}
+	return 0
+}
+
+func (x *IssuedCertificate) GetGeneration() uint32 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+// Rotation has the keys that replace the cluster's first ones. The registry stores it.
+type Rotation struct {
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Authority  []byte                 `protobuf:"bytes,1,opt,name=authority,proto3" json:"authority,omitempty"` // as pki.ParseAuthority reads it
+	Secret     []byte                 `protobuf:"bytes,2,opt,name=secret,proto3" json:"secret,omitempty"`
+	Generation uint32                 `protobuf:"varint,3,opt,name=generation,proto3" json:"generation,omitempty"`
+	// The secret before, which still opens tickets. It is removed when the rotation ends.
+	FormerSecret  []byte `protobuf:"bytes,4,opt,name=former_secret,json=formerSecret,proto3" json:"former_secret,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Rotation) Reset() {
+	*x = Rotation{}
+	mi := &file_trust_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Rotation) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Rotation) ProtoMessage() {}
+
+func (x *Rotation) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Rotation.ProtoReflect.Descriptor instead.
+func (*Rotation) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Rotation) GetAuthority() []byte {
+	if x != nil {
+		return x.Authority
+	}
+	return nil
+}
+
+func (x *Rotation) GetSecret() []byte {
+	if x != nil {
+		return x.Secret
+	}
+	return nil
+}
+
+func (x *Rotation) GetGeneration() uint32 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Rotation) GetFormerSecret() []byte {
+	if x != nil {
+		return x.FormerSecret
+	}
+	return nil
+}
+
+type RotateRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint32                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"` // to make; nothing is done if the cluster has it already
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RotateRequest) Reset() {
+	*x = RotateRequest{}
+	mi := &file_trust_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RotateRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RotateRequest) ProtoMessage() {}
+
+func (x *RotateRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RotateRequest.ProtoReflect.Descriptor instead.
+func (*RotateRequest) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{8}
+}
+
+func (x *RotateRequest) GetGeneration() uint32 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+type NamenodeList struct {
+	state         protoimpl.MessageState   `protogen:"open.v1"`
+	Namenodes     []*NamenodeList_Namenode `protobuf:"bytes,1,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
+	Http          string                   `protobuf:"bytes,2,opt,name=http,proto3" json:"http,omitempty"` // of the one that answers
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NamenodeList) Reset() {
+	*x = NamenodeList{}
+	mi := &file_trust_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NamenodeList) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NamenodeList) ProtoMessage() {}
+
+func (x *NamenodeList) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NamenodeList.ProtoReflect.Descriptor instead.
+func (*NamenodeList) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *NamenodeList) GetNamenodes() []*NamenodeList_Namenode {
+	if x != nil {
+		return x.Namenodes
+	}
+	return nil
+}
+
+func (x *NamenodeList) GetHttp() string {
+	if x != nil {
+		return x.Http
+	}
+	return ""
+}
+
 // Revocations is what a member remembers, and a restored namenode may not.
 type Revocations struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -404,7 +740,7 @@ type Revocations struct {
 
 func (x *Revocations) Reset() {
 	*x = Revocations{}
-	mi := &file_trust_proto_msgTypes[5]
+	mi := &file_trust_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -416,7 +752,7 @@ func (x *Revocations) String() string {
 func (*Revocations) ProtoMessage() {}
 
 func (x *Revocations) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[5]
+	mi := &file_trust_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -429,7 +765,7 @@ func (x *Revocations) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Revocations.ProtoReflect.Descriptor instead.
 func (*Revocations) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{5}
+	return file_trust_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Revocations) GetCertificates() map[string][]byte {
@@ -459,7 +795,7 @@ type RevokedTokens struct {
 
 func (x *RevokedTokens) Reset() {
 	*x = RevokedTokens{}
-	mi := &file_trust_proto_msgTypes[6]
+	mi := &file_trust_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -471,7 +807,7 @@ func (x *RevokedTokens) String() string {
 func (*RevokedTokens) ProtoMessage() {}
 
 func (x *RevokedTokens) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[6]
+	mi := &file_trust_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -484,7 +820,7 @@ func (x *RevokedTokens) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RevokedTokens.ProtoReflect.Descriptor instead.
 func (*RevokedTokens) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{6}
+	return file_trust_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *RevokedTokens) GetUid() uint32 {
@@ -529,7 +865,7 @@ type Restore struct {
 
 func (x *Restore) Reset() {
 	*x = Restore{}
-	mi := &file_trust_proto_msgTypes[7]
+	mi := &file_trust_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -541,7 +877,7 @@ func (x *Restore) String() string {
 func (*Restore) ProtoMessage() {}
 
 func (x *Restore) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[7]
+	mi := &file_trust_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -554,7 +890,7 @@ func (x *Restore) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Restore.ProtoReflect.Descriptor instead.
 func (*Restore) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{7}
+	return file_trust_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Restore) GetTime() int64 {
@@ -604,7 +940,7 @@ type InviteRequest struct {
 
 func (x *InviteRequest) Reset() {
 	*x = InviteRequest{}
-	mi := &file_trust_proto_msgTypes[8]
+	mi := &file_trust_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -616,7 +952,7 @@ func (x *InviteRequest) String() string {
 func (*InviteRequest) ProtoMessage() {}
 
 func (x *InviteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[8]
+	mi := &file_trust_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -629,7 +965,7 @@ func (x *InviteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InviteRequest.ProtoReflect.Descriptor instead.
 func (*InviteRequest) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{8}
+	return file_trust_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *InviteRequest) GetTerms() *Credential {
@@ -648,19 +984,20 @@ func (x *InviteRequest) GetLifetime() int64 {
 
 // Invitation is what `dfs invite` prints. Whoever has it can join, once.
 type Invitation struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Seed          []byte                 `protobuf:"bytes,1,opt,name=seed,proto3" json:"seed,omitempty"`           // of an Ed25519 key; the registry keeps the public half
-	Authority     []byte                 `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"` // the start of the SHA-256 of the authority's certificate
-	Addresses     []string               `protobuf:"bytes,3,rep,name=addresses,proto3" json:"addresses,omitempty"`
-	Role          string                 `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
-	Name          string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Seed           []byte                 `protobuf:"bytes,1,opt,name=seed,proto3" json:"seed,omitempty"`           // of an Ed25519 key; the registry keeps the public half
+	Authority      []byte                 `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"` // the start of the SHA-256 of the authority's certificate
+	Addresses      []string               `protobuf:"bytes,3,rep,name=addresses,proto3" json:"addresses,omitempty"`
+	Role           string                 `protobuf:"bytes,4,opt,name=role,proto3" json:"role,omitempty"`
+	Name           string                 `protobuf:"bytes,5,opt,name=name,proto3" json:"name,omitempty"`
+	FirstAuthority []byte                 `protobuf:"bytes,7,opt,name=first_authority,json=firstAuthority,proto3" json:"first_authority,omitempty"` // as authority, of the cluster's first one, if that has been replaced
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Invitation) Reset() {
 	*x = Invitation{}
-	mi := &file_trust_proto_msgTypes[9]
+	mi := &file_trust_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -672,7 +1009,7 @@ func (x *Invitation) String() string {
 func (*Invitation) ProtoMessage() {}
 
 func (x *Invitation) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[9]
+	mi := &file_trust_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -685,7 +1022,7 @@ func (x *Invitation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Invitation.ProtoReflect.Descriptor instead.
 func (*Invitation) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{9}
+	return file_trust_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Invitation) GetSeed() []byte {
@@ -723,6 +1060,13 @@ func (x *Invitation) GetName() string {
 	return ""
 }
 
+func (x *Invitation) GetFirstAuthority() []byte {
+	if x != nil {
+		return x.FirstAuthority
+	}
+	return nil
+}
+
 type JoinRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	PublicKey     []byte                 `protobuf:"bytes,1,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"` // PKIX; all that Renew needs
@@ -735,7 +1079,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_trust_proto_msgTypes[10]
+	mi := &file_trust_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -747,7 +1091,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[10]
+	mi := &file_trust_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -760,7 +1104,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{10}
+	return file_trust_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *JoinRequest) GetPublicKey() []byte {
@@ -792,19 +1136,20 @@ func (x *JoinRequest) GetEndpoint() *Endpoint {
 }
 
 type Admission struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Certificate   []byte                 `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
-	Authority     []byte                 `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"`
-	Cluster       string                 `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
-	Namenodes     []*Endpoint            `protobuf:"bytes,4,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
-	Credential    *Credential            `protobuf:"bytes,5,opt,name=credential,proto3" json:"credential,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state             protoimpl.MessageState `protogen:"open.v1"`
+	Certificate       []byte                 `protobuf:"bytes,1,opt,name=certificate,proto3" json:"certificate,omitempty"`
+	Authority         []byte                 `protobuf:"bytes,2,opt,name=authority,proto3" json:"authority,omitempty"`
+	Cluster           string                 `protobuf:"bytes,3,opt,name=cluster,proto3" json:"cluster,omitempty"`
+	Namenodes         []*Endpoint            `protobuf:"bytes,4,rep,name=namenodes,proto3" json:"namenodes,omitempty"`
+	Credential        *Credential            `protobuf:"bytes,5,opt,name=credential,proto3" json:"credential,omitempty"`
+	FormerAuthorities [][]byte               `protobuf:"bytes,6,rep,name=former_authorities,json=formerAuthorities,proto3" json:"former_authorities,omitempty"` // the newest first
+	unknownFields     protoimpl.UnknownFields
+	sizeCache         protoimpl.SizeCache
 }
 
 func (x *Admission) Reset() {
 	*x = Admission{}
-	mi := &file_trust_proto_msgTypes[11]
+	mi := &file_trust_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -816,7 +1161,7 @@ func (x *Admission) String() string {
 func (*Admission) ProtoMessage() {}
 
 func (x *Admission) ProtoReflect() protoreflect.Message {
-	mi := &file_trust_proto_msgTypes[11]
+	mi := &file_trust_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -829,7 +1174,7 @@ func (x *Admission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Admission.ProtoReflect.Descriptor instead.
 func (*Admission) Descriptor() ([]byte, []int) {
-	return file_trust_proto_rawDescGZIP(), []int{11}
+	return file_trust_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *Admission) GetCertificate() []byte {
@@ -867,24 +1212,101 @@ func (x *Admission) GetCredential() *Credential {
 	return nil
 }
 
+func (x *Admission) GetFormerAuthorities() [][]byte {
+	if x != nil {
+		return x.FormerAuthorities
+	}
+	return nil
+}
+
+type NamenodeList_Namenode struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Name           string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Address        string                 `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Http           string                 `protobuf:"bytes,3,opt,name=http,proto3" json:"http,omitempty"` // the base URL, if it is known
+	CheckpointNode bool                   `protobuf:"varint,4,opt,name=checkpoint_node,json=checkpointNode,proto3" json:"checkpoint_node,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *NamenodeList_Namenode) Reset() {
+	*x = NamenodeList_Namenode{}
+	mi := &file_trust_proto_msgTypes[18]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NamenodeList_Namenode) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NamenodeList_Namenode) ProtoMessage() {}
+
+func (x *NamenodeList_Namenode) ProtoReflect() protoreflect.Message {
+	mi := &file_trust_proto_msgTypes[18]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NamenodeList_Namenode.ProtoReflect.Descriptor instead.
+func (*NamenodeList_Namenode) Descriptor() ([]byte, []int) {
+	return file_trust_proto_rawDescGZIP(), []int{9, 0}
+}
+
+func (x *NamenodeList_Namenode) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *NamenodeList_Namenode) GetAddress() string {
+	if x != nil {
+		return x.Address
+	}
+	return ""
+}
+
+func (x *NamenodeList_Namenode) GetHttp() string {
+	if x != nil {
+		return x.Http
+	}
+	return ""
+}
+
+func (x *NamenodeList_Namenode) GetCheckpointNode() bool {
+	if x != nil {
+		return x.CheckpointNode
+	}
+	return false
+}
+
 var File_trust_proto protoreflect.FileDescriptor
 
 const file_trust_proto_rawDesc = "" +
 	"\n" +
 	"\vtrust.proto\x12\x03dfs\x1a\vtypes.proto\"\x1c\n" +
 	"\x06Ticket\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text\"\x80\x01\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\"\xb4\x01\n" +
 	"\bTransfer\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\fR\x04path\x12\x16\n" +
 	"\x06upload\x18\x03 \x01(\bR\x06upload\x12\x18\n" +
 	"\areplace\x18\x04 \x01(\bR\areplace\x12\x18\n" +
-	"\aexpires\x18\x05 \x01(\x10R\aexpires\"L\n" +
+	"\aexpires\x18\x05 \x01(\x10R\aexpires\x12\x18\n" +
+	"\awebhdfs\x18\x06 \x01(\fR\awebhdfs\x12\x18\n" +
+	"\alasting\x18\a \x01(\bR\alasting\"L\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12/\n" +
 	"\n" +
 	"credential\x18\x02 \x01(\v2\x0f.dfs.CredentialR\n" +
-	"credential\"\xc4\x02\n" +
+	"credential\"\xdc\x02\n" +
 	"\n" +
 	"Credential\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x12\n" +
@@ -901,10 +1323,48 @@ const file_trust_proto_rawDesc = "" +
 	" \x01(\x10R\x06issued\x12\x18\n" +
 	"\arevoked\x18\v \x01(\bR\arevoked\x12\x18\n" +
 	"\aexpires\x18\f \x01(\x10R\aexpires\x12\x16\n" +
-	"\x06issuer\x18\r \x01(\tR\x06issuer\"i\n" +
+	"\x06issuer\x18\r \x01(\tR\x06issuer\x12\x16\n" +
+	"\x06subdir\x18\x0e \x01(\fR\x06subdir\"\xfa\x02\n" +
 	"\vCredentials\x121\n" +
 	"\vcredentials\x18\x01 \x03(\v2\x0f.dfs.CredentialR\vcredentials\x12'\n" +
-	"\x06tokens\x18\x02 \x03(\v2\x0f.dfs.CredentialR\x06tokens\"\xc2\x01\n" +
+	"\x06tokens\x18\x02 \x03(\v2\x0f.dfs.CredentialR\x06tokens\x121\n" +
+	"\vinvitations\x18\x03 \x03(\v2\x0f.dfs.CredentialR\vinvitations\x12F\n" +
+	"\fcertificates\x18\x04 \x03(\v2\".dfs.Credentials.CertificatesEntryR\fcertificates\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x05 \x01(\rR\n" +
+	"generation\x12\x1a\n" +
+	"\brotating\x18\x06 \x01(\bR\brotating\x1aX\n" +
+	"\x11CertificatesEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12-\n" +
+	"\x05value\x18\x02 \x01(\v2\x17.dfs.IssuedCertificatesR\x05value:\x028\x01\"j\n" +
+	"\x12IssuedCertificates\x12:\n" +
+	"\fcertificates\x18\x01 \x03(\v2\x16.dfs.IssuedCertificateR\fcertificates\x12\x18\n" +
+	"\arestore\x18\x02 \x01(\fR\arestore\"o\n" +
+	"\x11IssuedCertificate\x12 \n" +
+	"\vfingerprint\x18\x01 \x01(\fR\vfingerprint\x12\x18\n" +
+	"\aexpires\x18\x02 \x01(\x10R\aexpires\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\rR\n" +
+	"generation\"\x85\x01\n" +
+	"\bRotation\x12\x1c\n" +
+	"\tauthority\x18\x01 \x01(\fR\tauthority\x12\x16\n" +
+	"\x06secret\x18\x02 \x01(\fR\x06secret\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x03 \x01(\rR\n" +
+	"generation\x12#\n" +
+	"\rformer_secret\x18\x04 \x01(\fR\fformerSecret\"/\n" +
+	"\rRotateRequest\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\rR\n" +
+	"generation\"\xd3\x01\n" +
+	"\fNamenodeList\x128\n" +
+	"\tnamenodes\x18\x01 \x03(\v2\x1a.dfs.NamenodeList.NamenodeR\tnamenodes\x12\x12\n" +
+	"\x04http\x18\x02 \x01(\tR\x04http\x1au\n" +
+	"\bNamenode\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
+	"\x04http\x18\x03 \x01(\tR\x04http\x12'\n" +
+	"\x0fcheckpoint_node\x18\x04 \x01(\bR\x0echeckpointNode\"\xc2\x01\n" +
 	"\vRevocations\x12F\n" +
 	"\fcertificates\x18\x01 \x03(\v2\".dfs.Revocations.CertificatesEntryR\fcertificates\x12*\n" +
 	"\x06tokens\x18\x02 \x03(\v2\x12.dfs.RevokedTokensR\x06tokens\x1a?\n" +
@@ -924,20 +1384,21 @@ const file_trust_proto_rawDesc = "" +
 	"\binformed\x18\x05 \x01(\bR\binformed\"R\n" +
 	"\rInviteRequest\x12%\n" +
 	"\x05terms\x18\x01 \x01(\v2\x0f.dfs.CredentialR\x05terms\x12\x1a\n" +
-	"\blifetime\x18\x02 \x01(\x03R\blifetime\"\x8a\x01\n" +
+	"\blifetime\x18\x02 \x01(\x03R\blifetime\"\xb3\x01\n" +
 	"\n" +
 	"Invitation\x12\x12\n" +
 	"\x04seed\x18\x01 \x01(\fR\x04seed\x12\x1c\n" +
 	"\tauthority\x18\x02 \x01(\fR\tauthority\x12\x1c\n" +
 	"\taddresses\x18\x03 \x03(\tR\taddresses\x12\x12\n" +
 	"\x04role\x18\x04 \x01(\tR\x04role\x12\x12\n" +
-	"\x04name\x18\x05 \x01(\tR\x04nameJ\x04\b\x06\x10\a\"\x87\x01\n" +
+	"\x04name\x18\x05 \x01(\tR\x04name\x12'\n" +
+	"\x0ffirst_authority\x18\a \x01(\fR\x0efirstAuthorityJ\x04\b\x06\x10\a\"\x87\x01\n" +
 	"\vJoinRequest\x12\x1d\n" +
 	"\n" +
 	"public_key\x18\x01 \x01(\fR\tpublicKey\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05hosts\x18\x03 \x03(\tR\x05hosts\x12)\n" +
-	"\bendpoint\x18\x04 \x01(\v2\r.dfs.EndpointR\bendpointJ\x04\b\x05\x10\x06\"\xc3\x01\n" +
+	"\bendpoint\x18\x04 \x01(\v2\r.dfs.EndpointR\bendpointJ\x04\b\x05\x10\x06\"\xf2\x01\n" +
 	"\tAdmission\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x1c\n" +
 	"\tauthority\x18\x02 \x01(\fR\tauthority\x12\x18\n" +
@@ -945,7 +1406,8 @@ const file_trust_proto_rawDesc = "" +
 	"\tnamenodes\x18\x04 \x03(\v2\r.dfs.EndpointR\tnamenodes\x12/\n" +
 	"\n" +
 	"credential\x18\x05 \x01(\v2\x0f.dfs.CredentialR\n" +
-	"credential2\x8c\x04\n" +
+	"credential\x12-\n" +
+	"\x12former_authorities\x18\x06 \x03(\fR\x11formerAuthorities2\xef\x04\n" +
 	"\x05Trust\x12-\n" +
 	"\x06Invite\x12\x12.dfs.InviteRequest\x1a\x0f.dfs.Invitation\x12(\n" +
 	"\x04Join\x12\x10.dfs.JoinRequest\x1a\x0e.dfs.Admission\x12)\n" +
@@ -953,7 +1415,11 @@ const file_trust_proto_rawDesc = "" +
 	"\x0fListCredentials\x12\n" +
 	".dfs.Empty\x1a\x10.dfs.Credentials\x12%\n" +
 	"\x06Revoke\x12\x0f.dfs.Credential\x1a\n" +
-	".dfs.Empty\x12&\n" +
+	".dfs.Empty\x121\n" +
+	"\x0fRotateAuthority\x12\x12.dfs.RotateRequest\x1a\n" +
+	".dfs.Empty\x12.\n" +
+	"\rListNamenodes\x12\n" +
+	".dfs.Empty\x1a\x11.dfs.NamenodeList\x12&\n" +
 	"\x06Remind\x12\x10.dfs.Revocations\x1a\n" +
 	".dfs.Empty\x12,\n" +
 	"\n" +
@@ -983,63 +1449,79 @@ func file_trust_proto_rawDescGZIP() []byte {
 	return file_trust_proto_rawDescData
 }
 
-var file_trust_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
+var file_trust_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_trust_proto_goTypes = []any{
-	(*Ticket)(nil),        // 0: dfs.Ticket
-	(*Transfer)(nil),      // 1: dfs.Transfer
-	(*Token)(nil),         // 2: dfs.Token
-	(*Credential)(nil),    // 3: dfs.Credential
-	(*Credentials)(nil),   // 4: dfs.Credentials
-	(*Revocations)(nil),   // 5: dfs.Revocations
-	(*RevokedTokens)(nil), // 6: dfs.RevokedTokens
-	(*Restore)(nil),       // 7: dfs.Restore
-	(*InviteRequest)(nil), // 8: dfs.InviteRequest
-	(*Invitation)(nil),    // 9: dfs.Invitation
-	(*JoinRequest)(nil),   // 10: dfs.JoinRequest
-	(*Admission)(nil),     // 11: dfs.Admission
-	nil,                   // 12: dfs.Revocations.CertificatesEntry
-	(*Endpoint)(nil),      // 13: dfs.Endpoint
-	(*Empty)(nil),         // 14: dfs.Empty
+	(*Ticket)(nil),                // 0: dfs.Ticket
+	(*Transfer)(nil),              // 1: dfs.Transfer
+	(*Token)(nil),                 // 2: dfs.Token
+	(*Credential)(nil),            // 3: dfs.Credential
+	(*Credentials)(nil),           // 4: dfs.Credentials
+	(*IssuedCertificates)(nil),    // 5: dfs.IssuedCertificates
+	(*IssuedCertificate)(nil),     // 6: dfs.IssuedCertificate
+	(*Rotation)(nil),              // 7: dfs.Rotation
+	(*RotateRequest)(nil),         // 8: dfs.RotateRequest
+	(*NamenodeList)(nil),          // 9: dfs.NamenodeList
+	(*Revocations)(nil),           // 10: dfs.Revocations
+	(*RevokedTokens)(nil),         // 11: dfs.RevokedTokens
+	(*Restore)(nil),               // 12: dfs.Restore
+	(*InviteRequest)(nil),         // 13: dfs.InviteRequest
+	(*Invitation)(nil),            // 14: dfs.Invitation
+	(*JoinRequest)(nil),           // 15: dfs.JoinRequest
+	(*Admission)(nil),             // 16: dfs.Admission
+	nil,                           // 17: dfs.Credentials.CertificatesEntry
+	(*NamenodeList_Namenode)(nil), // 18: dfs.NamenodeList.Namenode
+	nil,                           // 19: dfs.Revocations.CertificatesEntry
+	(*Endpoint)(nil),              // 20: dfs.Endpoint
+	(*Empty)(nil),                 // 21: dfs.Empty
 }
 var file_trust_proto_depIdxs = []int32{
 	3,  // 0: dfs.Token.credential:type_name -> dfs.Credential
 	3,  // 1: dfs.Credentials.credentials:type_name -> dfs.Credential
 	3,  // 2: dfs.Credentials.tokens:type_name -> dfs.Credential
-	12, // 3: dfs.Revocations.certificates:type_name -> dfs.Revocations.CertificatesEntry
-	6,  // 4: dfs.Revocations.tokens:type_name -> dfs.RevokedTokens
-	3,  // 5: dfs.InviteRequest.terms:type_name -> dfs.Credential
-	13, // 6: dfs.JoinRequest.endpoint:type_name -> dfs.Endpoint
-	13, // 7: dfs.Admission.namenodes:type_name -> dfs.Endpoint
-	3,  // 8: dfs.Admission.credential:type_name -> dfs.Credential
-	8,  // 9: dfs.Trust.Invite:input_type -> dfs.InviteRequest
-	10, // 10: dfs.Trust.Join:input_type -> dfs.JoinRequest
-	10, // 11: dfs.Trust.Renew:input_type -> dfs.JoinRequest
-	14, // 12: dfs.Trust.ListCredentials:input_type -> dfs.Empty
-	3,  // 13: dfs.Trust.Revoke:input_type -> dfs.Credential
-	5,  // 14: dfs.Trust.Remind:input_type -> dfs.Revocations
-	8,  // 15: dfs.Trust.IssueToken:input_type -> dfs.InviteRequest
-	14, // 16: dfs.Trust.ListTokens:input_type -> dfs.Empty
-	2,  // 17: dfs.Trust.DescribeToken:input_type -> dfs.Token
-	2,  // 18: dfs.Trust.RevokeToken:input_type -> dfs.Token
-	1,  // 19: dfs.Trust.IssueTicket:input_type -> dfs.Transfer
-	0,  // 20: dfs.Trust.RedeemTicket:input_type -> dfs.Ticket
-	9,  // 21: dfs.Trust.Invite:output_type -> dfs.Invitation
-	11, // 22: dfs.Trust.Join:output_type -> dfs.Admission
-	11, // 23: dfs.Trust.Renew:output_type -> dfs.Admission
-	4,  // 24: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
-	14, // 25: dfs.Trust.Revoke:output_type -> dfs.Empty
-	14, // 26: dfs.Trust.Remind:output_type -> dfs.Empty
-	2,  // 27: dfs.Trust.IssueToken:output_type -> dfs.Token
-	4,  // 28: dfs.Trust.ListTokens:output_type -> dfs.Credentials
-	2,  // 29: dfs.Trust.DescribeToken:output_type -> dfs.Token
-	14, // 30: dfs.Trust.RevokeToken:output_type -> dfs.Empty
-	0,  // 31: dfs.Trust.IssueTicket:output_type -> dfs.Ticket
-	1,  // 32: dfs.Trust.RedeemTicket:output_type -> dfs.Transfer
-	21, // [21:33] is the sub-list for method output_type
-	9,  // [9:21] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	3,  // 3: dfs.Credentials.invitations:type_name -> dfs.Credential
+	17, // 4: dfs.Credentials.certificates:type_name -> dfs.Credentials.CertificatesEntry
+	6,  // 5: dfs.IssuedCertificates.certificates:type_name -> dfs.IssuedCertificate
+	18, // 6: dfs.NamenodeList.namenodes:type_name -> dfs.NamenodeList.Namenode
+	19, // 7: dfs.Revocations.certificates:type_name -> dfs.Revocations.CertificatesEntry
+	11, // 8: dfs.Revocations.tokens:type_name -> dfs.RevokedTokens
+	3,  // 9: dfs.InviteRequest.terms:type_name -> dfs.Credential
+	20, // 10: dfs.JoinRequest.endpoint:type_name -> dfs.Endpoint
+	20, // 11: dfs.Admission.namenodes:type_name -> dfs.Endpoint
+	3,  // 12: dfs.Admission.credential:type_name -> dfs.Credential
+	5,  // 13: dfs.Credentials.CertificatesEntry.value:type_name -> dfs.IssuedCertificates
+	13, // 14: dfs.Trust.Invite:input_type -> dfs.InviteRequest
+	15, // 15: dfs.Trust.Join:input_type -> dfs.JoinRequest
+	15, // 16: dfs.Trust.Renew:input_type -> dfs.JoinRequest
+	21, // 17: dfs.Trust.ListCredentials:input_type -> dfs.Empty
+	3,  // 18: dfs.Trust.Revoke:input_type -> dfs.Credential
+	8,  // 19: dfs.Trust.RotateAuthority:input_type -> dfs.RotateRequest
+	21, // 20: dfs.Trust.ListNamenodes:input_type -> dfs.Empty
+	10, // 21: dfs.Trust.Remind:input_type -> dfs.Revocations
+	13, // 22: dfs.Trust.IssueToken:input_type -> dfs.InviteRequest
+	21, // 23: dfs.Trust.ListTokens:input_type -> dfs.Empty
+	2,  // 24: dfs.Trust.DescribeToken:input_type -> dfs.Token
+	2,  // 25: dfs.Trust.RevokeToken:input_type -> dfs.Token
+	1,  // 26: dfs.Trust.IssueTicket:input_type -> dfs.Transfer
+	0,  // 27: dfs.Trust.RedeemTicket:input_type -> dfs.Ticket
+	14, // 28: dfs.Trust.Invite:output_type -> dfs.Invitation
+	16, // 29: dfs.Trust.Join:output_type -> dfs.Admission
+	16, // 30: dfs.Trust.Renew:output_type -> dfs.Admission
+	4,  // 31: dfs.Trust.ListCredentials:output_type -> dfs.Credentials
+	21, // 32: dfs.Trust.Revoke:output_type -> dfs.Empty
+	21, // 33: dfs.Trust.RotateAuthority:output_type -> dfs.Empty
+	9,  // 34: dfs.Trust.ListNamenodes:output_type -> dfs.NamenodeList
+	21, // 35: dfs.Trust.Remind:output_type -> dfs.Empty
+	2,  // 36: dfs.Trust.IssueToken:output_type -> dfs.Token
+	4,  // 37: dfs.Trust.ListTokens:output_type -> dfs.Credentials
+	2,  // 38: dfs.Trust.DescribeToken:output_type -> dfs.Token
+	21, // 39: dfs.Trust.RevokeToken:output_type -> dfs.Empty
+	0,  // 40: dfs.Trust.IssueTicket:output_type -> dfs.Ticket
+	1,  // 41: dfs.Trust.RedeemTicket:output_type -> dfs.Transfer
+	28, // [28:42] is the sub-list for method output_type
+	14, // [14:28] is the sub-list for method input_type
+	14, // [14:14] is the sub-list for extension type_name
+	14, // [14:14] is the sub-list for extension extendee
+	0,  // [0:14] is the sub-list for field type_name
 }
 
 func init() { file_trust_proto_init() }
@@ -1054,7 +1536,7 @@ func file_trust_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_trust_proto_rawDesc), len(file_trust_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   13,
+			NumMessages:   20,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

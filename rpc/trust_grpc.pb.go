@@ -27,6 +27,8 @@ const (
 	Trust_Renew_FullMethodName           = "/dfs.Trust/Renew"
 	Trust_ListCredentials_FullMethodName = "/dfs.Trust/ListCredentials"
 	Trust_Revoke_FullMethodName          = "/dfs.Trust/Revoke"
+	Trust_RotateAuthority_FullMethodName = "/dfs.Trust/RotateAuthority"
+	Trust_ListNamenodes_FullMethodName   = "/dfs.Trust/ListNamenodes"
 	Trust_Remind_FullMethodName          = "/dfs.Trust/Remind"
 	Trust_IssueToken_FullMethodName      = "/dfs.Trust/IssueToken"
 	Trust_ListTokens_FullMethodName      = "/dfs.Trust/ListTokens"
@@ -47,6 +49,10 @@ type TrustClient interface {
 	Renew(ctx context.Context, in *JoinRequest, opts ...grpc.CallOption) (*Admission, error)
 	ListCredentials(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*Credentials, error)
 	Revoke(ctx context.Context, in *Credential, opts ...grpc.CallOption) (*Empty, error)
+	// RotateAuthority is for admins. It returns once the new authority is logged. ListCredentials shows the rest.
+	RotateAuthority(ctx context.Context, in *RotateRequest, opts ...grpc.CallOption) (*Empty, error)
+	// ListNamenodes is served by every namenode, also to the holder of an invitation.
+	ListNamenodes(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*NamenodeList, error)
 	// Remind is for any member that remembers revocations which the leader does not list.
 	Remind(ctx context.Context, in *Revocations, opts ...grpc.CallOption) (*Empty, error)
 	// IssueToken makes a bearer token for the caller or, from an admin, on any terms.
@@ -114,6 +120,26 @@ func (c *trustClient) Revoke(ctx context.Context, in *Credential, opts ...grpc.C
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(Empty)
 	err := c.cc.Invoke(ctx, Trust_Revoke_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *trustClient) RotateAuthority(ctx context.Context, in *RotateRequest, opts ...grpc.CallOption) (*Empty, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(Empty)
+	err := c.cc.Invoke(ctx, Trust_RotateAuthority_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *trustClient) ListNamenodes(ctx context.Context, in *Empty, opts ...grpc.CallOption) (*NamenodeList, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(NamenodeList)
+	err := c.cc.Invoke(ctx, Trust_ListNamenodes_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -201,6 +227,10 @@ type TrustServer interface {
 	Renew(context.Context, *JoinRequest) (*Admission, error)
 	ListCredentials(context.Context, *Empty) (*Credentials, error)
 	Revoke(context.Context, *Credential) (*Empty, error)
+	// RotateAuthority is for admins. It returns once the new authority is logged. ListCredentials shows the rest.
+	RotateAuthority(context.Context, *RotateRequest) (*Empty, error)
+	// ListNamenodes is served by every namenode, also to the holder of an invitation.
+	ListNamenodes(context.Context, *Empty) (*NamenodeList, error)
 	// Remind is for any member that remembers revocations which the leader does not list.
 	Remind(context.Context, *Revocations) (*Empty, error)
 	// IssueToken makes a bearer token for the caller or, from an admin, on any terms.
@@ -238,6 +268,12 @@ func (UnimplementedTrustServer) ListCredentials(context.Context, *Empty) (*Crede
 }
 func (UnimplementedTrustServer) Revoke(context.Context, *Credential) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Revoke not implemented")
+}
+func (UnimplementedTrustServer) RotateAuthority(context.Context, *RotateRequest) (*Empty, error) {
+	return nil, status.Error(codes.Unimplemented, "method RotateAuthority not implemented")
+}
+func (UnimplementedTrustServer) ListNamenodes(context.Context, *Empty) (*NamenodeList, error) {
+	return nil, status.Error(codes.Unimplemented, "method ListNamenodes not implemented")
 }
 func (UnimplementedTrustServer) Remind(context.Context, *Revocations) (*Empty, error) {
 	return nil, status.Error(codes.Unimplemented, "method Remind not implemented")
@@ -367,6 +403,42 @@ func _Trust_Revoke_Handler(srv interface{}, ctx context.Context, dec func(interf
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(TrustServer).Revoke(ctx, req.(*Credential))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Trust_RotateAuthority_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(RotateRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TrustServer).RotateAuthority(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Trust_RotateAuthority_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TrustServer).RotateAuthority(ctx, req.(*RotateRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _Trust_ListNamenodes_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(Empty)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(TrustServer).ListNamenodes(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: Trust_ListNamenodes_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(TrustServer).ListNamenodes(ctx, req.(*Empty))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -523,6 +595,14 @@ var Trust_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Revoke",
 			Handler:    _Trust_Revoke_Handler,
+		},
+		{
+			MethodName: "RotateAuthority",
+			Handler:    _Trust_RotateAuthority_Handler,
+		},
+		{
+			MethodName: "ListNamenodes",
+			Handler:    _Trust_ListNamenodes_Handler,
 		},
 		{
 			MethodName: "Remind",

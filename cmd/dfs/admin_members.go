@@ -6,10 +6,12 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 
 	"dfs/client"
+	"dfs/internal/pki"
 	"dfs/rpc"
 )
 
@@ -24,20 +26,48 @@ func (a *app) certificatesCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			slices.SortFunc(list.Credentials, func(a, b *rpc.Credential) int {
-				return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Issued, b.Issued))
-			})
-			rows := newTable("ID", "ROLE", "NAME", "ISSUED", "")
-			for _, credential := range slices.Concat(list.Credentials, list.Tokens) {
+			rows := newTable("ID", "ROLE", "NAME", "ISSUED", "EXPIRES", "")
+			for _, credential := range sortedCredentials(list) {
 				if credential.Role == "" { // after a restore, only the revocation of this credential is known
-					rows.row(credential.Id, "-", "-", "-", describeTerms(credential))
+					rows.row(credential.Id, "-", "-", "-", "-", describeTerms(credential))
 					continue
 				}
-				rows.row(credential.Id, roleName(credential), credential.Name, localTime(credential.Issued), describeTerms(credential))
+				expires, warning := describeExpiry(list.Certificates[credential.Id].Expires(), time.Now())
+				rows.row(credential.Id, roleName(credential), credential.Name, localTime(credential.Issued), expires,
+					joinRemarks(warning, describeTerms(credential), authorityNote(list, credential)))
+			}
+			for _, token := range list.Tokens {
+				rows.row(token.Id, roleName(token), token.Name, localTime(token.Issued), localTime(token.Expires), joinRemarks("token", describeTerms(token)))
 			}
 			return rows.Flush()
 		}),
 	}
+}
+
+func sortedCredentials(list *rpc.Credentials) []*rpc.Credential {
+	return slices.SortedFunc(slices.Values(list.Credentials), func(a, b *rpc.Credential) int {
+		return cmp.Or(cmp.Compare(a.Role, b.Role), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Issued, b.Issued))
+	})
+}
+
+// expiryWarning is how long before its end a certificate is marked. One that is in use never gets so far.
+const expiryWarning = 30 * 24 * time.Hour
+
+// describeExpiry takes 0 for a date that is not known.
+func describeExpiry(expires int64, now time.Time) (date, warning string) {
+	switch left := time.Unix(0, expires).Sub(now); {
+	case expires == 0:
+		return "-", ""
+	case left <= 0:
+		warning = "expired: its holder must join again"
+	case left < expiryWarning:
+		warning = "expires soon: its holder renews it by connecting"
+	}
+	return localTime(expires), warning
+}
+
+func joinRemarks(remarks ...string) string {
+	return strings.Join(slices.DeleteFunc(remarks, func(remark string) bool { return remark == "" }), ", ")
 }
 
 func describeTerms(credential *rpc.Credential) string {
@@ -45,26 +75,26 @@ func describeTerms(credential *rpc.Credential) string {
 	if credential.Revoked {
 		terms = append(terms, "revoked")
 	}
-	if credential.Expires != 0 {
-		terms = append(terms, "token until "+localTime(credential.Expires))
-	}
 	if credential.Role == string(rpc.RoleUser) {
 		terms = append(terms, fmt.Sprintf("uid %d, gid %d", credential.Uid, credential.Gid))
 	}
 	if credential.SquashRoot {
 		terms = append(terms, "root squashed")
 	}
+	if len(credential.Subdir) > 0 {
+		terms = append(terms, "confined to "+string(credential.Subdir))
+	}
 	return strings.Join(terms, ", ")
 }
 
 func (a *app) revokeCommand() *cobra.Command {
 	return &cobra.Command{
-		Use:   "revoke ID|NAME",
-		Short: "Refuse a certificate or a bearer token from now on",
-		Long: `Refuse a certificate or a bearer token from now on, and end its connections. Nothing
-undoes it, but its holder can join again with a new invitation. A NAME will do for a
-certificate, if no other has it.`,
-		Example: "  dfs admin revoke laptop7\n  dfs admin revoke 3f9c0a1b2d4e5f60",
+		Use:   "revoke ID|NAME|INVITATION",
+		Short: "Refuse a certificate, a bearer token or an invitation from now on",
+		Long: `Refuse a certificate, a bearer token or an invitation from now on, and end its connections.
+Nothing undoes it, but its holder can join again with a new invitation. A NAME will do for
+a certificate, if no other has it. With -, an invitation is read from standard input.`,
+		Example: "  dfs admin revoke laptop7\n  dfs admin revoke 3f9c0a1b2d4e5f60\n  dfs admin revoke - < invitation.txt",
 		Args:    takes(1, 1),
 		RunE: a.connected(func(ctx context.Context, dfs *client.Client, args []string) error {
 			list, err := dfs.Trust().ListCredentials(ctx, &rpc.Empty{})
@@ -78,7 +108,11 @@ certificate, if no other has it.`,
 			if _, err := dfs.Trust().Revoke(ctx, &rpc.Credential{Id: credential.Id}); err != nil {
 				return err
 			}
-			say("The %s %s is refused from now on.", roleName(credential), credential.Name)
+			holder := strings.TrimSpace(roleName(credential) + " " + credential.Name)
+			if slices.Contains(list.Invitations, credential) {
+				holder = "invitation for the " + holder
+			}
+			say("The %s is refused from now on.", holder)
 			return nil
 		}),
 	}
@@ -86,7 +120,7 @@ certificate, if no other has it.`,
 
 func pickCredential(list *rpc.Credentials, which string) (*rpc.Credential, error) {
 	var named []*rpc.Credential
-	for _, credential := range slices.Concat(list.Credentials, list.Tokens) {
+	for _, credential := range slices.Concat(list.Credentials, list.Tokens, list.Invitations) {
 		if credential.Id == which {
 			return credential, nil
 		}
@@ -96,7 +130,14 @@ func pickCredential(list *rpc.Credentials, which string) (*rpc.Credential, error
 	}
 	switch len(named) {
 	case 0:
-		return nil, fmt.Errorf("no certificate in force has the id or the name %q: dfs admin certificates lists them", which)
+		invitation, err := readInvitation(which)
+		if err == nil {
+			return pickInvitation(list, invitation)
+		}
+		if which == "-" || len(which) > pki.MaxName { // it can only be meant as an invitation
+			return nil, err
+		}
+		return nil, fmt.Errorf("no certificate in force has the id or the name %q: dfs admin certificates and dfs admin invitations list them", which)
 	case 1:
 		return named[0], nil
 	}

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -14,6 +15,7 @@ import (
 
 	"dfs/client"
 	"dfs/internal/pki"
+	"dfs/mount"
 	"dfs/rpc"
 )
 
@@ -23,6 +25,7 @@ const checkpointRole = "checkpoint"
 type inviteFlags struct {
 	lifetime   durationFlag
 	squashRoot bool
+	subdir     string
 	uid, gid   uint32
 	groups     []uint
 }
@@ -42,8 +45,9 @@ func (a *app) inviteCommand() *cobra.Command {
   user         one person or program; needs a NAME
 
 A node that is invited by NAME replaces the one that has that name. A user's ids are
-those that NAME has on this machine, unless --uid gives them.`,
-		Example:   "  dfs invite datanode\n  dfs invite mount --squash-root\n  dfs invite user etl --uid 1500 --gid 1500",
+those that NAME has on this machine, unless --uid gives them. With --subdir, a mount or a
+user can reach only that directory's tree.`,
+		Example:   "  dfs invite datanode\n  dfs invite mount --squash-root --subdir /teams/maps\n  dfs invite user etl --uid 1500 --gid 1500",
 		Args:      takes(1, 2),
 		ValidArgs: []string{"namenode", checkpointRole, "datanode", "mount", "admin", "user"},
 		RunE: func(command *cobra.Command, args []string) error {
@@ -59,19 +63,27 @@ those that NAME has on this machine, unless --uid gives them.`,
 	set := command.Flags()
 	set.Var(&flags.lifetime, "expires", "how long the token can be used, up to 30d")
 	set.BoolVar(&flags.squashRoot, "squash-root", false, "treat root on a mount as the user nobody")
-	flags.addIDs(set)
+	flags.addUserTerms(set)
 	return command
 }
 
-func (f *inviteFlags) addIDs(set *pflag.FlagSet) {
+func (f *inviteFlags) addUserTerms(set *pflag.FlagSet) {
 	set.Uint32Var(&f.uid, "uid", 0, "a user's `id`")
 	set.Uint32Var(&f.gid, "gid", 0, "the `id` of a user's group (default the uid)")
 	set.UintSliceVar(&f.groups, "groups", nil, "the `ids` of a user's other groups")
+	set.StringVar(&f.subdir, "subdir", "", "the only `directory` of the cluster that it may use")
 }
 
 func (f inviteFlags) terms(command *cobra.Command, role, name string) (*rpc.Credential, error) {
 	terms := &rpc.Credential{Role: role, Name: name, SquashRoot: f.squashRoot}
 	given := command.Flags().Changed
+	if given("subdir") {
+		subdir, err := mount.ParseSubdir(f.subdir)
+		if err != nil {
+			return nil, err
+		}
+		terms.Subdir = []byte(cmp.Or(subdir, "/"))
+	}
 	switch {
 	case role == checkpointRole:
 		terms.Role, terms.CheckpointNode = string(rpc.RoleNamenode), true

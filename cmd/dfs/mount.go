@@ -13,6 +13,7 @@ import (
 	"dfs/client"
 	"dfs/internal/config"
 	"dfs/internal/monitor"
+	"dfs/internal/pki"
 	"dfs/internal/tune"
 	"dfs/mount"
 	"dfs/rpc"
@@ -74,6 +75,9 @@ func (a *app) runMount(ctx context.Context, mountPoint string, flags mountFlags)
 	cluster, err := client.LoadConfig(file.Path)
 	if err != nil {
 		return err
+	}
+	if keys, certified := cluster.Keys.(*pki.Keys); certified && options.Subdir == "" {
+		options.Subdir = string(keys.Credential().GetSubdir())
 	}
 	if err := mount.Check(mountPoint); err != nil {
 		return err

@@ -55,7 +55,7 @@ can do to files, until it expires or is revoked. An admin can make one for anoth
 	set := command.Flags()
 	set.Var(&flags.lifetime, "expires", "how long the token can be used, up to 366d")
 	set.StringVar(&flags.user, "user", "", "the `name` of another user to make it for")
-	flags.addIDs(set)
+	flags.addUserTerms(set)
 	set.BoolVar(&flags.link, "link", false, "print a link that logs in to the web pages")
 	set.StringVar(&flags.hadoopFile, "hadoop", "", "write it to this `file`, for $HADOOP_TOKEN_FILE_LOCATION")
 	set.StringSliceVar(&flags.services, "service", nil, "with --hadoop, another `host:port` or nameservice by which jobs reach the cluster")
@@ -75,8 +75,8 @@ func (f tokenFlags) tokenTerms(command *cobra.Command) (*rpc.Credential, error) 
 		return nil, errors.New("--service goes with --hadoop")
 	case given("user"):
 		return f.terms(command, string(rpc.RoleUser), f.user)
-	case given("uid") || given("gid") || given("groups"):
-		return nil, errors.New("--uid, --gid and --groups go with --user")
+	case given("uid") || given("gid") || given("groups") || given("subdir"):
+		return nil, errors.New("--uid, --gid, --groups and --subdir go with --user")
 	}
 	return nil, nil
 }
@@ -87,9 +87,9 @@ func (f tokenFlags) issue(ctx context.Context, dfs *client.Client, terms *rpc.Cr
 		return err
 	}
 	if f.link {
-		status, err := dfs.Admin().Status(ctx, &rpc.Empty{})
+		cluster, err := dfs.Trust().ListNamenodes(ctx, &rpc.Empty{})
 		if err == nil {
-			say("%s", pages.LoginLink(status.Http, token.Text))
+			say("%s", pages.LoginLink(cluster.Http, token.Text))
 		}
 		return err
 	}
@@ -105,12 +105,12 @@ func (f tokenFlags) issue(ctx context.Context, dfs *client.Client, terms *rpc.Cr
 }
 
 func (f tokenFlags) writeForHadoop(ctx context.Context, dfs *client.Client, token *rpc.Token) error {
-	status, err := dfs.Admin().Status(ctx, &rpc.Empty{})
+	cluster, err := dfs.Trust().ListNamenodes(ctx, &rpc.Empty{})
 	if err != nil {
 		return err
 	}
 	addresses := slices.Clone(f.services)
-	for _, namenode := range status.Namenodes {
+	for _, namenode := range cluster.Namenodes {
 		if web, err := url.Parse(namenode.Http); err == nil && web.Host != "" {
 			addresses = append(addresses, web.Host)
 		} else if !namenode.CheckpointNode {
@@ -126,7 +126,7 @@ func (f tokenFlags) writeForHadoop(ctx context.Context, dfs *client.Client, toke
 	}
 	fmt.Fprintf(os.Stderr, "The token is for %s, until %s. Try:\n", token.Credential.Name, localTime(token.Credential.Expires))
 	fmt.Fprintf(os.Stderr, "  export HADOOP_TOKEN_FILE_LOCATION=%s\n", printable.Shell(path))
-	fmt.Fprintf(os.Stderr, "  hadoop fs -ls %s/\n", strings.NewReplacer("https:", "swebhdfs:", "http:", "webhdfs:").Replace(status.Http))
+	fmt.Fprintf(os.Stderr, "  hadoop fs -ls %s/\n", strings.NewReplacer("https:", "swebhdfs:", "http:", "webhdfs:").Replace(cluster.Http))
 	return nil
 }
 

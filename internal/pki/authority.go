@@ -4,6 +4,7 @@
 // A certificate names a role, not a host: any party of the right role may be at
 // any address. Every TLS connection is mutual and of version 1.3. A certificate
 // is renewed under the same credential id, so revoking that id revokes all of its certificates.
+// The authority can be replaced while the cluster serves: see lineage.go.
 package pki
 
 import (
@@ -39,8 +40,8 @@ const (
 
 // Authority issues a cluster's certificates.
 type Authority struct {
-	certificate *x509.Certificate
-	key         crypto.Signer
+	lineage lineage // ends with its own certificate
+	key     crypto.Signer
 }
 
 // P-256 is what browsers and Java accept, for HTTPS with the same certificates.
@@ -52,8 +53,18 @@ func NewAuthority(cluster string, now time.Time) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
+	certificate, err := signAuthority(key, pkix.Name{CommonName: "dfs cluster " + cluster}, now)
+	if err != nil {
+		return nil, err
+	}
+	return encodeBundle(key, certificate)
+}
+
+// signAuthority returns an authority's certificate, which it signs itself.
+func signAuthority(key crypto.Signer, name pkix.Name, now time.Time, uris ...*url.URL) ([]byte, error) {
 	template := &x509.Certificate{
-		Subject:               pkix.Name{CommonName: "dfs cluster " + cluster},
+		Subject:               name,
+		URIs:                  uris,
 		NotBefore:             time.Unix(0, 0), // the clock may be ahead
 		NotAfter:              now.AddDate(100, 0, 0),
 		KeyUsage:              x509.KeyUsageCertSign,
@@ -61,24 +72,21 @@ func NewAuthority(cluster string, now time.Time) ([]byte, error) {
 		IsCA:                  true,
 		MaxPathLenZero:        true,
 	}
-	certificate, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	if err != nil {
-		return nil, err
-	}
-	return encodeBundle(key, certificate)
+	return x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
 }
 
-// ParseAuthority reads what NewAuthority made.
+// ParseAuthority reads what NewAuthority or Successor made.
 func ParseAuthority(encoded []byte) (*Authority, error) {
 	bundle, err := parseBundle(encoded)
 	if err != nil {
 		return nil, err
 	}
-	return &Authority{certificate: bundle.Leaf, key: bundle.PrivateKey.(crypto.Signer)}, nil
+	authorities, err := parseLineage(bundle.Certificate)
+	return &Authority{lineage: authorities, key: bundle.PrivateKey.(crypto.Signer)}, err
 }
 
 // Certificate returns the authority's own certificate, in DER.
-func (a *Authority) Certificate() []byte { return a.certificate.Raw }
+func (a *Authority) Certificate() []byte { return a.lineage.newest().Raw }
 
 var (
 	// Lengths are checked separately. A counted repetition would take milliseconds to compile, at the start of every command.
@@ -86,6 +94,9 @@ var (
 	hostPattern = regexp.MustCompile(`^[A-Za-z0-9_][A-Za-z0-9_.-]*$`)
 	roles       = []rpc.Role{rpc.RoleNamenode, rpc.RoleDatanode, rpc.RoleMount, rpc.RoleAdmin, rpc.RoleUser}
 )
+
+// MaxName bounds the name of a credential, in characters.
+const MaxName = 64
 
 // CheckTerms says whether a credential can be issued on these terms, once it has a name.
 func CheckTerms(terms *rpc.Credential) error {
@@ -96,20 +107,30 @@ func CheckTerms(terms *rpc.Credential) error {
 		return rpc.Errorf(rpc.Code_INVALID, "a user needs a name")
 	case role == rpc.RoleUser && terms.Uid == 0:
 		return rpc.Errorf(rpc.Code_INVALID, "uid 0 passes every check: invite an admin, or give the user's own uid")
-	case terms.Name != "" && (!namePattern.MatchString(terms.Name) || utf8.RuneCountInString(terms.Name) > 64):
-		return rpc.Errorf(rpc.Code_INVALID, "%q is not a name of up to 64 letters, digits and _.@-", terms.Name)
+	case terms.Name != "" && (!namePattern.MatchString(terms.Name) || utf8.RuneCountInString(terms.Name) > MaxName):
+		return rpc.Errorf(rpc.Code_INVALID, "%q is not a name of up to %d letters, digits and _.@-", terms.Name, MaxName)
 	case terms.SquashRoot && role != rpc.RoleMount:
 		return rpc.Errorf(rpc.Code_INVALID, "only a mount has a root to squash")
 	case terms.CheckpointNode && role != rpc.RoleNamenode:
 		return rpc.Errorf(rpc.Code_INVALID, "only a namenode can be a checkpoint node")
 	case len(terms.Groups) > 1024 || len(terms.Hosts) > maxHosts:
 		return rpc.Errorf(rpc.Code_INVALID, "a certificate holds at most 1024 groups and 16 hosts")
+	case len(terms.Subdir) > 0 && role != rpc.RoleMount && role != rpc.RoleUser:
+		return rpc.Errorf(rpc.Code_INVALID, "only a mount or a user can be confined to a directory")
+	case len(terms.Subdir) > 0:
+		return rpc.CheckSubdir(string(terms.Subdir))
 	}
 	return nil
 }
 
-// The credential travels in the certificate, as a URI of this scheme.
-const uriScheme = "dfs-credential"
+// uriScheme returns the scheme of the URI in which a certificate carries a credential. A confined
+// one has a scheme of its own, so that a program which would ignore the confinement refuses the certificate.
+func uriScheme(credential *rpc.Credential) string {
+	if len(credential.Subdir) > 0 {
+		return "dfs-confined-credential"
+	}
+	return "dfs-credential"
+}
 
 // Issue returns a certificate, in DER, for a public key in PKIX form.
 func (a *Authority) Issue(credential *rpc.Credential, publicKey []byte, now time.Time) ([]byte, error) {
@@ -139,7 +160,7 @@ func (a *Authority) Reissue(credential *rpc.Credential, publicKey []byte, now, e
 		NotAfter:    now.Add(lifetime),
 		KeyUsage:    x509.KeyUsageDigitalSignature,
 		ExtKeyUsage: []x509.ExtKeyUsage{x509.ExtKeyUsageClientAuth},
-		URIs:        []*url.URL{{Scheme: uriScheme, Opaque: base64.RawURLEncoding.EncodeToString(encoded)}},
+		URIs:        []*url.URL{{Scheme: uriScheme(credential), Opaque: base64.RawURLEncoding.EncodeToString(encoded)}},
 	}
 	if expires.After(template.NotAfter) {
 		template.NotAfter = expires
@@ -156,7 +177,7 @@ func (a *Authority) Reissue(credential *rpc.Credential, publicKey []byte, now, e
 			return nil, rpc.Errorf(rpc.Code_INVALID, "%q is neither a host name nor an IP address", host)
 		}
 	}
-	return x509.CreateCertificate(rand.Reader, template, a.certificate, key, a.key)
+	return x509.CreateCertificate(rand.Reader, template, a.lineage.newest(), key, a.key)
 }
 
 // withoutStart returns a copy of a certificate that is valid at any time before it expires.
@@ -168,15 +189,19 @@ func withoutStart(certificate *x509.Certificate) *x509.Certificate {
 }
 
 func credentialOf(certificate *x509.Certificate) (*rpc.Credential, error) {
-	if len(certificate.URIs) != 1 || certificate.URIs[0].Scheme != uriScheme {
-		return nil, errors.New("the certificate names no role")
+	errNoRole := errors.New("the certificate names no role")
+	if len(certificate.URIs) != 1 {
+		return nil, errNoRole
 	}
 	encoded, err := base64.RawURLEncoding.DecodeString(certificate.URIs[0].Opaque)
 	if err != nil {
 		return nil, err
 	}
 	credential := new(rpc.Credential)
-	return credential, proto.Unmarshal(encoded, credential)
+	if proto.Unmarshal(encoded, credential) != nil || certificate.URIs[0].Scheme != uriScheme(credential) {
+		return nil, errNoRole
+	}
+	return credential, nil
 }
 
 // CertificatePEM returns a certificate as other programs import it.

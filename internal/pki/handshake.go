@@ -36,19 +36,38 @@ func verifyPeer(peer, authority *x509.Certificate) (*rpc.Credential, error) {
 	return credentialOf(peer)
 }
 
-func verifyServer(peer, authority *x509.Certificate, role rpc.Role) (*rpc.Credential, error) {
-	credential, err := verifyPeer(peer, authority)
-	if err == nil && rpc.Role(credential.Role) != role {
-		return nil, rpc.Errorf(rpc.Code_UNAUTHENTICATED, "%s %s answers where a %s should", credential.Role, credential.Name, role)
+func requireServer(credential *rpc.Credential, role rpc.Role) error {
+	if rpc.Role(credential.Role) != role {
+		return rpc.Errorf(rpc.Code_UNAUTHENTICATED, "%s %s answers where a %s should", credential.Role, credential.Name, role)
 	}
-	return credential, err
+	return nil
 }
 
 // peerConn is a connection that its Keys can find by the peer's credential.
 type peerConn struct {
 	*tls.Conn
 	keys *Keys
-	peer string
+	// These are set before the connection is tracked.
+	peer  rpc.Identity
+	chain []*x509.Certificate
+}
+
+// admit checks the peer's certificate, and tracks the connection.
+func (c *peerConn) admit(chain []*x509.Certificate) error {
+	authority, generation, err := c.keys.trusted().issuerOf(chain)
+	if err != nil {
+		return err
+	}
+	credential, err := verifyPeer(chain[0], authority)
+	if err != nil {
+		return err
+	}
+	c.peer, c.chain = IdentityOf(credential), chain
+	c.peer.Expires, c.peer.Certificate = chain[0].NotAfter, describe(chain[0], generation)
+	if err := c.track(credential); err != nil {
+		return err
+	}
+	return c.checkAuthority() // after track, so that no rotation is missed in between
 }
 
 func (c *peerConn) Close() error {
@@ -67,7 +86,6 @@ func (c *peerConn) track(peer *rpc.Credential) error {
 	if c.keys.revoked[peer.Id] {
 		return rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the certificate of %s %s has been revoked", peer.Role, peer.Name)
 	}
-	c.peer = peer.Id
 	c.keys.conns[c] = true
 	return nil
 }
@@ -82,17 +100,22 @@ func (c *peerConn) handshake(ctx context.Context) (net.Conn, error) {
 
 // Client shakes hands with a server, which must have the role.
 func (k *Keys) Client(ctx context.Context, conn net.Conn, server rpc.Role) (net.Conn, error) {
+	if server == rpc.RoleDatanode {
+		k.awaitRenewal(ctx)
+	}
 	held := k.current()
 	if held == nil {
 		return nil, errNoCertificate
 	}
 	secured := &peerConn{keys: k}
 	secured.Conn = tls.Client(conn, tlsConfig(held.chain, func(chain []*x509.Certificate) error {
-		peer, err := verifyServer(chain[0], held.authority, server)
-		if err != nil {
+		if err := secured.admit(chain); err != nil {
 			return err
 		}
-		return secured.track(peer)
+		if secured.peer.Role == rpc.RoleNamenode {
+			k.NoteAuthority(secured.peer.Certificate.Generation)
+		}
+		return requireServer(secured.peer.Terms, server)
 	}))
 	return secured.handshake(ctx)
 }
@@ -115,26 +138,19 @@ func (k *Keys) Server(ctx context.Context, conn net.Conn) (net.Conn, rpc.Identit
 	if held == nil {
 		return nil, rpc.Identity{}, errNoCertificate
 	}
-	var identity rpc.Identity
 	secured := &peerConn{keys: k}
 	secured.Conn = tls.Server(conn, tlsConfig(held.chain, func(chain []*x509.Certificate) error {
 		if key, ok := chain[0].PublicKey.(ed25519.PublicKey); ok {
-			identity = rpc.Identity{Role: rpc.RoleInvitee, Credential: hex.EncodeToString(key)}
-			if k.invited == nil || !k.invited(identity.Credential) {
+			secured.peer = rpc.Identity{Role: rpc.RoleInvitee, Credential: hex.EncodeToString(key)}
+			if k.invited == nil || !k.invited(secured.peer.Credential) {
 				return ErrSpentInvitation
 			}
 			return nil
 		}
-		peer, err := verifyPeer(chain[0], held.authority)
-		if err != nil {
-			return err
-		}
-		identity = IdentityOf(peer)
-		identity.Expires = chain[0].NotAfter
-		return secured.track(peer)
+		return secured.admit(chain)
 	}))
 	conn, err := secured.handshake(ctx)
-	return conn, identity, err
+	return conn, secured.peer, err
 }
 
 // HTTPS returns the configuration of a web server that shows the node's certificate.
@@ -143,7 +159,9 @@ func (k *Keys) HTTPS() *tls.Config {
 		MinVersion: tls.VersionTLS12,
 		GetCertificate: func(*tls.ClientHelloInfo) (*tls.Certificate, error) {
 			if held := k.current(); held != nil {
-				return &held.chain, nil
+				shown := held.chain
+				shown.Certificate = shown.Certificate[:2] // other programs have no use for the former authorities
+				return &shown, nil
 			}
 			return nil, errNoCertificate
 		},

@@ -12,7 +12,9 @@ import (
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"net"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,7 +31,7 @@ import (
 // nobody who has neither a certificate nor an invitation.
 
 // ErrSpentInvitation refuses an invitation that the cluster does not hold.
-var ErrSpentInvitation = rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the invitation has been used, or has expired: ask for another with dfs invite")
+var ErrSpentInvitation = rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the invitation has been used, or has expired or been revoked: ask for another with dfs invite")
 
 func fingerprint(authority []byte) []byte {
 	sum := sha256.Sum256(authority)
@@ -39,9 +41,20 @@ func fingerprint(authority []byte) []byte {
 // Invite returns a new invitation, without addresses, and its public key, under which the registry keeps it.
 func (a *Authority) Invite(terms *rpc.Credential) (*rpc.Invitation, string) {
 	public, private, _ := ed25519.GenerateKey(nil) // the default source never fails
-	invitation := &rpc.Invitation{Seed: private.Seed(), Authority: fingerprint(a.certificate.Raw), Role: terms.Role, Name: terms.Name}
+	invitation := &rpc.Invitation{Seed: private.Seed(), Authority: fingerprint(a.Certificate()), Role: terms.Role, Name: terms.Name}
+	if a.Generation() > 0 {
+		invitation.FirstAuthority = fingerprint(a.lineage[0].Raw)
+	}
 	return invitation, hex.EncodeToString(public)
 }
+
+// InvitationKey returns the public key that Invite returned with an invitation.
+func InvitationKey(invitation *rpc.Invitation) string {
+	return hex.EncodeToString(ed25519.NewKeyFromSeed(invitation.Seed).Public().(ed25519.PublicKey))
+}
+
+// InvitationID returns the id of the invitation that has a public key. The certificate that it yields has the same id.
+func InvitationID(key string) string { return key[:16] }
 
 // As text, an invitation is one word: a prefix with the format's version, then
 // the message and its checksum in base 32.
@@ -77,7 +90,11 @@ const crc32Size = 4
 // Trusts says whether an invitation is from the cluster whose certificate the keys hold.
 func (k *Keys) Trusts(invitation *rpc.Invitation) bool {
 	held := k.current()
-	return held != nil && bytes.Equal(fingerprint(held.authority.Raw), invitation.Authority)
+	if held == nil {
+		return false
+	}
+	first := fingerprint(held.authorities[0].Raw)
+	return bytes.Equal(first, invitation.Authority) || bytes.Equal(first, invitation.FirstAuthority)
 }
 
 // Join uses up an invitation, and stores the certificate that the leader returns.
@@ -104,12 +121,17 @@ func (i invitee) Client(ctx context.Context, conn net.Conn, server rpc.Role) (ne
 	}
 	own := tls.Certificate{Certificate: [][]byte{certificate}, PrivateKey: key}
 	secured := tls.Client(conn, tlsConfig(own, func(chain []*x509.Certificate) error {
-		authority := chain[len(chain)-1]
-		if !bytes.Equal(fingerprint(authority.Raw), i.Authority) {
+		at := slices.IndexFunc(chain, func(c *x509.Certificate) bool { return bytes.Equal(fingerprint(c.Raw), i.Authority) })
+		if at < 1 {
 			return rpc.Errorf(rpc.Code_UNAUTHENTICATED, "it is not the cluster that made the invitation")
+		} else if at > 1 { // a rotation has ended every invitation
+			return ErrSpentInvitation
 		}
-		_, err := verifyServer(chain[0], authority, server)
-		return err
+		credential, err := verifyPeer(chain[0], chain[at])
+		if err != nil {
+			return err
+		}
+		return requireServer(credential, server)
 	}))
 	return secured, secured.HandshakeContext(ctx)
 }
@@ -118,38 +140,57 @@ func (invitee) Server(context.Context, net.Conn) (net.Conn, rpc.Identity, error)
 	return nil, rpc.Identity{}, errNoCertificate
 }
 
-// askLeader tries each namenode in turn, for as long as an election may take.
-// If none answers as the leader, it returns an UNAUTHENTICATED error if there was one, or else the last error.
+// askLeader tries each namenode in turn, for as long as an election may take. It also tries those that they
+// name, because the leader may have joined since the addresses were noted.
 func askLeader(ctx context.Context, keys rpc.Keys, addresses []string, call trustCall, request *rpc.JoinRequest) (*rpc.Admission, error) {
-	var failure error = rpc.Errorf(rpc.Code_UNAVAILABLE, "no namenode's address is known")
+	addresses, failures := slices.Clone(addresses), map[string]error{}
 	const electionTime, pause = 3 * time.Second, 200 * time.Millisecond
 	backoff := retry.Backoff{First: pause, Longest: pause, Limit: electionTime, Start: time.Now()}
 	for {
-		for _, address := range addresses {
+		for i := 0; i < len(addresses); i++ {
 			asked := time.Now()
-			admission, err := ask(ctx, keys, address, call, request)
+			admission, others, err := ask(ctx, keys, addresses[i], call, request)
 			if rpc.CodeOf(err) == rpc.Code_NOT_LEADER && time.Since(asked) > electionTime/2 {
 				backoff.Start = time.Now() // a leader that was stuck has given up, so the election is only beginning
 			}
-			switch {
-			case !rpc.IsNoLeader(err) && rpc.CodeOf(err) != rpc.Code_UNAUTHENTICATED:
+			if !rpc.IsNoLeader(err) && rpc.CodeOf(err) != rpc.Code_UNAUTHENTICATED {
 				return admission, err
-			case rpc.CodeOf(failure) != rpc.Code_UNAUTHENTICATED:
-				failure = err
+			}
+			failures[addresses[i]] = err
+			for _, other := range others.GetNamenodes() {
+				if !slices.Contains(addresses, other.Address) {
+					addresses = append(addresses, other.Address)
+				}
 			}
 		}
-		if backoff.Wait(ctx, failure) != nil {
+		if failure := explainFailures(addresses, failures); backoff.Wait(ctx, failure) != nil {
 			return nil, failure
 		}
 	}
 }
 
-func ask(ctx context.Context, keys rpc.Keys, address string, call trustCall, request *rpc.JoinRequest) (*rpc.Admission, error) {
+// explainFailures returns a refusal if there was one, and otherwise what happened at each address.
+func explainFailures(addresses []string, failures map[string]error) error {
+	var reasons []string
+	for _, address := range addresses {
+		if rpc.CodeOf(failures[address]) == rpc.Code_UNAUTHENTICATED {
+			return failures[address]
+		}
+		reasons = append(reasons, fmt.Sprintf("%s: %v", address, failures[address]))
+	}
+	return rpc.Errorf(rpc.Code_UNAVAILABLE, "no leading namenode was found (%s)", strings.Join(reasons, "; "))
+}
+
+// ask makes a call. If that namenode does not lead, ask also returns the namenodes that it knows.
+func ask(ctx context.Context, keys rpc.Keys, address string, call trustCall, request *rpc.JoinRequest) (admission *rpc.Admission, others *rpc.NamenodeList, err error) {
 	conn, err := transport.ConnectNamenode(keys, &rpc.Endpoint{Address: address})
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer conn.Close()
-	admission, err := call(rpc.NewTrustClient(conn), ctx, request)
-	return admission, rpc.AsError(err).Err()
+	admission, err = call(rpc.NewTrustClient(conn), ctx, request)
+	if rpc.CodeOf(err) == rpc.Code_NOT_LEADER {
+		others, _ = rpc.NewTrustClient(conn).ListNamenodes(ctx, &rpc.Empty{}) // after a failure there are only the addresses so far
+	}
+	return admission, others, rpc.AsError(err).Err()
 }

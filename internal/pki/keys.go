@@ -23,14 +23,16 @@ import (
 	"dfs/rpc"
 )
 
-// A keys folder is private, and has three files. Each starts with formatLine.
-// keys.pem goes on with the private key, its certificate and the authority's, in
+// A keys folder is private, and has these files. Each starts with formatLine.
+// keys.pem goes on with the private key, its certificate and the authorities', newest first, in
 // one file so that a renewal is atomic. revoked has a credential's id on each line.
+// retired, if it exists, has the number of authorities whose certificates are no longer accepted.
 // revoked-proofs has such an id, a space and the namenodes' proof in hex, on each line.
 const (
 	keysFile    = "keys.pem"
 	revokedFile = "revoked"
 	proofsFile  = "revoked-proofs"
+	retiredFile = "retired"
 	formatLine  = "dfs keys 1\n"
 )
 
@@ -61,9 +63,9 @@ func parseBundle(data []byte) (tls.Certificate, error) {
 
 // ownCertificate is the certificate that a party holds, with its key. A renewal replaces it whole.
 type ownCertificate struct {
-	chain      tls.Certificate
-	credential *rpc.Credential
-	authority  *x509.Certificate
+	chain       tls.Certificate
+	credential  *rpc.Credential
+	authorities lineage
 }
 
 func parseOwnCertificate(data []byte) (*ownCertificate, error) {
@@ -71,26 +73,28 @@ func parseOwnCertificate(data []byte) (*ownCertificate, error) {
 	if err != nil {
 		return nil, err
 	}
-	authority, err := x509.ParseCertificate(chain.Certificate[len(chain.Certificate)-1])
+	authorities, err := parseLineage(chain.Certificate[1:])
 	if err != nil {
 		return nil, err
 	}
 	credential, err := credentialOf(chain.Leaf)
-	return &ownCertificate{chain, credential, authority}, err
+	return &ownCertificate{chain, credential, authorities}, err
 }
 
 // Keys is a party's folder of keys. It implements rpc.Keys.
 type Keys struct {
 	dir     string
 	invited func(key string) bool
+	issued  func(rpc.Identity) bool // see AdmitOnlyIssued
 
 	saving sync.Mutex // taken before mu; keeps an older list of revocations from replacing a newer one on disk
 
-	mu      sync.Mutex      // guards the rest
-	held    *ownCertificate // nil until the party has a certificate
-	revoked map[string]bool
-	proofs  map[string][]byte  // by id; a revocation may have none
-	conns   map[*peerConn]bool // open now, so that a revocation can end them
+	mu       sync.Mutex      // guards the rest
+	held     *ownCertificate // nil until the party has a certificate
+	revoked  map[string]bool
+	proofs   map[string][]byte  // by id; a revocation may have none
+	conns    map[*peerConn]bool // open now, so that a revocation can end them
+	rotation rotationState
 }
 
 // Open reads a folder that holds a certificate. For "" it returns nil, which is
@@ -119,7 +123,7 @@ func Prepare(dir string) (*Keys, error) {
 
 func load(dir string) (*Keys, error) {
 	k := &Keys{dir: dir, revoked: map[string]bool{}, proofs: map[string][]byte{}, conns: map[*peerConn]bool{}}
-	for name, parse := range map[string]func([]byte) error{keysFile: k.parseKeys, revokedFile: k.parseRevoked, proofsFile: k.parseProofs} {
+	for name, parse := range map[string]func([]byte) error{keysFile: k.parseKeys, revokedFile: k.parseRevoked, proofsFile: k.parseProofs, retiredFile: k.parseRetired} {
 		path := filepath.Join(dir, name)
 		data, err := os.ReadFile(path)
 		if errors.Is(err, fs.ErrNotExist) {
@@ -202,7 +206,7 @@ func (k *Keys) Due(now time.Time) bool {
 		return false
 	}
 	age := now.Sub(held.chain.Leaf.NotBefore)
-	return age < 0 || age > skew+renewAfter
+	return k.Outdated() || age < 0 || age > skew+renewAfter
 }
 
 // Obtain makes a new private key, gets a certificate for it from certify, and stores both.
@@ -219,7 +223,7 @@ func (k *Keys) Obtain(certify func(publicKey []byte) (*rpc.Admission, error)) er
 	if err != nil {
 		return err
 	}
-	data, err := encodeBundle(key, admission.Certificate, admission.Authority)
+	data, err := encodeBundle(key, append([][]byte{admission.Certificate, admission.Authority}, admission.FormerAuthorities...)...)
 	if err != nil {
 		return err
 	}
@@ -230,6 +234,7 @@ func (k *Keys) Obtain(certify func(publicKey []byte) (*rpc.Admission, error)) er
 	k.mu.Lock()
 	k.held = held
 	k.mu.Unlock()
+	k.rotation.renewed.Raise()
 	return k.save(keysFile, data)
 }
 
@@ -240,6 +245,9 @@ func (k *Keys) Renew(ctx context.Context, addresses []string) error {
 		admission, err := askLeader(ctx, k, addresses, rpc.TrustClient.Renew, &rpc.JoinRequest{PublicKey: publicKey})
 		if err != nil {
 			return nil, err
+		}
+		if len(admission.FormerAuthorities) < int(k.Certificate().Generation) {
+			return nil, errors.New("the leader has an authority that was replaced, so the present certificate is kept: it runs from an old backup")
 		}
 		return admission, k.checkRenewal(admission.Certificate)
 	})
@@ -258,4 +266,4 @@ func (k *Keys) checkRenewal(der []byte) error {
 type trustCall func(rpc.TrustClient, context.Context, *rpc.JoinRequest, ...grpc.CallOption) (*rpc.Admission, error)
 
 // AuthorityPEM returns the cluster's authority, for programs that use HTTPS.
-func (k *Keys) AuthorityPEM() []byte { return CertificatePEM(k.current().authority.Raw) }
+func (k *Keys) AuthorityPEM() []byte { return CertificatePEM(k.current().authorities.newest().Raw) }

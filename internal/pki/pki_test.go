@@ -86,7 +86,7 @@ func TestWhoIsAdmitted(t *testing.T) {
 	}
 	// It trusts this cluster, so that it is the server that has to refuse.
 	foreigner := issue(t, newTestAuthority(), alice, now)
-	foreigner.held.authority = authority.certificate
+	foreigner.held.authorities = authority.lineage
 
 	for name, test := range map[string]struct {
 		keys rpc.Keys

@@ -23,7 +23,7 @@ func (k *Keys) Revoke(ids []string) error {
 		return nil
 	}
 	for conn := range k.conns {
-		if k.revoked[conn.peer] {
+		if k.revoked[conn.peer.Credential] {
 			_ = conn.NetConn().Close()
 		}
 	}

@@ -18,7 +18,7 @@ import (
 var actions = map[string]string{
 	"SetSettings": "config", "SetSafeMode": "safemode", "SetDuty": "duty", "Checkpoint": "checkpoint",
 	"Backup": "backup", "RemoveNamenode": "remove-namenode", "Upgrade": "upgrade",
-	"Invite": "invite", "Join": "join", "Renew": "renew", "Revoke": "revoke",
+	"Invite": "invite", "Join": "join", "Renew": "renew", "Revoke": "revoke", "RotateAuthority": "rotate-authority",
 	"IssueToken": "issue-token", "RevokeToken": "revoke-token",
 }
 

@@ -42,7 +42,7 @@ func (c *connection) proposeChanges(changes []*rpc.Edit) error {
 			}
 		}
 		// The retry of a change that has been made must get the same reply, whatever would refuse it now.
-		refusal := cmp.Or(c.checkChange(mode, edit.GetClient().Request), c.checkTurn(edit.GetClient()))
+		refusal := cmp.Or(c.checkChange(mode, edit.GetClient().Request), c.checkTurn(edit.GetClient()), c.counter.admit(edit.GetClient()))
 		if refusal != nil && !c.State.Answered(edit.GetClient()) {
 			c.finishChange(edit, &rpc.Reply{Error: refusal}, delegation.Wait{})
 		} else if err := c.Term.Propose(leader.Proposal{Edit: edit, Author: c.holder, Done: c.finishChange}); err != nil {

@@ -109,6 +109,7 @@ type Config struct {
 type Frontend struct {
 	Config
 	sessions sessionTimer
+	counter  sessionCounter
 	holders  holders
 	turns    *turns.Table
 	// delayed is raised again and again while the log keeps clients waiting.
@@ -126,7 +127,9 @@ func New(config Config) *Frontend {
 // Call it several times a second.
 func (f *Frontend) ExpireSessions() error {
 	var edits []*rpc.Edit
-	for _, session := range f.sessions.tick(time.Now(), f.State.Sessions(), settings.LeaseTimeout.Get(f.State.Settings())) {
+	live := f.State.Sessions()
+	f.counter.update(live, f.sessionOwner)
+	for _, session := range f.sessions.tick(time.Now(), live, settings.LeaseTimeout.Get(f.State.Settings())) {
 		f.Logger.Info("a client has vanished; its files stay as last committed", "session", session)
 		edits = append(edits, leader.ExpireSession(session))
 	}

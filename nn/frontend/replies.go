@@ -3,6 +3,7 @@ package frontend
 import (
 	"cmp"
 	"context"
+	"math"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -144,6 +145,7 @@ func (c *connection) complete(request *rpc.Request, reply *rpc.Reply) {
 // locateLayout adds datanodes and block tokens to a layout, which may be nil.
 func (f *Frontend) locateLayout(layout *rpc.Layout, client *rpc.Place) {
 	if len(layout.GetLocations()) == 0 { // a caller who may not read the file gets none
+		withholdExtents(layout)
 		return
 	}
 	secret, now := f.Trust.BlockSecret(), f.Clock.Now()
@@ -151,6 +153,14 @@ func (f *Frontend) locateLayout(layout *rpc.Layout, client *rpc.Place) {
 		extent := layout.Extents[i]
 		location.Holders = f.Blocks.Locate(extent.Block, client)
 		location.Token = secret.Sign(rpc.Permit{Block: extent.Block, Start: extent.BlockOffset, End: extent.BlockOffset + extent.Length}, now)
+	}
+}
+
+// withholdExtents leaves in a layout only where the file has bytes. The CRC of a short extent would show them.
+// No client continues or cuts an extent of the block that takes the real one's place, so none needs the CRC.
+func withholdExtents(layout *rpc.Layout) {
+	for _, extent := range layout.GetExtents() {
+		extent.Block, extent.BlockOffset, extent.Crc = math.MaxUint64, 0, 0
 	}
 }
 

@@ -18,7 +18,7 @@ func (n *Node) Authenticate(identity rpc.Identity, request *rpc.Request) (err er
 	if err == nil || !request.Is(rpc.Tidies) && !onlyReleases(request.GetCommit()) {
 		return err
 	}
-	request.Caller = &rpc.Caller{Uid: nobody, Gid: nobody}
+	request.Caller = &rpc.Caller{Uid: nobody, Gid: nobody, Subdir: identity.Terms.GetSubdir()}
 	return nil
 }
 
@@ -31,13 +31,20 @@ func onlyReleases(commit *rpc.Commit) bool {
 // what the request says, which may be nil. A node can act only for the bearer of a token.
 func (n *Node) Caller(identity rpc.Identity, stated *rpc.Caller) (*rpc.Caller, error) {
 	if stated == nil || stated.Token == nil {
-		return limitToIdentity(identity, stated), requireClient(identity)
+		caller := limitToIdentity(identity, stated)
+		caller.Subdir = identity.Terms.GetSubdir()
+		return caller, requireClient(identity)
 	}
 	bearer, err := n.bearer(*stated.Token)
 	if err != nil {
 		return nil, err
 	}
-	return ownCaller(pki.IdentityOf(bearer), stated.Process), nil
+	if !rpc.IsUnder(string(bearer.Subdir), identity.Subdir()) {
+		return nil, errConfined(identity, "cannot use a token that is not")
+	}
+	caller := ownCaller(pki.IdentityOf(bearer), stated.Process)
+	caller.Subdir = bearer.Subdir
+	return caller, nil
 }
 
 // ownCaller returns the holder of a certificate or a token, acting for itself.

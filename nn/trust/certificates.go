@@ -1,6 +1,7 @@
 package trust
 
 import (
+	"cmp"
 	"context"
 	"encoding/hex"
 	"slices"
@@ -14,6 +15,9 @@ import (
 )
 
 func (n *Node) authority() (*pki.Authority, error) {
+	if rotation := n.rotation.Load(); rotation != nil {
+		return pki.ParseAuthority(rotation.Authority)
+	}
 	encoded, ok := authorityKey.Get(n.State)
 	if !ok {
 		return nil, rpc.Errorf(rpc.Code_UNSUPPORTED, "this cluster serves one machine, and has no certificates: dfs init starts one that others can join")
@@ -35,7 +39,7 @@ func (n *Node) recertify(credential *rpc.Credential, publicKey []byte, expires t
 	certificate, err := authority.Reissue(credential, publicKey, n.Now(), expires)
 	info := n.ClusterInfo()
 	return &rpc.Admission{
-		Certificate: certificate, Authority: authority.Certificate(),
+		Certificate: certificate, Authority: authority.Certificate(), FormerAuthorities: authority.Former(),
 		Cluster: info.Id, Namenodes: info.Namenodes, Credential: credential,
 	}, err
 }
@@ -46,6 +50,9 @@ func (n *Node) recertify(credential *rpc.Credential, publicKey []byte, expires t
 func (n *Node) RenewOwnCertificate() error {
 	if n.Keys == nil || !n.Keys.Due(n.Now()) || n.State.Cluster() == "" {
 		return nil
+	}
+	if own := n.Keys.Certificate().Generation; own > n.generation() || own == n.generation() && n.Keys.Outdated() {
+		return nil // the newest authority has yet to come with the log
 	}
 	return n.certifyItself(n.Keys.Credential())
 }
@@ -135,7 +142,7 @@ func (l *Leader) CertifyAdmin(admin *pki.Keys, name string) error {
 		if err := l.addCredential(terms); err != nil {
 			return err
 		}
-		if err := admin.Obtain(func(publicKey []byte) (*rpc.Admission, error) { return l.certify(terms, publicKey) }); err != nil {
+		if err := admin.Obtain(func(publicKey []byte) (*rpc.Admission, error) { return l.issue(terms, publicKey, rpc.Identity{}) }); err != nil {
 			return err
 		}
 	}
@@ -147,7 +154,7 @@ func (l *Leader) CertifyAdmin(admin *pki.Keys, name string) error {
 	return restore.Table.Put(l.term, restore.LatestKey, record)
 }
 
-// addCredential gives a credential its id and logs it. It revokes a node's older credential,
+// addCredential logs a credential, and gives it an id if it has none. It revokes a node's older credential,
 // except that a restored namenode's is revoked only when the restore is accepted.
 func (l *Leader) addCredential(credential *rpc.Credential) error {
 	if older := l.nodeCredential(credential.Role, credential.Name); older != nil && !l.Restore.Unaccepted() {
@@ -155,13 +162,17 @@ func (l *Leader) addCredential(credential *rpc.Credential) error {
 			return err
 		}
 	}
-	credential.Id, credential.Issued, credential.Expires = hex.EncodeToString(random.Bytes(8)), l.Now().UnixNano(), 0
+	credential.Id = cmp.Or(credential.Id, hex.EncodeToString(random.Bytes(8)))
+	credential.Issued, credential.Expires = l.Now().UnixNano(), 0
 	return credentials.Put(l.term, credential.Id, credential)
 }
 
 // RecordIfUnknown logs a certificate that was issued after the backup that this log was
 // restored from, so that it can be listed, renewed and revoked.
 func (l *Leader) RecordIfUnknown(identity rpc.Identity) error {
+	if err := l.adoptCertificate(identity); err != nil {
+		return err
+	}
 	known := func() bool {
 		return credentials.Get(l.State, identity.Credential) != nil || revoked.Get(l.State, identity.Credential) != nil
 	}
@@ -188,19 +199,36 @@ func (s Service) Renew(ctx context.Context, request *rpc.JoinRequest) (*rpc.Admi
 	if err := l.check.RefuseIfProvisional(); err != nil {
 		return nil, err
 	}
-	credential := credentials.Get(l.State, transport.Peer(ctx).Credential)
+	l.term.RegistryMu.Lock()
+	defer l.term.RegistryMu.Unlock()
+	peer := transport.Peer(ctx)
+	credential := credentials.Get(l.State, peer.Credential)
 	if credential == nil {
 		return nil, rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the cluster has no record of this certificate: join again with a new invitation")
 	}
-	return l.recertify(credential, request.PublicKey, transport.Peer(ctx).Expires)
+	if peer.Certificate.GetGeneration() < l.generation() {
+		// A namenode's old key may have been stolen with the authority's. The real one renews from its own log.
+		if peer.Role == rpc.RoleNamenode || !l.wasIssued(peer) {
+			return nil, rpc.Errorf(rpc.Code_UNAUTHENTICATED, "the authority has been replaced, and this certificate cannot be renewed")
+		}
+		l.renewed = time.Now()
+	}
+	return l.issue(credential, request.PublicKey, peer)
 }
 
-// ListCredentials lists every certificate, and the tokens that are in force.
+// ListCredentials lists every certificate, and the tokens and invitations that are in force.
 func (s Service) ListCredentials(ctx context.Context, _ *rpc.Empty) (*rpc.Credentials, error) {
 	list := new(rpc.Credentials)
 	_, err := s.gate.Administer(ctx, func(l *Leader) error {
 		list.Credentials = slices.Concat(credentials.All(l.State), revoked.All(l.State))
 		list.Tokens = slices.DeleteFunc(tokens.All(l.State), func(token *rpc.Credential) bool { return !l.inForce(token) })
+		list.Invitations, list.Generation, list.Rotating = l.unusedInvitations(), l.generation(), l.isRotating()
+		list.Certificates = map[string]*rpc.IssuedCertificates{}
+		for _, credential := range list.Credentials {
+			if issued := l.issuedTo(credential); issued != nil {
+				list.Certificates[credential.Id] = &rpc.IssuedCertificates{Certificates: issued.Certificates}
+			}
+		}
 		return nil
 	})
 	return list, err

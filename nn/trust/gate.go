@@ -70,8 +70,17 @@ func (g Gate[T]) AnyRole(ctx context.Context) (T, error) {
 	return term, err
 }
 
-// Member is AnyRole for a call that any member of the cluster may make.
-func (g Gate[T]) Member(ctx context.Context) (term T, err error) {
+// Member is AnyRole for a call that tells of the whole cluster. Any member may make it that is not confined.
+func (g Gate[T]) Member(ctx context.Context) (T, error) {
+	term, err := g.evenConfined(ctx)
+	if peer := transport.Peer(ctx); err == nil && peer.Subdir() != "" {
+		err = errConfined(peer, "cannot see the rest of the cluster: dfs fs -df and dfs fsck describe that tree")
+	}
+	return term, err
+}
+
+// evenConfined is AnyRole for a call that any member of the cluster may make.
+func (g Gate[T]) evenConfined(ctx context.Context) (term T, err error) {
 	if err := RequireMember(transport.Peer(ctx)); err != nil {
 		return term, err
 	}
@@ -103,12 +112,13 @@ func (g Gate[T]) Administer(ctx context.Context, action func(T) error) (*rpc.Emp
 // Service serves rpc.Trust. Each of its methods stands in the file of its topic.
 type Service struct {
 	rpc.UnimplementedTrustServer
+	node *Node
 	gate Gate[*Leader]
 }
 
 // NewService takes a function that returns the current term's Leader, or nil.
-func NewService(leading func() *Leader) Service {
-	return Service{gate: func() (*Leader, *Leader) {
+func NewService(node *Node, leading func() *Leader) Service {
+	return Service{node: node, gate: func() (*Leader, *Leader) {
 		l := leading()
 		return l, l
 	}}

@@ -3,6 +3,7 @@ package trust
 import (
 	"cmp"
 	"context"
+	"slices"
 	"time"
 
 	"dfs/internal/pki"
@@ -18,6 +19,54 @@ func (n *Node) invitation(key string) *rpc.Credential {
 		return terms
 	}
 	return nil
+}
+
+// unusedInvitations returns the terms of the invitations that can still be used, each with its id.
+func (n *Node) unusedInvitations() (unused []*rpc.Credential) {
+	for _, key := range invitations.Keys(n.State) {
+		if terms := n.invitation(key); terms != nil {
+			terms.Id = pki.InvitationID(key)
+			unused = append(unused, terms)
+		}
+	}
+	return unused
+}
+
+// revokeInvitation removes the invitation that has an id. It fails with NOT_FOUND if there is none.
+func (l *Leader) revokeInvitation(id string) error {
+	for _, key := range invitations.Keys(l.State) {
+		if pki.InvitationID(key) == id {
+			return invitations.Remove(l.term, key)
+		}
+	}
+	return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no certificate, token or invitation %q", id)
+}
+
+// mustBeFreeName refuses a name that an invitee has chosen, if another holder has it or is invited under it.
+// Admins and users share their names, because the audit log and the trash tell people apart by them.
+func (l *Leader) mustBeFreeName(terms *rpc.Credential) error {
+	for _, other := range slices.Concat(credentials.All(l.State), l.unusedInvitations()) {
+		rivals := other.Role == terms.Role || terms.Role == string(rpc.RoleAdmin) && other.Role == string(rpc.RoleUser)
+		if rivals && other.Name == terms.Name && (isNode(other) || !l.hasExpired(other)) {
+			return rpc.Errorf(rpc.Code_EXISTS,
+				"there is a %s named %s already: join under another name with --name, or replace it with an invitation that names it", other.Role, other.Name)
+		}
+	}
+	return nil
+}
+
+// ListNamenodes says where the namenodes are, as far as this one knows.
+func (s Service) ListNamenodes(context.Context, *rpc.Empty) (*rpc.NamenodeList, error) {
+	list := new(rpc.NamenodeList)
+	for _, member := range s.node.Namenodes() {
+		list.Namenodes = append(list.Namenodes, &rpc.NamenodeList_Namenode{
+			Name: member.Name, Address: member.Endpoint.GetAddress(), Http: member.Http, CheckpointNode: member.CheckpointNode,
+		})
+		if member.Name == s.node.Name {
+			list.Http = member.Http
+		}
+	}
+	return list, nil
 }
 
 // DropInvitations removes every unused invitation. The caller holds RegistryMu.
@@ -40,7 +89,7 @@ func (s Service) Invite(ctx context.Context, request *rpc.InviteRequest) (invita
 		if lifetime <= 0 || lifetime > maxInvitationLifetime {
 			return rpc.Errorf(rpc.Code_INVALID, "an invitation lasts for at most 30 days, not for %v", lifetime)
 		}
-		if err := pki.CheckTerms(terms); err != nil {
+		if err := cmp.Or(pki.CheckTerms(terms), l.checkSubdir(terms)); err != nil {
 			return err
 		}
 		authority, err := l.authority()
@@ -53,7 +102,7 @@ func (s Service) Invite(ctx context.Context, request *rpc.InviteRequest) (invita
 			invitation.Addresses = append(invitation.Addresses, member.Endpoint.GetAddress())
 		}
 		expires := l.Now().Add(lifetime)
-		terms.Issuer, terms.Expires = transport.Peer(ctx).Credential, expires.UnixNano()
+		terms.Issuer, terms.Issued, terms.Expires = transport.Peer(ctx).Credential, l.Now().UnixNano(), expires.UnixNano()
 		return invitations.PutUntil(l.term, key, terms, expires)
 	})
 	return invitation, err
@@ -91,7 +140,7 @@ func (s Service) Join(ctx context.Context, request *rpc.JoinRequest) (*rpc.Admis
 	if err := l.addCredential(credential); err != nil {
 		return nil, err
 	}
-	return l.certify(credential, request.PublicKey)
+	return l.issue(credential, request.PublicKey, identity)
 }
 
 // termsFor returns the credential that an invitee gets for its request to join.
@@ -105,12 +154,14 @@ func (l *Leader) termsFor(identity rpc.Identity, request *rpc.JoinRequest) (*rpc
 	}
 	replaces := terms.Name != ""
 	terms.Name, terms.Hosts, terms.Issuer = cmp.Or(terms.Name, request.Name), nil, ""
+	terms.Id = pki.InvitationID(identity.Credential)
 	if isNode(terms) {
 		terms.Hosts = request.Hosts
 	}
-	if !replaces && l.nodeCredential(terms.Role, terms.Name) != nil {
-		return nil, rpc.Errorf(rpc.Code_EXISTS,
-			"there is a %s named %s already: join under another name, or replace it with an invitation that names it", terms.Role, terms.Name)
+	if !replaces && terms.Name != "" {
+		if err := l.mustBeFreeName(terms); err != nil {
+			return nil, err
+		}
 	}
 	if terms.Role == string(rpc.RoleNamenode) {
 		if request.Endpoint.GetAddress() == "" {

@@ -28,13 +28,15 @@ func (n *Node) Revocations() *Revocations { return n.revocations.Load() }
 
 // NeedsLoad says whether Load must be called after an edit.
 func NeedsLoad(edit *rpc.Edit) bool {
-	return revoked.ChangedBy(edit) || revokedTokens.ChangedBy(edit) || restore.Table.ChangedBy(edit)
+	return revoked.ChangedBy(edit) || revokedTokens.ChangedBy(edit) || restore.Table.ChangedBy(edit) ||
+		rotations.ChangedBy(edit) || namenodeCertificates.ChangedBy(edit)
 }
 
-// Load reads the revocations and the latest restore from the state, and closes the connections of
-// revoked peers. It fails only if the keys folder cannot be written, and has then done all the rest.
+// Load reads the revocations, the rotation and the latest restore from the state, and closes the connections
+// that they forbid. It fails only if the keys folder cannot be written, and has then done all the rest.
 func (n *Node) Load() error {
 	defer n.Changed.Raise()
+	n.rotation.Store(rotations.Get(n.State, latestRotation))
 	loaded := &Revocations{
 		proofs: map[string][]byte{}, tokens: map[uint32]*rpc.RevokedTokens{},
 		salt: restore.Table.Get(n.State, restore.LatestKey).GetSalt(),
@@ -54,7 +56,7 @@ func (n *Node) Load() error {
 	if n.Keys == nil {
 		return nil
 	}
-	return errors.Join(n.Keys.Revoke(loaded.ids), n.Keys.KeepProofs(loaded.proofs))
+	return errors.Join(n.Keys.Revoke(loaded.ids), n.Keys.KeepProofs(loaded.proofs), n.followRotation())
 }
 
 // TokensChangedSince returns the records of revoked tokens that differ from older's. Older may be nil.
@@ -72,20 +74,20 @@ func (r *Revocations) TokensChangedSince(older *Revocations) (changed []*rpc.Rev
 
 // sign returns a MAC under the cluster's own secret, which only namenodes have.
 func (n *Node) sign(format string, values ...any) []byte {
-	mac := hmac.New(sha256.New, n.State.Secret())
+	mac := hmac.New(sha256.New, n.secret())
 	fmt.Fprintf(mac, format, values...)
 	return mac.Sum(nil)
 }
 
 // BlockSecret returns the key that signs block tokens. Datanodes get it in place of the cluster's own
-// secret. It changes whenever a datanode is revoked. It also changes at a restore, which may have
+// secret. It changes at a rotation, and whenever a datanode is revoked. It also changes at a restore, which may have
 // lost such a revocation.
 func (n *Node) BlockSecret() rpc.Secret {
 	revocations := n.Revocations()
 	return n.sign("block tokens %d%s", revocations.datanodes, revocations.salt)
 }
 
-// Revoke revokes a certificate or a token, by its id.
+// Revoke revokes a certificate, a token or an invitation, by its id.
 func (s Service) Revoke(ctx context.Context, which *rpc.Credential) (*rpc.Empty, error) {
 	return s.gate.Administer(ctx, func(l *Leader) error {
 		if l.Restore.Unaccepted() {
@@ -98,7 +100,7 @@ func (s Service) Revoke(ctx context.Context, which *rpc.Credential) (*rpc.Empty,
 		case token != nil:
 			return l.revokeToken(token)
 		case credential == nil:
-			return rpc.Errorf(rpc.Code_NOT_FOUND, "there is no certificate or token %q", which.Id)
+			return l.revokeInvitation(which.Id)
 		case credential.Role == string(rpc.RoleNamenode):
 			return rpc.Errorf(rpc.Code_INVALID, "%s is a namenode: removing it from the cluster revokes its certificate", credential.Name)
 		case credential.Id == transport.Peer(ctx).Credential:
@@ -113,7 +115,10 @@ func (l *Leader) revoke(credential *rpc.Credential) error {
 	if err := revoked.Put(l.term, credential.Id, credential); err != nil {
 		return err
 	}
-	return credentials.Remove(l.term, credential.Id)
+	if err := credentials.Remove(l.term, credential.Id); err != nil || l.issuedTo(credential) == nil {
+		return err
+	}
+	return certificatesOf(credential).Remove(l.term, credential.Id)
 }
 
 // revokeFormerNamenodes revokes the certificates of namenodes that are no longer members. It also

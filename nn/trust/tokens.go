@@ -59,6 +59,11 @@ func (s Service) IssueToken(ctx context.Context, request *rpc.InviteRequest) (*r
 	if err != nil {
 		return nil, err
 	}
+	if request.Terms != nil {
+		if err := l.checkSubdir(terms); err != nil {
+			return nil, err
+		}
+	}
 	l.term.RegistryMu.Lock()
 	defer l.term.RegistryMu.Unlock()
 	held := 0
@@ -84,6 +89,7 @@ func tokenTerms(identity rpc.Identity, asked *rpc.Credential) (*rpc.Credential, 
 			role = rpc.RoleAdmin
 		}
 		own := &rpc.Credential{Role: string(role), Name: identity.Name, Uid: identity.UID, Gid: identity.GID, Groups: identity.Groups}
+		own.Subdir = identity.Terms.GetSubdir()
 		return own, identity.Require(role)
 	}
 	if err := identity.Require(rpc.RoleAdmin); err != nil {
@@ -97,7 +103,7 @@ func tokenTerms(identity rpc.Identity, asked *rpc.Credential) (*rpc.Credential, 
 
 // DescribeToken says who a token stands for.
 func (s Service) DescribeToken(ctx context.Context, token *rpc.Token) (*rpc.Token, error) {
-	l, err := s.gate.Member(ctx)
+	l, err := s.gate.evenConfined(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -108,7 +114,7 @@ func (s Service) DescribeToken(ctx context.Context, token *rpc.Token) (*rpc.Toke
 // ListTokens lists the tokens in force that the caller owns.
 func (s Service) ListTokens(ctx context.Context, _ *rpc.Empty) (*rpc.Credentials, error) {
 	identity := transport.Peer(ctx)
-	l, err := s.gate.Member(ctx)
+	l, err := s.gate.evenConfined(ctx)
 	if err != nil {
 		return nil, err
 	}
@@ -118,13 +124,14 @@ func (s Service) ListTokens(ctx context.Context, _ *rpc.Empty) (*rpc.Credentials
 
 // ownsToken says whether an identity may list a token, and revoke it without knowing its text.
 func ownsToken(identity rpc.Identity, token *rpc.Credential) bool {
-	return identity.Has(rpc.RoleAdmin) || identity.Role == rpc.RoleUser && token.Role == string(rpc.RoleUser) && token.Uid == identity.UID
+	return identity.Has(rpc.RoleAdmin) || identity.Role == rpc.RoleUser && token.Role == string(rpc.RoleUser) && token.Uid == identity.UID &&
+		rpc.IsUnder(string(token.Subdir), identity.Subdir())
 }
 
 // RevokeToken revokes a token by its text or, for its owner, by its id.
 func (s Service) RevokeToken(ctx context.Context, token *rpc.Token) (*rpc.Empty, error) {
 	identity := transport.Peer(ctx)
-	l, err := s.gate.Member(ctx)
+	l, err := s.gate.evenConfined(ctx)
 	if err != nil {
 		return nil, err
 	}

@@ -4,6 +4,7 @@
 // Invariants:
 //   - Only Node.Caller turns a credential and a request into the caller that the namespace sees.
 //   - A revocation is never undone. A restored log learns the lost ones again (relearn.go).
+//   - A certificate of a replaced authority gets in only if the registry lists it (rotation.go).
 //   - A provisional leader (package restore) gives out no certificate and no revocation.
 //
 // Node is what every namenode can do from its own state. Leader logs changes, for one term.
@@ -50,6 +51,7 @@ type Config struct {
 type Node struct {
 	Config
 	revocations atomic.Pointer[Revocations]
+	rotation    atomic.Pointer[rpc.Rotation] // nil while the cluster has its first keys
 }
 
 // NewNode also has the keys let in the holders of unused invitations.
@@ -58,6 +60,7 @@ func NewNode(config Config) *Node {
 	n.revocations.Store(new(Revocations))
 	if n.Keys != nil {
 		n.Keys.AdmitInvitees(func(key string) bool { return n.invitation(key) != nil })
+		n.Keys.AdmitOnlyIssued(n.wasIssued)
 	}
 	return n
 }
@@ -88,11 +91,19 @@ type Leader struct {
 	// unproven has, by a credential's id, the datanodes that call it revoked and have
 	// no proof. term.RegistryMu guards it.
 	unproven map[string][]string
+	// began is when this term first saw a rotation under way, and renewed is when it last renewed
+	// a certificate of a former authority. term.RegistryMu guards them.
+	began, renewed time.Time
+	// namenodeIDs has the ids of the namenodes' credentials, by name. term.RegistryMu guards it.
+	namenodeIDs map[string]string
 }
 
 // Lead returns the Leader of a new term.
 func (n *Node) Lead(term *leader.Term, check *restore.Check, members Membership, address string) *Leader {
-	return &Leader{Node: n, term: term, check: check, members: members, address: address, unproven: map[string][]string{}}
+	return &Leader{
+		Node: n, term: term, check: check, members: members, address: address,
+		unproven: map[string][]string{}, namenodeIDs: map[string]string{},
+	}
 }
 
 // DescribeCluster returns what a client is told of the cluster.

@@ -113,6 +113,11 @@ func receive[M any, P pointerTo[M]](s *stream) (P, error) {
 		return nil, err
 	}
 	message := P(new(M))
+	if _, fromClient := proto.Message(message).(*rpc.Requests); fromClient {
+		if err := rpc.CheckBatch(frame); err != nil {
+			return nil, err
+		}
+	}
 	if err := proto.Unmarshal(frame, message); err != nil {
 		return nil, rpc.Errorf(rpc.Code_INVALID, "%v", err)
 	}

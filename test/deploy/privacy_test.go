@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strconv"
 	"syscall"
 	"testing"
@@ -157,6 +158,12 @@ func TestOversizedMessagesAreRefusedInBoundedMemory(t *testing.T) {
 		replies = must(session.Recv()).Replies
 	}
 	expect(t, "a large change", replies[0].Error.Err(), rpc.Code_TOO_BIG)
+
+	tiny := dial()
+	check(t, tiny.Send(&rpc.Requests{Hello: &rpc.Hello{Protocol: rpc.Protocol}}))
+	must(tiny.Recv())
+	check(t, tiny.Send(&rpc.Requests{Requests: slices.Repeat([]*rpc.Request{{}}, rpc.MaxMessage/2-1)}))
+	expect(t, "a batch of tiny requests", second(tiny.Recv()), rpc.Code_TOO_BIG)
 
 	conn := must(transport.Dial(t.Context(), user.keys, s.endpoint(rpc.RoleDatanode), rpc.RoleDatanode))
 	defer conn.Close()

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"dfs/client"
+	"dfs/gateway"
 	"dfs/internal/owners"
 	"dfs/rpc"
 	"dfs/web"
@@ -113,6 +114,9 @@ func loggedIn(serve func(*request) error) func(*request) error {
 }
 
 func (r *request) status() (*rpc.ClusterStatus, error) {
+	if subdir := gateway.Bearer(r.ctx).GetSubdir(); len(subdir) > 0 {
+		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "this token is confined to %q, and cannot see the rest of the cluster: go to Files", subdir)
+	}
 	return r.dfs.Admin().Status(r.ctx, &rpc.Empty{})
 }
 

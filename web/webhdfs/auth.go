@@ -21,6 +21,9 @@ func (r *request) presented() string {
 
 // authenticate ignores the parameter user.name, which anyone can set.
 func (r *request) authenticate() (err error) {
+	if err := r.redeemTicket(); err != nil {
+		return err
+	}
 	r.token = hadooptoken.Unwrap(r.presented())
 	if r.ctx, err = gateway.Authenticate(r.http.Context(), r.dfs, r.token); err != nil {
 		return err

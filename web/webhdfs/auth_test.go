@@ -16,8 +16,9 @@ import (
 func TestAuthentication(t *testing.T) {
 	t.Setenv("DFS_LOG", "debug")
 	c := start(t, cluster.Options{Datanodes: 1})
-	c.Shell(`mkdir -m 1777 $M/tmp; mkdir -m 700 $M/private; echo secret | tee $M/private/f > $M/secret; chmod 600 $M/secret; echo open > $M/open`)
+	c.Shell(`mkdir -m 1777 $M/tmp; mkdir -m 700 $M/private; echo secret | tee $M/private/f > $M/secret; chmod 600 $M/secret; echo open > $M/open; touch $M/tmp/log`)
 	c.run("ANameProvesNothing", withoutToken)
+	c.run("ARedirectAllowsOneRequest", redirectsCarryTickets)
 	c.run("AUserHasOnlyTheirRights", ordinaryUser)
 	c.run("BearersShareNoRights", sharedServer)
 	c.run("TokensEnd", tokensEnd)
@@ -32,7 +33,7 @@ func TestAuthentication(t *testing.T) {
 }
 
 func withoutToken(c caller) {
-	second := strings.Replace(c.locate("GET", "/open?op=OPEN"), c.token, "", 1)
+	second, _, _ := strings.Cut(c.locate("GET", "/open?op=OPEN"), "&ticket=")
 	token := c.token
 	c.token = ""
 	c.script(`

@@ -16,8 +16,8 @@ import (
 // isSecondStep says whether this server is to move the bytes.
 func (r *request) isSecondStep() bool { return r.data && r.server.Node.Role == rpc.RoleDatanode }
 
-// redirect sends the request on to a datanode, preferably a holder of the layout. The
-// token goes in the URL, because clients drop the Authorization header when they follow a redirect.
+// redirect sends the request on to a datanode, preferably a holder of the layout. A
+// ticket goes in the URL, because clients drop the Authorization header when they follow a redirect.
 func (r *request) redirect(layout *rpc.Layout) error {
 	base, err := r.server.Datanodes.Choose(r.ctx, r.http, layout, r.items("excludedatanodes"))
 	if err != nil {
@@ -31,7 +31,9 @@ func (r *request) redirectTo(base string) error {
 	query.Del("noredirect")
 	query.Del("excludedatanodes")
 	query.Set("data", "true")
-	query.Set("delegation", r.presented())
+	if err := r.authorizeRedirect(query); err != nil {
+		return err
+	}
 	location := base + escape(Prefix+r.path) + "?" + query.Encode()
 	if r.noRedirect {
 		return reply(r, "Location", location)

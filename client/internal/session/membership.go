@@ -35,9 +35,13 @@ func (m *membership) run(ctx context.Context) {
 		return
 	}
 	for {
+		pause := time.Hour
+		if keys.Outdated() { // datanodes will soon refuse the certificate
+			pause = time.Second
+		}
 		select {
 		case <-m.changed:
-		case <-time.After(time.Hour):
+		case <-time.After(pause):
 		case <-ctx.Done():
 			return
 		}
@@ -66,7 +70,7 @@ func (m *membership) update(ctx context.Context, keys *pki.Keys, cluster *rpc.Cl
 }
 
 func renewCertificate(ctx context.Context, keys *pki.Keys, namenodes []*rpc.Endpoint) error {
-	if !keys.Due(time.Now()) {
+	if !keys.Due(time.Now()) || keys.Credential().Role == string(rpc.RoleNamenode) { // which renews its own
 		return nil
 	}
 	// Close waits for the renewal, because some certificates are only ever used by short commands.

@@ -97,7 +97,7 @@ func (q *callQueue) nextBatch() *rpc.Requests {
 		}
 	}
 	taken := 0
-	for ; taken < len(q.queries) && size < rpc.MaxRequest; taken++ {
+	for ; taken < min(len(q.queries), rpc.MaxBatch-rpc.MaxChanges) && size < rpc.MaxRequest; taken++ {
 		add(q.queries[taken])
 	}
 	q.queries = slices.Delete(q.queries, 0, taken)

@@ -40,6 +40,7 @@ func isIdempotent(method string, request any) bool {
 		rpc.Admin_SetSettings_FullMethodName, rpc.Admin_Checkpoint_FullMethodName,
 		rpc.Trust_ListCredentials_FullMethodName, rpc.Trust_ListTokens_FullMethodName,
 		rpc.Trust_DescribeToken_FullMethodName, rpc.Trust_Remind_FullMethodName,
+		rpc.Trust_ListNamenodes_FullMethodName, rpc.Trust_RotateAuthority_FullMethodName,
 		rpc.Trust_IssueTicket_FullMethodName, rpc.Trust_RedeemTicket_FullMethodName: // tickets are not stored
 		return true
 	case rpc.Admin_SetSafeMode_FullMethodName:
