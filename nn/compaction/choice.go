@@ -98,10 +98,12 @@ func (l layout) mostlyDead(e effort, eligible func(namespace.BlockUse) bool) blo
 // fragmented returns the blocks that have more than one break for each shortExtent, if the file has
 // too many breaks. The other blocks touch at most half of those, and the rest will be removed.
 // A hole is no break, because no copy could remove it.
+//
+// Appends leave one extent in each block. Such a file keeps its blocks, which a backup of the namespace may name.
 func (l layout) fragmented(eligible func(namespace.BlockUse) bool) blockSet {
 	stored, _, extents := blockSet(l.blocks).totals()
 	tolerable := tolerableBreaks + stored/namespace.TolerableExtent
-	if extents <= tolerable {
+	if extents <= tolerable || extents == uint64(len(l.blocks)) {
 		return nil
 	}
 	var breaks uint64
