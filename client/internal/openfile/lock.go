@@ -196,13 +196,17 @@ func (d *Descriptor) endWritesUnder(ctx context.Context, lock *rpc.Lock) error {
 	return ctx.Err()
 }
 
-// MayHideStores says whether a request would give up an exclusive lock, while shared
-// mappings may hold stores that the lock's next holder, on another client, must see.
+// MayHideStores says whether a request would give up an exclusive lock, or the last lock on shared memory,
+// while shared mappings may hold stores that the lock's next holder, on another client, must see.
 func (d *Descriptor) MayHideStores(lock *rpc.Lock) bool {
 	n := d.inode
 	n.mu.Lock()
 	defer n.mu.Unlock()
-	return n.locks.weakens(lock) && (lock.Flock || n.lockScope() != rpc.Lock_SHARED_MEMORY) && slices.ContainsFunc(n.descriptors, (*Descriptor).mayMap)
+	admitsOthers := n.locks.weakens(lock)
+	if id := n.locks.cache.sessionID; !lock.Flock && n.lockScope() == rpc.Lock_SHARED_MEMORY {
+		admitsOthers = lock.Kind == rpc.Lock_UNLOCK && len(n.locks.fcntlLocks(id).Without(filelock.From(id, lock))) == 0
+	}
+	return admitsOthers && slices.ContainsFunc(n.descriptors, (*Descriptor).mayMap)
 }
 
 // IsSharedMemory says whether this client keeps all others from locking the file. See lockcache.go.
