@@ -135,7 +135,7 @@ func (n *inode) noteQueued(now time.Time) {
 }
 
 // noteWrittenBy records that a descriptor has queued some bytes. The other
-// descriptors can no longer count any byte before their end as their own.
+// descriptors can no longer count any byte before their end as their own. The caller holds changeLock too.
 func (n *inode) noteWrittenBy(author *Descriptor, written byteRange) {
 	author.lastBatch, author.keepsLease = n.queue.Last(), !author.closed
 	if author.fills {
@@ -144,6 +144,7 @@ func (n *inode) noteWrittenBy(author *Descriptor, written byteRange) {
 	for _, d := range n.descriptors {
 		if d != author {
 			d.ownFrom = max(d.ownFrom, written.end)
+			d.refusals.noteOthersWrite(written.start)
 		}
 	}
 }

@@ -63,15 +63,15 @@ func (n *inode) query(ctx context.Context, do func(context.Context, *rpc.Request
 	if err != nil {
 		return err
 	}
-	if len(reply.Layout.GetLocations()) < len(reply.Layout.GetExtents()) {
-		return rpc.Errorf(rpc.Code_ACCESS_DENIED, "the file's permissions no longer let this user read it")
-	}
 	if reply.Attr.Version < known {
 		return rpc.Errorf(rpc.Code_STALE, "the cluster was restored to an older state of the file: open it again")
 	}
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	n.update(reply.Attr, reply.Layout)
+	if len(reply.Layout.GetLocations()) < len(reply.Layout.GetExtents()) {
+		return rpc.Errorf(rpc.Code_ACCESS_DENIED, "the file's permissions no longer let this user read it")
+	}
 	return nil
 }
 
@@ -200,14 +200,15 @@ func (d *Descriptor) SeekExtent(ctx context.Context, offset int64, hole bool) (i
 
 // extentAt locates the bytes from an offset on. The extent's Data must not be read, as mu is not held.
 func (n *inode) extentAt(ctx context.Context, offset uint64, locate locator) (extents.Extent, error) {
-	for {
+	// A user who may not read the file is refused the holders, but still learns the extents. A commit needs no more.
+	for err := error(nil); ; err = n.fetchLayout(ctx, offset) {
 		n.mu.Lock()
 		extent, known := locate(offset, rpc.MaxFileSize)
 		n.mu.Unlock()
 		if known {
 			return extent, nil
 		}
-		if err := n.fetchLayout(ctx, offset); err != nil {
+		if err != nil {
 			return extent, err
 		}
 	}

@@ -37,15 +37,31 @@ func (r *refusals) noteFilled(offset uint64, length int) {
 	}
 }
 
+// noteOthersWrite is told where another descriptor of this client has written. Its bytes must not be undone.
+func (r *refusals) noteOthersWrite(offset uint64) {
+	if offset < r.filledTo {
+		r.filledTo = 0
+	}
+}
+
 // refuse records a refused write, and undoes what the copy that it is a part of has written.
 func (d *Descriptor) refuse(ctx context.Context, offset uint64, length int) error {
 	r := &d.refusals
 	undoes := !r.any && offset > 0 && offset == r.filledTo && !r.flushed.Load() && !d.options.reads()
 	r.noteRefused(offset, length)
-	if !undoes {
+	hole := byteRange{0, offset}
+	checkStillOwn := func() error { // the file may have been cut, or another client may have had it
+		d.inode.mu.Lock()
+		defer d.inode.mu.Unlock()
+		if !d.filled.covers(hole) {
+			return overwriteError(offset)
+		}
 		return nil
 	}
-	return d.punch(ctx, byteRange{0, offset}, func() error { return nil })
+	if !undoes || checkStillOwn() != nil {
+		return nil
+	}
+	return d.punch(ctx, hole, checkStillOwn)
 }
 
 // noteRefused adds a refused write to the run, or starts a run with it.

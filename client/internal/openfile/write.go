@@ -162,7 +162,7 @@ func (d *Descriptor) checkWriteOnce(ctx context.Context, p []byte, offset uint64
 		allowed = offset == size && d.refusals.allowAppend(offset)
 	case !allowed:
 		held, err := d.heldParts(ctx, offset, min(offset+uint64(len(p)), floor))
-		if err != nil && rpc.CodeOf(err) != rpc.Code_ACCESS_DENIED { // who may not read a file is not told of its holes
+		if err != nil && rpc.CodeOf(err) != rpc.Code_ACCESS_DENIED { // that is what held bytes give a user who may not read them
 			return nil, 0, err
 		}
 		if allowed = err == nil && len(held) == 0; allowed {
