@@ -602,9 +602,11 @@ type ClusterInfo struct {
 	Level     uint32                 `protobuf:"varint,5,opt,name=level,proto3" json:"level,omitempty"`                                                                             // the feature level: changes that need a later one are refused
 	Proofs    map[string][]byte      `protobuf:"bytes,12,rep,name=proofs,proto3" json:"proofs,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"` // proofs of those revocations, to keep for Trust.Remind
 	// The leader may have an older log than namenodes that are down. The client must not save this message.
-	Provisional   bool `protobuf:"varint,13,opt,name=provisional,proto3" json:"provisional,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Provisional        bool   `protobuf:"varint,13,opt,name=provisional,proto3" json:"provisional,omitempty"`
+	Authority          uint32 `protobuf:"varint,20,opt,name=authority,proto3" json:"authority,omitempty"`                                             // its generation: a certificate from an older one must be renewed
+	RetiredAuthorities uint32 `protobuf:"varint,21,opt,name=retired_authorities,json=retiredAuthorities,proto3" json:"retired_authorities,omitempty"` // peers' certificates from the first so many must be refused
+	unknownFields      protoimpl.UnknownFields
+	sizeCache          protoimpl.SizeCache
 }
 
 func (x *ClusterInfo) Reset() {
@@ -684,6 +686,20 @@ func (x *ClusterInfo) GetProvisional() bool {
 		return x.Provisional
 	}
 	return false
+}
+
+func (x *ClusterInfo) GetAuthority() uint32 {
+	if x != nil {
+		return x.Authority
+	}
+	return 0
+}
+
+func (x *ClusterInfo) GetRetiredAuthorities() uint32 {
+	if x != nil {
+		return x.RetiredAuthorities
+	}
+	return 0
 }
 
 // Caller is the user behind a request. The namenode overwrites whatever the
@@ -5940,7 +5956,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\vunconfirmed\x18\x05 \x01(\bR\vunconfirmed\x12&\n" +
 	"\anotices\x18\x06 \x01(\v2\f.dfs.NoticesR\anotices\x12#\n" +
 	"\rwanted_leases\x18\a \x03(\x04R\fwantedLeases\x12!\n" +
-	"\fwanted_locks\x18\b \x03(\x04R\vwantedLocks\"\x86\x03\n" +
+	"\fwanted_locks\x18\b \x03(\x04R\vwantedLocks\"\xd5\x03\n" +
 	"\vClusterInfo\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12:\n" +
 	"\bsettings\x18\x02 \x03(\v2\x1e.dfs.ClusterInfo.SettingsEntryR\bsettings\x12+\n" +
@@ -5948,7 +5964,9 @@ const file_namespace_proto_rawDesc = "" +
 	"\arevoked\x18\x04 \x03(\tR\arevoked\x12\x14\n" +
 	"\x05level\x18\x05 \x01(\rR\x05level\x124\n" +
 	"\x06proofs\x18\f \x03(\v2\x1c.dfs.ClusterInfo.ProofsEntryR\x06proofs\x12 \n" +
-	"\vprovisional\x18\r \x01(\bR\vprovisional\x1a;\n" +
+	"\vprovisional\x18\r \x01(\bR\vprovisional\x12\x1c\n" +
+	"\tauthority\x18\x14 \x01(\rR\tauthority\x12/\n" +
+	"\x13retired_authorities\x18\x15 \x01(\rR\x12retiredAuthorities\x1a;\n" +
 	"\rSettingsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\x03R\x05value:\x028\x01\x1a9\n" +

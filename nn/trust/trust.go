@@ -110,6 +110,7 @@ func (n *Node) Lead(term *leader.Term, check *restore.Check, members Membership,
 func (l *Leader) DescribeCluster(identity rpc.Identity, hello *rpc.Hello) *rpc.ClusterInfo {
 	revocations, info := l.Revocations(), l.ClusterInfo()
 	info.Provisional = l.check.Provisional()
+	info.Authority, info.RetiredAuthorities = l.generation(), l.retired()
 	if !l.Restore.Unaccepted() {
 		info.Revoked, info.Proofs = revocations.ids, revocations.proofs
 		return info

@@ -54,7 +54,9 @@ func (m *membership) run(ctx context.Context) {
 func (m *membership) update(ctx context.Context, keys *pki.Keys, cluster *rpc.ClusterInfo) {
 	err := errors.Join(keys.Revoke(cluster.Revoked), keys.KeepProofs(cluster.Proofs))
 	if !cluster.Provisional {
+		keys.NoteAuthority(cluster.Authority)
 		err = errors.Join(err, m.saveNamenodes(cluster.Namenodes), renewCertificate(ctx, keys, cluster.Namenodes))
+		err = errors.Join(err, keys.Retire(cluster.RetiredAuthorities))
 	}
 	if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
 		m.config.Logger.Warn("could not keep the client's certificate and file up to date", "error", err)
