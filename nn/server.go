@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"dfs/internal/version"
 	"dfs/internal/wake"
 	"dfs/nn/activity"
 	"dfs/nn/audit"
@@ -162,7 +163,7 @@ func (s *server) newDatanodeService() *datanodes.Service {
 
 // ownReport describes this namenode to the leader.
 func (s *server) ownReport() *rpc.NamenodeReport {
-	report := &rpc.NamenodeReport{Name: s.config.Name, Time: time.Now().UnixNano(), Level: uint32(rpc.LatestLevel)}
+	report := &rpc.NamenodeReport{Name: s.config.Name, Time: time.Now().UnixNano(), Level: uint32(rpc.LatestLevel), Version: version.Number}
 	report.Certificate = s.trust.Keys.Certificate()
 	s.divergence.Hasher.Describe(report)
 	return report

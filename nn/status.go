@@ -9,7 +9,6 @@ import (
 
 	"dfs/internal/config"
 	"dfs/internal/monitor"
-	"dfs/internal/version"
 	"dfs/nn/metrics"
 	"dfs/nn/upgrade"
 	"dfs/rpc"
@@ -37,6 +36,7 @@ func (s *server) status(t *term) *rpc.ClusterStatus {
 	}
 	status.Usage, status.Trash = s.state.Usage()
 	s.agreed.AddOffsets(status)
+	s.trust.AddExpiries(status)
 	for _, node := range status.Namenodes {
 		node.Folder = s.folderOf(rpc.RoleNamenode, node.Name, node.Endpoint)
 	}
@@ -62,10 +62,7 @@ func (s *server) namenodes(t *term) []*rpc.NamenodeStatus {
 	members := s.log.Members()
 	for _, member := range members {
 		report := t.peers.Of(member.Name)
-		member.Level, member.State = report.GetLevel(), report.GetState()
-		if member.Name == s.config.Name {
-			member.Version = version.Number
-		}
+		member.Version, member.Level, member.State = report.GetVersion(), report.GetLevel(), report.GetState()
 		member.Divergence = s.divergence.Of(member.Name)
 	}
 	return members

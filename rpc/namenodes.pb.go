@@ -30,7 +30,8 @@ type NamenodeReport struct {
 	State *StateHash             `protobuf:"bytes,3,opt,name=state,proto3" json:"state,omitempty"`  // the latest that it has worked out, if any
 	// Unless 0, this process has replaced its state with a leader's image of that entry.
 	ImageIndex    uint64             `protobuf:"varint,4,opt,name=image_index,json=imageIndex,proto3" json:"image_index,omitempty"`
-	Time          int64              `protobuf:"fixed64,10,opt,name=time,proto3" json:"time,omitempty"`             // by its own clock
+	Time          int64              `protobuf:"fixed64,10,opt,name=time,proto3" json:"time,omitempty"` // by its own clock
+	Version       string             `protobuf:"bytes,21,opt,name=version,proto3" json:"version,omitempty"`
 	Certificate   *IssuedCertificate `protobuf:"bytes,20,opt,name=certificate,proto3" json:"certificate,omitempty"` // the one that it holds
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -99,6 +100,13 @@ func (x *NamenodeReport) GetTime() int64 {
 		return x.Time
 	}
 	return 0
+}
+
+func (x *NamenodeReport) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
 }
 
 func (x *NamenodeReport) GetCertificate() *IssuedCertificate {
@@ -280,7 +288,7 @@ var File_namenodes_proto protoreflect.FileDescriptor
 
 const file_namenodes_proto_rawDesc = "" +
 	"\n" +
-	"\x0fnamenodes.proto\x12\x03dfs\x1a\vtrust.proto\x1a\vtypes.proto\"\xcf\x01\n" +
+	"\x0fnamenodes.proto\x12\x03dfs\x1a\vtrust.proto\x1a\vtypes.proto\"\xe9\x01\n" +
 	"\x0eNamenodeReport\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05level\x18\x02 \x01(\rR\x05level\x12$\n" +
@@ -288,7 +296,8 @@ const file_namenodes_proto_rawDesc = "" +
 	"\vimage_index\x18\x04 \x01(\x04R\n" +
 	"imageIndex\x12\x12\n" +
 	"\x04time\x18\n" +
-	" \x01(\x10R\x04time\x128\n" +
+	" \x01(\x10R\x04time\x12\x18\n" +
+	"\aversion\x18\x15 \x01(\tR\aversion\x128\n" +
 	"\vcertificate\x18\x14 \x01(\v2\x16.dfs.IssuedCertificateR\vcertificate\"5\n" +
 	"\tStateHash\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
