@@ -76,9 +76,9 @@ func (s *storm) allFaults() [][]fault {
 		{"freeze datanode's disk", otherDatanodes, s.freezeDisk},
 		{"slow datanode's disk", otherDatanodes, s.slowDisk},
 	}, {
-		{"kill mount", anyMount, s.excused(s.kill)},
-		{"kill mount", anyMount, s.excused(s.kill)},
-		{"stop mount", anyMount, s.excused(s.stop)},
+		{"kill mount", anyMount, s.endMount(s.Kill)},
+		{"kill mount", anyMount, s.endMount(s.Kill)},
+		{"stop mount", anyMount, s.endMount(s.Stop)},
 		{"pause mount", anyMount, s.pause},
 		{"expire mount's lock", anyMount, s.expireLock},
 		{"cut mount from namenodes", anyMount, s.cutFrom(namenodes)},
@@ -144,6 +144,16 @@ func (s *storm) excused(cause harm) harm {
 	}
 }
 
+// endMount ends a mount's process, and starts it again.
+func (s *storm) endMount(end func(names ...string)) harm {
+	return s.excused(func(random *rand.Rand, name string) {
+		end(name)
+		linger(random)
+		s.ledger.waitForStep(s.mountNamed(name))
+		s.Restart(name)
+	})
+}
+
 // expireLock pauses a mount between reading the counter and appending to it, until the other has taken the lock.
 func (s *storm) expireLock(random *rand.Rand, name string) {
 	victim := s.mountNamed(name)
@@ -151,6 +161,7 @@ func (s *storm) expireLock(random *rand.Rand, name string) {
 	defer hold.release()
 	s.waitForLoad(name+" to take the lock", hold.reached.Load)
 	s.excused(func(*rand.Rand, string) {
+		s.ledger.waitForStep(victim)
 		s.Pause(name)
 		hold.release()
 		before := s.counter.count()

@@ -62,9 +62,9 @@ func (w *worker) step() error {
 		return nil
 	}
 	w.here, w.doubt = filepath.Join(through.dir, w.dir), doubt{}
-	era := w.era()
+	began := era(w.mounts)
 	err := w.choose()()
-	if errors.Is(err, syscall.EBUSY) && w.writtenIn[w.doubt.names[0]] != w.era() {
+	if errors.Is(err, syscall.EBUSY) && w.writtenIn[w.doubt.names[0]] != era(w.mounts) {
 		return w.resolve(w.doubt) // its mount died after the close, and before it gave back the lease
 	}
 	if _, failedCall := errors.AsType[syscall.Errno](err); failedCall && through.life.Load() != life {
@@ -74,15 +74,15 @@ func (w *worker) step() error {
 		return fmt.Errorf("%s through %s: %w", w.dir, through.name, err)
 	}
 	if names := w.doubt.names; len(names) == 1 {
-		w.writtenIn[names[0]] = era
+		w.writtenIn[names[0]] = began
 	}
 	w.steps.Add(1)
 	return nil
 }
 
 // era changes whenever a mount dies.
-func (w *worker) era() (era int64) {
-	for _, m := range w.mounts {
+func era(mounts []*mount) (era int64) {
+	for _, m := range mounts {
 		era += (m.life.Load() + 1) / 2
 	}
 	return era

@@ -46,12 +46,14 @@ type storm struct {
 	*rig
 	random *rand.Rand
 	// Each datanode has a disk in memory, and then one that can be frozen.
-	disks     map[string][]string
-	freezable map[string]*cluster.Disk // also of the namenodes
-	mounts    []*mount
-	workers   []*worker
-	counter   *counter
-	series    []*series
+	disks      map[string][]string
+	freezable  map[string]*cluster.Disk // also of the namenodes
+	mounts     []*mount
+	workers    []*worker
+	counter    *counter
+	overwriter *overwriter
+	ledger     *ledger
+	series     []*series
 	// order is this round's order of the datanodes. The first loses data, as does rottenNamenode.
 	order          []string
 	rottenNamenode string
@@ -67,7 +69,8 @@ type series struct {
 	next  []fault // what is left of a shuffle of kinds
 }
 
-// TestRandomFaults checks every acknowledged byte, a lock and the trash, while nodes, disks, links, clocks and mounts fail.
+// TestRandomFaults checks every acknowledged byte, a lock, a database and the trash, while nodes, disks, links,
+// clocks and mounts fail.
 func TestRandomFaults(t *testing.T) {
 	s := newStorm(t)
 	began := time.Now()
@@ -91,9 +94,12 @@ func TestRandomFaults(t *testing.T) {
 		verified += w.verified
 	}
 	s.must(s.dfs.Remove(ctx, counterFile))
+	s.must(s.dfs.RemoveAll(ctx, overwritten))
 	s.waitUntilEmpty()
 	t.Logf("seed %d: %d operations, %d MiB read and compared, %d counts under the lock, and %d faults at %v each: %v",
 		*seed, s.steps(), verified/miB, len(s.counter.acknowledged), s.caused(), mean.Round(10*time.Millisecond), s.counts)
+	t.Logf("with overwriting on: %d operations, %d and %d transactions of SQLite, and %d kills of it",
+		s.overwriter.operations, len(s.ledger.acknowledged[s.mounts[0]]), len(s.ledger.acknowledged[s.mounts[1]]), s.ledger.kills)
 }
 
 func newStorm(t *testing.T) *storm {
@@ -117,6 +123,9 @@ func newStorm(t *testing.T) *storm {
 	}
 	s.must(writeFile(s.Mount+counterFile, nil))
 	s.counter = &counter{acknowledged: map[int]string{}}
+	s.allowOverwriting()
+	s.overwriter = &overwriter{rig: s.rig, random: s.fork(), mounts: s.mounts}
+	s.ledger = s.newLedger(s.mounts)
 	unwanted := regexp.MustCompile(*leftOut)
 	for _, kinds := range s.allFaults() {
 		if kinds = slices.DeleteFunc(kinds, func(kind fault) bool { return unwanted.MatchString(kind.name) }); len(kinds) > 0 {
@@ -206,7 +215,10 @@ func (s *storm) round(faults int) {
 	}
 	for _, m := range s.mounts {
 		repeat(func() error { return s.counter.step(m) }, 20*time.Millisecond)
+		random := s.fork()
+		repeat(func() error { return s.ledger.step(random, m) }, 200*time.Millisecond)
 	}
+	repeat(s.overwriter.step, 50*time.Millisecond)
 	s.causeFaults(faults)
 	over.Store(true)
 	if s.t.Failed() {
@@ -315,6 +327,8 @@ func (s *storm) heal() {
 	for _, w := range s.workers {
 		s.must(w.audit())
 	}
+	s.overwriter.audit()
+	s.ledger.audit()
 	lines, err := s.dfs.ReadFile(ctx, counterFile)
 	s.must(err)
 	s.must(s.counter.check(lines))
