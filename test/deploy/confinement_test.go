@@ -42,8 +42,9 @@ func TestAConfinedCertificateStaysInItsTree(t *testing.T) {
 	const ann = "export DFS_CLUSTER=/srv/ann/cluster.toml; "
 	shown := s.Host("team1").Shell(ann + `echo by-ann | dfs fs -put - /teams/maps/new; dfs fs -mkdir -p /teams/maps/x/y; dfs fs -cp /teams/maps/new /teams/maps/x
 		dfs fs -cat '/*/*/x/new'; dfs fs -rm /teams/maps/new; dfs trash ls; dfs trash restore /teams/maps/new; dfs fs -rm -r /teams/maps/x; dfs trash empty
-		dfs fs -ls -R /; dfs fs -du /; dfs fs -df; dfs fs -count /; dfs snapshot ls; dfs fsck --files /; dfs token --link`)
-	contains(t, shown, "by-ann", "/teams/maps/own", "/teams/maps/new", "https://")
+		dfs fs -ls -R /; dfs fs -du /; dfs fs -df; dfs fs -count /; dfs snapshot ls; dfs token --link
+		dfs fsck --files / || test $? = 1 # with one datanode, files are at risk`)
+	contains(t, shown, "by-ann", "/teams/maps/own", "/teams/maps/new", "Checked 7 files", "https://")
 	for _, hidden := range []string{"mail", "everything", "theirs", "/link"} {
 		if strings.Contains(shown, hidden) {
 			t.Errorf("%q is in:\n%s", hidden, shown)
