@@ -16,7 +16,7 @@ func (a *app) adminCommand() *cobra.Command {
 	return group("admin", "Administer the cluster",
 		"  dfs admin config replication=2\n  dfs admin decommission dn3 --wait",
 		a.safeModeCommand(), a.configCommand(), a.maintenanceCommand(), a.decommissionCommand(), a.forgetCommand(), a.balanceCommand(),
-		a.certificatesCommand(), a.invitationsCommand(), a.revokeCommand(), a.removeNamenodeCommand(), a.upgradeCommand(),
+		a.certificatesCommand(), a.invitationsCommand(), a.revokeCommand(), a.rotateCommand(), a.removeNamenodeCommand(), a.upgradeCommand(),
 		a.backupCommand(), a.restoreCommand(), a.repointCommand(),
 		&cobra.Command{
 			Use:     "checkpoint",
