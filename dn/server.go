@@ -3,6 +3,7 @@ package dn
 import (
 	"context"
 	"io"
+	"math"
 	"net"
 	"slices"
 	"sync"
@@ -104,6 +105,9 @@ func (c *connection) exchange(ctx context.Context) error {
 		return c.write(ctx, request, permit)
 	}
 	defer observeSince(c.timings.read, time.Now())
+	if request.GetOp() == rpc.BlockRequest_DECODE {
+		return c.decode(ctx, request, permit)
+	}
 	return c.read(ctx, request)
 }
 
@@ -152,8 +156,14 @@ func (n *node) authorize(ctx context.Context, request *rpc.BlockRequest) (rpc.Pe
 	switch {
 	case op == rpc.BlockRequest_WRITE:
 		allowed = permit.Write && permit.Covers(request.GetBlock(), request.GetOffset(), request.GetLength())
+	case op == rpc.BlockRequest_DECODE:
+		allowed = permit.Coding != nil && permit.Covers(request.GetBlock(), request.GetOffset(), request.GetLength())
 	case op != rpc.BlockRequest_READ:
 		return permit, rpc.Errorf(rpc.Code_UNSUPPORTED, "operation %d is unknown here: upgrade this datanode", op)
+	case shard && permit.Exact: // the store refuses a shard of another length, and a parity shard lies past any range
+		length := request.GetShardLength()
+		start := uint64(request.GetShard()-1)*length + request.GetOffset()
+		allowed = max(length, request.GetOffset()) <= math.MaxInt32 && permit.Covers(request.GetBlock(), start, request.GetLength())
 	case shard: // decoding any extent may need any part of any shard
 		allowed = !permit.Write && permit.Block == request.GetBlock()
 	default:

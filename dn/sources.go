@@ -5,6 +5,7 @@ import (
 	"math"
 	"slices"
 	"sync"
+	"time"
 
 	"dfs/internal/erasure"
 	"dfs/rpc"
@@ -13,8 +14,9 @@ import (
 // sources reads a task's block from the nodes that hold it. A byte of a block never
 // changes, so a copy can change its source at any offset.
 type sources struct {
-	node *node
-	task *rpc.Task
+	node    *node
+	task    *rpc.Task
+	timeout time.Duration // for one packet
 
 	mu      sync.Mutex    // guards the fields below
 	usable  []*rpc.Source // best first
@@ -22,7 +24,7 @@ type sources struct {
 }
 
 func newSources(n *node, task *rpc.Task) *sources {
-	return &sources{node: n, task: task, usable: slices.Clone(task.GetSources())}
+	return &sources{node: n, task: task, timeout: taskTimeout, usable: slices.Clone(task.GetSources())}
 }
 
 // best returns nil if no source of the shard is left.
@@ -96,7 +98,7 @@ func (s *sources) readFrom(ctx context.Context, source *rpc.Source, offset uint6
 	if coding := s.task.GetCoding(); coding.GetData() != 0 {
 		request.ShardLength = coding.ShardLength(s.task.GetBlockLength())
 	}
-	return s.node.peers.Read(ctx, source.GetNode(), request, buffer, taskTimeout)
+	return s.node.peers.Read(ctx, source.GetNode(), request, buffer, s.timeout)
 }
 
 // token returns one that reads the whole block.

@@ -75,8 +75,13 @@ func (fs *FS) setLock(in *fuse.LkIn, rule giveUp, wait bool) fuse.Status {
 		if err == nil && lock.Kind != rpc.Lock_UNLOCK && !f.IsSharedMemory() {
 			fs.dropOutdated(ctx, f)
 		}
-		if rpc.CodeOf(err) == rpc.Code_BUSY {
+		switch rpc.CodeOf(err) {
+		case rpc.Code_BUSY:
 			fs.warn("a lock was refused", in.NodeId, err)
+		case rpc.Code_NO_SPACE:
+			if lock.Kind != rpc.Lock_UNLOCK { // which may have had bytes to commit
+				return fuse.Status(syscall.ENOLCK)
+			}
 		}
 		return fs.status(in.NodeId, err)
 	})

@@ -31,6 +31,7 @@ const (
 	BlockRequest_READ_RANGES BlockRequest_Op = 2
 	BlockRequest_WRITE_BATCH BlockRequest_Op = 3
 	BlockRequest_SUM_RANGES  BlockRequest_Op = 4
+	BlockRequest_DECODE      BlockRequest_Op = 5 // a READ of a coded block, which the datanode decodes from the shards of `holders`
 )
 
 // Enum value maps for BlockRequest_Op.
@@ -41,6 +42,7 @@ var (
 		2: "READ_RANGES",
 		3: "WRITE_BATCH",
 		4: "SUM_RANGES",
+		5: "DECODE",
 	}
 	BlockRequest_Op_value = map[string]int32{
 		"READ":        0,
@@ -48,6 +50,7 @@ var (
 		"READ_RANGES": 2,
 		"WRITE_BATCH": 3,
 		"SUM_RANGES":  4,
+		"DECODE":      5,
 	}
 )
 
@@ -97,8 +100,9 @@ type BlockRequest struct {
 	// The whole length of the shard, which tells one policy's shard from another's
 	// of the same number. A read of a shard of another length fails with NO_REPLICA.
 	ShardLength   uint64        `protobuf:"varint,10,opt,name=shard_length,json=shardLength,proto3" json:"shard_length,omitempty"`
-	Ranges        []*BlockRange `protobuf:"bytes,11,rep,name=ranges,proto3" json:"ranges,omitempty"` // of READ_RANGES and SUM_RANGES, which use no other field but `reader`
-	Writes        []*SmallWrite `protobuf:"bytes,20,rep,name=writes,proto3" json:"writes,omitempty"` // of WRITE_BATCH, which uses no other field
+	Ranges        []*BlockRange `protobuf:"bytes,11,rep,name=ranges,proto3" json:"ranges,omitempty"`   // of READ_RANGES and SUM_RANGES, which use no other field but `reader`
+	Writes        []*SmallWrite `protobuf:"bytes,20,rep,name=writes,proto3" json:"writes,omitempty"`   // of WRITE_BATCH, which uses no other field
+	Holders       []*Holder     `protobuf:"bytes,21,rep,name=holders,proto3" json:"holders,omitempty"` // of DECODE, which waits `patience_ms` for each
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -217,6 +221,13 @@ func (x *BlockRequest) GetWrites() []*SmallWrite {
 	return nil
 }
 
+func (x *BlockRequest) GetHolders() []*Holder {
+	if x != nil {
+		return x.Holders
+	}
+	return nil
+}
+
 // BlockAck answers a packet that asked for a sync, or tells of a failure.
 type BlockAck struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -301,7 +312,7 @@ var File_block_proto protoreflect.FileDescriptor
 
 const file_block_proto_rawDesc = "" +
 	"\n" +
-	"\vblock.proto\x12\x03dfs\x1a\vbatch.proto\x1a\franges.proto\x1a\vtypes.proto\"\xc6\x03\n" +
+	"\vblock.proto\x12\x03dfs\x1a\vbatch.proto\x1a\x0fnamespace.proto\x1a\franges.proto\x1a\vtypes.proto\"\xf9\x03\n" +
 	"\fBlockRequest\x12$\n" +
 	"\x02op\x18\x01 \x01(\x0e2\x14.dfs.BlockRequest.OpR\x02op\x12\x14\n" +
 	"\x05block\x18\x02 \x01(\x06R\x05block\x12\x14\n" +
@@ -316,14 +327,17 @@ const file_block_proto_rawDesc = "" +
 	"\fshard_length\x18\n" +
 	" \x01(\x04R\vshardLength\x12'\n" +
 	"\x06ranges\x18\v \x03(\v2\x0f.dfs.BlockRangeR\x06ranges\x12'\n" +
-	"\x06writes\x18\x14 \x03(\v2\x0f.dfs.SmallWriteR\x06writes\"K\n" +
+	"\x06writes\x18\x14 \x03(\v2\x0f.dfs.SmallWriteR\x06writes\x12%\n" +
+	"\aholders\x18\x15 \x03(\v2\v.dfs.HolderR\aholders\"W\n" +
 	"\x02Op\x12\b\n" +
 	"\x04READ\x10\x00\x12\t\n" +
 	"\x05WRITE\x10\x01\x12\x0f\n" +
 	"\vREAD_RANGES\x10\x02\x12\x0f\n" +
 	"\vWRITE_BATCH\x10\x03\x12\x0e\n" +
 	"\n" +
-	"SUM_RANGES\x10\x04\"\xab\x01\n" +
+	"SUM_RANGES\x10\x04\x12\n" +
+	"\n" +
+	"\x06DECODE\x10\x05\"\xab\x01\n" +
 	"\bBlockAck\x12\x16\n" +
 	"\x06length\x18\x01 \x01(\x04R\x06length\x12\x16\n" +
 	"\x06synced\x18\x02 \x01(\rR\x06synced\x12 \n" +
@@ -353,23 +367,25 @@ var file_block_proto_goTypes = []any{
 	(*Datanode)(nil),     // 3: dfs.Datanode
 	(*BlockRange)(nil),   // 4: dfs.BlockRange
 	(*SmallWrite)(nil),   // 5: dfs.SmallWrite
-	(*Error)(nil),        // 6: dfs.Error
-	(*WriteAnswer)(nil),  // 7: dfs.WriteAnswer
-	(*RangeSum)(nil),     // 8: dfs.RangeSum
+	(*Holder)(nil),       // 6: dfs.Holder
+	(*Error)(nil),        // 7: dfs.Error
+	(*WriteAnswer)(nil),  // 8: dfs.WriteAnswer
+	(*RangeSum)(nil),     // 9: dfs.RangeSum
 }
 var file_block_proto_depIdxs = []int32{
 	0, // 0: dfs.BlockRequest.op:type_name -> dfs.BlockRequest.Op
 	3, // 1: dfs.BlockRequest.chain:type_name -> dfs.Datanode
 	4, // 2: dfs.BlockRequest.ranges:type_name -> dfs.BlockRange
 	5, // 3: dfs.BlockRequest.writes:type_name -> dfs.SmallWrite
-	6, // 4: dfs.BlockAck.error:type_name -> dfs.Error
-	7, // 5: dfs.BlockAck.answers:type_name -> dfs.WriteAnswer
-	8, // 6: dfs.BlockAck.sums:type_name -> dfs.RangeSum
-	7, // [7:7] is the sub-list for method output_type
-	7, // [7:7] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	6, // 4: dfs.BlockRequest.holders:type_name -> dfs.Holder
+	7, // 5: dfs.BlockAck.error:type_name -> dfs.Error
+	8, // 6: dfs.BlockAck.answers:type_name -> dfs.WriteAnswer
+	9, // 7: dfs.BlockAck.sums:type_name -> dfs.RangeSum
+	8, // [8:8] is the sub-list for method output_type
+	8, // [8:8] is the sub-list for method input_type
+	8, // [8:8] is the sub-list for extension type_name
+	8, // [8:8] is the sub-list for extension extendee
+	0, // [0:8] is the sub-list for field type_name
 }
 
 func init() { file_block_proto_init() }
@@ -378,6 +394,7 @@ func file_block_proto_init() {
 		return
 	}
 	file_batch_proto_init()
+	file_namespace_proto_init()
 	file_ranges_proto_init()
 	file_types_proto_init()
 	type x struct{}

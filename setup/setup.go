@@ -18,8 +18,11 @@ import (
 	"path/filepath"
 	"slices"
 
+	"google.golang.org/protobuf/proto"
+
 	"dfs/internal/config"
 	"dfs/internal/pki"
+	"dfs/internal/random"
 	"dfs/nn"
 	"dfs/rpc"
 )
@@ -27,6 +30,9 @@ import (
 // Options are what may be chosen on the machine itself. All have defaults.
 // A folder that is set up again keeps its old values by default.
 type Options struct {
+	// Namenode is where to join, in place of the addresses that the invitation has.
+	Namenode string
+
 	Dir, Name, Rack string
 	// For nodes. Address is HOST or HOST:PORT, as others reach it.
 	Address, Listen string
@@ -50,6 +56,10 @@ func Join(ctx context.Context, invitation *rpc.Invitation, options Options) (mem
 		return member, fmt.Errorf("the invitation is for %s: leave --name out", invitation.Name)
 	}
 	options.Name = cmp.Or(invitation.Name, options.Name)
+	if options.Namenode != "" {
+		invitation = proto.CloneOf(invitation)
+		invitation.Addresses = []string{withPort(options.Namenode, rpc.RoleNamenode)}
+	}
 	f, err := prepare(rpc.Role(invitation.Role), options, invitation.Addresses)
 	if err != nil {
 		return member, err
@@ -59,6 +69,13 @@ func Join(ctx context.Context, invitation *rpc.Invitation, options Options) (mem
 		return member, f.errOtherCluster()
 	}
 	admission, err := f.keys.Join(ctx, invitation, f.request())
+	if rpc.CodeOf(err) == rpc.Code_EXISTS && options.Name == "" && !isNode(f.role) { // one machine may have several mounts or admins
+		f.name = fmt.Sprintf("%.57s-%x", f.name, random.Bytes(3))
+		admission, err = f.keys.Join(ctx, invitation, f.request())
+	}
+	if rpc.IsNoLeader(err) && options.Namenode == "" {
+		return member, fmt.Errorf("%w: if these namenodes have been replaced, name a new one with --namenode", err)
+	}
 	if err != nil {
 		return member, err
 	}

@@ -54,6 +54,7 @@ A folder that has joined before keeps its settings and data, and gets a new cert
 	}
 	memberFlags(command, &options)
 	flags := command.Flags()
+	flags.StringVar(&options.Namenode, "namenode", "", "the `host[:port]` of a namenode, if all that the invitation names have been replaced")
 	flags.StringVar(&options.Rack, "rack", "", "where this machine is, as a `path` such as /dc1/rack2")
 	flags.Var((*foldersFlag)(&options.Disks), "disk", "a `folder` for a datanode's replicas, one on each disk; repeat it (default: in the node's folder)")
 	flags.Var(&reserve, "reserve", "the space that a datanode leaves free on each disk")

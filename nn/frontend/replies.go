@@ -148,11 +148,10 @@ func (f *Frontend) locateLayout(layout *rpc.Layout, client *rpc.Place) {
 		withholdExtents(layout)
 		return
 	}
-	secret, now := f.Trust.BlockSecret(), f.Clock.Now()
+	secret, now, level := f.Trust.BlockSecret(), f.Clock.Now(), f.State.Level()
 	for i, location := range layout.Locations {
-		extent := layout.Extents[i]
-		location.Holders = f.Blocks.Locate(extent.Block, client)
-		location.Token = secret.Sign(rpc.Permit{Block: extent.Block, Start: extent.BlockOffset, End: extent.BlockOffset + extent.Length}, now)
+		location.Holders = f.Blocks.Locate(layout.Extents[i].Block, client)
+		location.Token = secret.Sign(readPermit(layout, i, level), now)
 	}
 }
 

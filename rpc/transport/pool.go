@@ -28,11 +28,14 @@ type Pool struct {
 }
 
 // poolKey holds the endpoint, not the name: a datanode's pool is told both by writers.
-type poolKey struct{ address, socket, machine string }
+type poolKey struct {
+	address, socket, machine string
+	owner                    uint32
+}
 
 func keyOf(node *rpc.Datanode) poolKey {
 	to := node.GetEndpoint()
-	return poolKey{to.GetAddress(), to.GetSocket(), to.GetMachine()}
+	return poolKey{to.GetAddress(), to.GetSocket(), to.GetMachine(), to.GetOwner()}
 }
 
 type idleConn struct {

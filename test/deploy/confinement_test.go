@@ -12,6 +12,7 @@ import (
 
 // Two teams have a directory each, which anyone may read and write. So only the confinement keeps them apart.
 func TestAConfinedCertificateStaysInItsTree(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, "nn1 nn2 nn3 dn1 team1")
 	admin := s.Host("nn1")
 	admin.Shell(`dfs fs -mkdir -p /teams/maps /teams/mail
@@ -62,7 +63,7 @@ func TestAConfinedCertificateStaysInItsTree(t *testing.T) {
 	}
 	confinedEverywhere("first")
 	web := fmt.Sprintf(`dfs token ca >/srv/ca; get() { curl -sL --cacert /srv/ca -H "Authorization: Bearer %s" https://nn1:9870$1; }; `, token)
-	contains(t, admin.Shell(web+"get '/webhdfs/v1/teams/maps/own?op=OPEN'; get /files/teams/maps"), "maps/own\n", "hard")
+	contains(t, admin.Shell(web+"get '/webhdfs/v1/teams/maps/own?op=OPEN'; get /"), "maps/own\n", "hard")
 	for _, page := range []string{"'/webhdfs/v1/teams/mail/secret?op=OPEN'", "/files/teams/mail", "/datanodes", "/risk"} {
 		contains(t, admin.Shell(web+"get "+page), "confined to")
 	}

@@ -6,6 +6,7 @@ import (
 )
 
 func TestInvitationsAreManaged(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, "nn1 nn2")
 	admin := s.Host("nn1")
 	admin.Shell(`cd /srv; dfs invite admin >leaked; dfs invite user ann --uid 1001 >ann; dfs invite mount --squash-root >mount`)
@@ -19,6 +20,7 @@ func TestInvitationsAreManaged(t *testing.T) {
 	for _, name := range []string{"root@nn1", "ann"} {
 		s.refuses("nn2", "ssh nn1 cat /srv/leaked | dfs join --name "+name, "named "+name+" already")
 	}
+	contains(t, admin.Shell("dfs invite admin | dfs join --dir /srv/second-admin"), "admin root@nn1-")
 	admin.Shell("dfs invite admin root@nn1 | dfs join --dir /srv/same-admin")
 
 	t.Log("one is revoked by its id, or by itself")
@@ -35,9 +37,10 @@ func TestInvitationsAreManaged(t *testing.T) {
 
 // Of the namenodes that the invitation names, one is gone, and the other no longer leads.
 func TestAnInvitationOutlivesAReplacedNamenode(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, "nn1 nn2 new1 new2")
 	admin := s.Host("nn1")
-	admin.Shell("dfs invite mount >/srv/early")
+	admin.Shell("dfs invite mount >/srv/early; dfs invite admin >/srv/earlier")
 	for _, host := range []string{"new1", "new2"} {
 		s.Host(host).Shell("ssh nn1 dfs invite namenode | dfs join; systemctl start dfs-namenode")
 		s.waitForAll()
@@ -49,4 +52,8 @@ func TestAnInvitationOutlivesAReplacedNamenode(t *testing.T) {
 		s.waitForAll()
 	}
 	admin.Shell("dfs join </srv/early")
+
+	admin.Shell("systemctl stop dfs-namenode")
+	s.refuses("nn1", "dfs join --dir /srv/admin --name late </srv/earlier", "name a new one with --namenode")
+	admin.Shell("dfs join --dir /srv/admin --name late --namenode new1 </srv/earlier")
 }

@@ -12,6 +12,7 @@ import (
 )
 
 func TestWhatOneUserMayLearnAndTake(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, "nn1 dn1")
 	check(t, s.Client().Chmod(t.Context(), "/", 0o777))
 	ann, bob := s.admitUser("ann", 1001), s.admitUser("bob", 1002)

@@ -54,6 +54,7 @@ func copyKeys(t *testing.T, dir string) string {
 }
 
 func TestTheAuthorityIsRotatedUnderLoad(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, "nn1 nn2 nn3 dn1 dn2 dn3 dn5 team1")
 	ctx, admin := t.Context(), s.Host("nn1")
 	s.Host("team1").Shell("ssh nn1 dfs invite mount | dfs join; mkdir -p /mnt/dfs; mount -t dfs dfs /mnt/dfs; mkdir /mnt/dfs/shared")
@@ -126,6 +127,7 @@ func TestTheAuthorityIsRotatedUnderLoad(t *testing.T) {
 }
 
 func TestANamenodeThatIsDownDuringARotationCatchesUp(t *testing.T) {
+	t.Parallel()
 	s := newSite(t, "nn1 nn2 nn3 dn1")
 	admin := s.Host("nn1")
 	s.Host("nn3").Shell("systemctl stop dfs-namenode")

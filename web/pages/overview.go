@@ -1,6 +1,7 @@
 package pages
 
 import (
+	"dfs/gateway"
 	"dfs/internal/health"
 	"dfs/rpc"
 )
@@ -19,6 +20,9 @@ type overviewView struct {
 }
 
 func (r *request) overview() error {
+	if subdir := gateway.Bearer(r.ctx).GetSubdir(); len(subdir) > 0 { // a confined user has no view of the cluster
+		return r.redirect(routeURL("files", string(subdir)))
+	}
 	status, activity, err := r.statusAndActivity()
 	if err != nil {
 		return err

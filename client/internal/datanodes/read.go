@@ -74,7 +74,7 @@ func (a *attempt) readShard(ctx context.Context, shard uint32, offset uint64, p 
 	for _, holder := range a.location.Holders {
 		switch {
 		case holder.Shard != shard:
-		case holder.Stale || !a.set.failedAt(holder.Node.GetName(), a.block).IsZero():
+		case a.isSuspect(holder):
 			suspected = append(suspected, holder)
 		case try(holder):
 			return n, false
@@ -130,6 +130,9 @@ func (a *attempt) readCoded(ctx context.Context, offset uint64, p []byte) (int, 
 	block, err := erasure.NewBlock(a.location.Coding, a.location.BlockLength)
 	if err != nil {
 		return 0, err
+	}
+	if rpc.AllowsDecoding(a.location.Token) {
+		return a.readCodedExactly(ctx, block, offset, p)
 	}
 	corrupt := map[uint32]bool{}
 	for _, skipSuspects := range []bool{true, false} {

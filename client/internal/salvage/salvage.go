@@ -116,8 +116,9 @@ func (s *salvager) read(ctx context.Context, block uint64, at *rpc.Location, sta
 		if shard != 0 {
 			request.ShardLength = at.Coding.ShardLength(at.BlockLength)
 		}
+		read := func(node *rpc.Datanode) (int, error) { return s.pool.Read(ctx, node, request, buffer, readTimeout) }
 		for _, holder := range at.Holders {
-			if holder.Shard == shard && s.try(ctx, holder.Node, request, buffer) {
+			if holder.Shard == shard && s.try(ctx, holder.Node, read) {
 				return nil
 			}
 		}
@@ -125,6 +126,15 @@ func (s *salvager) read(ctx context.Context, block uint64, at *rpc.Location, sta
 	}
 	err := fetch(ctx, 0, start, buffer)
 	if err == nil || at.Coding == nil {
+		return err
+	}
+	if rpc.AllowsDecoding(at.Token) {
+		decode := func(node *rpc.Datanode) (int, error) {
+			return s.pool.Decode(ctx, node, block, at, start, buffer, readTimeout)
+		}
+		if slices.ContainsFunc(at.Holders, func(holder *rpc.Holder) bool { return s.try(ctx, holder.Node, decode) }) {
+			return nil
+		}
 		return err
 	}
 	coded, err := erasure.NewBlock(at.Coding, at.BlockLength)
@@ -135,14 +145,14 @@ func (s *salvager) read(ctx context.Context, block uint64, at *rpc.Location, sta
 }
 
 // try reads from one datanode, unless it has stopped answering.
-func (s *salvager) try(ctx context.Context, node *rpc.Datanode, request *rpc.BlockRequest, buffer []byte) bool {
+func (s *salvager) try(ctx context.Context, node *rpc.Datanode, read func(*rpc.Datanode) (int, error)) bool {
 	s.mu.Lock()
 	down := s.failures[node.Name] >= maxFailures
 	s.mu.Unlock()
 	if down {
 		return false
 	}
-	_, err := s.pool.Read(ctx, node, request, buffer, readTimeout)
+	_, err := read(node)
 	_, refused := errors.AsType[*rpc.Error](err)
 
 	s.mu.Lock()
