@@ -21,6 +21,12 @@ func startOverwriting(t *testing.T) *cluster.Cluster {
 	return c
 }
 
+// restartMount lets the mount give back its leases. A killed one would keep them from the other mount for a while.
+func restartMount(c *cluster.Cluster) {
+	c.Stop("mount")
+	c.Restart("mount")
+}
+
 // Jupyter signs each notebook that it saves, and keeps the signatures in an SQLite file in the home directory.
 func TestJupyterSavesAcrossRestarts(t *testing.T) {
 	c := startOverwriting(t)
@@ -43,7 +49,7 @@ func TestJupyterSavesAcrossRestarts(t *testing.T) {
 		c.Shell(api + "api work.ipynb -X PUT -d '" + fmt.Sprintf(notebook, run) + "'")
 		server.Signal(syscall.SIGTERM)
 		require.OK(t, server.Wait())
-		c.Restart("mount")
+		restartMount(c)
 	}
 	expect(t, c, `sqlite3 $N/home/.local/share/jupyter/nbsignatures.db 'PRAGMA integrity_check; SELECT count(*) FROM nbsignatures'`, "ok\n4\n")
 }
@@ -62,6 +68,6 @@ os._exit(0) if sys.argv[2:] else db.close()
 ' `
 	for i, arguments := range []string{"$M/home/db", "$M/home/db", "$M/home/db crash", "$N/home/db", "$M/home/db"} {
 		expect(t, c, run+arguments, fmt.Sprintln(200_000*(i+1), 100_000*(i+1)*(i+2), 200_000))
-		c.Restart("mount")
+		restartMount(c)
 	}
 }
