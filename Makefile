@@ -52,9 +52,10 @@ check-packages: packages
 $(TOOLS)/nfpm:
 	GOBIN=$(TOOLS) go install $(NFPM)
 
-# Regenerates rpc/*.pb.go. Needs protoc (Debian: protobuf-compiler and libprotobuf-dev).
+# Regenerates the .pb.go files. Needs protoc (Debian: protobuf-compiler and libprotobuf-dev).
 generate:
 	protoc -I rpc \
 		--plugin=protoc-gen-go=$$(go tool -n protoc-gen-go) --go_out=paths=source_relative:rpc \
 		--plugin=protoc-gen-go-grpc=$$(go tool -n protoc-gen-go-grpc) --go-grpc_out=paths=source_relative:rpc \
 		rpc/*.proto
+	protoc --plugin=protoc-gen-go=$$(go tool -n protoc-gen-go) --go_out=paths=source_relative:. gateway/hdfs/wire/*.proto

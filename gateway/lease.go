@@ -49,16 +49,19 @@ func (l *Leases) Append(ctx context.Context, ref *rpc.Ref, body io.Reader) error
 
 // Truncate makes a file shorter. It refuses to make it longer.
 func (l *Leases) Truncate(ctx context.Context, name string, size int64) error {
-	return l.withLease(ctx, client.PathRef(name), func(f *client.File) error {
-		old := int64(f.Attr().Size)
-		switch {
-		case size > old:
-			return rpc.Errorf(rpc.Code_INVALID, "it holds %d bytes, and cannot be cut to a larger size of %d", old, size)
-		case size == old:
-			return nil
-		}
-		return f.TruncateContext(ctx, size)
-	})
+	return l.withLease(ctx, client.PathRef(name), func(f *client.File) error { return Shorten(ctx, f, size) })
+}
+
+// Shorten is Truncate for a file that is open, and that no other user of this server can change.
+func Shorten(ctx context.Context, f *client.File, size int64) error {
+	old := int64(f.Attr().Size)
+	switch {
+	case size > old:
+		return rpc.Errorf(rpc.Code_INVALID, "it holds %d bytes, and cannot be cut to a larger size of %d", old, size)
+	case size == old:
+		return nil
+	}
+	return f.TruncateContext(ctx, size)
 }
 
 // withLease opens a regular file for writing, and calls change while no other user of

@@ -20,14 +20,16 @@ type cluster struct {
 	folder  *folder
 	lock    *config.Lock
 	// A child stops when the writing end of its pipe closes: see package child. Only this process
-	// holds that of mountPipe. The mount also holds that of nodePipe. So if this process is
-	// killed, the mount stops first, and then the nodes.
+	// holds that of mountPipe. The mount and the gateway also hold that of nodePipe. So if this
+	// process is killed, those two stop first, and then the nodes.
 	mountPipe, nodePipe pipe
 
 	nodes     map[*config.Node]*child.Process // those that were started from here
 	mount     *child.Process
-	mounted   bool // the start got as far as mounting
-	published bool // config.RunningCluster is this cluster's
+	gateway   *child.Process
+	hdfs      string // the gateway's URI
+	mounted   bool   // the start got as far as mounting
+	published bool   // config.RunningCluster is this cluster's
 	// pages is the base URL of the web pages, and token logs in to them.
 	pages, token string
 	stopping     atomic.Bool
@@ -113,9 +115,11 @@ func (c *cluster) watch(process *child.Process, name, restartCommand string) {
 	})
 }
 
-// stop stops the mount, and then every node of the folder, whoever started it.
+// stop stops the mount and the gateway, and then every node of the folder, whoever started it.
 func (c *cluster) stop() {
 	c.stopping.Store(true)
+	var gateway sync.WaitGroup
+	gateway.Go(c.stopGateway)
 	if c.mount != nil {
 		if !c.mount.Stop(c.options.Kill) {
 			c.say("the mount was killed: files that were still open are as of their last commit")
@@ -125,6 +129,7 @@ func (c *cluster) stop() {
 			c.say("%v", err)
 		}
 	}
+	gateway.Wait()
 	c.revokeLogin()
 	child.AnnounceStop(c.nodePipe.write)
 	var stoppers sync.WaitGroup

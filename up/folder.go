@@ -114,6 +114,9 @@ func (f *folder) clientFile() string { return filepath.Join(f.dir, config.Cluste
 // mountFolder holds the mount's pid file.
 func (f *folder) mountFolder() string { return filepath.Join(f.dir, "mount") }
 
+// gatewayFolder holds that of the hdfs gateway.
+func (f *folder) gatewayFolder() string { return filepath.Join(f.dir, "gateway") }
+
 func (f *folder) nodes() []*config.Node { return slices.Concat(f.namenodes, f.datanodes) }
 
 // isNew says that the cluster has yet to be created, or its creation was cut short.
@@ -194,7 +197,7 @@ func (f *folder) write() error {
 			return err
 		}
 	}
-	if err := os.MkdirAll(f.mountFolder(), 0o700); err != nil {
+	if err := cmp.Or(os.MkdirAll(f.mountFolder(), 0o700), os.MkdirAll(f.gatewayFolder(), 0o700)); err != nil {
 		return err
 	}
 	// The parents of the data folder may be new too. A parent that cannot be opened is not new, so its error is ignored.

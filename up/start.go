@@ -58,7 +58,14 @@ func (c *cluster) start(ctx context.Context) error {
 		c.say("the cluster is in safe mode and takes no changes (%s): see dfs status", status.SafeModeReason)
 	}
 	c.issueLogin(ctx, dfs, status)
-	return c.startMount(ctx, c.publish())
+	clientFile := c.publish()
+	if err := c.startGateway(clientFile); err != nil {
+		return err
+	}
+	if err := c.startMount(ctx, clientFile); err != nil {
+		return err
+	}
+	return c.awaitGateway(ctx, dfs.Admin(), clientFile)
 }
 
 func (c *cluster) connect() (*client.Client, error) {

@@ -1,10 +1,10 @@
 // Package up runs a whole cluster on one machine, each node a child process, and
-// mounts it.
+// mounts it. It also runs an hdfs gateway.
 //
 // Invariants:
 //
 //   - The options and the data folder are checked before anything is written.
-//   - The mount stops before the nodes, so that it can commit, even when this process is killed.
+//   - The mount and the gateway stop before the nodes, so that they can commit, even when this process is killed.
 //   - A child that dies is reported, and is not restarted.
 package up
 
@@ -55,6 +55,8 @@ type Summary struct {
 	Namenodes, Datanodes, Racks  int
 	// Pages is the base URL of the web pages. Token, unless it is empty, logs in to them.
 	Pages, Token string
+	// HDFS is the URI of the hdfs gateway. It is empty if that could not start.
+	HDFS string
 	// Default says that commands find the cluster without a flag.
 	Default bool
 }
@@ -91,7 +93,7 @@ func Run(ctx context.Context, options Options) error {
 	options.Ready(Summary{
 		Mountpoint: options.Mountpoint, Data: folder.dir, ClientFile: folder.clientFile(),
 		Namenodes: len(folder.namenodes), Datanodes: len(folder.datanodes), Racks: len(folder.racks()),
-		Pages: cluster.pages, Token: cluster.token, Default: isDefault(folder),
+		Pages: cluster.pages, Token: cluster.token, HDFS: cluster.hdfs, Default: isDefault(folder),
 	})
 	<-ctx.Done()
 	return nil
@@ -153,7 +155,7 @@ func checkMountpoint(mountpoint string, f *folder) error {
 		mountpoint = resolved
 	}
 	inside := func(path, dir string) bool { return strings.HasPrefix(path+"/", strings.TrimSuffix(dir, "/")+"/") }
-	overlaps := inside(f.dir, mountpoint) || inside(mountpoint, f.mountFolder())
+	overlaps := inside(f.dir, mountpoint) || inside(mountpoint, f.mountFolder()) || inside(mountpoint, f.gatewayFolder())
 	for _, node := range f.nodes() {
 		overlaps = overlaps || inside(mountpoint, node.Dir)
 	}

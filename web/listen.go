@@ -5,7 +5,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"hash/crc32"
 	"net"
 	"strconv"
 	"syscall"
@@ -17,16 +16,8 @@ import (
 // usualPorts are Hadoop's own.
 var usualPorts = map[rpc.Role]int{rpc.RoleNamenode: 9870, rpc.RoleDatanode: 9864}
 
-// A node that cannot have its usual port takes a spare one. These lie below the
-// range from which Linux gives ports to outgoing connections.
-const (
-	firstSpare = 20000
-	spares     = 10000
-	spareTries = 100
-)
-
 // defaultAddresses lists, best first, where a node listens if its file does not
-// say. The spare ports are computed from its folder's path, so a restart gets the same port.
+// say.
 func defaultAddresses(node *config.Node) (addresses []string) {
 	host := "127.0.0.1"
 	if node.Keys != "" && node.Listen != "" {
@@ -36,9 +27,8 @@ func defaultAddresses(node *config.Node) (addresses []string) {
 	if node.Keys != "" || node.Name == "nn1" || node.Name == "dn1" { // the nodes of dfs up must not race for it
 		add(usualPorts[node.Role])
 	}
-	start := int(crc32.ChecksumIEEE([]byte(node.Dir)) % spares)
-	for try := range spareTries {
-		add(firstSpare + (start+try)%spares)
+	for _, port := range config.SparePorts(node.Dir) {
+		add(port)
 	}
 	return addresses
 }

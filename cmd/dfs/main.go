@@ -80,7 +80,7 @@ func (a *app) rootCommand() *cobra.Command {
 	root := group("dfs", "A replicated, write-once file system",
 		"  dfs up /mnt/dfs     run a cluster on this machine, and mount it\n  dfs status          see whether the data is safe",
 		a.upCommand(), a.initCommand(), a.inviteCommand(), a.joinCommand(),
-		a.namenodeCommand(), a.datanodeCommand(), a.mountCommand(), a.statusCommand(), a.topCommand(), a.tokenCommand(),
+		a.namenodeCommand(), a.datanodeCommand(), a.mountCommand(), a.gatewayCommand(), a.statusCommand(), a.topCommand(), a.tokenCommand(),
 		a.fsCommand(), a.fsckCommand(), a.trashCommand(), a.snapshotCommand(), a.adminCommand(), a.benchCommand(), a.manualCommand(), versionCommand())
 	root.Version = version.Number
 	useCountFlags(root)

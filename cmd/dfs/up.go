@@ -60,6 +60,9 @@ func printWelcome(cluster up.Summary) {
 	say("  Data:        %s", printable.Name(cluster.Data))
 	say("  Client file: %s", printable.Name(cluster.ClientFile))
 	say("  Web pages:   %s", pages.LoginLink(cluster.Pages, cluster.Token))
+	if cluster.HDFS != "" {
+		say("  Hadoop:      %s", cluster.HDFS)
+	}
 	say("")
 	say("Try, in another terminal:")
 	if !cluster.Default {

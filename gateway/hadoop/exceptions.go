@@ -2,6 +2,7 @@ package hadoop
 
 import (
 	"cmp"
+	"fmt"
 
 	"dfs/rpc"
 )
@@ -31,3 +32,11 @@ var exceptions = map[rpc.Code]string{
 
 // Exception returns the Java class that Hadoop's client should throw for an error's code.
 func Exception(code rpc.Code) string { return cmp.Or(exceptions[code], "java.io.IOException") }
+
+// Message returns the text of the exception for a code, about a path.
+func Message(code rpc.Code, cause error, subject string) string {
+	if Exception(code) == FileNotFound { // Python's hdfs and HBase look for these words
+		return fmt.Sprintf("File does not exist: %s (%v)", subject, cause)
+	}
+	return fmt.Sprintf("%s: %v", subject, cause)
+}

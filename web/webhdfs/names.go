@@ -15,7 +15,7 @@ func (r *request) symlink() error {
 	if err := r.require("destination"); err != nil {
 		return err
 	}
-	return r.fs.CreateSymlink(r.ctx, r.path, r.text("destination"), r.createParent)
+	return r.fs.CreateSymlink(r.ctx, r.path, r.name("destination"), r.createParent)
 }
 
 func (r *request) delete() error { return r.replyBoolean(r.fs.Delete(r.ctx, r.path, r.recursive)) }

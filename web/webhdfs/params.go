@@ -19,8 +19,9 @@ const unset = -1
 // params is a request's query. As in HDFS, names may be in any case, and unknown names
 // are ignored. A bad value is refused even if the operation does not use it.
 type params struct {
-	values url.Values
-	op     string
+	values      url.Values
+	op          string
+	createFlags []string
 
 	offset, length, newLength int64
 	replication, blockSize    int64 // 0 means the directory's
@@ -50,6 +51,7 @@ func parseParams(query string) (params, error) {
 		}
 	}
 	p.op = strings.ToUpper(p.text("op"))
+	p.parseCreateFlags()
 	return p, cmp.Or(
 		p.number(&p.offset, "offset", 0, 0, math.MaxInt64),
 		p.number(&p.length, "length", math.MaxInt64, 0, math.MaxInt64),
@@ -73,6 +75,9 @@ func parseParams(query string) (params, error) {
 }
 
 func (p *params) text(name string) string { return p.values.Get(name) }
+
+// name returns a parameter that holds the name of a file or a snapshot.
+func (p *params) name(parameter string) string { return hadoop.UnescapeName(p.text(parameter)) }
 
 // given returns the text of a number or a flag. Hadoop writes "null" for a missing one.
 func (p *params) given(name string) (string, bool) {
@@ -133,6 +138,13 @@ func (p *params) newMode(usual uint32) (mode, umask uint32) {
 	return usual, 0o022
 }
 
+// parseCreateFlags takes any word, because each release of Hadoop has added some hints.
+func (p *params) parseCreateFlags() {
+	for _, flag := range p.items("createflag") {
+		p.createFlags = append(p.createFlags, strings.ToUpper(strings.TrimSpace(flag)))
+	}
+}
+
 func (p *params) missing(name string) error {
 	return rpc.Errorf(rpc.Code_INVALID, "%s needs the parameter %q", p.op, name)
 }
@@ -169,5 +181,5 @@ func absolute(name, value string) (string, error) {
 	if !path.IsAbs(value) {
 		return "", errBadValue(name, value, "an absolute path")
 	}
-	return path.Clean(value), nil
+	return path.Clean(hadoop.UnescapeName(value)), nil
 }

@@ -117,10 +117,8 @@ func (r *request) explain(err error) (status int, class, message string) {
 		return http.StatusForbidden, "org.apache.hadoop.security.token.SecretManager$InvalidToken", cause.Error()
 	case r.bearer == nil:
 		message = cause.Error()
-	case class == hadoop.FileNotFound: // Python's hdfs looks for these words
-		message = fmt.Sprintf("File does not exist: %s (%v)", subject, cause)
 	default:
-		message = fmt.Sprintf("%s: %v", subject, cause)
+		message = hadoop.Message(code, cause, subject)
 	}
 	return code.HTTPStatus(), class, message
 }

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"unicode/utf8"
 
 	"dfs/client"
 	"dfs/gateway/hadoop"
@@ -37,9 +36,9 @@ type fileStatus struct {
 
 func statusJSON(s hadoop.Status) fileStatus {
 	status := fileStatus{
-		Name: s.Name, ID: s.ID, Type: string(s.Type), Owner: s.Owner, Group: s.Group, HasACL: s.HasACL,
+		Name: hadoop.EscapeName(s.Name), ID: s.ID, Type: string(s.Type), Owner: s.Owner, Group: s.Group, HasACL: s.HasACL,
 		Permission: strconv.FormatUint(uint64(s.Permission), 8), Accessed: s.Accessed, Modified: s.Modified,
-		Length: s.Length, BlockSize: s.BlockSize, Replication: s.Replication, Children: s.Children, Target: s.Target,
+		Length: s.Length, BlockSize: s.BlockSize, Replication: s.Replication, Children: s.Children, Target: hadoop.EscapeName(s.Target),
 	}
 	if s.Policy != nil {
 		status.Coded, status.CodingName, status.Coding = true, s.Policy.Name, policyJSON(s.Policy)
@@ -66,7 +65,7 @@ func (r *request) linkTarget() error {
 	if err != nil {
 		return err
 	}
-	return reply(r, "Path", target)
+	return reply(r, "Path", hadoop.EscapeName(target))
 }
 
 func (r *request) list() error {
@@ -80,14 +79,13 @@ var errFull = rpc.Errorf(rpc.Code_TOO_BIG, "the batch is full")
 
 func (r *request) listBatch() error {
 	const before = `{"DirectoryListing":{"partialListing":{"FileStatuses":{"FileStatus":`
-	remaining, count, last := 0, 0, ""
+	remaining, count := 0, 0
 	err := replyList(r, before, "}}", func(add func(fileStatus) error) error {
-		return r.fs.List(r.ctx, r.path, r.text("startafter"), func(entry hadoop.Status) error {
-			// The client asks for the next batch by the last name. JSON would change a name that is not UTF-8.
-			if count >= batchSize && utf8.ValidString(last) {
+		return r.fs.List(r.ctx, r.path, r.name("startafter"), func(entry hadoop.Status) error {
+			if count >= batchSize {
 				return errFull
 			}
-			count, last = count+1, entry.Name
+			count++
 			return add(statusJSON(entry))
 		})
 	})

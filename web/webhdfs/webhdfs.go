@@ -146,7 +146,8 @@ type request struct {
 }
 
 func serve(server *web.Server, w http.ResponseWriter, in *http.Request) {
-	r := &request{server: server, dfs: server.Client, http: in, writer: w, path: path.Clean("/" + strings.TrimPrefix(in.URL.Path, Prefix))}
+	r := &request{server: server, dfs: server.Client, http: in, writer: w}
+	r.path = path.Clean("/" + hadoop.UnescapeName(strings.TrimPrefix(in.URL.Path, Prefix)))
 	if err := r.run(); err != nil {
 		r.fail(err)
 	}

@@ -9,6 +9,7 @@ import (
 
 	"dfs/client"
 	"dfs/gateway"
+	"dfs/gateway/hadoop"
 	"dfs/rpc"
 )
 
@@ -26,18 +27,13 @@ func (r *request) setFileID(attr *rpc.Attr) {
 	r.values.Set("fileid", strconv.FormatUint(attr.Inode, 10))
 }
 
-// The bounds of block_size.
-const minBlockSize, maxBlockSize = 1 << 20, 2 << 30
-
 func (r *request) uploadOptions() gateway.UploadOptions {
 	options := gateway.UploadOptions{
-		Overwrite: r.overwrite || slices.Contains(r.items("createflag"), "OVERWRITE"), Parents: r.createParent,
+		Overwrite: r.overwrite || slices.Contains(r.createFlags, "OVERWRITE"), Parents: r.createParent,
 		Replication: uint32(r.replication),
 	}
 	options.Mode, options.Umask = r.newMode(0o666)
-	if r.blockSize != 0 { // programs mean it as a hint, so a size out of bounds is no error
-		options.BlockSize = uint64(min(max(r.blockSize, minBlockSize), maxBlockSize))
-	}
+	options.BlockSize = hadoop.BlockSize(r.blockSize)
 	return options
 }
 

@@ -16,27 +16,12 @@ type xattr struct {
 
 func (r *request) getXattrs() error {
 	encoding, err := r.keywords("encoding", "TEXT", "HEX", "BASE64")
-	names := r.values["xattr.name"]
-	all := len(names) == 0
-	if err == nil && all {
-		names, err = r.dfs.ListXattrs(r.ctx, r.path)
-	}
 	if err != nil {
 		return err
 	}
 	encode := xattrtext.Encoder(append(encoding, "TEXT")[0])
 	return replyList(r, `{"XAttrs":`, "}", func(add func(xattr) error) error {
-		for _, name := range names {
-			value, err := r.dfs.GetXattr(r.ctx, r.path, name)
-			if err == nil {
-				err = add(xattr{name, encode(value)})
-			}
-			removedMeanwhile := all && rpc.CodeOf(err) == rpc.Code_NO_XATTR
-			if err != nil && !removedMeanwhile {
-				return err
-			}
-		}
-		return nil
+		return r.fs.Xattrs(r.ctx, r.path, r.values["xattr.name"], func(name string, value []byte) error { return add(xattr{name, encode(value)}) })
 	})
 }
 

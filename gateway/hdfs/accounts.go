@@ -1,0 +1,123 @@
+package hdfs
+
+import (
+	"context"
+	"os"
+	"os/user"
+	"slices"
+	"strconv"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/golang-lru/v2"
+
+	"dfs/client"
+	"dfs/internal/owners"
+	"dfs/rpc"
+)
+
+const (
+	// accountTime is how long an answer of the machine's user database is used.
+	accountTime = 5 * time.Second
+	maxAccounts = 1024
+	// noGroup is the group of a uid that the machine has no account for.
+	noGroup = 65534
+)
+
+// account is a user as whom programs act.
+type account struct {
+	*rpc.Credential
+	read time.Time
+	// views holds the *hadoop.FileSystem values of calls that have ended, for the owners' names that they have looked up.
+	views sync.Pool
+}
+
+// context returns one in which the client acts as the user. All that one program deletes is one deletion in the trash.
+func (a *account) context(ctx context.Context, program uint64) context.Context {
+	return client.WithCaller(ctx, &rpc.Caller{
+		Uid: a.Uid, Gid: a.Gid, Groups: a.Groups, Name: a.Name, Process: program, Admin: a.Role == string(rpc.RoleAdmin),
+	})
+}
+
+// accounts decides whom a program acts as. Its methods may be called concurrently.
+type accounts struct {
+	onlyUser *rpc.Credential // see Config
+	proxies  []uint32
+	cache    *lru.Cache[accountKey, *account]
+}
+
+// accountKey is the owner of a socket, and the user whom it acts for, if that is another.
+type accountKey struct {
+	owner uint32
+	user  string
+}
+
+func newAccounts(onlyUser *rpc.Credential, proxies []uint32) *accounts {
+	cache, _ := lru.New[accountKey, *account](maxAccounts) // it fails only for a size of 0
+	return &accounts{onlyUser: onlyUser, proxies: proxies, cache: cache}
+}
+
+// isOperator says whether the owner of a socket could use the gateway's own credential anyway.
+func isOperator(owner uint32) bool { return owner == 0 || owner == uint32(os.Geteuid()) }
+
+func (a *accounts) mayActForOthers(owner uint32) bool {
+	return a.onlyUser == nil && (owner == 0 || slices.Contains(a.proxies, owner))
+}
+
+// greet returns whom a connection acts for, or "" for the owner of its socket. Programs put any
+// name in a greeting, so one that may not act for others is refused only if it explicitly asks to.
+func (a *accounts) greet(owner uint32, effective, real string) (user string, err error) {
+	own, err := a.find(accountKey{owner: owner})
+	if err != nil || effective == own.Name || !a.mayActForOthers(owner) && (real == "" || real == effective) {
+		return "", err
+	}
+	_, err = a.find(accountKey{owner, effective})
+	return effective, err
+}
+
+// find returns the account for a request, or refuses it.
+func (a *accounts) find(key accountKey) (*account, error) {
+	if found, ok := a.cache.Get(key); ok && time.Since(found.read) < accountTime {
+		return found, nil
+	}
+	credential, err := a.lookUp(key)
+	if err != nil {
+		return nil, err
+	}
+	found := &account{Credential: credential, read: time.Now()}
+	a.cache.Add(key, found)
+	return found, nil
+}
+
+func (a *accounts) lookUp(key accountKey) (*rpc.Credential, error) {
+	switch {
+	case a.onlyUser != nil && key.owner != uint32(os.Geteuid()):
+		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "this gateway has one user's credential, and serves only uid %d: start your own, with dfs gateway hdfs --port", os.Geteuid())
+	case key.user != "" && !a.mayActForOthers(key.owner):
+		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "uid %d may not act as %.64q: only root and the gateway's --proxy-user may act for others", key.owner, key.user)
+	case a.onlyUser != nil:
+		return a.onlyUser, nil
+	case key.user == "":
+		return LocalUser(key.owner), nil
+	}
+	uid, err := owners.UserID(key.user)
+	if err != nil {
+		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "cannot act as another user: %v", err)
+	}
+	if *uid == 0 && key.owner != 0 {
+		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "uid %d may act for other users, but not as root", key.owner)
+	}
+	return LocalUser(*uid), nil
+}
+
+// LocalUser describes a user of this machine, with the groups that its user database gives.
+func LocalUser(uid uint32) *rpc.Credential {
+	gid := uint64(noGroup)
+	if found, err := user.LookupId(strconv.FormatUint(uint64(uid), 10)); err == nil {
+		if id, err := strconv.ParseUint(found.Gid, 10, 32); err == nil {
+			gid = id
+		}
+	}
+	identity := rpc.LocalUser(uid, uint32(gid))
+	return &rpc.Credential{Role: string(identity.Role), Name: identity.Name, Uid: uid, Gid: identity.GID, Groups: identity.Groups}
+}

@@ -1,0 +1,104 @@
+package hdfs
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"regexp"
+
+	"dfs/client"
+	"dfs/gateway/hadoop"
+	"dfs/gateway/hdfs/wire"
+	"dfs/rpc"
+)
+
+// modeOf returns a new file's mode, and the bits to take out of it unless its directory has a default ACL.
+func modeOf(masked, unmasked *wire.Permission) (mode, umask uint32) {
+	mode = (masked.GetMode() | unmasked.GetMode()) & hadoop.ModeBits
+	return mode, mode &^ masked.GetMode() & 0o777
+}
+
+// Hadoop's own trash makes a directory under ownTrash, with ownTrashMode, and renames the file
+// into it. The gateway makes no such directory, and deletes the file to the cluster's trash.
+var ownTrash = regexp.MustCompile(`^/user/[^/]+/\.Trash/Current(/|$)`)
+
+const ownTrashMode = 0o700
+
+func (c *call) mkdirs(r *wire.MkdirsRequest) (*wire.BoolReply, error) {
+	name := c.path(r.GetPath())
+	mode, umask := modeOf(r.Masked, r.Unmasked)
+	if mode&^umask == ownTrashMode && ownTrash.MatchString(name) {
+		return boolean(true, nil)
+	}
+	if !r.GetParents() {
+		if _, err := c.Client.Stat(c.ctx, path.Dir(name)); err != nil {
+			return nil, err
+		}
+	}
+	return boolean(true, c.fs.Mkdirs(c.ctx, name, mode, umask))
+}
+
+func (c *call) symlink(r *wire.SymlinkRequest) (*wire.Empty, error) {
+	return done(c.fs.CreateSymlink(c.ctx, c.path(r.GetPath()), hadoop.UnescapeName(r.GetTarget()), r.GetParents()))
+}
+
+func (c *call) delete(r *wire.DeleteRequest) (*wire.BoolReply, error) {
+	name := c.path(r.GetPath())
+	deleted, err := c.fs.Delete(c.ctx, name, r.GetRecursive())
+	return boolean(deleted || c.isRepeated() && name != "/", err)
+}
+
+func (c *call) rename(r *wire.RenameRequest) (*wire.BoolReply, error) {
+	from, to := c.path(r.GetFrom()), c.path(r.GetTo())
+	renamed, err := c.fs.Rename(c.ctx, from, to, hadoop.RenameInto)
+	return boolean(renamed || err == nil && c.wasRenamed(from, to), err)
+}
+
+func (c *call) renameWithOptions(r *wire.RenameRequest) (*wire.Empty, error) {
+	from, to := c.path(r.GetFrom()), c.path(r.GetTo())
+	if r.GetToTrash() {
+		return done(c.moveToTrash(from, to))
+	}
+	kind := hadoop.RenameNoReplace
+	if r.GetOverwrite() {
+		kind = hadoop.RenameOverwrite
+	}
+	_, err := c.fs.Rename(c.ctx, from, to, kind)
+	switch {
+	case !isMissing(err):
+	case c.wasRenamed(from, to):
+		err = nil
+	case ownTrash.MatchString(to): // from a client that does not say what the rename is for
+		err = c.moveToTrash(from, to)
+	}
+	return done(err)
+}
+
+// wasRenamed says that a repeated rename finds its work done.
+func (c *call) wasRenamed(from, to string) bool {
+	if !c.isRepeated() {
+		return false
+	}
+	_, missing := c.Client.Lstat(c.ctx, from)
+	_, err := c.Client.Lstat(c.ctx, to)
+	return errors.Is(missing, fs.ErrNotExist) && err == nil
+}
+
+// moveToTrash deletes a file. Where the cluster would not keep it, Hadoop's own trash does.
+func (c *call) moveToTrash(name, inOwnTrash string) error {
+	keeps, err := c.Client.KeepsTrash(c.ctx, path.Dir(name))
+	if err != nil {
+		return err
+	}
+	if keeps {
+		err := c.Client.RemoveWith(c.ctx, name, client.RemoveOptions{Tree: true})
+		if c.isRepeated() && rpc.CodeOf(err) == rpc.Code_NOT_FOUND {
+			return nil
+		}
+		return err
+	}
+	if err := c.Client.MkdirAll(c.ctx, path.Dir(inOwnTrash), ownTrashMode); err != nil {
+		return err
+	}
+	return c.Client.RenameNoReplace(c.ctx, name, inOwnTrash)
+}
