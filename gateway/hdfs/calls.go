@@ -22,6 +22,7 @@ var protocols = map[string]map[string]method{
 		"getLinkTarget":      query((*call).linkTarget),
 		"getListing":         query((*call).list),
 		"getBlockLocations":  query((*call).locate),
+		"getEnclosingRoot":   query((*call).enclosingRoot),
 		"checkAccess":        query((*call).checkAccess),
 
 		"mkdirs":        change((*call).mkdirs),

@@ -61,7 +61,7 @@ func asMissing(err error) error {
 // asNotAFile is asMissing for calls that need a regular file.
 func asNotAFile(err error) error {
 	if rpc.CodeOf(err) == rpc.Code_IS_DIRECTORY {
-		return rpc.Errorf(rpc.Code_NOT_FOUND, "the path is not a file")
+		return rpc.Errorf(rpc.Code_NOT_FOUND, "Path is not a file") // clients look for these words
 	}
 	return asMissing(err)
 }

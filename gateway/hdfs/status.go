@@ -88,6 +88,11 @@ func (c *call) linkTarget(r *wire.PathRequest) (*wire.PathReply, error) {
 	return &wire.PathReply{Path: new(hadoop.EscapeName(target))}, err
 }
 
+// enclosingRoot is the top of the tree within which a path can be renamed.
+func (c *call) enclosingRoot(*wire.Empty) (*wire.PathReply, error) {
+	return &wire.PathReply{Path: new("/")}, nil
+}
+
 func (c *call) checkAccess(r *wire.AccessRequest) (*wire.Empty, error) {
 	_, err := c.Client.ByRef().Access(c.ctx, c.ref(r.GetPath()), r.GetRights()&(unix.R_OK|unix.W_OK|unix.X_OK))
 	return done(asMissing(err))

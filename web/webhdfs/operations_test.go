@@ -34,6 +34,11 @@ var scripts = map[string]string{
 		PUT /c/g?op=CREATE&replication=33 new => 400 max_replication
 		PUT /c/d/f?op=CREATE&overwrite=True new => 201
 		$ [ "$(cat $M/c/d/f)" = new ] && [ "$(cat $M/.trash/root/*/c/d/f)" = 0123456789 ]
+		PUT /c/d/f?op=CREATE&createflag=create,overwrite => 201
+		$ mkdir $M/c/odd; echo latin > $M/c/odd/$'caf\xe9'; echo private > $M/c/odd/$'caf\uf0e9'
+		GET /c/odd?op=LISTSTATUS => 200 ` + "caf\uf0e9 caf\uf0ef\uf083\uf0a9" + `
+		GET /c/odd/caf%EF%83%A9?op=OPEN => 200 latin
+		GET /c/odd/caf%EF%83%AF%EF%82%83%EF%82%A9?op=OPEN => 200 private
 		PUT /c/d/f?op=CREATE&createflag=CREATE,OVERWRITE&blocksize=1024 => 201
 		GET /c/d/f?op=GETFILESTATUS => 200 "length":0 "blockSize":1048576
 		GET /c/d/f?op=OPEN => 200`,
@@ -289,7 +294,7 @@ func concatAtOnce(c caller) {
 	}
 }
 
-// batches has a name that JSON cannot carry just where the first batch would end.
+// batches has a name that JSON cannot carry just where the first batch ends.
 func batches(c caller) {
 	dfs, dirs := c.Client(), errgroup.Group{}
 	dirs.SetLimit(100)
@@ -313,7 +318,7 @@ func batches(c caller) {
 		names := batch.PartialListing.names()
 		all, sizes, more = append(all, names...), append(sizes, len(names)), batch.RemainingEntries > 0
 	}
-	if whole := decode[listing](c, "/batches?op=LISTSTATUS").names(); !slices.Equal(all, whole) || !slices.Equal(sizes, []int{1001, 1000, 99}) {
+	if whole := decode[listing](c, "/batches?op=LISTSTATUS").names(); !slices.Equal(all, whole) || !slices.Equal(sizes, []int{1000, 1000, 100}) {
 		c.t.Errorf("batches of %v do not make up the %d entries", sizes, len(whole))
 	}
 }

@@ -19,9 +19,8 @@ const unset = -1
 // params is a request's query. As in HDFS, names may be in any case, and unknown names
 // are ignored. A bad value is refused even if the operation does not use it.
 type params struct {
-	values      url.Values
-	op          string
-	createFlags []string
+	values url.Values
+	op     string
 
 	offset, length, newLength int64
 	replication, blockSize    int64 // 0 means the directory's
@@ -51,7 +50,6 @@ func parseParams(query string) (params, error) {
 		}
 	}
 	p.op = strings.ToUpper(p.text("op"))
-	p.parseCreateFlags()
 	return p, cmp.Or(
 		p.number(&p.offset, "offset", 0, 0, math.MaxInt64),
 		p.number(&p.length, "length", math.MaxInt64, 0, math.MaxInt64),
@@ -138,11 +136,9 @@ func (p *params) newMode(usual uint32) (mode, umask uint32) {
 	return usual, 0o022
 }
 
-// parseCreateFlags takes any word, because each release of Hadoop has added some hints.
-func (p *params) parseCreateFlags() {
-	for _, flag := range p.items("createflag") {
-		p.createFlags = append(p.createFlags, strings.ToUpper(strings.TrimSpace(flag)))
-	}
+// hasCreateFlag ignores the words that it does not know, because each release of Hadoop has added some hints.
+func (p *params) hasCreateFlag(flag string) bool {
+	return slices.ContainsFunc(p.items("createflag"), func(word string) bool { return strings.EqualFold(strings.TrimSpace(word), flag) })
 }
 
 func (p *params) missing(name string) error {

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"dfs/gateway/hadoop"
 	"dfs/rpc"
 )
 
@@ -43,4 +44,4 @@ func (r *request) redirectTo(base string) error {
 	return nil
 }
 
-func escape(name string) string { return (&url.URL{Path: name}).EscapedPath() }
+func escape(name string) string { return (&url.URL{Path: hadoop.EscapeName(name)}).EscapedPath() }

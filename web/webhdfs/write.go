@@ -2,7 +2,6 @@ package webhdfs
 
 import (
 	"net/http"
-	"slices"
 	"strconv"
 
 	"golang.org/x/sys/unix"
@@ -29,7 +28,7 @@ func (r *request) setFileID(attr *rpc.Attr) {
 
 func (r *request) uploadOptions() gateway.UploadOptions {
 	options := gateway.UploadOptions{
-		Overwrite: r.overwrite || slices.Contains(r.createFlags, "OVERWRITE"), Parents: r.createParent,
+		Overwrite: r.overwrite || r.hasCreateFlag("OVERWRITE"), Parents: r.createParent,
 		Replication: uint32(r.replication),
 	}
 	options.Mode, options.Umask = r.newMode(0o666)
