@@ -77,8 +77,17 @@ type cluster struct {
 	cancelLeaderCtx context.CancelFunc
 }
 
+func identityIn(files disk.FS, dir string) memo.File[identityFile] {
+	return memo.File[identityFile]{FS: files, Path: filepath.Join(dir, "identity"), Kind: "datanode", Version: 1}
+}
+
+// RestoreIdentity makes a new folder that of a datanode which has lost its own, and kept its disks.
+func RestoreIdentity(dir string, identity uint64) error {
+	return identityIn(disk.OS, dir).Write(identityFile{Identity: identity})
+}
+
 func openCluster(files disk.FS, dir string, logger *slog.Logger) (*cluster, error) {
-	file := memo.File[identityFile]{FS: files, Path: filepath.Join(dir, "identity"), Kind: "datanode", Version: 1}
+	file := identityIn(files, dir)
 	known, err := file.Read()
 	if errors.Is(err, fs.ErrNotExist) {
 		known = identityFile{Identity: rand.Uint64() | 1}

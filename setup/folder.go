@@ -34,6 +34,7 @@ type folder struct {
 
 	fresh     bool     // it is a node's, and held nothing
 	added     []string // the disks that are new to the node
+	identity  uint64   // of the datanode whose disks a fresh folder takes over, or 0
 	made      []string // the folders that were not there, parents first
 	certified bool     // it holds a new certificate, so a failure undoes nothing
 }

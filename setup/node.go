@@ -10,6 +10,8 @@ import (
 	"path/filepath"
 	"slices"
 
+	"dfs/dn"
+	"dfs/dn/store"
 	"dfs/internal/config"
 	"dfs/rpc"
 )
@@ -89,7 +91,7 @@ func configure(node *config.Node, options Options, namenodes []string) (err erro
 }
 
 func (f *folder) prepareDisk(disk string) error {
-	if err := requireEmpty(disk); err != nil {
+	if err := f.checkDiskContents(disk); err != nil {
 		return err
 	}
 	if err := f.mkdir(disk, 0o700); err != nil {
@@ -97,6 +99,22 @@ func (f *folder) prepareDisk(disk string) error {
 	}
 	f.added = append(f.added, disk)
 	return checkWritable(disk)
+}
+
+// checkDiskContents takes an empty folder or, for a fresh node, the disk of a datanode that has lost its
+// folder. The node then becomes that datanode. The leader checks that the invitation is for that one.
+func (f *folder) checkDiskContents(disk string) error {
+	identity, err := store.OwnerOf(disk)
+	switch {
+	case err != nil:
+		return err
+	case identity == 0:
+		return requireEmpty(disk)
+	case !f.fresh || f.identity != 0 && f.identity != identity:
+		return fmt.Errorf("%s holds the replicas of another datanode: leave it out and, if that one is gone, add it to the disks in %s afterwards", disk, config.NodeName)
+	}
+	f.identity = identity
+	return dn.RestoreIdentity(f.dir, identity)
 }
 
 // contents returns the names in a folder, without lost+found and the pid file.
@@ -133,21 +151,27 @@ func checkListen(address string) error {
 // It skips older disks. They are that user's already, and their paths come from a file
 // that the user can edit, so root must not trust them.
 func (f *folder) giveToOwner() error {
-	disks := f.node.DiskFolders()
 	for _, dir := range append(f.added, f.dir) {
-		if err := errors.Join(f.owner.Give(dir), os.Chmod(dir, 0o700)); err != nil {
+		if err := errors.Join(f.owner.Give(dir), os.Chmod(dir, 0o700), f.giveContents(dir)); err != nil {
 			return err
 		}
 	}
+	return nil
+}
+
+// giveContents gives the owner all that is in a folder, apart from other disks. On a reinstalled
+// machine, the replicas may belong to a user id that is no longer the node's.
+func (f *folder) giveContents(dir string) error {
+	disks := f.node.DiskFolders()
 	// The node's user can change the folder meanwhile, so symbolic links must not be followed out of it.
-	root, err := os.OpenRoot(f.dir)
+	root, err := os.OpenRoot(dir)
 	if err != nil {
 		return err
 	}
 	defer root.Close()
 	return fs.WalkDir(root.FS(), ".", func(path string, _ fs.DirEntry, err error) error {
 		switch {
-		case path == "lost+found" || slices.Contains(disks, filepath.Join(f.dir, path)):
+		case path == "lost+found" || path != "." && slices.Contains(disks, filepath.Join(dir, path)):
 			return fs.SkipDir
 		case err != nil || os.Geteuid() != 0:
 			return err

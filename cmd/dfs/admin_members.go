@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"dfs/client"
+	"dfs/internal/health"
 	"dfs/internal/pki"
 	"dfs/rpc"
 )
@@ -50,9 +51,6 @@ func sortedCredentials(list *rpc.Credentials) []*rpc.Credential {
 	})
 }
 
-// expiryWarning is how long before its end a certificate is marked. One that is in use never gets so far.
-const expiryWarning = 30 * 24 * time.Hour
-
 // describeExpiry takes 0 for a date that is not known.
 func describeExpiry(expires int64, now time.Time) (date, warning string) {
 	switch left := time.Unix(0, expires).Sub(now); {
@@ -60,7 +58,7 @@ func describeExpiry(expires int64, now time.Time) (date, warning string) {
 		return "-", ""
 	case left <= 0:
 		warning = "expired: its holder must join again"
-	case left < expiryWarning:
+	case left < health.ExpiryWarning:
 		warning = "expires soon: its holder renews it by connecting"
 	}
 	return localTime(expires), warning

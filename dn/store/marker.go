@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"dfs/dn/memo"
+	"dfs/internal/disk"
 	"dfs/rpc"
 )
 
@@ -22,8 +23,19 @@ type marker struct {
 	Node uint64 `json:"node"`
 }
 
-func (v *volume) markerFile() memo.File[marker] {
-	return memo.File[marker]{FS: v.fs, Path: v.pathOf(markerName), Kind: "disk", Version: formatVersion}
+func markerFile(files disk.FS, path string) memo.File[marker] {
+	return memo.File[marker]{FS: files, Path: path + "/" + markerName, Kind: "disk", Version: formatVersion}
+}
+
+func (v *volume) markerFile() memo.File[marker] { return markerFile(v.fs, v.path) }
+
+// OwnerOf returns the identity of the datanode that has used a folder as a disk, or 0 if none has.
+func OwnerOf(path string) (uint64, error) {
+	found, err := markerFile(disk.OS, path).Read()
+	if errors.Is(err, fs.ErrNotExist) {
+		return 0, nil
+	}
+	return found.Node, err
 }
 
 // identify reads the disk's marker, or marks a new disk. One that is expected

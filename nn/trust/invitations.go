@@ -124,6 +124,9 @@ func (s Service) Join(ctx context.Context, request *rpc.JoinRequest) (*rpc.Admis
 	if err != nil {
 		return nil, err
 	}
+	if err := l.checkDisks(credential.Name, rpc.DisksIdentity(ctx)); err != nil {
+		return nil, err
+	}
 	// A trial run, so that a bad request does not use up the invitation.
 	if _, err := l.certify(credential, request.PublicKey); err != nil {
 		return nil, err
