@@ -18,9 +18,13 @@ import (
 type countFlag struct{ pflag.Value }
 
 func (f countFlag) Set(text string) error {
-	count, err := typed.Count(text)
+	digits, negative := strings.CutPrefix(text, "-")
+	count, err := typed.Count(digits)
 	if err != nil {
 		return err
+	}
+	if negative { // the command says what its bounds are
+		count = -count
 	}
 	return f.Value.Set(strconv.FormatInt(count, 10))
 }
