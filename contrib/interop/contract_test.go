@@ -11,19 +11,28 @@ import (
 	"dfs/test/cluster"
 )
 
-// TestContract holds the manual to its word: a test of Hadoop's either passes, or
-// is in its table of exceptions.
 func TestContract(t *testing.T) {
+	checkContract(t, start(t, cluster.Options{}), "### Contract tests through WebHDFS")
+}
+
+func TestContractThroughTheGateway(t *testing.T) {
+	checkContract(t, startHDFS(t, cluster.Options{}), "### Contract tests through hdfs://")
+}
+
+// checkContract holds the manual to its word: a test of Hadoop's either passes on $FS, or
+// is in the table of exceptions under a heading.
+func checkContract(t *testing.T, c *cluster.Cluster, heading string) {
 	manual, err := os.ReadFile("../../docs/hadoop.md")
 	if err != nil {
 		t.Fatal(err)
 	}
+	_, section, _ := strings.Cut(string(manual), heading)
+	section, _, _ = strings.Cut(section, "\n#")
 	exceptions := map[string]bool{}
-	for _, match := range regexp.MustCompile("`([A-Za-z]+\\.test\\w+)`").FindAllSubmatch(manual, -1) {
-		exceptions[string(match[1])] = false
+	for _, match := range regexp.MustCompile("`([A-Za-z]+\\.test\\w+)`").FindAllStringSubmatch(section, -1) {
+		exceptions[match[1]] = false
 	}
 
-	c := start(t, cluster.Options{})
 	result := c.TryShell(`javac -cp "$(hadoop classpath)" -d classes $HERE/contract/Contract.java
 		HADOOP_CLASSPATH=classes hadoop Contract $FS`)
 	counts := map[string]int{}

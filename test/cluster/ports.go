@@ -11,11 +11,11 @@ import (
 // heldPorts keeps the listeners from being collected, and so closed.
 var heldPorts sync.Map
 
-// holdUsualPorts makes nodes take the web ports that follow from their folders. The
+// holdUsualPorts makes nodes and gateways take the ports that follow from their folders. The
 // usual ones would pass from a killed node to another test's, which would then
 // get its requests. It fails, harmlessly, while another process holds them.
 func holdUsualPorts() {
-	for _, address := range []string{"127.0.0.1:9870", "127.0.0.1:9864"} {
+	for _, address := range []string{"127.0.0.1:9870", "127.0.0.1:9864", "127.0.0.1:8020"} {
 		if listener, err := net.Listen("tcp", address); err == nil {
 			heldPorts.Store(address, listener)
 		}

@@ -2,6 +2,7 @@ import java.io.IOException;
 import java.net.URI;
 import org.apache.hadoop.conf.Configuration;
 import org.apache.hadoop.fs.FileSystem;
+import org.apache.hadoop.fs.Options.HandleOpt;
 import org.apache.hadoop.fs.Path;
 import org.apache.hadoop.fs.contract.*;
 import org.junit.runner.*;
@@ -11,7 +12,7 @@ import org.junit.runner.notification.*;
  * Runs Hadoop's contract tests against a file system, which they empty. For each
  * test it prints PASS, FAIL or SKIP, and its name.
  *
- * <pre>hadoop Contract webhdfs://127.0.0.1:9870</pre>
+ * <pre>hadoop Contract hdfs://localhost:8020</pre>
  */
 public class Contract extends AbstractFSContract implements ContractOptions {
   static URI uri;
@@ -24,12 +25,25 @@ public class Contract extends AbstractFSContract implements ContractOptions {
     SUPPORTS_SEEK_ON_CLOSED_FILE, SUPPORTS_AVAILABLE_ON_CLOSED_FILE, TEST_ROOT_TESTS_ENABLED,
   };
 
+  /** These hold too for hdfs://, whose client has more than that of WebHDFS. */
+  static final String[] HOLDS_FOR_HDFS = {
+    REJECTS_SEEK_PAST_EOF, SUPPORTS_HFLUSH, SUPPORTS_HSYNC, SUPPORTS_UNBUFFER, SUPPORTS_FILE_REFERENCE, SUPPORTS_CONTENT_CHECK,
+  };
+
+  static boolean isHdfs() { return uri.getScheme().equals("hdfs"); }
+
+  /** Marks the tests of what only the client of hdfs:// has. */
+  interface HdfsOnly {}
+
   Contract(Configuration conf) {
     super(conf);
     for (String option : HOLDS) {
       conf.setBoolean(getConfKey(option), true);
     }
-    conf.setBoolean(getConfKey(REJECTS_SEEK_PAST_EOF), false);
+    for (String option : HOLDS_FOR_HDFS) {
+      conf.setBoolean(getConfKey(option), isHdfs());
+    }
+    conf.setLong("dfs.blocksize", 1 << 20); // the tests write files of several blocks
     conf.setInt(getConfKey(TEST_RANDOM_SEEK_COUNT), 100);
   }
 
@@ -42,7 +56,8 @@ public class Contract extends AbstractFSContract implements ContractOptions {
     JUnitCore junit = new JUnitCore();
     junit.addListener(new Reporter());
     junit.run(java.util.Arrays.stream(Contract.class.getDeclaredClasses())
-        .filter(AbstractFSContractTestBase.class::isAssignableFrom).toArray(Class<?>[]::new));
+        .filter(AbstractFSContractTestBase.class::isAssignableFrom)
+        .filter(test -> isHdfs() || !HdfsOnly.class.isAssignableFrom(test)).toArray(Class<?>[]::new));
     System.exit(0);
   }
 
@@ -127,6 +142,23 @@ public class Contract extends AbstractFSContract implements ContractOptions {
     @Override protected int partSizeInBytes() { return 1024; }
     @Override protected boolean finalizeConsumesUploadIdImmediately() { return true; }
     @Override protected boolean supportsConcurrentUploadsToSamePath() { return true; }
+    @Override protected AbstractFSContract createContract(Configuration conf) { return new Contract(conf); }
+  }
+
+  public static class LeaseRecovery extends AbstractContractLeaseRecoveryTest implements HdfsOnly {
+    @Override protected AbstractFSContract createContract(Configuration conf) { return new Contract(conf); }
+  }
+
+  public static class SafeMode extends AbstractContractSafeModeTest implements HdfsOnly {
+    @Override protected AbstractFSContract createContract(Configuration conf) { return new Contract(conf); }
+  }
+
+  public static class Unbuffer extends AbstractContractUnbufferTest implements HdfsOnly {
+    @Override protected AbstractFSContract createContract(Configuration conf) { return new Contract(conf); }
+  }
+
+  public static class PathHandle extends AbstractContractPathHandleTest implements HdfsOnly {
+    public PathHandle(String name, HandleOpt[] options, boolean serialized) { super(name, options, serialized); }
     @Override protected AbstractFSContract createContract(Configuration conf) { return new Contract(conf); }
   }
 

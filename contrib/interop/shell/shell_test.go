@@ -81,7 +81,7 @@ func TestTheMigrationRecipe(t *testing.T) {
 	}
 	copyTree, compare := blocks[0][1], blocks[1][1]
 	t.Setenv("TREE", "/old")
-	t.Setenv("DFS", strings.Replace(c.Status().HTTP, "http", "webhdfs", 1))
+	t.Setenv("DFS", c.Status().HDFS)
 	c.Shell(oldTree)
 
 	c.Shell(`mkdir $M/old; setfattr -n user.dfs.quota.bytes -v 1m $M/old`)
