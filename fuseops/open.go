@@ -88,7 +88,7 @@ func (fs *FS) openNode(ctx context.Context, n *node, options client.OpenOptions,
 	default:
 		return nil, err
 	}
-	if attr := opened.Attr(); attr.Snapshot != n.snapshot || options.Flag&unix.O_TRUNC == 0 && !(known.matches(attr) && fs.nodes.hasACLsOf(n, attr)) {
+	if attr := opened.Attr(); attr.Snapshot != n.snapshot || options.Flag&unix.O_TRUNC == 0 && (!known.matches(attr) || !fs.nodes.hasACLsOf(n, attr)) {
 		fs.closeFile(ctx, opened, n.id)
 		return nil, errOutdated
 	}
