@@ -67,7 +67,7 @@ public class Operations {
     fs.setQuota(dir, 10, 1 << 30);
     assertEquals(10, fs.getQuotaUsage(dir).getQuota());
     assertEquals(1 << 30, fs.getContentSummary(dir).getSpaceQuota());
-    assertThrows(UnsupportedOperationException.class, () -> fs.removeAcl(file));
+    fs.removeAcl(file);
 
     Path coded = new Path("/coded");
     fs.mkdirs(coded);
