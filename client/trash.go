@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"os"
-	"path"
 	"time"
 
 	"dfs/client/internal/trash"
@@ -107,7 +106,7 @@ func (o *EmptyOptions) takes(d Deletion, uid uint32) bool {
 // EmptyTrash removes deletions for good, and returns how much they held.
 func (c *Client) EmptyTrash(ctx context.Context, options EmptyOptions) (files, bytes uint64, err error) {
 	uid := c.actingUID(ctx)
-	for deletion, err := range c.Deletions(ctx, options.Under) {
+	for deletion, err := range trash.WithVacant(ctx, c.ByRef(), options.Under) {
 		if err != nil {
 			return files, bytes, err
 		}
@@ -130,7 +129,7 @@ func (c *Client) emptyDeletion(ctx context.Context, d Deletion) (destroyed *rpc.
 	if c.Level() > rpc.FirstLevel {
 		return trash.Empty(ctx, c.ByRef(), d)
 	}
-	if err := c.RemoveAll(ctx, path.Join(d.Dir, d.Top)); err != nil {
+	if err := c.RemoveAll(ctx, trash.Listed(d)); err != nil {
 		return nil, 0, err
 	}
 	return &rpc.Amount{Files: d.Files, Bytes: d.Bytes}, 0, nil

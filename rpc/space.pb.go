@@ -162,6 +162,7 @@ type Deletion struct {
 	// The summary: the lowest entry that holds everything at or under the path, and how much that is.
 	Top           *DeletedEntry   `protobuf:"bytes,7,opt,name=top,proto3" json:"top,omitempty"`
 	Amount        *Amount         `protobuf:"bytes,8,opt,name=amount,proto3" json:"amount,omitempty"`
+	Vacant        bool            `protobuf:"varint,10,opt,name=vacant,proto3" json:"vacant,omitempty"` // all has been taken out of it, and top is an empty container
 	Entries       []*DeletedEntry `protobuf:"bytes,9,rep,name=entries,proto3" json:"entries,omitempty"` // a directory comes before what is in it
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -251,6 +252,13 @@ func (x *Deletion) GetAmount() *Amount {
 		return x.Amount
 	}
 	return nil
+}
+
+func (x *Deletion) GetVacant() bool {
+	if x != nil {
+		return x.Vacant
+	}
+	return false
 }
 
 func (x *Deletion) GetEntries() []*DeletedEntry {
@@ -857,7 +865,7 @@ const file_space_proto_rawDesc = "" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x16\n" +
 	"\x06resume\x18\x02 \x01(\fR\x06resume\x12\x18\n" +
 	"\aentries\x18\x03 \x01(\bR\aentries\x12\x1a\n" +
-	"\bdeletion\x18\x04 \x01(\x04R\bdeletion\"\xff\x01\n" +
+	"\bdeletion\x18\x04 \x01(\x04R\bdeletion\"\x97\x02\n" +
 	"\bDeletion\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x10\n" +
 	"\x03dir\x18\x02 \x01(\fR\x03dir\x12\x10\n" +
@@ -866,7 +874,9 @@ const file_space_proto_rawDesc = "" +
 	"\breplaced\x18\x05 \x01(\bR\breplaced\x12\x18\n" +
 	"\apartial\x18\x06 \x01(\bR\apartial\x12#\n" +
 	"\x03top\x18\a \x01(\v2\x11.dfs.DeletedEntryR\x03top\x12#\n" +
-	"\x06amount\x18\b \x01(\v2\v.dfs.AmountR\x06amount\x12+\n" +
+	"\x06amount\x18\b \x01(\v2\v.dfs.AmountR\x06amount\x12\x16\n" +
+	"\x06vacant\x18\n" +
+	" \x01(\bR\x06vacant\x12+\n" +
 	"\aentries\x18\t \x03(\v2\x11.dfs.DeletedEntryR\aentries\"\xa2\x01\n" +
 	"\fDeletedEntry\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x1c\n" +

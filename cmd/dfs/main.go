@@ -81,7 +81,8 @@ func (a *app) rootCommand() *cobra.Command {
 		"  dfs up /mnt/dfs     run a cluster on this machine, and mount it\n  dfs status          see whether the data is safe",
 		a.upCommand(), a.initCommand(), a.inviteCommand(), a.joinCommand(),
 		a.namenodeCommand(), a.datanodeCommand(), a.mountCommand(), a.gatewayCommand(), a.statusCommand(), a.topCommand(), a.tokenCommand(),
-		a.fsCommand(), a.fsckCommand(), a.trashCommand(), a.snapshotCommand(), a.adminCommand(), a.benchCommand(), a.manualCommand(), versionCommand())
+		a.fsCommand(), a.fsckCommand(), a.trashCommand(), a.snapshotCommand(), a.quotaCommand(), a.usageCommand(), a.convertCommand(),
+		a.adminCommand(), a.benchCommand(), a.manualCommand(), versionCommand())
 	root.Version = version.Number
 	useCountFlags(root)
 	giveBuiltinsExamples(root)

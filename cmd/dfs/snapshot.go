@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"errors"
+	"io/fs"
 
 	"github.com/spf13/cobra"
 
 	"dfs/client"
 	"dfs/internal/printable"
+	"dfs/rpc"
 )
 
 func (a *app) snapshotCommand() *cobra.Command {
@@ -27,7 +30,7 @@ func (a *app) snapshotCommand() *cobra.Command {
 		},
 		&cobra.Command{
 			Use:     "ls [DIR]",
-			Short:   "List the snapshots of DIR, or all that you can reach",
+			Short:   "List the snapshots of DIR, or all that you can reach, with what deleting each would free",
 			Example: "  dfs snapshot ls /projects",
 			Args:    takes(0, 1),
 			RunE:    a.onPath(listSnapshots),
@@ -63,8 +66,28 @@ and M is modified. A directory ends in a slash, and stands for all that it holds
 		})
 }
 
+// measuredSnapshot is a snapshot with the results of client.MeasureSnapshot.
+type measuredSnapshot struct {
+	*rpc.Snapshot
+	alone, withEarlier uint64
+}
+
+func measuredSnapshots(ctx context.Context, dfs *client.Client, dir string) (found []measuredSnapshot, err error) {
+	defer spin("measuring")()
+	snapshots, err := dfs.Snapshots(ctx, dir)
+	for _, snapshot := range snapshots {
+		alone, withEarlier, err := dfs.MeasureSnapshot(ctx, string(snapshot.Path), string(snapshot.Name))
+		if err == nil {
+			found = append(found, measuredSnapshot{snapshot, alone, withEarlier})
+		} else if !errors.Is(err, fs.ErrNotExist) { // it has just been deleted
+			return nil, err
+		}
+	}
+	return found, err
+}
+
 func listSnapshots(ctx context.Context, dfs *client.Client, args []string) error {
-	snapshots, err := dfs.Snapshots(ctx, optional(args, 0, ""))
+	snapshots, err := measuredSnapshots(ctx, dfs, optional(args, 0, ""))
 	if err != nil {
 		return err
 	}
@@ -72,9 +95,9 @@ func listSnapshots(ctx context.Context, dfs *client.Client, args []string) error
 		say("There are no snapshots.")
 		return nil
 	}
-	rows := newTable("TAKEN", "NAME", "DIRECTORY")
+	rows := newTable("TAKEN", "FREES", "NAME", "DIRECTORY")
 	for _, snapshot := range snapshots {
-		rows.row(localTime(snapshot.Time), printable.Name(string(snapshot.Name)), printable.Name(string(snapshot.Path)))
+		rows.row(localTime(snapshot.Time), printable.Size(snapshot.alone), printable.Name(string(snapshot.Name)), printable.Name(string(snapshot.Path)))
 	}
 	return rows.Flush()
 }

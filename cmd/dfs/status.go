@@ -32,7 +32,10 @@ func (a *app) statusCommand() *cobra.Command {
 			if asJSON {
 				return printJSON(health.Describe(status))
 			}
-			return printStatus(status)
+			if err := printStatus(status); err != nil || !health.SpaceOf(status).IsLow() {
+				return err
+			}
+			return printSpaceHolders(ctx, dfs)
 		}),
 	}
 	command.Flags().BoolVar(&asJSON, "json", false, "print JSON")

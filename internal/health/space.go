@@ -38,8 +38,11 @@ func SpaceOf(status *rpc.ClusterStatus) (space Space) {
 	return space
 }
 
+// IsLow says that under a twentieth is free.
+func (s Space) IsLow() bool { return s.Free < s.Capacity/20 }
+
 func (r *Report) space(status *rpc.ClusterStatus) {
-	if space := SpaceOf(status); space.Free < space.Capacity/20 {
+	if space := SpaceOf(status); space.IsLow() {
 		r.add(Warning, "the datanodes have only "+printable.Size(space.Free)+" free", spaceAdvice(status))
 	}
 }
@@ -47,7 +50,7 @@ func (r *Report) space(status *rpc.ClusterStatus) {
 func spaceAdvice(status *rpc.ClusterStatus) string {
 	advice := "Delete files, or add disks or datanodes."
 	if trash := status.GetTrash().GetBytes(); trash > 0 {
-		advice += fmt.Sprintf(" The trash holds %s; to free that, run: dfs trash empty --all-users", printable.Size(trash))
+		advice += fmt.Sprintf(" The trash holds %s. dfs status says whose it is, and dfs trash empty --user NAME frees one user's.", printable.Size(trash))
 	}
 	return advice
 }

@@ -93,17 +93,14 @@ func (d *deletedPath) describe(dir *inode, path []string, n *inode) *rpc.Deleted
 	return entry
 }
 
-// summarize returns the lowest entry that holds everything at the path, or nil if there is nothing.
-func (d *deletedPath) summarize() *rpc.DeletedEntry {
+// summarize returns the lowest entry that holds everything at the path, and whether that is an empty container.
+func (d *deletedPath) summarize() (top *rpc.DeletedEntry, vacant bool) {
 	dir, _ := d.parent()
 	n, path := d.node(), slices.Clone(d.path)
 	for {
-		top := d.describe(dir, path, n)
-		switch {
-		case top.Container && n.children == 0:
-			return nil
-		case !top.Container || n.children > 1 || !d.mayList(n):
-			return top
+		top = d.describe(dir, path, n)
+		if !top.Container || n.children != 1 || !d.mayList(n) {
+			return top, top.Container && n.children == 0
 		}
 		name, only := d.tree.nextChild(n, "")
 		dir, path, n = n, append(path, name), only
@@ -144,12 +141,13 @@ func (d *deletedPath) list(withEntries bool, from []string) (next []string) {
 	found := &rpc.Deletion{Id: root.id, Dir: []byte(dir), Uid: d.row.uid, Time: root.mtime, Replaced: d.row.why == replaced, Partial: !d.isOpen()}
 	if !found.Partial {
 		used := d.node().usagePerName()
-		found.Top, found.Amount = d.summarize(), &rpc.Amount{Files: used.files, Bytes: used.bytes}
+		found.Top, found.Vacant = d.summarize()
+		found.Amount = &rpc.Amount{Files: used.files, Bytes: used.bytes}
 	}
-	if found.Partial && d.row.holdsOthers || found.Top != nil && withEntries {
+	if found.Partial && d.row.holdsOthers || !found.Partial && withEntries {
 		found.Entries, next = d.entries(from)
 	}
-	if found.Top != nil || len(found.Entries) > 0 {
+	if !found.Partial || len(found.Entries) > 0 {
 		d.reply.Deletions = append(d.reply.Deletions, found)
 	}
 	return next

@@ -48,7 +48,7 @@ func TestShardLengthTellsPoliciesApart(t *testing.T) {
 	for length := uint64(1); length < 4*mib; length += rpc.ChunkSize {
 		for i, narrow := range policies {
 			for _, wide := range policies[i+1:] {
-				if shard := wide.ShardLength(length); shard >= leastShardLength && shard == narrow.ShardLength(length) {
+				if shard := wide.ShardLength(length); shard >= rpc.LeastShardLength && shard == narrow.ShardLength(length) {
 					t.Fatalf("%s and %s cut %d bytes alike", narrow.Name(), wide.Name(), length)
 				}
 			}

@@ -7,13 +7,7 @@ import (
 	"dfs/nn/blockmap"
 	"dfs/nn/namespace"
 	"dfs/nn/placement"
-	"dfs/rpc"
 )
-
-// leastShardLength is the smallest shard worth having. A block whose shards would be
-// smaller stays replicated, because so many small pieces would cost more than they save.
-// From this size on, the shards of different policies also always differ in length.
-const leastShardLength = 16 * rpc.ChunkSize
 
 // diagnose returns a live block's marks, and the most urgent work that it needs.
 func (s *survey) diagnose() (marks, priority) {
@@ -129,7 +123,7 @@ func (s *survey) isSteady() bool {
 // wantedForm returns the form that a block should be converted to, or stay in.
 func (s *survey) wantedForm() form {
 	wanted := s.block.WantCoding
-	if wanted.GetData() == 0 || wanted.ShardLength(s.block.Length) < leastShardLength {
+	if !wanted.IsWorthIt(s.block.Length) {
 		return s.whole
 	}
 	if s.stored.coding != nil && s.count(s.stored, settled) < s.stored.Needed && s.count(s.whole, readable) > 0 {

@@ -40,7 +40,7 @@ func (f form) shards() (first, last uint8, each int) {
 }
 
 // matches says that a copy is of this form, and has all its bytes. Shards of different
-// policies are told apart only by their length: see leastShardLength. Encoding a block
+// policies are told apart only by their length: see rpc.LeastShardLength. Encoding a block
 // twice with one policy gives the same shards.
 func (f form) matches(c *blockCopy) bool {
 	if f.coding == nil {

@@ -31,38 +31,54 @@ type Deletion struct {
 	id      uint64
 	under   string // the path that was asked for, without symbolic links
 	removed int64  // when the last of it was
+	vacant  bool   // it has only empty containers left
 	isTop   bool   // Top was removed or replaced itself
 }
 
 // Deletions lists, newest first, the deletions in which the caller can see something at or under an original path.
 func Deletions(ctx context.Context, calls byref.Calls, under string, entries bool) iter.Seq2[Deletion, error] {
-	return list(ctx, calls, under, 0, entries)
+	return occupied(list(ctx, calls, under, 0, entries))
+}
+
+// WithVacant is Deletions, with those that have only empty containers left.
+func WithVacant(ctx context.Context, calls byref.Calls, under string) iter.Seq2[Deletion, error] {
+	return list(ctx, calls, under, 0, false)
+}
+
+func occupied(deletions iter.Seq2[Deletion, error]) iter.Seq2[Deletion, error] {
+	return func(yield func(Deletion, error) bool) {
+		for deletion, err := range deletions {
+			if !deletion.vacant && !yield(deletion, err) {
+				return
+			}
+		}
+	}
 }
 
 // list joins the parts of each deletion. An id other than 0 lists only that one.
 func list(ctx context.Context, calls byref.Calls, under string, id uint64, entries bool) iter.Seq2[Deletion, error] {
 	return func(yield func(Deletion, error) bool) {
 		var last *rpc.Deletion
-		var real string
+		var resolved string
 		for reply, err := range calls.ForPath("list the trash of", cmp.Or(under, "/")).ListTrash(ctx, under, id, entries) {
 			if err != nil {
 				yield(Deletion{}, err)
 				return
 			}
-			real = string(reply.Names[0])
+			resolved = string(reply.Names[0])
 			for _, part := range reply.Deletions {
 				if part.Id == last.GetId() {
 					last.Entries = append(last.Entries, part.Entries...)
 					continue
 				}
-				if last != nil && !yield(describe(last, real), nil) {
+				if last != nil && !yield(describe(last, resolved), nil) {
 					return
 				}
 				last = part
 			}
 		}
 		if last != nil {
-			yield(describe(last, real), nil)
+			yield(describe(last, resolved), nil)
 		}
 	}
 }
@@ -70,7 +86,7 @@ func list(ctx context.Context, calls byref.Calls, under string, id uint64, entri
 func describe(found *rpc.Deletion, under string) Deletion {
 	d := Deletion{
 		User: path.Base(path.Dir(string(found.Dir))), UID: found.Uid, Time: time.Unix(0, found.Time), Dir: string(found.Dir),
-		Replaced: found.Replaced, Partial: found.Partial, Entries: found.Entries, id: found.Id, under: under,
+		Replaced: found.Replaced, Partial: found.Partial, Entries: found.Entries, id: found.Id, under: under, vacant: found.Vacant,
 	}
 	if !found.Partial {
 		d.Top, d.Files, d.Bytes = string(found.Top.Path), found.Amount.GetFiles(), found.Amount.GetBytes()

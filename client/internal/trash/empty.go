@@ -2,6 +2,7 @@ package trash
 
 import (
 	"context"
+	"path"
 
 	"dfs/client/internal/byref"
 	"dfs/rpc"
@@ -12,3 +13,6 @@ import (
 func Empty(ctx context.Context, calls byref.Calls, d Deletion) (destroyed *rpc.Amount, spared uint64, err error) {
 	return calls.ForPath("empty", d.Dir).EmptyTrash(ctx, d.id, d.under)
 }
+
+// Listed returns the path, in the trash, of what was listed of a deletion.
+func Listed(d Deletion) string { return path.Join(d.Dir, d.under) }

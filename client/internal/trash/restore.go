@@ -89,6 +89,7 @@ func Restore(ctx context.Context, calls byref.Calls, name string, options Option
 func RestoreFrom(ctx context.Context, calls byref.Calls, name string) (Restored, error) {
 	dir, original, ok := SplitPath(name)
 	if !ok {
+		return Restored{}, rpc.Errorf(rpc.Code_INVALID, "%q is not within a deletion, as in %s/USER/DELETION/PATH", name, rpc.TrashRoot)
 	}
 	r := &restore{calls: calls}
 	deletions, err := r.find(ctx, original, 0, false)
@@ -109,7 +110,7 @@ func errNothingAt(name string) error {
 
 // find returns the deletions that have a path, newest first. It fails if there is none.
 func (r *restore) find(ctx context.Context, name string, id uint64, entries bool) (found []Deletion, err error) {
-	for deletion, err := range list(ctx, r.calls, name, id, entries) {
+	for deletion, err := range occupied(list(ctx, r.calls, name, id, entries)) {
 		if err != nil {
 			return nil, err
 		}
