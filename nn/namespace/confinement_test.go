@@ -146,3 +146,21 @@ func TestAConfinedCallerSeesOnlyItsPartOfTheTrash(t *testing.T) {
 	equal(t, "the restored", confined.ok(&rpc.RestoreTrash{Path: []byte("/teams/a")}).Count, 1)
 	equal(t, "the other team's files", words(root.ls("/teams/ab")), "")
 }
+
+func TestAFileThatHadThePathOfAConfinedTreeIsOutside(t *testing.T) {
+	root, confined := newTeams(t)
+	root.ok(mv("/teams/a", "/teams/aside"))
+	root.write("/teams/a", 5)
+	root.ok(rm("/teams/a"))
+	root.ok(mv("/teams/aside", "/teams/a"))
+	confined.fails(rpc.Code_NOT_FOUND, &rpc.RestoreTrash{Path: []byte("/teams/a"), To: []byte("/teams/a/got")})
+}
+
+func TestAConfinedRootsSnapshotsCountTowardItsQuota(t *testing.T) {
+	root, confined := newTeams(t)
+	root.ok(setXattr("/teams/a", rpc.QuotaBytesXattr, "1000"))
+	confined.ok(snap("/teams/a", "s"))
+	confined.ok(destroy("/teams/a/f"))
+	root.finishMaintenance()
+	equal(t, "what the snapshot keeps", confined.ok(&rpc.ListQuotas{}).Quotas[0].Snapshots.GetBytes(), 10)
+}

@@ -31,7 +31,8 @@ func (t *txn) createSnapshot(request *rpc.CreateSnapshot) *rpc.Error {
 	t.tree.charge(dir, usage{snapshots: 1})
 	t.flush() // so that the changed inodes get the stamp from before the snapshot
 	t.lastSnapshot++
-	t.snapshots.put(t.lastSnapshot, &snapshot{dir: dir.id, name: name, time: t.now, followsPermissions: t.level >= 2, counted: t.level >= 2 && !t.caller.admin})
+	counted := t.level >= 2 && (!t.caller.admin || t.caller.isConfined()) // root on a confined mount is bound by its tree's quota
+	t.snapshots.put(t.lastSnapshot, &snapshot{dir: dir.id, name: name, time: t.now, followsPermissions: t.level >= 2, counted: counted})
 	t.describeSnapshot(t.lastSnapshot)
 	return nil
 }

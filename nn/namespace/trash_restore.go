@@ -177,6 +177,9 @@ func (r *restorer) pathIn(deletion uint64) []*inode {
 	if at.isOnlyContainer() && at.children == 0 {
 		return nil
 	}
+	if !at.isDir() && len(r.path) == len(r.caller.names) { // a file that had the path of a confined caller's tree is not in it
+		return nil
+	}
 	return nodes
 }
 

@@ -2,6 +2,7 @@ package deploy
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"os"
 	"strings"
@@ -66,7 +67,7 @@ func TestTheAuthorityIsRotatedUnderLoad(t *testing.T) {
 	old := s.authority()
 	leaked := map[string]*pki.Keys{
 		"an admin's certificate from the old authority": reissue(t, copyKeys(t, busy.dir+"/keys"), old, old, 0),
-		"a namenode's key":                              must(pki.Open(copyKeys(t, admin.Path("/var/lib/dfs/namenode/keys")))),
+		"a namenode's key": must(pki.Open(copyKeys(t, admin.Path("/var/lib/dfs/namenode/keys")))),
 	}
 	streams := map[string]*transport.ClientSession{}
 	for what, keys := range leaked {
@@ -118,7 +119,7 @@ func TestTheAuthorityIsRotatedUnderLoad(t *testing.T) {
 				if err == nil {
 					_ = conn.Close()
 				}
-				return err == transport.ErrRefused
+				return errors.Is(err, transport.ErrRefused)
 			})
 		}
 	}
