@@ -12,14 +12,14 @@ import (
 	"dfs/rpc"
 )
 
-// trashed returns the deletions that the user sees under a path, with their entries. One may come in parts.
+// trashed returns the deletions in which the user sees something under a path, with their entries. One may come in parts.
 func (u *user) trashed(under string) (found []*rpc.Deletion) {
 	u.Helper()
 	for reply := (&rpc.Reply{More: true}); reply.More; {
 		reply = u.ok(&rpc.ListTrash{Path: []byte(under), Entries: true, Resume: reply.Value})
 		found = append(found, reply.Deletions...)
 	}
-	return found
+	return slices.DeleteFunc(found, (*rpc.Deletion).GetVacant)
 }
 
 func (u *user) emptyTrash(deletion uint64, under string) (destroyed, spared uint64) {
