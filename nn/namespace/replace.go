@@ -51,10 +51,8 @@ func (t *txn) replaceContents(request *rpc.ReplaceContents) *rpc.Error {
 	if err := cmp.Or(t.checkIdle(source, 0), t.checkIdle(file, access.Write)); err != nil {
 		return err
 	}
-	if source.size > file.size {
-		if err := t.quotas.checkGrowth(file, source.size-file.size); err != nil {
-			return err
-		}
+	if err := t.quotas.checkReplacement(file, source); err != nil {
+		return err
 	}
 	if file.size > 0 {
 		t.trash.keepContents(file, file.size, request.GetTarget())
@@ -72,4 +70,15 @@ func (t *txn) replaceContents(request *rpc.ReplaceContents) *rpc.Error {
 	t.jobs.start(policyJob, file.id, 0)
 	t.reply.Attr = t.attr(file)
 	return nil
+}
+
+// checkReplacement refuses new contents that are longer, or take more disk, than a file's quotas allow.
+func (qs *quotas) checkReplacement(file, source *inode) *rpc.Error {
+	if source.size > file.size {
+		if err := qs.checkGrowth(file, source.size-file.size); err != nil {
+			return err
+		}
+	}
+	// The trash may keep the old contents, so the new ones add their whole size to the total.
+	return cmp.Or(qs.checkTotal(qs.changesOf(file, usage{bytes: source.size})), qs.checkFilling(file, &draft{size: file.size, pieces: source.pieces}))
 }

@@ -85,6 +85,8 @@ type trash struct {
 	contents  *contentStore
 	remover   *remover
 	deletions deletionIndex
+
+	grown []grownSeries // in this edit
 }
 
 // createRoot makes a sticky directory, so that users can remove their own trash.

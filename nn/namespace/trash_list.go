@@ -89,6 +89,8 @@ func (d *deletedPath) describe(dir *inode, path []string, n *inode) *rpc.Deleted
 			entry.Container, entry.Removed = false, dir.ctime
 		}
 	}
+	// A file's ctime moves on while it has other names or is open, so the deletion's last addition bounds it.
+	entry.Removed = min(entry.Removed, d.nodes[0].mtime)
 	d.budget -= len(entry.Path) / 256
 	return entry
 }

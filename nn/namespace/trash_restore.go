@@ -215,7 +215,8 @@ func (r *restorer) begin(nodes []*inode) {
 		r.enter(n)
 		return
 	}
-	err := r.checkFree(into, rest, len(r.path))
+	// The directories that are missing are made like those of the path, of which a confined caller may not use all.
+	err := r.checkFree(into, rest, min(len(r.path), max(len(r.path)-len(r.caller.names), 1)))
 	if err == nil {
 		from := place{dir: nodes[len(nodes)-2], name: r.path[len(r.path)-1], node: n}
 		if err = r.moveBack(from, into, rest, nodes[len(nodes)-len(rest):len(nodes)-1]); err == nil {
@@ -231,7 +232,8 @@ func (r *restorer) checkFree(into *inode, rest []string, most int) *rpc.Error {
 	if len(rest) == 0 {
 		return errExists(into.name)
 	}
-	switch err, taken := r.caller.require(into, access.Search), r.tree.child(into, rest[0]) != nil; {
+	taken := r.tree.child(into, rest[0]) != nil || r.level >= 2 && into.isRoot() && rest[0] == rpc.TrashName
+	switch err := r.caller.require(into, access.Search); {
 	case err != nil:
 		return err
 	case taken && len(rest) > 1:
@@ -375,5 +377,6 @@ func (r *restorer) takeOver(made, model *inode) {
 	}
 	r.trash.becomeOriginal(made, model)
 	r.inodes.modify(model)
-	model.quota, model.trash.firstID, model.trash.placeholder = quota{}, 0, placeholder{made.id, made.mtime}
+	// The two exchange identities, because the model may yet be moved out and get a quota of its own.
+	model.quota, model.trash.firstID, model.trash.placeholder = quota{}, made.id, placeholder{made.id, made.mtime}
 }

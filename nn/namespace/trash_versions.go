@@ -36,8 +36,15 @@ func (s *series) code(c *codec) {
 	}
 }
 
-func seriesKey(uid uint32, path []*inode, name string) key {
-	k := idKey(uint64(uid))
+// grownSeries is a series that has more than keptVersions, and the live directory of its path.
+type grownSeries struct {
+	key key
+	dir uint64
+}
+
+// seriesKey includes the directory's id, because another directory that is renamed to the path brings unrelated files.
+func seriesKey(uid uint32, path []*inode, live uint64, name string) key {
+	k := idKey(uint64(uid)).id(live)
 	for _, dir := range path {
 		k = k.text(dir.name).text("/")
 	}
@@ -52,10 +59,9 @@ func (e *env) noteNewName(n *inode) {
 	}
 }
 
-// addVersion records a file that was replaced in the last directory of a path. If it pushes
-// an earlier version out of the latest, that one expires, unless it stays.
+// addVersion records a file that was replaced in the last directory of a path.
 func (t *trash) addVersion(path []*inode, live uint64, entry trashed, file *inode) {
-	k, hour := seriesKey(t.caller.UID, path, entry.name), t.now/int64(time.Hour)
+	k, hour := seriesKey(t.caller.UID, path, live, entry.name), t.now/int64(time.Hour)
 	var s series
 	if t.getRow(versions, k, &s) {
 		t.tables[versionsDue].Delete(append(newKey().time(s.queued), k...))
@@ -63,14 +69,25 @@ func (t *trash) addVersion(path []*inode, live uint64, entry trashed, file *inod
 	s.versions = append(s.versions, version{entry, file.movedWhenOld || len(s.versions) == 0 || hour != s.hour})
 	s.hour, s.queued = hour, t.expiryTime(t.now)
 	if len(s.versions) > keptVersions {
-		s.versions = slices.DeleteFunc(s.versions, func(v version) bool { return !t.stillHolds(v) })
-	}
-	if len(s.versions) > keptVersions {
-		t.thin(s.versions[0], live)
-		s.versions = s.versions[1:]
+		t.grown = append(t.grown, grownSeries{k, live})
 	}
 	t.setRow(versions, k, &s)
 	t.tables[versionsDue].Set(append(newKey().time(s.queued), k...), nil)
+}
+
+// thinGrown expires the versions that this edit has pushed out of the latest, unless they stay. It
+// runs after the request, which may be moving one of them out of the trash.
+func (t *trash) thinGrown() {
+	for _, grown := range t.grown {
+		var s series
+		t.getRow(versions, grown.key, &s)
+		s.versions = slices.DeleteFunc(s.versions, func(v version) bool { return !t.stillHolds(v) })
+		for ; len(s.versions) > keptVersions; s.versions = s.versions[1:] {
+			t.thin(s.versions[0], grown.dir)
+		}
+		t.setRow(versions, grown.key, &s)
+	}
+	t.grown = nil
 }
 
 // stillHolds says that a version is still in the deletion that it was put in.

@@ -85,8 +85,9 @@ func (s *State) beginQuery() *txn {
 	return t
 }
 
-// flush finishes what quotas need after a change, and writes the changed inodes and blocks to their tables.
+// flush finishes what the trash and quotas need after a change, and writes the changed inodes and blocks to their tables.
 func (t *txn) flush() {
+	t.trash.thinGrown()
 	t.trash.trimGrown()
 	keptCounter{t}.update()
 	t.noteChangedInodes()
