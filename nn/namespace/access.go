@@ -68,8 +68,8 @@ func (c *caller) require(n *inode, rights access.Rights) *rpc.Error {
 	if n.ACL != "" {
 		acl = ", with an ACL"
 	}
-	return rpc.Errorf(rpc.Code_ACCESS_DENIED, "permission denied: uid %d may not %s inode %d (owner %d:%d, mode %04o%s)",
-		c.UID, verb, n.id, n.UID, n.GID, n.Mode&permissionMask, acl)
+	return rpc.Errorf(rpc.Code_ACCESS_DENIED, "permission denied: uid %d may not %s %s (owner %d:%d, mode %04o%s)",
+		c.UID, verb, n.label(), n.UID, n.GID, n.Mode&permissionMask, acl)
 }
 
 // requireUnlessOwner is require, except that the owner always passes: it could chmod.
@@ -86,7 +86,7 @@ func (c *caller) requireRemove(dir, n *inode) *rpc.Error {
 		return err
 	}
 	if !c.StickyAllowsRemove(dir.File, n.File) {
-		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "%q is sticky, and inode %d belongs to another user", dir.name, n.id)
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "%s is sticky, and %s belongs to another user", dir.label(), n.label())
 	}
 	return nil
 }

@@ -99,7 +99,7 @@ func (t *txn) checkAttrChange(n *inode, change *rpc.AttrChange) *rpc.Error {
 	}
 	switch t.caller.CheckChange(n.File, change) {
 	case access.NeedsOwner:
-		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only the owner of inode %d may change its attributes", n.id)
+		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only the owner of %s may change its attributes", n.label())
 	case access.NeedsPrivilege:
 		return rpc.Errorf(rpc.Code_NOT_PERMITTED, "only an admin may give a file away")
 	case access.NeedsGroup:

@@ -252,12 +252,15 @@ func (n *inode) parentIndex(dir uint64) int {
 	return slices.IndexFunc(n.parents, func(p parent) bool { return p.dir == dir })
 }
 
-// label names an inode in a message. Only a directory knows its name.
+// label names an inode in a message. Only a directory knows its name. A client adds the path that it asked for.
 func (n *inode) label() string {
-	if n.isDir() && n.name != "" {
-		return fmt.Sprintf("%q", n.name)
+	switch {
+	case !n.isDir():
+		return "the file"
+	case n.name == "":
+		return "the directory"
 	}
-	return fmt.Sprintf("inode %d", n.id)
+	return fmt.Sprintf("%q", n.name)
 }
 
 // mustBeRegular refuses anything but a regular file.
@@ -266,7 +269,7 @@ func (n *inode) mustBeRegular() *rpc.Error {
 	case n.isDir():
 		return rpc.Errorf(rpc.Code_IS_DIRECTORY, "%q is a directory", n.name)
 	case !n.isRegular():
-		return rpc.Errorf(rpc.Code_INVALID, "inode %d is not a regular file", n.id)
+		return rpc.Errorf(rpc.Code_INVALID, "it is not a regular file")
 	}
 	return nil
 }

@@ -150,5 +150,5 @@ func (t *txn) takeLease(file *inode, l *lease, request *rpc.Lease) {
 }
 
 func errBusy(file *inode) *rpc.Error {
-	return rpc.Errorf(rpc.Code_BUSY, "a client is writing inode %d: try again when it has closed the file", file.id)
+	return rpc.Errorf(rpc.Code_BUSY, "a client is writing the file: try again when it has closed it")
 }

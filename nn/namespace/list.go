@@ -30,7 +30,7 @@ func (t *txn) list(request *rpc.List) *rpc.Error {
 		return err
 	}
 	if !dir.isDir() {
-		return rpc.Errorf(rpc.Code_NOT_DIRECTORY, "inode %d is not a directory", dir.id)
+		return rpc.Errorf(rpc.Code_NOT_DIRECTORY, "it is not a directory")
 	}
 	if err := t.caller.require(dir, access.Read); err != nil {
 		return err

@@ -121,7 +121,7 @@ func (r *resolver) origin(ref *rpc.Ref) (*inode, *rpc.Error) {
 	case !exists:
 		return nil, errStale(id)
 	case !allowed:
-		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "permission denied: uid %d may not enter a directory above inode %d", r.caller.UID, id)
+		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "permission denied: uid %d may not enter a directory above the file", r.caller.UID)
 	}
 	return n, nil
 }
