@@ -79,8 +79,10 @@ type Transfer struct {
 	Replace bool                   `protobuf:"varint,4,opt,name=replace,proto3" json:"replace,omitempty"` // an upload may take the place of a file
 	Expires int64                  `protobuf:"fixed64,5,opt,name=expires,proto3" json:"expires,omitempty"`
 	// In place of path, upload and replace: a hash of the one WebHDFS request that it allows.
-	Webhdfs       []byte `protobuf:"bytes,6,opt,name=webhdfs,proto3" json:"webhdfs,omitempty"`
-	Lasting       bool   `protobuf:"varint,7,opt,name=lasting,proto3" json:"lasting,omitempty"` // the ticket is good for a day
+	Webhdfs []byte `protobuf:"bytes,6,opt,name=webhdfs,proto3" json:"webhdfs,omitempty"`
+	Lasting bool   `protobuf:"varint,7,opt,name=lasting,proto3" json:"lasting,omitempty"` // the ticket is good for a day
+	// In place of path: the base URL of the namenode whose open page may log in at another.
+	HandoverFrom  string `protobuf:"bytes,8,opt,name=handover_from,json=handoverFrom,proto3" json:"handover_from,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -162,6 +164,13 @@ func (x *Transfer) GetLasting() bool {
 		return x.Lasting
 	}
 	return false
+}
+
+func (x *Transfer) GetHandoverFrom() string {
+	if x != nil {
+		return x.HandoverFrom
+	}
+	return ""
 }
 
 // Token lets a person use WebHDFS and the web pages. The registry keeps only its hash.
@@ -1293,7 +1302,7 @@ const file_trust_proto_rawDesc = "" +
 	"\n" +
 	"\vtrust.proto\x12\x03dfs\x1a\vtypes.proto\"\x1c\n" +
 	"\x06Ticket\x12\x12\n" +
-	"\x04text\x18\x01 \x01(\tR\x04text\"\xb4\x01\n" +
+	"\x04text\x18\x01 \x01(\tR\x04text\"\xd9\x01\n" +
 	"\bTransfer\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\tR\x05token\x12\x12\n" +
 	"\x04path\x18\x02 \x01(\fR\x04path\x12\x16\n" +
@@ -1301,7 +1310,8 @@ const file_trust_proto_rawDesc = "" +
 	"\areplace\x18\x04 \x01(\bR\areplace\x12\x18\n" +
 	"\aexpires\x18\x05 \x01(\x10R\aexpires\x12\x18\n" +
 	"\awebhdfs\x18\x06 \x01(\fR\awebhdfs\x12\x18\n" +
-	"\alasting\x18\a \x01(\bR\alasting\"L\n" +
+	"\alasting\x18\a \x01(\bR\alasting\x12#\n" +
+	"\rhandover_from\x18\b \x01(\tR\fhandoverFrom\"L\n" +
 	"\x05Token\x12\x12\n" +
 	"\x04text\x18\x01 \x01(\tR\x04text\x12/\n" +
 	"\n" +

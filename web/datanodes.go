@@ -67,6 +67,21 @@ func (d *Datanodes) Choose(ctx context.Context, r *http.Request, layout *rpc.Lay
 	}
 }
 
+// Several returns the base URLs of up to limit datanodes. The first is what Choose returns.
+func (d *Datanodes) Several(ctx context.Context, r *http.Request, limit int) ([]string, error) {
+	first, err := d.Choose(ctx, r, nil, nil)
+	if err != nil {
+		return nil, err
+	}
+	urls, live := []string{first}, d.live.Load().nodes // Choose has loaded them
+	for _, i := range rand.Perm(len(live)) {
+		if len(urls) < limit && live[i].Http != first && d.nearest(ctx, r, live[i:i+1], nil) != nil {
+			urls = append(urls, live[i].Http)
+		}
+	}
+	return urls, nil
+}
+
 // nearest returns the first of the nodes that is on the peer's machine, else the
 // first that the peer can use, else nil.
 func (d *Datanodes) nearest(ctx context.Context, r *http.Request, nodes []*rpc.Datanode, avoid []string) (first *rpc.Datanode) {

@@ -58,6 +58,7 @@ type Server struct {
 	Leases  *gateway.Leases
 	// Datanodes chooses where to redirect a transfer.
 	Datanodes *Datanodes
+	Namenodes *Namenodes
 	// Mux takes the handlers, before Serve.
 	Mux *http.ServeMux
 
@@ -84,6 +85,7 @@ func Listen(config Config) (*Server, error) {
 		return nil, errors.Join(err, s.listener.Close())
 	}
 	s.Uploads, s.Leases, s.Datanodes = gateway.NewUploads(s.Client), gateway.NewLeases(s.Client), &Datanodes{dfs: s.Client}
+	s.Namenodes = &Namenodes{dfs: s.Client}
 	return s, nil
 }
 

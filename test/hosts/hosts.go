@@ -46,6 +46,10 @@ const isolatedVariable = "DFS_TEST_ISOLATED"
 // Main runs a package's tests in a network namespace of their own.
 func Main(m *testing.M) {
 	if os.Getenv(isolatedVariable) == strconv.Itoa(os.Getpid()) {
+		if output, err := exec.Command("ip", "link", "set", "lo", "up").CombinedOutput(); err != nil {
+			fmt.Fprintf(os.Stderr, "ip link: %v\n%s", err, output)
+			os.Exit(1)
+		}
 		os.Exit(m.Run())
 	}
 	// Whatever the program needs must be fetched while there is a network.
@@ -99,7 +103,7 @@ func NewWith(t testing.TB, options cluster.Options, names ...string) *Network {
 	n.must(os.WriteFile(filepath.Join(n.Dir, "hosts.txt"), []byte(table.String()), 0o644))
 
 	bridge := fmt.Sprint("switch", n.number)
-	n.Shell(fmt.Sprintf("ip link set lo up; ip link add %s up type bridge; ip address add 10.%d.0.1/24 dev %[1]s", bridge, n.number))
+	n.Shell(fmt.Sprintf("ip link add %s up type bridge; ip address add 10.%d.0.1/24 dev %[1]s", bridge, n.number))
 	t.Cleanup(func() { _ = exec.Command("ip", "link", "delete", bridge).Run() })
 	for _, host := range n.hosts {
 		host.boot(bridge)

@@ -22,7 +22,10 @@ import (
 	"github.com/chromedp/chromedp/kb"
 
 	"dfs/test/cluster"
+	"dfs/test/hosts"
 )
+
+func TestMain(m *testing.M) { hosts.Main(m) }
 
 var screenshots = flag.String("screenshots", "", "a folder to save pictures of the pages in")
 
@@ -34,7 +37,7 @@ type browser struct {
 	site    string
 }
 
-func newBrowser(t *testing.T, c *cluster.Cluster) *browser {
+func newBrowser(t *testing.T, c *cluster.Cluster, more ...chromedp.ExecAllocatorOption) *browser {
 	t.Helper()
 	program, err := exec.LookPath("chromium")
 	if err != nil {
@@ -43,7 +46,8 @@ func newBrowser(t *testing.T, c *cluster.Cluster) *browser {
 	options := append(chromedp.DefaultExecAllocatorOptions[:], chromedp.ExecPath(program), chromedp.WindowSize(1280, 800),
 		chromedp.DisableGPU, chromedp.WSURLReadTimeout(cluster.Patience), chromedp.UserDataDir(filepath.Join(c.Dir, "chromium")),
 		chromedp.Flag("disable-quic", true), chromedp.Flag("disable-component-update", true),
-		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"))
+		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1, EXCLUDE 10.*"), chromedp.Flag("no-proxy-server", true))
+	options = append(options, more...)
 	if os.Geteuid() == 0 {
 		options = append(options, chromedp.NoSandbox)
 	}
@@ -160,16 +164,44 @@ func (b *browser) enter(text string) {
 	b.do(chromedp.KeyEvent(text + kb.Enter))
 }
 
-// inspect checks that the page fits a phone, and takes its pictures.
-func (b *browser) inspect(name string) {
+// doubleClick clicks twice on an element, with the mouse.
+func (b *browser) doubleClick(selector string) {
 	b.t.Helper()
-	b.do(chromedp.EmulateViewport(390, 800))
+	box := run(b, chromedp.Evaluate[[]float64](fmt.Sprintf("(r => [r.x + r.width/2, r.y + r.height/2])(document.querySelector(%q).getBoundingClientRect())", selector)))
+	for click := 1; click <= 2; click++ {
+		b.do(chromedp.MouseClickXY(box[0], box[1], chromedp.ClickCount(click)))
+	}
+}
+
+// brokenWords lists the words of labels and figures that lie on two lines, or are cut off.
+const brokenWords = `[...document.querySelectorAll('header nav a, .state, .gauge span, .job > .muted, button, .button, th, dt')].flatMap(e =>
+	[...e.childNodes].filter(text => text.nodeType == Node.TEXT_NODE).flatMap(text => [...text.data.matchAll(/[\w%<\u00a0]+/g)].filter(word => {
+		const range = new Range();
+		range.setStart(text, word.index);
+		range.setEnd(text, word.index + word[0].length);
+		const parts = range.getClientRects(), limit = e.closest('nav, .card, body').getBoundingClientRect().right;
+		return parts.length > 1 || parts[0]?.right > limit + 1 && !e.closest('.unseen, [popover]');
+	})))`
+
+func (b *browser) checkLayout(name string, width int64) {
+	b.t.Helper()
+	b.do(chromedp.EmulateViewport(width, 640))
 	const tooWide = "[document.documentElement, ...document.querySelectorAll('.card')].some(e => e.scrollWidth > e.clientWidth + 1)"
 	if b.eval(tooWide) == "true" {
-		b.t.Errorf("the page %s is wider than a phone", name)
+		b.t.Errorf("the page %s is wider than %d pixels", name, width)
 	}
-	b.photograph(name+"-phone", 390)
-	b.do(chromedp.EmulateViewport(1280, 640))
+	if words := b.eval(brokenWords); words != "" {
+		b.t.Errorf("at %d pixels, the page %s breaks or cuts: %s", width, name, words)
+	}
+}
+
+// inspect checks that the page fits a phone, a tablet and a desktop, and takes its pictures.
+func (b *browser) inspect(name string) {
+	b.t.Helper()
+	b.checkLayout(name, 360)
+	b.photograph(name+"-phone", 360)
+	b.checkLayout(name, 1024)
+	b.checkLayout(name, 1280)
 	b.photograph(name+"-desktop", 1280)
 }
 

@@ -55,6 +55,15 @@ func checkGuards(t *testing.T, c *cluster.Cluster, site string) {
 		t.Errorf("a download goes to %s", download)
 	}
 
+	transfers, fileTicket, _ := strings.Cut(download, "ticket=")
+	handover := strings.TrimSpace(call(t, "POST", site+"/handover/ticket", "", admin...).body)
+	for ticket, logsIn := range map[string]bool{handover: true, fileTicket: false, "AAAA": false} {
+		got := call(t, "POST", site+"/handover", "next=//elsewhere.example&ticket="+ticket, "Origin", site)
+		if strings.Contains(got.header.Get("Set-Cookie"), token) != logsIn || got.header.Get("Location") != "/" {
+			t.Errorf("a handover that should log in (%v) gets %+v", logsIn, got)
+		}
+	}
+
 	for _, want := range []struct {
 		method, address, form string
 		headers               []string
@@ -70,6 +79,11 @@ func checkGuards(t *testing.T, c *cluster.Cluster, site string) {
 		{"POST", site + "/protect/page.html", "replication=1&ec=none", user, 403},
 		{"POST", site + "/protect/page.html", "replication=many&ec=none", admin, 400},
 		{"POST", site + "/mkdir/many", "name=../escaped", admin, 400},
+		{"POST", site + "/upload/many", "name=a/../../escaped", admin, 400},
+		{"POST", site + "/upload-folder/many", "name=/escaped", admin, 400},
+		{"POST", site + "/handover/ticket", "", nil, 401},
+		{"POST", site + "/handover/ticket", "", []string{"Cookie", cookie, "Sec-Fetch-Site", "same-site"}, 403},
+		{"GET", transfers + "ticket=" + handover, "", nil, 403},
 		{"GET", site + "/delete/page.html", "", admin, 405},
 		{"POST", site + "/delete/page.html", "", []string{"Cookie", cookie, "Sec-Fetch-Site", "cross-site"}, 403},
 		{"POST", site + "/delete/page.html", "", []string{"Cookie", cookie, "Sec-Fetch-Site", "same-site"}, 403},

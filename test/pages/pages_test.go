@@ -40,11 +40,13 @@ var loginLink = regexp.MustCompile(`http://127\.0\.0\.1:\d+/login#(\w+)`)
 
 // TestPages is one visit, as Chromium is slow to start. Each step goes on from the last.
 func TestPages(t *testing.T) {
+	t.Parallel()
 	c := cluster.Start(t, cluster.Options{Settings: []string{"heartbeat_interval=1s"}, Timeout: 15 * time.Minute})
 	c.Shell(sampleTree)
 	b := newBrowser(t, c)
 	for _, step := range []func(*browser){
-		logIn, browse, hostileNames, uploadAndDownload, protect, restoreFromTrash, rollBack, ordinaryUser, killDatanode, crowd,
+		logIn, browse, hostileNames, uploadAndDownload, uploadBatches, protect, restoreFromTrash, rollBack, doubleClicks,
+		showAttributes, ordinaryUser, killDatanode, crowd,
 	} {
 		step(b)
 	}
@@ -55,10 +57,14 @@ func TestPages(t *testing.T) {
 
 // The link's author could be anyone, and would get what the visitor uploads.
 func TestALinkOnAnotherSiteLogsInOnlyWhenItIsPasted(t *testing.T) {
+	t.Parallel()
 	c := cluster.Start(t, cluster.Options{})
 	link := loginLink.FindString(c.Logs())
+	site, token, _ := strings.Cut(link, "/login#")
+	ticket := call(t, "POST", site+"/handover/ticket", "", "Authorization", "Bearer "+token).body
 	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
 		fmt.Fprintf(w, "<!doctype html><a href=%q>Come in</a>", link)
+		fmt.Fprintf(w, "<form method=post action=%s/handover><input type=hidden name=ticket value=%s><button>Move in</button></form>", site, ticket)
 	}))
 	defer other.Close()
 	b := newBrowser(t, c)
@@ -70,6 +76,18 @@ func TestALinkOnAnotherSiteLogsInOnlyWhenItIsPasted(t *testing.T) {
 	}
 	b.sees("[role=alert]", "address bar")
 	b.paste(link)
+	b.sees("h1", "Healthy")
+
+	b.press("Log out")
+	b.sees("h1", "Log in")
+	b.do(chromedp.Navigate(other.URL))
+	b.press("Move in")
+	b.sees("h1", "Go on as root?")
+	b.inspect("handover")
+	if status := b.eval("(r => (r.open('GET', '/', false), r.send(), r.status))(new XMLHttpRequest())"); status != "401" {
+		t.Errorf("another site has logged the user in: the overview gets %s", status)
+	}
+	b.press("Go on")
 	b.sees("h1", "Healthy")
 }
 
@@ -226,10 +244,13 @@ func killDatanode(b *browser) {
 	b.sees("h1", "Healthy")
 	b.inspect("overview")
 	b.eval("window.unreloaded = true")
+	b.eval("getSelection().selectAllChildren(document.getElementById('health'))")
 	b.cluster.Kill("dn2")
 	b.sees("#racks a[href$=dn2]", "stale")
 	b.sees("#problems", "dn2 is not answering")
 	b.sees("#jobs", "Repair")
+	b.until("!document.querySelector('h1').innerText.includes('Healthy')")
+	b.eval("getSelection().empty()")
 	b.until("window.unreloaded")
 	b.inspect("troubled")
 

@@ -12,7 +12,6 @@ import (
 	"dfs/client"
 	"dfs/internal/access"
 	"dfs/internal/printable"
-	"dfs/internal/settings"
 	"dfs/rpc"
 )
 
@@ -50,49 +49,6 @@ func (r *request) describe(name string, attr *rpc.Attr) entryView {
 	return view
 }
 
-// subject is the file or directory that a page is about, and what can be done with it.
-type subject struct {
-	entryView
-	InTrash, InSnapshot bool
-	Restorable          bool
-	// Deletable says that the user may delete it, and Recoverable that it would go to the trash.
-	Deletable, Recoverable bool
-	MaxReplication         int
-	Codings                []string
-	ACL                    []aclLine // empty if the mode says it all
-}
-
-// Changeable says that the subject is in the live tree.
-func (s subject) Changeable() bool { return !s.InTrash && !s.InSnapshot }
-
-func (r *request) files() error {
-	info, err := r.dfs.Stat(r.ctx, r.path)
-	if err != nil {
-		return err
-	}
-	s := subject{
-		entryView: r.describe(r.path, info.Attr), InSnapshot: info.Attr.Snapshot != 0,
-		InTrash:        rpc.InTrash(r.path),
-		MaxReplication: settings.MaxReplication.Get(r.dfs.Settings()), Codings: rpc.CodingNames(),
-		ACL: r.describeACL(info.Attr),
-	}
-	_, _, s.Restorable = client.SplitTrashPath(r.path)
-	s.Deletable = s.Changeable() && r.path != "/" && r.may(path.Dir(r.path), unix.W_OK) == nil
-	if s.Deletable {
-		s.Recoverable, _ = r.dfs.KeepsTrash(r.ctx, path.Dir(r.path)) // after an error, the page warns that the deletion is final
-	}
-	if info.IsDir() {
-		return r.directory(s)
-	}
-	return r.file(s)
-}
-
-// may asks the namenode whether the user has some of R_OK, W_OK and X_OK.
-func (r *request) may(name string, rights uint32) error {
-	_, err := r.dfs.ByRef().Access(r.ctx, client.PathRef(name), rights)
-	return err
-}
-
 // locate checks that the user may read the page's file, and returns where its first bytes are.
 func (r *request) locate() (*rpc.Attr, *rpc.Layout, error) {
 	attr, layout, err := r.dfs.ByRef().Locate(r.ctx, client.PathRef(r.path), unix.R_OK, 0)
@@ -105,18 +61,41 @@ func (r *request) locate() (*rpc.Attr, *rpc.Layout, error) {
 type directoryView struct {
 	subject
 	Entries []entryView
-	// From is the name at which the page starts, and After the one that it follows.
-	From, After string
-	Next        string // the After of the next page, if there is one
-	Writable    bool
-	UploadTo    string // a datanode's base URL
+	// From is the name to which the user has jumped. Unmatched says that no name starts with it.
+	From      string
+	Unmatched bool
+	// Previous is the name before which the previous page ends, and Next the one after which
+	// the next page starts. Each is empty if there is no such page.
+	Previous, Next string
+	Writable       bool
+	UploadTo       []string // base URLs of datanodes
 }
 
 func (r *request) directory(s subject) error {
-	view := directoryView{subject: s, From: r.http.FormValue("from"), After: r.http.FormValue("after")}
-	page, err := r.dfs.ByRef().List(r.ctx, client.PathRef(r.path), cmp.Or(view.After, justBefore(view.From)), pageEntries)
-	if err != nil {
+	view := directoryView{subject: s, From: r.http.FormValue("from")}
+	if err := r.listPage(&view); err != nil {
 		return &fs.PathError{Op: "list", Path: r.path, Err: err}
+	}
+	r.measure(&view)
+	view.Writable = s.Changeable() && r.may(r.path, unix.W_OK|unix.X_OK) == nil
+	if view.Writable {
+		r.datanodeURLs, _ = r.datanodesForUploads() // without one, the page offers no upload
+		view.UploadTo = r.datanodeURLs
+	}
+	return r.render("directory", r.path, view)
+}
+
+// listPage fills in the entries of the page that the URL asks for, and the ways to its neighbours.
+func (r *request) listPage(view *directoryView) (err error) {
+	cursor := cmp.Or(r.http.FormValue("after"), justBefore(view.From))
+	if end := r.http.FormValue("before"); end != "" {
+		if cursor, err = cursorBefore(end, r.names); err != nil {
+			return err
+		}
+	}
+	page, err := r.dfs.ByRef().List(r.ctx, client.PathRef(r.path), cursor, pageEntries)
+	if err != nil {
+		return err
 	}
 	for _, entry := range page.Entries {
 		view.Entries = append(view.Entries, r.describe(path.Join(r.path, string(entry.Name)), entry.Attr))
@@ -124,22 +103,34 @@ func (r *request) directory(s subject) error {
 	if page.More {
 		view.Next = string(page.Next)
 	}
-	r.measure(&view)
-	view.Writable = s.Changeable() && r.may(r.path, unix.W_OK) == nil
-	if view.Writable {
-		r.datanodeURL, _ = r.datanodeFor(nil) // without one, the page offers no upload
-		view.UploadTo = r.datanodeURL
+	view.Unmatched = view.From != "" && (len(view.Entries) == 0 || !strings.HasPrefix(view.Entries[0].Name, view.From))
+	if cursor == "" {
+		return nil
 	}
-	return r.render("directory", r.path, view)
+	first, err := r.names("", 1)
+	switch {
+	case len(first) == 0 || first[0] > cursor:
+	case len(view.Entries) > 0:
+		view.Previous = view.Entries[0].Name
+	default:
+		view.Previous = cursor + "\x01" // no name lies between the two
+	}
+	return err
 }
 
-// justBefore returns the greatest name that sorts before the given one.
-func justBefore(name string) string {
-	if name == "" || len(name) > rpc.MaxNameLength || name[len(name)-1] <= 1 {
-		return name[:max(0, min(len(name)-1, rpc.MaxNameLength))]
+// names is the lister of the page's directory.
+func (r *request) names(after string, limit int) (names []string, err error) {
+	for more := true; more && len(names) < limit; {
+		page, err := r.dfs.ByRef().List(r.ctx, client.PathRef(r.path), after, limit-len(names))
+		if err != nil {
+			return nil, err
+		}
+		for _, entry := range page.Entries {
+			names = append(names, string(entry.Name))
+		}
+		after, more = string(page.Next), page.More
 	}
-	last := len(name) - 1
-	return name[:last] + string([]byte{name[last] - 1}) + strings.Repeat("\xff", rpc.MaxNameLength-len(name))
+	return names, nil
 }
 
 // measure fills in the usage of the directories. It stays nil for those that the user may not read.

@@ -29,6 +29,9 @@ type fileView struct {
 	First, Next int
 }
 
+// Previous returns the First of the previous page.
+func (view fileView) Previous() int { return max(0, view.First-pageBlocks) }
+
 type verdictView struct{ Tone, Label string }
 
 var verdicts = map[rpc.FileHealth_Verdict]verdictView{

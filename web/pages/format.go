@@ -19,7 +19,7 @@ import (
 func functions() template.FuncMap {
 	return template.FuncMap{
 		"text": printable.Text, "sentence": sentence, "advice": splitAdvice, "routeURL": routeURL, "crumbs": crumbs,
-		"size": size, "number": number, "count": count, "percent": percent, "moment": moment, "tone": tone,
+		"size": size, "number": number, "count": count, "percent": percent, "moment": moment, "join": strings.Join, "tone": tone,
 		"words": func(state string) string { return strings.ReplaceAll(state, "-", " ") },
 	}
 }

@@ -1,7 +1,8 @@
 // Package pages is the web pages: the cluster's health, its files, the trash and snapshots.
 //
 //   - A page acts for the bearer of a token, so the namenode decides what it shows.
-//   - Only a POST from the site's own pages changes anything.
+//   - Only a POST from the site's own pages changes anything. A page of another
+//     namenode may only log in (handover.go).
 //   - File data goes between the browser and a datanode, never through a namenode,
 //     and is never served from the pages' origin. The URL of a transfer holds a
 //     ticket for that one file, and no token.
@@ -36,6 +37,7 @@ func Register(server *web.Server) {
 		registerTransfers(server)
 		return
 	}
+	sameOrigin := http.NewCrossOriginProtection().Handler
 	server.Mux.HandleFunc("GET /static/{name}", serveStatic)
 	for pattern, serve := range map[string]func(*request) error{
 		"GET /targets": (*request).targets,
@@ -43,28 +45,32 @@ func Register(server *web.Server) {
 		"POST /login":  (*request).login,
 		"POST /logout": (*request).logout,
 	} {
-		server.Mux.Handle(pattern, handler(server, serve))
+		server.Mux.Handle(pattern, sameOrigin(handler(server, serve)))
 	}
+	server.Mux.Handle("POST /handover", handler(server, (*request).acceptHandover))
 	for pattern, serve := range map[string]func(*request) error{
-		"GET /{$}":                 (*request).overview,
-		"GET /datanodes":           (*request).datanodes,
-		"GET /datanodes/{name}":    (*request).datanode,
-		"GET /risk":                (*request).risk,
-		"GET /files/{path...}":     (*request).files,
-		"GET /download/{path...}":  (*request).download,
-		"POST /upload/{path...}":   (*request).upload,
-		"POST /mkdir/{path...}":    (*request).mkdir,
-		"POST /delete/{path...}":   (*request).remove,
-		"POST /protect/{path...}":  (*request).setRedundancy,
-		"GET /trash":               (*request).trash,
-		"POST /trash/empty":        (*request).emptyTrash,
-		"POST /restore/{path...}":  (*request).restore,
-		"GET /snapshots":           (*request).snapshots,
-		"POST /snapshot/{path...}": (*request).takeSnapshot,
-		"POST /rollback/{path...}": (*request).rollBack,
-		"POST /forget/{path...}":   (*request).deleteSnapshot,
+		"GET /{$}":                      (*request).overview,
+		"GET /datanodes":                (*request).datanodes,
+		"GET /datanodes/{name}":         (*request).datanode,
+		"GET /risk":                     (*request).risk,
+		"GET /files/{path...}":          (*request).files,
+		"GET /download/{path...}":       (*request).download,
+		"POST /upload/{path...}":        (*request).upload,
+		"POST /upload-folder/{path...}": (*request).uploadFolder,
+		"POST /mkdir/{path...}":         (*request).mkdir,
+		"POST /delete/{path...}":        (*request).remove,
+		"POST /protect/{path...}":       (*request).setRedundancy,
+		"GET /usage/{path...}":          (*request).usage,
+		"POST /handover/ticket":         (*request).issueHandover,
+		"GET /trash":                    (*request).trash,
+		"POST /trash/empty":             (*request).emptyTrash,
+		"POST /restore/{path...}":       (*request).restore,
+		"GET /snapshots":                (*request).snapshots,
+		"POST /snapshot/{path...}":      (*request).takeSnapshot,
+		"POST /rollback/{path...}":      (*request).rollBack,
+		"POST /forget/{path...}":        (*request).deleteSnapshot,
 	} {
-		server.Mux.Handle(pattern, handler(server, loggedIn(serve)))
+		server.Mux.Handle(pattern, sameOrigin(handler(server, loggedIn(serve))))
 	}
 }
 
@@ -79,19 +85,19 @@ type request struct {
 	token string
 	// path is the file that the URL names.
 	path string
-	// datanodeURL is the one other origin to which the page may talk.
-	datanodeURL string
-	owners      owners.Names
+	// datanodeURLs are the datanodes to which the page may talk.
+	datanodeURLs []string
+	owners       owners.Names
 }
 
 func handler(server *web.Server, serve func(*request) error) http.Handler {
-	return http.NewCrossOriginProtection().Handler(http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
+	return http.HandlerFunc(func(w http.ResponseWriter, in *http.Request) {
 		in.Body = http.MaxBytesReader(w, in.Body, maxForm)
 		r := &request{server: server, dfs: server.Client, writer: w, http: in, ctx: in.Context(), path: path.Clean("/" + in.PathValue("path"))}
 		if err := serve(r); err != nil {
 			r.fail(err)
 		}
-	}))
+	})
 }
 
 // loggedIn serves only the bearer of a good token. A change has no time limit.

@@ -1,8 +1,11 @@
 package pages
 
 import (
+	"fmt"
 	"net/url"
 	"path"
+	"slices"
+	"sort"
 	"strings"
 	"testing"
 	"time"
@@ -63,15 +66,50 @@ func TestChartsShowRates(t *testing.T) {
 	}
 }
 
-func TestPolicyNamesOneDatanode(t *testing.T) {
+func TestPolicyNamesOnlyThePagesNodes(t *testing.T) {
 	for datanode, want := range map[string]string{
-		"":                           "connect-src 'self';",
 		"https://dn7.example:9864/x": "connect-src 'self' https://dn7.example:9864;",
 		"https://[fd00::7]:9864":     "connect-src 'self' https://*:9864;",
 		"https://a;script-src:9864":  "connect-src 'self' https://*:9864;",
 	} {
-		if got := policy(datanode); !strings.Contains(got, want) {
+		if got := policy([]string{datanode}, nil); !strings.Contains(got, want) {
 			t.Errorf("for %q the policy is %s", datanode, got)
 		}
 	}
+	const want = "; img-src 'self'; connect-src 'self' https://nn2:9870; form-action 'self' https://nn2:9870; base-uri 'none'; frame-ancestors 'none'"
+	if got := policy(nil, []string{"https://nn2:9870"}); !strings.HasSuffix(got, want) {
+		t.Errorf("with another namenode the policy is %s", got)
+	}
+}
+
+func FuzzCursorBefore(f *testing.F) {
+	f.Add("part-%07d", uint16(50000), "z")
+	f.Add("part-%07d", uint16(50000), "part-0031234")
+	f.Add("%d", uint16(150), "3")
+	f.Add("%x\xff\x01", uint16(5000), "a")
+	f.Add(strings.Repeat("\xff", 250)+"%05d", uint16(5000), strings.Repeat("\xff", 256))
+	f.Fuzz(func(t *testing.T, format string, count uint16, end string) {
+		var names []string
+		for i := range count {
+			if name := fmt.Sprintf(format, i); len(name) <= rpc.MaxNameLength && !strings.Contains(name, "\x00") {
+				names = append(names, name)
+			}
+		}
+		slices.Sort(names)
+		names = slices.Compact(names)
+		firstAfter := func(cursor string) int { return sort.Search(len(names), func(i int) bool { return names[i] > cursor }) }
+		calls := 0
+		cursor, _ := cursorBefore(end, func(after string, limit int) ([]string, error) {
+			calls++
+			rest := names[firstAfter(after):]
+			return rest[:min(limit, len(rest))], nil
+		})
+		last, _ := slices.BinarySearch(names, end)
+		if got, want := firstAfter(cursor), max(0, last-pageEntries); got != want {
+			t.Errorf("the page before %q starts at entry %d, and not %d", end, got, want)
+		}
+		if len(names) > 0 && calls > 8*(len(names[0])+6) {
+			t.Errorf("it took %d listings", calls)
+		}
+	})
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"io/fs"
 	"path"
 	"slices"
 	"time"
@@ -22,6 +23,7 @@ type riskView struct {
 	// Blocks covers the whole cluster. Files lists only the files that the user may see.
 	Blocks   *rpc.BlockHealth
 	Starting bool
+	Missing  bool // Under does not exist
 	Files    []riskyFile
 	Found    uint64
 	Partial  bool
@@ -48,7 +50,13 @@ func (r *request) risk() error {
 	}
 	blocks := status.Health
 	view := riskView{Under: path.Clean("/" + r.http.FormValue("under")), Blocks: blocks, Starting: status.SafeMode == rpc.SafeMode_SAFE_MODE_STARTING}
-	if !view.Starting && blocks.Missing+blocks.UnderReplicated+blocks.Misplaced+blocks.CorruptReplicas > 0 {
+	switch _, err := r.dfs.Stat(r.ctx, view.Under); {
+	case errors.Is(err, fs.ErrNotExist):
+		view.Missing = true
+	case err != nil:
+		return err
+	}
+	if !view.Missing && !view.Starting && blocks.Missing+blocks.UnderReplicated+blocks.Misplaced+blocks.CorruptReplicas > 0 {
 		ctx, cancel := context.WithTimeout(r.ctx, searchTime)
 		defer cancel()
 		_, err := r.dfs.Fsck(ctx, view.Under, false, view.add)

@@ -6,6 +6,7 @@ import (
 	"strconv"
 
 	"dfs/client"
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
@@ -15,11 +16,14 @@ type snapshotsView struct {
 	Snapshots []snapshotView
 	// Next is how many snapshots come before the next page, or 0.
 	Next int
+	// Skipped is how many come before this page, and Previous how many before the previous one.
+	Skipped, Previous int
 }
 
 type snapshotView struct {
-	Name, Dir, Path string
-	Time            int64
+	Name, Dir, Path       string
+	Time                  int64
+	Restorable, Deletable bool
 }
 
 func (r *request) snapshots() error {
@@ -30,14 +34,19 @@ func (r *request) snapshots() error {
 	slices.Reverse(all)
 	skip, _ := strconv.Atoi(r.http.FormValue("skip"))
 	skip = max(0, min(skip, len(all)))
-	var view snapshotsView
+	view := snapshotsView{Skipped: skip, Previous: max(0, skip-pageSnapshots)}
 	for _, snapshot := range all[skip:] {
 		if len(view.Snapshots) == pageSnapshots {
 			view.Next = skip + pageSnapshots
 			break
 		}
 		dir, name := string(snapshot.Path), string(snapshot.Name)
-		view.Snapshots = append(view.Snapshots, snapshotView{name, dir, client.SnapshotPath(dir, name), snapshot.Time})
+		row := snapshotView{Name: name, Dir: dir, Path: client.SnapshotPath(dir, name), Time: snapshot.Time}
+		if info, err := r.dfs.Stat(r.ctx, dir); err == nil {
+			row.Restorable = r.user().OwnsOrMay(access.FileOf(info.Attr), access.Write|access.Search)
+			row.Deletable = r.user().Owns(access.FileOf(info.Attr))
+		}
+		view.Snapshots = append(view.Snapshots, row)
 	}
 	return r.render("snapshots", "Snapshots", view)
 }

@@ -12,6 +12,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"dfs/client"
 	"dfs/gateway"
 	"dfs/rpc"
 	"dfs/web"
@@ -36,11 +37,19 @@ func (r *request) datanodeFor(layout *rpc.Layout) (string, error) {
 	return r.server.Datanodes.Choose(ctx, r.http, layout, nil)
 }
 
+// datanodesForUploads returns several datanodes, so that the page can go on when one fails.
+func (r *request) datanodesForUploads() ([]string, error) {
+	const several = 8
+	ctx, cancel := context.WithTimeout(r.ctx, loginTimeout)
+	defer cancel()
+	return r.server.Datanodes.Several(ctx, r.http, several)
+}
+
 // ticket returns the address of a transfer, without the datanode.
 func (r *request) ticket(transfer *rpc.Transfer) (string, error) {
 	transfer.Token = r.token
-	ticket, err := r.dfs.Trust().IssueTicket(r.ctx, transfer)
-	return "/transfer?ticket=" + ticket.GetText(), err
+	ticket, err := gateway.IssueTicket(r.ctx, r.dfs, transfer)
+	return "/transfer?ticket=" + ticket, err
 }
 
 func (r *request) downloadURL(layout *rpc.Layout) (string, error) {
@@ -52,7 +61,7 @@ func (r *request) downloadURL(layout *rpc.Layout) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	r.datanodeURL = base
+	r.datanodeURLs = []string{base}
 	return base + address, nil
 }
 
@@ -71,10 +80,24 @@ func (r *request) download() error {
 	return r.redirect(address)
 }
 
+// uploadFolder makes a directory of a folder that is being uploaded, unless it is there.
+func (r *request) uploadFolder() error {
+	name, err := r.uploadPath()
+	if err != nil {
+		return err
+	}
+	return r.dfs.MkdirWith(r.ctx, name, client.MkdirOptions{Mode: 0o777, Umask: 0o022, Parents: true})
+}
+
+// uploadPath returns where an upload goes. The name of a file in an uploaded folder has slashes.
+func (r *request) uploadPath() (string, error) {
+	return below(r.path, strings.Split(r.http.PostFormValue("name"), "/")...)
+}
+
 // upload checks an upload before it starts, and answers with its ticket.
 // A browser does not show an error that arrives while it is still sending.
 func (r *request) upload() error {
-	name, err := r.child()
+	name, err := r.uploadPath()
 	if err != nil {
 		return err
 	}
@@ -113,8 +136,7 @@ func registerTransfers(server *web.Server) {
 }
 
 func transfer(server *web.Server, w http.ResponseWriter, r *http.Request) error {
-	ticket := r.URL.Query().Get("ticket")
-	terms, err := server.Client.Trust().RedeemTicket(r.Context(), &rpc.Ticket{Text: strings.ToValidUTF8(ticket, "")})
+	terms, err := gateway.RedeemTicket(r.Context(), server.Client, r.URL.Query().Get("ticket"))
 	if err != nil {
 		return err
 	}
@@ -122,6 +144,8 @@ func transfer(server *web.Server, w http.ResponseWriter, r *http.Request) error 
 	switch {
 	case err != nil:
 		return err
+	case len(terms.Path) == 0:
+		return rpc.Errorf(rpc.Code_ACCESS_DENIED, "this ticket is not for a file")
 	case terms.Upload && r.Method == http.MethodPut:
 		return receive(ctx, server, terms, r)
 	case !terms.Upload && (r.Method == http.MethodGet || r.Method == http.MethodHead):
