@@ -7,7 +7,6 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -37,8 +36,8 @@ func (a *app) gatewayCommand() *cobra.Command {
 		Use:   "hdfs",
 		Short: "Serve hdfs://localhost:8020 to the programs of this machine",
 		Long: `Serve hdfs://localhost:8020 to the programs of this machine, each as the user that runs it.
-Hadoop, Spark, HBase and native clients need only that URI. With a mount's certificate it
-serves every user, and with any other only the user who runs it.`,
+Hadoop, Spark, HBase and native clients need only that URI. With a mount's certificate, or
+as root on the cluster of dfs up, it serves every user. Otherwise it serves only the one who runs it.`,
 		Example: "  dfs gateway hdfs\n  dfs gateway hdfs --port 9000 --proxy-user yarn --folder /var/lib/dfs/gateway",
 		Args:    takes(0, 0),
 		RunE: func(command *cobra.Command, _ []string) error {
@@ -120,16 +119,15 @@ func onlyUser(cluster client.Config) *rpc.Credential {
 		}
 		return nil
 	}
-	uid := uint32(os.Geteuid())
-	if uid == 0 || !slices.ContainsFunc(cluster.Namenodes, func(node *rpc.Endpoint) bool { return node.Owner != uid }) {
-		return nil
+	if uid := os.Geteuid(); uid != 0 { // as with the mount, an ordinary user's cluster is not for others
+		return hdfs.LocalUser(uint32(uid))
 	}
-	return hdfs.LocalUser(uid)
+	return nil
 }
 
 func (f gatewayFlags) proxyUIDs(onlyUser *rpc.Credential) (uids []uint32, err error) {
 	if onlyUser != nil && len(f.proxyUsers) > 0 {
-		return nil, errors.New("--proxy-user needs a mount's certificate: this gateway can act only as " + onlyUser.Name)
+		return nil, errors.New("--proxy-user needs a mount's certificate, or root under dfs up: this gateway can act only as " + onlyUser.Name)
 	}
 	for _, name := range f.proxyUsers {
 		uid, err := owners.UserID(name)
