@@ -3,10 +3,12 @@
 package interop
 
 import (
+	"os"
 	"strings"
 	"syscall"
 	"testing"
 
+	"dfs/internal/require"
 	"dfs/test/activation"
 	"dfs/test/cluster"
 )
@@ -15,7 +17,7 @@ import (
 func startHDFS(t *testing.T, options cluster.Options) *cluster.Cluster {
 	c := start(t, options)
 	t.Setenv("FS", c.Status().HDFS)
-	c.Shell(`printf 'HDTS\0\0\0' > token`) // a token file that holds none
+	require.OK(t, os.Unsetenv("HADOOP_TOKEN_FILE_LOCATION"))
 	return c
 }
 
@@ -35,7 +37,7 @@ func TestHDFSShell(t *testing.T) {
 		seq 500000 > tree/large
 		: > tree/empty
 		echo more > more
-		java -cp "$(hadoop classpath)" $HERE/gateway/Commands.java $FS <<-END | sed -E "s|$FS||; s|[ 	]+| |g; s| [0-9-]+ [0-9:]+ | |"
+		java -cp "$(hadoop classpath)" $HERE/gateway/Commands.java $FS <<-END | sed -E "s|$FS||; s|[ 	]+| |g; s| [0-9]+-[0-9-]+ [0-9:]+ | |"
 			-D dfs.blocksize=1m -put tree /put
 			-get /put got
 			-appendToFile more /put/a+b
@@ -61,9 +63,11 @@ func TestHDFSShell(t *testing.T) {
 		hadoop fs -cat "$FS/odd/*"
 		echo secret > $M/private; chmod 600 $M/private
 		cp -r "$(dirname "$("$HERE/classpath")")" jars
+		cp $HERE/hadoop/conf/* jars
 		HADOOP_USER_NAME=root setpriv --reuid 65534 --regid 65534 --clear-groups \
-			java -cp 'jars/*' org.apache.hadoop.fs.FsShell -cat $FS/private 2>&1 | grep -o 'secret\|^cat: /private' || true
-	`, `a+b
+			java -cp 'jars:jars/*' org.apache.hadoop.fs.FsShell -cat $FS/private 2>&1 | grep -o 'secret\|^cat: .*ermission denied' | cut -c 1-13 || true
+	`, `Truncated /put/a+b to length: 6
+a+b
 mo# file: /put/empty
 # owner: root
 # group: root

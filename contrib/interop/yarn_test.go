@@ -24,16 +24,17 @@ func TestTeraSortOnYARN(t *testing.T) {
 	t.Setenv("JAVA_HOME", strings.TrimSpace(c.Shell(`dirname $(dirname $(readlink -f $(which java)))`)))
 	writeSite(t, c.Dir+"/conf/core-site.xml", "fs.defaultFS="+os.Getenv("FS"), "hadoop.tmp.dir="+c.Dir+"/hadoop")
 	writeSite(t, c.Dir+"/conf/capacity-scheduler.xml", "yarn.scheduler.capacity.root.queues=default", "yarn.scheduler.capacity.root.default.capacity=100")
+	writeSite(t, c.Dir+"/conf/mapred-site.xml", "mapreduce.application.classpath="+jars, "mapreduce.shuffle.port=0")
 	yarn := []string{
-		"yarn.application.classpath=" + jars, "mapreduce.application.classpath=" + jars, "yarn.nodemanager.env-whitelist=JAVA_HOME,JAVA_TOOL_OPTIONS,PATH",
-		"yarn.nodemanager.aux-services=mapreduce_shuffle", "mapreduce.shuffle.port=0",
+		"yarn.application.classpath=" + jars, "yarn.nodemanager.env-whitelist=JAVA_HOME,JAVA_TOOL_OPTIONS,PATH",
+		"yarn.nodemanager.aux-services=mapreduce_shuffle",
 		"yarn.nodemanager.vmem-check-enabled=false", "yarn.nodemanager.disk-health-checker.enable=false", "yarn.nodemanager.resource.memory-mb=12288",
 		"yarn.nodemanager.localizer.address=127.0.0.1:0", "yarn.nodemanager.webapp.address=127.0.0.1:0",
 	}
 	for _, kind := range []string{"", "scheduler.", "resource-tracker.", "admin.", "webapp."} {
 		yarn = append(yarn, "yarn.resourcemanager."+kind+"address="+cluster.FreeAddress(t))
 	}
-	writeSite(t, c.Dir+"/conf/yarn-site.xml", append(yarn, "yarn.resourcemanager.connect.retry-interval.ms=1000")...)
+	writeSite(t, c.Dir+"/conf/yarn-site.xml", append(yarn, "yarn.resourcemanager.connect.retry-interval.ms=1000", "yarn.resourcemanager.connect.max-wait.ms=120000")...)
 
 	const daemon = `exec $JAVA org.apache.hadoop.yarn.server.`
 	c.Background("resourcemanager", c.Script(daemon+"resourcemanager.ResourceManager"))
@@ -46,7 +47,7 @@ func TestTeraSortOnYARN(t *testing.T) {
 	}
 	const example = `$JAVA org.apache.hadoop.examples.ExampleDriver `
 	c.Shell(example + `teragen -D dfs.replication=1 -D dfs.blocksize=1m 60000 /unsorted
-		until $JAVA org.apache.hadoop.yarn.client.cli.NodeCLI -list | grep -x 'Total Nodes:2'; do sleep 1; done
+		until $JAVA org.apache.hadoop.yarn.client.cli.NodeCLI -list | grep -x 'Total Nodes:2'; do ((SECONDS < 300)); sleep 1; done
 		echo log4j.logger.org.apache.hadoop.mapreduce.Job=INFO >> conf/log4j.properties`)
 
 	job := c.Background("job", c.Script(example+`terasort -D mapreduce.framework.name=yarn -D mapreduce.job.reduces=2 -D mapreduce.task.io.sort.mb=10 /unsorted /sorted`))

@@ -90,7 +90,7 @@ func (c *call) linkTarget(r *wire.PathRequest) (*wire.PathReply, error) {
 
 // enclosingRoot is the top of the tree within which a path can be renamed.
 func (c *call) enclosingRoot(*wire.Empty) (*wire.PathReply, error) {
-	return &wire.PathReply{Path: new("/")}, nil
+	return &wire.PathReply{Path: new(c.Sockets.URI() + "/")}, nil
 }
 
 func (c *call) checkAccess(r *wire.AccessRequest) (*wire.Empty, error) {

@@ -162,10 +162,10 @@ func headerOf(block *wire.LocatedBlock) *wire.ClientHeader {
 func (p *program) readBlock(block *wire.LocatedBlock, offset, length uint64) (string, error) {
 	p.t.Helper()
 	s, reply, err := p.transfer(wire.OpRead, &wire.ReadBlock{Header: headerOf(block), Offset: &offset, Length: &length})
-	defer s.Close()
 	if err != nil {
 		return "", err
 	}
+	defer s.Close()
 	packets, err := wire.NewPacketReader(s.in, reply.Read.Checksums)
 	require.OK(p.t, err)
 	var text []byte

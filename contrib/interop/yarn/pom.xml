@@ -47,5 +47,15 @@
       <artifactId>hadoop-mapreduce-examples</artifactId>
       <version>3.4.2</version>
     </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-yarn-server-timelineservice</artifactId>
+      <version>3.4.2</version>
+    </dependency>
+    <dependency>
+      <groupId>org.apache.hadoop</groupId>
+      <artifactId>hadoop-yarn-client</artifactId>
+      <version>3.4.2</version>
+    </dependency>
   </dependencies>
 </project>
