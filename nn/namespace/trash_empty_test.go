@@ -10,6 +10,7 @@ import (
 func TestEmptyingALargeDeletionTakesSeveralRequests(t *testing.T) {
 	const files = standardWorkLimit + 76
 	_, alice, bob := household(t)
+	bob.ok(mkdir("/d", 0o777))
 	alice.ok(touch("/d/hers"))
 	for i := range files {
 		bob.ok(touch(fmt.Sprint("/d/his", i)))
