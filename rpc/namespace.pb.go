@@ -5358,14 +5358,15 @@ func (x *TestLock) GetSession() uint64 {
 // and, from level 2 on, a refusal for each. While there is more, repeat it
 // with the reply's value as `resume`. With `deletion`, a file's owner may restore it too.
 type RestoreTrash struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Path          []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
-	Since         *int64                 `protobuf:"fixed64,2,opt,name=since,proto3,oneof" json:"since,omitempty"` // absent: the latest deletion only
-	Resume        []byte                 `protobuf:"bytes,3,opt,name=resume,proto3" json:"resume,omitempty"`
-	Deletion      uint64                 `protobuf:"varint,4,opt,name=deletion,proto3" json:"deletion,omitempty"` // unless 0, the inode of the one deletion to look in
-	To            []byte                 `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`              // unless empty, the path to restore to
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Path           []byte                 `protobuf:"bytes,1,opt,name=path,proto3" json:"path,omitempty"`
+	Since          *int64                 `protobuf:"fixed64,2,opt,name=since,proto3,oneof" json:"since,omitempty"` // absent: the latest deletion only
+	Resume         []byte                 `protobuf:"bytes,3,opt,name=resume,proto3" json:"resume,omitempty"`
+	Deletion       uint64                 `protobuf:"varint,4,opt,name=deletion,proto3" json:"deletion,omitempty"`                                   // unless 0, the inode of the one deletion to look in
+	To             []byte                 `protobuf:"bytes,5,opt,name=to,proto3" json:"to,omitempty"`                                                // unless empty, the path to restore to
+	WithoutEntries bool                   `protobuf:"varint,6,opt,name=without_entries,json=withoutEntries,proto3" json:"without_entries,omitempty"` // of a directory, restore only itself
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *RestoreTrash) Reset() {
@@ -5431,6 +5432,13 @@ func (x *RestoreTrash) GetTo() []byte {
 		return x.To
 	}
 	return nil
+}
+
+func (x *RestoreTrash) GetWithoutEntries() bool {
+	if x != nil {
+		return x.WithoutEntries
+	}
+	return false
 }
 
 type Snapshot struct {
@@ -6426,13 +6434,14 @@ const file_namespace_proto_rawDesc = "" +
 	"\bTestLock\x12\x1a\n" +
 	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\x12\x1d\n" +
 	"\x04lock\x18\x02 \x01(\v2\t.dfs.LockR\x04lock\x12\x18\n" +
-	"\asession\x18\x03 \x01(\x06R\asession\"\x91\x01\n" +
+	"\asession\x18\x03 \x01(\x06R\asession\"\xc0\x01\n" +
 	"\fRestoreTrash\x12\x12\n" +
 	"\x04path\x18\x01 \x01(\fR\x04path\x12\x19\n" +
 	"\x05since\x18\x02 \x01(\x10H\x00R\x05since\x88\x01\x01\x12\x16\n" +
 	"\x06resume\x18\x03 \x01(\fR\x06resume\x12\x1a\n" +
 	"\bdeletion\x18\x04 \x01(\x04R\bdeletion\x12\x14\n" +
-	"\x02to\x18\x05 \x01(\fB\x04\x88\xb5\x18\x02R\x02toB\b\n" +
+	"\x02to\x18\x05 \x01(\fB\x04\x88\xb5\x18\x02R\x02to\x12-\n" +
+	"\x0fwithout_entries\x18\x06 \x01(\bB\x04\x88\xb5\x18\x02R\x0ewithoutEntriesB\b\n" +
 	"\x06_since\"V\n" +
 	"\bSnapshot\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\rR\x02id\x12\x12\n" +

@@ -21,6 +21,8 @@ type restorer struct {
 	to    []string // where path goes
 	since *int64
 	only  uint64 // the one deletion to look in, or 0
+	// withoutEntries leaves in the trash all that a directory holds.
+	withoutEntries bool
 	// ownFile says that path is a file of the caller, which may take it out of anyone's deletion.
 	ownFile bool
 }
@@ -50,7 +52,7 @@ func (p *progress) code(c *codec) {
 func (t *txn) restoreTrash(request *rpc.RestoreTrash) *rpc.Error {
 	r := &restorer{txn: t, progress: progress{before: math.MaxUint64}}
 	if request != nil {
-		r.since, r.only = request.Since, request.Deletion
+		r.since, r.only, r.withoutEntries = request.Since, request.Deletion, request.WithoutEntries
 	}
 	if resume := request.GetResume(); len(resume) > 0 {
 		t.decode(resume, &r.progress)
@@ -212,19 +214,26 @@ func (r *restorer) begin(nodes []*inode) {
 	n := nodes[len(nodes)-1]
 	into, rest := r.liveDirs(r.to)
 	if len(rest) == 0 && n.isDir() {
-		r.enter(n)
+		if !r.withoutEntries {
+			r.enter(n)
+		}
 		return
 	}
 	// The directories that are missing are made like those of the path, of which a confined caller may not use all.
 	err := r.checkFree(into, rest, min(len(r.path), max(len(r.path)-len(r.caller.names), 1)))
-	if err == nil {
+	switch {
+	case err != nil:
+	case r.withoutEntries && n.isDir() && n.children > 0:
+		err = r.remake(into, rest, nodes[len(nodes)-len(rest):])
+	default:
 		from := place{dir: nodes[len(nodes)-2], name: r.path[len(r.path)-1], node: n}
 		if err = r.moveBack(from, into, rest, nodes[len(nodes)-len(rest):len(nodes)-1]); err == nil {
 			r.trash.deletions.prune(from.dir)
-			return
 		}
 	}
-	r.reportLeft(r.path, err)
+	if err != nil {
+		r.reportLeft(r.path, err)
+	}
 }
 
 // checkFree checks what liveDirs has left of a path: it must be from one to most names, which do not exist.
@@ -348,18 +357,11 @@ func (r *restorer) moveBack(from place, into *inode, path []string, models []*in
 	}
 	origin := r.tree.originIn(into, n, from.dir)
 	r.tree.detach(from.dir, from.name, n)
-	var chain []*inode
-	for _, model := range models {
-		chain = append(chain, r.trash.newDirectoryLike(model, r.caller.admin))
-	}
-	r.tree.attachChain(into, path, append(chain, n))
+	chain := r.attachUnderCopies(into, path, models, n)
 	if len(chain) == 0 {
 		n.setOrigin(into, origin)
 	} else {
 		n.setOrigin(chain[len(chain)-1], origin)
-	}
-	for i, made := range chain {
-		r.takeOver(made, models[i])
 	}
 	r.noteNewName(n)
 	r.inodes.touch(into)
@@ -367,6 +369,29 @@ func (r *restorer) moveBack(from place, into *inode, path []string, models []*in
 	n.endPlaceholder()
 	r.reply.Count += n.usagePerName().files + n.usagePerName().directories
 	return nil
+}
+
+// remake makes a free path of empty directories like their models, below a live directory.
+func (r *restorer) remake(into *inode, path []string, models []*inode) *rpc.Error {
+	if err := r.checkNewName(place{dir: into, missing: path[:len(path)-1], name: path[len(path)-1]}, 1); err != nil {
+		return err
+	}
+	r.attachUnderCopies(into, path, models)
+	r.inodes.touch(into)
+	r.reply.Count++
+	return nil
+}
+
+// attachUnderCopies gives the names of a path to new directories like the models, which it returns, and then to last.
+func (r *restorer) attachUnderCopies(into *inode, path []string, models []*inode, last ...*inode) (chain []*inode) {
+	for _, model := range models {
+		chain = append(chain, r.trash.newDirectoryLike(model, r.caller.admin))
+	}
+	r.tree.attachChain(into, path, append(chain, last...))
+	for i, made := range chain {
+		r.takeOver(made, models[i])
+	}
+	return chain
 }
 
 // takeOver makes a new directory all that its model was, if that was removed and is the caller's.

@@ -116,3 +116,18 @@ func TestALaterChangeDoesNotRedateARemoval(t *testing.T) {
 	alice.ok(chmod("/f", 0o600))
 	equal(t, "the time of the removal", alice.trashed("/lock")[0].Top.Removed, removed)
 }
+
+func TestADirectoryIsRestoredWithoutItsEntries(t *testing.T) {
+	root, alice, _ := underQuota(t, 100)
+	alice.write("/q/sub/f", 1)
+	alice.rmR("/q")
+	restore := &rpc.RestoreTrash{Path: []byte("/q/sub"), WithoutEntries: true}
+	root.ok(chmod("/", 0o755))
+	equal(t, "where she may not create files", alice.ok(restore).Refusals[0].Code, rpc.Code_ACCESS_DENIED)
+	root.ok(chmod("/", 0o777))
+	equal(t, "restored, and then again", fmt.Sprint(alice.ok(restore).Count, alice.ok(restore).Count), "1 0")
+	equal(t, "what is back", words(alice.find("/q")), "sub")
+	equal(t, "the quota", root.quotas()["/q"].GetBytes(), 100)
+	equal(t, "the rest", alice.restore("/q", nil), "1 []")
+	root.checkEmpty()
+}

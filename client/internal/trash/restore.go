@@ -125,7 +125,7 @@ func (r *restore) find(ctx context.Context, name string, id uint64, entries bool
 // whole restores all that the caller sees of a deletion.
 func (r *restore) whole(ctx context.Context, d Deletion) error {
 	if !d.Partial && r.DryRun == nil {
-		err := r.move(ctx, d, d.under)
+		err := r.move(ctx, step{from: &d, name: d.under})
 		r.Top = r.destination(d, d.Top)
 		return err
 	}
@@ -137,17 +137,24 @@ func (r *restore) whole(ctx context.Context, d Deletion) error {
 }
 
 func (r *restore) selected(ctx context.Context, deletions []Deletion, selected selection) error {
-	for _, d := range deletions {
-		if r.DryRun != nil {
+	var steps []step
+	switch {
+	case r.DryRun != nil:
+		for _, d := range deletions {
 			if err := r.plan(ctx, d, selected); err != nil {
 				return err
 			}
-			continue
 		}
-		for _, top := range wholeTrees(d, selected) {
-			if err := r.move(ctx, d, top); err != nil && !isEmptyContainer(d, top, err) {
-				return err
-			}
+	case r.AsOf.IsZero():
+		steps = newestFirst(deletions, selected, nil)
+	default:
+		steps = directoriesFirst(deletions, selected)
+	}
+	for _, s := range steps {
+		err := r.move(ctx, s)
+		// At feature level 1, a directory comes back only with one of its entries.
+		if err != nil && !isEmptyContainer(*s.from, s.name, err) && (!s.withoutEntries || !errors.Is(err, errors.ErrUnsupported)) {
+			return err
 		}
 	}
 	return nil
@@ -168,32 +175,33 @@ func (r *restore) destination(d Deletion, name string) string {
 }
 
 // move restores a path of a deletion. It repeats the request until the namenode has done all of its work.
-func (r *restore) move(ctx context.Context, d Deletion, name string) error {
-	what := &rpc.RestoreTrash{Path: []byte(name), Deletion: d.id}
+func (r *restore) move(ctx context.Context, s step) error {
+	d, name := *s.from, s.name
+	what := &rpc.RestoreTrash{Path: []byte(name), Deletion: d.id, WithoutEntries: s.withoutEntries}
 	if r.To != "" {
 		what.To = []byte(r.destination(d, name))
 	}
 	for {
-		step, err := r.calls.ForPath("restore", name).RestoreTrash(ctx, what)
+		part, err := r.calls.ForPath("restore", name).RestoreTrash(ctx, what)
 		if errors.Is(err, syscall.ENOTDIR) || errors.Is(err, fs.ErrPermission) { // on the way to its place
 			r.refused(name, errors.Unwrap(err))
 			return nil
 		} else if err != nil {
 			return err
 		}
-		r.restored(r.destination(d, name), step.Count)
-		for i, blocked := range step.Blocked {
-			if i < len(step.Refusals) {
-				r.refused(string(blocked), step.Refusals[i])
+		r.restored(r.destination(d, name), part.Count)
+		for i, blocked := range part.Blocked {
+			if i < len(part.Refusals) {
+				r.refused(string(blocked), part.Refusals[i])
 			} else {
 				r.refused(string(blocked), errUnknownCause)
 			}
 		}
-		if !step.More {
+		if !part.More {
 			return nil
 		}
 		what = proto.CloneOf(what)
-		what.Resume = step.Resume
+		what.Resume = part.Resume
 	}
 }
 

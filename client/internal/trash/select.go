@@ -62,21 +62,56 @@ func existingAt(time int64, deletions []Deletion) selection {
 	}
 }
 
-// wholeTrees returns the fewest paths of a deletion that cover the selected entries, and no others.
-func wholeTrees(d Deletion, selected selection) (tops []string) {
+// step is one path of a deletion that is to be restored.
+type step struct {
+	from           *Deletion
+	name           string
+	withoutEntries bool
+}
+
+// stepsFor returns the fewest steps that restore the selected entries of a deletion, and no others.
+// None of them moves a container whose path is in restoredElsewhere.
+func stepsFor(d *Deletion, selected selection, restoredElsewhere map[string]bool) (steps []step) {
 	mixed := map[string]bool{}
 	for _, entry := range d.Entries {
-		if entry.Container || selected(entry) {
-			continue
-		}
-		for name := string(entry.Path); !mixed[name]; name = path.Dir(name) {
-			mixed[name] = true
+		if entry.Container && restoredElsewhere[string(entry.Path)] || !entry.Container && !selected(entry) {
+			for name := string(entry.Path); !mixed[name]; name = path.Dir(name) {
+				mixed[name] = true
+			}
 		}
 	}
+	var tree string // the last that is restored whole
 	for _, entry := range d.Entries {
-		if name := string(entry.Path); !mixed[name] && (len(tops) == 0 || !rpc.IsUnder(name, tops[len(tops)-1])) {
-			tops = append(tops, name)
+		switch name := string(entry.Path); {
+		case mixed[name] && !entry.Container && selected(entry):
+			steps = append(steps, step{d, name, true})
+		case !mixed[name] && (tree == "" || !rpc.IsUnder(name, tree)):
+			steps, tree = append(steps, step{d, name, false}), name
 		}
 	}
-	return tops
+	return steps
+}
+
+// newestFirst returns the steps of one deletion after another.
+func newestFirst(deletions []Deletion, selected selection, restoredElsewhere map[string]bool) (steps []step) {
+	for i := range deletions {
+		steps = append(steps, stepsFor(&deletions[i], selected, restoredElsewhere)...)
+	}
+	return steps
+}
+
+// directoriesFirst returns the steps for a selection that has each file only once. A directory comes
+// back before what other deletions hold of it, because their containers lack its quota and attributes.
+func directoriesFirst(deletions []Deletion, selected selection) []step {
+	directories := map[string]bool{}
+	for _, d := range deletions {
+		for _, entry := range d.Entries {
+			if entry.Directory && !entry.Container && selected(entry) {
+				directories[string(entry.Path)] = true
+			}
+		}
+	}
+	steps := newestFirst(deletions, selected, directories)
+	slices.SortStableFunc(steps, func(a, b step) int { return cmp.Compare(len(a.name), len(b.name)) })
+	return steps
 }
