@@ -56,9 +56,14 @@ func (f *foldersFlag) Type() string   { return "folders" }
 // sizeFlag is a number of bytes, as people type it.
 type sizeFlag struct{ config.Size }
 
-func (f *sizeFlag) Set(text string) error { return f.UnmarshalText([]byte(text)) }
-func (f *sizeFlag) String() string        { return settings.FormatSize(int64(f.Size)) }
-func (f *sizeFlag) Type() string          { return "size" }
+func (f *sizeFlag) Set(text string) error {
+	bytes, err := typed.Size(text)
+	f.Size = config.Size(bytes)
+	return err
+}
+
+func (f *sizeFlag) String() string { return settings.FormatSize(int64(f.Size)) }
+func (f *sizeFlag) Type() string   { return "size" }
 
 // durationFlag is a length of time, which may count days.
 type durationFlag struct{ time.Duration }

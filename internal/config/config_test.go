@@ -84,6 +84,27 @@ func TestNodeFile(t *testing.T) {
 	}
 }
 
+func TestANodeFileOfAnOlderVersionKeepsItsMeaning(t *testing.T) {
+	dir := t.TempDir()
+	for text, want := range map[string]Size{"1.125GiB": 9 << 27, "10Gb": 10 << 30, "1.500g": 3 << 29, "0.5": 0, "1024.5": 1024, "2 gigabytes": 2 << 30} {
+		write(t, dir, NodeName, strings.Replace(nodeText, "10g", text, 1))
+		if node, err := LoadNode(dir, rpc.RoleDatanode); err != nil || node.Reserve != want {
+			t.Errorf("reserve = %q: got %+v, %v", text, node, err)
+		}
+	}
+
+	write(t, dir, NodeName, strings.Replace(nodeText, "/disk2/dfs", dir+"/disk,/dfs", 1))
+	if _, err := LoadNode(dir, rpc.RoleDatanode); err == nil || !strings.Contains(err.Error(), "names several") {
+		t.Errorf("with a list in one string: got %v", err)
+	}
+	if err := os.Mkdir(dir+"/disk,", 0o700); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := LoadNode(dir, rpc.RoleDatanode); err != nil {
+		t.Errorf("with an unmounted disk whose name ends in a comma: got %v", err)
+	}
+}
+
 func TestRefusalsNameTheKeyAndTheLine(t *testing.T) {
 	for _, test := range []struct{ text, old, with, want string }{
 		{clusterText, "rack =", "rak =", `f:3: unknown key "rak"`},

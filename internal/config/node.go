@@ -6,8 +6,10 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"dfs/internal/typed"
 	"dfs/rpc"
@@ -139,7 +141,7 @@ func (n *Node) checkDisks() error {
 		if n.Disks[i] == "" {
 			return errors.New("one of them is empty: name a folder")
 		}
-		if several, _ := typed.Folders(folder); len(several) > 1 {
+		if namesSeveral(folder) {
 			return fmt.Errorf(`%q names several: give each its own quotes, as in ["/disk1/dfs", "/disk2/dfs"]`, n.Disks[i])
 		}
 		if slices.Contains(folders[:i], folder) {
@@ -147,4 +149,16 @@ func (n *Node) checkDisks() error {
 		}
 	}
 	return nil
+}
+
+// namesSeveral says whether a disk's folder is a list in the form of HDFS. A folder whose name ends in
+// a comma is not, even while its disk is broken or unmounted: the node must start without that disk.
+func namesSeveral(folder string) bool {
+	if several, _ := typed.Folders(folder); len(several) < 2 {
+		return false
+	}
+	comma := strings.Index(folder, ",")
+	rest, _, _ := strings.Cut(folder[comma:], "/")
+	_, err := os.Lstat(folder[:comma] + rest)
+	return errors.Is(err, fs.ErrNotExist)
 }

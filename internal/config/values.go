@@ -9,6 +9,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"dfs/internal/settings"
 	"dfs/internal/typed"
 )
 
@@ -60,9 +61,13 @@ func checkAddress(address string) error {
 // Size is a number of bytes, written as a number or as text such as "10GiB".
 type Size int64
 
-// UnmarshalText reads a size as people type it.
+// UnmarshalText reads a size in a file. A spelling that older versions took keeps its meaning, even
+// if typed.Size finds two in it: the node must still start after an upgrade.
 func (s *Size) UnmarshalText(text []byte) error {
-	bytes, err := typed.Size(string(text))
+	bytes, err := settings.ParseSize(string(text))
+	if err != nil || bytes < 0 {
+		bytes, err = typed.Size(string(text))
+	}
 	*s = Size(bytes)
 	return err
 }
