@@ -1081,7 +1081,8 @@ type JoinRequest struct {
 	PublicKey     []byte                 `protobuf:"bytes,1,opt,name=public_key,json=publicKey,proto3" json:"public_key,omitempty"` // PKIX; all that Renew needs
 	Name          string                 `protobuf:"bytes,2,opt,name=name,proto3" json:"name,omitempty"`
 	Hosts         []string               `protobuf:"bytes,3,rep,name=hosts,proto3" json:"hosts,omitempty"`
-	Endpoint      *Endpoint              `protobuf:"bytes,4,opt,name=endpoint,proto3" json:"endpoint,omitempty"` // of a namenode
+	Endpoint      *Endpoint              `protobuf:"bytes,4,opt,name=endpoint,proto3" json:"endpoint,omitempty"`                                  // of a namenode
+	DisksIdentity uint64                 `protobuf:"fixed64,6,opt,name=disks_identity,json=disksIdentity,proto3" json:"disks_identity,omitempty"` // of the datanode whose replicas are on the disks; 0 if they are empty
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1142,6 +1143,13 @@ func (x *JoinRequest) GetEndpoint() *Endpoint {
 		return x.Endpoint
 	}
 	return nil
+}
+
+func (x *JoinRequest) GetDisksIdentity() uint64 {
+	if x != nil {
+		return x.DisksIdentity
+	}
+	return 0
 }
 
 type Admission struct {
@@ -1402,13 +1410,14 @@ const file_trust_proto_rawDesc = "" +
 	"\taddresses\x18\x03 \x03(\tR\taddresses\x12\x12\n" +
 	"\x04role\x18\x04 \x01(\tR\x04role\x12\x12\n" +
 	"\x04name\x18\x05 \x01(\tR\x04name\x12'\n" +
-	"\x0ffirst_authority\x18\a \x01(\fR\x0efirstAuthorityJ\x04\b\x06\x10\a\"\x87\x01\n" +
+	"\x0ffirst_authority\x18\a \x01(\fR\x0efirstAuthorityJ\x04\b\x06\x10\a\"\xae\x01\n" +
 	"\vJoinRequest\x12\x1d\n" +
 	"\n" +
 	"public_key\x18\x01 \x01(\fR\tpublicKey\x12\x12\n" +
 	"\x04name\x18\x02 \x01(\tR\x04name\x12\x14\n" +
 	"\x05hosts\x18\x03 \x03(\tR\x05hosts\x12)\n" +
-	"\bendpoint\x18\x04 \x01(\v2\r.dfs.EndpointR\bendpointJ\x04\b\x05\x10\x06\"\xf2\x01\n" +
+	"\bendpoint\x18\x04 \x01(\v2\r.dfs.EndpointR\bendpoint\x12%\n" +
+	"\x0edisks_identity\x18\x06 \x01(\x06R\rdisksIdentityJ\x04\b\x05\x10\x06\"\xf2\x01\n" +
 	"\tAdmission\x12 \n" +
 	"\vcertificate\x18\x01 \x01(\fR\vcertificate\x12\x1c\n" +
 	"\tauthority\x18\x02 \x01(\fR\tauthority\x12\x18\n" +

@@ -173,7 +173,7 @@ func (f *folder) release(failure *error) {
 }
 
 func (f *folder) request() *rpc.JoinRequest {
-	request := &rpc.JoinRequest{Name: f.name}
+	request := &rpc.JoinRequest{Name: f.name, DisksIdentity: f.identity}
 	if f.node != nil {
 		request.Hosts, request.Endpoint = pki.Hosts(f.node.Advertise), &rpc.Endpoint{Address: f.node.Advertise}
 	}

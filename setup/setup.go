@@ -68,7 +68,7 @@ func Join(ctx context.Context, invitation *rpc.Invitation, options Options) (mem
 	if held := f.keys.Credential(); held != nil && !f.keys.Trusts(invitation) {
 		return member, f.errOtherCluster()
 	}
-	admission, err := f.keys.Join(rpc.WithDisksIdentity(ctx, f.identity), invitation, f.request())
+	admission, err := f.keys.Join(ctx, invitation, f.request())
 	if rpc.CodeOf(err) == rpc.Code_EXISTS && options.Name == "" && !isNode(f.role) { // one machine may have several mounts or admins
 		f.name = fmt.Sprintf("%.57s-%x", f.name, random.Bytes(3))
 		admission, err = f.keys.Join(ctx, invitation, f.request())

@@ -124,7 +124,7 @@ func (s Service) Join(ctx context.Context, request *rpc.JoinRequest) (*rpc.Admis
 	if err != nil {
 		return nil, err
 	}
-	if err := l.checkDisks(credential.Name, rpc.DisksIdentity(ctx)); err != nil {
+	if err := l.checkDisks(credential.Name, request.DisksIdentity); err != nil {
 		return nil, err
 	}
 	// A trial run, so that a bad request does not use up the invitation.
