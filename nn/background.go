@@ -128,7 +128,7 @@ func (s *server) runChecks(ctx context.Context) {
 				giveBack() // the buffers of the datanodes' full reports
 			}
 		}
-		s.warnIfFailed("renewing the certificate", s.trust.RenewOwnCertificate())
+		s.warnIfFailed("renewing the certificate", s.trust.RenewOwnCertificate(s.log.Leader() != nil))
 		if t := s.leading(); t != nil {
 			t.delegations.Sweep()
 			s.warnIfFailed("accepting the restore", t.safeMode.Acceptor.AcceptIfNewest(s.blocksReported))

@@ -20,7 +20,8 @@ func (a *app) rotateCommand() *cobra.Command {
 		Short: "Replace the certificate authority and the signing keys, while the cluster serves",
 		Long: `Replace the certificate authority and the signing keys, while the cluster serves. Use it
 when a namenode's disk or a backup has leaked. Every node and client gets a new certificate
-by itself, also one that is down now. Unused invitations end, and bearer tokens stay.
+by itself, also one that is down now. Only a client that runs 0.2.0, or has not connected since
+feature level 2, must join again. Unused invitations end, and bearer tokens stay.
 
 Afterwards, take a new backup, and give the output of dfs token ca to HTTPS clients again.`,
 		Example: "  dfs admin rotate-authority",

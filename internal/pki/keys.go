@@ -209,6 +209,12 @@ func (k *Keys) Due(now time.Time) bool {
 	return k.Outdated() || age < 0 || age > skew+renewAfter
 }
 
+// Lasts says whether the certificate has begun, and is valid for another day. There must be one.
+func (k *Keys) Lasts(now time.Time) bool {
+	certificate := k.current().chain.Leaf
+	return !now.Before(certificate.NotBefore) && now.Add(day).Before(certificate.NotAfter)
+}
+
 // Obtain makes a new private key, gets a certificate for it from certify, and stores both.
 func (k *Keys) Obtain(certify func(publicKey []byte) (*rpc.Admission, error)) error {
 	key, err := newKey()

@@ -17,6 +17,9 @@ import (
 // retires the former authority, the party accepts its peers' certificates from both. A namenode is
 // stricter: it knows which certificates the former authorities really issued, and accepts only those.
 
+// RotationLevel is the first feature level at which the namenodes list the certificates, and can replace the authority.
+const RotationLevel rpc.Level = 2
+
 // rotationState is what Keys knows of the authorities, beyond those of its own certificate. Keys.mu guards it.
 type rotationState struct {
 	logged  lineage // of a namenode: as its log has it

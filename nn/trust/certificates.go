@@ -44,11 +44,23 @@ func (n *Node) recertify(credential *rpc.Credential, publicKey []byte, expires t
 	}, err
 }
 
-// RenewOwnCertificate renews this namenode's certificate, if that is due. It needs no leader, so it
-// works after any length of downtime. A certificate that it dates by a wrong clock is due again
-// once the right time is known.
-func (n *Node) RenewOwnCertificate() error {
+// timeToHearOfRotation is how long a namenode has known a leader before it trusts that it has missed no rotation.
+const timeToHearOfRotation = 2 * time.Second
+
+// RenewOwnCertificate renews this namenode's certificate, if that is due. Call it several times a second, from
+// one goroutine. A certificate that it dates by a wrong clock is due again once the right time is known.
+//
+// While the certificate still works, the renewal waits for a leader. The authority may have been replaced
+// meanwhile, and the others would refuse a new certificate from the old one. Otherwise it needs no
+// leader, so it works after any length of downtime.
+func (n *Node) RenewOwnCertificate(hasLeader bool) error {
+	if !hasLeader || n.leaderless.IsZero() {
+		n.leaderless = time.Now()
+	}
 	if n.Keys == nil || !n.Keys.Due(n.Now()) || n.State.Cluster() == "" {
+		return nil
+	}
+	if n.Keys.Lasts(n.Now()) && n.Keys.Certificate().Generation == n.generation() && time.Since(n.leaderless) < timeToHearOfRotation {
 		return nil
 	}
 	if own := n.Keys.Certificate().Generation; own > n.generation() || own == n.generation() && n.Keys.Outdated() {

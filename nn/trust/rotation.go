@@ -24,7 +24,7 @@ const (
 	rotations      replicated.Table[*rpc.Rotation] = "rotations"
 	latestRotation string                          = "latest"
 
-	rotationLevel rpc.Level = 2
+	rotationLevel = pki.RotationLevel
 
 	// A rotation ends when no member has renewed for quietTime. It waits for a node that has not
 	// renewed, which may be down, until nodePatience is over. It never takes over maxRotationTime.
@@ -106,6 +106,12 @@ func (l *Leader) mustBeReadyToRotate(authority *pki.Authority) error {
 	for _, member := range l.Namenodes() {
 		if credential := l.namenodeCredential(member.Name); credential == nil || l.issuedTo(credential) == nil {
 			return rpc.Errorf(rpc.Code_BUSY, "namenode %s has not reported its certificate: start it and try again, or remove it", member.Name)
+		}
+	}
+	// Such a datanode would be refused, and its replicas with it.
+	for _, credential := range credentials.All(l.State) {
+		if credential.Role == string(rpc.RoleDatanode) && len(l.issuedTo(credential).GetCertificates()) == 0 {
+			return rpc.Errorf(rpc.Code_BUSY, "datanode %s has not reported its certificate: start it and try again, or run dfs admin revoke %s", credential.Name, credential.Id)
 		}
 	}
 	return l.check.RefuseIfProvisional()

@@ -52,6 +52,7 @@ type Node struct {
 	Config
 	revocations atomic.Pointer[Revocations]
 	rotation    atomic.Pointer[rpc.Rotation] // nil while the cluster has its first keys
+	leaderless  time.Time                    // when RenewOwnCertificate last found no leader
 }
 
 // NewNode also has the keys let in the holders of unused invitations.

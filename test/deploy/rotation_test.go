@@ -15,6 +15,8 @@ import (
 	"dfs/internal/pki"
 	"dfs/rpc"
 	"dfs/rpc/transport"
+	"dfs/test/cluster"
+	"dfs/test/hosts"
 )
 
 // keepBusy writes and reads files through a mount and through a client, until stop is called. Any failure fails the test.
@@ -129,12 +131,14 @@ func TestTheAuthorityIsRotatedUnderLoad(t *testing.T) {
 
 func TestANamenodeThatIsDownDuringARotationCatchesUp(t *testing.T) {
 	t.Parallel()
-	s := newSite(t, "nn1 nn2 nn3 dn1")
+	s := newSiteWithClocks(t, "nn1", "nn2", "nn3", "dn1")
 	admin := s.Host("nn1")
 	s.Host("nn3").Shell("systemctl stop dfs-namenode")
 	s.refuses("nn1", "dfs admin rotate-authority", "the old key of nn3 still gets in")
+	s.SetClock("nn3", 40*day) // so its certificate has become due while it was down
 	s.Host("nn3").Shell("systemctl start dfs-namenode")
 	s.await("nn1", "! dfs admin certificates | grep 'new authority'")
+	s.SetClock("nn3", 0)
 	s.Host("nn2").Shell("systemctl stop dfs-namenode")
 	admin.Shell("echo kept | dfs fs -put - /f; dfs admin backup /srv/backup")
 
@@ -142,4 +146,26 @@ func TestANamenodeThatIsDownDuringARotationCatchesUp(t *testing.T) {
 	s.Host("nn3").Shell("systemctl stop dfs-namenode")
 	admin.Shell("systemctl stop dfs-namenode; mv /var/lib/dfs/namenode /srv/lost; dfs admin restore /srv/backup; systemctl start dfs-namenode")
 	s.await("nn1", "dfs fs -cat /f | grep kept")
+}
+
+// The datanodes connect at feature level 1, which lists no certificates, and stay connected while the level rises.
+func TestTheAuthorityIsRotatedAfterAnUpgrade(t *testing.T) {
+	t.Parallel()
+	network := hosts.New(t, "nn1", "dn1", "dn2")
+	network.UseProgram(cluster.Release(t, "1758d52"))
+	s := setUpSite(t, network)
+	admin := s.Host("nn1")
+	admin.Shell("echo kept | dfs fs -put - /f; dfs invite datanode gone | dfs join --dir /srv/gone")
+	s.follow("Upgrade")
+	s.UseProgram(cluster.Binary(t))
+	s.follow("Restart the nodes", s.waitForAll)
+	s.follow("Finalize")
+	s.await("nn1", "test $(dfs admin certificates | grep -c 'node.* 20..-.* 20..-') = 3") // each running node has an expiry date
+
+	s.refuses("nn1", "dfs admin rotate-authority", "datanode gone has not reported its certificate")
+	if said := admin.Shell("dfs admin revoke gone; dfs admin rotate-authority"); strings.Contains(said, "join again") {
+		t.Fatal(said)
+	}
+	s.follow("Restart the nodes", s.waitForAll)
+	contains(t, admin.Shell("dfs fs -cat /f"), "kept")
 }

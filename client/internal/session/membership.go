@@ -1,6 +1,7 @@
 package session
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io/fs"
@@ -26,6 +27,14 @@ type membership struct {
 		Cluster() *rpc.ClusterInfo
 	}
 	changed wake.Signal // raised when the leader describes the cluster
+	// unlisted is the fingerprint of the certificate that was held while the cluster was below
+	// pki.RotationLevel. The namenodes do not list it, so it would not outlast a rotation.
+	unlisted []byte
+}
+
+// mustReplaceUnlisted says that the level has risen, and the certificate is still one from before.
+func (m *membership) mustReplaceUnlisted(keys *pki.Keys, cluster *rpc.ClusterInfo) bool {
+	return m.unlisted != nil && rpc.Level(cluster.GetLevel()) >= pki.RotationLevel && bytes.Equal(m.unlisted, keys.Certificate().GetFingerprint())
 }
 
 // run returns when ctx ends, or at once if the client has no certificate.
@@ -36,7 +45,7 @@ func (m *membership) run(ctx context.Context) {
 	}
 	for {
 		pause := time.Hour
-		if keys.Outdated() { // datanodes will soon refuse the certificate
+		if keys.Outdated() || m.mustReplaceUnlisted(keys, m.session.Cluster()) { // the certificate may soon be refused
 			pause = time.Second
 		}
 		select {
@@ -55,7 +64,7 @@ func (m *membership) update(ctx context.Context, keys *pki.Keys, cluster *rpc.Cl
 	err := errors.Join(keys.Revoke(cluster.Revoked), keys.KeepProofs(cluster.Proofs))
 	if !cluster.Provisional {
 		keys.NoteAuthority(cluster.Authority)
-		err = errors.Join(err, m.saveNamenodes(cluster.Namenodes), renewCertificate(ctx, keys, cluster.Namenodes))
+		err = errors.Join(err, m.saveNamenodes(cluster.Namenodes), m.renewCertificate(ctx, keys, cluster))
 		err = errors.Join(err, keys.Retire(cluster.RetiredAuthorities))
 	}
 	if err != nil && !errors.Is(err, fs.ErrPermission) && !errors.Is(err, syscall.EROFS) {
@@ -71,14 +80,20 @@ func (m *membership) update(ctx context.Context, keys *pki.Keys, cluster *rpc.Cl
 	m.reportLostRevocations(ctx, keys, cluster)
 }
 
-func renewCertificate(ctx context.Context, keys *pki.Keys, namenodes []*rpc.Endpoint) error {
-	if !keys.Due(time.Now()) || keys.Credential().Role == string(rpc.RoleNamenode) { // which renews its own
+func (m *membership) renewCertificate(ctx context.Context, keys *pki.Keys, cluster *rpc.ClusterInfo) error {
+	if keys.Credential().GetRole() == string(rpc.RoleNamenode) { // which renews its own
+		return nil
+	}
+	if rpc.Level(cluster.Level) < pki.RotationLevel {
+		defer func() { m.unlisted = keys.Certificate().GetFingerprint() }()
+	}
+	if !keys.Due(time.Now()) && !m.mustReplaceUnlisted(keys, cluster) {
 		return nil
 	}
 	// Close waits for the renewal, because some certificates are only ever used by short commands.
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), ConnectTimeout)
 	defer cancel()
-	return keys.Renew(ctx, rpc.Addresses(namenodes))
+	return keys.Renew(ctx, rpc.Addresses(cluster.Namenodes))
 }
 
 // namenodesInFile returns the namenodes that the client file names now. After a restore
