@@ -285,10 +285,11 @@ func (s site) fencing(t *testing.T) {
 }
 
 func (s site) expiry(t *testing.T) {
-	silent := connect(t, serve(t, s.Cluster, cluster.User{}, "--lease-timeout", "2s"), root, "root").create("/expiry/f").addBlock().flush(0, "kept")
 	p := connect(t, s.first, root, "root")
+	p.write("/expiry/f", "kept")
+	silent := connect(t, serve(t, s.Cluster, cluster.User{}, "--lease-timeout", "1s"), root, "root").append("/expiry/f")
 	s.WaitFor("the file to be closed", func() bool { return p.ask("isFileClosed", at("/expiry/f")) })
-	fails(t, silent.resume(), "LeaseExpiredException")
+	fails(t, silent.try("addBlock", &wire.AddBlockRequest{Path: &silent.path, Writer: &silent.name, File: silent.id}), "LeaseExpiredException")
 	equal(t, "the file", p.read("/expiry/f"), "kept")
 }
 
