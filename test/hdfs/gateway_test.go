@@ -43,6 +43,7 @@ func TestGateway(t *testing.T) {
 		"bytes": s.bytes, "names": s.names, "attributes": s.attributes, "trash": s.trash,
 		"identity": s.identity, "one user": s.oneUser, "bad input": s.badInput,
 		"fencing": s.fencing, "expiry": s.expiry, "observation": s.observation,
+		"changes while writing": s.changesWhileWriting, "handle while writing": s.handleWhileWriting, "handle of a cached file": s.handleOfCachedFile,
 	} {
 		t.Run(name, test)
 	}

@@ -19,7 +19,7 @@ func (t *Table) Call(ctx context.Context, request *rpc.Request) (*rpc.Reply, err
 	}
 	switch op := request.Op.(type) {
 	case *rpc.Request_Stat:
-		if attr := t.recentAttr(op.Stat.GetRef()); attr != nil {
+		if attr := t.recentAttr(session.CallerOf(ctx), op.Stat.GetRef()); attr != nil {
 			return &rpc.Reply{Attr: attr}, nil
 		}
 	case *rpc.Request_SetAttr:
@@ -72,7 +72,8 @@ func (t *Table) findByRef(ctx context.Context, ref *rpc.Ref) *inode {
 
 // recentAttr returns the attributes of a file that is being written, if the namenode sent
 // them a moment ago, and otherwise nil. Most programs stat a file that they have just made.
-func (t *Table) recentAttr(ref *rpc.Ref) *rpc.Attr {
+// Only the lease's user gets them, because another may be unable to reach the file.
+func (t *Table) recentAttr(caller *rpc.Caller, ref *rpc.Ref) *rpc.Attr {
 	const moment = 20 * time.Millisecond
 	n := t.find(inodeKey{ref.GetInode(), ref.GetSnapshot()})
 	if n == nil {
@@ -82,6 +83,9 @@ func (t *Table) recentAttr(ref *rpc.Ref) *rpc.Attr {
 	n.mu.Lock()
 	defer n.mu.Unlock()
 	if len(ref.Path) > 0 || n.writer == nil || n.held.Load() || time.Since(n.checked) > moment {
+		return nil
+	}
+	if !sameUser(caller, session.CallerOf(n.writer.lease.ctx)) || caller.GetToken() != "" {
 		return nil
 	}
 	return n.currentAttr()

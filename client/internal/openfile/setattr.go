@@ -2,6 +2,7 @@ package openfile
 
 import (
 	"context"
+	"slices"
 	"syscall"
 	"time"
 
@@ -61,6 +62,10 @@ func (t *Table) doAfterAttrChanges(ctx context.Context, request *rpc.Request, re
 func (n *inode) queueAttrChange(change *rpc.AttrChange, caller *rpc.Caller) bool {
 	batch := n.queue.Open()
 	if batch == nil || change == nil || n.attr.Protection != nil {
+		return false
+	}
+	// HoldLease is for a server. Its callers take a reply to mean that the change is committed.
+	if slices.ContainsFunc(n.descriptors, func(d *Descriptor) bool { return d.fence.unbroken }) {
 		return false
 	}
 	for b := range n.queue.All() {

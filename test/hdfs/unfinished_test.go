@@ -1,0 +1,56 @@
+package hdfs
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"dfs/gateway/hdfs/wire"
+	"dfs/internal/require"
+)
+
+// changesWhileWriting has a file with bytes that the gateway has not committed. A mount would send these changes with that commit.
+func (s site) changesWhileWriting(t *testing.T) {
+	p, other, name := connect(t, s.first, root, "root"), connect(t, s.second, root, "root"), "/changes/f"
+	out := p.create(name).addBlock()
+	packet, err := out.packet(0, strings.Repeat("x", 200<<10))
+	out.stream.send(packet[:len(packet)-1], err)
+	s.WaitFor("the start of the packet", func() bool { return p.status(name).GetLength() > 0 })
+
+	p.do("setPermission", &wire.SetPermissionRequest{Path: &name, Permission: mode(0o664)})
+	equal(t, "the mode elsewhere", other.status(name).Permission.GetMode(), 0o664)
+	p.do("setOwner", &wire.SetOwnerRequest{Path: &name, Owner: new("nobody")})
+	equal(t, "the owner elsewhere", other.status(name).GetOwner(), "nobody")
+	p.do("setTimes", &wire.SetTimesRequest{Path: &name, Modified: new(int64(5000)), Accessed: new(int64(-1))})
+	equal(t, "the time elsewhere", other.status(name).GetModified(), 5000)
+}
+
+// handleWhileWriting asks for a file by its id just after each commit, when the gateway has its attributes at hand.
+func (s site) handleWhileWriting(t *testing.T) {
+	s.Shell("mkdir -m 700 $M/handle")
+	out, other := connect(t, s.first, root, "root").create("/handle/f").addBlock(), connect(t, s.first, alice, "")
+	handle := at(fmt.Sprint("/.reserved/.inodes/", *out.id))
+	for i := range 10 {
+		out.flush(i, "x")
+		fails(t, other.try("getFileInfo", handle), "AccessControlException")
+	}
+	equal(t, "its owner's answer", out.status(handle.GetPath()).GetLength(), 10)
+	require.OK(t, out.complete())
+}
+
+// handleOfCachedFile asks for a file by its id, when the gateway can answer for its directory from memory.
+func (s site) handleOfCachedFile(t *testing.T) {
+	s.Shell("mkdir -p $M/cached/open; echo secret > $M/cached/open/f; chmod 700 $M/cached")
+	admin, other := connect(t, s.first, root, "root"), connect(t, s.first, alice, "")
+	for range 5 {
+		admin.do("getListing", &wire.ListRequest{Path: new("/cached/open")})
+		equal(t, "the file", admin.read("/cached/open/f"), "secret\n")
+		for _, name := range []string{"/cached/open", "/cached/open/f"} {
+			handle := fmt.Sprint("/.reserved/.inodes/", admin.status(name).GetId())
+			fails(t, other.try("getFileInfo", at(handle)), "AccessControlException")
+			fails(t, other.try("getListing", &wire.ListRequest{Path: &handle}), "AccessControlException")
+		}
+		_, err := other.readBlock(admin.locate("/cached/open/f")[0], 0, 7)
+		fails(t, err, "permission denied")
+	}
+}
