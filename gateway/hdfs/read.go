@@ -22,6 +22,8 @@ const (
 	maxPacket   = 256 << 10
 	// reopenAfter is how long a connection goes on using a file without its permissions being checked again.
 	reopenAfter = 2 * time.Second
+	// lastPacketTimeout is how long a gateway that is stopping waits for a reader to take its packet.
+	lastPacketTimeout = time.Second
 )
 
 // openedFile is the file that a connection last read. A program that reads at random makes a transfer of each read.
@@ -72,6 +74,7 @@ func (t *transfer) read(r *wire.ReadBlock) error {
 	if s.before, err = wire.AppendMessage(nil, reply); err != nil {
 		return err
 	}
+	defer context.AfterFunc(t.stopping, t.setWriteTimeout)()
 	for size := int64(firstPacket); ; size = min(2*size, maxPacket) {
 		if err := s.sendPacket(size); err != nil || s.offset == s.end {
 			return err
@@ -120,10 +123,19 @@ func (s *blockSender) sendPacket(size int64) error {
 		}
 		out = append(out, last)
 	}
-	_ = s.conn.SetWriteDeadline(time.Now().Add(s.idleTimeout())) // a reader takes the bytes when it needs them
+	s.setWriteTimeout()
 	_, err = out.WriteTo(s.conn)
 	s.count(int(size), 0)
 	return err
+}
+
+// setWriteTimeout lets a reader take the bytes when it needs them, unless that would delay a restart.
+// It may be called concurrently, because it looks for the stop only after it has set the long timeout.
+func (c *connection) setWriteTimeout() {
+	_ = c.conn.SetWriteDeadline(time.Now().Add(c.idleTimeout()))
+	if c.stopping.Err() != nil {
+		_ = c.conn.SetWriteDeadline(time.Now().Add(lastPacketTimeout))
+	}
 }
 
 func (s *blockSender) nextHeader(last bool) *wire.PacketHeader {

@@ -20,6 +20,9 @@ func TestWritersOutliveTheGateway(t *testing.T) {
 	out, unstarted := p.create("/d/f").addBlock().flush(0, "one "), p.create("/d/unstarted")
 
 	// A planned restart keeps the connection for calls, and whom it acts for.
+	c.Shell("truncate -s 1G $M/d/large")
+	_, _, err := p.transfer(wire.OpRead, &wire.ReadBlock{Header: headerOf(p.locate("/d/large")[0]), Offset: new(uint64(0)), Length: new(uint64(1 << 30))})
+	require.OK(t, err) // this reader takes no more, and the gateway must stop all the same
 	service.Restart(syscall.SIGTERM)
 	equal(t, "the last word", out.ack(), wire.Status_RESTARTING)
 	require.OK(t, out.resume())
