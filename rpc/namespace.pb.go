@@ -128,7 +128,7 @@ func (x Lease_Block) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lease_Block.Descriptor instead.
 func (Lease_Block) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{43, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{44, 0}
 }
 
 type BlockUpdate_Next int32
@@ -177,7 +177,7 @@ func (x BlockUpdate_Next) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use BlockUpdate_Next.Descriptor instead.
 func (BlockUpdate_Next) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{47, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{48, 0}
 }
 
 type Lock_Kind int32
@@ -226,7 +226,7 @@ func (x Lock_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lock_Kind.Descriptor instead.
 func (Lock_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{54, 0}
+	return file_namespace_proto_rawDescGZIP(), []int{55, 0}
 }
 
 // A lock of any scope but OWNER covers the whole file for a session. It conflicts with every
@@ -277,7 +277,7 @@ func (x Lock_Scope) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Lock_Scope.Descriptor instead.
 func (Lock_Scope) EnumDescriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{54, 1}
+	return file_namespace_proto_rawDescGZIP(), []int{55, 1}
 }
 
 // Requests and Replies make up a client's stream (transport/session.go). It
@@ -942,6 +942,7 @@ type Request struct {
 	//	*Request_Clone
 	//	*Request_KeepContents
 	//	*Request_SetProtection
+	//	*Request_Hold
 	//	*Request_CreateReplacement
 	//	*Request_ReplaceContents
 	//	*Request_EmptyTrash
@@ -1372,6 +1373,15 @@ func (x *Request) GetSetProtection() *SetProtection {
 	return nil
 }
 
+func (x *Request) GetHold() *Hold {
+	if x != nil {
+		if x, ok := x.Op.(*Request_Hold); ok {
+			return x.Hold
+		}
+	}
+	return nil
+}
+
 func (x *Request) GetCreateReplacement() *CreateReplacement {
 	if x != nil {
 		if x, ok := x.Op.(*Request_CreateReplacement); ok {
@@ -1588,6 +1598,10 @@ type Request_SetProtection struct {
 	SetProtection *SetProtection `protobuf:"bytes,52,opt,name=set_protection,json=setProtection,proto3,oneof"`
 }
 
+type Request_Hold struct {
+	Hold *Hold `protobuf:"bytes,53,opt,name=hold,proto3,oneof"`
+}
+
 type Request_CreateReplacement struct {
 	CreateReplacement *CreateReplacement `protobuf:"bytes,60,opt,name=create_replacement,json=createReplacement,proto3,oneof"`
 }
@@ -1690,6 +1704,8 @@ func (*Request_KeepContents) isRequest_Op() {}
 
 func (*Request_SetProtection) isRequest_Op() {}
 
+func (*Request_Hold) isRequest_Op() {}
+
 func (*Request_CreateReplacement) isRequest_Op() {}
 
 func (*Request_ReplaceContents) isRequest_Op() {}
@@ -1744,7 +1760,8 @@ type Reply struct {
 	Owners        []*OwnerUsage   `protobuf:"bytes,73,rep,name=owners,proto3" json:"owners,omitempty"`
 	Amount        *Amount         `protobuf:"bytes,74,opt,name=amount,proto3" json:"amount,omitempty"`
 	Refusals      []*Error        `protobuf:"bytes,75,rep,name=refusals,proto3" json:"refusals,omitempty"`
-	Leased        bool            `protobuf:"varint,110,opt,name=leased,proto3" json:"leased,omitempty"` // after an Open: a client has the lease
+	InTrash       bool            `protobuf:"varint,44,opt,name=in_trash,json=inTrash,proto3" json:"in_trash,omitempty"` // after an Open: a regular file has names only in the trash
+	Leased        bool            `protobuf:"varint,110,opt,name=leased,proto3" json:"leased,omitempty"`                 // after an Open: a client has the lease
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1987,6 +2004,13 @@ func (x *Reply) GetRefusals() []*Error {
 		return x.Refusals
 	}
 	return nil
+}
+
+func (x *Reply) GetInTrash() bool {
+	if x != nil {
+		return x.InTrash
+	}
+	return false
 }
 
 func (x *Reply) GetLeased() bool {
@@ -4237,6 +4261,52 @@ func (x *Rename) GetHold() uint64 {
 	return 0
 }
 
+// Hold is Remove.hold for a file that the caller may read. A client sends it for a file that it has opened
+// in the trash, so that the file does not expire while it is being read.
+type Hold struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ref           *Ref                   `protobuf:"bytes,1,opt,name=ref,proto3" json:"ref,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Hold) Reset() {
+	*x = Hold{}
+	mi := &file_namespace_proto_msgTypes[40]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Hold) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Hold) ProtoMessage() {}
+
+func (x *Hold) ProtoReflect() protoreflect.Message {
+	mi := &file_namespace_proto_msgTypes[40]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Hold.ProtoReflect.Descriptor instead.
+func (*Hold) Descriptor() ([]byte, []int) {
+	return file_namespace_proto_rawDescGZIP(), []int{40}
+}
+
+func (x *Hold) GetRef() *Ref {
+	if x != nil {
+		return x.Ref
+	}
+	return nil
+}
+
 // LetGo ends the session's hold on an inode. See Remove.hold.
 type LetGo struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -4247,7 +4317,7 @@ type LetGo struct {
 
 func (x *LetGo) Reset() {
 	*x = LetGo{}
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4259,7 +4329,7 @@ func (x *LetGo) String() string {
 func (*LetGo) ProtoMessage() {}
 
 func (x *LetGo) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[40]
+	mi := &file_namespace_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4272,7 +4342,7 @@ func (x *LetGo) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LetGo.ProtoReflect.Descriptor instead.
 func (*LetGo) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{40}
+	return file_namespace_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *LetGo) GetInode() uint64 {
@@ -4298,7 +4368,7 @@ type AttrChange struct {
 
 func (x *AttrChange) Reset() {
 	*x = AttrChange{}
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4310,7 +4380,7 @@ func (x *AttrChange) String() string {
 func (*AttrChange) ProtoMessage() {}
 
 func (x *AttrChange) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[41]
+	mi := &file_namespace_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4323,7 +4393,7 @@ func (x *AttrChange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AttrChange.ProtoReflect.Descriptor instead.
 func (*AttrChange) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{41}
+	return file_namespace_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *AttrChange) GetMode() uint32 {
@@ -4386,7 +4456,7 @@ type SetAttr struct {
 
 func (x *SetAttr) Reset() {
 	*x = SetAttr{}
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4398,7 +4468,7 @@ func (x *SetAttr) String() string {
 func (*SetAttr) ProtoMessage() {}
 
 func (x *SetAttr) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[42]
+	mi := &file_namespace_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4411,7 +4481,7 @@ func (x *SetAttr) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAttr.ProtoReflect.Descriptor instead.
 func (*SetAttr) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{42}
+	return file_namespace_proto_rawDescGZIP(), []int{43}
 }
 
 func (x *SetAttr) GetRef() *Ref {
@@ -4451,7 +4521,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4463,7 +4533,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[43]
+	mi := &file_namespace_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4476,7 +4546,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{43}
+	return file_namespace_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *Lease) GetInode() uint64 {
@@ -4540,7 +4610,7 @@ type RecoverLease struct {
 
 func (x *RecoverLease) Reset() {
 	*x = RecoverLease{}
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4552,7 +4622,7 @@ func (x *RecoverLease) String() string {
 func (*RecoverLease) ProtoMessage() {}
 
 func (x *RecoverLease) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[44]
+	mi := &file_namespace_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4565,7 +4635,7 @@ func (x *RecoverLease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RecoverLease.ProtoReflect.Descriptor instead.
 func (*RecoverLease) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{44}
+	return file_namespace_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *RecoverLease) GetRef() *Ref {
@@ -4587,7 +4657,7 @@ type AwaitTurn struct {
 
 func (x *AwaitTurn) Reset() {
 	*x = AwaitTurn{}
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4599,7 +4669,7 @@ func (x *AwaitTurn) String() string {
 func (*AwaitTurn) ProtoMessage() {}
 
 func (x *AwaitTurn) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[45]
+	mi := &file_namespace_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4612,7 +4682,7 @@ func (x *AwaitTurn) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AwaitTurn.ProtoReflect.Descriptor instead.
 func (*AwaitTurn) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{45}
+	return file_namespace_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *AwaitTurn) GetInode() uint64 {
@@ -4644,7 +4714,7 @@ type Commit struct {
 
 func (x *Commit) Reset() {
 	*x = Commit{}
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4656,7 +4726,7 @@ func (x *Commit) String() string {
 func (*Commit) ProtoMessage() {}
 
 func (x *Commit) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[46]
+	mi := &file_namespace_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4669,7 +4739,7 @@ func (x *Commit) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Commit.ProtoReflect.Descriptor instead.
 func (*Commit) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{46}
+	return file_namespace_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *Commit) GetInode() uint64 {
@@ -4734,7 +4804,7 @@ type BlockUpdate struct {
 
 func (x *BlockUpdate) Reset() {
 	*x = BlockUpdate{}
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4746,7 +4816,7 @@ func (x *BlockUpdate) String() string {
 func (*BlockUpdate) ProtoMessage() {}
 
 func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[47]
+	mi := &file_namespace_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4759,7 +4829,7 @@ func (x *BlockUpdate) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use BlockUpdate.ProtoReflect.Descriptor instead.
 func (*BlockUpdate) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{47}
+	return file_namespace_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *BlockUpdate) GetBlock() uint64 {
@@ -4804,7 +4874,7 @@ type Splice struct {
 
 func (x *Splice) Reset() {
 	*x = Splice{}
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4816,7 +4886,7 @@ func (x *Splice) String() string {
 func (*Splice) ProtoMessage() {}
 
 func (x *Splice) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[48]
+	mi := &file_namespace_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4829,7 +4899,7 @@ func (x *Splice) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Splice.ProtoReflect.Descriptor instead.
 func (*Splice) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{48}
+	return file_namespace_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *Splice) GetStart() uint64 {
@@ -4870,7 +4940,7 @@ type Clear struct {
 
 func (x *Clear) Reset() {
 	*x = Clear{}
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4882,7 +4952,7 @@ func (x *Clear) String() string {
 func (*Clear) ProtoMessage() {}
 
 func (x *Clear) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[49]
+	mi := &file_namespace_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4895,7 +4965,7 @@ func (x *Clear) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clear.ProtoReflect.Descriptor instead.
 func (*Clear) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{49}
+	return file_namespace_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *Clear) GetRef() *Ref {
@@ -4941,7 +5011,7 @@ type KeepContents struct {
 
 func (x *KeepContents) Reset() {
 	*x = KeepContents{}
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -4953,7 +5023,7 @@ func (x *KeepContents) String() string {
 func (*KeepContents) ProtoMessage() {}
 
 func (x *KeepContents) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[50]
+	mi := &file_namespace_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -4966,7 +5036,7 @@ func (x *KeepContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use KeepContents.ProtoReflect.Descriptor instead.
 func (*KeepContents) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{50}
+	return file_namespace_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *KeepContents) GetInode() uint64 {
@@ -5002,7 +5072,7 @@ type Concat struct {
 
 func (x *Concat) Reset() {
 	*x = Concat{}
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5014,7 +5084,7 @@ func (x *Concat) String() string {
 func (*Concat) ProtoMessage() {}
 
 func (x *Concat) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[51]
+	mi := &file_namespace_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5027,7 +5097,7 @@ func (x *Concat) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Concat.ProtoReflect.Descriptor instead.
 func (*Concat) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{51}
+	return file_namespace_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *Concat) GetTarget() *Ref {
@@ -5055,7 +5125,7 @@ type CreateReplacement struct {
 
 func (x *CreateReplacement) Reset() {
 	*x = CreateReplacement{}
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5067,7 +5137,7 @@ func (x *CreateReplacement) String() string {
 func (*CreateReplacement) ProtoMessage() {}
 
 func (x *CreateReplacement) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[52]
+	mi := &file_namespace_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5080,7 +5150,7 @@ func (x *CreateReplacement) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateReplacement.ProtoReflect.Descriptor instead.
 func (*CreateReplacement) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{52}
+	return file_namespace_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *CreateReplacement) GetRef() *Ref {
@@ -5103,7 +5173,7 @@ type ReplaceContents struct {
 
 func (x *ReplaceContents) Reset() {
 	*x = ReplaceContents{}
-	mi := &file_namespace_proto_msgTypes[53]
+	mi := &file_namespace_proto_msgTypes[54]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5115,7 +5185,7 @@ func (x *ReplaceContents) String() string {
 func (*ReplaceContents) ProtoMessage() {}
 
 func (x *ReplaceContents) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[53]
+	mi := &file_namespace_proto_msgTypes[54]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5128,7 +5198,7 @@ func (x *ReplaceContents) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReplaceContents.ProtoReflect.Descriptor instead.
 func (*ReplaceContents) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{53}
+	return file_namespace_proto_rawDescGZIP(), []int{54}
 }
 
 func (x *ReplaceContents) GetTarget() *Ref {
@@ -5161,7 +5231,7 @@ type Lock struct {
 
 func (x *Lock) Reset() {
 	*x = Lock{}
-	mi := &file_namespace_proto_msgTypes[54]
+	mi := &file_namespace_proto_msgTypes[55]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5173,7 +5243,7 @@ func (x *Lock) String() string {
 func (*Lock) ProtoMessage() {}
 
 func (x *Lock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[54]
+	mi := &file_namespace_proto_msgTypes[55]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5186,7 +5256,7 @@ func (x *Lock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lock.ProtoReflect.Descriptor instead.
 func (*Lock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{54}
+	return file_namespace_proto_rawDescGZIP(), []int{55}
 }
 
 func (x *Lock) GetKind() Lock_Kind {
@@ -5249,7 +5319,7 @@ type SetLock struct {
 
 func (x *SetLock) Reset() {
 	*x = SetLock{}
-	mi := &file_namespace_proto_msgTypes[55]
+	mi := &file_namespace_proto_msgTypes[56]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5261,7 +5331,7 @@ func (x *SetLock) String() string {
 func (*SetLock) ProtoMessage() {}
 
 func (x *SetLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[55]
+	mi := &file_namespace_proto_msgTypes[56]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5274,7 +5344,7 @@ func (x *SetLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetLock.ProtoReflect.Descriptor instead.
 func (*SetLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{55}
+	return file_namespace_proto_rawDescGZIP(), []int{56}
 }
 
 func (x *SetLock) GetRef() *Ref {
@@ -5303,7 +5373,7 @@ type TestLock struct {
 
 func (x *TestLock) Reset() {
 	*x = TestLock{}
-	mi := &file_namespace_proto_msgTypes[56]
+	mi := &file_namespace_proto_msgTypes[57]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5315,7 +5385,7 @@ func (x *TestLock) String() string {
 func (*TestLock) ProtoMessage() {}
 
 func (x *TestLock) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[56]
+	mi := &file_namespace_proto_msgTypes[57]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5328,7 +5398,7 @@ func (x *TestLock) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TestLock.ProtoReflect.Descriptor instead.
 func (*TestLock) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{56}
+	return file_namespace_proto_rawDescGZIP(), []int{57}
 }
 
 func (x *TestLock) GetRef() *Ref {
@@ -5371,7 +5441,7 @@ type RestoreTrash struct {
 
 func (x *RestoreTrash) Reset() {
 	*x = RestoreTrash{}
-	mi := &file_namespace_proto_msgTypes[57]
+	mi := &file_namespace_proto_msgTypes[58]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5383,7 +5453,7 @@ func (x *RestoreTrash) String() string {
 func (*RestoreTrash) ProtoMessage() {}
 
 func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[57]
+	mi := &file_namespace_proto_msgTypes[58]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5396,7 +5466,7 @@ func (x *RestoreTrash) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RestoreTrash.ProtoReflect.Descriptor instead.
 func (*RestoreTrash) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{57}
+	return file_namespace_proto_rawDescGZIP(), []int{58}
 }
 
 func (x *RestoreTrash) GetPath() []byte {
@@ -5453,7 +5523,7 @@ type Snapshot struct {
 
 func (x *Snapshot) Reset() {
 	*x = Snapshot{}
-	mi := &file_namespace_proto_msgTypes[58]
+	mi := &file_namespace_proto_msgTypes[59]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5465,7 +5535,7 @@ func (x *Snapshot) String() string {
 func (*Snapshot) ProtoMessage() {}
 
 func (x *Snapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[58]
+	mi := &file_namespace_proto_msgTypes[59]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5478,7 +5548,7 @@ func (x *Snapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Snapshot.ProtoReflect.Descriptor instead.
 func (*Snapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{58}
+	return file_namespace_proto_rawDescGZIP(), []int{59}
 }
 
 func (x *Snapshot) GetId() uint32 {
@@ -5520,7 +5590,7 @@ type CreateSnapshot struct {
 
 func (x *CreateSnapshot) Reset() {
 	*x = CreateSnapshot{}
-	mi := &file_namespace_proto_msgTypes[59]
+	mi := &file_namespace_proto_msgTypes[60]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5532,7 +5602,7 @@ func (x *CreateSnapshot) String() string {
 func (*CreateSnapshot) ProtoMessage() {}
 
 func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[59]
+	mi := &file_namespace_proto_msgTypes[60]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5545,7 +5615,7 @@ func (x *CreateSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateSnapshot.ProtoReflect.Descriptor instead.
 func (*CreateSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{59}
+	return file_namespace_proto_rawDescGZIP(), []int{60}
 }
 
 func (x *CreateSnapshot) GetRef() *Ref {
@@ -5572,7 +5642,7 @@ type DeleteSnapshot struct {
 
 func (x *DeleteSnapshot) Reset() {
 	*x = DeleteSnapshot{}
-	mi := &file_namespace_proto_msgTypes[60]
+	mi := &file_namespace_proto_msgTypes[61]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5584,7 +5654,7 @@ func (x *DeleteSnapshot) String() string {
 func (*DeleteSnapshot) ProtoMessage() {}
 
 func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[60]
+	mi := &file_namespace_proto_msgTypes[61]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5597,7 +5667,7 @@ func (x *DeleteSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteSnapshot.ProtoReflect.Descriptor instead.
 func (*DeleteSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{60}
+	return file_namespace_proto_rawDescGZIP(), []int{61}
 }
 
 func (x *DeleteSnapshot) GetRef() *Ref {
@@ -5625,7 +5695,7 @@ type RenameSnapshot struct {
 
 func (x *RenameSnapshot) Reset() {
 	*x = RenameSnapshot{}
-	mi := &file_namespace_proto_msgTypes[61]
+	mi := &file_namespace_proto_msgTypes[62]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5637,7 +5707,7 @@ func (x *RenameSnapshot) String() string {
 func (*RenameSnapshot) ProtoMessage() {}
 
 func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[61]
+	mi := &file_namespace_proto_msgTypes[62]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5650,7 +5720,7 @@ func (x *RenameSnapshot) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use RenameSnapshot.ProtoReflect.Descriptor instead.
 func (*RenameSnapshot) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{61}
+	return file_namespace_proto_rawDescGZIP(), []int{62}
 }
 
 func (x *RenameSnapshot) GetRef() *Ref {
@@ -5687,7 +5757,7 @@ type ListSnapshots struct {
 
 func (x *ListSnapshots) Reset() {
 	*x = ListSnapshots{}
-	mi := &file_namespace_proto_msgTypes[62]
+	mi := &file_namespace_proto_msgTypes[63]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5699,7 +5769,7 @@ func (x *ListSnapshots) String() string {
 func (*ListSnapshots) ProtoMessage() {}
 
 func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[62]
+	mi := &file_namespace_proto_msgTypes[63]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5712,7 +5782,7 @@ func (x *ListSnapshots) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSnapshots.ProtoReflect.Descriptor instead.
 func (*ListSnapshots) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{62}
+	return file_namespace_proto_rawDescGZIP(), []int{63}
 }
 
 func (x *ListSnapshots) GetRef() *Ref {
@@ -5741,7 +5811,7 @@ type Clone struct {
 
 func (x *Clone) Reset() {
 	*x = Clone{}
-	mi := &file_namespace_proto_msgTypes[63]
+	mi := &file_namespace_proto_msgTypes[64]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5753,7 +5823,7 @@ func (x *Clone) String() string {
 func (*Clone) ProtoMessage() {}
 
 func (x *Clone) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[63]
+	mi := &file_namespace_proto_msgTypes[64]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5766,7 +5836,7 @@ func (x *Clone) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Clone.ProtoReflect.Descriptor instead.
 func (*Clone) Descriptor() ([]byte, []int) {
-	return file_namespace_proto_rawDescGZIP(), []int{63}
+	return file_namespace_proto_rawDescGZIP(), []int{64}
 }
 
 func (x *Clone) GetFrom() *Ref {
@@ -5793,7 +5863,7 @@ type SetACL_Expected struct {
 
 func (x *SetACL_Expected) Reset() {
 	*x = SetACL_Expected{}
-	mi := &file_namespace_proto_msgTypes[66]
+	mi := &file_namespace_proto_msgTypes[67]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5805,7 +5875,7 @@ func (x *SetACL_Expected) String() string {
 func (*SetACL_Expected) ProtoMessage() {}
 
 func (x *SetACL_Expected) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[66]
+	mi := &file_namespace_proto_msgTypes[67]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5850,7 +5920,7 @@ type ReportPrograms_Program struct {
 
 func (x *ReportPrograms_Program) Reset() {
 	*x = ReportPrograms_Program{}
-	mi := &file_namespace_proto_msgTypes[68]
+	mi := &file_namespace_proto_msgTypes[69]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -5862,7 +5932,7 @@ func (x *ReportPrograms_Program) String() string {
 func (*ReportPrograms_Program) ProtoMessage() {}
 
 func (x *ReportPrograms_Program) ProtoReflect() protoreflect.Message {
-	mi := &file_namespace_proto_msgTypes[68]
+	mi := &file_namespace_proto_msgTypes[69]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -5997,7 +6067,7 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\x12\x1a\n" +
 	"\bsnapshot\x18\x02 \x01(\rR\bsnapshot\x12\x12\n" +
 	"\x04path\x18\x03 \x01(\fR\x04path\x12\x16\n" +
-	"\x06follow\x18\x04 \x01(\bR\x06follow\"\xf9\x12\n" +
+	"\x06follow\x18\x04 \x01(\bR\x06follow\"\xa0\x13\n" +
 	"\aRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12#\n" +
 	"\x06caller\x18\x02 \x01(\v2\v.dfs.CallerR\x06caller\x12\x1f\n" +
@@ -6052,14 +6122,15 @@ const file_namespace_proto_rawDesc = "" +
 	"\x05clone\x182 \x01(\v2\n" +
 	".dfs.CloneH\x00R\x05clone\x12>\n" +
 	"\rkeep_contents\x183 \x01(\v2\x11.dfs.KeepContentsB\x04\x88\xb5\x18\x02H\x00R\fkeepContents\x12A\n" +
-	"\x0eset_protection\x184 \x01(\v2\x12.dfs.SetProtectionB\x04\x88\xb5\x18\x02H\x00R\rsetProtection\x12M\n" +
+	"\x0eset_protection\x184 \x01(\v2\x12.dfs.SetProtectionB\x04\x88\xb5\x18\x02H\x00R\rsetProtection\x12%\n" +
+	"\x04hold\x185 \x01(\v2\t.dfs.HoldB\x04\x88\xb5\x18\x02H\x00R\x04hold\x12M\n" +
 	"\x12create_replacement\x18< \x01(\v2\x16.dfs.CreateReplacementB\x04\x88\xb5\x18\x02H\x00R\x11createReplacement\x12G\n" +
 	"\x10replace_contents\x18= \x01(\v2\x14.dfs.ReplaceContentsB\x04\x88\xb5\x18\x02H\x00R\x0freplaceContents\x128\n" +
 	"\vempty_trash\x18K \x01(\v2\x0f.dfs.EmptyTrashB\x04\x88\xb5\x18\x02H\x00R\n" +
 	"emptyTrash\x12>\n" +
 	"\rrecover_lease\x18o \x01(\v2\x11.dfs.RecoverLeaseB\x04\x88\xb5\x18\x02H\x00R\frecoverLease\x12,\n" +
 	"\aset_acl\x18Z \x01(\v2\v.dfs.SetACLB\x04\x88\xb5\x18\x02H\x00R\x06setAclB\x04\n" +
-	"\x02op\"\x8b\b\n" +
+	"\x02op\"\xa6\b\n" +
 	"\x05Reply\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12 \n" +
 	"\x05error\x18\x02 \x01(\v2\n" +
@@ -6101,7 +6172,8 @@ const file_namespace_proto_rawDesc = "" +
 	"\x06owners\x18I \x03(\v2\x0f.dfs.OwnerUsageR\x06owners\x12#\n" +
 	"\x06amount\x18J \x01(\v2\v.dfs.AmountR\x06amount\x12&\n" +
 	"\brefusals\x18K \x03(\v2\n" +
-	".dfs.ErrorR\brefusals\x12\x16\n" +
+	".dfs.ErrorR\brefusals\x12\x19\n" +
+	"\bin_trash\x18, \x01(\bR\ainTrash\x12\x16\n" +
 	"\x06leased\x18n \x01(\bR\x06leasedB\r\n" +
 	"\v_quota_roomB\a\n" +
 	"\x05_room\"\xb6\x05\n" +
@@ -6323,7 +6395,9 @@ const file_namespace_proto_rawDesc = "" +
 	"\n" +
 	"no_replace\x18\x03 \x01(\bR\tnoReplace\x12\x1a\n" +
 	"\bexchange\x18\x04 \x01(\bR\bexchange\x12\x12\n" +
-	"\x04hold\x18\x05 \x01(\x04R\x04hold\"\x1d\n" +
+	"\x04hold\x18\x05 \x01(\x04R\x04hold\"\"\n" +
+	"\x04Hold\x12\x1a\n" +
+	"\x03ref\x18\x01 \x01(\v2\b.dfs.RefR\x03ref\"\x1d\n" +
 	"\x05LetGo\x12\x14\n" +
 	"\x05inode\x18\x01 \x01(\x04R\x05inode\"\xf0\x01\n" +
 	"\n" +
@@ -6478,7 +6552,7 @@ func file_namespace_proto_rawDescGZIP() []byte {
 }
 
 var file_namespace_proto_enumTypes = make([]protoimpl.EnumInfo, 5)
-var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 69)
+var file_namespace_proto_msgTypes = make([]protoimpl.MessageInfo, 70)
 var file_namespace_proto_goTypes = []any{
 	(Remove_Kind)(0),               // 0: dfs.Remove.Kind
 	(Lease_Block)(0),               // 1: dfs.Lease.Block
@@ -6525,88 +6599,89 @@ var file_namespace_proto_goTypes = []any{
 	(*Link)(nil),                   // 42: dfs.Link
 	(*Remove)(nil),                 // 43: dfs.Remove
 	(*Rename)(nil),                 // 44: dfs.Rename
-	(*LetGo)(nil),                  // 45: dfs.LetGo
-	(*AttrChange)(nil),             // 46: dfs.AttrChange
-	(*SetAttr)(nil),                // 47: dfs.SetAttr
-	(*Lease)(nil),                  // 48: dfs.Lease
-	(*RecoverLease)(nil),           // 49: dfs.RecoverLease
-	(*AwaitTurn)(nil),              // 50: dfs.AwaitTurn
-	(*Commit)(nil),                 // 51: dfs.Commit
-	(*BlockUpdate)(nil),            // 52: dfs.BlockUpdate
-	(*Splice)(nil),                 // 53: dfs.Splice
-	(*Clear)(nil),                  // 54: dfs.Clear
-	(*KeepContents)(nil),           // 55: dfs.KeepContents
-	(*Concat)(nil),                 // 56: dfs.Concat
-	(*CreateReplacement)(nil),      // 57: dfs.CreateReplacement
-	(*ReplaceContents)(nil),        // 58: dfs.ReplaceContents
-	(*Lock)(nil),                   // 59: dfs.Lock
-	(*SetLock)(nil),                // 60: dfs.SetLock
-	(*TestLock)(nil),               // 61: dfs.TestLock
-	(*RestoreTrash)(nil),           // 62: dfs.RestoreTrash
-	(*Snapshot)(nil),               // 63: dfs.Snapshot
-	(*CreateSnapshot)(nil),         // 64: dfs.CreateSnapshot
-	(*DeleteSnapshot)(nil),         // 65: dfs.DeleteSnapshot
-	(*RenameSnapshot)(nil),         // 66: dfs.RenameSnapshot
-	(*ListSnapshots)(nil),          // 67: dfs.ListSnapshots
-	(*Clone)(nil),                  // 68: dfs.Clone
-	nil,                            // 69: dfs.ClusterInfo.SettingsEntry
-	nil,                            // 70: dfs.ClusterInfo.ProofsEntry
-	(*SetACL_Expected)(nil),        // 71: dfs.SetACL.Expected
-	nil,                            // 72: dfs.Inspection.SettingsEntry
-	(*ReportPrograms_Program)(nil), // 73: dfs.ReportPrograms.Program
-	(*HolderReport)(nil),           // 74: dfs.HolderReport
-	(*Place)(nil),                  // 75: dfs.Place
-	(*Error)(nil),                  // 76: dfs.Error
-	(*Notices)(nil),                // 77: dfs.Notices
-	(*Endpoint)(nil),               // 78: dfs.Endpoint
-	(*ListTrash)(nil),              // 79: dfs.ListTrash
-	(*ListExpired)(nil),            // 80: dfs.ListExpired
-	(*ListQuotas)(nil),             // 81: dfs.ListQuotas
-	(*SumByOwner)(nil),             // 82: dfs.SumByOwner
-	(*MeasureSnapshot)(nil),        // 83: dfs.MeasureSnapshot
-	(*EmptyTrash)(nil),             // 84: dfs.EmptyTrash
-	(*Viewer)(nil),                 // 85: dfs.Viewer
-	(*Deletion)(nil),               // 86: dfs.Deletion
-	(*ExpiredEarly)(nil),           // 87: dfs.ExpiredEarly
-	(*Quota)(nil),                  // 88: dfs.Quota
-	(*OwnerUsage)(nil),             // 89: dfs.OwnerUsage
-	(*Amount)(nil),                 // 90: dfs.Amount
-	(*Coding)(nil),                 // 91: dfs.Coding
-	(*Datanode)(nil),               // 92: dfs.Datanode
-	(*Wish)(nil),                   // 93: dfs.Wish
+	(*Hold)(nil),                   // 45: dfs.Hold
+	(*LetGo)(nil),                  // 46: dfs.LetGo
+	(*AttrChange)(nil),             // 47: dfs.AttrChange
+	(*SetAttr)(nil),                // 48: dfs.SetAttr
+	(*Lease)(nil),                  // 49: dfs.Lease
+	(*RecoverLease)(nil),           // 50: dfs.RecoverLease
+	(*AwaitTurn)(nil),              // 51: dfs.AwaitTurn
+	(*Commit)(nil),                 // 52: dfs.Commit
+	(*BlockUpdate)(nil),            // 53: dfs.BlockUpdate
+	(*Splice)(nil),                 // 54: dfs.Splice
+	(*Clear)(nil),                  // 55: dfs.Clear
+	(*KeepContents)(nil),           // 56: dfs.KeepContents
+	(*Concat)(nil),                 // 57: dfs.Concat
+	(*CreateReplacement)(nil),      // 58: dfs.CreateReplacement
+	(*ReplaceContents)(nil),        // 59: dfs.ReplaceContents
+	(*Lock)(nil),                   // 60: dfs.Lock
+	(*SetLock)(nil),                // 61: dfs.SetLock
+	(*TestLock)(nil),               // 62: dfs.TestLock
+	(*RestoreTrash)(nil),           // 63: dfs.RestoreTrash
+	(*Snapshot)(nil),               // 64: dfs.Snapshot
+	(*CreateSnapshot)(nil),         // 65: dfs.CreateSnapshot
+	(*DeleteSnapshot)(nil),         // 66: dfs.DeleteSnapshot
+	(*RenameSnapshot)(nil),         // 67: dfs.RenameSnapshot
+	(*ListSnapshots)(nil),          // 68: dfs.ListSnapshots
+	(*Clone)(nil),                  // 69: dfs.Clone
+	nil,                            // 70: dfs.ClusterInfo.SettingsEntry
+	nil,                            // 71: dfs.ClusterInfo.ProofsEntry
+	(*SetACL_Expected)(nil),        // 72: dfs.SetACL.Expected
+	nil,                            // 73: dfs.Inspection.SettingsEntry
+	(*ReportPrograms_Program)(nil), // 74: dfs.ReportPrograms.Program
+	(*HolderReport)(nil),           // 75: dfs.HolderReport
+	(*Place)(nil),                  // 76: dfs.Place
+	(*Error)(nil),                  // 77: dfs.Error
+	(*Notices)(nil),                // 78: dfs.Notices
+	(*Endpoint)(nil),               // 79: dfs.Endpoint
+	(*ListTrash)(nil),              // 80: dfs.ListTrash
+	(*ListExpired)(nil),            // 81: dfs.ListExpired
+	(*ListQuotas)(nil),             // 82: dfs.ListQuotas
+	(*SumByOwner)(nil),             // 83: dfs.SumByOwner
+	(*MeasureSnapshot)(nil),        // 84: dfs.MeasureSnapshot
+	(*EmptyTrash)(nil),             // 85: dfs.EmptyTrash
+	(*Viewer)(nil),                 // 86: dfs.Viewer
+	(*Deletion)(nil),               // 87: dfs.Deletion
+	(*ExpiredEarly)(nil),           // 88: dfs.ExpiredEarly
+	(*Quota)(nil),                  // 89: dfs.Quota
+	(*OwnerUsage)(nil),             // 90: dfs.OwnerUsage
+	(*Amount)(nil),                 // 91: dfs.Amount
+	(*Coding)(nil),                 // 92: dfs.Coding
+	(*Datanode)(nil),               // 93: dfs.Datanode
+	(*Wish)(nil),                   // 94: dfs.Wish
 }
 var file_namespace_proto_depIdxs = []int32{
 	6,   // 0: dfs.Requests.hello:type_name -> dfs.Hello
 	11,  // 1: dfs.Requests.requests:type_name -> dfs.Request
-	74,  // 2: dfs.Requests.holder:type_name -> dfs.HolderReport
-	75,  // 3: dfs.Hello.place:type_name -> dfs.Place
+	75,  // 2: dfs.Requests.holder:type_name -> dfs.HolderReport
+	76,  // 3: dfs.Hello.place:type_name -> dfs.Place
 	12,  // 4: dfs.Replies.replies:type_name -> dfs.Reply
 	8,   // 5: dfs.Replies.cluster:type_name -> dfs.ClusterInfo
-	76,  // 6: dfs.Replies.end:type_name -> dfs.Error
-	77,  // 7: dfs.Replies.notices:type_name -> dfs.Notices
-	69,  // 8: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
-	78,  // 9: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
-	70,  // 10: dfs.ClusterInfo.proofs:type_name -> dfs.ClusterInfo.ProofsEntry
+	77,  // 6: dfs.Replies.end:type_name -> dfs.Error
+	78,  // 7: dfs.Replies.notices:type_name -> dfs.Notices
+	70,  // 8: dfs.ClusterInfo.settings:type_name -> dfs.ClusterInfo.SettingsEntry
+	79,  // 9: dfs.ClusterInfo.namenodes:type_name -> dfs.Endpoint
+	71,  // 10: dfs.ClusterInfo.proofs:type_name -> dfs.ClusterInfo.ProofsEntry
 	9,   // 11: dfs.Request.caller:type_name -> dfs.Caller
 	23,  // 12: dfs.Request.stat:type_name -> dfs.Stat
 	24,  // 13: dfs.Request.open:type_name -> dfs.Open
 	25,  // 14: dfs.Request.list:type_name -> dfs.List
 	26,  // 15: dfs.Request.get_xattr:type_name -> dfs.GetXattr
 	27,  // 16: dfs.Request.list_xattrs:type_name -> dfs.ListXattrs
-	61,  // 17: dfs.Request.test_lock:type_name -> dfs.TestLock
+	62,  // 17: dfs.Request.test_lock:type_name -> dfs.TestLock
 	29,  // 18: dfs.Request.summarize:type_name -> dfs.Summarize
 	34,  // 19: dfs.Request.stat_fs:type_name -> dfs.StatFS
-	67,  // 20: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
+	68,  // 20: dfs.Request.list_snapshots:type_name -> dfs.ListSnapshots
 	36,  // 21: dfs.Request.report_corrupt:type_name -> dfs.ReportCorrupt
 	33,  // 22: dfs.Request.checksum:type_name -> dfs.Checksum
 	31,  // 23: dfs.Request.inspect:type_name -> dfs.Inspect
 	38,  // 24: dfs.Request.await_recalls:type_name -> dfs.AwaitRecalls
-	50,  // 25: dfs.Request.await_turn:type_name -> dfs.AwaitTurn
-	79,  // 26: dfs.Request.list_trash:type_name -> dfs.ListTrash
-	80,  // 27: dfs.Request.list_expired:type_name -> dfs.ListExpired
-	81,  // 28: dfs.Request.list_quotas:type_name -> dfs.ListQuotas
-	82,  // 29: dfs.Request.sum_by_owner:type_name -> dfs.SumByOwner
-	83,  // 30: dfs.Request.measure_snapshot:type_name -> dfs.MeasureSnapshot
+	51,  // 25: dfs.Request.await_turn:type_name -> dfs.AwaitTurn
+	80,  // 26: dfs.Request.list_trash:type_name -> dfs.ListTrash
+	81,  // 27: dfs.Request.list_expired:type_name -> dfs.ListExpired
+	82,  // 28: dfs.Request.list_quotas:type_name -> dfs.ListQuotas
+	83,  // 29: dfs.Request.sum_by_owner:type_name -> dfs.SumByOwner
+	84,  // 30: dfs.Request.measure_snapshot:type_name -> dfs.MeasureSnapshot
 	37,  // 31: dfs.Request.report_programs:type_name -> dfs.ReportPrograms
 	39,  // 32: dfs.Request.start_session:type_name -> dfs.StartSession
 	40,  // 33: dfs.Request.end_session:type_name -> dfs.EndSession
@@ -6614,115 +6689,117 @@ var file_namespace_proto_depIdxs = []int32{
 	42,  // 35: dfs.Request.link:type_name -> dfs.Link
 	43,  // 36: dfs.Request.remove:type_name -> dfs.Remove
 	44,  // 37: dfs.Request.rename:type_name -> dfs.Rename
-	47,  // 38: dfs.Request.set_attr:type_name -> dfs.SetAttr
+	48,  // 38: dfs.Request.set_attr:type_name -> dfs.SetAttr
 	28,  // 39: dfs.Request.set_xattr:type_name -> dfs.SetXattr
-	48,  // 40: dfs.Request.lease:type_name -> dfs.Lease
-	51,  // 41: dfs.Request.commit:type_name -> dfs.Commit
-	54,  // 42: dfs.Request.clear:type_name -> dfs.Clear
-	56,  // 43: dfs.Request.concat:type_name -> dfs.Concat
-	45,  // 44: dfs.Request.let_go:type_name -> dfs.LetGo
-	60,  // 45: dfs.Request.set_lock:type_name -> dfs.SetLock
-	62,  // 46: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
-	64,  // 47: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
-	65,  // 48: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
-	66,  // 49: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
-	68,  // 50: dfs.Request.clone:type_name -> dfs.Clone
-	55,  // 51: dfs.Request.keep_contents:type_name -> dfs.KeepContents
+	49,  // 40: dfs.Request.lease:type_name -> dfs.Lease
+	52,  // 41: dfs.Request.commit:type_name -> dfs.Commit
+	55,  // 42: dfs.Request.clear:type_name -> dfs.Clear
+	57,  // 43: dfs.Request.concat:type_name -> dfs.Concat
+	46,  // 44: dfs.Request.let_go:type_name -> dfs.LetGo
+	61,  // 45: dfs.Request.set_lock:type_name -> dfs.SetLock
+	63,  // 46: dfs.Request.restore_trash:type_name -> dfs.RestoreTrash
+	65,  // 47: dfs.Request.create_snapshot:type_name -> dfs.CreateSnapshot
+	66,  // 48: dfs.Request.delete_snapshot:type_name -> dfs.DeleteSnapshot
+	67,  // 49: dfs.Request.rename_snapshot:type_name -> dfs.RenameSnapshot
+	69,  // 50: dfs.Request.clone:type_name -> dfs.Clone
+	56,  // 51: dfs.Request.keep_contents:type_name -> dfs.KeepContents
 	15,  // 52: dfs.Request.set_protection:type_name -> dfs.SetProtection
-	57,  // 53: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
-	58,  // 54: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
-	84,  // 55: dfs.Request.empty_trash:type_name -> dfs.EmptyTrash
-	49,  // 56: dfs.Request.recover_lease:type_name -> dfs.RecoverLease
-	16,  // 57: dfs.Request.set_acl:type_name -> dfs.SetACL
-	76,  // 58: dfs.Reply.error:type_name -> dfs.Error
-	13,  // 59: dfs.Reply.attr:type_name -> dfs.Attr
-	19,  // 60: dfs.Reply.layout:type_name -> dfs.Layout
-	22,  // 61: dfs.Reply.grant:type_name -> dfs.Grant
-	17,  // 62: dfs.Reply.entries:type_name -> dfs.Entry
-	59,  // 63: dfs.Reply.lock:type_name -> dfs.Lock
-	30,  // 64: dfs.Reply.usage:type_name -> dfs.Usage
-	35,  // 65: dfs.Reply.space:type_name -> dfs.Space
-	63,  // 66: dfs.Reply.snapshots:type_name -> dfs.Snapshot
-	13,  // 67: dfs.Reply.directories:type_name -> dfs.Attr
-	32,  // 68: dfs.Reply.inspection:type_name -> dfs.Inspection
-	85,  // 69: dfs.Reply.viewer:type_name -> dfs.Viewer
-	86,  // 70: dfs.Reply.deletions:type_name -> dfs.Deletion
-	87,  // 71: dfs.Reply.expired:type_name -> dfs.ExpiredEarly
-	88,  // 72: dfs.Reply.quotas:type_name -> dfs.Quota
-	89,  // 73: dfs.Reply.owners:type_name -> dfs.OwnerUsage
-	90,  // 74: dfs.Reply.amount:type_name -> dfs.Amount
-	76,  // 75: dfs.Reply.refusals:type_name -> dfs.Error
-	91,  // 76: dfs.Attr.coding:type_name -> dfs.Coding
-	14,  // 77: dfs.Attr.protection:type_name -> dfs.Protection
-	10,  // 78: dfs.SetProtection.ref:type_name -> dfs.Ref
-	14,  // 79: dfs.SetProtection.protection:type_name -> dfs.Protection
-	10,  // 80: dfs.SetACL.ref:type_name -> dfs.Ref
-	71,  // 81: dfs.SetACL.expected:type_name -> dfs.SetACL.Expected
-	13,  // 82: dfs.Entry.attr:type_name -> dfs.Attr
-	18,  // 83: dfs.Layout.extents:type_name -> dfs.Extent
-	20,  // 84: dfs.Layout.locations:type_name -> dfs.Location
-	21,  // 85: dfs.Location.holders:type_name -> dfs.Holder
-	91,  // 86: dfs.Location.coding:type_name -> dfs.Coding
-	92,  // 87: dfs.Holder.node:type_name -> dfs.Datanode
-	92,  // 88: dfs.Grant.chain:type_name -> dfs.Datanode
-	76,  // 89: dfs.Grant.refusal:type_name -> dfs.Error
-	10,  // 90: dfs.Stat.ref:type_name -> dfs.Ref
-	93,  // 91: dfs.Stat.wish:type_name -> dfs.Wish
-	10,  // 92: dfs.Open.ref:type_name -> dfs.Ref
-	93,  // 93: dfs.Open.wish:type_name -> dfs.Wish
-	10,  // 94: dfs.List.ref:type_name -> dfs.Ref
-	93,  // 95: dfs.List.wish:type_name -> dfs.Wish
-	10,  // 96: dfs.GetXattr.ref:type_name -> dfs.Ref
-	10,  // 97: dfs.ListXattrs.ref:type_name -> dfs.Ref
-	10,  // 98: dfs.SetXattr.ref:type_name -> dfs.Ref
-	10,  // 99: dfs.Summarize.ref:type_name -> dfs.Ref
-	10,  // 100: dfs.Inspect.ref:type_name -> dfs.Ref
-	9,   // 101: dfs.Inspection.caller:type_name -> dfs.Caller
-	72,  // 102: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
-	30,  // 103: dfs.Inspection.usage:type_name -> dfs.Usage
-	10,  // 104: dfs.Checksum.ref:type_name -> dfs.Ref
-	10,  // 105: dfs.StatFS.ref:type_name -> dfs.Ref
-	73,  // 106: dfs.ReportPrograms.programs:type_name -> dfs.ReportPrograms.Program
-	10,  // 107: dfs.Create.ref:type_name -> dfs.Ref
-	10,  // 108: dfs.Link.from:type_name -> dfs.Ref
-	10,  // 109: dfs.Link.to:type_name -> dfs.Ref
-	10,  // 110: dfs.Remove.ref:type_name -> dfs.Ref
-	0,   // 111: dfs.Remove.kind:type_name -> dfs.Remove.Kind
-	10,  // 112: dfs.Rename.from:type_name -> dfs.Ref
-	10,  // 113: dfs.Rename.to:type_name -> dfs.Ref
-	10,  // 114: dfs.SetAttr.ref:type_name -> dfs.Ref
-	46,  // 115: dfs.SetAttr.change:type_name -> dfs.AttrChange
-	1,   // 116: dfs.Lease.block:type_name -> dfs.Lease.Block
-	10,  // 117: dfs.RecoverLease.ref:type_name -> dfs.Ref
-	52,  // 118: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
-	53,  // 119: dfs.Commit.splices:type_name -> dfs.Splice
-	46,  // 120: dfs.Commit.change:type_name -> dfs.AttrChange
-	2,   // 121: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
-	18,  // 122: dfs.Splice.extents:type_name -> dfs.Extent
-	10,  // 123: dfs.Clear.ref:type_name -> dfs.Ref
-	10,  // 124: dfs.Clear.name:type_name -> dfs.Ref
-	10,  // 125: dfs.KeepContents.name:type_name -> dfs.Ref
-	10,  // 126: dfs.Concat.target:type_name -> dfs.Ref
-	10,  // 127: dfs.Concat.sources:type_name -> dfs.Ref
-	10,  // 128: dfs.CreateReplacement.ref:type_name -> dfs.Ref
-	10,  // 129: dfs.ReplaceContents.target:type_name -> dfs.Ref
-	3,   // 130: dfs.Lock.kind:type_name -> dfs.Lock.Kind
-	4,   // 131: dfs.Lock.scope:type_name -> dfs.Lock.Scope
-	10,  // 132: dfs.SetLock.ref:type_name -> dfs.Ref
-	59,  // 133: dfs.SetLock.lock:type_name -> dfs.Lock
-	10,  // 134: dfs.TestLock.ref:type_name -> dfs.Ref
-	59,  // 135: dfs.TestLock.lock:type_name -> dfs.Lock
-	10,  // 136: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
-	10,  // 137: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
-	10,  // 138: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
-	10,  // 139: dfs.ListSnapshots.ref:type_name -> dfs.Ref
-	10,  // 140: dfs.Clone.from:type_name -> dfs.Ref
-	10,  // 141: dfs.Clone.to:type_name -> dfs.Ref
-	142, // [142:142] is the sub-list for method output_type
-	142, // [142:142] is the sub-list for method input_type
-	142, // [142:142] is the sub-list for extension type_name
-	142, // [142:142] is the sub-list for extension extendee
-	0,   // [0:142] is the sub-list for field type_name
+	45,  // 53: dfs.Request.hold:type_name -> dfs.Hold
+	58,  // 54: dfs.Request.create_replacement:type_name -> dfs.CreateReplacement
+	59,  // 55: dfs.Request.replace_contents:type_name -> dfs.ReplaceContents
+	85,  // 56: dfs.Request.empty_trash:type_name -> dfs.EmptyTrash
+	50,  // 57: dfs.Request.recover_lease:type_name -> dfs.RecoverLease
+	16,  // 58: dfs.Request.set_acl:type_name -> dfs.SetACL
+	77,  // 59: dfs.Reply.error:type_name -> dfs.Error
+	13,  // 60: dfs.Reply.attr:type_name -> dfs.Attr
+	19,  // 61: dfs.Reply.layout:type_name -> dfs.Layout
+	22,  // 62: dfs.Reply.grant:type_name -> dfs.Grant
+	17,  // 63: dfs.Reply.entries:type_name -> dfs.Entry
+	60,  // 64: dfs.Reply.lock:type_name -> dfs.Lock
+	30,  // 65: dfs.Reply.usage:type_name -> dfs.Usage
+	35,  // 66: dfs.Reply.space:type_name -> dfs.Space
+	64,  // 67: dfs.Reply.snapshots:type_name -> dfs.Snapshot
+	13,  // 68: dfs.Reply.directories:type_name -> dfs.Attr
+	32,  // 69: dfs.Reply.inspection:type_name -> dfs.Inspection
+	86,  // 70: dfs.Reply.viewer:type_name -> dfs.Viewer
+	87,  // 71: dfs.Reply.deletions:type_name -> dfs.Deletion
+	88,  // 72: dfs.Reply.expired:type_name -> dfs.ExpiredEarly
+	89,  // 73: dfs.Reply.quotas:type_name -> dfs.Quota
+	90,  // 74: dfs.Reply.owners:type_name -> dfs.OwnerUsage
+	91,  // 75: dfs.Reply.amount:type_name -> dfs.Amount
+	77,  // 76: dfs.Reply.refusals:type_name -> dfs.Error
+	92,  // 77: dfs.Attr.coding:type_name -> dfs.Coding
+	14,  // 78: dfs.Attr.protection:type_name -> dfs.Protection
+	10,  // 79: dfs.SetProtection.ref:type_name -> dfs.Ref
+	14,  // 80: dfs.SetProtection.protection:type_name -> dfs.Protection
+	10,  // 81: dfs.SetACL.ref:type_name -> dfs.Ref
+	72,  // 82: dfs.SetACL.expected:type_name -> dfs.SetACL.Expected
+	13,  // 83: dfs.Entry.attr:type_name -> dfs.Attr
+	18,  // 84: dfs.Layout.extents:type_name -> dfs.Extent
+	20,  // 85: dfs.Layout.locations:type_name -> dfs.Location
+	21,  // 86: dfs.Location.holders:type_name -> dfs.Holder
+	92,  // 87: dfs.Location.coding:type_name -> dfs.Coding
+	93,  // 88: dfs.Holder.node:type_name -> dfs.Datanode
+	93,  // 89: dfs.Grant.chain:type_name -> dfs.Datanode
+	77,  // 90: dfs.Grant.refusal:type_name -> dfs.Error
+	10,  // 91: dfs.Stat.ref:type_name -> dfs.Ref
+	94,  // 92: dfs.Stat.wish:type_name -> dfs.Wish
+	10,  // 93: dfs.Open.ref:type_name -> dfs.Ref
+	94,  // 94: dfs.Open.wish:type_name -> dfs.Wish
+	10,  // 95: dfs.List.ref:type_name -> dfs.Ref
+	94,  // 96: dfs.List.wish:type_name -> dfs.Wish
+	10,  // 97: dfs.GetXattr.ref:type_name -> dfs.Ref
+	10,  // 98: dfs.ListXattrs.ref:type_name -> dfs.Ref
+	10,  // 99: dfs.SetXattr.ref:type_name -> dfs.Ref
+	10,  // 100: dfs.Summarize.ref:type_name -> dfs.Ref
+	10,  // 101: dfs.Inspect.ref:type_name -> dfs.Ref
+	9,   // 102: dfs.Inspection.caller:type_name -> dfs.Caller
+	73,  // 103: dfs.Inspection.settings:type_name -> dfs.Inspection.SettingsEntry
+	30,  // 104: dfs.Inspection.usage:type_name -> dfs.Usage
+	10,  // 105: dfs.Checksum.ref:type_name -> dfs.Ref
+	10,  // 106: dfs.StatFS.ref:type_name -> dfs.Ref
+	74,  // 107: dfs.ReportPrograms.programs:type_name -> dfs.ReportPrograms.Program
+	10,  // 108: dfs.Create.ref:type_name -> dfs.Ref
+	10,  // 109: dfs.Link.from:type_name -> dfs.Ref
+	10,  // 110: dfs.Link.to:type_name -> dfs.Ref
+	10,  // 111: dfs.Remove.ref:type_name -> dfs.Ref
+	0,   // 112: dfs.Remove.kind:type_name -> dfs.Remove.Kind
+	10,  // 113: dfs.Rename.from:type_name -> dfs.Ref
+	10,  // 114: dfs.Rename.to:type_name -> dfs.Ref
+	10,  // 115: dfs.Hold.ref:type_name -> dfs.Ref
+	10,  // 116: dfs.SetAttr.ref:type_name -> dfs.Ref
+	47,  // 117: dfs.SetAttr.change:type_name -> dfs.AttrChange
+	1,   // 118: dfs.Lease.block:type_name -> dfs.Lease.Block
+	10,  // 119: dfs.RecoverLease.ref:type_name -> dfs.Ref
+	53,  // 120: dfs.Commit.blocks:type_name -> dfs.BlockUpdate
+	54,  // 121: dfs.Commit.splices:type_name -> dfs.Splice
+	47,  // 122: dfs.Commit.change:type_name -> dfs.AttrChange
+	2,   // 123: dfs.BlockUpdate.next:type_name -> dfs.BlockUpdate.Next
+	18,  // 124: dfs.Splice.extents:type_name -> dfs.Extent
+	10,  // 125: dfs.Clear.ref:type_name -> dfs.Ref
+	10,  // 126: dfs.Clear.name:type_name -> dfs.Ref
+	10,  // 127: dfs.KeepContents.name:type_name -> dfs.Ref
+	10,  // 128: dfs.Concat.target:type_name -> dfs.Ref
+	10,  // 129: dfs.Concat.sources:type_name -> dfs.Ref
+	10,  // 130: dfs.CreateReplacement.ref:type_name -> dfs.Ref
+	10,  // 131: dfs.ReplaceContents.target:type_name -> dfs.Ref
+	3,   // 132: dfs.Lock.kind:type_name -> dfs.Lock.Kind
+	4,   // 133: dfs.Lock.scope:type_name -> dfs.Lock.Scope
+	10,  // 134: dfs.SetLock.ref:type_name -> dfs.Ref
+	60,  // 135: dfs.SetLock.lock:type_name -> dfs.Lock
+	10,  // 136: dfs.TestLock.ref:type_name -> dfs.Ref
+	60,  // 137: dfs.TestLock.lock:type_name -> dfs.Lock
+	10,  // 138: dfs.CreateSnapshot.ref:type_name -> dfs.Ref
+	10,  // 139: dfs.DeleteSnapshot.ref:type_name -> dfs.Ref
+	10,  // 140: dfs.RenameSnapshot.ref:type_name -> dfs.Ref
+	10,  // 141: dfs.ListSnapshots.ref:type_name -> dfs.Ref
+	10,  // 142: dfs.Clone.from:type_name -> dfs.Ref
+	10,  // 143: dfs.Clone.to:type_name -> dfs.Ref
+	144, // [144:144] is the sub-list for method output_type
+	144, // [144:144] is the sub-list for method input_type
+	144, // [144:144] is the sub-list for extension type_name
+	144, // [144:144] is the sub-list for extension extendee
+	0,   // [0:144] is the sub-list for field type_name
 }
 
 func init() { file_namespace_proto_init() }
@@ -6777,6 +6854,7 @@ func file_namespace_proto_init() {
 		(*Request_Clone)(nil),
 		(*Request_KeepContents)(nil),
 		(*Request_SetProtection)(nil),
+		(*Request_Hold)(nil),
 		(*Request_CreateReplacement)(nil),
 		(*Request_ReplaceContents)(nil),
 		(*Request_EmptyTrash)(nil),
@@ -6787,18 +6865,18 @@ func file_namespace_proto_init() {
 	file_namespace_proto_msgTypes[11].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[25].OneofWrappers = []any{}
 	file_namespace_proto_msgTypes[27].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[41].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[43].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[46].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[49].OneofWrappers = []any{}
-	file_namespace_proto_msgTypes[57].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[42].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[44].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[47].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[50].OneofWrappers = []any{}
+	file_namespace_proto_msgTypes[58].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_namespace_proto_rawDesc), len(file_namespace_proto_rawDesc)),
 			NumEnums:      5,
-			NumMessages:   69,
+			NumMessages:   70,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -39,6 +39,7 @@ var operations = []*Operation{
 	change[*StartSession](InAnySafeMode|Tidies, nil),
 	change[*EndSession](InAnySafeMode|Tidies|EndsWithSession, nil),
 	change[*LetGo](InAnySafeMode|Tidies|EndsWithSession|ChangesHoldings, nil),
+	change[*Hold](KernelChecks|InAnySafeMode|ChangesHoldings, nil),
 	change[*SetLock](KernelChecks|InAnySafeMode|ChangesHoldings, nil),
 	change[*Lease](KernelChecks|EndsWithSession, nil),
 	change[*CreateReplacement](0, nil),

@@ -1,10 +1,16 @@
 package namespace
 
 import (
+	"cmp"
+
+	"dfs/internal/access"
 	"dfs/rpc"
 )
 
-func init() { handle((*txn).endHold) }
+func init() {
+	handle((*txn).beginHold)
+	handle((*txn).endHold)
+}
 
 func holdKey(inode, session uint64) key { return idKey(inode).u64(session) }
 
@@ -63,6 +69,18 @@ func (hs *holdStore) isHeldByCaller(id uint64) bool {
 		}
 	}
 	return false
+}
+
+func (t *txn) beginHold(request *rpc.Hold) *rpc.Error {
+	file, err := t.paths.resolvePresent(request.GetRef())
+	if err != nil {
+		return err
+	}
+	if err := cmp.Or(file.mustBeRegular(), t.caller.require(file, access.Read)); err != nil {
+		return err
+	}
+	t.holds.add(file)
+	return nil
 }
 
 func (t *txn) endHold(request *rpc.LetGo) *rpc.Error {

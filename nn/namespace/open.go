@@ -21,6 +21,7 @@ func (t *txn) open(request *rpc.Open) *rpc.Error {
 	if err != nil {
 		return err
 	}
+	t.reply.InTrash = n.snapshot == 0 && n.isRegular() && len(n.parents) > 0 && t.tree.links(n) == 0
 	t.reply.Leased = n.snapshot == 0 && t.isBeingWritten(n)
 	return t.openInode(request.GetRef(), n, access.Rights(request.GetAccess()), request.GetOffset(), request.GetMaxExtents())
 }

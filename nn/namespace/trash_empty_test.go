@@ -26,3 +26,20 @@ func TestEmptyingALargeDeletionTakesSeveralRequests(t *testing.T) {
 	equal(t, "destroyed", destroyed, files)
 	equal(t, "what the owner still sees", len(alice.trashed("/")[0].Entries), 1)
 }
+
+func TestAReaderCanHoldAFileInTheTrash(t *testing.T) {
+	root, alice, bob := household(t)
+	block := alice.write("/f", 5)
+	alice.ok(chmod("/f", 0o600))
+	file := byID(alice.attr("/f"))
+	bob.fails(rpc.Code_ACCESS_DENIED, &rpc.Hold{Ref: file})
+	equal(t, "in the trash", alice.ok(&rpc.Open{Ref: file}).InTrash, false)
+	alice.ok(rm("/f"))
+	equal(t, "in the trash", alice.ok(&rpc.Open{Ref: file}).InTrash, true)
+	alice.ok(&rpc.Hold{Ref: file})
+	alice.emptyTrash(alice.trashed("/")[0].Id, "/")
+	root.finishMaintenance()
+	equal(t, "extents", len(alice.extents(file)), 1)
+	alice.ok(&rpc.LetGo{Inode: file.Inode})
+	equal(t, "the block", root.liveness(block), Freed)
+}

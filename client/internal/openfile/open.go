@@ -77,7 +77,13 @@ func (t *Table) openExisting(ctx context.Context, ref *rpc.Ref, options Options)
 	if options.Inode != 0 && options.Inode != reply.Attr.Inode {
 		return nil, rpc.Errorf(rpc.Code_STALE, "the name now means another file")
 	}
-	return t.newDescriptor(ref, options, reply)
+	d, err := t.newDescriptor(ref, options, reply)
+	// Copying an old version onto its file makes another version, and that may expire this one.
+	if err == nil && reply.InTrash && options.reads() && t.hasLevel(2) {
+		d.inode.held.Store(true)
+		t.session.Post(ctx, &rpc.Request{Op: &rpc.Request_Hold{Hold: &rpc.Hold{Ref: d.Ref()}}})
+	}
+	return d, err
 }
 
 func (t *Table) create(ctx context.Context, ref *rpc.Ref, options Options) (*Descriptor, error) {
