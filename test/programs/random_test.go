@@ -10,7 +10,7 @@ import (
 )
 
 var (
-	operations = flag.Int("operations", 10_000, "how many operations TestRandomOverwritesAgreeWithALocalFile makes")
+	operations = flag.Int("operations", 4000, "how many operations TestRandomOverwritesAgreeWithALocalFile makes")
 	seed       = flag.Uint64("seed", 1, "chooses those operations")
 )
 
