@@ -16,7 +16,8 @@ import (
 )
 
 const (
-	maxWriters = 1 << 16
+	maxWriters     = 1 << 16
+	maxUserWriters = 8192
 	// maxWriterName is far longer than the names that clients give themselves.
 	maxWriterName = 512
 	// leasePatience is how long an append waits for a file's lease. HDFS refuses at once. But a
@@ -54,10 +55,14 @@ type writers struct {
 	mu      sync.Mutex
 	byInode map[uint64]*writer
 	holders map[holderKey]*holder
+	perUser map[uint32]int // how many writers each uid has
 }
 
 func newWriters(ctx context.Context, dfs *client.Client, timeout time.Duration, logger *slog.Logger) *writers {
-	return &writers{ctx: ctx, dfs: dfs, timeout: timeout, logger: logger, byInode: map[uint64]*writer{}, holders: map[holderKey]*holder{}}
+	return &writers{
+		ctx: ctx, dfs: dfs, timeout: timeout, logger: logger,
+		byInode: map[uint64]*writer{}, holders: map[holderKey]*holder{}, perUser: map[uint32]int{},
+	}
 }
 
 var (
@@ -78,8 +83,6 @@ func (ws *writers) start(ctx context.Context, key holderKey, f *client.File, pat
 	case err != nil:
 	case resumes != 0 && resumes != w.id:
 		err = errRecovered
-	case len(key.name) > maxWriterName:
-		err = rpc.Errorf(rpc.Code_INVALID, "a client's name has %d bytes at most", maxWriterName)
 	default:
 		ws.dropFenced(w.id)
 		err = ws.add(key, w)
@@ -91,6 +94,25 @@ func (ws *writers) start(ctx context.Context, key holderKey, f *client.File, pat
 	return w, nil
 }
 
+// checkRoom refuses a program that may not have another writer. It reserves nothing.
+func (ws *writers) checkRoom(key holderKey) error {
+	ws.mu.Lock()
+	defer ws.mu.Unlock()
+	return ws.checkRoomLocked(key)
+}
+
+func (ws *writers) checkRoomLocked(key holderKey) error {
+	switch {
+	case len(key.name) > maxWriterName:
+		return rpc.Errorf(rpc.Code_INVALID, "a client's name has %d bytes at most", maxWriterName)
+	case ws.perUser[key.uid] >= maxUserWriters:
+		return rpc.Errorf(rpc.Code_UNAVAILABLE, "uid %d has %d files open for writing, the most allowed", key.uid, maxUserWriters)
+	case len(ws.byInode) >= maxWriters:
+		return rpc.Errorf(rpc.Code_UNAVAILABLE, "the gateway has %d files open for writing, the most allowed", maxWriters)
+	}
+	return nil
+}
+
 func (ws *writers) add(key holderKey, w *writer) error {
 	ws.mu.Lock()
 	defer ws.mu.Unlock()
@@ -100,9 +122,10 @@ func (ws *writers) add(key holderKey, w *writer) error {
 		}
 		ws.removeLocked(old)
 	}
-	if len(ws.byInode) >= maxWriters {
-		return rpc.Errorf(rpc.Code_UNAVAILABLE, "the gateway has %d files open for writing, the most allowed", maxWriters)
+	if err := ws.checkRoomLocked(key); err != nil {
+		return err
 	}
+	ws.perUser[key.uid]++
 	w.end = w.file.Attr().Size // not sooner: the writer before may have just added to it
 	if ws.holders[key] == nil {
 		ws.holders[key] = &holder{key: key, writers: map[*writer]bool{}}
@@ -181,6 +204,10 @@ func (ws *writers) removeLocked(w *writer) {
 	}
 	w.timer.Stop()
 	delete(ws.byInode, w.id.inode())
+	uid := w.holder.key.uid
+	if ws.perUser[uid]--; ws.perUser[uid] == 0 {
+		delete(ws.perUser, uid)
+	}
 	delete(w.holder.writers, w)
 	if len(w.holder.writers) == 0 {
 		delete(ws.holders, w.holder.key)

@@ -47,6 +47,9 @@ func (c *call) create(r *wire.CreateRequest) (*wire.StatusReply, error) {
 	name, options := c.path(r.GetPath()), appending
 	options.Mode, options.Umask = modeOf(r.Masked, r.Unmasked)
 	options.Parents, options.Replication, options.BlockSize = r.GetParents(), r.GetReplication(), hadoop.BlockSize(r.GetBlockSize())
+	if err := c.writers.checkRoom(c.holder(r.GetWriter())); err != nil { // before a file is made or replaced
+		return nil, err
+	}
 	if r.GetFlags()&mayBeMissing == 0 {
 		if _, err := c.Client.Stat(c.ctx, name); err != nil {
 			return nil, err

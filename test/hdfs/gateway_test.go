@@ -44,6 +44,7 @@ func TestGateway(t *testing.T) {
 		"identity": s.identity, "one user": s.oneUser, "bad input": s.badInput,
 		"fencing": s.fencing, "expiry": s.expiry, "observation": s.observation,
 		"changes while writing": s.changesWhileWriting, "handle while writing": s.handleWhileWriting, "handle of a cached file": s.handleOfCachedFile,
+		"too many writers": s.tooManyWriters,
 	} {
 		t.Run(name, test)
 	}
