@@ -136,7 +136,9 @@ func TestANamenodeThatIsDownDuringARotationCatchesUp(t *testing.T) {
 	s.Host("nn3").Shell("systemctl stop dfs-namenode")
 	s.refuses("nn1", "dfs admin rotate-authority", "the old key of nn3 still gets in")
 	s.SetClock("nn3", 40*day) // so its certificate has become due while it was down
-	s.Host("nn3").Shell("systemctl start dfs-namenode")
+	heal := s.Cut([]string{"nn3"}, s.Others("nn3"))
+	s.Host("nn3").Shell("systemctl start dfs-namenode; sleep 2") // time in which it could renew from the old authority
+	heal()
 	s.await("nn1", "! dfs admin certificates | grep 'new authority'")
 	s.SetClock("nn3", 0)
 	s.Host("nn2").Shell("systemctl stop dfs-namenode")
