@@ -93,7 +93,7 @@ func (q quantity) sum(text string) (*big.Rat, error) {
 		if err != nil || worth == 0 {
 			return nil, cmp.Or(err, errMalformed)
 		}
-		number, err := decimal(parts[1], parts[2])
+		number, err := decimal(parts[1], parts[2], parts[3])
 		if err != nil {
 			return nil, err
 		}
@@ -106,9 +106,10 @@ func (q quantity) sum(text string) (*big.Rat, error) {
 }
 
 // decimal reads digits that may be grouped in threes, and may have a decimal point or comma.
-func decimal(digits, exponent string) (*big.Rat, error) {
+// The unit is only for the advice in an error.
+func decimal(digits, exponent, unit string) (*big.Rat, error) {
 	if parts := twoReadings.FindStringSubmatch(digits); parts != nil {
-		return nil, fmt.Errorf("can be read in two ways: write %s%s or %[1]s.%[2]s0", parts[1], parts[2])
+		return nil, fmt.Errorf("can be read in two ways: write %s%s%s or %[1]s.%[2]s0%[3]s", parts[1], parts[2], exponent+unit)
 	}
 	if !ungrouped.MatchString(digits) {
 		if !grouped.MatchString(digits) {

@@ -55,7 +55,7 @@ func TestNumbersThatAreRefused(t *testing.T) {
 		}},
 		{Size, map[string]string{
 			"0.4": "not a size", "1.5": "not a size", "NaN": "not a size", "1g 2m": "not a size", "1,00,0": "not a size",
-			"0.0001k": "rounded to 0", "1.024 MB": "two ways", "100Mb": "bits", "1e30": "too large", "9000000t": "too large",
+			"0.0001k": "rounded to 0", "1.024 MB": "write 1024MB or 1.0240MB", "100Mb": "bits", "1e30": "too large", "9000000t": "too large",
 		}},
 		{nanoseconds, map[string]string{
 			"10": "not a duration", "1h30": "not a duration", "-1s": "not a duration", "1 month": "not a duration",
