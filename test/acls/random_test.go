@@ -73,7 +73,9 @@ type step struct {
 
 func randomACL(random *rand.Rand) access.ACL {
 	rights := func() access.Rights { return access.Rights(min(random.IntN(12), 7)) }
-	entries := []access.Entry{{Tag: access.Owner, Rights: rights() | rights()}, {Tag: access.OwningGroup, Rights: rights()}, {Tag: access.Other, Rights: rights()}}
+	ownerRights := rights()
+	ownerRights |= rights() // owners mostly have more
+	entries := []access.Entry{{Tag: access.Owner, Rights: ownerRights}, {Tag: access.OwningGroup, Rights: rights()}, {Tag: access.Other, Rights: rights()}}
 	for i := range uint32(3) {
 		for _, e := range []access.Entry{{Tag: access.NamedUser, ID: 7001 + i}, {Tag: access.NamedGroup, ID: 8001 + i}} {
 			if e.Rights = rights(); random.IntN(3) == 0 {
