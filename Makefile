@@ -11,7 +11,7 @@ build:
 # The unit tests of the core run under the race detector. The exceptions are the exhaustive
 # simulations, which would each take minutes there: they run without it.
 CORE := ./client/... ./nn/... ./dn/... ./rpc/... ./fuseops/...
-SIMULATIONS := ^Test(AgainstModel|MemoryPerEntry|RandomEditsAgainstAModel|GoldenLogsKeepTheirMeaning|RandomHistoriesShowNothingStale|Chaos|PowerCutAtEveryOperation|EverySyncIsNeeded|AnyOneCallMayFail|APowerCutAtAnyStepOfAConversionLosesNothing)$$
+SIMULATIONS := ^Test(AgainstModel|MemoryPerEntry|RandomEditsAgainstAModel|GoldenLogsKeepTheirMeaning|RandomHistoriesShowNothingStale|Chaos|EarlyExpiryFollowsTheRules|NoSeriesOfRequestsLoosensAnothersFiles|NoOrderOfWritesSharingAndFailoversLosesOrLeaksBytes|PowerCutAtEveryOperation|EverySyncIsNeeded|AnyOneCallMayFail|APowerCutAtAnyStepOfAConversionLosesNothing)$$
 # The timers of a synctest bubble share one context of the race detector, which can crash when two
 # threads run them at once. The edit log's tests have many such timers, so they get one processor.
 # Many of the other tests run real processes and mounts. Those mostly wait, so several run at once.
@@ -19,7 +19,7 @@ SIMULATIONS := ^Test(AgainstModel|MemoryPerEntry|RandomEditsAgainstAModel|Golden
 test: test-needs
 	go test -timeout 12m -race -skip '$(SIMULATIONS)' $$(go list $(CORE) | grep -vx dfs/nn/editlog)
 	go test -timeout 12m -race -skip '$(SIMULATIONS)' -cpu 1 ./nn/editlog
-	go test -timeout 12m -run '$(SIMULATIONS)' ./client ./client/internal/dircache ./nn/btree ./nn/namespace ./nn/repair ./dn/store
+	go test -timeout 12m -run '$(SIMULATIONS)' ./client ./client/internal/dircache ./nn/btree ./nn/compaction ./nn/namespace ./nn/repair ./dn/store
 	go test -timeout 12m ./test/cluster
 	go test -timeout 12m -p 3 -parallel 4 $$(go list ./... | grep -vxF "$$(go list $(CORE) ./test/cluster)")
 

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"iter"
 	"math/rand/v2"
 	"os"
 	"slices"
@@ -154,24 +153,22 @@ func (m *model) resize(size int) {
 	m.held = append(m.held[:min(size, len(m.held))], make([]bool, max(size-len(m.held), 0))...)
 }
 
-// heldIn yields the offsets in a range whose bytes are neither in a hole, nor in one that the descriptor filled.
-func (m *model) heldIn(d *descriptor, start, end int) iter.Seq[int] {
-	return func(yield func(int) bool) {
-		for i := start; i < min(end, len(m.held)); i++ {
-			if m.held[i] && (i >= d.floor || !d.filled[i]) && !yield(i) {
-				return
-			}
+// nextHeld returns the first offset in a range whose byte is neither in a hole, nor in one that
+// the descriptor filled, or -1. The race detector would make such loops most of the test's time.
+//
+//go:norace
+func (m *model) nextHeld(d *descriptor, start, end int) int {
+	for i := start; i < min(end, len(m.held)); i++ {
+		if m.held[i] && (i >= d.floor || !d.filled[i]) {
+			return i
 		}
 	}
+	return -1
 }
 
-func (m *model) isHole(d *descriptor, start, end int) bool {
-	for range m.heldIn(d, start, end) {
-		return false
-	}
-	return true
-}
+func (m *model) isHole(d *descriptor, start, end int) bool { return m.nextHeld(d, start, end) < 0 }
 
+//go:norace
 func setAll(flags []bool, start, end int, value bool) {
 	for i := start; i < min(end, len(flags)); i++ {
 		flags[i] = value
@@ -226,9 +223,9 @@ func (m *model) store(d *descriptor, data []byte, offset int) {
 		return
 	}
 	old := min(len(data), max(d.ownFrom-offset, 0))
-	changesHeld := false
-	for i := range m.heldIn(d, offset, offset+old) {
-		changesHeld = changesHeld || m.data[i] != data[i-offset]
+	changed := m.nextHeld(d, offset, offset+old)
+	for changed >= 0 && m.data[changed] == data[changed-offset] {
+		changed = m.nextHeld(d, changed+1, offset+old)
 	}
 	switch {
 	case d.kept || m.overwrite:
@@ -236,7 +233,7 @@ func (m *model) store(d *descriptor, data []byte, offset int) {
 		if data, offset = data[old:], offset+old; len(data) == 0 {
 			return
 		}
-	case changesHeld:
+	case changed >= 0:
 		m.trash, d.kept = append(m.trash, string(m.data[:d.ownFrom])), true
 	case m.isHole(d, offset, offset+old):
 		setAll(d.filled, offset, offset+len(data), true)

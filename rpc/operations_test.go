@@ -29,7 +29,7 @@ func TestWhichChangesSkipThePermissionChecks(t *testing.T) {
 		}
 	}
 	slices.Sort(skipping)
-	const want = "clear commit create keep_contents lease link remove rename set_acl set_attr set_lock set_xattr"
+	const want = "clear commit create hold keep_contents lease link remove rename set_acl set_attr set_lock set_xattr"
 	if got := strings.Join(skipping, " "); got != want {
 		t.Errorf("got %s", got)
 	}
