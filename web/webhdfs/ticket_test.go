@@ -30,5 +30,5 @@ func redirectsCarryTickets(c caller) {
 		GET /tmp/log?op=OPEN&delegation=` + ticket + ` => 401
 		PUT ` + create + `&overwrite=true new => 403
 		$ test $(cat $M/tmp/log $M/tmp/ticketed) = onetwonew
-		GET http://` + address.Host + `/transfer?ticket=` + ticket + ` => 404`)
+		GET http://` + address.Host + `/transfer?ticket=` + ticket + ` => 403`)
 }
