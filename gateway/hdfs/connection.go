@@ -7,7 +7,9 @@ import (
 	"io"
 	"net"
 	"os"
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -33,8 +35,11 @@ type connection struct {
 	readMu  sync.Mutex // guards waiting, and the socket's read deadline
 	waiting bool       // between two messages, where a stop may interrupt it
 
-	writeMu sync.Mutex // held while a message is written
-	out     []byte     // reused for messages; guarded by writeMu
+	unanswered atomic.Int32 // calls
+
+	writeMu  sync.Mutex // guards out and writeErr, and is held while out is written
+	out      []byte     // messages that are yet to be written
+	writeErr error
 
 	lastRead openedFile
 }
@@ -141,20 +146,29 @@ func appendMessages(out []byte, messages ...proto.Message) (_ []byte, err error)
 }
 
 // send writes messages together. After a failure the connection is closed, as a part of them may have been sent.
+//
+// While other calls are being answered, it first lets them add their replies. One write then takes them all.
 func (c *connection) send(encode encoder, messages ...proto.Message) error {
 	const keptBuffer = 16 << 10
 	c.writeMu.Lock()
 	defer c.writeMu.Unlock()
-	out, err := encode(c.out[:0], messages...)
-	if err == nil {
+	if c.writeErr == nil {
+		c.out, c.writeErr = encode(c.out, messages...)
+	}
+	if c.unanswered.Load() > 1 && len(c.out) < keptBuffer {
+		c.writeMu.Unlock()
+		runtime.Gosched()
+		c.writeMu.Lock()
+	}
+	if c.writeErr == nil && len(c.out) > 0 {
 		_ = c.conn.SetWriteDeadline(time.Now().Add(c.PeerTimeout))
-		_, err = c.conn.Write(out)
+		_, c.writeErr = c.conn.Write(c.out)
 	}
-	if cap(out) <= keptBuffer {
-		c.out = out
+	if c.out = c.out[:0]; cap(c.out) > keptBuffer {
+		c.out = nil
 	}
-	if err != nil {
+	if c.writeErr != nil {
 		_ = c.conn.Close()
 	}
-	return err
+	return c.writeErr
 }

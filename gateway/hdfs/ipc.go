@@ -16,6 +16,9 @@ import (
 	"dfs/gateway/hdfs/wire"
 )
 
+// workerTime is how long a goroutine that has answered a call waits for another.
+const workerTime = 20 * time.Millisecond
+
 // readGreeting reads the start of an RPC connection, and decides whom it acts for.
 func (c *connection) readGreeting() error {
 	if err := wire.ReadPreamble(c.in); err != nil {
@@ -94,12 +97,13 @@ func replyHeader(call *wire.CallHeader, outcome wire.ReplyHeader_Outcome) *wire.
 	}
 }
 
-// serveCalls answers calls, each in a goroutine, until the connection ends. It returns when all are answered.
+// serveCalls answers calls, many at a time, until the connection ends. It returns when all are answered.
 func (c *connection) serveCalls(ctx context.Context) (err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	var calls sync.WaitGroup
-	var unanswered atomic.Int32
+	idle := make(chan *call)
 	defer func() {
+		close(idle)
 		if !errors.Is(err, errStopping) {
 			cancel()
 		}
@@ -107,7 +111,7 @@ func (c *connection) serveCalls(ctx context.Context) (err error) {
 		cancel()
 	}()
 	for {
-		if _, err := c.await(c.idleTimeout()); errors.Is(err, errIdle) && unanswered.Load() > 0 {
+		if _, err := c.await(c.idleTimeout()); errors.Is(err, errIdle) && c.unanswered.Load() > 0 {
 			continue
 		} else if err != nil {
 			return err
@@ -116,11 +120,29 @@ func (c *connection) serveCalls(ctx context.Context) (err error) {
 		if err != nil {
 			return c.refuseFrame(err)
 		}
-		unanswered.Add(1)
-		calls.Go(func() {
-			defer unanswered.Add(-1)
-			next.answer()
-		})
+		c.unanswered.Add(1)
+		select {
+		case idle <- next:
+		default:
+			calls.Go(func() { c.work(next, idle) })
+		}
+	}
+}
+
+// work answers a call, and then those that come within workerTime of the last.
+// A new goroutine for each call would spend a tenth of its time growing its stack.
+func (c *connection) work(next *call, more <-chan *call) {
+	timer := time.NewTimer(workerTime)
+	defer timer.Stop()
+	for next != nil {
+		next.answer()
+		c.unanswered.Add(-1)
+		timer.Reset(workerTime)
+		select {
+		case next = <-more:
+		case <-timer.C:
+			return
+		}
 	}
 }
 
