@@ -38,8 +38,8 @@ func start(t *testing.T, options cluster.Options) *cluster.Cluster {
 }
 
 // fetch runs one of the scripts here that fill the cache, and returns what it prints.
-func fetch(t *testing.T, script string) string {
-	command := exec.Command("./" + script)
+func fetch(t *testing.T, script string, args ...string) string {
+	command := exec.Command("./"+script, args...)
 	command.Stderr = os.Stderr
 	out, err := command.Output()
 	if err != nil {
