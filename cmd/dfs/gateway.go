@@ -14,7 +14,6 @@ import (
 	"dfs/gateway/hdfs"
 	"dfs/internal/config"
 	"dfs/internal/monitor"
-	"dfs/internal/owners"
 	"dfs/internal/pki"
 	"dfs/internal/tune"
 	"dfs/rpc"
@@ -71,7 +70,9 @@ func (a *app) runGateway(ctx context.Context, flags gatewayFlags) error {
 	if err != nil {
 		return err
 	}
-	gateway.OnlyUser = onlyUser(cluster)
+	if gateway.OnlyUser, err = onlyUser(cluster); err != nil {
+		return err
+	}
 	if gateway.ProxyUsers, err = flags.proxyUIDs(gateway.OnlyUser); err != nil {
 		return err
 	}
@@ -112,17 +113,17 @@ func (a *app) runGateway(ctx context.Context, flags gatewayFlags) error {
 }
 
 // onlyUser returns whom the cluster takes this process for, or nil if it may act for the machine's users.
-func onlyUser(cluster client.Config) *rpc.Credential {
+func onlyUser(cluster client.Config) (*rpc.Credential, error) {
 	if keys, ok := cluster.Keys.(*pki.Keys); ok {
 		if credential := keys.Credential(); credential.GetRole() != string(rpc.RoleMount) {
-			return credential
+			return credential, nil
 		}
-		return nil
+		return nil, nil
 	}
 	if uid := os.Geteuid(); uid != 0 { // as with the mount, an ordinary user's cluster is not for others
 		return hdfs.LocalUser(uint32(uid))
 	}
-	return nil
+	return nil, nil
 }
 
 func (f gatewayFlags) proxyUIDs(onlyUser *rpc.Credential) (uids []uint32, err error) {
@@ -130,7 +131,7 @@ func (f gatewayFlags) proxyUIDs(onlyUser *rpc.Credential) (uids []uint32, err er
 		return nil, errors.New("--proxy-user needs a mount's certificate, or root under dfs up: this gateway can act only as " + onlyUser.Name)
 	}
 	for _, name := range f.proxyUsers {
-		uid, err := owners.UserID(name)
+		uid, err := hdfs.UserID(name)
 		if err != nil {
 			return nil, fmt.Errorf("--proxy-user: %w", err)
 		}
