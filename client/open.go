@@ -26,6 +26,9 @@ type OpenOptions struct {
 	// KeepLease keeps other clients from writing between this descriptor's writes, from
 	// the first until it is closed. Without it, appenders take turns.
 	KeepLease bool
+	// OwnerMayWrite lets the context's caller write a file of their own whatever its mode,
+	// as in NFS. It is for a server that opens a file again for a program that had it open.
+	OwnerMayWrite bool
 
 	// The rest is for a new file.
 	Mode        uint32 // permission bits as in st_mode

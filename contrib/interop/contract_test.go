@@ -19,6 +19,23 @@ func TestContractThroughTheGateway(t *testing.T) {
 	checkContract(t, startHDFS(t, cluster.Options{}), "### Contract tests through hdfs://")
 }
 
+// TestContractOnHDFS checks the tests themselves: on Apache HDFS, all pass but those that skip themselves everywhere.
+func TestContractOnHDFS(t *testing.T) {
+	c := startHDFS(t, cluster.Options{Datanodes: 1})
+	c.Background("hdfs", c.Script(`$HERE/hdfs up hdfs 3 > hdfs.uri || { touch hdfs.failed; exit 1; }; exec sleep infinity`))
+	expect(t, c, `
+		javac -cp "$(hadoop classpath)" -d classes $HERE/contract/Contract.java
+		until [ -s hdfs.uri ]; do [ ! -e hdfs.failed ]; sleep 0.5; done
+		HADOOP_CLASSPATH=classes hadoop Contract $(cat hdfs.uri) > outcomes
+		grep -c ^PASS outcomes
+		grep -v ^PASS outcomes | sort
+	`, `296
+SKIP BulkDelete.testChildPaths
+SKIP BulkDelete.testDeletePathsDirectory
+SKIP BulkDelete.testDeleteSamePathsMoreThanOnce
+`)
+}
+
 // checkContract holds the manual to its word: a test of Hadoop's either passes on $FS, or
 // is in the table of exceptions under a heading.
 func checkContract(t *testing.T, c *cluster.Cluster, heading string) {

@@ -124,10 +124,10 @@ func (c *call) locatedBlocks(ref *rpc.Ref, offset, length uint64) (*wire.Located
 
 func (c *call) reserveBlocks(count uint64) error {
 	const free = 2 // callMemory covers so many for each file of a listing
-	if count > free && !c.reserve(int64(count)*blockMemory) {
-		return errTooLarge("ask for the blocks of a part of the file")
+	if count <= free {
+		return nil
 	}
-	return nil
+	return c.reserveSoon(int64(count)*blockMemory, "ask for the blocks of a part of the file")
 }
 
 func (c *call) locate(r *wire.LocateRequest) (*wire.LocateReply, error) {

@@ -66,10 +66,6 @@ func asNotAFile(err error) error {
 	return asMissing(err)
 }
 
-func errTooLarge(advice string) error {
-	return rpc.Errorf(rpc.Code_TOO_BIG, "the answer needs more memory than the gateway has for one user: %s", advice)
-}
-
 func isMissing(err error) bool {
 	return hadoop.Exception(rpc.CodeOf(asMissing(err))) == hadoop.FileNotFound
 }

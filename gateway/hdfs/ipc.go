@@ -14,6 +14,7 @@ import (
 
 	"dfs/gateway/hadoop"
 	"dfs/gateway/hdfs/wire"
+	"dfs/rpc"
 )
 
 // workerTime is how long a goroutine that has answered a call waits for another.
@@ -188,6 +189,20 @@ func (c *call) reserve(memory int64) bool {
 		c.memory.Add(memory)
 	}
 	return ok
+}
+
+// reserveSoon is reserve, but it waits for the user's other calls, unless this one alone would need too much.
+func (c *call) reserveSoon(memory int64, advice string) error {
+	if c.memory.Load()+memory > userMemory {
+		return rpc.Errorf(rpc.Code_TOO_BIG, "the answer needs more memory than the gateway has for one user: %s", advice)
+	}
+	ctx, cancel := context.WithTimeout(c.ctx, sharePatience)
+	defer cancel()
+	if c.share.memory.Acquire(ctx, memory) != nil {
+		return rpc.Errorf(rpc.Code_UNAVAILABLE, "other calls of uid %d hold the memory that the gateway has for one user: try again", c.owner)
+	}
+	c.memory.Add(memory)
+	return nil
 }
 
 func (c *call) answer() {

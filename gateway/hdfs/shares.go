@@ -2,6 +2,7 @@ package hdfs
 
 import (
 	"sync"
+	"time"
 
 	"golang.org/x/sync/semaphore"
 
@@ -16,6 +17,8 @@ const (
 	userMemory  = 64 << 20
 	callMemory  = 128 << 10
 	blockMemory = 512
+	// sharePatience is how long a call waits for more memory. The calls that hold it may all be waiting too.
+	sharePatience = 5 * time.Second
 )
 
 // shares keeps one user from taking all of the gateway. Its methods may be called concurrently.

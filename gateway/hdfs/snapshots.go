@@ -58,9 +58,10 @@ func (c *call) snapshotDiff(r *wire.SnapshotRequest) (*wire.DiffReply, error) {
 	defer stop()
 	var tooMany error
 	err := c.Client.DiffSnapshots(ctx, c.path(r.GetPath()), from, to, func(d client.Difference) {
-		if tooMany == nil && len(report.Differences)%batch == batch-1 && !c.reserve(batch*blockMemory) {
-			tooMany = errTooLarge("compare a subdirectory, or use dfs snapshot diff")
-			stop()
+		if tooMany == nil && len(report.Differences)%batch == batch-1 {
+			if tooMany = c.reserveSoon(batch*blockMemory, "compare a subdirectory, or use dfs snapshot diff"); tooMany != nil {
+				stop()
+			}
 		}
 		if tooMany == nil {
 			name := hadoop.EscapeNameAndColons(hadoop.DotToEmpty(d.Path))

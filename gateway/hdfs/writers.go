@@ -141,7 +141,9 @@ func (ws *writers) add(key holderKey, w *writer) error {
 func (ws *writers) find(ctx context.Context, key holderKey, id fileID) (*writer, error) {
 	w := ws.of(id.inode())
 	if w == nil {
-		f, err := ws.dfs.OpenAt(ctx, &rpc.Ref{Inode: id.inode()}, appending)
+		options := appending
+		options.OwnerMayWrite = true // its mode may be 0444
+		f, err := ws.dfs.OpenAt(ctx, &rpc.Ref{Inode: id.inode()}, options)
 		if err != nil {
 			return nil, err
 		}

@@ -5,7 +5,7 @@ package version
 import "runtime/debug"
 
 // Number is the version of this tree. CHANGELOG.md has a section for it.
-const Number = "0.3.0"
+const Number = "0.3.1"
 
 // commit is set by the linker in `make build` and in packages: -X dfs/internal/version.commit=HASH.
 var commit string

@@ -1,6 +1,7 @@
 package hdfs
 
 import (
+	"encoding/binary"
 	"fmt"
 	"strings"
 	"testing"
@@ -35,4 +36,27 @@ func (s site) tooManyWriters(t *testing.T) {
 	other.name = strings.Repeat("n", 600)
 	fails(t, other.try("create", other.creation("/many/other", 3)), "512 bytes")
 	equal(t, "after a bad name", other.read("/many/other"), "fine")
+}
+
+// largeAnswers asks at once for three answers, of which one user's share of memory holds only one.
+func (s site) largeAnswers(t *testing.T) {
+	const reader, blocks = 7004, 70000
+	s.Shell(fmt.Sprintf("mkdir $M/large; cd $M/large; setfattr -n user.dfs.block_size -v 1m .; truncate -s %dM fits; truncate -s 1T huge", blocks))
+	p := connect(t, s.second, reader, "")
+	whole := func(path string) *wire.LocateRequest {
+		return &wire.LocateRequest{Path: &path, Length: new(uint64(1 << 62))}
+	}
+	fails(t, p.try("getBlockLocations", whole("/large/huge")), "more memory")
+	for range 3 {
+		p.send(p.frame("getBlockLocations", whole("/large/fits")))
+	}
+	for range 3 {
+		var length uint32
+		require.OK(t, binary.Read(p.in, binary.BigEndian, &length))
+		_, err := p.in.Discard(int(length))
+		require.OK(t, err)
+		if length < 50*blocks {
+			t.Errorf("an answer of %d bytes cannot describe %d blocks", length, blocks)
+		}
+	}
 }

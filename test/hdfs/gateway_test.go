@@ -44,7 +44,7 @@ func TestGateway(t *testing.T) {
 		"identity": s.identity, "one user": s.oneUser, "bad input": s.badInput,
 		"fencing": s.fencing, "expiry": s.expiry, "observation": s.observation,
 		"changes while writing": s.changesWhileWriting, "handle while writing": s.handleWhileWriting, "handle of a cached file": s.handleOfCachedFile,
-		"too many writers": s.tooManyWriters,
+		"too many writers": s.tooManyWriters, "large answers": s.largeAnswers,
 	} {
 		t.Run(name, test)
 	}
@@ -205,6 +205,7 @@ func (s site) identity(t *testing.T) {
 	fails(t, stolen.complete(), "LeaseExpiredException")
 	fails(t, stolen.try("recoverLease", at("/identity/log")), "AccessControlException")
 	require.OK(t, out.flush(0, "fine").complete())
+	fails(t, stolen.openStream(), "denied") // the gateway has no writer now, as after a restart
 
 	// The kernel shows a socket that has been closed as root's.
 	s.Pause("gateway")

@@ -18,6 +18,7 @@ func TestWritersOutliveTheGateway(t *testing.T) {
 	service := activation.Start(t, c, "gateway", "hdfs", "--folder", "folder")
 	p := connect(t, service.Address, root, "nobody")
 	out, unstarted := p.create("/d/f").addBlock().flush(0, "one "), p.create("/d/unstarted")
+	c.Shell("chmod 444 $M/d/f") // its owner goes on writing
 
 	// A planned restart keeps the connection for calls, and whom it acts for.
 	c.Shell("truncate -s 1G $M/d/large")

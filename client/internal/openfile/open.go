@@ -10,21 +10,23 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"dfs/client/internal/session"
 	"dfs/rpc"
 )
 
 // Options says how a file is opened. client.OpenOptions converts to it, and describes the fields.
 type Options struct {
-	Flag        int
-	Execute     bool
-	Name        *rpc.Ref
-	Inode       uint64
-	KeepLease   bool
-	Mode        uint32
-	Umask       uint32
-	Parents     bool
-	Replication uint32
-	BlockSize   uint64
+	Flag          int
+	Execute       bool
+	Name          *rpc.Ref
+	Inode         uint64
+	KeepLease     bool
+	OwnerMayWrite bool
+	Mode          uint32
+	Umask         uint32
+	Parents       bool
+	Replication   uint32
+	BlockSize     uint64
 }
 
 func (o Options) has(flag int) bool { return o.Flag&flag == flag }
@@ -69,8 +71,25 @@ func (t *Table) Open(ctx context.Context, ref *rpc.Ref, options Options) (*Descr
 	return d, nil
 }
 
+// askToOpen checks the caller's rights. It cannot leave that to the lease, which the session may have for another caller.
+func (t *Table) askToOpen(ctx context.Context, ref *rpc.Ref, options Options) (*rpc.Reply, error) {
+	ask := func(access uint32) (*rpc.Reply, error) {
+		return t.doCached(ctx, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: ref, Access: access}}})
+	}
+	reply, refusal := ask(options.access())
+	caller := session.CallerOf(ctx)
+	if !options.OwnerMayWrite || caller == nil || rpc.CodeOf(refusal) != rpc.Code_ACCESS_DENIED {
+		return reply, refusal
+	}
+	reply, err := ask(options.access() &^ unix.W_OK)
+	if err == nil && reply.Attr.Uid != caller.Uid {
+		return nil, refusal
+	}
+	return reply, err
+}
+
 func (t *Table) openExisting(ctx context.Context, ref *rpc.Ref, options Options) (*Descriptor, error) {
-	reply, err := t.doCached(ctx, &rpc.Request{Op: &rpc.Request_Open{Open: &rpc.Open{Ref: ref, Access: options.access()}}})
+	reply, err := t.askToOpen(ctx, ref, options)
 	if err != nil {
 		return nil, err
 	}
