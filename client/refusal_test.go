@@ -51,3 +51,20 @@ func TestAUserWhoMayNotReadFillsAHole(t *testing.T) {
 	check(t, f.Close())
 	c.expect("/f", []byte("abc\x00e"))
 }
+
+func TestOwnerMayWriteServesOnlyTheOwner(t *testing.T) {
+	c, m := setUp(t, 1)
+	check(t, m.Mkdir(ctx, "/d", 0o777))
+	owner := client.WithCaller(ctx, &rpc.Caller{Uid: 1000, Gid: 1000, Name: "owner"})
+	other := client.WithCaller(ctx, &rpc.Caller{Uid: 1001, Gid: 1000, Name: "other"})
+	first := must(m.OpenFile(owner, "/d/f", os.O_WRONLY|os.O_CREATE, 0o444))
+	must(first.WriteAtContext(owner, []byte("one "), 0)) // the client now has the lease, so no namenode checks a later write
+
+	again := client.OpenOptions{Flag: os.O_WRONLY | os.O_APPEND, OwnerMayWrite: true}
+	_, err := m.OpenAt(other, client.PathRef("/d/f"), again)
+	fails(t, err, rpc.Code_ACCESS_DENIED)
+	second := must(m.OpenAt(owner, client.PathRef("/d/f"), again))
+	_, _, err = second.Append(owner, []byte("two"))
+	check(t, errors.Join(err, second.Close(), first.Close()))
+	c.expect("/d/f", []byte("one two"))
+}

@@ -95,6 +95,19 @@ cat: /private
 `)
 }
 
+func TestSnapshotTools(t *testing.T) {
+	c := startHDFS(t, cluster.Options{})
+	expect(t, c, `
+		mkdir $M/d; touch $M/d/old
+		dfs snapshot create /d s > /dev/null
+		rm $M/d/old; touch $M/d/new
+		tool() { hadoop org.apache.hadoop.hdfs.tools.snapshot.$1 -fs $FS "${@:2}" | awk 'NF {print $1, $NF}'; }
+		tool LsSnapshottableDir
+		tool LsSnapshot /d
+		tool SnapshotDiff /d s . | tail -n +2
+	`, "drwxr-xr-x /d\ndrwxr-xr-x /d/.snapshot/s\n+ ./new\n- ./old\n")
+}
+
 // TestDistCp copies both ways. DistCp compares each copy's checksum with the original's.
 func TestDistCp(t *testing.T) {
 	c := startHDFS(t, cluster.Options{})
