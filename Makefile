@@ -26,7 +26,7 @@ test: test-needs
 # Hadoop, Spark and Python's clients against real clusters. The first run fetches them.
 interop: test-needs
 	@test/needs java:default-jdk-headless javac:default-jdk-headless mvn:maven cargo:cargo
-	go test -tags interop -p 1 -count 1 -v -timeout 60m ./contrib/interop/...
+	go test -tags interop -p 1 -count 1 -v -timeout 60m ./test/hdfs ./contrib/interop/...
 
 # Names what the tests need and this machine lacks. As root on Debian, it installs it.
 test-needs:

@@ -14,6 +14,7 @@ import (
 	"dfs/gateway/hdfs"
 	"dfs/internal/config"
 	"dfs/internal/monitor"
+	"dfs/internal/owners"
 	"dfs/internal/pki"
 	"dfs/internal/tune"
 	"dfs/rpc"
@@ -49,7 +50,7 @@ as root on the cluster of dfs up, it serves every user. Otherwise it serves only
 		},
 	}
 	set := command.Flags()
-	set.IntVar(&flags.port, "port", hdfs.DefaultPort, "the port on 127.0.0.1, unless systemd passes a socket")
+	set.IntVar(&flags.port, "port", hdfs.DefaultPort, "the port on loopback, unless systemd passes a socket")
 	set.BoolVar(&flags.sparePort, "spare-port", false, "take another port if that one is in use; dfs status --json shows it")
 	set.StringSliceVar(&flags.proxyUsers, "proxy-user", nil, "a `user`, such as yarn, who may act for any other but root")
 	set.StringVar(&flags.folder, "folder", "", "a `folder` for a pid file, and for letting writers go on at once after a crash")
@@ -121,7 +122,8 @@ func onlyUser(cluster client.Config) (*rpc.Credential, error) {
 		return nil, nil
 	}
 	if uid := os.Geteuid(); uid != 0 { // as with the mount, an ordinary user's cluster is not for others
-		return hdfs.LocalUser(uint32(uid))
+		account, _, err := owners.Account(uint32(uid))
+		return account, err
 	}
 	return nil, nil
 }
@@ -131,7 +133,7 @@ func (f gatewayFlags) proxyUIDs(onlyUser *rpc.Credential) (uids []uint32, err er
 		return nil, errors.New("--proxy-user needs a mount's certificate, or root under dfs up: this gateway can act only as " + onlyUser.Name)
 	}
 	for _, name := range f.proxyUsers {
-		uid, err := hdfs.UserID(name)
+		uid, err := owners.UserID(name)
 		if err != nil {
 			return nil, fmt.Errorf("--proxy-user: %w", err)
 		}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 	"time"
 
@@ -42,15 +43,21 @@ func useJars(t *testing.T, c *cluster.Cluster, name, hosts string) (jars string)
 
 func freePort(t *testing.T) string { return strings.TrimPrefix(cluster.FreeAddress(t), "127.0.0.1:") }
 
-// TestHBase kills a datanode, the leading namenode and then HBase itself, while rows are being written.
 func TestHBase(t *testing.T) {
+	t.Run("a restart of the gateway", func(t *testing.T) { checkHBase(t, syscall.SIGTERM) })
+	t.Run("a crash of the gateway", func(t *testing.T) { checkHBase(t, syscall.SIGKILL, "dfs.client.retry.policy.enabled=true") })
+}
+
+// checkHBase ends the gateway with a signal, and kills a datanode, the leading namenode and then HBase itself, while rows are being written.
+func checkHBase(t *testing.T, signal syscall.Signal, settings ...string) {
 	c := startHDFS(t, cluster.Options{Namenodes: 3, Settings: []string{"replication=3"}})
+	gateway := activate(t, c)
 	useJars(t, c, "hbase", "")
-	writeSite(t, c.Dir+"/conf/hbase-site.xml", "hbase.rootdir="+os.Getenv("FS")+"/hbase",
+	writeSite(t, c.Dir+"/conf/hbase-site.xml", append(settings, "hbase.rootdir="+os.Getenv("FS")+"/hbase",
 		// The rest keeps this HBase apart from any other.
 		"hbase.tmp.dir="+c.Dir+"/hbase", "hbase.zookeeper.property.clientPort="+freePort(t),
 		"hbase.master.port="+freePort(t), "hbase.regionserver.port="+freePort(t), "hbase.master.info.port=-1", "hbase.regionserver.info.port=-1",
-		"hbase.master.ipc.address=127.0.0.1", "hbase.regionserver.ipc.address=127.0.0.1")
+		"hbase.master.ipc.address=127.0.0.1", "hbase.regionserver.ipc.address=127.0.0.1")...)
 	startHBase := func() *cluster.Process {
 		return c.Background("hbase", c.Script(`exec $JAVA org.apache.hadoop.hbase.master.HMaster start`))
 	}
@@ -65,6 +72,8 @@ func TestHBase(t *testing.T) {
 			}
 		}
 	}
+	awaitRows()
+	gateway.Restart(signal)
 	awaitRows()
 	holders := c.Shell(`getfattr --absolute-names --only-values -n user.dfs.blocks $(ls -S $M/hbase/WALs/*/* | head -n 1)`)
 	c.Kill(strings.TrimSpace(holders[strings.LastIndex(holders, "/")+1:]))

@@ -2,6 +2,8 @@ package hadoop
 
 import (
 	"context"
+	"errors"
+	"path"
 	"syscall"
 
 	"dfs/internal/access"
@@ -77,9 +79,33 @@ func (h *FileSystem) List(ctx context.Context, name, after string, add func(Stat
 		if err != nil {
 			return err
 		}
-		if err := add(h.Status(info.Name(), info.Attr)); err != nil {
+		status := h.Status(info.Name(), info.Attr)
+		if status.Type == Symlink { // a job reads as many bytes through it as the listing gives
+			target, err := h.LinkTarget(ctx, path.Join(name, info.Name()))
+			if err != nil {
+				return err
+			}
+			if target.GetMode()&syscall.S_IFMT == syscall.S_IFREG {
+				status.Length, status.BlockSize = target.Size, target.BlockSize
+			}
+		}
+		if err := add(status); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+// LinkTarget returns what a symbolic link leads to, or nil if the user cannot follow it.
+func (h *FileSystem) LinkTarget(ctx context.Context, link string) (*rpc.Attr, error) {
+	info, err := h.dfs.Stat(ctx, link)
+	for _, deadEnd := range []error{syscall.ENOENT, syscall.ENOTDIR, syscall.EACCES, syscall.ELOOP, syscall.ENAMETOOLONG} {
+		if errors.Is(err, deadEnd) {
+			return nil, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	return info.Attr, nil
 }

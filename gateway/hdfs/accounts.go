@@ -12,19 +12,26 @@ import (
 	"golang.org/x/sync/singleflight"
 
 	"dfs/client"
+	"dfs/internal/owners"
 	"dfs/rpc"
 )
 
 const (
 	// accountTime is how long an answer of the machine's user database is used.
 	accountTime = 5 * time.Second
-	maxAccounts = 1024
+	// staleTime is how much longer it is used while the next is being read.
+	staleTime = 3 * owners.DatabaseTimeout
+	// vanishedTime is how long an account outlasts its entry, as in Hadoop's own cache of groups.
+	// A directory service that is down looks like one without the entry.
+	vanishedTime = 5 * time.Minute
+	maxAccounts  = 1024
 )
 
 // account is a user as whom programs act.
 type account struct {
 	*rpc.Credential
 	read time.Time
+	seen time.Time // when the user database last had it; zero if it never had
 	// views holds the *hadoop.FileSystem values of calls that have ended, for the owners' names that they have looked up.
 	views sync.Pool
 }
@@ -67,21 +74,38 @@ func (a *accounts) mayActForOthers(owner uint32) bool {
 // greet returns whom a connection acts for, or "" for the owner of its socket. Programs put any
 // name in a greeting, so one that may not act for others is refused only if it explicitly asks to.
 func (a *accounts) greet(owner uint32, effective, real string) (user string, err error) {
-	own, err := a.find(accountKey{owner: owner})
+	own, err := a.findFresh(accountKey{owner: owner})
 	if err != nil || effective == own.Name || !a.mayActForOthers(owner) && (real == "" || real == effective) {
 		return "", err
 	}
-	_, err = a.find(accountKey{owner, effective})
+	_, err = a.findFresh(accountKey{owner, effective})
 	return effective, err
 }
 
-// find returns the account for a request, or refuses it.
+// find returns the account for a request, or refuses it. A busy program does not wait for the user database.
 func (a *accounts) find(key accountKey) (*account, error) {
+	found, ok := a.cache.Get(key)
+	if !ok || time.Since(found.read) >= accountTime+staleTime {
+		return a.findFresh(key)
+	}
+	if !found.isFresh() {
+		a.startRefresh(key)
+	}
+	return found, nil
+}
+
+// findFresh is find for a program that is starting. Its user may have just been given a group.
+func (a *accounts) findFresh(key accountKey) (*account, error) {
 	if found, ok := a.cache.Get(key); ok && found.isFresh() {
 		return found, nil
 	}
-	found, err, _ := a.lookups.Do(fmt.Sprintf("%d %s", key.owner, key.user), func() (any, error) { return a.refresh(key) })
-	return found.(*account), err
+	result := <-a.startRefresh(key)
+	return result.Val.(*account), result.Err
+}
+
+// startRefresh runs one refresh of an account at a time. It ends by itself, within the database's timeouts.
+func (a *accounts) startRefresh(key accountKey) <-chan singleflight.Result {
+	return a.lookups.DoChan(fmt.Sprintf("%d %s", key.owner, key.user), func() (any, error) { return a.refresh(key) })
 }
 
 // refresh puts an account in the cache. While the user database fails, the account
@@ -91,38 +115,41 @@ func (a *accounts) refresh(key accountKey) (*account, error) {
 	if known && last.isFresh() { // another lookup has just ended
 		return last, nil
 	}
-	credential, err := a.lookUp(key)
-	if known && rpc.CodeOf(err) == rpc.Code_UNAVAILABLE {
-		credential, err = last.Credential, nil
-	}
-	if err != nil {
+	credential, exists, err := a.lookUp(key)
+	found := &account{Credential: credential, read: time.Now()}
+	switch {
+	case exists:
+		found.seen = found.read
+	case known && (rpc.CodeOf(err) == rpc.Code_UNAVAILABLE || time.Since(last.seen) < vanishedTime):
+		found.Credential, found.seen = last.Credential, last.seen
+	case err != nil:
+		a.cache.Remove(key)
 		return nil, err
 	}
-	found := &account{Credential: credential, read: time.Now()}
 	a.cache.Add(key, found)
 	return found, nil
 }
 
-func (a *accounts) lookUp(key accountKey) (*rpc.Credential, error) {
+func (a *accounts) lookUp(key accountKey) (_ *rpc.Credential, exists bool, _ error) {
 	switch {
 	case a.onlyUser != nil && key.owner != uint32(os.Geteuid()):
-		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "this gateway has one user's credential, and serves only uid %d: start your own, with dfs gateway hdfs --port", os.Geteuid())
+		return nil, false, rpc.Errorf(rpc.Code_ACCESS_DENIED, "this gateway has one user's credential, and serves only uid %d: start your own, with dfs gateway hdfs --port", os.Geteuid())
 	case key.user != "" && !a.mayActForOthers(key.owner):
-		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "uid %d may not act as %.64q: only root and the gateway's --proxy-user may act for others", key.owner, key.user)
+		return nil, false, rpc.Errorf(rpc.Code_ACCESS_DENIED, "uid %d may not act as %.64q: only root and the gateway's --proxy-user may act for others", key.owner, key.user)
 	case a.onlyUser != nil:
-		return a.onlyUser, nil
+		return a.onlyUser, true, nil
 	case key.user == "":
-		return LocalUser(key.owner)
+		return owners.Account(key.owner)
 	}
-	uid, err := UserID(key.user)
+	uid, err := owners.UserID(key.user)
 	if rpc.CodeOf(err) == rpc.Code_INVALID {
-		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "cannot act as another user: %v", err)
+		return nil, false, rpc.Errorf(rpc.Code_ACCESS_DENIED, "cannot act as another user: %v", err)
 	}
 	if err != nil {
-		return nil, err
+		return nil, false, err
 	}
 	if *uid == 0 && key.owner != 0 {
-		return nil, rpc.Errorf(rpc.Code_ACCESS_DENIED, "uid %d may act for other users, but not as root", key.owner)
+		return nil, false, rpc.Errorf(rpc.Code_ACCESS_DENIED, "uid %d may act for other users, but not as root", key.owner)
 	}
-	return LocalUser(*uid)
+	return owners.Account(*uid)
 }

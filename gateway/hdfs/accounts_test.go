@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"dfs/internal/owners"
 	"dfs/internal/require"
 	"dfs/rpc"
 )
@@ -24,9 +25,12 @@ const directory = `#!/bin/sh
 run="${0##*/}$(printf ' <%s>' "$@")"
 echo "$run" >> "${0%/*}/runs"
 [ ! -e "${0%/*}/broken" ] || exit 1
+[ ! -e "${0%/*}/down" ] || exit 2
+while [ -e "${0%/*}/slow" ]; do /bin/sleep 0.01; done
 case $run in
 'getent <--> <passwd> <ldap user>' | 'getent <--> <passwd> <70001>') echo 'ldap user:*:70001:500::/home/l:/bin/sh' ;;
 'getent <--> <passwd> <toor>') echo 'toor:*:0:0::/:/bin/sh' ;;
+'getent <--> <group> <ldap group>' | 'getent <--> <group> <70500>') echo 'ldap group:*:70500:' ;;
 'id <-G> <--> <ldap user>') echo 500 501 502 ;;
 *) exit 2 ;;
 esac
@@ -69,7 +73,7 @@ func TestUsersOfADirectoryHaveTheirGroups(t *testing.T) {
 
 	unknown, err := a.find(accountKey{owner: proxyUID})
 	require.OK(t, err)
-	if unknown.Gid != noGroup || len(unknown.Groups) > 0 {
+	if unknown.Gid != owners.NoGroup || len(unknown.Groups) > 0 {
 		t.Errorf("a uid without an account acts as %v", unknown.Credential)
 	}
 }
@@ -114,10 +118,64 @@ func TestKnownUsersOutlastAFailingDatabase(t *testing.T) {
 	require.Code(t, err, rpc.Code_UNAVAILABLE)
 }
 
+// The C library says of a directory service that is down only that it has no such user.
+func TestAnAccountOutlastsItsEntryForAWhile(t *testing.T) {
+	folder := useDirectory(t)
+	a := newAccounts(nil, nil)
+	own, proxied := accountKey{owner: directoryUID}, accountKey{0, "ldap user"}
+	for _, key := range []accountKey{own, proxied} {
+		requireDirectoryUser(t, a, key).read = time.Time{}
+	}
+	require.OK(t, os.WriteFile(filepath.Join(folder, "down"), nil, 0o644))
+	for _, key := range []accountKey{own, proxied} {
+		kept := requireDirectoryUser(t, a, key)
+		kept.read, kept.seen = time.Time{}, time.Now().Add(-vanishedTime)
+	}
+
+	_, err := a.find(proxied)
+	require.Code(t, err, rpc.Code_ACCESS_DENIED)
+	gone, err := a.find(own)
+	require.OK(t, err)
+	if gone.Gid != owners.NoGroup || len(gone.Groups) > 0 {
+		t.Errorf("a user who has been removed acts as %v", gone.Credential)
+	}
+}
+
+func TestABusyProgramDoesNotWaitForTheDatabase(t *testing.T) {
+	slow := filepath.Join(useDirectory(t), "slow")
+	a := newAccounts(nil, nil)
+	key := accountKey{owner: directoryUID}
+	last := requireDirectoryUser(t, a, key)
+	last.read = time.Now().Add(-accountTime)
+	require.OK(t, os.WriteFile(slow, nil, 0o644))
+	if requireDirectoryUser(t, a, key) != last {
+		t.Error("the call has waited for a new answer")
+	}
+	require.OK(t, os.Remove(slow))
+	if next, err := a.findFresh(key); err != nil || next == last {
+		t.Errorf("a new program gets the old answer, or %v", err)
+	}
+}
+
+func TestOwnersOfADirectoryGoByName(t *testing.T) {
+	useDirectory(t)
+	var names owners.Names
+	if got := []string{names.User(directoryUID), names.Group(70500), names.Group(70501)}; !slices.Equal(got, []string{"ldap user", "ldap group", "70501"}) {
+		t.Errorf("the names are %q", got)
+	}
+	gid, err := owners.GroupID("ldap group")
+	require.OK(t, err)
+	if *gid != 70500 {
+		t.Errorf("the group is %d", *gid)
+	}
+	_, err = owners.GroupID("no group")
+	require.Code(t, err, rpc.Code_INVALID)
+}
+
 func TestRootIsFoundWithAndWithoutGetent(t *testing.T) {
 	for _, path := range []string{os.Getenv("PATH"), t.TempDir()} {
 		t.Setenv("PATH", path)
-		root, err := LocalUser(0)
+		root, _, err := owners.Account(0)
 		require.OK(t, err)
 		if root.Name != "root" || root.Gid != 0 || !slices.Contains(root.Groups, 0) {
 			t.Errorf("with PATH=%s, uid 0 is %v", path, root)

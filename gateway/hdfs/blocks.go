@@ -16,6 +16,9 @@ import (
 	"dfs/rpc"
 )
 
+// smallAnswer is how many blocks callMemory covers.
+const smallAnswer = 64
+
 // blockName says where a block starts in which file. Clients get it as the name of the block's pool.
 type blockName struct {
 	file     fileID
@@ -98,9 +101,15 @@ func noBlocks(file *rpc.Attr) *wire.LocatedBlocks {
 	return &wire.LocatedBlocks{Length: &file.Size, BeingWritten: new(false), LastIsComplete: new(true)}
 }
 
-// locatedBlocks describes the blocks that overlap a range of a file. It may be called concurrently.
-func (c *call) locatedBlocks(ref *rpc.Ref, offset, length uint64) (*wire.LocatedBlocks, error) {
-	file, blocks, err := c.fs.EvenBlocks(c.ctx, ref, offset, length, c.reserveBlocks)
+// locatedBlocks describes the blocks that overlap a range of a file. The call has
+// memory for so many already. It may be called concurrently.
+func (c *call) locatedBlocks(ref *rpc.Ref, offset, length, reserved uint64) (*wire.LocatedBlocks, error) {
+	file, blocks, err := c.fs.EvenBlocks(c.ctx, ref, offset, length, func(count uint64) error {
+		if count <= reserved {
+			return nil
+		}
+		return c.reserveAnswer(int64(count-reserved)*blockMemory, "ask for the blocks of a part of the file")
+	})
 	if err != nil {
 		return nil, asMissing(err)
 	}
@@ -122,16 +131,8 @@ func (c *call) locatedBlocks(ref *rpc.Ref, offset, length uint64) (*wire.Located
 	return located, nil
 }
 
-func (c *call) reserveBlocks(count uint64) error {
-	const free = 2 // callMemory covers so many for each file of a listing
-	if count <= free {
-		return nil
-	}
-	return c.reserveSoon(int64(count)*blockMemory, "ask for the blocks of a part of the file")
-}
-
 func (c *call) locate(r *wire.LocateRequest) (*wire.LocateReply, error) {
-	blocks, err := c.locatedBlocks(c.ref(r.GetPath()), r.GetOffset(), r.GetLength())
+	blocks, err := c.locatedBlocks(c.ref(r.GetPath()), r.GetOffset(), r.GetLength(), smallAnswer)
 	return &wire.LocateReply{Blocks: blocks}, err
 }
 

@@ -29,7 +29,7 @@ func TestSilentConnectionsAreDropped(t *testing.T) {
 	}()
 	const greeting = "hrpc\x09\x00\x00" + "\x00\x00\x00\x04\x02\x18\x05\x00"
 	for _, sent := range []string{"", "hr", "\x00\x1c\x51\x40", greeting, greeting + "\x00\x0f\xff\xff"} {
-		conn, err := net.Dial("tcp", sockets.listener.Addr().String())
+		conn, err := net.Dial("tcp", sockets.listeners[0].Addr().String())
 		require.OK(t, err)
 		require.OK(t, conn.SetDeadline(time.Now().Add(time.Minute)))
 		_, _ = io.WriteString(conn, sent) // on a slow machine it has been dropped already
@@ -56,6 +56,27 @@ func TestOneUserCannotTakeEveryConnection(t *testing.T) {
 	s.leave(1)
 	_, err = s.join(1)
 	require.OK(t, err)
+}
+
+func TestOtherUsersCannotKeepRootOut(t *testing.T) {
+	s := newShares()
+	for i := range uint32(maxConnections) {
+		_, err := s.join(1 + i/maxUserConnections)
+		require.OK(t, err)
+	}
+	_, err := s.join(100)
+	require.Code(t, err, rpc.Code_UNAVAILABLE)
+	_, err = s.join(0)
+	require.OK(t, err)
+}
+
+func TestFileIDsAreOrderedByRecoveries(t *testing.T) {
+	for _, count := range []uint32{0, 1, 0x3fff, 0x7fff, 0xffff} {
+		old, next := newFileID(5, count), newFileID(5, count+1)
+		if !old.isBefore(next) || next.isBefore(old) || old.isBefore(old) {
+			t.Errorf("recoveries %d and %d are out of order", count, count+1)
+		}
+	}
 }
 
 func FuzzBlockName(f *testing.F) {

@@ -35,7 +35,7 @@ type connection struct {
 	readMu  sync.Mutex // guards waiting, and the socket's read deadline
 	waiting bool       // between two messages, where a stop may interrupt it
 
-	unanswered atomic.Int32 // calls
+	unanswered atomic.Int32 // calls; while there are any, it is not idle, and send waits for their replies
 
 	writeMu  sync.Mutex // guards out and writeErr, and is held while out is written
 	out      []byte     // messages that are yet to be written

@@ -94,7 +94,11 @@ func Serve(ctx context.Context, config Config) {
 	for _, kept := range config.Sockets.kept {
 		s.connections.Go(func() { s.serve(work, kept.conn, kept.state) })
 	}
-	s.accept(work)
+	var accepting sync.WaitGroup
+	for _, listener := range config.Sockets.listeners {
+		accepting.Go(func() { s.accept(work, listener) })
+	}
+	accepting.Wait()
 
 	defer time.AfterFunc(stopTimeout, abort).Stop()
 	s.connections.Wait()
@@ -102,8 +106,7 @@ func Serve(ctx context.Context, config Config) {
 }
 
 // accept starts serving connections, until the gateway is stopping.
-func (s *server) accept(ctx context.Context) {
-	listener := s.Sockets.listener
+func (s *server) accept(ctx context.Context, listener *net.TCPListener) {
 	context.AfterFunc(s.stopping, func() { _ = listener.Close() }) // its only failure is being closed already
 	for {
 		conn, err := listener.AcceptTCP()

@@ -7,14 +7,12 @@ import (
 	"hash/fnv"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
 
 	"dfs/gateway/hadoop"
 	"dfs/gateway/hdfs/wire"
-	"dfs/rpc"
 )
 
 // workerTime is how long a goroutine that has answered a call waits for another.
@@ -153,7 +151,10 @@ type call struct {
 	ctx    context.Context // the client acts as the user in it
 	header *wire.CallHeader
 	frame  wire.Frame
-	memory atomic.Int64 // how much of the share it holds
+
+	heldForRequest int64      // of the share's memory
+	reserving      sync.Mutex // guards heldForAnswer
+	heldForAnswer  int64
 
 	account *account
 	fs      *hadoop.FileSystem
@@ -167,46 +168,22 @@ func (c *connection) readCall(ctx context.Context) (*call, error) {
 	if err != nil {
 		return nil, err
 	}
-	next, memory := &call{connection: c, ctx: ctx}, callMemory+int64(length)
-	if !next.reserve(memory) {
-		if err := c.share.memory.Acquire(ctx, memory); err != nil {
+	next := &call{connection: c, ctx: ctx, heldForRequest: callMemory + int64(length)}
+	if !c.share.requests.TryAcquire(next.heldForRequest) {
+		if err := c.share.requests.Acquire(ctx, next.heldForRequest); err != nil {
 			return nil, err
 		}
-		next.memory.Store(memory)
 		c.setReadTimeout(c.PeerTimeout, false)
 	}
 	if next.header, next.frame, err = c.readFrame(length); err != nil {
-		c.share.memory.Release(memory)
+		next.releaseMemory()
 		return nil, err
 	}
 	return next, nil
 }
 
-// reserve takes some of the user's share until the call is answered. It does not wait.
-func (c *call) reserve(memory int64) bool {
-	ok := c.share.memory.TryAcquire(memory)
-	if ok {
-		c.memory.Add(memory)
-	}
-	return ok
-}
-
-// reserveSoon is reserve, but it waits for the user's other calls, unless this one alone would need too much.
-func (c *call) reserveSoon(memory int64, advice string) error {
-	if c.memory.Load()+memory > userMemory {
-		return rpc.Errorf(rpc.Code_TOO_BIG, "the answer needs more memory than the gateway has for one user: %s", advice)
-	}
-	ctx, cancel := context.WithTimeout(c.ctx, sharePatience)
-	defer cancel()
-	if c.share.memory.Acquire(ctx, memory) != nil {
-		return rpc.Errorf(rpc.Code_UNAVAILABLE, "other calls of uid %d hold the memory that the gateway has for one user: try again", c.owner)
-	}
-	c.memory.Add(memory)
-	return nil
-}
-
 func (c *call) answer() {
-	defer func() { c.share.memory.Release(c.memory.Load()) }()
+	defer c.releaseMemory()
 	if c.header.GetCall() < 0 { // a ping
 		return
 	}

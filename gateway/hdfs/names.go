@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"path"
 	"regexp"
+	"strings"
 
 	"dfs/client"
 	"dfs/gateway/hadoop"
@@ -39,7 +40,11 @@ func (c *call) mkdirs(r *wire.MkdirsRequest) (*wire.BoolReply, error) {
 }
 
 func (c *call) symlink(r *wire.SymlinkRequest) (*wire.Empty, error) {
-	return done(c.fs.CreateSymlink(c.ctx, c.path(r.GetPath()), hadoop.UnescapeName(r.GetTarget()), r.GetParents()))
+	target := r.GetTarget()
+	if within, ok := strings.CutPrefix(target, c.Sockets.URI()+"/"); ok { // or neither the gateway nor a mount could follow it
+		target = "/" + within
+	}
+	return done(c.fs.CreateSymlink(c.ctx, c.path(r.GetPath()), hadoop.UnescapeName(target), r.GetParents()))
 }
 
 func (c *call) delete(r *wire.DeleteRequest) (*wire.BoolReply, error) {
@@ -51,6 +56,13 @@ func (c *call) delete(r *wire.DeleteRequest) (*wire.BoolReply, error) {
 func (c *call) rename(r *wire.RenameRequest) (*wire.BoolReply, error) {
 	from, to := c.path(r.GetFrom()), c.path(r.GetTo())
 	renamed, err := c.fs.Rename(c.ctx, from, to, hadoop.RenameInto)
+	if err == nil && !renamed && ownTrash.MatchString(to) { // an older client's move to its trash
+		err := c.moveToTrash(from, to)
+		if isMissing(err) {
+			return boolean(false, nil)
+		}
+		return boolean(true, err)
+	}
 	return boolean(renamed || err == nil && c.wasRenamed(from, to), err)
 }
 

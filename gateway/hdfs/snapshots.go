@@ -59,7 +59,7 @@ func (c *call) snapshotDiff(r *wire.SnapshotRequest) (*wire.DiffReply, error) {
 	var tooMany error
 	err := c.Client.DiffSnapshots(ctx, c.path(r.GetPath()), from, to, func(d client.Difference) {
 		if tooMany == nil && len(report.Differences)%batch == batch-1 {
-			if tooMany = c.reserveSoon(batch*blockMemory, "compare a subdirectory, or use dfs snapshot diff"); tooMany != nil {
+			if tooMany = c.reserveAnswer(batch*blockMemory, "compare a subdirectory, or use dfs snapshot diff"); tooMany != nil {
 				stop()
 			}
 		}

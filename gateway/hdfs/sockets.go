@@ -18,15 +18,19 @@ import (
 // DefaultPort is the one that Hadoop's clients use for a URI without a port.
 const DefaultPort = 8020
 
-// Sockets are a gateway's listener, and the connections that the gateway before it has left.
+var ipv4Loopback = net.IPv4(127, 0, 0, 1)
+
+// Sockets are a gateway's listeners, and the connections that the gateway before it has left.
 //
 // By default Java repeats no call, and it notices that an idle connection was closed only by losing
 // the next one. So under systemd a gateway that is stopping leaves its idle connections in the
 // service's store of file descriptors. The name of each one there is its connectionState.
 type Sockets struct {
-	listener *net.TCPListener
-	kept     []keptConnection
-	store    string // the address of systemd's socket; empty unless systemd has the listener
+	// listeners has one for 127.0.0.1, and one for ::1 if the machine has that. Some clients try
+	// ::1 first for localhost, so it must not be left for another user to take.
+	listeners []*net.TCPListener
+	kept      []keptConnection
+	store     string // the address of systemd's socket; empty unless systemd has the listeners
 }
 
 type keptConnection struct {
@@ -69,7 +73,7 @@ func Listen(ports ...int) (*Sockets, error) {
 	var err error
 	for _, port := range ports {
 		s := new(Sockets)
-		if s.listener, err = net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: port}); err == nil {
+		if err = s.bind(port); err == nil {
 			return s, nil
 		}
 		if !errors.Is(err, syscall.EADDRINUSE) {
@@ -79,6 +83,23 @@ func Listen(ports ...int) (*Sockets, error) {
 	return nil, fmt.Errorf("%w: give another port with --port", err)
 }
 
+func (s *Sockets) bind(port int) error {
+	first, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: ipv4Loopback, Port: port})
+	if err != nil {
+		return err
+	}
+	s.listeners = append(s.listeners, first)
+	second, err := net.ListenTCP("tcp6", &net.TCPAddr{IP: net.IPv6loopback, Port: s.port()})
+	switch {
+	case err == nil:
+		s.listeners = append(s.listeners, second)
+	case !errors.Is(err, syscall.EADDRNOTAVAIL) && !errors.Is(err, syscall.EAFNOSUPPORT):
+		s.Close()
+		return err
+	}
+	return nil
+}
+
 func inherit(files []*os.File) (*Sockets, error) {
 	s := &Sockets{store: os.Getenv("NOTIFY_SOCKET")}
 	for _, file := range files {
@@ -86,8 +107,8 @@ func inherit(files []*os.File) (*Sockets, error) {
 			return nil, err
 		}
 	}
-	if s.listener == nil {
-		return nil, errors.New("systemd has passed no listening socket")
+	if len(s.listeners) == 0 || !s.listeners[0].Addr().(*net.TCPAddr).IP.Equal(ipv4Loopback) {
+		return nil, errors.New("the first socket that systemd passes must have ListenStream=127.0.0.1:PORT")
 	}
 	return s, nil
 }
@@ -110,24 +131,27 @@ func (s *Sockets) inheritOne(file *os.File) error {
 		return fmt.Errorf("the socket that systemd has passed is of no use: %w", err)
 	}
 	address, _ := listener.Addr().(*net.TCPAddr)
-	if s.listener != nil || address == nil || !address.IP.Equal(net.IPv4(127, 0, 0, 1)) {
-		return fmt.Errorf("systemd has passed a socket at %s: the gateway takes one, with ListenStream=127.0.0.1:PORT", listener.Addr())
+	if address == nil || !address.IP.Equal(ipv4Loopback) && !address.IP.Equal(net.IPv6loopback) {
+		return fmt.Errorf("systemd has passed a socket at %s: the gateway listens only on 127.0.0.1 and ::1", listener.Addr())
 	}
-	s.listener = listener.(*net.TCPListener)
+	s.listeners = append(s.listeners, listener.(*net.TCPListener))
 	return nil
 }
 
-// IsActivated says that systemd holds the listener.
+// IsActivated says that systemd holds the listeners.
 func (s *Sockets) IsActivated() bool { return s.store != "" }
 
 // URI is what Hadoop's clients call the gateway.
 func (s *Sockets) URI() string { return uriOf(s.port()) }
 
-func (s *Sockets) port() int { return s.listener.Addr().(*net.TCPAddr).Port }
+// port is that of 127.0.0.1. A unit file may have set another for ::1.
+func (s *Sockets) port() int { return s.listeners[0].Addr().(*net.TCPAddr).Port }
 
 // Close is for sockets that are not passed to Serve.
 func (s *Sockets) Close() {
-	_ = s.listener.Close()
+	for _, listener := range s.listeners {
+		_ = listener.Close()
+	}
 	for _, kept := range s.kept {
 		_ = kept.conn.Close()
 	}

@@ -1,12 +1,10 @@
 package hdfs
 
 import (
-	"errors"
 	"math"
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"dfs/client"
@@ -78,7 +76,7 @@ func (c *call) locatedStatus(r *wire.PathRequest) (*wire.StatusReply, error) {
 	ref := c.ref(r.GetPath())
 	reply, err := c.statusOf(ref)
 	if err == nil && reply.Status != nil && reply.Status.GetType() == wire.FileStatus_FILE {
-		reply.Status.Blocks, err = c.locatedBlocks(ref, 0, rpc.MaxFileSize)
+		reply.Status.Blocks, err = c.locatedBlocks(ref, 0, rpc.MaxFileSize, smallAnswer)
 	}
 	return reply, err
 }
@@ -96,71 +94,4 @@ func (c *call) enclosingRoot(*wire.Empty) (*wire.PathReply, error) {
 func (c *call) checkAccess(r *wire.AccessRequest) (*wire.Empty, error) {
 	_, err := c.Client.ByRef().Access(c.ctx, c.ref(r.GetPath()), r.GetRights()&(unix.R_OK|unix.W_OK|unix.X_OK))
 	return done(asMissing(err))
-}
-
-// A listing comes in pages, as in HDFS. One with blocks takes a request for each file, some at a time.
-const (
-	pageSize        = 1000
-	locatedPageSize = 128
-	locatedAtOnce   = 32
-)
-
-func (c *call) list(r *wire.ListRequest) (*wire.ListReply, error) {
-	limit := pageSize
-	if r.GetWithBlocks() {
-		limit = locatedPageSize
-	}
-	entries, more, err := c.listPage(c.ref(r.GetPath()), hadoop.UnescapeName(string(r.After)), limit)
-	if isMissing(err) {
-		return new(wire.ListReply), nil
-	}
-	page := &wire.ListReply_Page{Remaining: new(uint32(0))}
-	if more {
-		*page.Remaining = 1 // an exact count would need the whole listing
-	}
-	for _, entry := range entries {
-		page.Entries = append(page.Entries, c.fileStatus(string(entry.Name), entry.Attr))
-	}
-	if err == nil && r.GetWithBlocks() {
-		err = c.locateAll(entries, page.Entries)
-	}
-	return &wire.ListReply{Page: page}, err
-}
-
-// listPage returns the entries that follow a name. A file lists as itself, with an empty name.
-func (c *call) listPage(ref *rpc.Ref, after string, limit int) (_ []*rpc.Entry, more bool, _ error) {
-	for {
-		page, err := c.Client.ByRef().List(c.ctx, ref, after, limit)
-		if errors.Is(err, unix.ENOTDIR) {
-			attr, err := c.Client.ByRef().Stat(c.ctx, ref)
-			if err != nil {
-				return nil, false, err
-			}
-			return []*rpc.Entry{{Attr: attr}}, false, nil
-		}
-		if len(page.Entries) > 0 || !page.More {
-			return page.Entries, page.More, err
-		}
-		after = string(page.Next)
-	}
-}
-
-// locateAll adds their blocks to the files of a listing.
-func (c *call) locateAll(entries []*rpc.Entry, statuses []*wire.FileStatus) error {
-	var group errgroup.Group
-	group.SetLimit(locatedAtOnce)
-	for i, status := range statuses {
-		if status.GetType() != wire.FileStatus_FILE {
-			continue
-		}
-		group.Go(func() (err error) {
-			status.Blocks, err = c.locatedBlocks(client.InodeRef(entries[i].Attr), 0, rpc.MaxFileSize)
-			// The listing still shows a file that the user may not read, or that has just gone.
-			if isMissing(err) || errors.Is(err, unix.EACCES) {
-				status.Blocks, err = noBlocks(entries[i].Attr), nil
-			}
-			return err
-		})
-	}
-	return group.Wait()
 }

@@ -23,6 +23,11 @@ func newFileID(inode uint64, recoveries uint32) fileID {
 
 func (id fileID) inode() uint64 { return uint64(id) & (1<<inodeBits - 1) }
 
+// isBefore compares the counts of two ids of one file. The counts wrap around.
+func (id fileID) isBefore(other fileID) bool {
+	return int16(other>>inodeBits-id>>inodeBits)<<1 > 0
+}
+
 // writer is a file that a program has open for writing. Its methods may be called concurrently:
 // HBase sends the same bytes on one connection for each node of its pipeline.
 type writer struct {

@@ -229,7 +229,7 @@ func (ws *writers) recover(ctx context.Context, ref *rpc.Ref) error {
 // dropFenced closes a file's writer, if it is from before the recovery that gave the file an id. That
 // drops the bytes that came too late, which this client would otherwise show as a part of the file.
 func (ws *writers) dropFenced(current fileID) {
-	if w := ws.of(current.inode()); w != nil && w.id != current {
+	if w := ws.of(current.inode()); w != nil && w.id.isBefore(current) {
 		_ = w.fail(errRecovered)
 		ws.remove(w)
 	}

@@ -8,6 +8,7 @@ import (
 	"math"
 	"os"
 	"os/user"
+	"regexp"
 	"strconv"
 
 	"dfs/rpc"
@@ -22,7 +23,7 @@ func (n *Names) User(uid uint32) string {
 		if found, err := user.LookupId(id); err == nil {
 			return found.Username
 		}
-		return id
+		return users.nameOf(id)
 	})
 }
 
@@ -32,7 +33,7 @@ func (n *Names) Group(gid uint32) string {
 		if found, err := user.LookupGroupId(id); err == nil {
 			return found.Name
 		}
-		return id
+		return groups.nameOf(id)
 	})
 }
 
@@ -53,7 +54,7 @@ func UserID(name string) (*uint32, error) {
 	if found, err := user.Lookup(name); err == nil {
 		name = found.Uid
 	}
-	return parseID(name, "user")
+	return users.idOf(name, "user")
 }
 
 // GroupID reads a group's name or number.
@@ -61,10 +62,23 @@ func GroupID(name string) (*uint32, error) {
 	if found, err := user.LookupGroup(name); err == nil {
 		name = found.Gid
 	}
-	return parseID(name, "group")
+	return groups.idOf(name, "group")
 }
 
-func parseID(text, kind string) (*uint32, error) {
+// notAName matches what getent would read as an id, and what cannot be an argument of a program.
+var notAName = regexp.MustCompile(`^[[:space:]]*[+-]?[0-9]*$|\x00`)
+
+// idOf reads a number, or a name that os/user does not know.
+func (d database) idOf(text, kind string) (*uint32, error) {
+	if !notAName.MatchString(text) {
+		found, err := d.read(text)
+		if err != nil {
+			return nil, err
+		}
+		if found != nil {
+			text = found.id
+		}
+	}
 	id, err := strconv.ParseUint(text, 10, 32)
 	if err != nil || id == math.MaxUint32 {
 		host, _ := os.Hostname()

@@ -30,3 +30,16 @@ func FreeAddress(t testing.TB) string {
 	defer listener.Close()
 	return listener.Addr().String()
 }
+
+// Loopbacks returns 127.0.0.1, and ::1 unless the machine has IPv6 turned off.
+func Loopbacks(t testing.TB) []net.IP {
+	addresses, err := net.InterfaceAddrs()
+	require.OK(t, err)
+	found := []net.IP{net.IPv4(127, 0, 0, 1)}
+	for _, address := range addresses {
+		if network, ok := address.(*net.IPNet); ok && network.IP.Equal(net.IPv6loopback) {
+			found = append(found, net.IPv6loopback)
+		}
+	}
+	return found
+}

@@ -1,10 +1,13 @@
 package hdfs
 
 import (
+	"bytes"
 	"encoding/binary"
 	"fmt"
 	"strings"
+	"sync"
 	"testing"
+	"time"
 
 	"dfs/gateway/hdfs/wire"
 	"dfs/internal/require"
@@ -59,4 +62,36 @@ func (s site) largeAnswers(t *testing.T) {
 			t.Errorf("an answer of %d bytes cannot describe %d blocks", length, blocks)
 		}
 	}
+}
+
+// burst sends more calls than a user may have begun, each of which needs more memory for its answer.
+func (s site) burst(t *testing.T) {
+	const reader, calls = 7005, 1500
+	s.Shell("mkdir $M/burst; cd $M/burst; setfattr -n user.dfs.block_size -v 1m .; truncate -s 200M f")
+	p := connect(t, s.second, reader, "")
+	frame, err := p.frame("getBlockLocations", &wire.LocateRequest{Path: new("/burst/f"), Length: new(uint64(1 << 62))})
+	require.OK(t, err)
+	s.Pause("nn1")
+	var sending sync.WaitGroup
+	defer sending.Wait()
+	sending.Go(func() { _, _ = p.Write(bytes.Repeat(frame, calls)) }) // if it fails, answers are missing
+	time.Sleep(300 * time.Millisecond)                                // for the calls to pile up
+	s.Resume("nn1")
+	for range calls {
+		require.OK(t, p.receive(new(wire.Empty)))
+	}
+}
+
+func (s site) pagesOfLargeFiles(t *testing.T) {
+	s.Shell("mkdir $M/pages; cd $M/pages; setfattr -n user.dfs.block_size -v 1m .; seq 40 | xargs truncate -s 4G")
+	p, files := connect(t, s.second, root, "root"), 0
+	for request, more := (&wire.ListRequest{Path: new("/pages"), WithBlocks: new(true)}), true; more; {
+		page := call(p, "getListing", request, new(wire.ListReply)).Page
+		for _, entry := range page.Entries {
+			equal(t, "blocks", len(entry.Blocks.Blocks), 4096)
+			files, request.After = files+1, entry.Name
+		}
+		more = page.GetRemaining() > 0
+	}
+	equal(t, "files", files, 40)
 }

@@ -35,7 +35,7 @@ func dial(t *testing.T, address string, uid int) socket {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	require.OK(t, unix.Setfsuid(uid))
-	conn, err := net.Dial("tcp4", address)
+	conn, err := net.Dial("tcp", address)
 	require.OK(t, cmp.Or(unix.Setfsuid(0), err))
 	t.Cleanup(func() { conn.Close() })
 	require.OK(t, conn.SetDeadline(time.Now().Add(cluster.Patience)))
@@ -125,7 +125,7 @@ func fails(t *testing.T, err error, want string) {
 func equal[T comparable](t *testing.T, what string, got, want T) {
 	t.Helper()
 	if got != want {
-		t.Errorf("%s: got %.300v, want %.300v", what, any(got), any(want))
+		t.Errorf("%s: got %.300s, want %.300s", what, fmt.Sprint(got), fmt.Sprint(want))
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"strings"
 	"testing"
@@ -44,7 +45,8 @@ func TestGateway(t *testing.T) {
 		"identity": s.identity, "one user": s.oneUser, "bad input": s.badInput,
 		"fencing": s.fencing, "expiry": s.expiry, "observation": s.observation,
 		"changes while writing": s.changesWhileWriting, "handle while writing": s.handleWhileWriting, "handle of a cached file": s.handleOfCachedFile,
-		"too many writers": s.tooManyWriters, "large answers": s.largeAnswers,
+		"too many writers": s.tooManyWriters, "large answers": s.largeAnswers, "a burst of calls": s.burst, "random calls": s.randomCalls,
+		"links in listings": s.linksInListings, "pages of large files": s.pagesOfLargeFiles, "lost names": s.lostNames,
 	} {
 		t.Run(name, test)
 	}
@@ -118,6 +120,8 @@ func (s site) names(t *testing.T) {
 	p.do("createSymlink", &wire.SymlinkRequest{Path: new("/names/link"), Target: new("odd")})
 	equal(t, "through a link", p.status("/names/link").GetChildren(), 3)
 	equal(t, "its target", call(p, "getLinkTarget", at("/names/link"), new(wire.PathReply)).GetPath(), "odd")
+	p.do("createSymlink", &wire.SymlinkRequest{Path: new("/names/full"), Target: new(strings.Replace(s.first, "127.0.0.1", "hdfs://localhost", 1) + "/names/odd")})
+	equal(t, "through a link to a URI", p.status("/names/full").GetChildren(), 3)
 
 	p.do("createSnapshot", &wire.SnapshotRequest{Path: new("/names"), Name: new("s")})
 	rename, remove := &wire.RenameRequest{From: new("/names/1"), To: new("/names/one")}, &wire.DeleteRequest{Path: new("/names/odd"), Recursive: new(true)}
@@ -165,6 +169,9 @@ func (s site) trash(t *testing.T) {
 	equal(t, "Hadoop's trash", p.status("/user/root"), nil)
 	s.Shell("dfs trash restore /trash/f")
 	equal(t, "restored", p.read("/trash/f"), "kept\n")
+	equal(t, "an older client's move", p.ask("rename", &wire.RenameRequest{From: new("/trash/f"), To: new("/user/root/.Trash/Current/trash/f")}), true)
+	s.Shell("dfs trash restore /trash/f")
+	equal(t, "that of a missing file", p.ask("rename", &wire.RenameRequest{From: new("/trash/no"), To: new("/user/root/.Trash/Current/trash/no")}), false)
 	moveToTrash("/trash/off")
 	equal(t, "where the cluster keeps no trash", p.read("/user/root/.Trash/Current/trash/off/f"), "kept\n")
 }
@@ -177,7 +184,12 @@ func (s site) identity(t *testing.T) {
 	}
 	for _, name := range []string{"/identity/private", "/identity/closed/f"} { // root's own block and token
 		_, err := connect(t, s.second, alice, "root").readBlock(admin.locate(name)[0], 0, 7)
-		fails(t, err, "")
+		fails(t, err, "permission denied")
+	}
+	_, port, _ := net.SplitHostPort(s.second)
+	for _, ip := range cluster.Loopbacks(t) {
+		p := connect(t, net.JoinHostPort(ip.String(), port), alice, "root")
+		fails(t, p.try("getBlockLocations", &wire.LocateRequest{Path: new("/identity/private")}), "uid 7001")
 	}
 	fails(t, connect(t, s.second, alice, "root").try("setSafeMode", &wire.SafeModeRequest{Action: new(uint32(2))}), "AccessControlException")
 

@@ -54,3 +54,27 @@ func (s site) handleOfCachedFile(t *testing.T) {
 		fails(t, err, "permission denied")
 	}
 }
+
+// lostNames takes a file's name away after its writer's last flush. The writer must not believe that its bytes are there.
+func (s site) lostNames(t *testing.T) {
+	p := connect(t, s.first, root, "root")
+	for where, address := range map[string]string{"here": s.first, "elsewhere": s.second} {
+		other := connect(t, address, root, "root")
+		for how, take := range map[string]func(name string){
+			"created": func(name string) { other.write(name, "theirs") },
+			"deleted": func(name string) { other.do("delete", &wire.DeleteRequest{Path: &name, Recursive: new(false)}) },
+			"renamed": func(name string) {
+				other.write(name+".new", "theirs")
+				other.do("rename2", &wire.RenameRequest{From: new(name + ".new"), To: &name, Overwrite: new(true)})
+			},
+		} {
+			name := "/lost/" + how + "-" + where
+			out := p.create(name).addBlock().flush(0, "mine")
+			take(name)
+			fails(t, out.complete(), "deleted or replaced")
+		}
+		out := p.create("/lost/moved").addBlock().flush(0, "mine")
+		other.do("rename", &wire.RenameRequest{From: new("/lost/moved"), To: new("/lost/" + where)})
+		require.OK(t, out.complete())
+	}
+}

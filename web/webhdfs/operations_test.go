@@ -78,6 +78,8 @@ var scripts = map[string]string{
 		PUT /d/link?op=CREATESYMLINK&destination=f => 200
 		GET /d/link?op=GETLINKTARGET => 200 "Path":"f"
 		GET /d/link?op=GETFILELINKSTATUS => 200 "type":"SYMLINK" "symlink":"f"
+		PUT /links/l?op=CREATESYMLINK&destination=../d/f&createParent=true => 200
+		GET /links?op=LISTSTATUS => 200 "type":"SYMLINK" "length":1
 		GET /d/link?op=GETFILESTATUS => 200 "type":"FILE"
 		GET /d?op=LISTSTATUS => 200 "pathSuffix":"e" "pathSuffix":"f" "pathSuffix":"link"
 		GET /d/f?op=LISTSTATUS => 200 "pathSuffix":"" "length":1

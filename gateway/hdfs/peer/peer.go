@@ -41,11 +41,11 @@ type description struct {
 	UID, Inode                        uint32
 }
 
-// UID returns the user who made the socket at the other end of a connection over IPv4's loopback.
+// UID returns the user who made the socket at the other end of a connection over loopback.
 func UID(conn *net.TCPConn) (uint32, error) {
 	local, remote := conn.LocalAddr().(*net.TCPAddr), conn.RemoteAddr().(*net.TCPAddr)
-	if local.IP.To4() == nil || !local.IP.IsLoopback() || !remote.IP.IsLoopback() {
-		return 0, fmt.Errorf("the connection from %s to %s is not over IPv4's loopback", remote, local)
+	if !local.IP.IsLoopback() || !remote.IP.IsLoopback() {
+		return 0, fmt.Errorf("the connection from %s to %s is not over loopback", remote, local)
 	}
 	socket, err := describe(remote.AddrPort(), local.AddrPort())
 	// The kernel shows a socket that has been closed as root's, while what it sent can still be read.
@@ -62,6 +62,9 @@ func UID(conn *net.TCPConn) (uint32, error) {
 // describe looks up one socket. That also finds Java's sockets, which are IPv6 with mapped addresses.
 func describe(source, destination netip.AddrPort) (socket description, err error) {
 	ask := request{Family: unix.AF_INET, Protocol: unix.IPPROTO_TCP, States: math.MaxUint32, ID: socketID{Cookie: math.MaxUint64}}
+	if !source.Addr().Unmap().Is4() {
+		ask.Family = unix.AF_INET6
+	}
 	ask.Header = unix.NlMsghdr{Len: uint32(binary.Size(ask)), Type: unix.SOCK_DIAG_BY_FAMILY, Flags: unix.NLM_F_REQUEST}
 	binary.BigEndian.PutUint16(ask.ID.SourcePort[:], source.Port())
 	binary.BigEndian.PutUint16(ask.ID.DestinationPort[:], destination.Port())

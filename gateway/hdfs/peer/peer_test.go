@@ -8,14 +8,21 @@ import (
 	"testing"
 
 	"dfs/internal/require"
+	"dfs/test/cluster"
 )
 
 func TestOnlyAnOpenSocketHasAUser(t *testing.T) {
-	listener, err := net.ListenTCP("tcp4", &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1)})
+	for _, loopback := range cluster.Loopbacks(t) {
+		t.Run(loopback.String(), func(t *testing.T) { checkSockets(t, loopback) })
+	}
+}
+
+func checkSockets(t *testing.T, loopback net.IP) {
+	listener, err := net.ListenTCP("tcp", &net.TCPAddr{IP: loopback})
 	require.OK(t, err)
 	defer listener.Close()
 	for name, linger := range map[string]int{"a close": -1, "a reset": 0} {
-		near, err := net.DialTCP("tcp4", nil, listener.Addr().(*net.TCPAddr))
+		near, err := net.DialTCP("tcp", nil, listener.Addr().(*net.TCPAddr))
 		require.OK(t, err)
 		far, err := listener.AcceptTCP()
 		require.OK(t, err)
