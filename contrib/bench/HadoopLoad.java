@@ -8,12 +8,12 @@ import org.apache.hadoop.fs.FileSystem;
 import org.apache.hadoop.fs.Path;
 
 /**
- * The workloads of hadoop-client. For each it prints a title, a tab, and the median rate of the rounds after the first.
+ * The workloads of hadoop-client. For each it prints a title, a tab, and the median rate of the timed rounds.
  *
  * <p>Arguments: URI ROUNDS PERCENT
  */
 public class HadoopLoad {
-  static final int MIB = 1 << 20, SMALL = 4096, THREADS = 32;
+  static final int MIB = 1 << 20, SMALL = 4096, THREADS = 32, WARM_ROUNDS = 4;
   static final byte[] NOISE = new byte[MIB];
   static final Map<String, List<Double>> RATES = new LinkedHashMap<>();
   static FileSystem fs;
@@ -26,15 +26,18 @@ public class HadoopLoad {
     fs = FileSystem.get(URI.create(args[0]), new Configuration());
     int rounds = Integer.parseInt(args[1]), percent = Integer.parseInt(args[2]);
     new Random(1).nextBytes(NOISE);
-    for (int round = 0; round <= rounds; round++) {
+    for (int round = -WARM_ROUNDS; round < rounds; round++) {
+      if (round == 0) {
+        RATES.clear();
+      }
       Path dir = new Path("/round" + round);
-      large(new Path(dir, "large"), 512 * percent / 100, 30 * percent);
+      large(new Path(dir, "large"), (round < 0 ? 128 : 512) * percent / 100, 30 * percent);
       logs(dir, 5 * percent);
       small(dir, 10 * percent);
-      names(dir, 40 * percent);
+      names(dir, 100 * percent);
     }
     RATES.forEach((title, all) -> {
-      double[] timed = all.stream().skip(1).mapToDouble(rate -> rate).sorted().toArray();
+      double[] timed = all.stream().mapToDouble(rate -> rate).sorted().toArray();
       System.out.printf(Locale.ROOT, "%s\t%.1f%n", title, (timed[(rounds - 1) / 2] + timed[rounds / 2]) / 2);
     });
   }

@@ -23,7 +23,8 @@ func TestContractThroughTheGateway(t *testing.T) {
 func TestContractOnHDFS(t *testing.T) {
 	t.Setenv("HDFS_SETTING", "dfs.namenode.fs-limits.min-block-size=0") // some tests ask for blocks of 1 KiB
 	c := startHDFS(t, cluster.Options{Datanodes: 1})
-	c.Background("hdfs", c.Script(`$HERE/hdfs up hdfs 3 > hdfs.uri || { touch hdfs.failed; exit 1; }; exec sleep infinity`))
+	// An append may find that a replica is not reported yet. Its pipeline then needs a fourth datanode.
+	c.Background("hdfs", c.Script(`$HERE/hdfs up hdfs 4 > hdfs.uri || { touch hdfs.failed; exit 1; }; exec sleep infinity`))
 	expect(t, c, `
 		javac -cp "$(hadoop classpath)" -d classes $HERE/contract/Contract.java
 		until [ -s hdfs.uri ]; do [ ! -e hdfs.failed ]; sleep 0.5; done
