@@ -88,6 +88,7 @@ public class HadoopLoad {
     inThreads("getFileStatus", count, i -> require(fs.getFileStatus(new Path(dir, "names/f" + i)).isFile()));
     inThreads("rename", count, i -> require(fs.rename(new Path(dir, "names/f" + i), new Path(dir, "names/g" + i))));
     inThreads("delete", count, i -> require(fs.delete(new Path(dir, "names/g" + i), false)));
+    inThreads("msync, for which neither server has any work", count, i -> fs.msync());
   }
 
   static void write(Path file, int pieces, int length) throws Exception {
