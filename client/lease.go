@@ -14,6 +14,10 @@ func (f *File) HoldLease(ctx context.Context, patience time.Duration) (recoverie
 	return f.descriptor.HoldLease(ctx, patience)
 }
 
+// AttrAtRelease returns the attributes that a closed file had when its lease ended. Its Links are 0 if it had been
+// deleted or replaced by then, which Attr may not show. Call it after Client.Settle, or it waits for a few milliseconds.
+func (f *File) AttrAtRelease(ctx context.Context) *rpc.Attr { return f.descriptor.AttrAtRelease(ctx) }
+
 // RecoverLease takes a file away from its writers, on whichever clients they are. The file stays as of
 // their last commit, and every descriptor that has written to it fails from then on. It needs the right
 // to write the file, and feature level 2.

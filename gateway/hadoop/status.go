@@ -58,6 +58,14 @@ func (h *FileSystem) Status(name string, attr *rpc.Attr) Status {
 	return s
 }
 
+// TakeLength gives a listed link the length of what it leads to, which may be nil. Jobs take their
+// input's lengths from a listing, and would otherwise skip the link without a word.
+func (s *Status) TakeLength(target *rpc.Attr) {
+	if target.GetMode()&syscall.S_IFMT == syscall.S_IFREG {
+		s.Length, s.BlockSize = target.Size, target.BlockSize
+	}
+}
+
 // userName names the owner of a file. An ordinary user's own files get the name
 // in the user's token, because this machine may have no account for that user.
 func (h *FileSystem) userName(uid uint32) string {
@@ -80,14 +88,12 @@ func (h *FileSystem) List(ctx context.Context, name, after string, add func(Stat
 			return err
 		}
 		status := h.Status(info.Name(), info.Attr)
-		if status.Type == Symlink { // a job reads as many bytes through it as the listing gives
+		if status.Type == Symlink {
 			target, err := h.LinkTarget(ctx, path.Join(name, info.Name()))
 			if err != nil {
 				return err
 			}
-			if target.GetMode()&syscall.S_IFMT == syscall.S_IFREG {
-				status.Length, status.BlockSize = target.Size, target.BlockSize
-			}
+			status.TakeLength(target)
 		}
 		if err := add(status); err != nil {
 			return err

@@ -151,5 +151,9 @@ func (a *accounts) lookUp(key accountKey) (_ *rpc.Credential, exists bool, _ err
 	if *uid == 0 && key.owner != 0 {
 		return nil, false, rpc.Errorf(rpc.Code_ACCESS_DENIED, "uid %d may act for other users, but not as root", key.owner)
 	}
-	return owners.Account(*uid)
+	found, exists, err := owners.Account(*uid)
+	if err == nil && !exists && found.Name != key.user { // the uid is from the cache of names
+		return nil, false, rpc.Errorf(rpc.Code_ACCESS_DENIED, "cannot act as another user: this machine no longer has %.64q", key.user)
+	}
+	return found, exists, err
 }

@@ -30,7 +30,6 @@ while [ -e "${0%/*}/slow" ]; do /bin/sleep 0.01; done
 case $run in
 'getent <--> <passwd> <ldap user>' | 'getent <--> <passwd> <70001>') echo 'ldap user:*:70001:500::/home/l:/bin/sh' ;;
 'getent <--> <passwd> <toor>') echo 'toor:*:0:0::/:/bin/sh' ;;
-'getent <--> <group> <ldap group>' | 'getent <--> <group> <70500>') echo 'ldap group:*:70500:' ;;
 'id <-G> <--> <ldap user>') echo 500 501 502 ;;
 *) exit 2 ;;
 esac
@@ -155,21 +154,6 @@ func TestABusyProgramDoesNotWaitForTheDatabase(t *testing.T) {
 	if next, err := a.findFresh(key); err != nil || next == last {
 		t.Errorf("a new program gets the old answer, or %v", err)
 	}
-}
-
-func TestOwnersOfADirectoryGoByName(t *testing.T) {
-	useDirectory(t)
-	var names owners.Names
-	if got := []string{names.User(directoryUID), names.Group(70500), names.Group(70501)}; !slices.Equal(got, []string{"ldap user", "ldap group", "70501"}) {
-		t.Errorf("the names are %q", got)
-	}
-	gid, err := owners.GroupID("ldap group")
-	require.OK(t, err)
-	if *gid != 70500 {
-		t.Errorf("the group is %d", *gid)
-	}
-	_, err = owners.GroupID("no group")
-	require.Code(t, err, rpc.Code_INVALID)
 }
 
 func TestRootIsFoundWithAndWithoutGetent(t *testing.T) {

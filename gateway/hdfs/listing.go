@@ -3,6 +3,7 @@ package hdfs
 import (
 	"errors"
 	"path"
+	"slices"
 	"syscall"
 
 	"golang.org/x/sync/errgroup"
@@ -14,48 +15,31 @@ import (
 	"dfs/rpc"
 )
 
-// A listing comes in pages, as in HDFS. One with blocks takes a request for each file, some at a time.
+// A listing comes in pages, as in HDFS. It takes a request for each link, and one with blocks for each file.
 const (
 	pageSize        = 1000
 	locatedPageSize = 128
-	locatedAtOnce   = 32
+	requestsAtOnce  = 32
 	// pageBlocks ends a page of large files early.
 	pageBlocks = 8192
 )
 
 func (c *call) list(r *wire.ListRequest) (*wire.ListReply, error) {
-	// A page with blocks is short enough for callMemory, until its blocks are counted.
-	limit := locatedPageSize
-	if !r.GetWithBlocks() {
-		limit = pageSize
-		if err := c.reserveAnswer(pageSize*entryMemory, ""); err != nil {
-			return nil, err
-		}
+	limit, describe := pageSize, c.plainPage
+	if r.GetWithBlocks() {
+		limit, describe = locatedPageSize, c.locatedPage
 	}
 	entries, more, err := c.listPage(c.ref(r.GetPath()), hadoop.UnescapeName(string(r.After)), limit)
 	if isMissing(err) {
 		return new(wire.ListReply), nil
 	}
-	if err == nil {
-		entries, err = c.followLinks(c.path(r.GetPath()), entries, r.GetWithBlocks())
-	}
-	if err == nil && r.GetWithBlocks() {
-		all := len(entries)
-		entries, err = c.reserveLocatedPage(entries)
-		more = more || len(entries) < all
-	}
 	if err != nil {
 		return nil, err
 	}
 	page := &wire.ListReply_Page{Remaining: new(uint32(0))}
-	if more {
+	page.Entries, err = describe(c.path(r.GetPath()), entries)
+	if more || len(page.Entries) < len(entries) {
 		*page.Remaining = 1 // an exact count would need the whole listing
-	}
-	for _, entry := range entries {
-		page.Entries = append(page.Entries, c.fileStatus(string(entry.Name), entry.Attr))
-	}
-	if r.GetWithBlocks() {
-		err = c.locateAll(entries, page.Entries)
 	}
 	return &wire.ListReply{Page: page}, err
 }
@@ -78,38 +62,87 @@ func (c *call) listPage(ref *rpc.Ref, after string, limit int) (_ []*rpc.Entry, 
 	}
 }
 
-// followLinks shows each link to a file as that file. Jobs take their input's lengths from a listing, and would
-// skip a link without a word. Only for a job does a link to a directory show as one, so that chown -R stays in its tree.
-func (c *call) followLinks(dir string, entries []*rpc.Entry, forJob bool) ([]*rpc.Entry, error) {
-	shown := make([]*rpc.Entry, len(entries)) // the client may be caching the entries
+// linkTargets returns what each entry leads to. That is nil unless it is a link that the user can follow.
+func (c *call) linkTargets(dir string, entries []*rpc.Entry) ([]*rpc.Attr, error) {
+	targets := make([]*rpc.Attr, len(entries))
+	var group errgroup.Group
+	group.SetLimit(requestsAtOnce)
 	for i, entry := range entries {
-		shown[i] = entry
-		if entry.Attr.Mode&syscall.S_IFMT != syscall.S_IFLNK {
-			continue
-		}
-		target, err := c.fs.LinkTarget(c.ctx, path.Join(dir, string(entry.Name)))
-		if err != nil {
-			return nil, err
-		}
-		kind := target.GetMode() & syscall.S_IFMT
-		if kind == syscall.S_IFREG || kind == syscall.S_IFDIR && forJob && !c.leadsThrough(dir, target) {
-			shown[i] = &rpc.Entry{Name: entry.Name, Attr: target}
+		if entry.Attr.Mode&syscall.S_IFMT == syscall.S_IFLNK {
+			group.Go(func() (err error) {
+				targets[i], err = c.fs.LinkTarget(c.ctx, path.Join(dir, string(entry.Name)))
+				return err
+			})
 		}
 	}
-	return shown, nil
+	return targets, group.Wait()
 }
 
-// leadsThrough says whether a path passes through a directory or ends in it. A link to that directory would be a cycle.
-func (c *call) leadsThrough(name string, dir *rpc.Attr) bool {
-	for ; ; name = path.Dir(name) {
-		info, err := c.Client.Stat(c.ctx, name)
-		if err != nil || info.Attr.Inode == dir.Inode && info.Attr.Snapshot == dir.Snapshot {
-			return true
-		}
-		if name == "/" {
-			return false
-		}
+// reservePage takes all the memory for a page at once, unless callMemory covers it.
+func (c *call) reservePage(entries int, blocks uint64) error {
+	memory := int64(entries)*entryMemory + int64(blocks)*blockMemory
+	if memory <= smallAnswer*blockMemory {
+		return nil
 	}
+	return c.reserveAnswer(memory, "") // a page is far smaller than a user's share
+}
+
+// plainPage shows links as links, so that the shell and distcp do not leave the tree that they were given.
+func (c *call) plainPage(dir string, entries []*rpc.Entry) (statuses []*wire.FileStatus, err error) {
+	targets, err := c.linkTargets(dir, entries)
+	if err == nil {
+		err = c.reservePage(len(entries), 0)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i, entry := range entries {
+		status := c.fs.Status(string(entry.Name), entry.Attr)
+		status.TakeLength(targets[i])
+		statuses = append(statuses, encodeStatus(status))
+	}
+	return statuses, nil
+}
+
+// locatedPage is what a job makes its splits from, so it shows a link as its target. It may describe only the first entries.
+func (c *call) locatedPage(dir string, entries []*rpc.Entry) (statuses []*wire.FileStatus, err error) {
+	files, err := c.followLinks(dir, entries)
+	if err != nil {
+		return nil, err
+	}
+	var blocks uint64
+	for i, file := range files {
+		if i > 0 && blocks+blocksOf(file) > pageBlocks {
+			files = files[:i]
+			break
+		}
+		blocks += blocksOf(file)
+	}
+	reserved := blocksOf
+	if blocks > pageBlocks { // one large file, which gets its memory only if the user may read it
+		reserved = func(*rpc.Attr) uint64 { return 0 }
+	} else if err := c.reservePage(len(files), blocks); err != nil {
+		return nil, err
+	}
+
+	var group errgroup.Group
+	group.SetLimit(requestsAtOnce)
+	for i, file := range files {
+		status := c.fileStatus(string(entries[i].Name), file)
+		statuses = append(statuses, status)
+		if status.GetType() != wire.FileStatus_FILE {
+			continue
+		}
+		group.Go(func() (err error) {
+			status.Blocks, err = c.locatedBlocks(client.InodeRef(file), 0, rpc.MaxFileSize, reserved(file))
+			// The listing still shows a file that the user may not read, or that has just gone.
+			if isMissing(err) || errors.Is(err, unix.EACCES) {
+				status.Blocks, err = noBlocks(file), nil
+			}
+			return err
+		})
+	}
+	return statuses, group.Wait()
 }
 
 // blocksOf returns how many blocks a listing expects of a file. It allows for one that has just been added.
@@ -120,36 +153,38 @@ func blocksOf(file *rpc.Attr) uint64 {
 	return file.Size/max(file.BlockSize, 1) + 2
 }
 
-// reserveLocatedPage takes all the memory for a page at once, and returns the entries that the page has room for.
-func (c *call) reserveLocatedPage(entries []*rpc.Entry) ([]*rpc.Entry, error) {
-	var blocks uint64
-	for i, entry := range entries {
-		if i > 0 && blocks+blocksOf(entry.Attr) > pageBlocks {
-			entries = entries[:i]
-			break
-		}
-		blocks += blocksOf(entry.Attr)
+// followLinks returns the file that each entry stands for. As in find -L, a link to a directory
+// on the listed path stays a link, because it makes a cycle.
+func (c *call) followLinks(dir string, entries []*rpc.Entry) ([]*rpc.Attr, error) {
+	files, err := c.linkTargets(dir, entries)
+	if err != nil {
+		return nil, err
 	}
-	return entries, c.reserveAnswer(int64(blocks)*blockMemory+int64(len(entries))*entryMemory, "a file of the directory has too many blocks to list")
+	var above []*rpc.Attr
+	for i, target := range files {
+		isDir := target.GetMode()&syscall.S_IFMT == syscall.S_IFDIR
+		if isDir && above == nil {
+			if above, err = c.directoriesOf(dir); err != nil {
+				return nil, err
+			}
+		}
+		isTarget := func(a *rpc.Attr) bool { return a.Inode == target.Inode && a.Snapshot == target.Snapshot }
+		if target == nil || isDir && slices.ContainsFunc(above, isTarget) {
+			files[i] = entries[i].Attr
+		}
+	}
+	return files, nil
 }
 
-// locateAll adds their blocks to the files of a listing.
-func (c *call) locateAll(entries []*rpc.Entry, statuses []*wire.FileStatus) error {
-	var group errgroup.Group
-	group.SetLimit(locatedAtOnce)
-	for i, status := range statuses {
-		if status.GetType() != wire.FileStatus_FILE {
-			continue
+// directoriesOf returns each directory that a path names, up to the root.
+func (c *call) directoriesOf(name string) (dirs []*rpc.Attr, _ error) {
+	for ; ; name = path.Dir(name) {
+		info, err := c.Client.Stat(c.ctx, name)
+		if err != nil {
+			return nil, err
 		}
-		group.Go(func() (err error) {
-			file := entries[i].Attr
-			status.Blocks, err = c.locatedBlocks(client.InodeRef(file), 0, rpc.MaxFileSize, blocksOf(file))
-			// The listing still shows a file that the user may not read, or that has just gone.
-			if isMissing(err) || errors.Is(err, unix.EACCES) {
-				status.Blocks, err = noBlocks(file), nil
-			}
-			return err
-		})
+		if dirs = append(dirs, info.Attr); name == "/" {
+			return dirs, nil
+		}
 	}
-	return group.Wait()
 }

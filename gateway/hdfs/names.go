@@ -56,14 +56,16 @@ func (c *call) delete(r *wire.DeleteRequest) (*wire.BoolReply, error) {
 func (c *call) rename(r *wire.RenameRequest) (*wire.BoolReply, error) {
 	from, to := c.path(r.GetFrom()), c.path(r.GetTo())
 	renamed, err := c.fs.Rename(c.ctx, from, to, hadoop.RenameInto)
-	if err == nil && !renamed && ownTrash.MatchString(to) { // an older client's move to its trash
-		err := c.moveToTrash(from, to)
-		if isMissing(err) {
-			return boolean(false, nil)
-		}
+	if renamed || err != nil || c.wasRenamed(from, to) {
 		return boolean(true, err)
 	}
-	return boolean(renamed || err == nil && c.wasRenamed(from, to), err)
+	if !c.isMoveToTrash(from, to) {
+		return boolean(false, nil)
+	}
+	if err = c.moveToTrash(from, to); isMissing(err) {
+		return boolean(false, nil)
+	}
+	return boolean(true, err)
 }
 
 func (c *call) renameWithOptions(r *wire.RenameRequest) (*wire.Empty, error) {
@@ -80,10 +82,20 @@ func (c *call) renameWithOptions(r *wire.RenameRequest) (*wire.Empty, error) {
 	case !isMissing(err):
 	case c.wasRenamed(from, to):
 		err = nil
-	case ownTrash.MatchString(to): // from a client that does not say what the rename is for
+	case c.isMoveToTrash(from, to):
 		err = c.moveToTrash(from, to)
 	}
 	return done(err)
+}
+
+// isMoveToTrash says that a rename has failed for want of a directory that mkdirs did not make.
+// Older clients do not say what a rename is for.
+func (c *call) isMoveToTrash(from, to string) bool {
+	if !ownTrash.MatchString(to) || strings.HasPrefix(to, strings.TrimSuffix(from, "/")+"/") {
+		return false
+	}
+	_, err := c.Client.Stat(c.ctx, path.Dir(to))
+	return errors.Is(err, fs.ErrNotExist)
 }
 
 // wasRenamed says that a repeated rename finds its work done.

@@ -19,10 +19,13 @@ var fileTypes = map[hadoop.FileType]wire.FileStatus_Type{
 
 // fileStatus describes a file. The name is empty outside a listing.
 func (c *call) fileStatus(name string, attr *rpc.Attr) *wire.FileStatus {
+	return encodeStatus(c.fs.Status(name, attr))
+}
+
+func encodeStatus(s hadoop.Status) *wire.FileStatus {
 	const hasACL = 1
-	s := c.fs.Status(name, attr)
 	status := &wire.FileStatus{
-		Type: new(fileTypes[s.Type]), Name: []byte(hadoop.EscapeNameAndColons(name)), Id: &s.ID,
+		Type: new(fileTypes[s.Type]), Name: []byte(hadoop.EscapeNameAndColons(s.Name)), Id: &s.ID,
 		Owner: &s.Owner, Group: &s.Group, Permission: &wire.Permission{Mode: &s.Permission},
 		Modified: &s.Modified, Accessed: &s.Accessed,
 		Length: &s.Length, Replication: &s.Replication, BlockSize: &s.BlockSize, Children: new(int32(min(s.Children, math.MaxInt32))),

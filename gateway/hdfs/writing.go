@@ -197,12 +197,13 @@ func (c *call) complete(r *wire.CompleteRequest) (*wire.BoolReply, error) {
 	if err := cmp.Or(checkEnd(w, r.Last), c.writers.close(w)); err != nil {
 		return nil, err
 	}
-	// The writer may not have heard of a deletion. This request travels with the release of the lease.
-	// Any other failure of it, as in a directory that has been closed to the user, does not undo the close.
-	if attr, err := c.stat(&rpc.Ref{Inode: w.id.inode()}); w.file.Attr().Links == 0 || attr == nil && err == nil {
+	if err := c.Client.Settle(c.ctx); err != nil { // so that every machine finds the file closed
+		return nil, err
+	}
+	if w.file.AttrAtRelease(c.ctx).Links == 0 {
 		return nil, rpc.Errorf(rpc.Code_STALE, "it was deleted or replaced while it was being written")
 	}
-	return boolean(true, c.Client.Settle(c.ctx)) // so that every machine finds the file closed
+	return boolean(true, nil)
 }
 
 func (c *call) renewLease(r *wire.RenewLeaseRequest) (*wire.Empty, error) {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os/exec"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2"
@@ -19,8 +20,8 @@ import (
 const (
 	// DatabaseTimeout is how long the user database gets for one answer.
 	DatabaseTimeout = 5 * time.Second
-	// nameTime is how long its name for an id is used, or its having none.
-	nameTime = time.Minute
+	// entryTime is how long a name's id is used, and an id's name or its having none.
+	entryTime = time.Minute
 )
 
 // database is one of getent's.
@@ -56,31 +57,65 @@ func (d database) read(key string) (*entry, error) {
 	return &entry{name: fields[0], id: fields[2], gid: fields[3]}, nil
 }
 
-type nameKey struct {
+type entryKey struct {
 	database database
-	id       string
+	key      string
 }
 
-type cachedName struct {
-	name string
-	read time.Time
+type cachedEntry struct {
+	*entry // nil if there is none
+	read   time.Time
 }
 
-// cachedNames saves a server from starting a process for each request.
-var cachedNames, _ = lru.New[nameKey, cachedName](1 << 14) // it fails only for a size of 0
+var (
+	// entries saves a server from starting a process for each request.
+	entries, _ = lru.New[entryKey, cachedEntry](1 << 14) // it fails only for a size of 0
+	// readers bounds the processes that a server's requests start.
+	readers = make(chan struct{}, 4)
+	// failed is when nameOf last got an error.
+	failed atomic.Pointer[time.Time]
+)
 
-// nameOf returns the name for an id, or the id if none can be found.
+func (d database) cached(key string) (_ *entry, fresh bool) {
+	found, ok := entries.Get(entryKey{d, key})
+	return found.entry, ok && time.Since(found.read) < entryTime
+}
+
+// nameOf returns the name for an id, or the id if none can be found. After a failure of the database it uses what it
+// has for entryTime, so that a listing does not wait for a timeout at each owner.
 func (d database) nameOf(id string) string {
-	key := nameKey{d, id}
-	if cached, ok := cachedNames.Get(key); ok && time.Since(cached.read) < nameTime {
-		return cached.name
+	found, fresh := d.cached(id)
+	if !fresh {
+		readers <- struct{}{}
+		defer func() { <-readers }()
+		found, fresh = d.cached(id)
 	}
-	name := id
-	if found, _ := d.read(id); found != nil { // a listing goes on while the database fails
-		name = strings.ToValidUTF8(found.name, "?")
+	if last := failed.Load(); !fresh && (last == nil || time.Since(*last) >= entryTime) {
+		if latest, err := d.read(id); err != nil {
+			failed.Store(new(time.Now()))
+		} else {
+			found = latest
+			entries.Add(entryKey{d, id}, cachedEntry{found, time.Now()})
+		}
 	}
-	cachedNames.Add(key, cachedName{name, time.Now()})
-	return name
+	if found == nil {
+		return id
+	}
+	return strings.ToValidUTF8(found.name, "?")
+}
+
+// findName is read, with the cache. A name that is missing is asked for again, because it may be added at any moment.
+func (d database) findName(name string) (*entry, error) {
+	if found, fresh := d.cached(name); fresh {
+		return found, nil
+	}
+	readers <- struct{}{}
+	defer func() { <-readers }()
+	found, err := d.read(name)
+	if found != nil {
+		entries.Add(entryKey{d, name}, cachedEntry{found, time.Now()})
+	}
+	return found, err
 }
 
 // run returns what a program prints.

@@ -71,7 +71,7 @@ var notAName = regexp.MustCompile(`^[[:space:]]*[+-]?[0-9]*$|\x00`)
 // idOf reads a number, or a name that os/user does not know.
 func (d database) idOf(text, kind string) (*uint32, error) {
 	if !notAName.MatchString(text) {
-		found, err := d.read(text)
+		found, err := d.findName(text)
 		if err != nil {
 			return nil, err
 		}

@@ -94,4 +94,9 @@ func (s site) pagesOfLargeFiles(t *testing.T) {
 		more = page.GetRemaining() > 0
 	}
 	equal(t, "files", files, 40)
+
+	s.Shell("cd $M/pages; truncate -s 1T private; chmod 600 private")
+	rest := &wire.ListRequest{Path: new("/pages"), After: []byte("9"), WithBlocks: new(true)}
+	listed := call(connect(t, s.second, alice, ""), "getListing", rest, new(wire.ListReply)).Page.Entries
+	equal(t, "a file that the user may not read", listed[0].GetLength(), 1<<40)
 }

@@ -173,6 +173,11 @@ func (s site) trash(t *testing.T) {
 	s.Shell("dfs trash restore /trash/f")
 	equal(t, "that of a missing file", p.ask("rename", &wire.RenameRequest{From: new("/trash/no"), To: new("/user/root/.Trash/Current/trash/no")}), false)
 	moveToTrash("/trash/off")
+	s.Shell("echo live > $M/trash/off/f")
+	for from, to := range map[string]string{"/trash/off/f": "/user/root/.Trash/Current/trash/off/f", "/user/root": "/user/root/.Trash/Current/user/root"} {
+		equal(t, "a rename that is refused", p.ask("rename", &wire.RenameRequest{From: &from, To: &to}), false)
+		equal(t, "its source is gone", p.status(from) == nil, false)
+	}
 	equal(t, "where the cluster keeps no trash", p.read("/user/root/.Trash/Current/trash/off/f"), "kept\n")
 }
 

@@ -57,7 +57,8 @@ func (s site) handleOfCachedFile(t *testing.T) {
 
 // lostNames takes a file's name away after its writer's last flush. The writer must not believe that its bytes are there.
 func (s site) lostNames(t *testing.T) {
-	p := connect(t, s.first, root, "root")
+	s.Shell("mkdir -m 777 $M/lost")
+	p := connect(t, s.first, alice, "") // who cannot look into the other's trash
 	for where, address := range map[string]string{"here": s.first, "elsewhere": s.second} {
 		other := connect(t, address, root, "root")
 		for how, take := range map[string]func(name string){

@@ -11,6 +11,7 @@ import (
 
 	"dfs/client/internal/extents"
 	"dfs/client/internal/pending"
+	"dfs/client/internal/session"
 	"dfs/rpc"
 )
 
@@ -39,6 +40,7 @@ type inode struct {
 	overwrite     bool // user.dfs.overwrite is on, as last heard
 
 	lease    *lease
+	release  session.Call // that ended the last lease, unless a commit did or there is a new one
 	turn     turn
 	writer   *writer // exists while there are batches or an open block
 	changing bool    // the holder of changeLock needs the lease and the writer to stay

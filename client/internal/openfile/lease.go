@@ -97,13 +97,28 @@ func (n *inode) releaseLease(blocks ...*rpc.BlockUpdate) {
 		// request may have leased the file to the next session.
 		blocks = nil
 	}
-	n.table.session.Post(n.lease.ctx, commitRequest(&rpc.Commit{Inode: n.key.inode, Blocks: blocks, Release: true}))
+	release := n.table.session.Post(n.lease.ctx, commitRequest(&rpc.Commit{Inode: n.key.inode, Blocks: blocks, Release: true}))
 	n.replaceLease(nil)
+	n.release = release
+}
+
+// AttrAtRelease returns the attributes that the file had when the namenode ended its lease.
+// If it has none to give, they are the latest that the client knows.
+func (d *Descriptor) AttrAtRelease(ctx context.Context) *rpc.Attr {
+	d.inode.mu.Lock()
+	release := d.inode.release
+	d.inode.mu.Unlock()
+	if release != nil {
+		if reply, err := release.Wait(ctx); err == nil && reply.Attr != nil {
+			return reply.Attr
+		}
+	}
+	return d.Attr()
 }
 
 // replaceLease sets a lease that no descriptor keeps. The caller holds mu.
 func (n *inode) replaceLease(lease *lease) {
-	n.lease, n.turn.wanted = lease, false
+	n.lease, n.release, n.turn.wanted = lease, nil, false
 	for _, d := range n.descriptors {
 		d.keepsLease = false
 	}

@@ -46,7 +46,7 @@ import (
 // Start may block on the socket. The other methods may be called under a mutex.
 type Session interface {
 	Start(ctx context.Context, request *rpc.Request) session.Call
-	Post(ctx context.Context, request *rpc.Request)
+	Post(ctx context.Context, request *rpc.Request) session.Call
 	ID() uint64
 	IsRenewed() bool
 	Cluster() *rpc.ClusterInfo

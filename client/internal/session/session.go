@@ -163,10 +163,12 @@ func (s *Session) Start(ctx context.Context, request *rpc.Request) Call {
 	return call
 }
 
-// Post queues a change whose reply nobody needs. It is sent with the next change, and shares
+// Post queues a change whose reply nobody waits for yet. It is sent with the next change, and shares
 // that one's sync, or alone after a few milliseconds. Post is safe to call under a mutex.
-func (s *Session) Post(ctx context.Context, request *rpc.Request) {
-	s.dispatcher.post(s.newCall(ctx, request))
+func (s *Session) Post(ctx context.Context, request *rpc.Request) Call {
+	call := s.newCall(ctx, request)
+	s.dispatcher.post(call)
+	return call
 }
 
 func (s *Session) newCall(ctx context.Context, request *rpc.Request) *call {
