@@ -45,9 +45,13 @@ type inode struct {
 	writer   *writer // exists while there are batches or an open block
 	changing bool    // the holder of changeLock needs the lease and the writer to stay
 	queue    pending.Queue
-	// The mtime and the version to show while the queue holds batches.
-	localMtime   time.Time
-	localVersion uint64
+	local    localChange
+}
+
+// localChange has the mtime and the version that a file shows while its queue holds batches.
+type localChange struct {
+	mtime   time.Time
+	version uint64
 }
 
 type inodeKey struct {
@@ -132,7 +136,7 @@ const localVersionBit = 1 << 63
 
 // noteQueued records that a change has been added to the queue.
 func (n *inode) noteQueued(now time.Time) {
-	n.localMtime, n.localVersion = now, localVersionBit|n.table.localVersions.Add(1)
+	n.local.mtime, n.local.version = now, localVersionBit|n.table.localVersions.Add(1)
 	n.writer.schedule.leaseUnused = false
 }
 
@@ -159,8 +163,8 @@ func (n *inode) currentAttr() *rpc.Attr {
 	if !n.hasUncommitted() {
 		return attr
 	}
-	attr.Size, attr.Version = n.size(), n.localVersion
-	attr.Mtime, attr.Ctime = n.localMtime.UnixNano(), n.localMtime.UnixNano()
+	attr.Size, attr.Version = n.size(), n.local.version
+	attr.Mtime, attr.Ctime = n.local.mtime.UnixNano(), n.local.mtime.UnixNano()
 	for b := range n.queue.All() {
 		attr.Stored += uint64(len(b.Data()))
 	}

@@ -191,7 +191,7 @@ func (n *inode) unref() {
 		return
 	}
 	delete(t.inodes, n.key)
-	if n.localVersion != 0 {
+	if n.local.version != 0 {
 		t.closes.add(n.key)
 	}
 	if n.held.Load() { // under the lock, so that it is queued before the hold of a later open

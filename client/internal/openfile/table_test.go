@@ -10,7 +10,7 @@ func TestACloseOutdatesOnlyRepliesAboutItsFile(t *testing.T) {
 	table := &Table{inodes: map[inodeKey]*inode{}}
 	written, read := &rpc.Attr{Inode: 5}, &rpc.Attr{Inode: 6}
 	n := table.findOrAdd(written)
-	n.localVersion = localVersionBit
+	n.local.version = localVersionBit
 	n.unref()
 	table.findOrAdd(read).unref()
 
