@@ -7,10 +7,10 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
+	"dfs/internal/parallel"
 	"dfs/internal/retry"
 	"dfs/internal/version"
 	"dfs/rpc"
@@ -55,8 +55,8 @@ func (as *attachments) set(ctx context.Context, namenodes []*rpc.Endpoint) {
 		a := &attachment{to: to, stop: stop, done: make(chan struct{})}
 		as.all = append(as.all, a)
 		go func() {
-			defer close(a.done)
 			as.node.stayAttached(attachCtx, to)
+			close(a.done)
 		}()
 	}
 }
@@ -92,7 +92,7 @@ func (n *node) stayAttached(ctx context.Context, to *rpc.Endpoint) {
 func (n *node) attach(ctx context.Context, namenode rpc.DatanodesClient) error {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	stream, err := namenode.Attach(ctx, grpc.WaitForReady(true))
 	if err != nil {
 		return err

@@ -136,12 +136,12 @@ func (w *write) answerLater(point syncPoint) error {
 	if w.unanswered == nil {
 		w.unanswered, w.answered = make(chan syncPoint, maxUnanswered), make(chan struct{})
 		go func() {
-			defer close(w.answered)
 			for point := range w.unanswered {
 				if w.answer(point) != nil {
 					_ = w.conn.Close()
 				}
 			}
+			close(w.answered)
 		}()
 	}
 	w.unanswered <- point

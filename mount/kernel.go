@@ -46,8 +46,8 @@ func attach(files *fuseops.FS, dir string, config Config) (*attachment, error) {
 		return nil, errors.Join(err, unix.Close(device), unmount(dir))
 	}
 	go func() {
-		defer close(mounted.served)
 		files.Serve(device, connectionOf(mounted.info), func() { close(ready) })
+		close(mounted.served)
 	}()
 	<-ready
 	readahead := "/sys/class/bdi/" + connectionOf(mounted.info) + "/read_ahead_kb"

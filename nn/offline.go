@@ -9,8 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"dfs/internal/parallel"
 	"dfs/internal/pki"
 	"dfs/nn/editlog"
 	"dfs/nn/editlog/store"
@@ -65,7 +64,7 @@ func Certify(ctx context.Context, config Config, admin *pki.Keys, adminName stri
 	}
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	group.Go(func() error { return s.serve(ctx, nil) })
 	group.Go(func() error {
 		defer stop()

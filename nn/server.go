@@ -9,8 +9,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"dfs/internal/parallel"
 	"dfs/internal/version"
 	"dfs/internal/wake"
 	"dfs/nn/activity"
@@ -116,7 +115,7 @@ func (s *server) openLog(endpoint *rpc.Endpoint) (err error) {
 
 // serve runs the services, the edit log and the background work, until ctx ends or one of them fails.
 func (s *server) serve(ctx context.Context, listeners []net.Listener) error {
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	var streams sync.WaitGroup
 	defer streams.Wait()
 	// A leader that is stopping needs its Raft streams to hand over.

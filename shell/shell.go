@@ -120,11 +120,11 @@ func Run(ctx context.Context, env Env, args []string) int {
 func (c *invocation) execute(interrupt context.Context) {
 	done := make(chan struct{})
 	go func() {
-		defer close(done)
 		c.report(c.command.run(c))
 		if err := c.out.Flush(); err != nil && !c.stderr.failed.Load() {
 			c.report(err)
 		}
+		close(done)
 	}()
 	select {
 	case <-done:

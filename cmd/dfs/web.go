@@ -3,9 +3,8 @@ package main
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"dfs/internal/monitor"
+	"dfs/internal/parallel"
 	"dfs/internal/pki"
 	"dfs/rpc"
 	"dfs/web"
@@ -27,7 +26,7 @@ func (node server) withWeb(ctx context.Context, keys *pki.Keys, onNamenodes func
 
 	nodeCtx, stopNode := context.WithCancel(context.WithoutCancel(ctx))
 	siteCtx, stopSite := context.WithCancel(ctx)
-	var both errgroup.Group
+	both := parallel.New()
 	both.Go(func() error {
 		defer stopNode()
 		return site.Serve(siteCtx)

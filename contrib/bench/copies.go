@@ -8,7 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
-	"golang.org/x/sync/errgroup"
+	"dfs/internal/parallel"
 )
 
 // The functions of this file are not timed. They use many threads, because one thread
@@ -33,8 +33,7 @@ func entries(root string) (dirs, others []string, err error) {
 
 // eachPair calls do with each of the paths, under both roots.
 func eachPair(original, copied string, paths []string, do func(original, copied string) error) error {
-	var group errgroup.Group
-	group.SetLimit(untimedThreads)
+	group := parallel.Limited(untimedThreads)
 	for _, path := range paths {
 		group.Go(func() error { return do(filepath.Join(original, path), filepath.Join(copied, path)) })
 	}

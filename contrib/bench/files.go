@@ -11,7 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
+	"dfs/internal/parallel"
 )
 
 // files describes a set of files, and how a program uses them.
@@ -57,7 +57,7 @@ func (f files) plan(t *turn) (all []file, total int) {
 
 // each does something to every file, from a number of threads.
 func each(all []file, threads int, do func(file) error) error {
-	var group errgroup.Group
+	group := parallel.New()
 	threads = max(threads, 1)
 	for first := range threads {
 		group.Go(func() error {

@@ -148,13 +148,13 @@ func (s *Store) loadMissing(listed []string) {
 		identified, done := make(chan struct{}), make(chan struct{})
 		loaded[v] = done
 		s.detached.Go(func() {
-			defer close(done)
 			err := s.identify(v)
 			close(identified)
 			if err == nil {
 				err = v.load()
 			}
 			s.admit(v, err)
+			close(done)
 		})
 		v.await(identified)
 	}

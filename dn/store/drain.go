@@ -5,10 +5,10 @@ import (
 	"errors"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"dfs/dn/buffer"
+	"dfs/internal/parallel"
 	"dfs/rpc"
 )
 
@@ -53,7 +53,7 @@ func lacksRoom(err error) bool {
 // moveAll stops when there is no room. After any other failure it goes to the next replica.
 func (s *Store) moveAll(ctx context.Context, from *volume, buffers *buffer.Pool, pace func(int) error) error {
 	slots := semaphore.NewWeighted(moveSlots)
-	moves, ctx := errgroup.WithContext(ctx)
+	moves, ctx := parallel.WithContext(ctx)
 	for _, key := range from.appendKeys(nil) {
 		weight := min(1+int64(from.lookup(key, 0).length)/maxSmall, moveSlots)
 		if !from.draining.Load() || slots.Acquire(ctx, weight) != nil {

@@ -6,8 +6,7 @@ import (
 	"strconv"
 	"syscall"
 
-	"golang.org/x/sync/errgroup"
-
+	"dfs/internal/parallel"
 	"dfs/rpc"
 )
 
@@ -21,7 +20,7 @@ func (v *volume) load() error {
 		}
 	}
 	var files []fileID
-	var both errgroup.Group
+	both := parallel.New()
 	both.Go(v.loadPacks)
 	both.Go(func() (err error) {
 		files, err = v.listFiles()

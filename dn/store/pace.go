@@ -151,8 +151,8 @@ func (v *volume) unlessHung(work func() error) error {
 	var err error
 	done := make(chan struct{})
 	v.detached.Go(func() {
-		defer close(done)
 		err = work()
+		close(done)
 	})
 	if !v.await(done) {
 		return ErrHung

@@ -6,12 +6,12 @@ import (
 	"slices"
 	"syscall"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sys/unix"
 
 	"dfs/client"
 	"dfs/gateway/hadoop"
 	"dfs/gateway/hdfs/wire"
+	"dfs/internal/parallel"
 	"dfs/rpc"
 )
 
@@ -65,8 +65,7 @@ func (c *call) listPage(ref *rpc.Ref, after string, limit int) (_ []*rpc.Entry, 
 // linkTargets returns what each entry leads to. That is nil unless it is a link that the user can follow.
 func (c *call) linkTargets(dir string, entries []*rpc.Entry) ([]*rpc.Attr, error) {
 	targets := make([]*rpc.Attr, len(entries))
-	var group errgroup.Group
-	group.SetLimit(requestsAtOnce)
+	group := parallel.Limited(requestsAtOnce)
 	for i, entry := range entries {
 		if entry.Attr.Mode&syscall.S_IFMT == syscall.S_IFLNK {
 			group.Go(func() (err error) {
@@ -125,8 +124,7 @@ func (c *call) locatedPage(dir string, entries []*rpc.Entry) (statuses []*wire.F
 		return nil, err
 	}
 
-	var group errgroup.Group
-	group.SetLimit(requestsAtOnce)
+	group := parallel.Limited(requestsAtOnce)
 	for i, file := range files {
 		status := c.fileStatus(string(entries[i].Name), file)
 		statuses = append(statuses, status)

@@ -7,8 +7,7 @@ import (
 	"strings"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
-
+	"dfs/internal/parallel"
 	"dfs/rpc"
 )
 
@@ -40,7 +39,7 @@ func (r *Reader) Read(ctx context.Context, shard uint32, offset uint64, buffer [
 	if shard != 0 {
 		return r.readShard(ctx, shard, offset, buffer)
 	}
-	var group errgroup.Group
+	group := parallel.New()
 	rest := buffer
 	for part := range r.block.Ranges(offset, uint64(len(buffer))) {
 		if part.Length == uint64(len(buffer)) {

@@ -162,9 +162,6 @@ func (l *Log) flush() {
 	events, written := l.pending, l.written
 	l.pending, l.written = nil, nil
 	l.mu.Unlock()
-	if written != nil {
-		defer close(written)
-	}
 
 	var lines bytes.Buffer
 	encoder := json.NewEncoder(&lines)
@@ -179,6 +176,9 @@ func (l *Log) flush() {
 			l.write(lines.Bytes())
 			lines.Reset()
 		}
+	}
+	if written != nil {
+		close(written)
 	}
 }
 

@@ -141,11 +141,14 @@ func (c *checkpointer) start(now time.Time, keepDated bool) {
 		c.schedule.editBytes = 0
 	}
 	c.running, c.waiters = run, nil
-	c.tasks.spawn(func() error { return run.write(ctx, folder) }, func(err error) { c.finish(ctx.Err() != nil, err) })
+	c.tasks.spawn(func() error {
+		err := run.write(ctx, folder)
+		close(run.done)
+		return err
+	}, func(err error) { c.finish(ctx.Err() != nil, err) })
 }
 
 func (run *checkpoint) write(ctx context.Context, folder store.Folder) error {
-	defer close(run.done)
 	image := run.image.Image
 	if image != run.previous {
 		size, err := folder.SaveImage(image, func(w io.Writer) error { return run.captured.write(ctx, w) })

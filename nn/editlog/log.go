@@ -45,7 +45,11 @@ func Open[T any](config Config, machine Machine[T]) (*Log[T], error) {
 
 // Run takes part in the log until the disk fails, or until ctx ends. In the second case it
 // hands over any leadership and returns nil. Keep the gRPC server up until it returns.
-func (l *Log[T]) Run(ctx context.Context) error { return l.loop.run(ctx) }
+func (l *Log[T]) Run(ctx context.Context) error {
+	err := l.loop.run(ctx)
+	close(l.loop.tasks.stopped)
+	return err
+}
 
 // Register adds the gRPC service by which a leader sends this member an image.
 func (l *Log[T]) Register(server grpc.ServiceRegistrar) { l.receiver.Register(server) }

@@ -94,7 +94,6 @@ func (l *loop[T]) load() error {
 var errCanceled = errors.New("asked to stop")
 
 func (l *loop[T]) run(ctx context.Context) error {
-	defer close(l.tasks.stopped)
 	if err := l.disk.startWriting(); err != nil {
 		return fmt.Errorf("the edit log cannot be written: %w", err)
 	}

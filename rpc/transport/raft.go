@@ -55,13 +55,13 @@ func DialRaft(ctx context.Context, keys rpc.Keys, to *rpc.Endpoint) (*RaftSender
 // awaitEnd makes sending fail as soon as the receiver has gone. Otherwise TCP would accept
 // the next frame and lose it. After a restart of the receiver, that frame is often a vote.
 func (s *RaftSender) awaitEnd() {
-	defer close(s.ended)
-	defer s.socket.Close()
 	reason, err := await[rpc.Error](s.stream)
 	s.reason = err
 	if reason.GetCode() != rpc.Code_OK {
 		s.reason = reason
 	}
+	_ = s.socket.Close()
+	close(s.ended)
 }
 
 // Send fails with io.EOF if the stream has ended. CloseAndRecv then says why.

@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"io/fs"
 	"path"
 	"path/filepath"
@@ -101,6 +102,30 @@ func TestNoTypeWithMethodsHasTooManyFields(t *testing.T) {
 		for name, count := range fields {
 			if count > most && methods[name] > 0 {
 				t.Errorf("%s: %s has %d fields: split it into types with one job each", folder, name, count)
+			}
+		}
+	}
+}
+
+// Deferred calls also run in a panic. Whoever waits for one can take the crash for success,
+// and acknowledge a write or exit with status 0 before the process has died.
+func TestNoPanicSignalsThatWorkIsDone(t *testing.T) {
+	for folder, files := range sources(t) {
+		if strings.HasPrefix(folder, "test/") || folder == "internal/parallel" {
+			continue
+		}
+		for _, file := range files {
+			for node := range ast.Preorder(file) {
+				switch node := node.(type) {
+				case *ast.ImportSpec:
+					if node.Path.Value == `"golang.org/x/sync/errgroup"` {
+						t.Errorf("%s imports errgroup: use internal/parallel", folder)
+					}
+				case *ast.DeferStmt:
+					if types.ExprString(node.Call.Fun) == "close" {
+						t.Errorf("%s defers %s: close it after the work", folder, types.ExprString(node.Call))
+					}
+				}
 			}
 		}
 	}

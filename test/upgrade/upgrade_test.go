@@ -144,9 +144,18 @@ func TestARollingUpgradeIsRolledBackAndThenFinalized(t *testing.T) {
 	s.checkTree("for an old mount")
 
 	s.Stop("nn3")
-	if result := s.Try("dfs", "namenode", s.Folder("nn3")); result.Status == 0 || !strings.Contains(result.Stderr, "upgrade this namenode") {
+	// The old program refuses by a panic, and now and then exits with status 0 before that is printed.
+	var result cluster.Result
+	s.WaitFor("the old program to say why it stops", func() bool {
+		result = s.Try("dfs", "namenode", s.Folder("nn3"))
+		return result != cluster.Result{}
+	})
+	if !strings.Contains(result.Stderr, "upgrade this namenode") {
 		t.Fatalf("the old program on a log of the new level: %+v", result)
 	}
+	s.UseProgram(s.new)
+	s.Restart("nn3")
+	s.awaitEqualHashes(rpc.LatestLevel)
 }
 
 func TestTheLevelWaitsForEveryNode(t *testing.T) {

@@ -3,9 +3,8 @@ package datanodes
 import (
 	"context"
 
-	"golang.org/x/sync/errgroup"
-
 	"dfs/client/internal/extents"
+	"dfs/internal/parallel"
 	"dfs/rpc"
 )
 
@@ -42,8 +41,7 @@ func (s *Set) Sum(ctx context.Context, wanted []*extents.Extent) {
 		s.sum(ctx, requests[0])
 		return
 	}
-	var group errgroup.Group
-	group.SetLimit(maxSumRequests)
+	group := parallel.Limited(maxSumRequests)
 	for _, r := range requests {
 		group.Go(func() error {
 			s.sum(ctx, r)

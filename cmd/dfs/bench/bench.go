@@ -16,9 +16,8 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"dfs/client"
+	"dfs/internal/parallel"
 )
 
 // Load describes a measurement.
@@ -129,7 +128,7 @@ func inScratch(ctx context.Context, dfs *client.Client, load Load, measure func(
 // phase runs an action on every file, and reports the result. Each chunk of size is a step of progress.
 func (r *run) phase(ctx context.Context, name string, size int64, do func(ctx context.Context, file int, step func()) error) error {
 	step := r.Begin(name, int64(r.Count)*max(1, (size+chunk-1)/chunk))
-	threads, ctx := errgroup.WithContext(ctx)
+	threads, ctx := parallel.WithContext(ctx)
 	var taken atomic.Int64
 	began := time.Now()
 	for range min(r.Threads, r.Count) {

@@ -58,7 +58,6 @@ func startProcess(device *os.File, connection string) (*process, error) {
 
 // readAnswers runs until the process has exited.
 func (p *process) readAnswers() {
-	defer close(p.done)
 	var answer [idSize]byte
 	for {
 		if _, err := p.socket.Read(answer[:]); err != nil {
@@ -74,6 +73,7 @@ func (p *process) readAnswers() {
 	_ = p.command.Process.Kill()
 	_ = p.command.Wait()
 	_ = p.socket.Close()
+	close(p.done)
 }
 
 func (p *process) send(notification []byte) error {

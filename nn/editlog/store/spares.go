@@ -33,7 +33,6 @@ func startSpares(folder Folder, current, newest uint64, size int64) *spares {
 	s.newest.Store(newest)
 	s.want(current + 1)
 	go func() {
-		defer close(s.done)
 		for s.ctx.Err() == nil {
 			select {
 			case segment := <-s.wanted:
@@ -41,6 +40,7 @@ func startSpares(folder Folder, current, newest uint64, size int64) *spares {
 			case <-s.ctx.Done():
 			}
 		}
+		close(s.done)
 	}()
 	return s
 }
