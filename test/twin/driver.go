@@ -58,7 +58,9 @@ func (d *driver) run() Outcome {
 			outcome.Counts[kind.name]++
 		}
 	}
-	if err == nil {
+	if err != nil {
+		err = d.explain(err)
+	} else {
 		err = d.close()
 	}
 	if err == nil {
@@ -71,6 +73,21 @@ func (d *driver) run() Outcome {
 		outcome.Doubt.Newest = d.expected(0, maxSize)
 	}
 	return outcome
+}
+
+// errOwnRead marks a wrong answer to a read of the descriptor that writes, which nothing excuses.
+var errOwnRead = errors.New("through the descriptor that writes")
+
+// explain adds the failure of fsync to a wrong answer. A mount that has lost uncommitted bytes shows
+// the last commit to stat and to other descriptors, whose cached pages a mapping shares.
+func (d *driver) explain(failure error) error {
+	if _, failedCall := errors.AsType[unix.Errno](failure); failedCall || errors.Is(failure, errOwnRead) {
+		return failure
+	}
+	if err := unix.Fsync(d.remote.writer); err != nil {
+		return fmt.Errorf("%w, and then fsync: %w", failure, err)
+	}
+	return failure
 }
 
 func (d *driver) note(format string, args ...any) {

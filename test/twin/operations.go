@@ -37,7 +37,10 @@ func (d *driver) read() error {
 		return d.compareRead(d.remote.reader, offset, length)
 	}
 	d.note("read %d at %d", length, offset)
-	return d.compareRead(d.remote.writer, offset, length)
+	if err := d.compareRead(d.remote.writer, offset, length); err != nil {
+		return fmt.Errorf("%w, %w", err, errOwnRead)
+	}
+	return nil
 }
 
 func (d *driver) write() error {

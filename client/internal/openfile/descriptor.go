@@ -3,6 +3,7 @@ package openfile
 import (
 	"context"
 	"slices"
+	"sync/atomic"
 	"syscall"
 
 	"dfs/rpc"
@@ -17,6 +18,8 @@ type Descriptor struct {
 	created     bool
 	directories []*rpc.Attr // that the open changed
 	readAhead   readAhead
+	// accepted is the last batch with bytes of a write that did not fail. changeLock guards its changes.
+	accepted atomic.Uint64
 
 	// Guarded by inode.changeLock.
 	refusals refusals
@@ -28,6 +31,7 @@ type Descriptor struct {
 	appends      bool     // its last write, or else its open, was for appending
 	ownFrom      uint64   // no other descriptor wrote any byte from this offset on
 	lastBatch    uint64   // that it wrote to
+	firstLost    uint64   // the first batch of the failure that lost its bytes, or 0
 	keepsLease   bool
 	fence        fence
 	err          error // why some of its bytes were lost; all later writes fail with it

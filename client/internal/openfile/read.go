@@ -139,6 +139,18 @@ func (d *Descriptor) beginRead(ctx context.Context, offset int64, wanted, needed
 	return available(), nil
 }
 
+// endRead fails if what was just read would mislead. After a lost lock, the bytes may be those of
+// its next holder. After a lost write, they may be the ones that the program thinks it has replaced.
+func (d *Descriptor) endRead() error {
+	d.inode.mu.Lock()
+	defer d.inode.mu.Unlock()
+	_, err := d.lockSessionLocked()
+	if err == nil && d.firstLost != 0 && d.accepted.Load() >= d.firstLost {
+		return rpc.Errorf(rpc.Code_IO, "bytes that this descriptor wrote are lost, so open the file again: %v", d.err)
+	}
+	return err
+}
+
 // Read fills p, unless the file ends first. If the file seems to end within `needed` bytes,
 // Read first asks the namenode whether it has grown.
 func (d *Descriptor) Read(ctx context.Context, p []byte, offset int64, needed int) (done int, err error) {
@@ -153,7 +165,7 @@ func (d *Descriptor) Read(ctx context.Context, p []byte, offset int64, needed in
 			break
 		}
 	}
-	if lost := d.lostLockOr(nil); lost != nil { // the bytes may be those of the lock's next holder
+	if lost := d.endRead(); lost != nil {
 		return 0, lost
 	}
 	return done, asError(err)
@@ -174,6 +186,14 @@ func (d *Descriptor) fill(ctx context.Context, p []byte, offset uint64) (done in
 // SeekExtent returns the first offset, from the given one on, that is in a hole or else that
 // is not. The file's end counts as a hole. It fails with NO_DATA if there is no such offset.
 func (d *Descriptor) SeekExtent(ctx context.Context, offset int64, hole bool) (int64, error) {
+	found, err := d.seekExtent(ctx, offset, hole)
+	if lost := d.endRead(); lost != nil {
+		return 0, lost
+	}
+	return found, err
+}
+
+func (d *Descriptor) seekExtent(ctx context.Context, offset int64, hole bool) (int64, error) {
 	n := d.inode
 	n.mu.Lock()
 	err := d.checkUsable(true, "")

@@ -44,7 +44,7 @@ func (d *Descriptor) View(ctx context.Context, offset int64, length int) (slices
 		slices = appendJoined(slices, data)
 		at += uint64(len(data))
 	}
-	if lost := d.lostLockOr(nil); lost != nil { // the bytes may be those of the lock's next holder
+	if lost := d.endRead(); lost != nil {
 		loan.Release()
 		return nil, Loan{}, lost
 	}

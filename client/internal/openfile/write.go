@@ -83,6 +83,9 @@ func (d *Descriptor) write(ctx context.Context, p []byte, offset int64, rule wri
 	if err == nil && d.options.has(syscall.O_DSYNC) {
 		err = n.flush(ctx)
 	}
+	if err == nil || ctx.Err() != nil { // an interrupted write leaves its bytes in the queue
+		d.accepted.Store(d.lastBatch)
+	}
 	return int64(start), written, asError(err)
 }
 

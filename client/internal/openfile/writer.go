@@ -1,6 +1,7 @@
 package openfile
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -359,8 +360,8 @@ func (w *writer) dropBatches(failure error) {
 	}
 	w.progress.noteFailure(rpc.AsError(failure), n.queue.Gone()+1)
 	for _, d := range n.descriptors {
-		if d.err == nil {
-			d.err = w.progress.failureOf(d.lastBatch)
+		if lost := w.progress.failureOf(d.lastBatch); lost != nil {
+			d.err, d.firstLost = cmp.Or(d.err, lost), cmp.Or(d.firstLost, w.progress.firstLost)
 		}
 	}
 	n.queue.Drop(n.queue.Last())
