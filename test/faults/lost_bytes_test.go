@@ -79,3 +79,28 @@ func TestADescriptorStillReadsAfterAWriteFindsNoRoom(t *testing.T) {
 		t.Errorf("the %d bytes that were accepted do not read back", size)
 	}
 }
+
+func TestADescriptorNeverReadsOldBytesInPlaceOfALostStore(t *testing.T) {
+	t.Parallel()
+	r := start(t, cluster.Options{Datanodes: 1, Settings: []string{"replication=1", "io_timeout=2s"}})
+	r.Shell("printf old > $M/f")
+	holder, err := open(filepath.Join(r.NewMount().Dir, "f"), os.O_WRONLY)
+	r.must(err)
+	defer holder.Close()
+	_, err = holder.WriteAt([]byte("er"), 3) // it keeps the lease while it is open
+	r.must(err)
+	r.must(holder.Sync())
+
+	file, err := open(filepath.Join(r.Mount, "f"), os.O_RDWR)
+	r.must(err)
+	defer file.Close()
+	mapping, err := unix.Mmap(int(file.Fd()), 0, 3, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	r.must(err)
+	copy(mapping, "new")
+	if unix.Msync(mapping, unix.MS_SYNC) == nil {
+		t.Error("msync has succeeded under another mount's lease")
+	}
+	r.must(unix.Munmap(mapping))
+	_, err = file.ReadAt(make([]byte, 3), 0)
+	r.fails(err, syscall.EIO)
+}

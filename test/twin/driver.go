@@ -58,9 +58,7 @@ func (d *driver) run() Outcome {
 			outcome.Counts[kind.name]++
 		}
 	}
-	if err != nil {
-		err = d.explain(err)
-	} else {
+	if err == nil {
 		err = d.close()
 	}
 	if err == nil {
@@ -75,19 +73,14 @@ func (d *driver) run() Outcome {
 	return outcome
 }
 
-// errOwnRead marks a wrong answer to a read of the descriptor that writes, which nothing excuses.
-var errOwnRead = errors.New("through the descriptor that writes")
-
-// explain adds the failure of fsync to a wrong answer. A mount that has lost uncommitted bytes shows
-// the last commit to stat and to other descriptors, whose cached pages a mapping shares.
-func (d *driver) explain(failure error) error {
-	if _, failedCall := errors.AsType[unix.Errno](failure); failedCall || errors.Is(failure, errOwnRead) {
-		return failure
+// unlessLost takes a wrong answer that the last commit could have given. A mount that has lost its
+// uncommitted bytes shows that commit to stat and to other descriptors, whose cached pages a mapping
+// shares. That counts as a failed call if fsync reports the loss.
+func (d *driver) unlessLost(wrong error) error {
+	if err := unix.Fsync(d.remote.writer); errors.Is(err, unix.EIO) {
+		return fmt.Errorf("%w, and then fsync: %w", wrong, err)
 	}
-	if err := unix.Fsync(d.remote.writer); err != nil {
-		return fmt.Errorf("%w, and then fsync: %w", failure, err)
-	}
-	return failure
+	return wrong
 }
 
 func (d *driver) note(format string, args ...any) {
@@ -150,6 +143,20 @@ func (d *driver) compare(got []byte, offset, length int) error {
 	}
 	return fmt.Errorf("got %d bytes where the twin has %d; from offset %d they are %.16x, not %.16x",
 		len(got), len(want), offset+at, got[at:], want[at:])
+}
+
+// compareCached is compare for bytes that come through the kernel's cache.
+func (d *driver) compareCached(got []byte, offset, length int) error {
+	wrong := d.compare(got, offset, length)
+	if wrong == nil || len(got) < length && offset+len(got) < d.doubt.Least {
+		return wrong
+	}
+	doubt := d.doubt
+	doubt.Newest = d.expected(0, maxSize)
+	if doubt.checkBytes(got, offset) != nil {
+		return wrong
+	}
+	return d.unlessLost(wrong)
 }
 
 func (d *driver) compareRead(fd, offset, length int) error {

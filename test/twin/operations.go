@@ -34,13 +34,14 @@ func (d *driver) read() error {
 	offset, length := d.span(maxSize + page)
 	if d.random.IntN(2) == 0 {
 		d.note("read %d at %d, read-only descriptor", length, offset)
-		return d.compareRead(d.remote.reader, offset, length)
+		got, err := read(d.remote.reader, offset, length)
+		if err != nil {
+			return err
+		}
+		return d.compareCached(got, offset, length)
 	}
 	d.note("read %d at %d", length, offset)
-	if err := d.compareRead(d.remote.writer, offset, length); err != nil {
-		return fmt.Errorf("%w, %w", err, errOwnRead)
-	}
-	return nil
+	return d.compareRead(d.remote.writer, offset, length)
 }
 
 func (d *driver) write() error {
@@ -72,7 +73,7 @@ func (d *driver) readMapped() error {
 	if err := copyMapped(got, d.remote.mapping[offset:]); err != nil {
 		return err
 	}
-	return d.compare(got, offset, length)
+	return d.compareCached(got, offset, length)
 }
 
 func (d *driver) writeMapped() error {
@@ -96,10 +97,15 @@ func (d *driver) stat() error {
 	if err := unix.Fstat(d.remote.writer, &stat); err != nil {
 		return err
 	}
-	if want := d.size(); int(stat.Size) != want {
-		return fmt.Errorf("the size is %d, not %d", stat.Size, want)
+	size := int(stat.Size)
+	if size == d.size() {
+		return nil
 	}
-	return nil
+	wrong := fmt.Errorf("the size is %d, not %d", size, d.size())
+	if size < d.doubt.Least || size > d.doubt.Most {
+		return wrong
+	}
+	return d.unlessLost(wrong)
 }
 
 // seek checks that a hole has only zeros. File systems may differ in which zeros they call holes.

@@ -30,13 +30,14 @@ type Descriptor struct {
 	filled       rangeSet // what it has written below floor, and so may write again
 	appends      bool     // its last write, or else its open, was for appending
 	ownFrom      uint64   // no other descriptor wrote any byte from this offset on
-	lastBatch    uint64   // that it wrote to
+	lastBatch    uint64   // that it wrote to; a change needs changeLock too
 	firstLost    uint64   // the first batch of the failure that lost its bytes, or 0
 	keepsLease   bool
 	fence        fence
 	err          error // why some of its bytes were lost; all later writes fail with it
 	closed       bool
 	lostLock     bool // all later reads and writes fail; see locktable.go
+	lostStore    bool // a page of its mapping could not be written back
 	savedToTrash bool // it has put the file's old contents in the trash
 }
 

@@ -1,8 +1,10 @@
 package openfile
 
 import (
+	"cmp"
 	"context"
 	"slices"
+	"syscall"
 	"time"
 
 	"dfs/rpc"
@@ -18,8 +20,9 @@ func (d *Descriptor) WriteMapped(ctx context.Context, p []byte, offset int64) (i
 	}
 	d.inode.mu.Lock()
 	defer d.inode.mu.Unlock()
-	if d.err == nil && ctx.Err() == nil { // this error goes to the kernel, so the program must get it from a later flush
-		d.err = err
+	if ctx.Err() == nil { // this error goes to the kernel, so the program must get it from a later call
+		d.err = cmp.Or(d.err, err)
+		d.lostStore = d.lostStore || rpc.CodeOf(err).Errno() != syscall.EPERM // a protected file stays readable
 	}
 	return n, err
 }

@@ -81,9 +81,9 @@ func (d *Descriptor) write(ctx context.Context, p []byte, offset int64, rule wri
 	}
 	written, err = w.addWithRoom(ctx, d, changed, start, now)
 	if err == nil && d.options.has(syscall.O_DSYNC) {
-		err = n.flush(ctx)
+		err = cmp.Or(n.flush(ctx), d.failure()) // the writer may have failed before the flush
 	}
-	if err == nil || ctx.Err() != nil { // an interrupted write leaves its bytes in the queue
+	if err == nil || written > 0 && ctx.Err() != nil { // an interrupted write leaves its bytes in the queue
 		d.accepted.Store(d.lastBatch)
 	}
 	return int64(start), written, asError(err)
