@@ -3,7 +3,6 @@ package openfile
 import (
 	"context"
 	"slices"
-	"sync/atomic"
 	"syscall"
 
 	"dfs/rpc"
@@ -18,8 +17,7 @@ type Descriptor struct {
 	created     bool
 	directories []*rpc.Attr // that the open changed
 	readAhead   readAhead
-	// accepted is the last batch with bytes of a write that did not fail. changeLock guards its changes.
-	accepted atomic.Uint64
+	loss        loss
 
 	// Guarded by inode.changeLock.
 	refusals refusals
@@ -31,13 +29,11 @@ type Descriptor struct {
 	appends      bool     // its last write, or else its open, was for appending
 	ownFrom      uint64   // no other descriptor wrote any byte from this offset on
 	lastBatch    uint64   // that it wrote to; a change needs changeLock too
-	firstLost    uint64   // the first batch of the failure that lost its bytes, or 0
 	keepsLease   bool
 	fence        fence
 	err          error // why some of its bytes were lost; all later writes fail with it
 	closed       bool
 	lostLock     bool // all later reads and writes fail; see locktable.go
-	lostStore    bool // a page of its mapping could not be written back
 	savedToTrash bool // it has put the file's old contents in the trash
 }
 

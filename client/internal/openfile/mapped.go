@@ -22,7 +22,7 @@ func (d *Descriptor) WriteMapped(ctx context.Context, p []byte, offset int64) (i
 	defer d.inode.mu.Unlock()
 	if ctx.Err() == nil { // this error goes to the kernel, so the program must get it from a later call
 		d.err = cmp.Or(d.err, err)
-		d.lostStore = d.lostStore || rpc.CodeOf(err).Errno() != syscall.EPERM // a protected file stays readable
+		d.loss.store = d.loss.store || rpc.CodeOf(err).Errno() != syscall.EPERM // a protected file stays readable
 	}
 	return n, err
 }

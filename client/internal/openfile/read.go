@@ -145,7 +145,7 @@ func (d *Descriptor) endRead() error {
 	d.inode.mu.Lock()
 	defer d.inode.mu.Unlock()
 	_, err := d.lockSessionLocked()
-	if err == nil && (d.lostStore || d.firstLost != 0 && d.accepted.Load() >= d.firstLost) {
+	if err == nil && d.loss.happened() {
 		return rpc.Errorf(rpc.Code_IO, "bytes that this descriptor wrote are lost, so open the file again: %v", d.err)
 	}
 	return err

@@ -84,7 +84,7 @@ func (d *Descriptor) write(ctx context.Context, p []byte, offset int64, rule wri
 		err = cmp.Or(n.flush(ctx), d.failure()) // the writer may have failed before the flush
 	}
 	if err == nil || written > 0 && ctx.Err() != nil { // an interrupted write leaves its bytes in the queue
-		d.accepted.Store(d.lastBatch)
+		d.loss.accepted.Store(d.lastBatch)
 	}
 	return int64(start), written, asError(err)
 }

@@ -361,7 +361,7 @@ func (w *writer) dropBatches(failure error) {
 	w.progress.noteFailure(rpc.AsError(failure), n.queue.Gone()+1)
 	for _, d := range n.descriptors {
 		if lost := w.progress.failureOf(d.lastBatch); lost != nil {
-			d.err, d.firstLost = cmp.Or(d.err, lost), cmp.Or(d.firstLost, w.progress.firstLost)
+			d.err, d.loss.firstDropped = cmp.Or(d.err, lost), cmp.Or(d.loss.firstDropped, w.progress.firstLost)
 		}
 	}
 	n.queue.Drop(n.queue.Last())
