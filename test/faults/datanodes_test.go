@@ -183,10 +183,7 @@ func TestAVanishedMountLosesOnlyItsUncommittedBytes(t *testing.T) {
 	r.Pause("dn1") // so that nothing more can be committed
 	_, err := files["dirty"].WriteString("lost\n")
 	r.must(err)
-	r.Pause(away.Name)
-	r.set("lease_timeout=1s")
-	r.WaitForStatus("the lease to expire", func(s health.Status) bool { return s.Clients == 0 })
-	r.set("lease_timeout=1m")
+	r.pauseUntilExpired(away)
 	r.Resume("dn1")
 	r.Resume(away.Name)
 

@@ -13,6 +13,14 @@ import (
 	"dfs/test/cluster"
 )
 
+// pauseUntilExpired pauses a mount, and waits for its session to end. No other client may have one.
+func (r *rig) pauseUntilExpired(away *cluster.Mount) {
+	r.Pause(away.Name)
+	r.set("lease_timeout=1s")
+	r.WaitForStatus("the lease to expire", func(s health.Status) bool { return s.Clients == 0 })
+	r.set("lease_timeout=1m")
+}
+
 func TestADescriptorNeverReadsOldBytesInPlaceOfItsLostOnes(t *testing.T) {
 	t.Parallel()
 	r := start(t, cluster.Options{Datanodes: 2, Settings: []string{"replication=2"}})
@@ -32,10 +40,7 @@ func TestADescriptorNeverReadsOldBytesInPlaceOfItsLostOnes(t *testing.T) {
 	r.Pause("dn1") // so that nothing more can be committed
 	_, err = writer.WriteAt([]byte("new, and longer"), 0)
 	r.must(err)
-	r.Pause(away.Name)
-	r.set("lease_timeout=1s")
-	r.WaitForStatus("the lease to expire", func(s health.Status) bool { return s.Clients == 0 })
-	r.set("lease_timeout=1m")
+	r.pauseUntilExpired(away)
 	r.Resume("dn1")
 	r.Resume(away.Name)
 	r.fails(writer.Sync(), syscall.EIO)

@@ -146,9 +146,9 @@ func TestARollingUpgradeIsRolledBackAndThenFinalized(t *testing.T) {
 	s.Stop("nn3")
 	// The old program refuses by a panic, and now and then exits with status 0 before that is printed.
 	var result cluster.Result
-	s.WaitFor("the old program to say why it stops", func() bool {
+	s.WaitFor("the old program to fail", func() bool {
 		result = s.Try("dfs", "namenode", s.Folder("nn3"))
-		return result != cluster.Result{}
+		return result.Status != 0
 	})
 	if !strings.Contains(result.Stderr, "upgrade this namenode") {
 		t.Fatalf("the old program on a log of the new level: %+v", result)
